@@ -1,0 +1,20 @@
+# Headers are included as "proto/job.pb.h".
+file(GLOB schemas CONFIGURE_DEPENDS *.proto)
+set(generated_dir "${PROJECT_BINARY_DIR}/generated")
+file(MAKE_DIRECTORY "${generated_dir}/proto")
+set(generated)
+foreach(schema IN LISTS schemas)
+  cmake_path(GET schema STEM stem)
+  set(outputs "${generated_dir}/proto/${stem}.pb.cc" "${generated_dir}/proto/${stem}.pb.h")
+  add_custom_command(
+    OUTPUT ${outputs}
+    COMMAND protobuf::protoc "--cpp_out=${generated_dir}" -I "${PROJECT_SOURCE_DIR}" "${schema}"
+    DEPENDS ${schemas}
+    VERBATIM)
+  list(APPEND generated ${outputs})
+endforeach()
+
+add_library(singa_proto STATIC ${generated})
+target_include_directories(singa_proto SYSTEM PUBLIC "${generated_dir}")
+target_link_libraries(singa_proto PUBLIC protobuf::libprotobuf)
+target_compile_options(singa_proto PRIVATE -O1)

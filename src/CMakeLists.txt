@@ -1,0 +1,20 @@
+# Each folder uses only folders above it.
+singa_folder(base LIBRARIES fmt::fmt Threads::Threads)
+singa_folder(config USES base LIBRARIES singa_proto)
+singa_folder(tensor USES base)
+singa_folder(device/reference USES tensor LIBRARIES PkgConfig::openblas)
+singa_folder(device/cpu USES tensor LIBRARIES hwy::hwy)
+singa_folder(data USES config LIBRARIES ZLIB::ZLIB "${CSV_LIBRARY}")
+singa_folder(layers USES config tensor)
+singa_folder(optim USES config tensor)
+singa_folder(net USES layers)
+singa_folder(model USES config LIBRARIES nlohmann_json::nlohmann_json PkgConfig::xxhash)
+singa_folder(train USES data device/cpu device/reference model net optim
+             LIBRARIES PkgConfig::glog)
+singa_folder(cli USES train LIBRARIES PkgConfig::gflags)
+
+target_compile_definitions(singa_cli PRIVATE "SINGA_VERSION=\"${PROJECT_VERSION}\"")
+
+add_executable(singa cli/main.cc)
+target_link_libraries(singa PRIVATE singa_cli)
+set_target_properties(singa PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${SINGA_OUTPUT_DIR}")

@@ -1,0 +1,56 @@
+// A parsed and validated job, which remembers where each field was written.
+
+#ifndef SINGA_CONFIG_JOB_H_
+#define SINGA_CONFIG_JOB_H_
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.h"
+#include "proto/job.pb.h"
+
+namespace singa {
+
+// Every number in a Job is finite and within its field's own range. What
+// depends on several layers or on data is checked where that is known.
+// Movable; pointers into proto() stay valid as long as the Job lives.
+class Job {
+ public:
+  // Reads `path` and merges `override_text` over it. Throws InputError.
+  static Job Load(const std::string& path, std::string_view override_text = "");
+  // The same for text in memory, which messages call `source_name`.
+  static Job Parse(std::string_view text, const std::string& source_name,
+                   std::string_view override_text = "");
+
+  Job(Job&&) noexcept;
+  Job& operator=(Job&&) noexcept;
+  ~Job();
+
+  [[nodiscard]] const JobProto& proto() const;
+
+  // Such as "job.conf:12": where value `index` of `field` in `message`, a part
+  // of proto(), was written; failing that, the nearest enclosing message.
+  [[nodiscard]] std::string Where(const google::protobuf::Message& message,
+                                  std::string_view field = "",
+                                  int index = 0) const;
+
+  // The error "WHERE: problem", for the caller to throw.
+  [[nodiscard]] InputError Error(const google::protobuf::Message& message,
+                                 std::string_view field,
+                                 std::string_view problem, int index = 0) const;
+
+  // One line for each kind of written field that has no effect.
+  [[nodiscard]] const std::vector<std::string>& warnings() const;
+
+ private:
+  struct Contents;
+  explicit Job(std::unique_ptr<Contents> contents);
+
+  std::unique_ptr<Contents> contents_;
+};
+
+}  // namespace singa
+
+#endif  // SINGA_CONFIG_JOB_H_

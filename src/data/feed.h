@@ -1,0 +1,60 @@
+// The batches of one input layer.
+
+#ifndef SINGA_DATA_FEED_H_
+#define SINGA_DATA_FEED_H_
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "base/shape.h"
+#include "config/job.h"
+
+namespace singa {
+
+// Valid until the next call on the Feed that returned it.
+struct Batch {
+  // (batch size, sample shape...), row-major, with mean and std applied.
+  std::span<const float> values;
+  // One per row; empty if the data has none.
+  std::span<const int32_t> labels;
+  // The rows that are real. Any after them are zero, with label 0.
+  int64_t samples = 0;
+};
+
+// A data set and its sample order: an endless sequence, epoch after epoch,
+// that is a pure function of the job. A position in it is therefore all that
+// a checkpoint or another worker needs. Not thread-safe.
+class Feed {
+ public:
+  // Opens the files of a kRecordInput or kCSVInput layer and checks every
+  // record. Throws InputError. `job` must outlive the feed.
+  static std::unique_ptr<Feed> Open(const Job& job, const LayerProto& layer);
+
+  virtual ~Feed() = default;
+
+  [[nodiscard]] virtual int64_t batch_size() const = 0;
+  [[nodiscard]] virtual const Shape& sample_shape() const = 0;
+  [[nodiscard]] virtual int64_t samples() const = 0;
+  [[nodiscard]] virtual bool has_labels() const = 0;
+  // What the feed holds once it is read. Open allocates no batch.
+  [[nodiscard]] virtual int64_t memory_bytes() const = 0;
+
+  // Throws InputError, naming a record and the layer `consumer`, unless every
+  // label is in [0, classes).
+  virtual void CheckLabels(int64_t classes,
+                           std::string_view consumer) const = 0;
+
+  // The batch_size() samples from `position` of the sequence on.
+  virtual Batch Read(int64_t position) = 0;
+  // Batch `index` of one pass in file order, whose last batch may be short.
+  virtual Batch ReadPass(int64_t index) = 0;
+};
+
+// Whether `layer` is one that Feed::Open takes.
+bool IsFeedLayer(const LayerProto& layer);
+
+}  // namespace singa
+
+#endif  // SINGA_DATA_FEED_H_

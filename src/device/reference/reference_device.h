@@ -1,0 +1,16 @@
+// Plain loops and OpenBLAS on one thread: the oracle for every other device.
+
+#ifndef SINGA_DEVICE_REFERENCE_REFERENCE_DEVICE_H_
+#define SINGA_DEVICE_REFERENCE_REFERENCE_DEVICE_H_
+
+#include <memory>
+
+#include "tensor/device.h"
+
+namespace singa {
+
+std::unique_ptr<Device> MakeReferenceDevice();
+
+}  // namespace singa
+
+#endif  // SINGA_DEVICE_REFERENCE_REFERENCE_DEVICE_H_

@@ -1,0 +1,67 @@
+// Runs a plan on a device. A step allocates nothing.
+
+#ifndef SINGA_NET_NET_H_
+#define SINGA_NET_NET_H_
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "net/param_store.h"
+#include "net/plan.h"
+#include "tensor/collective.h"
+#include "tensor/device.h"
+
+namespace singa {
+
+// A metric's terms since it was last reset. The mean is sum / count.
+struct MetricTotal {
+  double sum = 0;
+  int64_t count = 0;
+};
+
+// Mean absolute values after a step, for `debug`. Zero where there is none.
+struct LayerMagnitude {
+  double value = 0;
+  double gradient = 0;
+};
+
+class Net {
+ public:
+  // All four must outlive the net.
+  Net(const Plan& plan, ParamStore& params, Device& device, Collective& group);
+
+  // What the constructor would allocate on `device`.
+  static int64_t Bytes(const Plan& plan, Device& device);
+
+  // Sets a whole batch of Plan::inputs[input] for the next step.
+  void SetInput(size_t input, std::span<const float> values,
+                std::span<const int32_t> labels);
+
+  // Forward and, for kTrain, backward and any local update.
+  void Run(const StepState& state);
+
+  // Of Plan::metrics[metric]. Setting it to {} resets it.
+  [[nodiscard]] MetricTotal Metric(size_t metric) const;
+  void SetMetric(size_t metric, const MetricTotal& total);
+
+  // By Plan::layers. Needs PlanRequest::keep_values.
+  [[nodiscard]] std::vector<LayerMagnitude> Magnitudes() const;
+
+  // The values of a tensor that the plan keeps, such as Plan::gradients.
+  [[nodiscard]] std::vector<float> Read(Tensor tensor) const;
+
+ private:
+  const Plan& plan_;
+  Device& device_;
+  std::vector<Kernel> kernels_;
+  Buffer arena_;
+  Buffer scratch_;
+  std::vector<void*> addresses_;
+  std::vector<int64_t> metric_counts_;
+};
+
+}  // namespace singa
+
+#endif  // SINGA_NET_NET_H_

@@ -1,0 +1,85 @@
+// A net as plain data, made before any memory or thread.
+
+#ifndef SINGA_NET_PLAN_H_
+#define SINGA_NET_PLAN_H_
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/shape.h"
+#include "config/job.h"
+#include "net/param_table.h"
+#include "net/program.h"
+#include "tensor/update_rule.h"
+
+namespace singa {
+
+// What an input layer's data looks like.
+struct InputSignature {
+  Shape shape;  // (batch size, sample shape...).
+  bool has_labels = false;
+};
+
+struct PlanRequest {
+  Phase phase = kTrain;
+  std::map<std::string, InputSignature> inputs;  // By input layer name.
+  // For kTrain. With a rule the net updates its own parameters; without, it
+  // leaves their gradients for the caller.
+  std::optional<UpdateRule> local_update;
+  // Whether a batch may be short (StepState::samples).
+  bool short_batches = false;
+  // Keeps every layer's output and gradient for Net::Magnitudes, at the cost
+  // of fusion and memory.
+  bool keep_values = false;
+};
+
+// One layer, for people.
+struct LayerSummary {
+  const LayerProto* conf = nullptr;
+  std::vector<Shape> outputs;
+  std::vector<int> params;  // Places in the ParamTable.
+  Tensor value, gradient;   // Of the first output, under keep_values.
+};
+
+// A layer that reads the labels of an input, which must be below `classes`.
+struct LabelUse {
+  std::string layer;
+  int64_t classes = 0;
+};
+
+struct InputPort {
+  const LayerProto* conf = nullptr;
+  Tensor values, labels;
+  std::vector<LabelUse> label_uses;
+};
+
+// A mean over samples that a layer reports.
+struct MetricPlan {
+  std::string layer;
+  std::string name;  // "loss" or "accuracy".
+  int64_t rows = 0;  // Terms per full batch.
+  Tensor total;
+};
+
+struct Plan {
+  std::vector<LayerSummary> layers;  // In net order, as are the next two.
+  std::vector<InputPort> inputs;
+  std::vector<MetricPlan> metrics;
+  std::map<int, Tensor> gradients;  // By parameter, without local_update.
+  Program program;
+};
+
+// The layers of `phase` in net order. Throws InputError for an unknown source,
+// a repeated name or a cycle.
+std::vector<const LayerProto*> LayersOfPhase(const Job& job, Phase phase);
+
+// Runs every pass. Adds the net's parameters to `params`, so plan the training
+// net first if there is one. Throws InputError. The plan points into `job`.
+Plan MakePlan(const Job& job, const PlanRequest& request, ParamTable& params);
+
+}  // namespace singa
+
+#endif  // SINGA_NET_PLAN_H_

@@ -1,0 +1,82 @@
+// What a net does in one step: a list of instructions over numbered tensors.
+
+#ifndef SINGA_NET_PROGRAM_H_
+#define SINGA_NET_PROGRAM_H_
+
+#include <cstdint>
+#include <variant>
+#include <vector>
+
+#include "tensor/operations.h"
+
+namespace singa {
+
+struct TensorPlan {
+  enum class Storage {
+    kTransient,  // In the arena, from its first use in a step to its last.
+    kKept,       // In the arena, shared with no other tensor.
+    kParam,      // Array `slot` of parameter `param`, in the ParamStore.
+  };
+
+  int64_t bytes = 0;
+  Storage storage = Storage::kTransient;
+  int param = -1;
+  int slot = 0;         // 0 is the value; 1 and 2 are the updater's h and v.
+  int64_t offset = -1;  // In the arena; -1 if it is not there.
+};
+
+// Sums `count` float64 values over the workers of the group.
+struct GroupSum {
+  void Operands(auto&& f) { f(values, Access::kModify); }
+
+  int64_t count = 0;
+  Tensor values{};
+};
+
+// Marks where a parameter's gradient is whole and its value is read no more.
+struct GradientReady {
+  void Operands(auto&& f) { f(gradient, Access::kRead); }
+
+  int param = -1;
+  Tensor gradient{};
+};
+
+struct Instruction {
+  // Calls f(Tensor&, Access) on each operand that is present.
+  void Operands(auto&& f) {
+    const auto present = [&](Tensor& tensor, Access access) {
+      if (tensor) f(tensor, access);
+    };
+    if (auto* operation = std::get_if<Operation>(&work)) {
+      std::visit([&](auto& op) { op.Operands(present); }, *operation);
+    } else if (auto* sum = std::get_if<GroupSum>(&work)) {
+      sum->Operands(present);
+    } else {
+      std::get<GradientReady>(work).Operands(present);
+    }
+  }
+
+  // The operation if it is an `Op`, else null.
+  template <typename Op>
+  Op* As() {
+    return std::get_if<Op>(std::get_if<Operation>(&work));
+  }
+
+  std::variant<Operation, GroupSum, GradientReady> work;
+  int layer = -1;  // Its place in Plan::layers.
+};
+
+struct Program {
+  Tensor Add(const TensorPlan& tensor) {
+    tensors.push_back(tensor);
+    return {static_cast<int>(tensors.size()) - 1};
+  }
+
+  std::vector<TensorPlan> tensors;  // By Tensor::id.
+  std::vector<Instruction> instructions;
+  int64_t arena_bytes = 0;
+};
+
+}  // namespace singa
+
+#endif  // SINGA_NET_PROGRAM_H_

@@ -1,0 +1,46 @@
+// Memory, one ordered stream of work, and the operations.
+
+#ifndef SINGA_TENSOR_DEVICE_H_
+#define SINGA_TENSOR_DEVICE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "tensor/operations.h"
+#include "tensor/tensor.h"
+
+namespace singa {
+
+// Device memory, which the host may touch only through Upload and Download.
+using Buffer = std::unique_ptr<std::byte, std::function<void(std::byte*)>>;
+
+// An operation, ready to run. It must not outlive its device.
+struct Kernel {
+  int64_t scratch_bytes = 0;  // What it needs at Frame::scratch.
+  std::function<void(const Frame&)> run;
+};
+
+// Used by one thread at a time. Work takes effect in the order of the calls.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  // For the log, such as "CPU (AVX2, 2 threads)".
+  [[nodiscard]] virtual std::string Name() const = 0;
+
+  // Zeroed, aligned and padded as kTensorAlignment says. Throws RunError.
+  virtual Buffer Allocate(int64_t bytes) = 0;
+  // The host's memory is free again when these return.
+  virtual void Upload(const void* host, int64_t bytes, void* device) = 0;
+  virtual void Download(const void* device, int64_t bytes, void* host) = 0;
+
+  // Chooses an algorithm from the shapes alone, and allocates no tensor.
+  virtual Kernel Prepare(const Operation& operation) = 0;
+};
+
+}  // namespace singa
+
+#endif  // SINGA_TENSOR_DEVICE_H_

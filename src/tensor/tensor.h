@@ -1,0 +1,48 @@
+// Tensors as operations see them: names in a plan, bound to memory in a frame.
+
+#ifndef SINGA_TENSOR_TENSOR_H_
+#define SINGA_TENSOR_TENSOR_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+namespace singa {
+
+// Tensors start at a multiple of this, and this many readable bytes follow
+// each, so that a kernel may load a whole vector at a tensor's end.
+inline constexpr int64_t kTensorAlignment = 64;
+
+// An array in a plan, or none. The operation that uses it knows its shape.
+struct Tensor {
+  explicit operator bool() const { return id >= 0; }
+  bool operator==(const Tensor&) const = default;
+
+  int id = -1;
+};
+
+// All that differs between two runs of a plan, apart from tensor contents.
+struct StepState {
+  int64_t step = 0;  // Keys the random draws.
+  float learning_rate = 0;
+  int64_t updates = 1;  // Updates made so far, this step's included.
+  // Rows from this one on pad a short batch and count in no metric.
+  int64_t samples = INT64_MAX;
+};
+
+// Where a plan's tensors are during one run.
+struct Frame {
+  // Null for no tensor.
+  template <typename T = float>
+  [[nodiscard]] T* Get(Tensor tensor) const {
+    return tensor ? static_cast<T*>(addresses[tensor.id]) : nullptr;
+  }
+
+  std::span<void* const> addresses;  // Device memory, by Tensor::id.
+  std::byte* scratch = nullptr;      // Holds nothing between operations.
+  StepState state;
+};
+
+}  // namespace singa
+
+#endif  // SINGA_TENSOR_TENSOR_H_

@@ -1,0 +1,26 @@
+find_package(GTest REQUIRED)
+
+# Tests spend their time in the libraries, so they are built for compile speed.
+add_compile_options(-O0)
+
+# singa_test(FOLDER LIBRARY...) makes FOLDER_test from test/FOLDER/*.cc.
+function(singa_test folder)
+  file(GLOB sources CONFIGURE_DEPENDS "${folder}/*.cc")
+  if(NOT sources)
+    return()
+  endif()
+  add_executable(${folder}_test ${sources})
+  target_include_directories(${folder}_test PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
+  target_link_libraries(${folder}_test PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
+  add_test(NAME ${folder} COMMAND ${folder}_test WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
+  set_tests_properties(${folder} PROPERTIES TIMEOUT 600)
+endfunction()
+
+singa_test(base singa_base)
+singa_test(config singa_config)
+singa_test(device singa_device_cpu singa_device_reference)
+singa_test(data singa_data)
+singa_test(optim singa_optim)
+singa_test(net singa_net singa_device_cpu singa_device_reference)
+singa_test(model singa_model)
+singa_test(train singa_train)
