@@ -1,0 +1,47 @@
+// The workers, servers and processes that a job's `cluster` describes.
+
+#ifndef SINGA_CONFIG_TOPOLOGY_H_
+#define SINGA_CONFIG_TOPOLOGY_H_
+
+#include <algorithm>
+
+#include "config/job.h"
+
+namespace singa {
+
+// The most workers, and the most servers, in one job.
+inline constexpr int kMaxWorkers = 65536;
+
+struct Topology {
+  int worker_groups = 1;
+  int workers_per_group = 1;
+  int workers_per_process = 1;  // At most workers().
+  int server_groups = 1;        // Divides worker_groups; 0 only for one worker.
+  int servers_per_group = 1;
+  int servers_per_process = 1;
+  bool separate_servers = false;  // Servers have processes of their own.
+
+  [[nodiscard]] int workers() const {
+    return worker_groups * workers_per_group;
+  }
+  [[nodiscard]] int servers() const {
+    return server_groups * servers_per_group;
+  }
+  [[nodiscard]] int worker_processes() const {
+    return (workers() + workers_per_process - 1) / workers_per_process;
+  }
+  [[nodiscard]] int server_processes() const {
+    return (servers() + servers_per_process - 1) / servers_per_process;
+  }
+  [[nodiscard]] int processes() const {
+    return separate_servers ? worker_processes() + server_processes()
+                            : std::max(worker_processes(), server_processes());
+  }
+};
+
+// Throws InputError if the counts do not fit together.
+Topology MakeTopology(const Job& job);
+
+}  // namespace singa
+
+#endif  // SINGA_CONFIG_TOPOLOGY_H_
