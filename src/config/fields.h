@@ -1,0 +1,43 @@
+// Walks over the fields of any message.
+
+#ifndef SINGA_CONFIG_FIELDS_H_
+#define SINGA_CONFIG_FIELDS_H_
+
+#include <google/protobuf/descriptor.h>
+#include <google/protobuf/message.h>
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace singa {
+
+using Field = google::protobuf::FieldDescriptor;
+using ProtoMessage = google::protobuf::Message;
+
+// A field of our schema, such as "PoolingProto.kernel". It must exist.
+const Field* SchemaField(std::string_view name);
+
+// The fields that hold a value, extensions included.
+std::vector<const Field*> SetFields(const ProtoMessage& message);
+
+// The fields of the message's type, and the extensions that hold a value.
+std::vector<const Field*> AllFields(const ProtoMessage& message);
+
+// 0 or 1 for a field that is not repeated.
+int CountOf(const ProtoMessage& message, const Field* field);
+
+// Value `index` of a field that holds messages.
+const ProtoMessage& ChildOf(const ProtoMessage& message, const Field* field,
+                            int index);
+
+// Visits `root`, then every message in it. `label` names the message for
+// people, as in `lrn_conf of layer "norm1"`, and is empty for the root.
+using MessageVisitor =
+    std::function<void(const ProtoMessage& message, const std::string& label)>;
+void ForEachMessage(const ProtoMessage& root, const MessageVisitor& visit);
+
+}  // namespace singa
+
+#endif  // SINGA_CONFIG_FIELDS_H_

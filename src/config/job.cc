@@ -1,0 +1,74 @@
+#include "config/job.h"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "config/override.h"
+#include "config/positions.h"
+#include "config/proto_text.h"
+#include "config/ranges.h"
+#include "config/rules.h"
+#include "config/warnings.h"
+
+namespace singa {
+
+// On the heap, since `positions` knows `proto` by its address.
+struct Job::Contents {
+  Contents(std::string_view text, const std::string& source_name)
+      : positions(ParseProtoText(text, source_name, proto)) {}
+
+  JobProto proto;
+  Positions positions;
+  std::vector<std::string> warnings;
+};
+
+Job Job::Load(const std::string& path, std::string_view override_text) {
+  return Parse(ReadTextFile(path), path, override_text);
+}
+
+Job Job::Parse(std::string_view text, const std::string& source_name,
+               std::string_view override_text) {
+  Job job(std::make_unique<Contents>(text, source_name));
+  Contents& contents = *job.contents_;
+  contents.warnings =
+      ApplyOverride(override_text, contents.proto, contents.positions);
+  if (SetFields(contents.proto).empty()) {
+    throw job.Error(contents.proto, "",
+                    "the job is empty. It needs a neuralnet, an updater and "
+                    "train_steps; start from a file in examples/.");
+  }
+  AlgProto& algorithm = *contents.proto.mutable_train_one_batch();
+  if (!algorithm.has_alg() && !algorithm.has_user_alg()) algorithm.set_alg(kBP);
+
+  CheckRanges(job);
+  CheckRules(job);
+  for (std::string& warning : CollectWarnings(job))
+    contents.warnings.push_back(std::move(warning));
+  return job;
+}
+
+Job::Job(std::unique_ptr<Contents> contents) : contents_(std::move(contents)) {}
+Job::Job(Job&&) noexcept = default;
+Job& Job::operator=(Job&&) noexcept = default;
+Job::~Job() = default;
+
+const JobProto& Job::proto() const { return contents_->proto; }
+
+std::string Job::Where(const google::protobuf::Message& message,
+                       std::string_view field, int index) const {
+  return contents_->positions.Where(message, field, index);
+}
+
+InputError Job::Error(const google::protobuf::Message& message,
+                      std::string_view field, std::string_view problem,
+                      int index) const {
+  return InputError{
+      fmt::format("{}: {}", Where(message, field, index), problem)};
+}
+
+const std::vector<std::string>& Job::warnings() const {
+  return contents_->warnings;
+}
+
+}  // namespace singa

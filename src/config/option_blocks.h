@@ -1,0 +1,27 @@
+// Which *_conf block each type of layer, updater and schedule reads.
+
+#ifndef SINGA_CONFIG_OPTION_BLOCKS_H_
+#define SINGA_CONFIG_OPTION_BLOCKS_H_
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "config/fields.h"
+
+namespace singa {
+
+struct OptionBlock {
+  std::string type_name;  // Such as "kLRN".
+  std::string_view name;  // Such as "lrn_conf". Empty if the type reads none.
+  // What the block must hold, as an example. Empty if it may be left out.
+  std::string_view example;
+};
+
+// For a layer, updater or schedule of a built-in type. Nothing for
+// any other message, or for a user's type, which may read any block.
+std::optional<OptionBlock> OptionBlockOf(const ProtoMessage& message);
+
+}  // namespace singa
+
+#endif  // SINGA_CONFIG_OPTION_BLOCKS_H_

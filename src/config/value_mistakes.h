@@ -1,0 +1,26 @@
+// What is wrong with one value as it was typed.
+
+#ifndef SINGA_CONFIG_VALUE_MISTAKES_H_
+#define SINGA_CONFIG_VALUE_MISTAKES_H_
+
+#include <string>
+
+#include "config/fields.h"
+
+namespace singa {
+
+// Each returns the problem and its remedy, or "" if there is none.
+
+// For values that protobuf reads otherwise than they were meant: `010` as 8,
+// `1e99` as infinity, the `\t` of "data\train" as a tab.
+std::string ExplainMisreadValue(const Field* field, const std::string& value);
+
+// For values that protobuf refuses.
+std::string ExplainRefusedValue(const Field* field, const std::string& value);
+
+// `text`, shortened and without control characters, for quoting in a message.
+std::string Excerpt(std::string text);
+
+}  // namespace singa
+
+#endif  // SINGA_CONFIG_VALUE_MISTAKES_H_

@@ -1,0 +1,191 @@
+#include "config/warnings.h"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <initializer_list>
+#include <set>
+#include <string_view>
+#include <utility>
+
+#include "config/fields.h"
+#include "config/option_blocks.h"
+
+namespace singa {
+namespace {
+
+// In the schema only so that SINGA 0.3's jobs parse.
+constexpr std::array kUnusedFields{
+    "JobProto.id",
+    "JobProto.reset_param_version",
+    "ClusterProto.poll_time",
+    "NetProto.layer_group",
+    "LayerProto.share_src_blobs",
+    "LayerProto.unroll_index",
+    "LayerProto.partition_id",
+    "LayerProto.num_partitions",
+    "ParamProto.id",
+    "ParamProto.owner",
+    "ParamProto.partition_dim",
+    "ParamProto.shape",
+    "StoreProto.encoded",
+    "MnistProto.kernel",
+    "MnistProto.sigma",
+    "MnistProto.alpha",
+    "MnistProto.beta",
+    "MnistProto.gamma",
+    "MnistProto.resize",
+    "MnistProto.elastic_freq",
+};
+
+class Collector {
+ public:
+  explicit Collector(const Job& job) : job_(job) {
+    for (const char* name : kUnusedFields) unused_.insert(SchemaField(name));
+  }
+
+  std::vector<std::string> Run() && {
+    ForEachMessage(job_.proto(), [this](const ProtoMessage& message,
+                                        const std::string& /*label*/) {
+      InspectAny(message);
+    });
+    Inspect(job_.proto());
+    Inspect(job_.proto().updater());
+    Inspect(job_.proto().updater().learning_rate());
+    for (const LayerProto& layer : job_.proto().neuralnet().layer())
+      Inspect(layer);
+    return std::move(warnings_);
+  }
+
+ private:
+  // Says "NAME PROBLEM." if the field is written and has had no warning yet.
+  void Warn(const ProtoMessage& message, const std::string& name,
+            std::string_view problem) {
+    const Field* field = SchemaField(
+        fmt::format("{}.{}", message.GetDescriptor()->name(), name));
+    if (CountOf(message, field) == 0 || !warned_.insert(field).second) return;
+    warnings_.push_back(
+        fmt::format("{}: {} {}.", job_.Where(message, name), name, problem));
+  }
+
+  void NoEffect(const ProtoMessage& message,
+                std::initializer_list<std::string> names,
+                std::string_view reason) {
+    for (const std::string& name : names)
+      Warn(message, name, fmt::format("has no effect {}", reason));
+  }
+
+  void InspectAny(const ProtoMessage& message) {
+    const auto block = OptionBlockOf(message);
+    for (const Field* field : SetFields(message)) {
+      const std::string& name = field->name();
+      if (unused_.contains(field))
+        NoEffect(message, {name}, "and can be removed");
+      if (block && !field->is_extension() && name.ends_with("_conf") &&
+          name != block->name)
+        NoEffect(message, {name}, "with type " + block->type_name);
+    }
+  }
+
+  void Inspect(const JobProto& job) {
+    NoEffect(job, {"resume"}, "in a job file; pass the -resume flag");
+    if (job.has_threads())
+      NoEffect(job, {"num_openblas_threads"}, "beside threads");
+    if (job.test_freq() > 0 && job.test_steps() == 0)
+      NoEffect(job, {"test_freq"}, "while test_steps is 0 (-1 is all)");
+    if (job.validate_freq() > 0 && job.validate_steps() == 0)
+      NoEffect(job, {"validate_freq"}, "while validate_steps is 0 (-1 is all)");
+    if (job.validate_freq() == 0 && job.validate_steps() != 0)
+      NoEffect(job, {"validate_steps"}, "while validate_freq is 0");
+    const AlgProto& algorithm = job.train_one_batch();
+    if (algorithm.alg() != kCD && !algorithm.has_user_alg())
+      NoEffect(algorithm, {"cd_conf"}, "unless alg is kCD");
+  }
+
+  void Inspect(const UpdaterProto& updater) {
+    if (updater.has_user_type()) return;
+    const bool plain = updater.type() == kSGD || updater.type() == kNesterov;
+    NoEffect(updater, {plain ? "delta" : "momentum"},
+             "with type " + UpdaterType_Name(updater.type()));
+    if (updater.type() == kRMSProp && !updater.has_rmsprop_conf()) {
+      Warn(updater, "type",
+           "is kRMSProp with no rmsprop_conf, so rho is 0; the usual choice is "
+           "rmsprop_conf { rho: 0.9 }");
+    }
+    if (!updater.has_clip_low() && updater.clip_high() > 0) {
+      Warn(updater, "clip_high",
+           "without clip_low turns every negative gradient into 0");
+    }
+    if (!updater.has_clip_high() && updater.clip_low() < 0) {
+      Warn(updater, "clip_low",
+           "without clip_high turns every positive gradient into 0");
+    }
+  }
+
+  void Inspect(const LRGenProto& rate) {
+    if (rate.has_user_type()) return;
+    if (rate.type() == kFixedStep) {
+      NoEffect(rate, {"base_lr"}, "with type kFixedStep");
+    } else if (rate.type() == kFixed && rate.base_lr() == 0) {
+      Warn(rate, "base_lr", "is 0, so nothing will be learnt");
+    }
+  }
+
+  void Inspect(const LayerProto& layer) {
+    InspectPhases(layer, "include", layer.include());
+    InspectPhases(layer, "exclude", layer.exclude());
+    InspectWindow(layer.convolution_conf());
+    InspectWindow(layer.pooling_conf());
+    const StoreProto& store = layer.store_conf();
+    if (store.has_mean_file())
+      NoEffect(store, {"mean_value"}, "beside mean_file");
+    if (store.has_std_file()) NoEffect(store, {"std_value"}, "beside std_file");
+    for (const ParamProto& param : layer.param()) {
+      if (!param.share_from().empty())
+        NoEffect(param, {"init", "lr_scale", "wd_scale"}, "beside share_from");
+      Inspect(param.init());
+    }
+  }
+
+  void InspectPhases(const LayerProto& layer, const std::string& name,
+                     const google::protobuf::RepeatedField<int>& phases) {
+    for (const int phase : phases) {
+      if (phase == kTrain || phase == kVal || phase == kTest) continue;
+      Warn(layer, name,
+           fmt::format("names {}, but nets are built only for kTrain, kVal and "
+                       "kTest",
+                       Phase_Name(phase)));
+    }
+  }
+
+  void InspectWindow(const auto& conf) {
+    if (conf.has_kernel())
+      NoEffect(conf, {"kernel_x", "kernel_y"}, "beside kernel");
+    if (conf.has_pad()) NoEffect(conf, {"pad_x", "pad_y"}, "beside pad");
+    if (conf.has_stride())
+      NoEffect(conf, {"stride_x", "stride_y"}, "beside stride");
+  }
+
+  void Inspect(const ParamGenProto& init) {
+    if (!init.has_type() || init.has_user_type()) return;
+    const std::string reason = "with type " + InitMethod_Name(init.type());
+    const bool normal =
+        init.type() == kGaussian || init.type() == kGaussianSqrtFanIn;
+    if (!normal) NoEffect(init, {"mean", "std"}, reason);
+    if (normal || init.type() == kConstant)
+      NoEffect(init, {"low", "high"}, reason);
+  }
+
+  const Job& job_;
+  std::set<const Field*> unused_;
+  std::set<const Field*> warned_;
+  std::vector<std::string> warnings_;
+};
+
+}  // namespace
+
+std::vector<std::string> CollectWarnings(const Job& job) {
+  return Collector(job).Run();
+}
+
+}  // namespace singa
