@@ -28,9 +28,14 @@ struct Batch {
 // a checkpoint or another worker needs. Not thread-safe.
 class Feed {
  public:
+  static constexpr int64_t kMemoryLimit = int64_t{64} << 20;
+
   // Opens the files of a kRecordInput or kCSVInput layer and checks every
-  // record. Throws InputError. `job` must outlive the feed.
-  static std::unique_ptr<Feed> Open(const Job& job, const LayerProto& layer);
+  // record. Data of more than `memory_limit` bytes is read from disk as it is
+  // needed. Throws InputError, or RunError if a disk fails or is full. `job`
+  // must outlive the feed.
+  static std::unique_ptr<Feed> Open(const Job& job, const LayerProto& layer,
+                                    int64_t memory_limit = kMemoryLimit);
 
   virtual ~Feed() = default;
 
@@ -41,8 +46,8 @@ class Feed {
   // What the feed holds once it is read. Open allocates no batch.
   [[nodiscard]] virtual int64_t memory_bytes() const = 0;
 
-  // Throws InputError, naming a record and the layer `consumer`, unless every
-  // label is in [0, classes).
+  // Throws InputError, naming a record and the layer `consumer`, unless there
+  // are labels and every one is in [0, classes).
   virtual void CheckLabels(int64_t classes,
                            std::string_view consumer) const = 0;
 

@@ -1,0 +1,164 @@
+// A sample per line: a label if the job says so, then the values. The text is
+// parsed once, into a table of floats.
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "base/error.h"
+#include "data/csv_cell.h"
+#include "data/csv_splitter.h"
+#include "data/file_kind.h"
+#include "data/kvfile.h"
+#include "data/readers.h"
+#include "data/sample_table.h"
+
+namespace singa {
+namespace {
+
+class CsvTableBuilder : private CsvSplitter::Receiver {
+ public:
+  CsvTableBuilder(const std::string& path, const ReadOptions& options)
+      : path_(path),
+        options_(options),
+        label_columns_(options.has_label ? 1 : 0),
+        columns_(label_columns_ + CountValues(options.shape)),
+        splitter_(path, options.separators, *this),
+        values_(options.memory_limit),
+        labels_(options.memory_limit) {}
+
+  // As CsvSplitter::Add.
+  bool Add(std::span<char> text) { return splitter_.Add(text); }
+
+  std::unique_ptr<DataSet> Finish() {
+    at_end_ = true;
+    splitter_.Finish();
+    if (samples_ == 0) {
+      throw InputError(fmt::format(
+          "{} has only empty lines; a data file needs at least one sample",
+          path_));
+    }
+    values_.Finish();
+    const TableLayout layout{
+        .type = Element::kFloat,
+        .samples = samples_,
+        .shape = options_.shape.empty() ? Shape{1} : options_.shape,
+        .offset = 0,
+        .stride = values_.size() / samples_};
+    return MakeSampleTable(layout, std::move(values_), std::move(labels_),
+                           path_, "line");
+  }
+
+ private:
+  // Empty cells at the end of a line are only trailing separators, so one is
+  // refused when a full cell follows it or when the line turns out short.
+  void OnCell(std::string_view text) override {
+    if (text.empty()) return;
+    if (splitter_.column() != ++filled_) throw EmptyCell(filled_);
+    if (filled_ <= label_columns_) {
+      const std::optional<int32_t> label = ParseCsvLabel(text);
+      if (!label) throw BadCell(text);
+      labels_.Add(*label, splitter_.line());
+    } else {
+      const std::optional<float> value = ParseCsvValue(text);
+      if (!value) throw BadCell(text);
+      if (filled_ <= columns_) row_.push_back(*value);
+    }
+  }
+
+  bool OnLineEnd() override {
+    if (filled_ == 0) return true;
+    if (filled_ < columns_ && splitter_.column() - 1 == columns_)
+      throw EmptyCell(filled_ + 1);
+    if (filled_ != columns_) throw WrongCount();
+    // Skipping it would shift a column of targets against their inputs.
+    if (columns_ == 1 && samples_ > 0 && splitter_.line() > last_line_ + 1) {
+      throw InputError(fmt::format(
+          "{}, line {}: the line is empty, which in a file of one column may "
+          "be a missing value; fill it in or remove it",
+          path_, last_line_ + 1));
+    }
+    values_.Append(std::as_bytes(std::span(row_)));
+    row_.clear();
+    filled_ = 0;
+    last_line_ = splitter_.line();
+    ++samples_;
+    return !options_.first_only;
+  }
+
+  [[nodiscard]] InputError EmptyCell(int64_t column) const {
+    return splitter_.Error(
+        column, samples_ == 0 ? "the cell is empty; write a number in it, or "
+                                "delete the line if it is a header"
+                              : "the cell is empty; write a number in it, or "
+                                "remove the line");
+  }
+
+  [[nodiscard]] InputError BadCell(std::string_view text) const {
+    return splitter_.Error(
+        filled_, ExplainCsvCell(text, {.separators = options_.separators,
+                                       .is_label = filled_ <= label_columns_,
+                                       .before_first_sample = samples_ == 0}));
+  }
+
+  [[nodiscard]] InputError WrongCount() const {
+    std::string_view hint;
+    if (samples_ > 0) {
+      if (at_end_ && filled_ < columns_) hint = " (the file may be cut off)";
+    } else if (options_.has_label && filled_ == columns_ - 1) {
+      hint = ", or write has_label: false if the file has no labels";
+    } else if (filled_ > columns_ && !options_.shape.empty()) {
+      hint = " (a row number or a decimal comma makes an extra cell)";
+    }
+    return InputError{fmt::format(
+        "{}, line {}: it has {}{}{}", path_, splitter_.line(),
+        options_.has_label ? "a label and " : "",
+        ShapeMismatchText(filled_ - label_columns_, options_.shape), hint)};
+  }
+
+  std::string path_;
+  const ReadOptions& options_;
+  int64_t label_columns_;
+  int64_t columns_;
+  CsvSplitter splitter_;
+  ByteStore values_;
+  LabelColumn labels_;
+  int64_t samples_ = 0;
+  int64_t last_line_ = 0;  // Of the last sample.
+  bool at_end_ = false;
+  // The current line: how many cells were not empty, and its values.
+  int64_t filled_ = 0;
+  std::vector<float> row_;
+};
+
+}  // namespace
+
+std::unique_ptr<DataSet> ReadCsv(const ReadOptions& options) {
+  ByteStream stream(options.path);
+  const FileKind kind = GuessFileKind(stream.head());
+  if (kind != FileKind::kText && kind != FileKind::kUnknown)
+    throw WrongFormat(options.path, stream.head(), "a CSV file");
+
+  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  std::span<char> text = stream.Next();
+  if (stream.head().starts_with(kByteOrderMark))
+    text = text.subspan(kByteOrderMark.size());
+  CsvTableBuilder builder(options.path, options);
+  while (!text.empty() && builder.Add(text)) text = stream.Next();
+  return builder.Finish();
+}
+
+std::unique_ptr<DataSet> ReadKvfileCsv(const ReadOptions& options) {
+  const std::string path = KvfilePath(options.path);
+  CsvTableBuilder builder(path, options);
+  std::string line;
+  ScanKvfile(path, options, [&](const KvEntry& entry) {
+    line.assign(reinterpret_cast<const char*>(entry.value.data()),
+                entry.value.size());
+    if (!line.ends_with('\n')) line += '\n';
+    builder.Add(line);
+  });
+  return builder.Finish();
+}
+
+}  // namespace singa

@@ -1,0 +1,40 @@
+// The types in which data files store numbers.
+
+#ifndef SINGA_DATA_ELEMENT_H_
+#define SINGA_DATA_ELEMENT_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+namespace singa {
+
+// "Big" is big-endian; kFloat is little-endian.
+enum class Element : uint8_t {
+  kUint8,
+  kInt8,
+  kBigInt16,
+  kBigInt32,
+  kBigFloat,
+  kBigDouble,
+  kFloat,
+};
+
+int64_t ElementBytes(Element type);
+
+// Reads one value, exactly. `bytes` need not be aligned.
+double DecodeValue(Element type, const std::byte* bytes);
+
+// Reads values.size() values.
+void DecodeValues(Element type, const std::byte* bytes,
+                  std::span<float> values);
+
+// Throws InputError, naming `record` of `path`, unless every value is a finite
+// float.
+void CheckFinite(Element type, std::span<const std::byte> bytes,
+                 std::string_view path, int64_t record);
+
+}  // namespace singa
+
+#endif  // SINGA_DATA_ELEMENT_H_

@@ -1,0 +1,93 @@
+#include "data/file_kind.h"
+
+#include <fmt/format.h>
+
+namespace singa {
+namespace {
+
+using namespace std::string_view_literals;
+
+bool HasAt(std::string_view head, size_t offset, std::string_view mark) {
+  return head.size() >= offset && head.substr(offset).starts_with(mark);
+}
+
+// No control characters, and mostly ASCII, which a bright image is not.
+bool IsText(std::string_view head) {
+  size_t ascii = 0;
+  for (const unsigned char byte : head) {
+    if (byte < ' ' && byte != '\t' && byte != '\n' && byte != '\r')
+      return false;
+    if (byte <= '~') ++ascii;
+  }
+  return ascii * 10 >= head.size() * 9;
+}
+
+bool IsArchive(std::string_view head) {
+  return HasAt(head, 257, "ustar") || head.starts_with("PK\3\4") ||
+         head.starts_with("\xfd\x37zXZ") || HasAt(head, 4, "1AY&SY") ||
+         head.starts_with("\x28\xb5\x2f\xfd") ||
+         head.starts_with("\x1f\x8b\x08");
+}
+
+// Two zeros, an element type and a rank.
+bool IsIdx(std::string_view head) {
+  return head.size() >= 4 && head.starts_with("\0\0"sv) &&
+         "\x08\x09\x0b\x0c\x0d\x0e"sv.find(head[2]) != std::string_view::npos &&
+         head[3] != 0;
+}
+
+// A short key, then a value of 1 byte to 4 GiB; both lengths take 8 bytes.
+bool IsKvfile(std::string_view head) {
+  if (!HasAt(head, 1, "\0\0\0\0\0\0\0"sv)) return false;
+  const size_t value_length = 8 + static_cast<unsigned char>(head[0]);
+  return !HasAt(head, value_length, "\0\0\0\0"sv) &&
+         HasAt(head, value_length + 4, "\0\0\0\0"sv);
+}
+
+std::string_view Advice(FileKind kind) {
+  switch (kind) {
+    case FileKind::kArchive:
+      return "it is an archive or a spreadsheet; unpack it, or save it as CSV";
+    case FileKind::kIdx:
+      return "it looks like an IDX file, which needs type: kRecordInput and "
+             "backend: \"idx\"";
+    case FileKind::kKvfile:
+      return "it looks like a kvfile, which needs type: kRecordInput and "
+             "backend: \"kvfile\"";
+    case FileKind::kPickle:
+      return "it is a Python pickle; for CIFAR-10, download the binary "
+             "version, cifar-10-binary.tar.gz";
+    case FileKind::kText:
+      return "it looks like text, which needs type: kCSVInput and backend: "
+             "\"textfile\"";
+    case FileKind::kUtf16:
+      return "it is UTF-16 text; save it as UTF-8 CSV";
+    case FileKind::kUnknown:
+      break;
+  }
+  return "check that it is whole, and that `backend` names its format";
+}
+
+}  // namespace
+
+FileKind GuessFileKind(std::string_view head) {
+  if (IsArchive(head)) return FileKind::kArchive;
+  if (IsIdx(head)) return FileKind::kIdx;
+  if (IsKvfile(head)) return FileKind::kKvfile;
+  // PROTO, a version, and the start of a dictionary or a frame.
+  if (head.starts_with('\x80') &&
+      (HasAt(head, 2, "}") || HasAt(head, 2, "\x95")))
+    return FileKind::kPickle;
+  if (head.starts_with("\xff\xfe") || head.starts_with("\xfe\xff"))
+    return FileKind::kUtf16;
+  if (IsText(head)) return FileKind::kText;
+  return FileKind::kUnknown;
+}
+
+InputError WrongFormat(std::string_view path, std::string_view head,
+                       std::string_view expected) {
+  return InputError{fmt::format("{} is not {}: {}", path, expected,
+                                Advice(GuessFileKind(head)))};
+}
+
+}  // namespace singa
