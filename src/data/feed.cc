@@ -109,22 +109,36 @@ class StoreFeed : public Feed {
                          ? std::clamp(summary_.samples - request.first,
                                       int64_t{0}, batch_size_)
                          : batch_size_;
-    for (int64_t row = 0; row < batch_size_; ++row) {
-      const std::span<float> values =
-          std::span(buffer.values)
-              .subspan(row * sample_values_, sample_values_);
-      Sample sample;
-      if (row < buffer.samples) {
-        const int64_t at = request.first + row;
-        sample = data_->Get(request.file_order ? at : order_.RecordAt(at),
-                            buffer.scratch);
-        DecodeValues(sample.type, sample.values, values);
-        normalizer_.Apply(values);
-      } else {
-        std::fill(values.begin(), values.end(), 0.0F);
-      }
+    const std::span<float> values = buffer.values;
+    Sample next = buffer.samples > 0 ? Locate(request, 0, buffer) : Sample();
+    for (int64_t row = 0; row < buffer.samples; ++row) {
+      const Sample sample = next;
+      if (row + 1 < buffer.samples) next = Locate(request, row + 1, buffer);
+      const auto row_values =
+          values.subspan(row * sample_values_, sample_values_);
+      DecodeValues(sample.type, sample.values, row_values);
+      normalizer_.Apply(row_values);
       if (labelled) buffer.labels[row] = sample.label;
     }
+    std::fill(values.begin() + buffer.samples * sample_values_, values.end(),
+              0.0F);
+    if (labelled)
+      std::fill(buffer.labels.begin() + buffer.samples, buffer.labels.end(), 0);
+  }
+
+  // Called a row early: a shuffled sample is not in the cache, and can be on
+  // its way there while the row before it is converted.
+  Sample Locate(BatchRequest request, int64_t row, BatchBuffer& buffer) const {
+    constexpr int64_t kCacheLine = 64;
+    constexpr int64_t kMostAhead = 1024;  // The CPU then follows by itself.
+    const int64_t at = request.first + row;
+    const Sample sample = data_->Get(
+        request.file_order ? at : order_.RecordAt(at), buffer.scratch[row % 2]);
+    const int64_t bytes =
+        std::min(sample_values_ * ElementBytes(sample.type), kMostAhead);
+    for (int64_t i = 0; i < bytes; i += kCacheLine)
+      __builtin_prefetch(sample.values + i);
+    return sample;
   }
 
   const Job& job_;

@@ -3,6 +3,7 @@
 #ifndef SINGA_DATA_PREFETCHER_H_
 #define SINGA_DATA_PREFETCHER_H_
 
+#include <array>
 #include <condition_variable>
 #include <cstddef>
 #include <cstdint>
@@ -25,7 +26,7 @@ struct BatchBuffer {
   std::vector<float> values;
   std::vector<int32_t> labels;
   int64_t samples = 0;
-  std::vector<std::byte> scratch;
+  std::array<std::vector<std::byte>, 2> scratch;  // For even and odd rows.
 };
 
 // For one calling thread. It waits only for a call of `fill`, so never longer
