@@ -24,3 +24,7 @@ singa_test(optim singa_optim)
 singa_test(net singa_net singa_device_cpu singa_device_reference)
 singa_test(model singa_model)
 singa_test(train singa_train)
+
+add_test(NAME cifar10_example
+  COMMAND python3 "${CMAKE_CURRENT_SOURCE_DIR}/data/cifar10_example_test.py" "$<TARGET_FILE:singa>")
+set_tests_properties(cifar10_example PROPERTIES TIMEOUT 600)
