@@ -144,7 +144,7 @@ class Scanner {
           StartOf(Peek()) == TextPoint(token.line, token.end_column);
       if (!touches && word != "-" && token.text != ",") break;
     }
-    return word;
+    return IsOneOf(Peek(), ":") ? "" : word;  // It was the next field's name.
   }
 
   const std::vector<Token> tokens_;

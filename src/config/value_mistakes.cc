@@ -99,6 +99,7 @@ std::string HintFor(const Field* field, const std::string& value) {
   const auto has = [&value](const char* part) {
     return value.find(part) != std::string::npos;
   };
+  if (has("\xC2\xA0")) return " Replace the no-break space with a plain one.";
   if (field->cpp_type() == Field::CPPTYPE_STRING)
     return std::string(has("\\") ? kBackslashHint : "");
   if (IsQuoted(value)) return " Leave out the quotes.";

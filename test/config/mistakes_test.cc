@@ -64,6 +64,8 @@ TEST(MistakesTest, Punctuation) {
       {"step 5", "step needs a colon", "step: VALUE"},
       {"step = 5", "step needs a colon", "step: VALUE"},
       {"cluster { workspace: }", "workspace needs", "VALUE"},
+      {"name:\nstep: 5", "name needs", "VALUE"},
+      {"step:\xC2\xA0 5", "step is", "no-break space"},
       {"updater: kSGD", "updater is a block", "updater { ... }"},
       {"step: [1, 2]", "step takes one value", "not a list"},
       {"neuralnet { layer { }", "ends inside the neuralnet {", "missing }"},
