@@ -1,0 +1,55 @@
+// Files that we write. Every failure is a RunError with the path and the cause.
+// A process that ignores SIGXFSZ gets one for a file size limit too.
+
+#ifndef SINGA_BASE_OUTPUT_FILE_H_
+#define SINGA_BASE_OUTPUT_FILE_H_
+
+#include <cstdint>
+#include <filesystem>
+#include <string_view>
+
+#include "base/descriptor.h"
+
+namespace singa {
+
+// A file that grows in place, without a buffer.
+class OutputFile {
+ public:
+  // Creates the file if it is missing, and keeps its first `size` bytes.
+  OutputFile(std::filesystem::path path, int64_t size);
+
+  // After a failure the file holds none of `bytes`.
+  void Append(std::string_view bytes);
+  void Overwrite(int64_t offset, std::string_view bytes);
+  // Returns once the contents are on the disk.
+  void Sync();
+
+ private:
+  std::filesystem::path path_;
+  Descriptor descriptor_;
+  int64_t size_;
+};
+
+// A file that appears whole or not at all, even if the power fails. Until
+// Commit, whatever was at `path` stays as it is.
+class AtomicFile {
+ public:
+  explicit AtomicFile(const std::filesystem::path& path);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();
+
+  OutputFile& draft() { return draft_; }
+  void Commit();
+
+  // Whether `path` is named like a draft, which a killed writer leaves behind.
+  static bool IsDraft(const std::filesystem::path& path);
+
+ private:
+  std::filesystem::path path_;
+  OutputFile draft_;
+};
+
+}  // namespace singa
+
+#endif  // SINGA_BASE_OUTPUT_FILE_H_

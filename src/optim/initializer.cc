@@ -1,0 +1,92 @@
+#include "optim/initializer.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "optim/built_in.h"
+
+namespace singa {
+namespace {
+
+// No draw of RandomKey is larger in magnitude.
+constexpr double kLargestDraw = 6;
+
+RandomKey KeyOf(uint64_t seed, std::string_view name) {
+  return RandomKey(seed).With("init").With(name);
+}
+
+// The square of the number that the draws are divided by.
+double SquaredDivisor(const Job& job, const ParamGenProto& conf,
+                      std::string_view name, const Shape& shape,
+                      int64_t fan_in) {
+  if (conf.type() == kGaussian || conf.type() == kUniform) return 1;
+  if (shape.size() != 2) {
+    throw job.Error(
+        conf, "type",
+        fmt::format("{} is for weight matrices, but parameter \"{}\" has the "
+                    "shape {}; use kConstant, kGaussian or kUniform",
+                    InitMethod_Name(conf.type()), name, ShapeText(shape)));
+  }
+  if (conf.type() == kUniformSqrtFanInOut)
+    return static_cast<double>(shape[0] + shape[1]);
+  return static_cast<double>(fan_in) /
+         (conf.type() == kUniformSqrtFanIn ? 3 : 1);
+}
+
+}  // namespace
+
+Initializer Initializer::Constant(float value) {
+  return {Draw::kNone, RandomKey(0), value, 0};
+}
+
+Initializer Initializer::DefaultWeight(uint64_t seed, std::string_view name,
+                                       int64_t fan_in) {
+  const float bound = std::sqrt(3 / static_cast<float>(fan_in));
+  return {Draw::kUniform, KeyOf(seed, name), -bound, 2 * bound};
+}
+
+Initializer Initializer::FromConf(const Job& job, const ParamGenProto& conf,
+                                  std::string_view name, const Shape& shape,
+                                  int64_t fan_in) {
+  RequireBuiltIn(job, conf, "kGaussian");
+  if (conf.type() == kConstant) return Constant(conf.value());
+
+  const double factor =
+      conf.value() / std::sqrt(SquaredDivisor(job, conf, name, shape, fan_in));
+  const bool normal =
+      conf.type() == kGaussian || conf.type() == kGaussianSqrtFanIn;
+  const double offset = factor * (normal ? conf.mean() : conf.low());
+  const double scale =
+      factor * (normal ? conf.std() : double{conf.high()} - conf.low());
+  const double largest = std::abs(offset) + kLargestDraw * std::abs(scale);
+  if (largest > std::numeric_limits<float>::max()) {
+    throw job.Error(conf, "value",
+                    fmt::format("the init of \"{}\" gives values near {:.1e}, "
+                                "too large for float32; use smaller numbers",
+                                name, largest));
+  }
+  return {normal ? Draw::kNormal : Draw::kUniform,
+          KeyOf(job.proto().seed(), name), static_cast<float>(offset),
+          static_cast<float>(scale)};
+}
+
+void Initializer::Fill(int64_t first, std::span<float> values) const {
+  switch (draw_) {
+    case Draw::kNone:
+      std::fill(values.begin(), values.end(), offset_);
+      break;
+    case Draw::kUniform:
+      for (float& value : values)
+        value = offset_ + scale_ * key_.Uniform(first++);
+      break;
+    case Draw::kNormal:
+      for (float& value : values)
+        value = offset_ + scale_ * key_.Normal(first++);
+      break;
+  }
+}
+
+}  // namespace singa

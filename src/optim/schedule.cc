@@ -1,0 +1,74 @@
+#include "optim/schedule.h"
+
+#include <cmath>
+#include <numbers>
+
+#include "optim/built_in.h"
+
+namespace singa {
+namespace {
+
+// How far `step` is from `first` to `last`, held within [0, 1].
+double Fraction(int64_t step, int64_t first, int64_t last) {
+  if (step <= first) return 0;
+  if (step >= last) return 1;
+  return static_cast<double>(step - first) / static_cast<double>(last - first);
+}
+
+double TableRate(const FixedStepProto& table, int64_t step) {
+  int entry = table.step_size() - 1;
+  while (entry > 0 && step < table.step(entry)) --entry;
+  return table.step_lr(entry);
+}
+
+}  // namespace
+
+Schedule::Schedule(const Job& job)
+    : conf_(job.proto().updater().learning_rate()),
+      cosine_end_(conf_.cosine_conf().has_change_freq()
+                      ? conf_.cosine_conf().change_freq()
+                      : job.proto().train_steps()) {
+  RequireBuiltIn(job, conf_, "kFixed");
+}
+
+float Schedule::Rate(int64_t step) const {
+  double rate = RateWithoutWarmup(step);
+  if (step < conf_.warmup_steps())
+    rate *= static_cast<double>(step + 1) / conf_.warmup_steps();
+  return static_cast<float>(rate);
+}
+
+double Schedule::RateWithoutWarmup(int64_t step) const {
+  const double base = conf_.base_lr();
+  const auto time = static_cast<double>(step);
+  switch (conf_.type()) {
+    case kStep: {
+      const int64_t periods = step / conf_.step_conf().change_freq();
+      return base * std::pow(conf_.step_conf().gamma(), periods);
+    }
+    case kExponential:
+      return base * std::exp2(-time / conf_.exponential_conf().change_freq());
+    case kLinear:
+      return std::lerp(base, conf_.linear_conf().final_lr(),
+                       Fraction(step, 0, conf_.linear_conf().change_freq()));
+    case kInverse:
+      return base * std::pow(1 + conf_.inverse_conf().gamma() * time,
+                             -conf_.inverse_conf().pow());
+    case kInverseT:
+      return base / (1 + time / conf_.inverset_conf().final_lr());
+    case kFixedStep:
+      return TableRate(conf_.fixedstep_conf(), step);
+    case kCosine: {
+      const double angle =
+          std::numbers::pi * Fraction(step, conf_.warmup_steps(), cosine_end_);
+      return std::lerp(base, conf_.cosine_conf().final_lr(),
+                       (1 - std::cos(angle)) / 2);
+    }
+    case kFixed:
+    case kUserChange:  // Refused by the constructor.
+      break;
+  }
+  return base;
+}
+
+}  // namespace singa
