@@ -1,0 +1,151 @@
+#include "model/checkpoint.h"
+
+#include <fmt/format.h>
+#include <xxhash.h>
+
+#include <array>
+#include <charconv>
+#include <memory>
+#include <new>
+#include <string_view>
+
+#include "base/output_file.h"
+
+namespace singa {
+namespace {
+
+constexpr const char* kVersionKey = "singa.format_version";
+constexpr const char* kChecksumKey = "singa.checksum";
+constexpr const char* kStateKey = "singa.state";
+constexpr std::array kSlotSuffixes{"", ":h", ":v"};
+
+std::string_view BytesOf(std::span<const float> values) {
+  return {reinterpret_cast<const char*>(values.data()), values.size_bytes()};
+}
+
+// Covers what a checkpoint means, not how its header is spelt, so that a copy
+// made by another safetensors library still verifies.
+class Checksum {
+ public:
+  Checksum(const Metadata& metadata, const ArrayShapes& arrays) {
+    if (!state_) throw std::bad_alloc();
+    XXH3_64bits_reset(state_.get());
+    AddText(metadata.at(kVersionKey));
+    AddText(metadata.at(kStateKey));
+    for (const auto& [name, shape] : arrays) {
+      AddText(name);
+      AddNumber(std::ssize(shape));
+      for (const int64_t size : shape) AddNumber(size);
+    }
+  }
+
+  // Call it on all values, in name order.
+  void Add(std::string_view bytes) {
+    XXH3_64bits_update(state_.get(), bytes.data(), bytes.size());
+  }
+
+  // Always 16 characters.
+  [[nodiscard]] std::string Text() const {
+    return fmt::format("{:016x}", XXH3_64bits_digest(state_.get()));
+  }
+
+ private:
+  void AddNumber(int64_t number) {
+    XXH3_64bits_update(state_.get(), &number, sizeof(number));
+  }
+  void AddText(std::string_view text) {
+    AddNumber(std::ssize(text));
+    Add(text);
+  }
+
+  std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> state_{
+      XXH3_createState(), XXH3_freeState};
+};
+
+void CheckVersion(const SafetensorsReader& file) {
+  const auto entry = file.metadata().find(kVersionKey);
+  int64_t version = 0;
+  if (entry != file.metadata().end()) {
+    const std::string& text = entry->second;
+    std::from_chars(text.data(), text.data() + text.size(), version);
+  }
+  if (version < 1)
+    throw DamagedFileError(file.path(), "it has no valid format version");
+  if (version > kCheckpointVersion) {
+    throw InputError(fmt::format(
+        "\"{}\" has checkpoint format version {}, but this singa reads only "
+        "up to version {}; use a newer singa",
+        file.path(), version, kCheckpointVersion));
+  }
+}
+
+}  // namespace
+
+std::string ArrayName(const std::string& param, int slot) {
+  return param + kSlotSuffixes.at(slot);
+}
+
+bool IsOptimizerState(const std::string& name) {
+  return name.ends_with(kSlotSuffixes[1]) || name.ends_with(kSlotSuffixes[2]);
+}
+
+void WriteCheckpoint(const std::filesystem::path& path,
+                     const ArrayReader& source, const TrainingState& state) {
+  Metadata metadata{{kVersionKey, std::to_string(kCheckpointVersion)},
+                    {kStateKey, EncodeTrainingState(state)}};
+  Checksum checksum(metadata, source.arrays());
+  const auto header = [&] {
+    metadata[kChecksumKey] = checksum.Text();
+    return SafetensorsHeader(source.arrays(), metadata);
+  };
+
+  AtomicFile file(path);
+  file.draft().Append(header());  // Holds the place of the final one.
+  for (const auto& array : source.arrays()) {
+    ForEachChunk(
+        CountValues(array.second), [&](int64_t first, std::span<float> values) {
+          source.Read(array.first, first, values);
+          if (FindNotFinite(values)) {
+            throw NotFiniteError(fmt::format(
+                "\"{}\" holds a value that is not finite", array.first));
+          }
+          checksum.Add(BytesOf(values));
+          file.draft().Append(BytesOf(values));
+        });
+  }
+  file.draft().Overwrite(0, header());
+  file.Commit();
+}
+
+std::optional<TrainingState> VerifyCheckpoint(const SafetensorsReader& file) {
+  const Metadata& metadata = file.metadata();
+  if (!metadata.contains(kVersionKey) && !metadata.contains(kChecksumKey) &&
+      !metadata.contains(kStateKey)) {
+    return std::nullopt;
+  }
+  CheckVersion(file);
+  if (!metadata.contains(kChecksumKey) || !metadata.contains(kStateKey))
+    throw DamagedFileError(file.path(), "a part of its metadata is missing");
+
+  Checksum checksum(metadata, file.arrays());
+  for (const auto& array : file.arrays()) {
+    if (file.dtype(array.first) != "F32")
+      throw DamagedFileError(file.path(), "it has an array that is not F32");
+    ForEachChunk(CountValues(array.second),
+                 [&](int64_t first, std::span<float> values) {
+                   file.Read(array.first, first, values);
+                   checksum.Add(BytesOf(values));
+                 });
+  }
+  if (checksum.Text() != metadata.at(kChecksumKey)) {
+    throw DamagedFileError(file.path(),
+                           "its contents do not match its checksum");
+  }
+  std::optional<TrainingState> state =
+      DecodeTrainingState(metadata.at(kStateKey));
+  if (!state)
+    throw DamagedFileError(file.path(), "its training state is malformed");
+  return state;
+}
+
+}  // namespace singa

@@ -1,0 +1,43 @@
+// Our checkpoints: safetensors files with a version, a checksum and the
+// training state in their metadata. docs/checkpoints.md has the format.
+
+#ifndef SINGA_MODEL_CHECKPOINT_H_
+#define SINGA_MODEL_CHECKPOINT_H_
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "base/error.h"
+#include "model/model_file.h"
+#include "model/safetensors.h"
+#include "model/training_state.h"
+
+namespace singa {
+
+// The version that is written, and the latest that is read.
+inline constexpr int kCheckpointVersion = 1;
+
+// The name of a parameter's array: slot 0 is its value, and 1 and 2 are the
+// updater's h and v.
+std::string ArrayName(const std::string& param, int slot);
+// Whether `name` ends as those of slots 1 and 2 do.
+bool IsOptimizerState(const std::string& name);
+
+// An array to be written holds a NaN or an infinity.
+class NotFiniteError : public RunError {
+ public:
+  using RunError::RunError;
+};
+
+// Writes the whole file or nothing. Throws NotFiniteError or RunError.
+void WriteCheckpoint(const std::filesystem::path& path,
+                     const ArrayReader& source, const TrainingState& state);
+
+// Reads all of `file` to verify its checksum. Gives nothing if it is a plain
+// safetensors file. Throws DamagedFileError, or InputError for a later version.
+std::optional<TrainingState> VerifyCheckpoint(const SafetensorsReader& file);
+
+}  // namespace singa
+
+#endif  // SINGA_MODEL_CHECKPOINT_H_
