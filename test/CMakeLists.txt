@@ -28,3 +28,16 @@ singa_test(train singa_train)
 add_test(NAME cifar10_example
   COMMAND python3 "${CMAKE_CURRENT_SOURCE_DIR}/data/cifar10_example_test.py" "$<TARGET_FILE:singa>")
 set_tests_properties(cifar10_example PROPERTIES TIMEOUT 600)
+
+# These run the executable.
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+function(singa_python_test name)
+  add_test(NAME ${name} COMMAND Python3::Interpreter -B ${ARGN}
+           WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT "SINGA=$<TARGET_FILE:singa>")
+endfunction()
+
+singa_python_test(e2e -m unittest discover --start-directory e2e --top-level-directory .)
+foreach(layout single threads reference_kernels)
+  singa_python_test(reference_${layout} check_reference.py $<TARGET_FILE:singa> --layouts ${layout})
+endforeach()

@@ -1,0 +1,166 @@
+#include "cli/command_line.h"
+
+#include <fmt/format.h>
+#include <gflags/gflags.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <string_view>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "device/cpu/cpu_device.h"
+
+DEFINE_string(conf, "", "the job file");
+DEFINE_bool(resume, false, "continue from the newest whole checkpoint");
+DEFINE_bool(test, false, "run the test net on the trained model");
+DEFINE_bool(check, false,
+            "check the job and its data, describe them, and exit");
+DEFINE_string(override, "", "job fields to merge over the job file");
+DEFINE_string(model, "", "the trained model, for -test");
+DEFINE_string(singa_conf, "",
+              "settings (default: conf/singa.conf, if present)");
+DEFINE_int32(singa_job, -1, "the job's ID (default: from a local counter)");
+DEFINE_string(host, "localhost", "this host's name in the log");
+DECLARE_bool(help);
+DECLARE_bool(version);
+
+namespace singa {
+namespace {
+
+struct Flag {
+  const char* name;
+  std::string_view value;   // What the help calls it; empty for a switch.
+  std::string_view help{};  // For the two flags that gflags defines.
+};
+
+// gflags also knows its own flags and glog's, which we do not accept.
+constexpr std::array kFlags{
+    Flag{"conf", "FILE"},
+    Flag{"resume", ""},
+    Flag{"test", ""},
+    Flag{"check", ""},
+    Flag{"override", "TEXT"},
+    Flag{"model", "FILE"},
+    Flag{"singa_conf", "FILE"},
+    Flag{"singa_job", "N"},
+    Flag{"host", "NAME"},
+    Flag{"help", "", "print this text"},
+    Flag{"version", "", "print the version and what this build can use"}};
+
+// "conf" for -conf, --conf and -conf=FILE; empty for what is no flag.
+std::string_view NameIn(std::string_view argument) {
+  if (!argument.starts_with('-')) return {};
+  argument.remove_prefix(argument.starts_with("--") ? 2 : 1);
+  return argument.substr(0, argument.find('='));
+}
+
+const Flag* FindFlag(std::string_view argument) {
+  const auto* flag = std::find_if(
+      kFlags.begin(), kFlags.end(),
+      [&](const Flag& each) { return NameIn(argument) == each.name; });
+  return flag == kFlags.end() ? nullptr : flag;
+}
+
+InputError NotAFlag(const std::string& argument) {
+  std::vector<std::string> names;
+  names.reserve(kFlags.size());
+  for (const Flag& flag : kFlags)
+    names.push_back(fmt::format("-{}", flag.name));
+  if (NameIn(argument).empty()) {
+    return InputError{fmt::format(
+        "unexpected argument \"{}\"; a job file goes after -conf, and the text "
+        "after -override needs quotes. See singa -help",
+        argument)};
+  }
+  return InputError{
+      fmt::format("unknown flag {}.{} See singa -help", argument,
+                  Suggest(fmt::format("-{}", NameIn(argument)), names))};
+}
+
+// Takes the place of gflags' own loop, which exits with status 1 on a mistake,
+// takes a flag for a missing value and forgets all but the last of a repeat.
+void SetFlags(const std::vector<std::string>& arguments) {
+  std::map<const Flag*, std::string> given;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const std::string& argument = arguments[i];
+    const Flag* flag = FindFlag(argument);
+    if (flag == nullptr) throw NotAFlag(argument);
+    std::string value = "true";
+    if (const size_t equals = argument.find('='); equals != std::string::npos) {
+      value = argument.substr(equals + 1);
+    } else if (!flag->value.empty()) {
+      if (++i == arguments.size() || FindFlag(arguments[i]) != nullptr) {
+        throw InputError(fmt::format("-{0} needs a value, as in -{0} {1}",
+                                     flag->name, flag->value));
+      }
+      value = arguments[i];
+    }
+    if (given.try_emplace(flag, value).first->second != value) {
+      throw InputError(
+          fmt::format("-{} is given twice, as \"{}\" and \"{}\"; give it once",
+                      flag->name, given[flag], value));
+    }
+    if (gflags::SetCommandLineOption(flag->name, value.c_str()).empty()) {
+      throw InputError(fmt::format(
+          "-{} is \"{}\", but takes {}", flag->name, value,
+          flag->value.empty() ? "no value, true or false" : "a whole number"));
+    }
+  }
+}
+
+}  // namespace
+
+CommandLine ParseCommandLine(const std::vector<std::string>& arguments) {
+  const gflags::FlagSaver restores_defaults;
+  SetFlags(arguments);
+  if (arguments.empty() || FLAGS_help) return {CommandLine::Action::kHelp, {}};
+  if (FLAGS_version) return {CommandLine::Action::kVersion, {}};
+  if (FLAGS_conf.empty())
+    throw InputError("no job file is named; add -conf FILE. See singa -help");
+  if (!gflags::GetCommandLineFlagInfoOrDie("model").is_default &&
+      (FLAGS_model.empty() || !FLAGS_test)) {
+    throw InputError(
+        "-model needs a file and -test; to train from a file, name it as "
+        "checkpoint_path in the job");
+  }
+  RunOptions options{.job_path = FLAGS_conf,
+                     .override_text = FLAGS_override,
+                     .resume = FLAGS_resume,
+                     .test = FLAGS_test,
+                     .check = FLAGS_check,
+                     .model_path = FLAGS_model,
+                     .settings_path = FLAGS_singa_conf,
+                     .job_id = std::nullopt,
+                     .host = FLAGS_host};
+  if (FLAGS_singa_job >= 0) options.job_id = FLAGS_singa_job;
+  return {CommandLine::Action::kRun, options};
+}
+
+std::string HelpText() {
+  std::string text =
+      "Usage: singa -conf FILE [FLAG...]\n"
+      "Trains the neural net that a job file describes.\n\n";
+  for (const Flag& flag : kFlags) {
+    text += fmt::format(
+        "  {:18}{}\n", fmt::format("-{} {}", flag.name, flag.value),
+        flag.help.empty()
+            ? gflags::GetCommandLineFlagInfoOrDie(flag.name).description
+            : std::string(flag.help));
+  }
+  return text +
+         "\nExit status: 0 done, 1 the run failed, 2 wrong input, 128 + N "
+         "stopped by signal N.\n";
+}
+
+std::string VersionText() {
+  return fmt::format(
+      "singa {}\n"
+      "Vector instructions: {}\n"
+      "GPUs: none (not built in)\n"
+      "Transports: none (one process)\n",
+      SINGA_VERSION, CpuVectorInstructions());
+}
+
+}  // namespace singa

@@ -1,0 +1,28 @@
+// The flags of the singa executable.
+
+#ifndef SINGA_CLI_COMMAND_LINE_H_
+#define SINGA_CLI_COMMAND_LINE_H_
+
+#include <string>
+#include <vector>
+
+#include "train/driver.h"
+
+namespace singa {
+
+struct CommandLine {
+  enum class Action { kRun, kHelp, kVersion };
+
+  Action action = Action::kRun;
+  RunOptions options;
+};
+
+// `arguments` lacks the program's name. Throws InputError.
+CommandLine ParseCommandLine(const std::vector<std::string>& arguments);
+
+std::string HelpText();
+std::string VersionText();
+
+}  // namespace singa
+
+#endif  // SINGA_CLI_COMMAND_LINE_H_

@@ -1,0 +1,81 @@
+#include "train/checkpointer.h"
+
+#include <fmt/format.h>
+
+#include <filesystem>
+#include <map>
+#include <utility>
+
+#include "model/checkpoint.h"
+
+namespace singa {
+namespace {
+
+// The arrays of a ParamStore under their names in checkpoints.
+class StoreReader final : public ArrayReader {
+ public:
+  StoreReader(const RunPlan& plan, const ParamStore& store) : store_(store) {
+    for (int index = 0; index < std::ssize(plan.params); ++index) {
+      const StoredParam& param = plan.params[index];
+      const int slots = ParamStore::Slots(param, plan.state_count);
+      for (int slot = 0; slot < slots; ++slot) {
+        const std::string name = ArrayName(param.name, slot);
+        arrays_[name] = param.spec.shape;
+        places_[name] = {index, slot};
+      }
+    }
+  }
+
+  [[nodiscard]] const ArrayShapes& arrays() const override { return arrays_; }
+
+  void Read(const std::string& name, int64_t first,
+            std::span<float> values) const override {
+    const auto [param, slot] = places_.at(name);
+    store_.Read(param, slot, first, values);
+  }
+
+ private:
+  const ParamStore& store_;
+  ArrayShapes arrays_;
+  std::map<std::string, std::pair<int, int>> places_;
+};
+
+}  // namespace
+
+Checkpointer::Checkpointer(const RunPlan& plan, const ParamStore& store,
+                           const StartingPoint& start, Workspace& workspace,
+                           Log& log)
+    : plan_(plan), store_(store), workspace_(workspace), log_(log) {
+  if (start.kind != StartingPoint::Kind::kResumed) return;
+  newest_step_ = start.state.groups.front().step;
+  newest_ = start.files.front().path;
+}
+
+void Checkpointer::Save(const TrainingState& state) {
+  const int64_t step = state.groups.front().step;
+  if (step == newest_step_) return;
+  // Only a file that resuming skipped can be in the way.
+  if (const auto moved = workspace_.SetAsideDamaged(step))
+    log_.Info(
+        fmt::format("Kept the damaged checkpoint as {}", moved->string()));
+  const std::string path = workspace_.CheckpointPath(step);
+  // Someone may have cleared the workspace during the run.
+  std::error_code ignored;
+  std::filesystem::create_directories(std::filesystem::path(path).parent_path(),
+                                      ignored);
+  WriteCheckpoint(path, StoreReader(plan_, store_), state);
+  previous_ = std::exchange(newest_, path);
+  newest_step_ = step;
+  log_.Info("checkpoint to " + path);
+}
+
+std::string Checkpointer::WhatIsLeft(int64_t step) const {
+  if (newest_.empty())
+    return "There is no checkpoint yet; checkpoint_freq asks for regular ones";
+  if (step != newest_step_) return "The last good checkpoint is " + newest_;
+  return fmt::format(
+      "The checkpoint {} holds the state before this step{}", newest_,
+      previous_.empty() ? "" : "; the last good one before it is " + previous_);
+}
+
+}  // namespace singa

@@ -1,0 +1,34 @@
+// Takes a job from its file to its end.
+
+#ifndef SINGA_TRAIN_DRIVER_H_
+#define SINGA_TRAIN_DRIVER_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "train/log.h"
+#include "train/stop_signal.h"
+
+namespace singa {
+
+// What the command line asks for.
+struct RunOptions {
+  std::string job_path;
+  std::string override_text;
+  bool resume = false;
+  bool test = false;   // Tests the trained model instead of training.
+  bool check = false;  // Only checks what the run would use, and describes it.
+  std::string model_path;
+  std::string settings_path;
+  std::optional<int64_t> job_id;
+  std::string host;
+};
+
+// Returns false if `stop` ended the run early. Throws InputError, before it
+// has changed any file, and RunError.
+bool RunJob(const RunOptions& options, Log& log, StopSignal& stop);
+
+}  // namespace singa
+
+#endif  // SINGA_TRAIN_DRIVER_H_

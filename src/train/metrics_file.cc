@@ -1,0 +1,66 @@
+#include "train/metrics_file.h"
+
+#include <fstream>
+#include <nlohmann/json.hpp>
+#include <string>
+
+#include "train/run_plan.h"
+
+namespace singa {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+void AddMetrics(const LayerMetrics& metrics, Json& object) {
+  if (metrics.loss) object["loss"] = *metrics.loss;
+  if (metrics.accuracy) object["accuracy"] = *metrics.accuracy;
+}
+
+}  // namespace
+
+MetricsFile::MetricsFile(const std::filesystem::path& path, int64_t first_step)
+    : MetricsFile(path, LastLineBefore(path, first_step)) {}
+
+MetricsFile::MetricsFile(const std::filesystem::path& path, const Mark& kept)
+    : file_(path, kept.bytes),
+      earlier_seconds_(kept.time),
+      opened_(std::chrono::steady_clock::now()) {}
+
+bool MetricsFile::Reaches(const std::filesystem::path& path, int64_t step) {
+  return LastLineBefore(path, INT64_MAX).step >= step;
+}
+
+MetricsFile::Mark MetricsFile::LastLineBefore(const std::filesystem::path& path,
+                                              int64_t step) {
+  Mark last;
+  std::ifstream file(path, std::ios::binary);
+  int64_t bytes = 0;
+  // A line that ends at the end of the file has lost its newline.
+  for (std::string line; std::getline(file, line) && !file.eof();) {
+    bytes += std::ssize(line) + 1;
+    Json object = Json::parse(line, nullptr, /*allow_exceptions=*/false);
+    if (object.is_object() && object["step"].is_number_integer() &&
+        object["time"].is_number() && object["step"].get<int64_t>() < step) {
+      last = {bytes, object["step"].get<int64_t>(),
+              object["time"].get<double>()};
+    }
+  }
+  return last;
+}
+
+void MetricsFile::Append(const Report& report) {
+  const std::chrono::duration<double> elapsed =
+      std::chrono::steady_clock::now() - opened_;
+  Json object = {{"step", report.step},
+                 {"phase", PhaseName(report.phase)},
+                 {"group", 0},
+                 {"time", earlier_seconds_ + elapsed.count()}};
+  AddMetrics(Summarize(report), object);
+  if (report.layers.size() > 1) {
+    for (const LayerMetrics& layer : report.layers)
+      AddMetrics(layer, object["layers"][layer.layer]);
+  }
+  file_.Append(object.dump() + '\n');
+}
+
+}  // namespace singa

@@ -1,0 +1,47 @@
+// metrics.jsonl: one line of JSON for each report.
+
+#ifndef SINGA_TRAIN_METRICS_FILE_H_
+#define SINGA_TRAIN_METRICS_FILE_H_
+
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+
+#include "base/output_file.h"
+#include "train/report.h"
+
+namespace singa {
+
+// Failures to write are RunErrors.
+class MetricsFile {
+ public:
+  // Keeps the lines from before `first_step`, and counts time on from them.
+  // Later ones, and a torn last line, are cut off.
+  MetricsFile(const std::filesystem::path& path, int64_t first_step);
+
+  // Whether the file at `path` has a line for `step` or a later one.
+  static bool Reaches(const std::filesystem::path& path, int64_t step);
+
+  // The line is in the file when this returns.
+  void Append(const Report& report);
+  void Sync() { file_.Sync(); }
+
+ private:
+  // The end of a line.
+  struct Mark {
+    int64_t bytes = 0;
+    int64_t step = -1;
+    double time = 0;
+  };
+
+  MetricsFile(const std::filesystem::path& path, const Mark& kept);
+  static Mark LastLineBefore(const std::filesystem::path& path, int64_t step);
+
+  OutputFile file_;
+  double earlier_seconds_;
+  std::chrono::steady_clock::time_point opened_;
+};
+
+}  // namespace singa
+
+#endif  // SINGA_TRAIN_METRICS_FILE_H_

@@ -1,0 +1,100 @@
+#include "train/phase_runner.h"
+
+#include <cmath>
+
+namespace singa {
+
+PhaseRunner::PhaseRunner(const PhasePlan& plan, ParamStore& params,
+                         Device& device, Collective& group)
+    : plan_(plan),
+      net_(plan.net, params, device, group),
+      positions_(plan.feeds.size()) {}
+
+int64_t PhaseRunner::LoadBatch(int64_t ahead) {
+  Batch batch;
+  for (size_t i = 0; i < plan_.feeds.size(); ++i) {
+    Feed& feed = *plan_.feeds[i];
+    batch = plan_.batches == kWholeSet
+                ? feed.ReadPass(ahead)
+                : feed.Read(positions_[i] + ahead * feed.batch_size());
+    net_.SetInput(i, batch.values, batch.labels);
+  }
+  return batch.samples;
+}
+
+std::optional<Report> PhaseRunner::Evaluate(int64_t step,
+                                            const StopSignal& stop) {
+  const Feed& feed = *plan_.feeds.front();
+  const bool whole_set = plan_.batches == kWholeSet;
+  const int64_t batches =
+      whole_set ? CeilDiv(feed.samples(), feed.batch_size()) : plan_.batches;
+  for (int64_t batch = 0; batch < batches; ++batch) {
+    if (stop.received() != 0) return std::nullopt;
+    StepState state{.step = step};
+    const int64_t samples = LoadBatch(batch);
+    if (whole_set) state.samples = samples;
+    net_.Run(state);
+  }
+  return TakeReport(step);
+}
+
+void PhaseRunner::Advance() {
+  if (plan_.batches == kWholeSet) return;
+  for (size_t i = 0; i < positions_.size(); ++i)
+    positions_[i] += plan_.batches * plan_.feeds[i]->batch_size();
+}
+
+Report PhaseRunner::TakeReport(int64_t step) {
+  Report report{plan_.phase, step, {}};
+  for (size_t i = 0; i < plan_.net.metrics.size(); ++i) {
+    const MetricPlan& metric = plan_.net.metrics[i];
+    if (report.layers.empty() || report.layers.back().layer != metric.layer)
+      report.layers.emplace_back().layer = metric.layer;
+    LayerMetrics& layer = report.layers.back();
+    const MetricTotal total = net_.Metric(i);
+    (metric.name == "loss" ? layer.loss : layer.accuracy) =
+        total.sum / static_cast<double>(total.count);
+    net_.SetMetric(i, {});
+  }
+  return report;
+}
+
+const std::string* PhaseRunner::DivergedLayer() const {
+  for (size_t i = 0; i < plan_.net.metrics.size(); ++i) {
+    if (!std::isfinite(net_.Metric(i).sum)) return &plan_.net.metrics[i].layer;
+  }
+  return nullptr;
+}
+
+void PhaseRunner::SaveTo(GroupState& state) const {
+  FeedPositions& saved = state.positions[PhaseName(plan_.phase)];
+  for (size_t i = 0; i < positions_.size(); ++i)
+    saved[plan_.net.inputs[i].conf->name()] = positions_[i];
+  if (plan_.phase != kTrain) return;
+  for (size_t i = 0; i < plan_.net.metrics.size(); ++i) {
+    const MetricPlan& metric = plan_.net.metrics[i];
+    const MetricTotal total = net_.Metric(i);
+    state.metrics.push_back(
+        {metric.layer, metric.name, total.sum, total.count});
+  }
+}
+
+// The job may have changed: what the state lacks starts from zero.
+void PhaseRunner::RestoreFrom(const GroupState& state) {
+  const auto phase = state.positions.find(PhaseName(plan_.phase));
+  if (phase == state.positions.end()) return;
+  for (size_t i = 0; i < positions_.size(); ++i) {
+    const auto saved = phase->second.find(plan_.net.inputs[i].conf->name());
+    if (saved != phase->second.end()) positions_[i] = saved->second;
+  }
+  if (plan_.phase != kTrain) return;
+  for (size_t i = 0; i < plan_.net.metrics.size(); ++i) {
+    const MetricPlan& metric = plan_.net.metrics[i];
+    for (const PendingMetric& saved : state.metrics) {
+      if (saved.layer == metric.layer && saved.name == metric.name)
+        net_.SetMetric(i, {saved.sum, saved.count});
+    }
+  }
+}
+
+}  // namespace singa

@@ -1,0 +1,35 @@
+// The metrics of one phase at one step, as they are logged and recorded.
+
+#ifndef SINGA_TRAIN_REPORT_H_
+#define SINGA_TRAIN_REPORT_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "proto/job.pb.h"
+
+namespace singa {
+
+struct LayerMetrics {
+  std::string layer;
+  std::optional<double> loss, accuracy;
+};
+
+struct Report {
+  Phase phase = kTrain;
+  int64_t step = 0;
+  std::vector<LayerMetrics> layers;  // Those that report, in net order.
+};
+
+// Such as "Loss = 0.693147, accuracy = 0.500000".
+std::string MetricsText(const LayerMetrics& metrics);
+
+// The net as a whole. Its loss is the sum of the losses. Its accuracy is that
+// of the first kAccuracy layer, or else of the first loss that has one.
+LayerMetrics Summarize(const Report& report);
+
+}  // namespace singa
+
+#endif  // SINGA_TRAIN_REPORT_H_

@@ -1,0 +1,158 @@
+#include "train/starting_point.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <filesystem>
+#include <utility>
+
+namespace singa {
+namespace {
+
+using Kind = StartingPoint::Kind;
+
+// Opens a file that the user named, and adds a remedy to what is wrong with it.
+ModelFile OpenNamed(const std::string& name, const Workspace& workspace) {
+  const std::filesystem::path path = ResolveCheckpointName(name);
+  std::error_code ignored;
+  if (!std::filesystem::exists(path, ignored) && workspace.Contains(path) &&
+      std::filesystem::exists(workspace.EarlierFolder(), ignored)) {
+    throw InputError(fmt::format(
+        "\"{}\" does not exist; a fresh run may have moved it below \"{}\"",
+        name, workspace.EarlierFolder().string()));
+  }
+  try {
+    return ModelFile::Open(path);
+  } catch (const DamagedFileError& error) {
+    throw InputError(
+        fmt::format("{}; name another, or copy it again", error.what()));
+  }
+}
+
+enum class Paths { kAll, kInsideWorkspace };
+
+std::vector<ModelFile> OpenCheckpointPaths(const Job& job,
+                                           const Workspace& workspace,
+                                           Paths paths) {
+  std::vector<ModelFile> files;
+  for (int i = 0; i < job.proto().checkpoint_path_size(); ++i) {
+    const std::string& path = job.proto().checkpoint_path(i);
+    if (paths == Paths::kInsideWorkspace && !workspace.Contains(path)) continue;
+    try {
+      files.push_back(OpenNamed(path, workspace));
+    } catch (const InputError& error) {
+      throw job.Error(job.proto(), "checkpoint_path",
+                      fmt::format("checkpoint_path: {}", error.what()), i);
+    }
+  }
+  return files;
+}
+
+// Throws DamagedFileError.
+std::vector<ModelFile> OpenSavedStep(const SavedStep& saved) {
+  std::vector<ModelFile> files;
+  for (const std::filesystem::path& path : saved.files) {
+    std::error_code ignored;
+    if (!std::filesystem::is_regular_file(path, ignored))
+      throw DamagedFileError(path, "it is not a regular file");
+    files.push_back(ModelFile::Open(path));
+  }
+  const ModelFile& first = files.front();
+  if (saved.ours && !first.state)
+    throw DamagedFileError(first.path, "it has no training state");
+  if (!saved.ours && first.reader->arrays().empty())
+    throw DamagedFileError(first.path, "it is empty");
+  return files;
+}
+
+struct OpenedStep {
+  int64_t step = 0;
+  std::vector<ModelFile> files;  // None if the workspace has no checkpoint.
+};
+
+OpenedStep OpenNewest(const Workspace& workspace, Log& log) {
+  std::vector<std::string> damage;
+  for (const SavedStep& saved : workspace.Checkpoints()) {
+    try {
+      OpenedStep newest{saved.step, OpenSavedStep(saved)};
+      for (const std::string& problem : damage)
+        log.Warning(problem + "; skipping it");
+      return newest;
+    } catch (const DamagedFileError& error) {
+      damage.emplace_back(error.what());
+    }
+  }
+  if (damage.empty()) return {};
+  throw InputError(fmt::format(
+      "the workspace has no whole checkpoint: {}. Restore one from a copy, or "
+      "train afresh, without -resume",
+      fmt::join(damage, "; ")));
+}
+
+TrainingState StateAt(const Job& job, int64_t step) {
+  TrainingState state;
+  state.updater = UpdaterType_Name(job.proto().updater().type());
+  state.groups.emplace_back().step = step;
+  return state;
+}
+
+TrainingState ResumedState(const Job& job, const OpenedStep& newest, Log& log) {
+  const ModelFile& file = newest.files.front();
+  TrainingState wanted = StateAt(job, newest.step);
+  if (!file.state) {
+    log.Warning(fmt::format(
+        "\"{}\" comes from SINGA 0.3, so the optimiser state starts from zero "
+        "and the data from its beginning",
+        file.path));
+    return wanted;
+  }
+  if (file.state->updater != wanted.updater) {
+    throw job.Error(
+        job.proto().updater(), "type",
+        fmt::format("the updater is {0}, but \"{1}\" was trained with {2}; "
+                    "resume with {2}, or take only the parameters by naming "
+                    "that file as checkpoint_path, without -resume",
+                    wanted.updater, file.path, file.state->updater));
+  }
+  return *file.state;
+}
+
+}  // namespace
+
+StartingPoint FindTrainingStart(const Job& job, const Workspace& workspace,
+                                bool resume, Log& log) {
+  if (resume) {
+    OpenedStep newest = OpenNewest(workspace, log);
+    if (!newest.files.empty()) {
+      TrainingState state = ResumedState(job, newest, log);
+      return {Kind::kResumed, std::move(newest.files), std::move(state)};
+    }
+    log.Info(fmt::format("No checkpoint to resume in {}; starting afresh",
+                         workspace.path().string()));
+  }
+  return {Kind::kFresh, OpenCheckpointPaths(job, workspace, Paths::kAll),
+          StateAt(job, job.proto().step())};
+}
+
+StartingPoint FindTrainedModel(const Job& job, const Workspace& workspace,
+                               const std::string& model_path, Log& log) {
+  std::vector<ModelFile> files;
+  if (!model_path.empty()) {
+    files.push_back(OpenNamed(model_path, workspace));
+  } else {
+    files = OpenCheckpointPaths(job, workspace, Paths::kInsideWorkspace);
+  }
+  if (files.empty()) files = OpenNewest(workspace, log).files;
+  if (files.empty()) files = OpenCheckpointPaths(job, workspace, Paths::kAll);
+  if (files.empty()) {
+    throw job.Error(
+        job.proto().cluster(), "workspace",
+        fmt::format("there is no trained model: the workspace \"{}\" has no "
+                    "checkpoint and the job no checkpoint_path; train first, "
+                    "or give -model FILE",
+                    workspace.path().string()));
+  }
+  return {Kind::kTrained, std::move(files), {}};
+}
+
+}  // namespace singa

@@ -1,0 +1,42 @@
+// Chooses and opens the files that a run starts from.
+
+#ifndef SINGA_TRAIN_STARTING_POINT_H_
+#define SINGA_TRAIN_STARTING_POINT_H_
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/job.h"
+#include "model/model_file.h"
+#include "train/log.h"
+#include "train/workspace.h"
+
+namespace singa {
+
+struct StartingPoint {
+  enum class Kind {
+    kFresh,    // The files may hold any part of the model.
+    kResumed,  // They hold all of it, and the optimiser state.
+    kTrained,  // They hold all of it.
+  };
+
+  Kind kind = Kind::kFresh;
+  std::vector<ModelFile> files;  // Later ones win.
+  TrainingState state;           // Empty for kTrained.
+};
+
+// With `resume`, the workspace's newest whole checkpoint if it has any; else
+// the job's checkpoint_path. Throws InputError.
+StartingPoint FindTrainingStart(const Job& job, const Workspace& workspace,
+                                bool resume, Log& log);
+
+// The first there is of: `model_path`, a checkpoint_path inside the workspace,
+// the workspace's newest whole checkpoint, any other checkpoint_path. Throws
+// InputError.
+StartingPoint FindTrainedModel(const Job& job, const Workspace& workspace,
+                               const std::string& model_path, Log& log);
+
+}  // namespace singa
+
+#endif  // SINGA_TRAIN_STARTING_POINT_H_

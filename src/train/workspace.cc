@@ -1,0 +1,225 @@
+#include "train/workspace.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <linux/magic.h>
+#include <sys/file.h>
+#include <sys/vfs.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cerrno>
+#include <charconv>
+#include <map>
+#include <string_view>
+#include <utility>
+
+#include "base/output_file.h"
+
+namespace singa {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path CheckpointName(int64_t step) {
+  return fmt::format("step{}.safetensors", step);
+}
+
+// Removes `word` and the number after it from the front of `text`.
+std::optional<int32_t> TakeNumber(std::string_view& text,
+                                  std::string_view word) {
+  if (!text.starts_with(word)) return std::nullopt;
+  int32_t number = 0;
+  const auto result = std::from_chars(text.data() + word.size(),
+                                      text.data() + text.size(), number);
+  if (result.ec != std::errc() || number < 0) return std::nullopt;
+  text.remove_prefix(result.ptr - text.data());
+  return number;
+}
+
+// Accepts stepS.safetensors and stepS-workerI.
+std::optional<SavedStep> ParseName(const fs::path& path) {
+  const std::string name = path.filename();
+  std::string_view rest = name;
+  const std::optional<int32_t> step = TakeNumber(rest, "step");
+  const bool ours = rest == ".safetensors";
+  if (!step || !(ours || (TakeNumber(rest, "-worker") && rest.empty())))
+    return std::nullopt;
+  return SavedStep{*step, ours, {path}};
+}
+
+// Whether the name is taken, if only by a broken link.
+bool Present(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(fs::symlink_status(path, ignored));
+}
+
+fs::path PathOf(const JobProto& job) {
+  if (!job.cluster().workspace().empty()) return job.cluster().workspace();
+  std::string name = job.name().empty() ? "job" : job.name().substr(0, 100);
+  const auto odd = [](unsigned char letter) {
+    return letter < 128 && std::isalnum(letter) == 0 && letter != '-';
+  };
+  std::replace_if(name.begin(), name.end(), odd, '_');
+  return fs::path("workspace") / name;
+}
+
+// Why files cannot be made in `folder`, which may have to be made too.
+std::optional<std::string> Obstacle(fs::path folder) {
+  while (!folder.empty() && !Present(folder)) folder = folder.parent_path();
+  if (folder.empty()) folder = ".";
+  std::error_code ignored;
+  if (!fs::is_directory(folder, ignored))
+    return fmt::format("\"{}\" is not a folder", folder.string());
+  // Root passes any test of permissions, even in /proc and /sys.
+  struct statfs system {};
+  statfs(folder.c_str(), &system);
+  if (access(folder.c_str(), W_OK | X_OK) != 0 ||
+      system.f_type == PROC_SUPER_MAGIC || system.f_type == SYSFS_MAGIC) {
+    return fmt::format("\"{}\" is not writable", folder.string());
+  }
+  return std::nullopt;
+}
+
+std::string CauseOf(const fs::filesystem_error& error) {
+  return fmt::format("\"{}\": {}", error.path1().string(),
+                     error.code().message());
+}
+
+}  // namespace
+
+fs::path ResolveCheckpointName(const fs::path& path) {
+  const std::optional<SavedStep> saved = ParseName(path);
+  if (!saved || Present(path)) return path;
+  const fs::path ours = path.parent_path() / CheckpointName(saved->step);
+  return Present(ours) ? ours : path;
+}
+
+Workspace::Workspace(const Job& job) : job_(job), path_(PathOf(job.proto())) {}
+
+fs::path Workspace::MetricsPath() const { return path_ / "metrics.jsonl"; }
+
+fs::path Workspace::EarlierFolder() const { return path_ / "earlier"; }
+
+fs::path Workspace::CheckpointFolder() const { return path_ / "checkpoint"; }
+
+fs::path Workspace::CheckpointPath(int64_t step) const {
+  return CheckpointFolder() / CheckpointName(step);
+}
+
+bool Workspace::Contains(const fs::path& file) const {
+  std::error_code ignored;
+  fs::path folder = fs::absolute(file, ignored).lexically_normal();
+  while (folder.has_relative_path()) {
+    folder = folder.parent_path();
+    if (fs::equivalent(folder, path_, ignored)) return true;
+  }
+  return false;
+}
+
+std::vector<SavedStep> Workspace::Checkpoints() const {
+  if (!Present(CheckpointFolder())) return {};
+  std::map<std::pair<int64_t, bool>, std::vector<fs::path>, std::greater<>>
+      found;
+  try {
+    for (const fs::path& file : fs::directory_iterator(CheckpointFolder())) {
+      if (const std::optional<SavedStep> saved = ParseName(file))
+        found[{saved->step, saved->ours}].push_back(file);
+    }
+  } catch (const fs::filesystem_error& error) {
+    throw Unusable(CauseOf(error));
+  }
+  std::vector<SavedStep> steps;
+  for (auto& [key, files] : found) {
+    std::sort(files.begin(), files.end());
+    steps.push_back({key.first, key.second, std::move(files)});
+  }
+  return steps;
+}
+
+void Workspace::RequireWritable() const {
+  for (const fs::path& folder : {path_, CheckpointFolder()}) {
+    if (const auto obstacle = Obstacle(folder)) throw Unusable(*obstacle);
+  }
+  const fs::path metrics = MetricsPath();
+  std::error_code ignored;
+  if (Present(metrics) && (!fs::is_regular_file(metrics, ignored) ||
+                           access(metrics.c_str(), W_OK) != 0)) {
+    throw Unusable(
+        fmt::format("\"{}\" is not a writable file", metrics.string()));
+  }
+}
+
+void Workspace::Lock() {
+  if (lock_) return;
+  lock_ = Descriptor(open(path_.c_str(), O_DIRECTORY | O_CLOEXEC));
+  // A file system that has no locks is no reason to refuse a job.
+  if (lock_ && flock(lock_.get(), LOCK_EX | LOCK_NB) != 0 &&
+      errno == EWOULDBLOCK) {
+    throw Unusable("it is in use by another training run");
+  }
+}
+
+void Workspace::Create() {
+  try {
+    fs::create_directories(CheckpointFolder());
+    Lock();
+    for (const fs::path& file : fs::directory_iterator(CheckpointFolder())) {
+      if (AtomicFile::IsDraft(file)) fs::remove(file);
+    }
+    const AtomicFile trial(CheckpointPath(0));
+  } catch (const fs::filesystem_error& error) {
+    throw Unusable(CauseOf(error));
+  } catch (const RunError& error) {
+    throw Unusable(error.what());
+  }
+}
+
+std::optional<fs::path> Workspace::SetAsideEarlierRun() {
+  std::vector<SavedStep> steps = Checkpoints();
+  // Oldest first: if this is interrupted, the newest is still there to resume.
+  std::reverse(steps.begin(), steps.end());
+  try {
+    const bool has_metrics =
+        Present(MetricsPath()) && !fs::is_empty(MetricsPath());
+    if (steps.empty() && !has_metrics) return std::nullopt;
+    int number = 1;
+    while (Present(EarlierFolder() / std::to_string(number))) ++number;
+    const fs::path folder = EarlierFolder() / std::to_string(number);
+    fs::create_directories(folder / "checkpoint");
+    for (const SavedStep& saved : steps) {
+      for (const fs::path& file : saved.files)
+        fs::rename(file, folder / "checkpoint" / file.filename());
+    }
+    if (Present(MetricsPath()))
+      fs::rename(MetricsPath(), folder / MetricsPath().filename());
+    return folder;
+  } catch (const fs::filesystem_error& error) {
+    throw Unusable("the earlier run cannot be moved aside: " + CauseOf(error));
+  }
+}
+
+std::optional<fs::path> Workspace::SetAsideDamaged(int64_t step) {
+  const fs::path file = CheckpointPath(step);
+  if (!Present(file)) return std::nullopt;
+  fs::path target = file.string() + ".damaged";
+  for (int number = 2; Present(target); ++number)
+    target = fmt::format("{}.damaged{}", file.string(), number);
+  std::error_code error;
+  fs::rename(file, target, error);
+  if (error) {
+    throw RunError(fmt::format("cannot move \"{}\" aside: {}", file.string(),
+                               error.message()));
+  }
+  return target;
+}
+
+InputError Workspace::Unusable(const std::string& cause) const {
+  return job_.Error(
+      job_.proto().cluster(), "workspace",
+      fmt::format("cannot use the workspace \"{}\": {}; set cluster.workspace "
+                  "to another folder that you can write",
+                  path_.string(), cause));
+}
+
+}  // namespace singa

@@ -1,0 +1,1 @@
+"""Tests that run the executable named by the environment variable SINGA."""

@@ -1,0 +1,140 @@
+"""A scratch folder with a small job, and ways to run singa in it."""
+
+import os
+import random
+import subprocess
+import tempfile
+import threading
+import unittest
+from pathlib import Path
+
+from e2e.formats import read_metrics, write_kvfile
+
+SINGA = Path(os.environ["SINGA"]).resolve()
+TIME_LIMIT_S = 60
+FOREVER = "train_steps: 2000000000"
+
+# Everything that a resumed run has to get right. The periods share no factor.
+JOB = """\
+name: "small" train_steps: 24 disp_freq: 3 checkpoint_freq: 5
+test_freq: 4 test_steps: 2 validate_freq: 7 validate_steps: 1
+updater { type: kAdam learning_rate { type: kFixed base_lr: 0.01 warmup_steps: 8 } }
+cluster { workspace: "ws" }
+neuralnet {
+  layer { name: "data" type: kRecordInput include: kTrain store_conf {
+    backend: "kvfile" path: "train.bin" batchsize: 8 shape: [1, 8, 8]
+    mean_value: 128 std_value: 64 shuffle: true prefetching: true } }
+  layer { name: "data" type: kRecordInput include: [kVal, kTest] store_conf {
+    backend: "kvfile" path: "test.bin" batchsize: 5 shape: [1, 8, 8]
+    mean_value: 128 std_value: 64 } }
+  layer { name: "crop" type: kImagePreprocess srclayers: "data"
+    rgbimage_conf { cropsize: 6 mirror: true } }
+  layer { name: "conv" type: kConvolution srclayers: "crop"
+    convolution_conf { num_filters: 4 kernel: 3 } param { name: "w1" } }
+  layer { name: "norm" type: kBatchNorm srclayers: "conv" }
+  layer { name: "relu" type: kReLU srclayers: "norm" }
+  layer { name: "drop" type: kDropout srclayers: "relu" }
+  layer { name: "fc" type: kInnerProduct srclayers: "drop"
+    innerproduct_conf { num_output: 3 } param { name: "w2" } param { name: "b2" } }
+  layer { name: "loss" type: kSoftmaxLoss srclayers: ["fc", "data"] }
+}
+"""
+
+
+def make_samples(count, seed):
+    """Noisy images whose brightness tells the class."""
+    draws = random.Random(seed)
+    return [
+        (i % 3, bytes(60 * (i % 3) + draws.randrange(120) for _ in range(64)))
+        for i in range(count)
+    ]
+
+
+def write_job(folder):
+    (folder / "job.conf").write_text(JOB)
+    write_kvfile(folder / "train.bin", make_samples(37, seed=1))
+    write_kvfile(folder / "test.bin", make_samples(23, seed=2))
+
+
+class SingaTest(unittest.TestCase):
+    maxDiff = None
+
+    def setUp(self):
+        scratch = tempfile.TemporaryDirectory()
+        self.addCleanup(scratch.cleanup)
+        self.folder = Path(scratch.name)
+        self.workspace = self.folder / "ws"
+        write_job(self.folder)
+
+    def singa(self, *arguments, status=0, **options):
+        run = subprocess.run(
+            [SINGA, *arguments],
+            cwd=self.folder,
+            text=True,
+            capture_output=True,
+            timeout=TIME_LIMIT_S,
+            check=False,
+            **options,
+        )
+        self.assertEqual(run.returncode, status, run.stderr)
+        return run
+
+    def run_job(self, override="", *flags, **options):
+        """Returns the log."""
+        arguments = ["-conf", "job.conf", "-override", override, *flags]
+        return self.singa(*arguments, **options).stderr
+
+    def start_job(self, override, *flags, stderr=subprocess.PIPE):
+        process = subprocess.Popen(
+            [SINGA, "-conf", "job.conf", "-override", override, *flags],
+            cwd=self.folder,
+            text=True,
+            stderr=stderr,
+        )
+        deadline = threading.Timer(TIME_LIMIT_S, process.kill)
+        deadline.start()
+        self.addCleanup(process.__exit__, None, None, None)
+        self.addCleanup(process.kill)
+        self.addCleanup(deadline.cancel)
+        return process
+
+    def wait_for(self, process, text):
+        self.assertTrue(any(text in line for line in process.stderr), text)
+
+    def refuse(self, override, *flags, says, **options):
+        """Expects status 2, one message with all of `says`, and no changed file."""
+        before = self.snapshot()
+        log = self.run_job(override, *flags, status=2, **options)
+        self.assertEqual(log.count("singa: error:"), 1, log)
+        self.assertNotIn("@ step", log)
+        for text in says:
+            self.assertIn(text, log.partition("singa: error:")[2])
+        self.assertEqual(self.snapshot(), before)
+
+    def edit_job(self, old, new):
+        path = self.folder / "job.conf"
+        self.assertIn(old, path.read_text())
+        path.write_text(path.read_text().replace(old, new))
+
+    def snapshot(self):
+        return {p: p.is_file() and p.read_bytes() for p in self.folder.rglob("*")}
+
+    def checkpoint(self, step, workspace="ws"):
+        return self.folder / workspace / "checkpoint" / f"step{step}.safetensors"
+
+    def saved_steps(self, workspace="ws"):
+        files = (self.folder / workspace).glob("checkpoint/step*.safetensors")
+        return sorted(int(file.stem.removeprefix("step")) for file in files)
+
+    def metrics(self, workspace="ws"):
+        """The records without their times."""
+        records = read_metrics(self.folder / workspace)
+        return [{k: v for k, v in r.items() if k != "time"} for r in records]
+
+    def assert_as_unbroken(self, steps, override=""):
+        self.run_job(f'{override} train_steps: {steps} cluster {{ workspace: "one" }}')
+        self.assertEqual(self.metrics(), self.metrics("one"))
+        self.assertEqual(
+            self.checkpoint(steps).read_bytes(),
+            self.checkpoint(steps, "one").read_bytes(),
+        )

@@ -1,0 +1,57 @@
+#include <gmock/gmock.h>
+
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "support/scratch_dir.h"
+#include "train/metrics_file.h"
+#include "train/pace.h"
+#include "train/report.h"
+
+namespace singa {
+namespace {
+
+using namespace std::chrono_literals;
+
+TEST(Report, SumsLossesAndPrefersAnAccuracyLayer) {
+  Report report{kTest, 0, {{"top5", 1.5, 0.9}, {"other", 0.25, 0.8}}};
+  EXPECT_EQ(MetricsText(Summarize(report)),
+            "Loss = 1.750000, accuracy = 0.900000");
+  report.layers.push_back({"top1", std::nullopt, 0.5});
+  EXPECT_EQ(Summarize(report).accuracy, 0.5);
+  EXPECT_EQ(MetricsText(report.layers.back()), "accuracy = 0.500000");
+}
+
+TEST(MetricsFile, CutsLaterAndTornLinesAndKeepsFullPrecision) {
+  ScratchDir dir;
+  const std::string path = dir.Write("metrics.jsonl",
+                                     "{\"step\":1,\"time\":100}\n"
+                                     "{\"step\":2,\"time\":900}\n"
+                                     "{\"step\":3,\"time\":901}");
+  EXPECT_TRUE(MetricsFile::Reaches(path, 2));
+  EXPECT_FALSE(MetricsFile::Reaches(path, 3));
+  MetricsFile(path, 2).Append({kVal, 2, {{"loss", 0.1 + 0.2, std::nullopt}}});
+
+  std::vector<nlohmann::json> lines;
+  std::ifstream file(path);
+  for (std::string line; std::getline(file, line);)
+    lines.push_back(nlohmann::json::parse(line));
+  ASSERT_EQ(lines.size(), 2);
+  EXPECT_EQ(lines[1]["phase"], "validation");
+  EXPECT_EQ(lines[1]["loss"].get<double>(), 0.1 + 0.2);
+  EXPECT_GE(lines[1]["time"].get<double>(), 100);
+}
+
+TEST(Pace, PausesCountInTheTimeLeftButNotInTheSpeed) {
+  Pace pace(/*end_step=*/100, /*batch_size=*/64);
+  const Pace::Clock::time_point start;
+  pace.AddStep(48, start, start + 1s);
+  pace.AddStep(49, start + 3s, start + 4s);
+  EXPECT_EQ(pace.Text(), "64 samples/s, 1:40 left");
+  EXPECT_EQ(pace.Bar(55),
+            "[#####.....]  50%  step 50/100, 64 samples/s, 1:40 left");
+  EXPECT_EQ(pace.Bar(10), " 50%  step");
+}
+
+}  // namespace
+}  // namespace singa
