@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdio>
+#include <cstdlib>
 
 namespace singa {
 namespace {
@@ -35,6 +37,15 @@ StopSignal& PrepareProcess() {
   sigaction(SIGINT, &action, nullptr);
   sigaction(SIGTERM, &action, nullptr);
   return stop_signal;
+}
+
+void EndProcess(int status) {
+#ifdef __SANITIZE_ADDRESS__
+  std::exit(status);  // The search for leaks is part of the clean-up.
+#else
+  std::fflush(nullptr);
+  std::_Exit(status);
+#endif
 }
 
 }  // namespace singa
