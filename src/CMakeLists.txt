@@ -13,6 +13,13 @@ singa_folder(train USES data device/cpu device/reference model net optim
              LIBRARIES PkgConfig::glog)
 singa_folder(cli USES train LIBRARIES PkgConfig::gflags)
 
+# The vector targets that kernels are built for. Products are fused only where a
+# kernel says so, or a value would depend on which copy of a loop computed it.
+target_compile_definitions(singa_device_cpu PUBLIC
+  "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_SSE4|HWY_NEON|HWY_EMU128|HWY_SCALAR))")
+target_compile_options(singa_device_cpu PRIVATE -ffp-contract=off)
+# Every value of a batch passes through these loops, which -O2 leaves scalar.
+set_source_files_properties(data/element.cc data/normalizer.cc PROPERTIES COMPILE_OPTIONS -O3)
 target_compile_definitions(singa_cli PRIVATE "SINGA_VERSION=\"${PROJECT_VERSION}\"")
 
 add_executable(singa cli/main.cc)

@@ -27,7 +27,8 @@ enum class Access {
 
 // Applied to each value of a result before it leaves the cache:
 //   out = activation(result + addend) * gate_activation'(gate),
-// where `gate` holds outputs of gate_activation. Absent parts are skipped.
+// where `gate` holds outputs of gate_activation. Absent parts are skipped, and
+// there is never both an activation and a gate.
 struct Epilogue {
   [[nodiscard]] bool empty() const { return !addend && !activation && !gate; }
   void Operands(auto&& f) {

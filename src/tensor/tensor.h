@@ -7,11 +7,18 @@
 #include <cstdint>
 #include <span>
 
+#include "base/shape.h"
+
 namespace singa {
 
 // Tensors start at a multiple of this, and this many readable bytes follow
 // each, so that a kernel may load a whole vector at a tensor's end.
 inline constexpr int64_t kTensorAlignment = 64;
+
+// The room that a tensor of `bytes` takes among others.
+constexpr int64_t PaddedBytes(int64_t bytes) {
+  return RoundUp(bytes, kTensorAlignment) + kTensorAlignment;
+}
 
 // An array in a plan, or none. The operation that uses it knows its shape.
 struct Tensor {

@@ -1,0 +1,73 @@
+// Persistent compute threads, which spin briefly and then sleep.
+
+#ifndef SINGA_BASE_THREAD_POOL_H_
+#define SINGA_BASE_THREAD_POOL_H_
+
+#include <atomic>
+#include <condition_variable>
+#include <cstdint>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace singa {
+
+// Used by one thread at a time, which counts as one of its `threads`.
+class ThreadPool {
+ public:
+  // Throws RunError if the system refuses a thread.
+  explicit ThreadPool(int threads);
+  ~ThreadPool();
+
+  [[nodiscard]] int threads() const {
+    return static_cast<int>(helpers_.size()) + 1;
+  }
+
+  // Calls work(task, seat) for each task in [0, tasks), with denormals flushed,
+  // and returns when all are done. Tasks that run at once have different seats,
+  // all below min(tasks, threads()). `work` must not throw or call Run.
+  template <typename Work>
+  void Run(int64_t tasks, const Work& work) {
+    Dispatch(tasks, &work, [](const void* erased, int64_t task, int seat) {
+      (*static_cast<const Work*>(erased))(task, seat);
+    });
+  }
+
+ private:
+  using Call = void (*)(const void* work, int64_t task, int seat);
+
+  // Where threads wait for a condition on atomics.
+  class Waiters {
+   public:
+    template <typename Condition>
+    void Await(const Condition& condition);
+    void Wake();
+
+   private:
+    std::atomic<int> sleepers_ = 0;
+    std::mutex mutex_;
+    std::condition_variable changed_;
+  };
+
+  void Dispatch(int64_t tasks, const void* work, Call call);
+  void RunUnclaimed(int thread);
+  void Help(int thread);
+  void Stop();
+
+  // Read only while holding a claimed task, so they are stable then.
+  const void* work_ = nullptr;
+  Call call_ = nullptr;
+  int64_t tasks_ = 0;
+
+  // Run waits for tasks, not threads, so a descheduled idle one delays nothing.
+  std::atomic<int64_t> unclaimed_ = 0;
+  std::atomic<int64_t> unfinished_ = 0;
+  std::atomic<bool> stopping_ = false;
+  Waiters idle_helpers_;
+  Waiters caller_;
+  std::vector<std::jthread> helpers_;
+};
+
+}  // namespace singa
+
+#endif  // SINGA_BASE_THREAD_POOL_H_

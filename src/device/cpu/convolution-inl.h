@@ -1,0 +1,73 @@
+// The algorithms that a convolution chooses from, and what they share.
+
+#if defined(SINGA_DEVICE_CPU_CONVOLUTION_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef SINGA_DEVICE_CPU_CONVOLUTION_INL_H_
+#undef SINGA_DEVICE_CPU_CONVOLUTION_INL_H_
+#else
+#define SINGA_DEVICE_CPU_CONVOLUTION_INL_H_
+#endif
+
+#include <cstdint>
+
+#include "device/cpu/product-inl.h"
+#include "device/cpu/tasks.h"
+#include "tensor/device.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace singa::cpu::HWY_NAMESPACE {
+
+// direct_convolution.cc: any shape.
+Kernel PrepareDirect(const Convolution& op, ThreadPool& pool);
+Kernel PrepareDirect(const ConvolutionGradient& op, ThreadPool& pool);
+
+// winograd_convolution.cc: stride 1, and square tiles of `tile` outputs from
+// square kernels, for (tile, kernel) = (2, 3), (4, 3) or (4, 5).
+Kernel PrepareWinograd(const Convolution& op, int tile, ThreadPool& pool);
+Kernel PrepareWinograd(const ConvolutionGradient& op, int tile,
+                       ThreadPool& pool);
+
+// The gradients of weights and bias, as one partial sum per chunk of the batch.
+class FilterSums {
+ public:
+  // Makes up to `wanted` chunks: a power of two, so that they share out evenly
+  // among threads, and fewer if the sums would be large.
+  FilterSums(const ConvolutionGradient& op, int64_t wanted, Scratch& scratch);
+
+  [[nodiscard]] int64_t chunks() const { return chunks_; }
+
+  // Row (ky * kernel x + kx) * channels + c holds that weight of every filter.
+  [[nodiscard]] Rows Weights(const Frame& frame, int64_t chunk) const {
+    return {sums_.At(frame) + chunk * ChunkFloats(), stride_};
+  }
+  [[nodiscard]] float* Bias(const Frame& frame, int64_t chunk) const {
+    return Weights(frame, chunk)[taps_];
+  }
+
+  // Adds the chunks in order, into the operation's gradients.
+  void Reduce(const Frame& frame, ThreadPool& pool) const;
+
+ private:
+  [[nodiscard]] int64_t ChunkFloats() const { return (taps_ + 1) * stride_; }
+
+  ConvolutionGradient op_;
+  int64_t taps_;
+  int64_t stride_;
+  int64_t chunks_;
+  Region<> sums_;
+};
+
+// The bias padded to whole vectors in `padded`, or null if there is none.
+inline const float* PadBias(const Convolution& op, const Frame& frame,
+                            float* padded) {
+  if (!op.bias) return nullptr;
+  const float* bias = frame.Get(op.bias);
+  ForEachVector(op.filters, [=](int64_t f, auto lanes) {
+    StoreVec(lanes.Load(bias + f), padded + f);
+  });
+  return padded;
+}
+
+}  // namespace singa::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif  // SINGA_DEVICE_CPU_CONVOLUTION_INL_H_

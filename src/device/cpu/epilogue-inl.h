@@ -1,0 +1,46 @@
+// Stores pieces of an operation's result through its epilogue.
+
+#if defined(SINGA_DEVICE_CPU_EPILOGUE_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef SINGA_DEVICE_CPU_EPILOGUE_INL_H_
+#undef SINGA_DEVICE_CPU_EPILOGUE_INL_H_
+#else
+#define SINGA_DEVICE_CPU_EPILOGUE_INL_H_
+#endif
+
+#include <cstdint>
+
+#include "device/cpu/vector-inl.h"
+#include "tensor/operations.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace singa::cpu::HWY_NAMESPACE {
+
+class Output {
+ public:
+  Output(Tensor out, const Epilogue& epilogue, const Frame& frame)
+      : epilogue_(epilogue),
+        out_(frame.Get(out)),
+        addend_(frame.Get(epilogue.addend)),
+        gate_(frame.Get(epilogue.gate)) {}
+
+  [[nodiscard]] float* data() const { return out_; }
+
+  // Sets `count` values from `first` on to the epilogue of `values`.
+  void Store(const float* values, int64_t first, int64_t count) const;
+
+  // The same for values that were just written to data().
+  void Finish(int64_t first, int64_t count) const {
+    if (!epilogue_.empty()) Store(out_ + first, first, count);
+  }
+
+ private:
+  const Epilogue& epilogue_;
+  float* out_;
+  const float* addend_;
+  const float* gate_;
+};
+
+}  // namespace singa::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif  // SINGA_DEVICE_CPU_EPILOGUE_INL_H_

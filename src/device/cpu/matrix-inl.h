@@ -1,0 +1,94 @@
+// Small operations on blocks of row-major matrices.
+
+#if defined(SINGA_DEVICE_CPU_MATRIX_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef SINGA_DEVICE_CPU_MATRIX_INL_H_
+#undef SINGA_DEVICE_CPU_MATRIX_INL_H_
+#else
+#define SINGA_DEVICE_CPU_MATRIX_INL_H_
+#endif
+
+#include <cstdint>
+
+#include "device/cpu/vector-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace singa::cpu::HWY_NAMESPACE {
+
+template <typename T>
+struct RowsOf {
+  T* operator[](int64_t row) const { return data + row * stride; }
+
+  T* data = nullptr;
+  int64_t stride = 0;
+};
+using Rows = RowsOf<float>;
+using ConstRows = RowsOf<const float>;
+
+// Adds the rows of `from`, in order, to `sums`.
+inline void AddRows(ConstRows from, int64_t rows, int64_t columns,
+                    float* sums) {
+  int64_t row = 0;
+  for (; row + 4 <= rows; row += 4) {
+    ForEachVector(columns, [=](int64_t j, auto lanes) {
+      const auto at = [=](int64_t i) { return lanes.Load(from[row + i] + j); };
+      lanes.Store(lanes.Load(sums + j) + ((at(0) + at(1)) + (at(2) + at(3))),
+                  sums + j);
+    });
+  }
+  for (; row < rows; ++row) {
+    ForEachVector(columns, [=](int64_t j, auto lanes) {
+      lanes.Store(lanes.Load(sums + j) + lanes.Load(from[row] + j), sums + j);
+    });
+  }
+}
+
+// to[j][i] = from[i][j] for i < rows and j < columns.
+inline void TransposeBlock(ConstRows from, int64_t rows, int64_t columns,
+                           Rows to) {
+  int64_t i = 0;
+#if HWY_TARGET != HWY_SCALAR
+  const hn::FixedTag<float, 4> four;
+  for (; i + 4 <= rows; i += 4) {
+    int64_t j = 0;
+    for (; j + 4 <= columns; j += 4) {
+      const auto at = [=](int64_t row) {
+        return hn::LoadU(four, from[i + row] + j);
+      };
+      const auto even_low = hn::InterleaveLower(four, at(0), at(2));
+      const auto even_high = hn::InterleaveUpper(four, at(0), at(2));
+      const auto odd_low = hn::InterleaveLower(four, at(1), at(3));
+      const auto odd_high = hn::InterleaveUpper(four, at(1), at(3));
+      hn::StoreU(hn::InterleaveLower(four, even_low, odd_low), four, to[j] + i);
+      hn::StoreU(hn::InterleaveUpper(four, even_low, odd_low), four,
+                 to[j + 1] + i);
+      hn::StoreU(hn::InterleaveLower(four, even_high, odd_high), four,
+                 to[j + 2] + i);
+      hn::StoreU(hn::InterleaveUpper(four, even_high, odd_high), four,
+                 to[j + 3] + i);
+    }
+    for (; j < columns; ++j) {
+      for (int64_t row = i; row < i + 4; ++row) to[j][row] = from[row][j];
+    }
+  }
+#endif
+  for (; i < rows; ++i) {
+    for (int64_t j = 0; j < columns; ++j) to[j][i] = from[i][j];
+  }
+}
+
+// Packs `rows` rows of `columns` values end to end, in place.
+inline void CloseGaps(Rows matrix, int64_t rows, int64_t columns) {
+  if (matrix.stride == columns) return;
+  for (int64_t row = 1; row < rows; ++row) {
+    // Going up, a store never reaches values that are still to be loaded.
+    float* to = matrix.data + row * columns;
+    const float* from = matrix[row];
+    for (int64_t j = 0; j < columns; j += kLanes)
+      StoreVec(LoadVec(from + j), to + j);
+  }
+}
+
+}  // namespace singa::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif  // SINGA_DEVICE_CPU_MATRIX_INL_H_

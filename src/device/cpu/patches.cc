@@ -1,0 +1,68 @@
+#include "device/cpu/patches.h"
+
+#include <algorithm>
+
+namespace singa::cpu {
+
+Patches::Patches(const Windows& windows, int64_t pixels, bool bands)
+    : w_(windows),
+      images_(Pieces::OfFloats(w_.batch, w_.out_pixels(), pixels)),
+      rows_(Pieces::Even(
+          w_.y.out(),
+          bands ? std::max<int64_t>(pixels / w_.x.out(), 1) : w_.y.out())),
+      padded_rows_(rows_.size() == 1
+                       ? w_.y.in + 2 * w_.y.pad
+                       : (rows_.step - 1) * w_.y.stride + w_.y.kernel) {}
+
+Patches::Patch Patches::operator[](int64_t index) const {
+  const Range images = images_[index / rows_.size()];
+  const Range rows = rows_[index % rows_.size()];
+  const int64_t first =
+      images.begin * w_.out_pixels() + rows.begin * w_.x.out();
+  return {
+      images, rows, {first, first + images.size() * rows.size() * w_.x.out()}};
+}
+
+void Patches::ListPixelOffsets(int32_t* offsets) const {
+  const int64_t width = w_.x.out();
+  for (int64_t image = 0; image < images_.step; ++image) {
+    for (int64_t y = 0; y < rows_.step; ++y) {
+      const int64_t row =
+          image * image_floats() + y * w_.y.stride * row_floats();
+      for (int64_t x = 0; x < width; ++x)
+        *offsets++ = static_cast<int32_t>(row + x * w_.x.stride * w_.channels);
+    }
+  }
+}
+
+void Patches::ListTapOffsets(int32_t* offsets) const {
+  for (int64_t y = 0; y < w_.y.kernel; ++y) {
+    for (int64_t i = 0; i < w_.x.kernel * w_.channels; ++i)
+      *offsets++ = static_cast<int32_t>(y * row_floats() + i);
+  }
+}
+
+const float* Patches::Load(const Patch& patch, const float* x,
+                           float* buffer) const {
+  const int64_t in_row = w_.x.in * w_.channels;
+  const int64_t top = patch.rows.begin * w_.y.stride - w_.y.pad;
+  if (w_.y.pad == 0 && w_.x.pad == 0)
+    return x + (patch.images.begin * w_.y.in + top) * in_row;
+
+  const int64_t margin = w_.x.pad * w_.channels;
+  float* to = buffer;
+  for (int64_t image = patch.images.begin; image < patch.images.end; ++image) {
+    for (int64_t y = top; y < top + padded_rows_; ++y) {
+      if (y < 0 || y >= w_.y.in) {
+        to = std::fill_n(to, row_floats(), 0.0F);
+        continue;
+      }
+      to = std::fill_n(to, margin, 0.0F);
+      to = std::copy_n(x + (image * w_.y.in + y) * in_row, in_row, to);
+      to = std::fill_n(to, margin, 0.0F);
+    }
+  }
+  return buffer;
+}
+
+}  // namespace singa::cpu

@@ -1,0 +1,105 @@
+#include "device/cpu/kernels.h"
+#include "device/cpu/tasks.h"
+#include "tensor/draws.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "device/cpu/rearrange.cc"
+#include <hwy/foreach_target.h>
+
+#include "device/cpu/epilogue-inl.h"
+#include "device/cpu/matrix-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace singa::cpu::HWY_NAMESPACE {
+namespace {
+
+void CropPlane(const Crop& op, const CropWindow& window, const float* from,
+               float* to) {
+  const Windows& w = op.windows;
+  std::fill_n(to, op.gradient ? w.in_pixels() : w.area(), 0.0F);
+  const int64_t left = std::max<int64_t>(window.left, 0);
+  const int64_t width = std::min(window.left + w.x.kernel, w.x.in) - left;
+  const int64_t column = window.mirrored
+                             ? w.x.kernel - (left - window.left) - width
+                             : left - window.left;
+  const int64_t bottom = std::min(window.top + w.y.kernel, w.y.in);
+  const Vec scale = Splat(op.scale);
+  for (int64_t y = std::max<int64_t>(window.top, 0); y < bottom && width > 0;
+       ++y) {
+    const int64_t in_image = y * w.x.in + left;
+    const int64_t in_window = (y - window.top) * w.x.kernel + column;
+    const float* source = from + (op.gradient ? in_window : in_image);
+    float* target = to + (op.gradient ? in_image : in_window);
+    if (window.mirrored) {
+      for (int64_t i = 0; i < width; ++i)
+        target[i] = op.scale * source[width - 1 - i];
+    } else {
+      ForEachVector(width, [=](int64_t i, auto lanes) {
+        lanes.Store(scale * lanes.Load(source + i), target + i);
+      });
+    }
+  }
+}
+
+}  // namespace
+
+Kernel PrepareTranspose(const Transpose& op, ThreadPool& pool) {
+  return {.run = [op, &pool](const Frame& frame) {
+    const Output output(op.out, op.epilogue, frame);
+    const int64_t sample = op.rows * op.columns;
+    ForEachPiece(
+        pool, Pieces::OfFloats(op.batch, sample), [&](Range samples, int) {
+          for (int64_t first = samples.begin * sample;
+               first < samples.end * sample; first += sample) {
+            TransposeBlock({frame.Get(op.x) + first, op.columns}, op.rows,
+                           op.columns, {output.data() + first, op.rows});
+            output.Finish(first, sample);
+          }
+        });
+  }};
+}
+
+Kernel PrepareCopyColumns(const CopyColumns& op, ThreadPool& pool) {
+  return {.run = [op, &pool](const Frame& frame) {
+    ForEachPiece(
+        pool, Pieces::OfFloats(op.rows, op.columns), [&](Range rows, int) {
+          for (int64_t row = rows.begin; row < rows.end; ++row) {
+            float* out = frame.Get(op.out) + row * op.out_width + op.out_first;
+            if (op.x) {
+              std::copy_n(frame.Get(op.x) + row * op.x_width + op.x_first,
+                          op.columns, out);
+            } else {
+              std::fill_n(out, op.columns, 0.0F);
+            }
+          }
+        });
+  }};
+}
+
+Kernel PrepareCrop(const Crop& op, ThreadPool& pool) {
+  return {.run = [op, &pool](const Frame& frame) {
+    const Windows& w = op.windows;
+    const int64_t from = op.gradient ? w.area() : w.in_pixels();
+    const int64_t to = op.gradient ? w.in_pixels() : w.area();
+    ForEachPiece(
+        pool, Pieces::OfFloats(w.batch * w.channels, to),
+        [&](Range planes, int) {
+          for (int64_t plane = planes.begin; plane < planes.end; ++plane) {
+            CropPlane(op, CropWindow(op, frame.state.step, plane / w.channels),
+                      frame.Get(op.x) + plane * from,
+                      frame.Get(op.out) + plane * to);
+          }
+        });
+  }};
+}
+
+}  // namespace singa::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace singa::cpu {
+SINGA_CPU_DISPATCH(Transpose)
+SINGA_CPU_DISPATCH(CopyColumns)
+SINGA_CPU_DISPATCH(Crop)
+}  // namespace singa::cpu
+#endif

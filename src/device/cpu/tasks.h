@@ -1,0 +1,113 @@
+// Cutting work into tasks, and the scratch memory that they use.
+
+#ifndef SINGA_DEVICE_CPU_TASKS_H_
+#define SINGA_DEVICE_CPU_TASKS_H_
+
+#include <algorithm>
+#include <cstdint>
+
+#include "base/shape.h"
+#include "base/thread_pool.h"
+#include "tensor/device.h"
+
+namespace singa::cpu {
+
+inline constexpr int64_t kLineFloats =
+    16;  // A cache line, and the widest vector.
+// What a light task should cover to be worth handing to another thread.
+inline constexpr int64_t kTaskFloats = 16384;
+// What one loop can hand to the next through the first-level cache.
+inline constexpr int64_t kHotFloats = 1024;
+
+struct Range {
+  [[nodiscard]] int64_t size() const { return end - begin; }
+
+  int64_t begin = 0;
+  int64_t end = 0;
+};
+
+// [0, count) in pieces of `step`, of which the last may be short.
+struct Pieces {
+  // Pieces of about `floats` values, for items of `item_floats` each.
+  static Pieces OfFloats(int64_t count, int64_t item_floats,
+                         int64_t floats = kTaskFloats) {
+    return {count, std::clamp<int64_t>(floats / item_floats, 1,
+                                       std::max<int64_t>(count, 1))};
+  }
+  // The fewest pieces of about `most`, evened out to a multiple of `unit`.
+  static Pieces Even(int64_t count, int64_t most, int64_t unit = 1) {
+    return {count, RoundUp(CeilDiv(count, CeilDiv(count, most)), unit)};
+  }
+
+  [[nodiscard]] int64_t size() const { return CeilDiv(count, step); }
+  Range operator[](int64_t i) const {
+    return {i * step, std::min(count, (i + 1) * step)};
+  }
+
+  int64_t count = 0;
+  int64_t step = 1;
+};
+
+// Part `part` of [0, count) in `parts` parts whose sizes differ by one at most.
+inline Range Share(int64_t count, int64_t parts, int64_t part) {
+  return {count * part / parts, count * (part + 1) / parts};
+}
+
+// Calls work(range, seat) for each piece, in parallel.
+void ForEachPiece(ThreadPool& pool, const Pieces& pieces, const auto& work) {
+  pool.Run(pieces.size(),
+           [&](int64_t task, int seat) { work(pieces[task], seat); });
+}
+
+// An array in a kernel's scratch memory: one shared copy, or one per seat.
+template <typename T = float>
+struct Region {
+  [[nodiscard]] T* At(const Frame& frame, int seat = 0) const {
+    return reinterpret_cast<T*>(frame.scratch + offset + seat * seat_bytes);
+  }
+
+  int64_t offset = 0;
+  int64_t seat_bytes = 0;
+};
+
+// Lays regions out. Each is aligned, and has room for a vector past its end.
+class Scratch {
+ public:
+  explicit Scratch(const ThreadPool& pool) : threads_(pool.threads()) {}
+
+  template <typename T = float>
+  Region<T> Shared(int64_t count) {
+    return PerSeat<T>(count, 1);
+  }
+
+  // For a run of `tasks` tasks.
+  template <typename T = float>
+  Region<T> PerSeat(int64_t count, int64_t tasks) {
+    const Region<T> region{bytes_, PaddedBytes(count * int64_t{sizeof(T)})};
+    bytes_ += region.seat_bytes * std::min(threads_, tasks);
+    return region;
+  }
+
+  [[nodiscard]] int64_t bytes() const { return bytes_; }
+
+ private:
+  int64_t threads_;
+  int64_t bytes_ = 0;
+};
+
+// At least `floats`, in an odd number of cache lines: rows this far apart do
+// not compete for the same cache sets.
+constexpr int64_t Skewed(int64_t floats) {
+  return (CeilDiv(floats, kLineFloats) | 1) * kLineFloats;
+}
+
+// The kernel of a class with Run(frame) and scratch_bytes().
+template <typename Algorithm>
+Kernel KernelOf(const Algorithm& algorithm) {
+  return {algorithm.scratch_bytes(),
+          [algorithm](const Frame& frame) { algorithm.Run(frame); }};
+}
+
+}  // namespace singa::cpu
+
+#endif  // SINGA_DEVICE_CPU_TASKS_H_

@@ -1,0 +1,38 @@
+// Reports the share of samples whose label is among the best scores.
+
+#include "layers/kinds.h"
+
+namespace singa {
+namespace {
+
+class AccuracyLayer final : public Layer {
+ public:
+  explicit AccuracyLayer(const LayerSetup& setup)
+      : top_(setup.conf.argsort_conf().topk()) {
+    traits_ = {.layout = LayerTraits::Wants::kPlain,
+               .label_classes = setup.RequireScores("argsort_conf", top_)};
+    rows_ = setup.inputs[0][0];
+  }
+
+  void Forward(Emitter& emitter, Ports& ports) override {
+    emitter.Emit(CountCorrect{rows_, traits_.label_classes, top_,
+                              ports.inputs[0], ports.labels,
+                              emitter.NewMetric("accuracy", rows_)});
+  }
+
+  // With no output, no gradient reaches it.
+  void Backward(Emitter& /*emitter*/, const Ports& /*ports*/,
+                Gradients& /*gradients*/) override {}
+
+ private:
+  int64_t top_;
+  int64_t rows_;
+};
+
+}  // namespace
+
+std::unique_ptr<Layer> MakeAccuracy(const LayerSetup& setup) {
+  return std::make_unique<AccuracyLayer>(setup);
+}
+
+}  // namespace singa

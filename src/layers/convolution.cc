@@ -1,0 +1,55 @@
+// Cross-correlation with zero padding. W is (filters, channels * ky * kx).
+
+#include "layers/kinds.h"
+
+namespace singa {
+namespace {
+
+class ConvolutionLayer final : public Layer {
+ public:
+  explicit ConvolutionLayer(const LayerSetup& setup)
+      : windows_(
+            setup.WindowsOf("convolution_conf", setup.conf.convolution_conf())),
+        filters_(setup.conf.convolution_conf().num_filters()) {
+    const int64_t taps = windows_.channels * windows_.area();
+    traits_ = {.outputs = {{windows_.batch, filters_, windows_.y.out(),
+                            windows_.x.out()}},
+               .params = {{ParamRole::kWeight, {filters_, taps}, taps}},
+               .layout = LayerTraits::Wants::kChannelsLast};
+    if (setup.HasBias())
+      traits_.params.push_back({ParamRole::kBias, {filters_}});
+  }
+
+  void Forward(Emitter& emitter, Ports& ports) override {
+    ports.outputs = {emitter.Compute(
+        CountValues(traits_.outputs[0]),
+        Convolution{windows_, filters_, ports.inputs[0], ports.params[0],
+                    ports.params.size() > 1 ? ports.params[1] : Tensor{}})};
+  }
+
+  void Backward(Emitter& emitter, const Ports& ports,
+                Gradients& gradients) override {
+    ConvolutionGradient op{windows_, filters_, ports.inputs[0], ports.params[0],
+                           gradients.of_outputs[0]};
+    if (gradients.wanted[0])
+      op.out = gradients.of_inputs[0] = emitter.New(
+          windows_.batch * windows_.in_pixels() * windows_.channels);
+    op.weights_gradient = gradients.of_params[0] =
+        emitter.New(CountValues(traits_.params[0].shape));
+    if (ports.params.size() > 1)
+      op.bias_gradient = gradients.of_params[1] = emitter.New(filters_);
+    emitter.Emit(op);
+  }
+
+ private:
+  Windows windows_;
+  int64_t filters_;
+};
+
+}  // namespace
+
+std::unique_ptr<Layer> MakeConvolution(const LayerSetup& setup) {
+  return std::make_unique<ConvolutionLayer>(setup);
+}
+
+}  // namespace singa

@@ -1,0 +1,58 @@
+// The mean squared distance between predictions and targets. As in SINGA 0.3,
+// it descends on half of what it reports, and targets get no gradient.
+
+#include <fmt/core.h>
+
+#include "layers/kinds.h"
+
+namespace singa {
+namespace {
+
+class EuclideanLossLayer final : public Layer {
+ public:
+  explicit EuclideanLossLayer(const LayerSetup& setup) {
+    setup.RequireSources(2, "the prediction, then the target");
+    rows_ = setup.inputs[0][0];
+    count_ = CountValues(setup.inputs[0]);
+    if (setup.inputs[1][0] != rows_ || CountValues(setup.inputs[1]) != count_) {
+      throw setup.Error("srclayers",
+                        fmt::format("{} and {}. Prediction and target need the "
+                                    "same batch size and the same "
+                                    "number of values per sample.",
+                                    setup.Source(0), setup.Source(1)));
+    }
+    traits_ = {.layout = LayerTraits::Wants::kPlain, .is_loss = true};
+  }
+
+  void Forward(Emitter& emitter, Ports& ports) override {
+    difference_ =
+        emitter.Compute(count_, Map{.count = count_,
+                                    .x = ports.inputs[1],
+                                    .epilogue = {.addend = ports.inputs[0]},
+                                    .scale = -1});
+    emitter.Emit(SumSquares{rows_, count_ / rows_, difference_,
+                            emitter.NewMetric("loss", rows_)});
+  }
+
+  void Backward(Emitter& emitter, const Ports& /*ports*/,
+                Gradients& gradients) override {
+    if (!gradients.wanted[0]) return;
+    gradients.of_inputs[0] =
+        emitter.Compute(count_, Map{.count = count_,
+                                    .x = difference_,
+                                    .scale = 1 / static_cast<float>(rows_)});
+  }
+
+ private:
+  int64_t rows_;
+  int64_t count_;
+  Tensor difference_;
+};
+
+}  // namespace
+
+std::unique_ptr<Layer> MakeEuclideanLoss(const LayerSetup& setup) {
+  return std::make_unique<EuclideanLossLayer>(setup);
+}
+
+}  // namespace singa

@@ -1,0 +1,35 @@
+// The built-in kinds of layer. Each maker throws InputError.
+
+#ifndef SINGA_LAYERS_KINDS_H_
+#define SINGA_LAYERS_KINDS_H_
+
+#include <memory>
+
+#include "layers/layer.h"
+#include "layers/setup.h"
+
+namespace singa {
+
+// Picks by the layer's type. Input layers are not made here.
+std::unique_ptr<Layer> MakeLayer(const LayerSetup& setup);
+
+std::unique_ptr<Layer> MakeAccuracy(const LayerSetup& setup);
+std::unique_ptr<Layer> MakeActivation(const LayerSetup& setup);
+std::unique_ptr<Layer> MakeAdd(const LayerSetup& setup);
+std::unique_ptr<Layer> MakeBatchNorm(const LayerSetup& setup);
+std::unique_ptr<Layer> MakeConcatenate(const LayerSetup& setup);
+std::unique_ptr<Layer> MakeConvolution(const LayerSetup& setup);
+std::unique_ptr<Layer> MakeDropout(const LayerSetup& setup);
+std::unique_ptr<Layer> MakeEuclideanLoss(const LayerSetup& setup);
+std::unique_ptr<Layer> MakeImagePreprocess(const LayerSetup& setup);
+std::unique_ptr<Layer> MakeInnerProduct(const LayerSetup& setup);
+std::unique_ptr<Layer> MakeLrn(const LayerSetup& setup);
+std::unique_ptr<Layer> MakePooling(const LayerSetup& setup);
+std::unique_ptr<Layer> MakeSlice(const LayerSetup& setup);
+std::unique_ptr<Layer> MakeSoftmax(const LayerSetup& setup);
+std::unique_ptr<Layer> MakeSoftmaxLoss(const LayerSetup& setup);
+std::unique_ptr<Layer> MakeSplit(const LayerSetup& setup);
+
+}  // namespace singa
+
+#endif  // SINGA_LAYERS_KINDS_H_

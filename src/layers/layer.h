@@ -1,0 +1,100 @@
+// A layer: its shapes, and forward and backward as device operations.
+//
+// Layers exist only while a plan is made. They never see memory, a device or
+// another worker, and they emit unfused operations that each write new tensors.
+
+#ifndef SINGA_LAYERS_LAYER_H_
+#define SINGA_LAYERS_LAYER_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/shape.h"
+#include "layers/param_spec.h"
+#include "tensor/operations.h"
+
+namespace singa {
+
+// The memory order of a value of shape (batch, channels, height, width). Values
+// of other ranks have only one.
+enum class Layout { kPlain, kChannelsLast };
+
+// What a layer's options and input shapes determine.
+struct LayerTraits {
+  enum class Wants { kPlain, kChannelsLast, kEither };
+
+  std::vector<Shape> outputs{};
+  std::vector<ParamSpec> params{};
+  Wants layout = Wants::kEither;  // Of all its inputs and outputs.
+  // If not 0, the last source gives labels below this rather than values.
+  int64_t label_classes = 0;
+  // Gradients start at a loss, and none flows into its outputs.
+  bool is_loss = false;
+  // Each consumer takes the next output, rather than all taking the first.
+  bool deals_outputs = false;
+};
+
+// Collects a layer's work.
+class Emitter {
+ public:
+  virtual ~Emitter() = default;
+
+  // A tensor of `count` values.
+  template <typename T = float>
+  Tensor New(int64_t count) {
+    return NewBytes(count * int64_t{sizeof(T)});
+  }
+  // The float64 total of a reported mean, to which each batch adds `rows`
+  // terms.
+  virtual Tensor NewMetric(const std::string& name, int64_t rows) = 0;
+
+  virtual void Emit(const Operation& operation) = 0;
+  // Emits `op` into a new tensor of `count` values.
+  template <typename Op>
+  Tensor Compute(int64_t count, Op op) {
+    op.out = New(count);
+    Emit(op);
+    return op.out;
+  }
+  // Completes float64 sums over this worker's samples to sums over the batch.
+  virtual void SumOverBatch(Tensor sums, int64_t count) = 0;
+
+ private:
+  virtual Tensor NewBytes(int64_t bytes) = 0;
+};
+
+struct Ports {
+  Layout layout = Layout::kPlain;
+  std::vector<Tensor> inputs;
+  Tensor labels;
+  std::vector<Tensor> params;
+  std::vector<Tensor> outputs;  // Set by Forward. One may be an input.
+};
+
+struct Gradients {
+  std::vector<Tensor> of_outputs;  // At least one is present, except in a loss.
+  std::vector<bool> wanted;        // By input.
+  // Set by Backward. One may be an output's gradient.
+  std::vector<Tensor> of_inputs;
+  std::vector<Tensor> of_params;
+};
+
+class Layer {
+ public:
+  virtual ~Layer() = default;
+
+  [[nodiscard]] const LayerTraits& traits() const { return traits_; }
+
+  virtual void Forward(Emitter& emitter, Ports& ports) = 0;
+  // Called only if the layer has parameters or an input's gradient is wanted.
+  virtual void Backward(Emitter& emitter, const Ports& ports,
+                        Gradients& gradients) = 0;
+
+ protected:
+  LayerTraits traits_;
+};
+
+}  // namespace singa
+
+#endif  // SINGA_LAYERS_LAYER_H_

@@ -1,0 +1,97 @@
+#include "layers/setup.h"
+
+#include <fmt/core.h>
+
+namespace singa {
+
+ImageShape ImageShape::Of(const Shape& shape) {
+  if (shape.size() == 4) return {shape[0], shape[1], shape[2], shape[3]};
+  if (shape.size() == 3) return {shape[0], 1, shape[1], shape[2]};
+  return {shape[0], CountValues(shape) / shape[0]};
+}
+
+InputError LayerSetup::Error(std::string_view field,
+                             std::string_view problem) const {
+  return job.Error(conf, field,
+                   fmt::format("layer \"{}\": {}", conf.name(), problem));
+}
+
+std::string LayerSetup::Source(int index) const {
+  return fmt::format("\"{}\" has shape {}", conf.srclayers(index),
+                     ShapeText(inputs[index]));
+}
+
+void LayerSetup::RequireSources(int count, std::string_view meaning) const {
+  if (conf.srclayers_size() == count) return;
+  throw Error("srclayers",
+              fmt::format("it has {} srclayers, but {} takes {}: {}.",
+                          conf.srclayers_size(), LayerType_Name(conf.type()),
+                          count, meaning));
+}
+
+ImageShape LayerSetup::RequireImages(size_t least_rank) const {
+  RequireSources(1);
+  if (inputs[0].size() < least_rank || inputs[0].size() > 4) {
+    throw Error("srclayers",
+                fmt::format("its source {}, but {} needs images: (batch, "
+                            "channels, height, width). "
+                            "Give the input layer such a shape, as in `shape: "
+                            "1 shape: 28 shape: 28`, "
+                            "and put no kInnerProduct before this layer.",
+                            Source(0), LayerType_Name(conf.type())));
+  }
+  return ImageShape::Of(inputs[0]);
+}
+
+int64_t LayerSetup::RequireScores(std::string_view options, int64_t top) const {
+  RequireSources(2, "the scores, then the input layer that has the labels");
+  if (inputs[0][0] != inputs[1][0]) {
+    throw Error(
+        "srclayers",
+        fmt::format("{} and {}. Scores and labels need the same batch size.",
+                    Source(0), Source(1)));
+  }
+  const int64_t classes = CountValues(inputs[0]) / inputs[0][0];
+  if (top > classes) {
+    throw Error(options, fmt::format("topk is {}, but {}. Use at most {}.", top,
+                                     Source(0), classes));
+  }
+  return classes;
+}
+
+bool LayerSetup::HasBias() const {
+  if (written_params > 2) {
+    throw Error(
+        "param",
+        fmt::format(
+            "it has {} params, but {} takes a weight and, optionally, a bias.",
+            written_params, LayerType_Name(conf.type())));
+  }
+  return written_params != 1;
+}
+
+void LayerSetup::RequireFit(std::string_view field, std::string_view size_field,
+                            const Windows& windows) const {
+  const int64_t height = windows.y.in + 2 * windows.y.pad;
+  const int64_t width = windows.x.in + 2 * windows.x.pad;
+  if (windows.y.kernel > height || windows.x.kernel > width) {
+    throw Error(field, fmt::format("{0} is {1} x {2}, but its source {3}, "
+                                   "which with padding is only {4} x {5}. "
+                                   "Use a smaller {0} or a larger pad.",
+                                   size_field, windows.y.kernel,
+                                   windows.x.kernel, Source(0), height, width));
+  }
+  const Shape padded{windows.batch, windows.channels, height, width};
+  if (CountValues(padded) > kMaxTensorValues) {
+    throw Error(field, fmt::format("its padded input has shape {}, above the "
+                                   "limit of {} values in a tensor. "
+                                   "Use a smaller pad or batchsize.",
+                                   ShapeText(padded), kMaxTensorValues));
+  }
+}
+
+DrawKey LayerSetup::Key() const {
+  return {RandomKey(job.proto().seed()).With("layer").With(conf.name())};
+}
+
+}  // namespace singa

@@ -1,0 +1,83 @@
+// What a layer is made from, and the checks that several kinds share.
+
+#ifndef SINGA_LAYERS_SETUP_H_
+#define SINGA_LAYERS_SETUP_H_
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.h"
+#include "base/shape.h"
+#include "config/job.h"
+#include "tensor/operations.h"
+
+namespace singa {
+
+// A value seen as images. (batch, features) has one pixel, and (batch, height,
+// width) one channel.
+struct ImageShape {
+  static ImageShape Of(const Shape& shape);
+
+  [[nodiscard]] int64_t pixels() const { return height * width; }
+
+  int64_t batch = 1, channels = 1, height = 1, width = 1;
+};
+
+struct LayerSetup {
+  // The error `WHERE: layer "NAME": problem`, at a field of the layer.
+  [[nodiscard]] InputError Error(std::string_view field,
+                                 std::string_view problem) const;
+  // Such as `"conv1" has shape (64, 8, 28, 28)`.
+  [[nodiscard]] std::string Source(int index) const;
+
+  // `meaning` says what the sources are, such as "scores, then labels".
+  void RequireSources(int count, std::string_view meaning = "its input") const;
+  // The single input, which must have a rank from `least_rank` to 4.
+  [[nodiscard]] ImageShape RequireImages(size_t least_rank) const;
+  // For a layer whose sources are scores and labels: the number of classes.
+  [[nodiscard]] int64_t RequireScores(std::string_view options,
+                                      int64_t top) const;
+  // Whether a layer with a weight and an optional bias has the bias.
+  [[nodiscard]] bool HasBias() const;
+
+  // Windows over the single input, from a ConvolutionProto or PoolingProto.
+  [[nodiscard]] Windows WindowsOf(std::string_view field,
+                                  const auto& options) const {
+    const auto pick = [](bool has_both, int64_t both, int64_t own) {
+      return has_both ? both : own;
+    };
+    const ImageShape images = RequireImages(3);
+    const Windows windows{
+        images.batch,
+        images.channels,
+        {images.height,
+         pick(options.has_kernel(), options.kernel(), options.kernel_y()),
+         pick(options.has_stride(), options.stride(), options.stride_y()),
+         pick(options.has_pad(), options.pad(), options.pad_y())},
+        {images.width,
+         pick(options.has_kernel(), options.kernel(), options.kernel_x()),
+         pick(options.has_stride(), options.stride(), options.stride_x()),
+         pick(options.has_pad(), options.pad(), options.pad_x())}};
+    RequireFit(field, "kernel", windows);
+    return windows;
+  }
+  // `size_field` is what the job calls the window's size.
+  void RequireFit(std::string_view field, std::string_view size_field,
+                  const Windows& windows) const;
+
+  [[nodiscard]] bool training() const { return phase == kTrain; }
+  [[nodiscard]] DrawKey Key() const;
+
+  const Job& job;
+  const LayerProto& conf;
+  Phase phase;
+  std::vector<Shape> inputs;  // By source.
+  int written_params;
+  int consumers;
+};
+
+}  // namespace singa
+
+#endif  // SINGA_LAYERS_SETUP_H_

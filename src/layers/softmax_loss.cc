@@ -1,0 +1,56 @@
+// Cross-entropy of the softmax of scores. Its output is the probabilities.
+
+#include "layers/kinds.h"
+
+namespace singa {
+namespace {
+
+class SoftmaxLossLayer final : public Layer {
+ public:
+  explicit SoftmaxLossLayer(const LayerSetup& setup)
+      : options_(setup.conf.softmaxloss_conf()),
+        classes_(setup.RequireScores("softmaxloss_conf", options_.topk())),
+        rows_(setup.inputs[0][0]),
+        reports_accuracy_(setup.conf.type() != kCudnnSoftmaxLoss) {
+    traits_ = {.outputs = {{rows_, classes_}},
+               .layout = LayerTraits::Wants::kPlain,
+               .label_classes = classes_,
+               .is_loss = true};
+  }
+
+  void Forward(Emitter& emitter, Ports& ports) override {
+    const Tensor scores = ports.inputs[0];
+    ports.outputs = {
+        emitter.Compute(rows_ * classes_, Softmax{rows_, classes_, scores})};
+    emitter.Emit(CrossEntropy{rows_, classes_, options_.scale(),
+                              options_.label_smoothing(), ports.outputs[0],
+                              ports.labels, emitter.NewMetric("loss", rows_)});
+    if (!reports_accuracy_) return;
+    emitter.Emit(CountCorrect{rows_, classes_, options_.topk(), scores,
+                              ports.labels,
+                              emitter.NewMetric("accuracy", rows_)});
+  }
+
+  void Backward(Emitter& emitter, const Ports& ports,
+                Gradients& gradients) override {
+    gradients.of_inputs[0] = emitter.Compute(
+        rows_ * classes_,
+        CrossEntropyGradient{
+            rows_, classes_, options_.scale() / static_cast<float>(rows_),
+            options_.label_smoothing(), ports.outputs[0], ports.labels});
+  }
+
+ private:
+  const SoftmaxLossProto& options_;
+  int64_t classes_;
+  int64_t rows_;
+  bool reports_accuracy_;
+};
+
+}  // namespace
+
+std::unique_ptr<Layer> MakeSoftmaxLoss(const LayerSetup& setup) {
+  return std::make_unique<SoftmaxLossLayer>(setup);
+}
+
+}  // namespace singa

@@ -1,0 +1,41 @@
+#include "tensor/host_device.h"
+
+#include <fmt/core.h>
+#include <sys/mman.h>
+
+#include <cstdlib>
+#include <cstring>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace singa {
+
+Buffer HostDevice::Allocate(int64_t bytes) {
+  constexpr int64_t kHugePage = 2 << 20;
+  const int64_t padded = bytes + kTensorAlignment;
+  const bool huge = padded >= kHugePage;
+  void* memory = nullptr;
+  if (posix_memalign(&memory, huge ? kHugePage : kTensorAlignment, padded) !=
+      0) {
+    throw RunError(fmt::format(
+        "Cannot allocate {}. Lower batchsize or the size of the net.",
+        BytesText(bytes)));
+  }
+  // Kernels walk many rows at once, which would overflow the TLB with small
+  // pages.
+  if (huge) madvise(memory, padded, MADV_HUGEPAGE);
+  std::memset(memory, 0, padded);
+  return {static_cast<std::byte*>(memory),
+          [](std::byte* held) { std::free(held); }};
+}
+
+void HostDevice::Upload(const void* host, int64_t bytes, void* device) {
+  std::memcpy(device, host, bytes);
+}
+
+void HostDevice::Download(const void* device, int64_t bytes, void* host) {
+  std::memcpy(host, device, bytes);
+}
+
+}  // namespace singa

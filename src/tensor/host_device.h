@@ -1,0 +1,21 @@
+// The memory of devices that compute in the host's own.
+
+#ifndef SINGA_TENSOR_HOST_DEVICE_H_
+#define SINGA_TENSOR_HOST_DEVICE_H_
+
+#include <cstdint>
+
+#include "tensor/device.h"
+
+namespace singa {
+
+class HostDevice : public Device {
+ public:
+  Buffer Allocate(int64_t bytes) override;
+  void Upload(const void* host, int64_t bytes, void* device) override;
+  void Download(const void* device, int64_t bytes, void* host) override;
+};
+
+}  // namespace singa
+
+#endif  // SINGA_TENSOR_HOST_DEVICE_H_

@@ -1,0 +1,152 @@
+// Holds the tuned kernels of every vector target of this CPU to the reference.
+
+#include <gtest/gtest.h>
+#include <hwy/targets.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "device/cpu/cpu_device.h"
+#include "device/generators.h"
+#include "device/reference/reference_device.h"
+
+namespace singa {
+namespace {
+
+// Of a tensor's largest value, or of 1 if that is more.
+constexpr double kTolerance = 1e-4;
+
+void ForEachTarget(const auto& test) {
+  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    SCOPED_TRACE(hwy::TargetName(target));
+    hwy::SetSupportedTargetsForTest(target);
+    test();
+    hwy::SetSupportedTargetsForTest(0);
+  }
+}
+
+testing::AssertionResult Close(const OperationCase::Contents& found,
+                               const OperationCase::Contents& wanted,
+                               double tolerance) {
+  for (size_t tensor = 0; tensor < wanted.size(); ++tensor) {
+    double largest = 1;
+    for (const double value : wanted[tensor])
+      largest = std::max(largest, std::abs(value));
+    for (size_t i = 0; i < wanted[tensor].size(); ++i) {
+      if (std::abs(found[tensor][i] - wanted[tensor][i]) <= tolerance * largest)
+        continue;
+      return testing::AssertionFailure()
+             << "tensor " << tensor << "[" << i << "] is " << found[tensor][i]
+             << ", not " << wanted[tensor][i];
+    }
+  }
+  return testing::AssertionSuccess();
+}
+
+class ConformanceTest : public testing::TestWithParam<Generator> {};
+
+TEST_P(ConformanceTest, EqualsTheReferenceAndIgnoresTheThreadCount) {
+  const auto reference = MakeReferenceDevice();
+  const auto one_thread = MakeCpuDevice(1);
+  const auto three_threads = MakeCpuDevice(3);
+  for (int seed = 0; seed < GetParam().cases; ++seed) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    OperationCase operands(seed);
+    const Operation operation = GetParam().make(operands);
+    const auto wanted = operands.Run(operation, *reference);
+    ForEachTarget([&] {
+      const auto found = operands.Run(operation, *one_thread);
+      EXPECT_TRUE(Close(found, wanted, kTolerance));
+      EXPECT_TRUE(operands.Run(operation, *three_threads) == found);
+    });
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Cpu, ConformanceTest, testing::ValuesIn(Generators()),
+                         [](const auto& test) {
+                           return std::string(test.param.name);
+                         });
+
+TEST(GeneratorsTest, CoverEveryOperation) {
+  std::set<size_t> covered;
+  for (const Generator& generator : Generators()) {
+    OperationCase operands(0);
+    covered.insert(generator.make(operands).index());
+  }
+  EXPECT_EQ(covered.size(), std::variant_size_v<Operation>);
+}
+
+// Runs `operation` on every device and target, and checks its last tensor.
+void ExpectResult(const OperationCase& operands, const Operation& operation,
+                  const auto& check) {
+  check(operands.Run(operation, *MakeReferenceDevice()).back());
+  ForEachTarget(
+      [&] { check(operands.Run(operation, *MakeCpuDevice(1)).back()); });
+}
+
+TEST(SpecialValuesTest, NanPassesThroughOnItsWayToTheLoss) {
+  const auto has_nan = [](const std::vector<double>& values) {
+    EXPECT_TRUE(std::isnan(values[0]));
+  };
+  for (const Activation function :
+       {Activation::Relu(), Activation::Sigmoid(), Activation::Tanh()}) {
+    OperationCase c(0);
+    ExpectResult(c,
+                 Map{1, c.Floats(std::vector<double>{NAN}), c.Floats(1), {.activation = function}},
+                 has_nan);
+  }
+  for (int place = 0; place < 3; ++place) {
+    std::vector<double> values{1, 3, 2};
+    values[place] = NAN;
+    OperationCase pool(0);
+    ExpectResult(pool,
+                 Pool{{1, 1, {}, {3, 3, 1, 0}},
+                      PoolKind::kMax,
+                      pool.Floats(values),
+                      pool.Floats(1)},
+                 has_nan);
+    OperationCase softmax(0);
+    ExpectResult(softmax,
+                 Softmax{1, 3, softmax.Floats(values), softmax.Floats(3)},
+                 has_nan);
+  }
+  OperationCase c(0);
+  ExpectResult(c,
+               CrossEntropy{1, 2, 1, 0, c.Floats({NAN, NAN}), c.Ints({1}),
+                            c.Doubles({0})},
+               has_nan);
+}
+
+TEST(SpecialValuesTest, TanhIsAccurateNearZeroAndSaturates) {
+  OperationCase c(0);
+  ExpectResult(c,
+               Map{3,
+                   c.Floats({1e-7, -1e30, INFINITY}),
+                   c.Result(3),
+                   {.activation = Activation::Tanh()}},
+               [](const std::vector<double>& y) {
+                 EXPECT_NEAR(y[0], 1e-7, 1e-13);
+                 EXPECT_EQ(y[1], -1);
+                 EXPECT_EQ(y[2], 1);
+               });
+}
+
+TEST(SpecialValuesTest, VarianceSurvivesALargeMean) {
+  constexpr int kRows = 4000;
+  std::vector<double> x(kRows);
+  for (int i = 0; i < kRows; ++i) x[i] = 10000 + (i % 2 == 0 ? 1 : -1);
+  OperationCase c(0);
+  ExpectResult(c,
+               BatchNormSums{.rows = kRows,
+                             .channels = 1,
+                             .x = c.Floats(x),
+                             .sums = c.Doubles({0, 0})},
+               [](const std::vector<double>& sums) {
+                 EXPECT_NEAR(sums[1] / kRows - std::pow(sums[0] / kRows, 2), 1,
+                             1e-4);
+               });
+}
+
+}  // namespace
+}  // namespace singa

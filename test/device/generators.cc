@@ -1,0 +1,414 @@
+#include "device/generators.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace singa {
+namespace {
+
+using Case = OperationCase;
+
+// Mostly small and ragged, often whole vectors, sometimes up to `large`.
+int64_t Size(Case& c, int64_t small, int64_t large) {
+  if (c.Chance(0.2)) return c.Int(small, large);
+  return c.Chance(0.3) ? 8 * c.Int(1, std::max<int64_t>(small / 8, 1))
+                       : c.Int(1, small);
+}
+
+Tensor Optional(Case& c, int64_t count) {
+  return c.Chance() ? c.Floats(count) : Tensor{};
+}
+
+// Values from a small set, so that ties are common.
+Tensor Coarse(Case& c, int64_t count) {
+  std::vector<double> values(count);
+  for (double& value : values) value = static_cast<double>(c.Int(-4, 4));
+  return c.Floats(values);
+}
+
+Tensor Labels(Case& c, int64_t rows, int64_t classes) {
+  std::vector<double> labels(rows);
+  for (double& label : labels)
+    label = static_cast<double>(c.Int(0, classes - 1));
+  return c.Ints(labels);
+}
+
+// Also makes the batch short now and then.
+Tensor Total(Case& c, int64_t rows) {
+  if (c.Chance()) c.state.samples = c.Int(1, rows);
+  return c.Doubles({0.5});
+}
+
+// Weights that keep a sum of `terms` products near 1.
+Tensor Weights(Case& c, int64_t count, int64_t terms) {
+  const float bound = 2 / std::sqrt(static_cast<float>(terms));
+  return c.Floats(count, -bound, bound);
+}
+
+WindowAxis AnyAxis(Case& c, bool pad_below_kernel) {
+  const int64_t kernel = c.Int(1, 5);
+  const int64_t pad =
+      c.Chance(0.4) ? 0 : c.Int(0, pad_below_kernel ? kernel - 1 : kernel + 1);
+  return {std::max(c.Int(1, c.Chance(0.2) ? 30 : 10), kernel - 2 * pad), kernel,
+          c.Chance() ? 1 : c.Int(2, 4), pad};
+}
+
+struct ConvolutionShape {
+  Windows windows;
+  int64_t filters;
+};
+
+ConvolutionShape AnyConvolution(Case& c) {
+  return {{c.Int(1, 6), Size(c, 9, 40), AnyAxis(c, false), AnyAxis(c, false)},
+          Size(c, 34, 90)};
+}
+
+// Wide enough, and with enough tiles, that Winograd's algorithm is chosen.
+ConvolutionShape FastConvolution(Case& c) {
+  const int64_t kernel = c.Chance() ? 3 : 5;
+  const bool tiny = c.Chance(0.25);  // Small tiles win on images this small.
+  const auto axis = [&] {
+    const int64_t pad = tiny ? kernel / 2 : c.Int(0, kernel);
+    return WindowAxis{tiny ? 2 : c.Int(kernel + 1, 14), kernel, 1, pad};
+  };
+  return {{tiny ? c.Int(20, 70) : c.Int(2, 7), 10 + Size(c, 22, 54), axis(),
+           axis()},
+          c.Chance(0.2) ? 64 : c.Int(5, 40)};
+}
+
+template <ConvolutionShape (*kShape)(Case&)>
+Operation ConvolutionCase(Case& c) {
+  const auto [w, filters] = kShape(c);
+  const int64_t out = w.batch * w.out_pixels() * filters;
+  const int64_t taps = w.channels * w.area();
+  return Convolution{w,
+                     filters,
+                     c.Floats(w.batch * w.in_pixels() * w.channels),
+                     Weights(c, filters * taps, taps),
+                     Optional(c, filters),
+                     c.Result(out),
+                     c.AnyEpilogue(out)};
+}
+
+template <ConvolutionShape (*kShape)(Case&)>
+Operation ConvolutionGradientCase(Case& c) {
+  const auto [w, filters] = kShape(c);
+  const int64_t in = w.batch * w.in_pixels() * w.channels;
+  const int64_t weights = filters * w.channels * w.area();
+  ConvolutionGradient op{w, filters, c.Floats(in),
+                         Weights(c, weights, filters * w.area()),
+                         c.Floats(w.batch * w.out_pixels() * filters)};
+  op.weights_gradient = c.Result(weights);
+  if (c.Chance()) op.bias_gradient = c.Result(filters);
+  if (c.Chance(0.8)) {
+    op.out = c.Result(in);
+    op.epilogue = c.AnyEpilogue(in);
+  }
+  return op;
+}
+
+Operation MapCase(Case& c) {
+  const int64_t count = Size(c, 70, 40000);
+  return Map{count, c.Chance(0.9) ? c.Floats(count, -6, 6) : Tensor{},
+             c.Result(count), c.AnyEpilogue(count),
+             c.Chance() ? 1 : c.Real(-30, 30)};
+}
+
+Operation TransposeCase(Case& c) {
+  Transpose op{c.Int(1, 9), Size(c, 20, 70), Size(c, 20, 70)};
+  const int64_t count = op.batch * op.rows * op.columns;
+  return Transpose{op.batch,        op.rows,         op.columns,
+                   c.Floats(count), c.Result(count), c.AnyEpilogue(count)};
+}
+
+Operation CopyColumnsCase(Case& c) {
+  const int64_t rows = Size(c, 20, 600);
+  const int64_t columns = Size(c, 20, 70);
+  return CopyColumns{
+      rows,        columns,     Optional(c, rows * (columns + 3)),
+      columns + 3, c.Int(0, 3), c.Floats(rows * (columns + 5)),
+      columns + 5, c.Int(0, 5)};
+}
+
+Operation UpdateCase(Case& c) {
+  const int64_t count = Size(c, 70, 20000);
+  return Update{count, c.Floats(count), c.AnyTarget(count)};
+}
+
+Operation DenseCase(Case& c) {
+  const int64_t rows = Size(c, 40, 300);
+  const int64_t depth = Size(c, 70, 1200);
+  const int64_t columns = Size(c, 70, 250);
+  return Dense{rows,
+               depth,
+               columns,
+               c.Chance(),
+               c.Floats(rows * depth),
+               Weights(c, depth * columns, depth),
+               Optional(c, columns),
+               c.Result(rows * columns),
+               c.AnyEpilogue(rows * columns)};
+}
+
+Operation OuterProductCase(Case& c) {
+  OuterProduct op{Size(c, 40, 700), Size(c, 40, 150), Size(c, 70, 700)};
+  op.a = Weights(c, op.batch * op.rows, op.batch);
+  op.b = c.Floats(op.batch * op.columns);
+  if (c.Chance()) {
+    op.out = c.Result(op.rows * op.columns);
+  } else {
+    op.target = c.AnyTarget(op.rows * op.columns);
+  }
+  return op;
+}
+
+Operation SumRowsCase(Case& c) {
+  const int64_t rows = Size(c, 20, 70);
+  const int64_t columns = Size(c, 70, 1200);
+  return SumRows{rows, columns, c.Floats(rows * columns), c.Result(columns)};
+}
+
+Windows PoolWindows(Case& c) {
+  return {c.Int(1, 5), Size(c, 40, 100), AnyAxis(c, true), AnyAxis(c, true)};
+}
+
+Operation PoolCase(Case& c) {
+  const Windows w = PoolWindows(c);
+  const auto kind = static_cast<PoolKind>(c.Int(0, 2));
+  const int64_t out = w.batch * w.out_pixels() * w.channels;
+  return Pool{w,
+              kind,
+              Coarse(c, w.batch * w.in_pixels() * w.channels),
+              c.Result(out),
+              kind == PoolKind::kMax && c.Chance(0.8)
+                  ? c.Ints(std::vector<double>(out, -1))
+                  : Tensor{},
+              c.AnyEpilogue(out)};
+}
+
+Operation PoolGradientCase(Case& c) {
+  const Windows w = PoolWindows(c);
+  const auto kind = static_cast<PoolKind>(c.Int(0, 2));
+  const auto cell = [&](const WindowAxis& axis, int64_t j) {
+    return std::clamp<int64_t>(
+        j * axis.stride - axis.pad + c.Int(0, axis.kernel - 1), 0, axis.in - 1);
+  };
+  std::vector<double> argmax(w.batch * w.out_pixels() * w.channels);
+  for (int64_t i = 0; i < std::ssize(argmax); ++i) {
+    const int64_t pixel = i / w.channels % w.out_pixels();
+    const int64_t y = cell(w.y, pixel / w.x.out());
+    argmax[i] = static_cast<double>(y * w.x.in + cell(w.x, pixel % w.x.out()));
+  }
+  const int64_t in = w.batch * w.in_pixels() * w.channels;
+  return PoolGradient{w,
+                      kind,
+                      c.Floats(std::ssize(argmax)),
+                      kind == PoolKind::kMax ? c.Ints(argmax) : Tensor{},
+                      c.Result(in),
+                      c.AnyEpilogue(in)};
+}
+
+LrnWindow AnyLrn(Case& c) {
+  return {Size(c, 30, 300),
+          Size(c, 20, 100),
+          2 * c.Int(0, 5) + 1,
+          c.Real(0.1F, 2),
+          c.Chance() ? 0.75F : c.Real(0.2F, 1.5F),
+          c.Real(0.5F, 2)};
+}
+
+Operation LrnCase(Case& c) {
+  const LrnWindow w = AnyLrn(c);
+  const int64_t count = w.pixels * w.channels;
+  return Lrn{w, c.Floats(count, -3, 3), c.Result(count), c.AnyEpilogue(count)};
+}
+
+Operation LrnGradientCase(Case& c) {
+  const LrnWindow w = AnyLrn(c);
+  const int64_t count = w.pixels * w.channels;
+  return LrnGradient{w, c.Floats(count, -3, 3), c.Floats(count),
+                     c.Result(count), c.AnyEpilogue(count)};
+}
+
+Operation BatchNormSumsCase(Case& c) {
+  BatchNormSums op{Size(c, 50, 2500), Size(c, 40, 100)};
+  op.x = c.Floats(op.rows * op.channels, -1, 3);
+  op.sums = c.Doubles(std::vector<double>(2 * op.channels, NAN));
+  if (c.Chance()) {
+    op.dy = c.Floats(op.rows * op.channels);
+    op.moments = c.Floats(2 * op.channels, 0.5F, 1.5F);
+    op.shift_gradient = c.Result(op.channels);
+    op.scale_gradient = c.Result(op.channels);
+  }
+  return op;
+}
+
+// Sums as of `rows` values with a mean below 1 and a mean square above it.
+Tensor Sums(Case& c, int64_t rows, int64_t channels) {
+  std::vector<double> sums(2 * channels);
+  for (int64_t i = 0; i < 2 * channels; ++i)
+    sums[i] = static_cast<double>(rows) *
+              (i < channels ? c.Real(-0.9F, 0.9F) : c.Real(1, 3));
+  return c.Doubles(sums);
+}
+
+Operation BatchNormCase(Case& c) {
+  const int64_t rows = Size(c, 50, 700);
+  const int64_t channels = Size(c, 40, 100);
+  const int64_t total = rows + c.Int(0, 1);
+  return BatchNorm{rows,
+                   channels,
+                   total,
+                   c.Floats(rows * channels),
+                   c.Chance() ? Sums(c, total, channels) : Tensor{},
+                   c.Floats(channels),
+                   c.Floats(channels),
+                   c.Floats(channels),
+                   c.Floats(channels, 0.5F, 2),
+                   c.Result(2 * channels),
+                   c.Result(rows * channels),
+                   c.AnyEpilogue(rows * channels)};
+}
+
+Operation BatchNormGradientCase(Case& c) {
+  const int64_t rows = Size(c, 50, 700);
+  const int64_t channels = Size(c, 40, 100);
+  const int64_t count = rows * channels;
+  return BatchNormGradient{rows,
+                           channels,
+                           2 * rows,
+                           c.Floats(count),
+                           c.Floats(count),
+                           c.Floats(2 * channels, 0.5F, 1.5F),
+                           Sums(c, rows, channels),
+                           c.Floats(channels),
+                           c.Result(count),
+                           c.AnyEpilogue(count)};
+}
+
+DrawKey AnyKey(Case& c) { return {RandomKey(c.Int(0, 99)), c.Int(0, 9)}; }
+
+Operation DropoutCase(Case& c) {
+  Dropout op{c.Int(1, 9), Size(c, 9, 70), Size(c, 40, 100), c.Real(0, 0.9F),
+             AnyKey(c)};
+  const int64_t count = op.batch * op.pixels * op.channels;
+  op.x = c.Floats(count);
+  op.out = c.Result(count);
+  op.epilogue = c.AnyEpilogue(count);
+  return op;
+}
+
+Operation CropCase(Case& c) {
+  const auto axis = [&] {
+    const int64_t in = c.Int(1, 30);
+    const int64_t pad = c.Int(0, 6);
+    return WindowAxis{in, c.Int(1, in + 2 * pad), 1, pad};
+  };
+  Crop op{{c.Int(1, 20), c.Int(1, 4), axis(), axis()},
+          c.Chance(),
+          c.Chance(),
+          c.Chance(),
+          c.Real(-2, 2),
+          AnyKey(c)};
+  const int64_t planes = op.windows.batch * op.windows.channels;
+  op.x = c.Floats(planes *
+                  (op.gradient ? op.windows.area() : op.windows.in_pixels()));
+  op.out = c.Result(planes *
+                    (op.gradient ? op.windows.in_pixels() : op.windows.area()));
+  return op;
+}
+
+// The size of a matrix of scores.
+struct Scores {
+  explicit Scores(Case& c)
+      : rows(Size(c, 20, 60)),
+        columns(Size(c, 40, 900)),
+        count(rows * columns) {}
+
+  int64_t rows, columns, count;
+};
+
+Operation SoftmaxCase(Case& c) {
+  const Scores s(c);
+  const float spread = c.Chance() ? 3 : 300;
+  return Softmax{s.rows, s.columns,
+                 c.Floats(s.count, -spread - 100, spread - 100),
+                 c.Result(s.count)};
+}
+
+Operation SoftmaxGradientCase(Case& c) {
+  const Scores s(c);
+  return SoftmaxGradient{s.rows, s.columns, c.Floats(s.count, 0, 1),
+                         c.Floats(s.count), c.Result(s.count)};
+}
+
+Operation CrossEntropyCase(Case& c) {
+  const Scores s(c);
+  return CrossEntropy{s.rows,
+                      s.columns,
+                      c.Real(0.5F, 2),
+                      c.Chance() ? 0 : 0.2F,
+                      c.Floats(s.count, 0, c.Chance(0.9) ? 1 : 0),
+                      Labels(c, s.rows, s.columns),
+                      Total(c, s.rows)};
+}
+
+Operation CountCorrectCase(Case& c) {
+  const Scores s(c);
+  return CountCorrect{s.rows,
+                      s.columns,
+                      c.Int(1, s.columns),
+                      Coarse(c, s.count),
+                      Labels(c, s.rows, s.columns),
+                      Total(c, s.rows)};
+}
+
+Operation SumSquaresCase(Case& c) {
+  const Scores s(c);
+  return SumSquares{s.rows, s.columns, c.Floats(s.count), Total(c, s.rows)};
+}
+
+Operation CrossEntropyGradientCase(Case& c) {
+  const Scores s(c);
+  return CrossEntropyGradient{s.rows,
+                              s.columns,
+                              c.Real(0.5F, 2),
+                              c.Chance() ? 0 : 0.2F,
+                              c.Floats(s.count, 0, 1),
+                              Labels(c, s.rows, s.columns),
+                              c.Result(s.count)};
+}
+
+}  // namespace
+
+std::vector<Generator> Generators() {
+  return {
+      {"Map", 60, MapCase},
+      {"Transpose", 20, TransposeCase},
+      {"CopyColumns", 10, CopyColumnsCase},
+      {"Update", 80, UpdateCase},
+      {"Dense", 80, DenseCase},
+      {"OuterProduct", 60, OuterProductCase},
+      {"SumRows", 20, SumRowsCase},
+      {"Convolution", 80, ConvolutionCase<AnyConvolution>},
+      {"ConvolutionGradient", 80, ConvolutionGradientCase<AnyConvolution>},
+      {"FastConvolution", 40, ConvolutionCase<FastConvolution>},
+      {"FastConvolutionGradient", 40, ConvolutionGradientCase<FastConvolution>},
+      {"Pool", 60, PoolCase},
+      {"PoolGradient", 60, PoolGradientCase},
+      {"Lrn", 30, LrnCase},
+      {"LrnGradient", 30, LrnGradientCase},
+      {"BatchNormSums", 40, BatchNormSumsCase},
+      {"BatchNorm", 30, BatchNormCase},
+      {"BatchNormGradient", 30, BatchNormGradientCase},
+      {"Dropout", 20, DropoutCase},
+      {"Crop", 40, CropCase},
+      {"Softmax", 20, SoftmaxCase},
+      {"SoftmaxGradient", 20, SoftmaxGradientCase},
+      {"CrossEntropy", 30, CrossEntropyCase},
+      {"CountCorrect", 30, CountCorrectCase},
+      {"SumSquares", 20, SumSquaresCase},
+      {"CrossEntropyGradient", 20, CrossEntropyGradientCase}};
+}
+
+}  // namespace singa

@@ -1,0 +1,150 @@
+#include "device/operation_case.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstring>
+
+namespace singa {
+namespace {
+
+constexpr std::byte kPoison{0xff};  // A NaN in every floating type.
+
+template <typename T>
+Buffer Upload(const std::vector<double>& values, Device& device) {
+  const std::vector<T> typed(values.begin(), values.end());
+  const auto bytes = static_cast<int64_t>(typed.size() * sizeof(T));
+  std::vector<std::byte> padded(bytes + kTensorAlignment, kPoison);
+  std::memcpy(padded.data(), typed.data(), bytes);
+  Buffer buffer = device.Allocate(bytes);
+  device.Upload(padded.data(), std::ssize(padded), buffer.get());
+  return buffer;
+}
+
+template <typename T>
+std::vector<double> Download(const Buffer& buffer, size_t count,
+                             Device& device) {
+  std::vector<T> typed(count);
+  const auto bytes = static_cast<int64_t>(count * sizeof(T));
+  device.Download(buffer.get(), bytes, typed.data());
+  std::array<std::byte, kTensorAlignment> padding;
+  device.Download(buffer.get() + bytes, kTensorAlignment, padding.data());
+  EXPECT_EQ(std::count(padding.begin(), padding.end(), kPoison),
+            kTensorAlignment)
+      << "wrote past a tensor";
+  return {typed.begin(), typed.end()};
+}
+
+}  // namespace
+
+OperationCase::OperationCase(uint64_t seed) : random_(seed) {
+  state = {.step = Int(0, 1000),
+           .learning_rate = Real(0.05F, 0.5F),
+           .updates = Int(1, 20)};
+}
+
+int64_t OperationCase::Int(int64_t low, int64_t high) {
+  return low + static_cast<int64_t>(random_() % (high - low + 1));
+}
+
+float OperationCase::Real(float low, float high) {
+  return low + (high - low) * static_cast<float>(random_() >> 40) * 0x1p-24F;
+}
+
+bool OperationCase::Chance(double probability) {
+  return Real(0, 1) < probability;
+}
+
+Tensor OperationCase::Add(Type type, std::vector<double> values) {
+  types_.push_back(type);
+  contents_.push_back(std::move(values));
+  return {static_cast<int>(types_.size()) - 1};
+}
+
+Tensor OperationCase::Floats(int64_t count, float low, float high) {
+  std::vector<double> values(count);
+  for (double& value : values) value = Real(low, high);
+  return Floats(std::move(values));
+}
+
+Tensor OperationCase::Floats(std::vector<double> values) {
+  return Add(Type::kFloat, std::move(values));
+}
+Tensor OperationCase::Doubles(std::vector<double> values) {
+  return Add(Type::kDouble, std::move(values));
+}
+Tensor OperationCase::Ints(std::vector<double> values) {
+  return Add(Type::kInt, std::move(values));
+}
+Tensor OperationCase::Result(int64_t count) {
+  return Floats(std::vector<double>(count, NAN));
+}
+
+Epilogue OperationCase::AnyEpilogue(int64_t count) {
+  constexpr std::array kFunctions{Activation::Relu(), Activation::Relu(0.2F),
+                                  Activation::Sigmoid(), Activation::Tanh(),
+                                  Activation::ScaledTanh()};
+  Epilogue epilogue;
+  if (Chance(0.3)) epilogue.addend = Floats(count);
+  const Activation function = kFunctions[Int(0, kFunctions.size() - 1)];
+  if (Chance(0.3)) {
+    epilogue.activation = function;
+  } else if (Chance(0.4)) {
+    epilogue.gate = Floats(count);
+    epilogue.gate_activation = function;
+  }
+  return epilogue;
+}
+
+UpdateTarget OperationCase::AnyTarget(int64_t count) {
+  UpdateTarget target{
+      .rule = {.kind = static_cast<UpdateRule::Kind>(
+                   Int(0, static_cast<int>(UpdateRule::Kind::kAdamW))),
+               .momentum = Chance() ? 0.9F : 0,
+               .rho = Real(0.5F, 0.95F),
+               .beta1 = Real(0.5F, 0.9F),
+               .beta2 = Real(0.9F, 0.99F),
+               .delta = Real(0.01F, 0.1F),
+               .weight_decay = Chance() ? 0.1F : 0,
+               .clip_low = -0.3F,
+               .clip_high = Chance() ? 0.5F : -0.3F},
+      .rate_scale = Real(0.5F, 2),
+      .weights = Floats(count)};
+  if (target.rule.StateCount() > 0) target.h = Floats(count, 0.1F, 1);
+  if (target.rule.StateCount() > 1) target.v = Floats(count, 0.1F, 1);
+  return target;
+}
+
+OperationCase::Contents OperationCase::Run(const Operation& operation,
+                                           Device& device) const {
+  const auto with_type = [&](size_t i, const auto& action) {
+    if (types_[i] == Type::kFloat) return action(float{});
+    return types_[i] == Type::kDouble ? action(double{}) : action(int32_t{});
+  };
+  std::vector<Buffer> buffers;
+  std::vector<void*> addresses;
+  for (size_t i = 0; i < contents_.size(); ++i) {
+    buffers.push_back(with_type(i, [&](auto type) {
+      return Upload<decltype(type)>(contents_[i], device);
+    }));
+    addresses.push_back(buffers.back().get());
+  }
+  const Kernel kernel = device.Prepare(operation);
+  const std::string poison(kernel.scratch_bytes, static_cast<char>(kPoison));
+  const Buffer scratch = device.Allocate(kernel.scratch_bytes);
+  device.Upload(poison.data(), kernel.scratch_bytes, scratch.get());
+
+  kernel.run({addresses, scratch.get(), state});
+
+  Contents results;
+  for (size_t i = 0; i < contents_.size(); ++i) {
+    results.push_back(with_type(i, [&](auto type) {
+      return Download<decltype(type)>(buffers[i], contents_[i].size(), device);
+    }));
+  }
+  return results;
+}
+
+}  // namespace singa

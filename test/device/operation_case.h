@@ -1,0 +1,54 @@
+// One operation with random operands, which any device can run.
+
+#ifndef SINGA_TEST_DEVICE_OPERATION_CASE_H_
+#define SINGA_TEST_DEVICE_OPERATION_CASE_H_
+
+#include <cstdint>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "tensor/device.h"
+
+namespace singa {
+
+class OperationCase {
+ public:
+  // Each tensor's values, whatever its type.
+  using Contents = std::vector<std::vector<double>>;
+
+  explicit OperationCase(uint64_t seed);
+
+  // Inclusive.
+  int64_t Int(int64_t low, int64_t high);
+  float Real(float low, float high);
+  bool Chance(double probability = 0.5);
+
+  Tensor Floats(int64_t count, float low = -1, float high = 1);
+  Tensor Floats(std::vector<double> values);
+  Tensor Doubles(std::vector<double> values);
+  Tensor Ints(std::vector<double> values);
+  // Holds NaN until the operation writes it.
+  Tensor Result(int64_t count);
+  Epilogue AnyEpilogue(int64_t count);
+  UpdateTarget AnyTarget(int64_t count);
+
+  // Scratch and the padding after each tensor start as NaN. Fails the test if
+  // the padding changes.
+  Contents Run(const Operation& operation, Device& device) const;
+
+  StepState state;
+
+ private:
+  enum class Type { kFloat, kDouble, kInt };
+
+  Tensor Add(Type type, std::vector<double> values);
+
+  std::mt19937_64 random_;
+  std::vector<Type> types_;
+  Contents contents_;
+};
+
+}  // namespace singa
+
+#endif  // SINGA_TEST_DEVICE_OPERATION_CASE_H_
