@@ -74,7 +74,17 @@ void ThreadPool::Waiters::Wake() {
   changed_.notify_all();
 }
 
-ThreadPool::ThreadPool(int threads) {
+int64_t ThreadPool::Queue::Claim(bool owner) {
+  for (Tasks left = tasks; left.begin < left.end;) {
+    const Tasks rest = owner ? Tasks{left.begin + 1, left.end}
+                             : Tasks{left.begin, left.end - 1};
+    if (tasks.compare_exchange_weak(left, rest))
+      return owner ? left.begin : rest.end;
+  }
+  return -1;
+}
+
+ThreadPool::ThreadPool(int threads) : queues_(threads) {
   try {
     for (int thread = 1; thread < threads; ++thread) {
       helpers_.emplace_back([this, thread] { Help(thread); });
@@ -105,26 +115,35 @@ void ThreadPool::Dispatch(int64_t tasks, const void* work, Call call) {
   call_ = call;
   tasks_ = tasks;
   unfinished_ = tasks;
-  unclaimed_ = tasks;
+  const auto first_of = [&](int thread) {
+    return static_cast<int32_t>((tasks * thread + threads() - 1) / threads());
+  };
+  for (int thread = 0; thread < threads(); ++thread) {
+    queues_[thread].tasks.store({first_of(thread), first_of(thread + 1)},
+                                std::memory_order_release);
+  }
+  ++runs_;
   idle_helpers_.Wake();
   RunUnclaimed(0);
   caller_.Await([this] { return unfinished_ == 0; });
 }
 
 void ThreadPool::RunUnclaimed(int thread) {
-  for (int64_t left = unclaimed_; left > 0;) {
-    if (!unclaimed_.compare_exchange_weak(left, left - 1)) continue;
-    const int64_t task = tasks_ - left;
-    call_(work_, task, tasks_ < threads() ? static_cast<int>(task) : thread);
-    if (--unfinished_ == 0) caller_.Wake();
-    left = unclaimed_;
+  int64_t finished = 0;
+  for (int turn = 0; turn < threads(); ++turn) {
+    Queue& queue = queues_[(thread + turn) % threads()];
+    for (int64_t task = 0; (task = queue.Claim(turn == 0)) >= 0; ++finished) {
+      call_(work_, task, tasks_ < threads() ? static_cast<int>(task) : thread);
+    }
   }
+  if (finished > 0 && (unfinished_ -= finished) == 0) caller_.Wake();
 }
 
 void ThreadPool::Help(int thread) {
   const DenormalsFlushed flushed;
-  while (!stopping_) {
-    idle_helpers_.Await([this] { return unclaimed_ > 0 || stopping_; });
+  for (uint64_t seen = 0; !stopping_;) {
+    idle_helpers_.Await([&] { return runs_ != seen || stopping_; });
+    seen = runs_;
     RunUnclaimed(thread);
   }
 }

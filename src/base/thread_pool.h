@@ -19,13 +19,14 @@ class ThreadPool {
   explicit ThreadPool(int threads);
   ~ThreadPool();
 
-  [[nodiscard]] int threads() const {
-    return static_cast<int>(helpers_.size()) + 1;
-  }
+  [[nodiscard]] int threads() const { return static_cast<int>(queues_.size()); }
 
   // Calls work(task, seat) for each task in [0, tasks), with denormals flushed,
   // and returns when all are done. Tasks that run at once have different seats,
   // all below min(tasks, threads()). `work` must not throw or call Run.
+  //
+  // Each thread starts on its own run of neighbouring tasks, so that successive
+  // calls find their data in the same core's cache, and then helps the others.
   template <typename Work>
   void Run(int64_t tasks, const Work& work) {
     Dispatch(tasks, &work, [](const void* erased, int64_t task, int seat) {
@@ -49,6 +50,19 @@ class ThreadPool {
     std::condition_variable changed_;
   };
 
+  // One thread's unclaimed tasks, in a cache line of their own.
+  struct alignas(64) Queue {
+    struct alignas(8) Tasks {
+      int32_t begin = 0;
+      int32_t end = 0;
+    };
+
+    // Returns -1 if there is none. The owner takes the first, others the last.
+    int64_t Claim(bool owner);
+
+    std::atomic<Tasks> tasks;
+  };
+
   void Dispatch(int64_t tasks, const void* work, Call call);
   void RunUnclaimed(int thread);
   void Help(int thread);
@@ -60,8 +74,9 @@ class ThreadPool {
   int64_t tasks_ = 0;
 
   // Run waits for tasks, not threads, so a descheduled idle one delays nothing.
-  std::atomic<int64_t> unclaimed_ = 0;
   std::atomic<int64_t> unfinished_ = 0;
+  std::atomic<uint64_t> runs_ = 0;
+  std::vector<Queue> queues_;
   std::atomic<bool> stopping_ = false;
   Waiters idle_helpers_;
   Waiters caller_;

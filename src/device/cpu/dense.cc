@@ -3,8 +3,6 @@
 // packed once. The weights thus keep their checkpoint layout, and pass through
 // the cache once per product.
 
-#include <cstring>
-
 #include "device/cpu/kernels.h"
 #include "device/cpu/prefetcher.h"
 #include "device/cpu/tasks.h"
@@ -44,6 +42,15 @@ class Blocking {
   }
 
   [[nodiscard]] int64_t tasks() const { return rows.size() * columns.size(); }
+  // Neighbouring tasks share rows, so a thread keeps to its part of the
+  // weights.
+  [[nodiscard]] int64_t RowBlock(int64_t task) const {
+    return task / columns.size();
+  }
+  [[nodiscard]] int64_t ColumnBlock(int64_t task) const {
+    return task % columns.size();
+  }
+
   [[nodiscard]] int64_t packed_floats() const {
     return columns.size() * depth.size() * BlockFloats();
   }
@@ -81,13 +88,15 @@ class Blocking {
   // cache.
   void CopySlivers(ConstRows transposed, Range block_rows, Range block_depth,
                    float* slivers) const {
+    const hn::CappedTag<float, kSliverWidth> part;
     const int64_t stride = sliver_floats();
     for (int64_t k = 0; k < block_depth.size(); ++k) {
       const float* from = transposed[block_depth.begin + k];
       float* to = slivers + k * kSliverWidth;
       for (int64_t row = block_rows.begin; row < block_rows.end;
            row += kTileRows, to += stride) {
-        std::memcpy(to, from + row, kSliverWidth * sizeof(float));
+        for (size_t j = 0; j < kSliverWidth; j += hn::Lanes(part))
+          hn::StoreU(hn::LoadU(part, from + row + j), part, to + j);
       }
     }
   }
@@ -128,8 +137,8 @@ class DenseKernel {
     blocks_.PackAll(pool_, {frame.Get(op_.x), op_.depth}, true,
                     packed_.At(frame));
     pool_.Run(blocks_.tasks(), [&](int64_t task, int seat) {
-      const Range outputs = blocks_.rows[task % blocks_.rows.size()];
-      const int64_t column_block = task / blocks_.rows.size();
+      const Range outputs = blocks_.rows[blocks_.RowBlock(task)];
+      const int64_t column_block = blocks_.ColumnBlock(task);
       for (int64_t k = 0; k < blocks_.depth.size(); ++k)
         AddBlock(frame, seat, outputs, column_block, k);
       Store(frame, {sums_.At(frame, seat), SumsStride()}, outputs,
@@ -164,9 +173,10 @@ class DenseKernel {
     if (!op_.transposed) {
       blocks_.CopySlivers(weights, outputs, depth, slivers_.At(frame, seat));
       if (next_depth.size() > 0) {
-        prefetcher.Start(weights[next_depth.begin] + outputs.begin, nullptr,
-                         next_depth.size(), outputs.size(), weights.stride,
-                         steps * tiles.size());
+        prefetcher = {Prefetcher::Use::kRead,
+                      {weights[next_depth.begin] + outputs.begin,
+                       outputs.size(), next_depth.size(), weights.stride},
+                      steps * tiles.size()};
       }
     }
     for (int64_t tile = 0; tile < tiles.size(); ++tile) {
@@ -176,9 +186,10 @@ class DenseKernel {
         const Range next_rows = tiles[(tile + 1) % tiles.size()];
         const Range next = next_rows.begin > 0 ? depth : next_depth;
         if (next.size() > 0) {
-          prefetcher.Start(
-              weights[outputs.begin + next_rows.begin] + next.begin, nullptr,
-              next_rows.size(), next.size(), weights.stride, steps);
+          prefetcher = {Prefetcher::Use::kRead,
+                        {weights[outputs.begin + next_rows.begin] + next.begin,
+                         next.size(), next_rows.size(), weights.stride},
+                        steps};
         }
       } else {
         product.a = slivers_.At(frame, seat) + tile * blocks_.sliver_floats();
@@ -231,7 +242,8 @@ class OuterProductKernel {
         blocks_(op.rows, op.batch, op.columns, MostColumns(op.batch), pool),
         scratch_(pool),
         packed_(scratch_.Shared(blocks_.packed_floats())),
-        slivers_(scratch_.PerSeat(blocks_.slivers_floats(), blocks_.tasks())),
+        slivers_(scratch_.Shared(blocks_.rows.size() * blocks_.depth.size() *
+                                 blocks_.slivers_floats())),
         sums_(scratch_.PerSeat(blocks_.rows.step * Skewed(blocks_.columns.step),
                                blocks_.tasks())) {}
 
@@ -240,6 +252,12 @@ class OuterProductKernel {
   void Run(const Frame& frame) const {
     blocks_.PackAll(pool_, {frame.Get(op_.b), op_.columns}, false,
                     packed_.At(frame));
+    pool_.Run(blocks_.rows.size(), [&](int64_t block, int) {
+      for (int64_t k = 0; k < blocks_.depth.size(); ++k) {
+        blocks_.CopySlivers({frame.Get(op_.a), op_.rows}, blocks_.rows[block],
+                            blocks_.depth[k], Slivers(frame, block, k));
+      }
+    });
     const Updater updater(op_.target, frame);
     pool_.Run(blocks_.tasks(), [&](int64_t task, int seat) {
       for (int64_t k = 0; k < blocks_.depth.size(); ++k)
@@ -253,15 +271,21 @@ class OuterProductKernel {
     return std::clamp<int64_t>(kBlockFloats / batch, 128, 512);
   }
 
+  [[nodiscard]] float* Slivers(const Frame& frame, int64_t row_block,
+                               int64_t depth_block) const {
+    return slivers_.At(frame) +
+           (row_block * blocks_.depth.size() + depth_block) *
+               blocks_.slivers_floats();
+  }
+
   void AddBlock(const Frame& frame, const Updater& updater, int64_t task,
                 int seat, int64_t depth_block) const {
-    const Range rows = blocks_.rows[task % blocks_.rows.size()];
-    const int64_t column_block = task / blocks_.rows.size();
+    const Range rows = blocks_.rows[blocks_.RowBlock(task)];
+    const int64_t column_block = blocks_.ColumnBlock(task);
     const Range columns = blocks_.columns[column_block];
     const Range depth = blocks_.depth[depth_block];
     const bool last = depth.end == op_.batch;
-    blocks_.CopySlivers({frame.Get(op_.a), op_.rows}, rows, depth,
-                        slivers_.At(frame, seat));
+    const float* slivers = Slivers(frame, blocks_.RowBlock(task), depth_block);
     float* destination = frame.Get(op_.out ? op_.out : op_.target.weights);
     Prefetcher prefetcher;
     Product product{.depth = depth.size(),
@@ -277,18 +301,19 @@ class OuterProductKernel {
       const int64_t first =
           (rows.begin + tiles[tile].begin) * op_.columns + columns.begin;
       product.rows = tiles[tile].size();
-      product.a = slivers_.At(frame, seat) + tile * blocks_.sliver_floats();
+      product.a = slivers + tile * blocks_.sliver_floats();
       product.c = {
           sums_.At(frame, seat) +
               (blocks_.depth.size() > 1 ? tiles[tile].begin * stride : 0),
           stride};
       product.start = {depth_block == 0 ? nullptr : product.c.data, stride};
       if (last) {
-        prefetcher.Start(
-            destination + first,
-            op_.target.h ? frame.Get(op_.target.h) + first : nullptr,
-            product.rows, columns.size(), op_.columns,
-            PrefetchSteps(product.depth, product.columns));
+        const float* state =
+            op_.target.h ? frame.Get(op_.target.h) + first : nullptr;
+        prefetcher = {Prefetcher::Use::kWrite,
+                      {destination + first, columns.size(), product.rows,
+                       op_.columns, state},
+                      PrefetchSteps(product.depth, product.columns)};
       }
       Multiply(product);
       for (int64_t i = 0; last && i < product.rows; ++i) {

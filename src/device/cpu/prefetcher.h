@@ -1,4 +1,4 @@
-// Fetches the next block of a matrix a few lines at a time, during arithmetic.
+// Fetches a block of a matrix a few lines at a time, during arithmetic.
 
 #ifndef SINGA_DEVICE_CPU_PREFETCHER_H_
 #define SINGA_DEVICE_CPU_PREFETCHER_H_
@@ -12,41 +12,58 @@ namespace singa::cpu {
 
 class Prefetcher {
  public:
-  // Queues `rows` rows of `columns` values, `stride` apart, and the same of
-  // `twin` if it is not null, to be fetched over `steps` calls of Step.
-  void Start(const float* first, const float* twin, int64_t rows,
-             int64_t columns, int64_t stride, int64_t steps) {
-    first_ = first;
-    twin_ = twin;
-    rows_ = rows;
-    columns_ = columns + kLineFloats - 1;  // Rows need not start a line.
-    stride_ = stride;
-    row_start_ = 0;
-    column_ = 0;
-    lines_per_step_ = CeilDiv(rows * CeilDiv(columns_, kLineFloats), steps);
+  // Taking a line for writing early also hides the wait for other cores'
+  // copies.
+  enum class Use { kRead, kWrite };
+
+  struct Block {
+    const float* first = nullptr;
+    int64_t columns = 0;
+    int64_t rows = 1;
+    int64_t stride = 0;
+    const float* twin = nullptr;  // Optional: a second block of the same shape.
+  };
+
+  Prefetcher() = default;
+  // Fetches `block` over `steps` calls of Step.
+  Prefetcher(Use use, const Block& block, int64_t steps)
+      : use_(use), block_(block) {
+    if (block.first == nullptr || block.columns <= 0) block_.rows = 0;
+    block_.columns += kLineFloats - 1;  // Rows need not start a line.
+    lines_per_step_ =
+        CeilDiv(block_.rows * CeilDiv(block_.columns, kLineFloats), steps);
   }
 
   [[gnu::always_inline]] void Step() {
-    constexpr int kToSecondLevel = 2;
-    for (int64_t line = 0; line < lines_per_step_ && rows_ > 0; ++line) {
-      __builtin_prefetch(first_ + row_start_ + column_, 0, kToSecondLevel);
-      if (twin_ != nullptr)
-        __builtin_prefetch(twin_ + row_start_ + column_, 0, kToSecondLevel);
+    for (int64_t line = 0; line < lines_per_step_ && block_.rows > 0; ++line) {
+      Fetch(block_.first + row_start_ + column_);
+      if (block_.twin != nullptr) Fetch(block_.twin + row_start_ + column_);
       column_ += kLineFloats;
-      if (column_ >= columns_) {
+      if (column_ >= block_.columns) {
         column_ = 0;
-        row_start_ += stride_;
-        --rows_;
+        row_start_ += block_.stride;
+        --block_.rows;
       }
     }
   }
 
  private:
-  const float* first_ = nullptr;
-  const float* twin_ = nullptr;
-  int64_t rows_ = 0;  // Still to fetch.
-  int64_t columns_ = 0;
-  int64_t stride_ = 0;
+  [[gnu::always_inline]] void Fetch(const float* line) const {
+    constexpr int kToSecondLevel = 2;
+    if (use_ == Use::kRead) {
+      __builtin_prefetch(line, 0, kToSecondLevel);
+      return;
+    }
+#if defined(__x86_64__)
+    // The builtin needs a compiler flag; CPUs without this treat it as a no-op.
+    asm volatile("prefetchw (%0)" : : "r"(line));
+#else
+    __builtin_prefetch(line, 1);
+#endif
+  }
+
+  Use use_ = Use::kRead;
+  Block block_{.rows = 0};  // Its rows count down.
   int64_t row_start_ = 0;
   int64_t column_ = 0;
   int64_t lines_per_step_ = 0;

@@ -17,6 +17,9 @@ HWY_BEFORE_NAMESPACE();
 namespace singa::cpu::HWY_NAMESPACE {
 namespace {
 
+constexpr auto kRead = Prefetcher::Use::kRead;
+constexpr auto kWrite = Prefetcher::Use::kWrite;
+
 // What both passes share: the tiling, and the transforms of images and weights.
 template <int kTile, int kKernel>
 struct Tiling {
@@ -32,8 +35,8 @@ struct Tiling {
         filters(filter_count),
         tiles_y(CeilDiv(w.y.out(), kTile)),
         tiles_x(CeilDiv(w.x.out(), kTile)),
-        block_strips(
-            std::min(CeilDiv(BlockTiles(), tiles_x), w.batch * tiles_y)),
+        all_strips(w.batch * tiles_y),
+        block_strips(std::min(CeilDiv(BlockTiles(), tiles_x), all_strips)),
         input({w.y.in, w.x.in, channels, w.y.pad, w.x.pad, tiles_y, tiles_x},
               {block_strips * tiles_x, channels}),
         output({w.y.out(), w.x.out(), filters, 0, 0, tiles_y, tiles_x},
@@ -114,6 +117,23 @@ struct Tiling {
     }
   }
 
+  // Fetches the part of `images` under `range` of the batch's strips, in a step
+  // per point. The transforms would otherwise wait for memory that lies idle
+  // during the products.
+  static Prefetcher Fetch(Prefetcher::Use use, const auto& strips,
+                          const float* images, Range range) {
+    if (images == nullptr) return {};
+    return {use,
+            {images + strips.Start(range.begin),
+             strips.Start(range.end) - strips.Start(range.begin)},
+            kPoints};
+  }
+
+  // The block after `strips`, which the same thread is likely to take next.
+  [[nodiscard]] Range After(Range strips) const {
+    return {strips.end, std::min(strips.end + strips.size(), all_strips)};
+  }
+
   // Transforms `range` of the batch's strips into a block.
   void Expand(const auto& strips, const float* images, Range range, float* rows,
               float* block) const {
@@ -139,6 +159,7 @@ struct Tiling {
   int64_t filters;
   int64_t tiles_y;
   int64_t tiles_x;
+  int64_t all_strips;
   int64_t block_strips;
   Strips<InputMatrix<kTile, kKernel>, kTile> input;
   Strips<OutputMatrix<kTile, kKernel>, kTile> output;
@@ -170,7 +191,7 @@ class WinogradForward {
       : op_(op),
         pool_(pool),
         tiling_(op.windows, op.filters),
-        blocks_{op.windows.batch * tiling_.tiles_y, tiling_.block_strips},
+        blocks_{tiling_.all_strips, tiling_.block_strips},
         scratch_(pool),
         weights_(
             scratch_.Shared(Tiles::kPoints *
@@ -199,7 +220,12 @@ class WinogradForward {
                       .columns = op_.filters,
                       .a_rows = {in.tile_stride},
                       .a_depth = {1}};
+      std::array ahead{
+          Tiles::Fetch(kRead, tiling_.input, frame.Get(op_.x),
+                       tiling_.After(strips)),
+          Tiles::Fetch(kWrite, tiling_.output, images.data(), strips)};
       for (int point = 0; point < Tiles::kPoints; ++point) {
+        for (Prefetcher& prefetcher : ahead) prefetcher.Step();
         product.a = x[point];
         product.b = {weights[point]};
         product.start = {point == Tiles::kSumPoint ? bias : nullptr};
@@ -315,7 +341,16 @@ class WinogradBackward {
                      .columns = tiling_.channels,
                      .a_rows = {out.tile_stride},
                      .a_depth = {1}};
+    std::array for_next{Tiles::Fetch(kRead, tiling_.input, frame.Get(op_.x),
+                                     tiling_.After(strips)),
+                        Tiles::Fetch(kRead, tiling_.output, frame.Get(op_.dy),
+                                     tiling_.After(strips))};
+    std::array for_result{
+        Tiles::Fetch(kWrite, tiling_.input, frame.Get(op_.out), strips),
+        Tiles::Fetch(kRead, tiling_.input, frame.Get(op_.epilogue.addend),
+                     strips)};
     for (int point = 0; point < Tiles::kPoints; ++point) {
+      for (Prefetcher& prefetcher : for_next) prefetcher.Step();
       of_weights.a = x[point];
       of_weights.b = {dy[point], out.tile_stride};
       of_weights.c = {gradients[point], RoundUp(op_.filters, kLanes)};
@@ -323,6 +358,7 @@ class WinogradBackward {
                           of_weights.c.stride};
       Multiply(of_weights);
       if (!op_.out) continue;
+      for (Prefetcher& prefetcher : for_result) prefetcher.Step();
       of_input.a = dy[point];
       of_input.b = {weights[point]};
       of_input.c = {x[point], in.tile_stride};  // x is no longer needed.

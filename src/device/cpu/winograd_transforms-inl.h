@@ -166,6 +166,17 @@ class Strips {
     return (kPoints + kOverlap + 1) * stride_;
   }
 
+  // Where the rows that `strip` is the first to cover start in a batch, whose
+  // strips are counted through all its images.
+  [[nodiscard]] int64_t Start(int64_t strip) const {
+    const int64_t y =
+        strip % g_.tiles_y == 0
+            ? 0
+            : std::clamp<int64_t>(
+                  strip % g_.tiles_y * kTile - g_.top + kOverlap, 0, g_.height);
+    return strip / g_.tiles_y * image_floats() + y * RowFloats();
+  }
+
   // Writes the tiles of `strip` to `tiles`, a place in a PointBlock.
   HWY_NOINLINE void Expand(const float* image, int64_t strip, float* rows,
                            float* tiles) const {
