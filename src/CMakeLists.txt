@@ -2,7 +2,7 @@
 singa_folder(base LIBRARIES fmt::fmt Threads::Threads)
 singa_folder(config USES base LIBRARIES singa_proto)
 singa_folder(tensor USES base)
-singa_folder(device/reference USES tensor LIBRARIES PkgConfig::openblas)
+singa_folder(device/reference USES tensor LIBRARIES ${CMAKE_DL_LIBS})
 singa_folder(device/cpu USES tensor LIBRARIES hwy::hwy)
 singa_folder(data USES config LIBRARIES ZLIB::ZLIB "${CSV_LIBRARY}")
 singa_folder(layers USES config tensor)
@@ -13,6 +13,8 @@ singa_folder(train USES data device/cpu device/reference model net optim
              LIBRARIES PkgConfig::glog)
 singa_folder(cli USES train LIBRARIES PkgConfig::gflags)
 
+# OpenBLAS is loaded when a job asks for it, so only its header is needed here.
+target_include_directories(singa_device_reference SYSTEM PRIVATE ${openblas_INCLUDE_DIRS})
 # The vector targets that kernels are built for. Products are fused only where a
 # kernel says so, or a value would depend on which copy of a loop computed it.
 target_compile_definitions(singa_device_cpu PUBLIC

@@ -53,6 +53,4 @@ int Main(const std::vector<std::string>& arguments) {
 }  // namespace
 }  // namespace singa
 
-int main(int argc, char** argv) {
-  singa::EndProcess(singa::Main({argv + 1, argv + argc}));
-}
+int main(int argc, char** argv) { return singa::Main({argv + 1, argv + argc}); }

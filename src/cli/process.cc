@@ -4,14 +4,11 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <cstdio>
-#include <cstdlib>
 
 namespace singa {
 namespace {
 
-// A handler can reach only a global. Blocking the signals and waiting for them
-// would not do: OpenBLAS starts threads before main, which would take them.
+// A handler can reach only a global.
 constinit StopSignal stop_signal;
 
 void OnStopSignal(int number) {
@@ -37,15 +34,6 @@ StopSignal& PrepareProcess() {
   sigaction(SIGINT, &action, nullptr);
   sigaction(SIGTERM, &action, nullptr);
   return stop_signal;
-}
-
-void EndProcess(int status) {
-#ifdef __SANITIZE_ADDRESS__
-  std::exit(status);  // The search for leaks is part of the clean-up.
-#else
-  std::fflush(nullptr);
-  std::_Exit(status);
-#endif
 }
 
 }  // namespace singa

@@ -12,10 +12,6 @@ namespace singa {
 // closed pipe, a file size limit or a closed standard stream from doing harm.
 StopSignal& PrepareProcess();
 
-// Flushes the streams and exits without the libraries' clean-up, in which
-// OpenBLAS waits for ever for threads that an address space limit has starved.
-[[noreturn]] void EndProcess(int status);
-
 constexpr int ExitStatusOfSignal(int number) { return 128 + number; }
 
 }  // namespace singa

@@ -6,6 +6,7 @@
 #include <cblas.h>
 
 #include <cstdint>
+#include <memory>
 
 namespace singa::reference {
 
@@ -15,16 +16,22 @@ struct Factor {
   bool transposed = false;
 };
 
-// c (rows, columns) = a (rows, depth) * b (depth, columns) + keep * c.
-inline void Multiply(int64_t rows, int64_t depth, int64_t columns, Factor a,
-                     Factor b, float* c, float keep = 0) {
-  const auto m = static_cast<int>(rows);
-  const auto k = static_cast<int>(depth);
-  const auto n = static_cast<int>(columns);
-  cblas_sgemm(CblasRowMajor, a.transposed ? CblasTrans : CblasNoTrans,
-              b.transposed ? CblasTrans : CblasNoTrans, m, n, k, 1, a.values,
-              a.transposed ? m : k, b.values, b.transposed ? k : n, keep, c, n);
-}
+// OpenBLAS on one thread. It is loaded here and not linked, because it starts
+// a thread per core as it loads, which no job on another device should pay for.
+class Blas {
+ public:
+  // Sets an environment variable, so call it before other threads run. Throws
+  // InputError if the library is not installed.
+  Blas();
+
+  // c (rows, columns) = a (rows, depth) * b (depth, columns) + keep * c.
+  void Multiply(int64_t rows, int64_t depth, int64_t columns, Factor a,
+                Factor b, float* c, float keep = 0) const;
+
+ private:
+  std::unique_ptr<void, int (*)(void*)> library_;
+  decltype(&cblas_sgemm) sgemm_;
+};
 
 // Adds `bias`, if there is one, to each row.
 inline void AddBias(const float* bias, int64_t rows, int64_t columns,

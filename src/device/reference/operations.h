@@ -10,6 +10,8 @@
 
 namespace singa::reference {
 
+class Blas;
+
 // elementwise.cc
 void Run(const Map& op, const Frame& frame);
 void Run(const Transpose& op, const Frame& frame);
@@ -19,12 +21,12 @@ void Run(const Crop& op, const Frame& frame);
 // update.cc
 void Run(const Update& op, const Frame& frame);
 // products.cc
-void Run(const Dense& op, const Frame& frame);
-void Run(const OuterProduct& op, const Frame& frame);
+void Run(const Dense& op, const Frame& frame, const Blas& blas);
+void Run(const OuterProduct& op, const Frame& frame, const Blas& blas);
 void Run(const SumRows& op, const Frame& frame);
 // windows.cc
-void Run(const Convolution& op, const Frame& frame);
-void Run(const ConvolutionGradient& op, const Frame& frame);
+void Run(const Convolution& op, const Frame& frame, const Blas& blas);
+void Run(const ConvolutionGradient& op, const Frame& frame, const Blas& blas);
 void Run(const Pool& op, const Frame& frame);
 void Run(const PoolGradient& op, const Frame& frame);
 // normalisation.cc

@@ -5,17 +5,18 @@
 
 namespace singa::reference {
 
-void Run(const Dense& op, const Frame& frame) {
-  Multiply(op.rows, op.depth, op.columns, {frame.Get(op.x)},
-           {frame.Get(op.weights), op.transposed}, frame.Get(op.out));
+void Run(const Dense& op, const Frame& frame, const Blas& blas) {
+  blas.Multiply(op.rows, op.depth, op.columns, {frame.Get(op.x)},
+                {frame.Get(op.weights), op.transposed}, frame.Get(op.out));
   AddBias(frame.Get(op.bias), op.rows, op.columns, frame.Get(op.out));
   Finish(op.epilogue, op.out, op.rows * op.columns, frame);
 }
 
-void Run(const OuterProduct& op, const Frame& frame) {
+void Run(const OuterProduct& op, const Frame& frame, const Blas& blas) {
   std::vector<float> gradient(op.out ? 0 : op.rows * op.columns);
-  Multiply(op.rows, op.batch, op.columns, {frame.Get(op.a), true},
-           {frame.Get(op.b)}, op.out ? frame.Get(op.out) : gradient.data());
+  blas.Multiply(op.rows, op.batch, op.columns, {frame.Get(op.a), true},
+                {frame.Get(op.b)},
+                op.out ? frame.Get(op.out) : gradient.data());
   if (!op.out)
     ApplyUpdate(op.target, gradient.data(), op.rows * op.columns, frame);
 }

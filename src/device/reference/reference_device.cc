@@ -1,7 +1,6 @@
 #include "device/reference/reference_device.h"
 
-#include <cblas.h>
-
+#include "device/reference/blas.h"
 #include "device/reference/operations.h"
 #include "tensor/host_device.h"
 
@@ -10,18 +9,26 @@ namespace {
 
 class ReferenceDevice final : public HostDevice {
  public:
-  // OpenBLAS's threads would make sums depend on the machine's core count.
-  ReferenceDevice() { openblas_set_num_threads(1); }
-
   [[nodiscard]] std::string Name() const override {
     return "CPU (reference kernels)";
   }
 
   Kernel Prepare(const Operation& operation) override {
-    return {.run = [operation](const Frame& frame) {
-      std::visit([&](const auto& op) { reference::Run(op, frame); }, operation);
+    return {.run = [this, operation](const Frame& frame) {
+      std::visit([&](const auto& op) { Run(op, frame); }, operation);
     }};
   }
+
+ private:
+  void Run(const auto& op, const Frame& frame) const {
+    if constexpr (requires { reference::Run(op, frame); }) {
+      reference::Run(op, frame);
+    } else {
+      reference::Run(op, frame, blas_);
+    }
+  }
+
+  reference::Blas blas_;
 };
 
 }  // namespace

@@ -9,6 +9,7 @@
 
 namespace singa {
 
+// Throws InputError if OpenBLAS is not installed.
 std::unique_ptr<Device> MakeReferenceDevice();
 
 }  // namespace singa

@@ -77,33 +77,34 @@ float Divisor(const Windows& w, PoolKind kind,
 
 }  // namespace
 
-void Run(const Convolution& op, const Frame& frame) {
+void Run(const Convolution& op, const Frame& frame, const Blas& blas) {
   const Windows& w = op.windows;
   const Unfolding unfolding(w);
   for (int64_t n = 0; n < w.batch; ++n) {
     const std::vector<float> patches =
         unfolding.Unfold(frame.Get(op.x) + n * w.in_pixels() * w.channels);
-    Multiply(w.out_pixels(), unfolding.width(), op.filters, {patches.data()},
-             {frame.Get(op.weights), true},
-             frame.Get(op.out) + n * w.out_pixels() * op.filters);
+    blas.Multiply(w.out_pixels(), unfolding.width(), op.filters,
+                  {patches.data()}, {frame.Get(op.weights), true},
+                  frame.Get(op.out) + n * w.out_pixels() * op.filters);
   }
   AddBias(frame.Get(op.bias), w.batch * w.out_pixels(), op.filters,
           frame.Get(op.out));
   Finish(op.epilogue, op.out, w.batch * w.out_pixels() * op.filters, frame);
 }
 
-void Run(const ConvolutionGradient& op, const Frame& frame) {
+void Run(const ConvolutionGradient& op, const Frame& frame, const Blas& blas) {
   const Windows& w = op.windows;
   const Unfolding unfolding(w);
   const int64_t image = w.in_pixels() * w.channels;
   for (int64_t n = 0; n < w.batch; ++n) {
     const float* dy = frame.Get(op.dy) + n * w.out_pixels() * op.filters;
     std::vector<float> patches = unfolding.Unfold(frame.Get(op.x) + n * image);
-    Multiply(op.filters, w.out_pixels(), unfolding.width(), {dy, true},
-             {patches.data()}, frame.Get(op.weights_gradient), n == 0 ? 0 : 1);
+    blas.Multiply(op.filters, w.out_pixels(), unfolding.width(), {dy, true},
+                  {patches.data()}, frame.Get(op.weights_gradient),
+                  n == 0 ? 0 : 1);
     if (!op.out) continue;
-    Multiply(w.out_pixels(), op.filters, unfolding.width(), {dy},
-             {frame.Get(op.weights)}, patches.data());
+    blas.Multiply(w.out_pixels(), op.filters, unfolding.width(), {dy},
+                  {frame.Get(op.weights)}, patches.data());
     unfolding.Fold(patches, frame.Get(op.out) + n * image);
   }
   if (op.out) Finish(op.epilogue, op.out, w.batch * image, frame);

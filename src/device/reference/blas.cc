@@ -1,0 +1,67 @@
+#include "device/reference/blas.h"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+
+#include <cstdlib>
+#include <new>
+#include <vector>
+
+#include "base/error.h"
+
+namespace singa::reference {
+namespace {
+
+// Takes the result of dlopen or dlsym.
+void* Require(void* found) {
+  if (found != nullptr) return found;
+  throw InputError(fmt::format(
+      "cpu_kernels: kReference needs OpenBLAS, which cannot be loaded: {}; "
+      "install the package libopenblas0, or use cpu_kernels: kTuned",
+      dlerror()));
+}
+
+void* LoadWithoutThreads() {
+  setenv("OPENBLAS_NUM_THREADS", "1", /*overwrite=*/1);
+  return Require(dlopen("libopenblas.so.0", RTLD_NOW | RTLD_LOCAL));
+}
+
+template <typename Function>
+Function* Find(void* library, const char* name) {
+  return reinterpret_cast<Function*>(Require(dlsym(library, name)));
+}
+
+// OpenBLAS maps 128 MiB for its first sizeable product, and retries for ever if
+// that fails. So this fails in its place, or has it map them at once.
+void ClaimBuffer(const Blas& blas) {
+  constexpr int64_t kSide = 128;
+  const std::vector<float> zeros(kSide * kSide);
+  std::vector<float> product(kSide * kSide);
+  ::operator delete(::operator new (size_t{132} << 20));
+  blas.Multiply(kSide, kSide, kSide, {zeros.data()}, {zeros.data()},
+                product.data());
+}
+
+}  // namespace
+
+Blas::Blas()
+    : library_(LoadWithoutThreads(), dlclose),
+      sgemm_(Find<decltype(cblas_sgemm)>(library_.get(), "cblas_sgemm")) {
+  // Threads would make sums depend on the core count, and the OpenMP build of
+  // the library ignores the variable.
+  Find<decltype(openblas_set_num_threads)>(library_.get(),
+                                           "openblas_set_num_threads")(1);
+  ClaimBuffer(*this);
+}
+
+void Blas::Multiply(int64_t rows, int64_t depth, int64_t columns, Factor a,
+                    Factor b, float* c, float keep) const {
+  const auto m = static_cast<int>(rows);
+  const auto k = static_cast<int>(depth);
+  const auto n = static_cast<int>(columns);
+  sgemm_(CblasRowMajor, a.transposed ? CblasTrans : CblasNoTrans,
+         b.transposed ? CblasTrans : CblasNoTrans, m, n, k, 1, a.values,
+         a.transposed ? m : k, b.values, b.transposed ? k : n, keep, c, n);
+}
+
+}  // namespace singa::reference
