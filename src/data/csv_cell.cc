@@ -116,6 +116,13 @@ std::optional<int32_t> ParseCsvLabel(std::string_view text) {
   return Parse(text, value) == std::errc() ? AsLabel(value) : std::nullopt;
 }
 
+bool IsCsvHeading(std::string_view text) {
+  using namespace std::string_view_literals;
+  return !IsNumeral(text) && !IsNumeralWithCommas(text) &&
+         !OtherSeparator(text, "") &&
+         text.find_first_of("\0\r\n"sv) == std::string_view::npos;
+}
+
 std::string ExplainCsvCell(std::string_view text, const CellContext& context) {
   return fmt::format("{} {}", Quote(text), Diagnose(text, context));
 }

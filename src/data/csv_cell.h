@@ -16,6 +16,10 @@ std::optional<float> ParseCsvValue(std::string_view text);
 // Nothing unless all of `text` is a whole number, such as "2" or "2.0".
 std::optional<int32_t> ParseCsvLabel(std::string_view text);
 
+// Whether `text` can only be a column's name: it is no number in any notation,
+// nor numbers that another separator divides.
+bool IsCsvHeading(std::string_view text);
+
 struct CellContext {
   std::string_view separators;
   bool is_label = false;

@@ -16,16 +16,25 @@
 namespace singa {
 namespace {
 
+struct CsvDialect {
+  std::string separators;
+  bool may_have_header = false;
+};
+
 class CsvTableBuilder : private CsvSplitter::Receiver {
  public:
-  CsvTableBuilder(const std::string& path, const ReadOptions& options)
+  CsvTableBuilder(const std::string& path, const ReadOptions& options,
+                  CsvDialect dialect)
       : path_(path),
         options_(options),
+        dialect_(std::move(dialect)),
         label_columns_(options.has_label ? 1 : 0),
         columns_(label_columns_ + CountValues(options.shape)),
-        splitter_(path, options.separators, *this),
+        splitter_(path, dialect_.separators, *this),
         values_(options.memory_limit),
         labels_(options.memory_limit) {}
+
+  [[nodiscard]] int64_t samples() const { return samples_; }
 
   // As CsvSplitter::Add.
   bool Add(std::span<char> text) { return splitter_.Add(text); }
@@ -34,9 +43,9 @@ class CsvTableBuilder : private CsvSplitter::Receiver {
     at_end_ = true;
     splitter_.Finish();
     if (samples_ == 0) {
-      throw InputError(fmt::format(
-          "{} has only empty lines; a data file needs at least one sample",
-          path_));
+      throw InputError(
+          fmt::format("{} has only {}; a data file needs at least one sample",
+                      path_, last_line_ > 0 ? "a header" : "empty lines"));
     }
     values_.Finish();
     const TableLayout layout{
@@ -54,19 +63,55 @@ class CsvTableBuilder : private CsvSplitter::Receiver {
   // refused when a full cell follows it or when the line turns out short.
   void OnCell(std::string_view text) override {
     if (text.empty()) return;
+    if (IsInHeader(text)) return;
     if (splitter_.column() != ++filled_) throw EmptyCell(filled_);
+    const std::string_view number = WithDecimalPoint(text);
     if (filled_ <= label_columns_) {
-      const std::optional<int32_t> label = ParseCsvLabel(text);
-      if (!label) throw BadCell(text);
+      const std::optional<int32_t> label = ParseCsvLabel(number);
+      if (!label) throw BadCell(filled_, text);
       labels_.Add(*label, splitter_.line());
     } else {
-      const std::optional<float> value = ParseCsvValue(text);
-      if (!value) throw BadCell(text);
+      const std::optional<float> value = ParseCsvValue(number);
+      if (!value) throw BadCell(filled_, text);
       if (filled_ <= columns_) row_.push_back(*value);
     }
   }
 
+  // A header is a first line without a number. Its first column must have a
+  // name, since one without holds row numbers, which would pass for data.
+  bool IsInHeader(std::string_view text) {
+    if (!first_heading_.empty()) {
+      if (!IsCsvHeading(text)) throw BadCell(1, first_heading_);
+    } else if (dialect_.may_have_header && last_line_ == 0 &&
+               splitter_.column() == 1 && IsCsvHeading(text)) {
+      first_heading_ = text;
+    }
+    return !first_heading_.empty();
+  }
+
+  // Where semicolons divide cells, the comma may be the decimal mark. A file
+  // with both marks could mean either as a thousands separator.
+  std::string_view WithDecimalPoint(std::string_view text) {
+    if (dialect_.separators != ";") return text;
+    const size_t at = text.find_first_of(".,");
+    if (at == std::string_view::npos) return text;
+    rewritten_ = text;
+    rewritten_[at] = '.';
+    if (decimal_mark_ != 0 && decimal_mark_ != text[at] &&
+        ParseCsvValue(rewritten_)) {
+      throw splitter_.Error(
+          filled_,
+          fmt::format("\"{:.40}\" has a \"{}\", but earlier numbers have a "
+                      "\"{}\"; use one decimal mark and no thousands separator",
+                      text, text[at], decimal_mark_));
+    }
+    decimal_mark_ = text[at];
+    return rewritten_;
+  }
+
   bool OnLineEnd() override {
+    if (!first_heading_.empty()) last_line_ = splitter_.line();
+    first_heading_.clear();
     if (filled_ == 0) return true;
     if (filled_ < columns_ && splitter_.column() - 1 == columns_)
       throw EmptyCell(filled_ + 1);
@@ -94,11 +139,12 @@ class CsvTableBuilder : private CsvSplitter::Receiver {
                                 "remove the line");
   }
 
-  [[nodiscard]] InputError BadCell(std::string_view text) const {
+  [[nodiscard]] InputError BadCell(int64_t column,
+                                   std::string_view text) const {
     return splitter_.Error(
-        filled_, ExplainCsvCell(text, {.separators = options_.separators,
-                                       .is_label = filled_ <= label_columns_,
-                                       .before_first_sample = samples_ == 0}));
+        column, ExplainCsvCell(text, {.separators = dialect_.separators,
+                                      .is_label = column <= label_columns_,
+                                      .before_first_sample = samples_ == 0}));
   }
 
   [[nodiscard]] InputError WrongCount() const {
@@ -118,22 +164,33 @@ class CsvTableBuilder : private CsvSplitter::Receiver {
 
   std::string path_;
   const ReadOptions& options_;
+  CsvDialect dialect_;
   int64_t label_columns_;
   int64_t columns_;
   CsvSplitter splitter_;
   ByteStore values_;
   LabelColumn labels_;
   int64_t samples_ = 0;
-  int64_t last_line_ = 0;  // Of the last sample.
+  int64_t last_line_ = 0;  // Of the last sample or the header.
   bool at_end_ = false;
+  char decimal_mark_ = 0;  // The one that the file has used, if any.
+  std::string rewritten_;
+  std::string first_heading_;  // While in the header.
   // The current line: how many cells were not empty, and its values.
   int64_t filled_ = 0;
   std::vector<float> row_;
 };
 
-}  // namespace
+// What may divide the cells, likeliest first. No line of several numbers reads
+// with two of them, but "1,5" could be one number or two.
+std::vector<std::string> PossibleSeparators(const ReadOptions& options) {
+  if (!options.separators.empty()) return {options.separators};
+  if (!options.has_label && CountValues(options.shape) == 1) return {","};
+  return {",", ";", "\t"};
+}
 
-std::unique_ptr<DataSet> ReadCsv(const ReadOptions& options) {
+std::unique_ptr<DataSet> ReadText(const ReadOptions& options,
+                                  CsvTableBuilder& builder) {
   ByteStream stream(options.path);
   const FileKind kind = GuessFileKind(stream.head());
   if (kind != FileKind::kText && kind != FileKind::kUnknown)
@@ -143,14 +200,32 @@ std::unique_ptr<DataSet> ReadCsv(const ReadOptions& options) {
   std::span<char> text = stream.Next();
   if (stream.head().starts_with(kByteOrderMark))
     text = text.subspan(kByteOrderMark.size());
-  CsvTableBuilder builder(options.path, options);
   while (!text.empty() && builder.Add(text)) text = stream.Next();
   return builder.Finish();
 }
 
+}  // namespace
+
+// The separator with which the first sample reads holds for the whole file.
+std::unique_ptr<DataSet> ReadCsv(const ReadOptions& options) {
+  std::string first_error;
+  for (const std::string& separators : PossibleSeparators(options)) {
+    CsvTableBuilder builder(
+        options.path, options,
+        {.separators = separators, .may_have_header = true});
+    try {
+      return ReadText(options, builder);
+    } catch (const InputError& error) {
+      if (builder.samples() > 0) throw;
+      if (first_error.empty()) first_error = error.what();
+    }
+  }
+  throw InputError(first_error);
+}
+
 std::unique_ptr<DataSet> ReadKvfileCsv(const ReadOptions& options) {
   const std::string path = KvfilePath(options.path);
-  CsvTableBuilder builder(path, options);
+  CsvTableBuilder builder(path, options, {PossibleSeparators(options).front()});
   std::string line;
   ScanKvfile(path, options, [&](const KvEntry& entry) {
     line.assign(reinterpret_cast<const char*>(entry.value.data()),

@@ -23,7 +23,7 @@ struct ReadOptions {
   std::string path;
   std::string label_path;  // IDX only; may be empty.
   Shape shape;             // Of one sample; empty if the job gives none.
-  std::string separators;  // CSV only.
+  std::string separators;  // CSV only; empty if the job gives none.
   bool has_label = true;   // CSV only.
   // The most bytes that each ByteStore may keep in memory.
   int64_t memory_limit = 0;

@@ -35,6 +35,10 @@ std::string BackendName(const LayerProto& layer) {
   return conf.label_path().empty() ? "kvfile" : "idx";
 }
 
+std::string WrittenSeparators(const StoreProto& conf) {
+  return conf.has_separator() ? conf.separator() : "";
+}
+
 std::string_view WhereToGet(const std::string& path) {
   std::error_code ignored;
   if (std::filesystem::exists(path, ignored)) return "";
@@ -78,7 +82,7 @@ std::unique_ptr<DataSet> Store::OpenData(int64_t memory_limit) const {
           {.path = path,
            .label_path = conf_.label_path().empty() ? "" : conf_.label_path(i),
            .shape = shape_,
-           .separators = conf_.separator(),
+           .separators = WrittenSeparators(conf_),
            .has_label = conf_.has_label(),
            .memory_limit = memory_limit / conf_.path_size()}));
     } catch (const InputError& error) {
@@ -207,14 +211,14 @@ std::vector<float> Store::ReadStatistic(std::string_view field,
   try {
     // A single sample is needed in memory anyway; a kvfile may hold many.
     const int64_t limit = (int64_t{1} << 20) + 8 * CountValues(shape);
-    const std::unique_ptr<DataSet> data =
-        (csv ? reader_ : ReadKvfileRecords)({.path = path,
-                                             .label_path = "",
-                                             .shape = shape,
-                                             .separators = conf_.separator(),
-                                             .has_label = false,
-                                             .memory_limit = limit,
-                                             .first_only = true});
+    const std::unique_ptr<DataSet> data = (csv ? reader_ : ReadKvfileRecords)(
+        {.path = path,
+         .label_path = "",
+         .shape = shape,
+         .separators = WrittenSeparators(conf_),
+         .has_label = false,
+         .memory_limit = limit,
+         .first_only = true});
     std::vector<std::byte> scratch;
     const Sample sample = data->Get(0, scratch);
     std::vector<float> values(CountValues(shape));

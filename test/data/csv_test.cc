@@ -31,19 +31,26 @@ class CsvTest : public FeedFixture {
 INSTANTIATE_TEST_SUITE_P(Limits, CsvTest, MemoryLimits());
 
 TEST_P(CsvTest, ReadsFilesAsPeopleSaveThem) {
-  for (const std::string& text : {
-           "2,1.5,-2\n0,0,400\n"s,
-           "2,1.5,-2\n0,0,400"s,
-           "2,1.5,-2\r\n0,0,400\r\n"s,
-           "2,1.5,-2\r0,0,400\r"s,
-           "\xef\xbb\xbf\"2\",\"1.5\",\" -2 \"\n\"0\",\"0\",\"400\""s,
-           " 2 ,\t1.5, -2 \n0, 0 ,400\n"s,
-           "\n2,1.5,-2\n\n,,\n  \n0,0,400\n\n"s,
-           "2,1.5,-2,\n0,0,400,,,\n"s,
-           "2.0,+1.5,-2.\n+0,1e-60,4E+2\n"s,
-           Gzip("2,1.5,-2\n0,0,400\n"),
-           Gzip("2,1.5,-2\n0,") + Gzip("0,400\n"),
-       }) {
+  for (
+      const std::string& text : {
+          "2,1.5,-2\n0,0,400\n"s,
+          "2,1.5,-2\n0,0,400"s,
+          "2,1.5,-2\r\n0,0,400\r\n"s,
+          "2,1.5,-2\r0,0,400\r"s,
+          "\xef\xbb\xbf\"2\",\"1.5\",\" -2 \"\n\"0\",\"0\",\"400\""s,
+          " 2 ,\t1.5, -2 \n0, 0 ,400\n"s,
+          "\n2,1.5,-2\n\n,,\n  \n0,0,400\n\n"s,
+          "2,1.5,-2,\n0,0,400,,,\n"s,
+          "2.0,+1.5,-2.\n+0,1e-60,4E+2\n"s,
+          "2;1.5;-2\n0;0;400\n"s,
+          "2\t1.5\t-2\r\n0\t0\t400\r\n"s,
+          "2;1,5;-2,0\n0;0;4,0E+02\n"s,
+          "label,pixel 1,1x2\n2,1.5,-2\n0,0,400\n"s,
+          "\xef\xbb\xbf\"Klasse\";\"a, b\";\"c\"\r\n2;\"1,5\";-2\r\n0;0;400\r\n"s,
+          Gzip("label\ta\tb\n2\t1.5\t-2\n0\t0\t400\n"),
+          Gzip("2,1.5,-2\n0,0,400\n"),
+          Gzip("2,1.5,-2\n0,") + Gzip("0,400\n"),
+      }) {
     ExpectClean(text);
   }
 }
@@ -60,6 +67,15 @@ TEST_P(CsvTest, SeparatorIsASetOfCharacters) {
               HasSubstr("cannot divide numbers"));
 }
 
+TEST_P(CsvTest, GuessesNoSeparatorAgainstTheJobOrInOneColumn) {
+  EXPECT_THAT(ErrorOf("1;2;3\n1,2,3\n", "separator: ','"),
+              HasSubstr("line 1, column 1"));
+  Write("y.csv", "1,5\n2,5\n");
+  EXPECT_THAT(OpenError("path: 'y.csv' batchsize: 1 shape: 1 has_label: false",
+                        "kCSVInput"),
+              HasSubstr("it has 2 values"));
+}
+
 TEST_P(CsvTest, RefusesWithPlaceValueAndRemedy) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"1,2,3\n1,2,abc\n",
@@ -67,7 +83,11 @@ TEST_P(CsvTest, RefusesWithPlaceValueAndRemedy) {
       {"1,2,3\r\n\r\n1,x,3\r\n", "line 3, column 2: \"x\""},
       {"1,2,3\r\r1,2x,3\r", "line 3, column 2: \"2x\""},
       {"1,2,3\r1,2,3\n\n1,+-2,3", "line 4, column 2: \"+-2\""},
-      {"label,a,b\n1,2,3\n", "delete the line if it is a header"},
+      {"label,0,1\n1,2,3\n", "line 1, column 1: \"label\" is not a number"},
+      {"title\nlabel,a,b\n1,2,3\n", "line 2, column 1: \"label\""},
+      {"1,2,3\nlabel,a,b\n", "line 2, column 1: \"label\""},
+      {"nan,nan,nan\n1,2,3\n", "line 1, column 1: \"nan\""},
+      {"label,a,b\n", "only a header"},
       {",a,b\n1,2,3\n", "delete the line if it is a header"},
       {"1,,3\n", "line 1, column 2: the cell is empty"},
       {"1,2,3\n1,2,\n", "line 2, column 3: the cell is empty"},
@@ -76,8 +96,12 @@ TEST_P(CsvTest, RefusesWithPlaceValueAndRemedy) {
       {"1,1e39,3\n", "\"1e39\" is not a finite"},
       {"1.5,2,3\n", "\"1.5\" is not a label"},
       {"3000000000,2,3\n", "\"3000000000\" is not a label"},
-      {"1;2,5;3\n", "write separator: \";\""},
-      {"1\t2\t3\n", "write separator: \"\\t\""},
+      {"1;2;3;4\n", "write separator: \";\""},
+      {"1\t2,5\t3\n", "write separator: \"\\t\""},
+      {"1;2;3\n1,2,3\n", "line 2, column 1"},
+      {"1;2;3\n1;2;x\n", "line 2, column 3: \"x\""},
+      {"1;2,5;3\n1;1.234;3\n", "line 2, column 2: \"1.234\" has a \".\""},
+      {"1;2;3\n1;1.234,5;3\n", "no thousands separator"},
       {"1,\"2,5\",3\n", "\"2,5\" has a comma"},
       {"1,2,5,3,5\n", "a label and 4 values, but shape (2) needs 2"},
       {"1,2\n", "has_label: false"},
