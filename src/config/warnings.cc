@@ -29,6 +29,7 @@ constexpr std::array kUnusedFields{
     "ParamProto.partition_dim",
     "ParamProto.shape",
     "StoreProto.encoded",
+    "ConvolutionProto.workspace_byte_limit",
     "MnistProto.kernel",
     "MnistProto.sigma",
     "MnistProto.alpha",
@@ -97,6 +98,11 @@ class Collector {
       NoEffect(job, {"validate_freq"}, "while validate_steps is 0 (-1 is all)");
     if (job.validate_freq() == 0 && job.validate_steps() != 0)
       NoEffect(job, {"validate_steps"}, "while validate_freq is 0");
+    if (job.warmup_steps() > 0 && job.cluster().nworker_groups() == 1) {
+      NoEffect(job, {"warmup_steps"},
+               "with one worker group; for a rising learning rate, write "
+               "learning_rate.warmup_steps");
+    }
     const AlgProto& algorithm = job.train_one_batch();
     if (algorithm.alg() != kCD && !algorithm.has_user_alg())
       NoEffect(algorithm, {"cd_conf"}, "unless alg is kCD");
@@ -136,6 +142,16 @@ class Collector {
     InspectPhases(layer, "exclude", layer.exclude());
     InspectWindow(layer.convolution_conf());
     InspectWindow(layer.pooling_conf());
+    if (layer.type() == kImagePreprocess) {
+      NoEffect(layer.rgbimage_conf(), {"meanfile"},
+               "with type kImagePreprocess; write store_conf.mean_file in the "
+               "input layer");
+    }
+    if (layer.type() == kInnerProduct && layer.param_size() == 2 &&
+        !layer.innerproduct_conf().bias_term()) {
+      Warn(layer.innerproduct_conf(), "bias_term",
+           "is false, so the second param has no effect");
+    }
     const StoreProto& store = layer.store_conf();
     if (store.has_mean_file())
       NoEffect(store, {"mean_value"}, "beside mean_file");

@@ -18,7 +18,7 @@ Activation FunctionOf(const LayerProto& conf) {
     case STANH:
       return Activation::ScaledTanh();
     default:
-      return Activation::Relu(conf.relu_conf().negative_slope());
+      return Activation::Relu(0);
   }
 }
 

@@ -110,6 +110,28 @@ TEST(JobTest, WarnsOnceForEachFieldWithoutEffect) {
           "job.conf:6: pad_x has no effect beside pad."));
 }
 
+TEST(JobTest, WarnsOfFieldsThatLookAsIfTheyWorked) {
+  const Job job = Job::Parse(R"(warmup_steps: 5 neuralnet {
+        layer { name: "a" type: kImagePreprocess rgbimage_conf { meanfile: "m" } }
+        layer { name: "b" type: kInnerProduct param { name: "w" } param { name: "b" }
+                innerproduct_conf { num_output: 1 bias_term: false } }
+        layer { name: "c" type: kCudnnConv
+                convolution_conf { num_filters: 1 workspace_byte_limit: 9 } }
+      })",
+                             "job.conf");
+  EXPECT_THAT(
+      job.warnings(),
+      ::testing::UnorderedElementsAre(
+          HasSubstr("learning_rate.warmup_steps"),
+          HasSubstr("store_conf.mean_file"),
+          HasSubstr(
+              ":4: bias_term is false, so the second param has no effect"),
+          HasSubstr(":6: workspace_byte_limit has no effect")));
+  EXPECT_THAT(
+      SampleJob("warmup_steps: 5 cluster { nworker_groups: 2 }").warnings(),
+      IsEmpty());
+}
+
 TEST(JobTest, WarnsOfOneSidedClipping) {
   EXPECT_THAT(SampleJob("updater { clip_high: 5 }").warnings(),
               ElementsAre(HasSubstr("every negative gradient")));
