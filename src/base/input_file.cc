@@ -37,15 +37,12 @@ int64_t ModifiedNs(const struct stat& status) {
 
 }  // namespace
 
-InputFile::InputFile(std::string path, int descriptor)
-    : path_(std::move(path)), descriptor_(descriptor) {}
-
-// Delegating lets the destructor close the file if the body throws.
-InputFile::InputFile(std::string path) : InputFile(std::move(path), -1) {
-  // O_NONBLOCK keeps a FIFO from blocking, and does nothing to a regular file.
-  descriptor_ = open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+// O_NONBLOCK keeps a FIFO from blocking, and does nothing to a regular file.
+InputFile::InputFile(std::string path)
+    : path_(std::move(path)),
+      descriptor_(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
   struct stat status {};
-  if (descriptor_ < 0 || fstat(descriptor_, &status) != 0)
+  if (!descriptor_ || fstat(descriptor_.get(), &status) != 0)
     throw CannotOpen(path_, errno);
   if (S_ISDIR(status.st_mode)) {
     throw InputError(
@@ -60,24 +57,10 @@ InputFile::InputFile(std::string path) : InputFile(std::move(path), -1) {
   modified_ns_ = ModifiedNs(status);
 }
 
-InputFile::InputFile(InputFile&& other) noexcept { *this = std::move(other); }
-
-InputFile& InputFile::operator=(InputFile&& other) noexcept {
-  std::swap(path_, other.path_);
-  std::swap(descriptor_, other.descriptor_);
-  std::swap(size_, other.size_);
-  std::swap(modified_ns_, other.modified_ns_);
-  return *this;
-}
-
-InputFile::~InputFile() {
-  if (descriptor_ >= 0) close(descriptor_);
-}
-
 void InputFile::ReadAt(int64_t offset, std::span<std::byte> bytes) const {
   while (!bytes.empty()) {
     const ssize_t count =
-        pread(descriptor_, bytes.data(), bytes.size(), offset);
+        pread(descriptor_.get(), bytes.data(), bytes.size(), offset);
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) {
       throw RunError(
@@ -96,7 +79,7 @@ void InputFile::ReadAt(int64_t offset, std::span<std::byte> bytes) const {
 
 bool InputFile::Changed() const {
   struct stat status {};
-  return fstat(descriptor_, &status) != 0 || status.st_size != size_ ||
+  return fstat(descriptor_.get(), &status) != 0 || status.st_size != size_ ||
          ModifiedNs(status) != modified_ns_;
 }
 

@@ -8,6 +8,8 @@
 #include <span>
 #include <string>
 
+#include "base/descriptor.h"
+
 namespace singa {
 
 // Movable. Reads are thread-safe.
@@ -16,10 +18,6 @@ class InputFile {
   // Throws InputError, with the path and the cause, if the file is missing,
   // unreadable or not a regular file. Never waits for a pipe's writer.
   explicit InputFile(std::string path);
-
-  InputFile(InputFile&& other) noexcept;
-  InputFile& operator=(InputFile&& other) noexcept;
-  ~InputFile();
 
   [[nodiscard]] const std::string& path() const { return path_; }
   // In bytes, when it was opened.
@@ -33,10 +31,8 @@ class InputFile {
   [[nodiscard]] bool Changed() const;
 
  private:
-  InputFile(std::string path, int descriptor);
-
   std::string path_;
-  int descriptor_ = -1;
+  Descriptor descriptor_;
   int64_t size_ = 0;
   int64_t modified_ns_ = 0;
 };

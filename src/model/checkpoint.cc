@@ -27,11 +27,12 @@ std::string_view BytesOf(std::span<const float> values) {
 // made by another safetensors library still verifies.
 class Checksum {
  public:
-  Checksum(const Metadata& metadata, const ArrayShapes& arrays) {
+  Checksum(std::string_view version, std::string_view state,
+           const ArrayShapes& arrays) {
     if (!state_) throw std::bad_alloc();
     XXH3_64bits_reset(state_.get());
-    AddText(metadata.at(kVersionKey));
-    AddText(metadata.at(kStateKey));
+    AddText(version);
+    AddText(state);
     for (const auto& [name, shape] : arrays) {
       AddText(name);
       AddNumber(std::ssize(shape));
@@ -62,6 +63,27 @@ class Checksum {
       XXH3_createState(), XXH3_freeState};
 };
 
+// Why `file` is not a whole checkpoint of `version`, if it is not.
+std::optional<std::string_view> FindFault(const SafetensorsReader& file,
+                                          std::string_view version) {
+  const Metadata& metadata = file.metadata();
+  if (!metadata.contains(kChecksumKey) || !metadata.contains(kStateKey))
+    return "a part of its metadata is missing";
+  Checksum checksum(version, metadata.at(kStateKey), file.arrays());
+  for (const auto& array : file.arrays()) {
+    if (file.dtype(array.first) != "F32")
+      return "it has an array that is not F32";
+    ForEachChunk(CountValues(array.second),
+                 [&](int64_t first, std::span<float> values) {
+                   file.Read(array.first, first, values);
+                   checksum.Add(BytesOf(values));
+                 });
+  }
+  if (checksum.Text() != metadata.at(kChecksumKey))
+    return "its contents do not match its checksum";
+  return std::nullopt;
+}
+
 void CheckVersion(const SafetensorsReader& file) {
   const auto entry = file.metadata().find(kVersionKey);
   int64_t version = 0;
@@ -71,12 +93,18 @@ void CheckVersion(const SafetensorsReader& file) {
   }
   if (version < 1)
     throw DamagedFileError(file.path(), "it has no valid format version");
-  if (version > kCheckpointVersion) {
-    throw InputError(fmt::format(
-        "\"{}\" has checkpoint format version {}, but this singa reads only "
-        "up to version {}; use a newer singa",
-        file.path(), version, kCheckpointVersion));
+  if (version <= kCheckpointVersion) return;
+  // The checksum covers the version, so a later writer's would not fit ours.
+  for (int known = 1; known <= kCheckpointVersion; ++known) {
+    if (FindFault(file, std::to_string(known))) continue;
+    throw DamagedFileError(
+        file.path(), fmt::format("its format version has changed from {} to {}",
+                                 known, version));
   }
+  throw InputError(fmt::format(
+      "\"{}\" has checkpoint format version {}, but this singa reads only "
+      "up to version {}; use a newer singa",
+      file.path(), version, kCheckpointVersion));
 }
 
 }  // namespace
@@ -93,7 +121,8 @@ void WriteCheckpoint(const std::filesystem::path& path,
                      const ArrayReader& source, const TrainingState& state) {
   Metadata metadata{{kVersionKey, std::to_string(kCheckpointVersion)},
                     {kStateKey, EncodeTrainingState(state)}};
-  Checksum checksum(metadata, source.arrays());
+  Checksum checksum(metadata[kVersionKey], metadata[kStateKey],
+                    source.arrays());
   const auto header = [&] {
     metadata[kChecksumKey] = checksum.Text();
     return SafetensorsHeader(source.arrays(), metadata);
@@ -124,23 +153,8 @@ std::optional<TrainingState> VerifyCheckpoint(const SafetensorsReader& file) {
     return std::nullopt;
   }
   CheckVersion(file);
-  if (!metadata.contains(kChecksumKey) || !metadata.contains(kStateKey))
-    throw DamagedFileError(file.path(), "a part of its metadata is missing");
-
-  Checksum checksum(metadata, file.arrays());
-  for (const auto& array : file.arrays()) {
-    if (file.dtype(array.first) != "F32")
-      throw DamagedFileError(file.path(), "it has an array that is not F32");
-    ForEachChunk(CountValues(array.second),
-                 [&](int64_t first, std::span<float> values) {
-                   file.Read(array.first, first, values);
-                   checksum.Add(BytesOf(values));
-                 });
-  }
-  if (checksum.Text() != metadata.at(kChecksumKey)) {
-    throw DamagedFileError(file.path(),
-                           "its contents do not match its checksum");
-  }
+  if (const auto fault = FindFault(file, metadata.at(kVersionKey)))
+    throw DamagedFileError(file.path(), *fault);
   std::optional<TrainingState> state =
       DecodeTrainingState(metadata.at(kStateKey));
   if (!state)

@@ -30,6 +30,25 @@ struct Slot {
   int index = 0;
 };
 
+// For a layer that is not made, and so has no traits to ask.
+int CountSlots(const LayerProto& layer) {
+  const int weight_and_bias = layer.param_size() == 1 ? 1 : 2;
+  switch (layer.type()) {
+    case kInnerProduct:
+      return layer.innerproduct_conf().bias_term() ? weight_and_bias : 1;
+    case kConvolution:
+    case kCConvolution:
+    case kCudnnConv:
+      return weight_and_bias;
+    case kBatchNorm:
+    case kBM:
+    case kCudnnBM:
+      return 4;
+    default:
+      return layer.param_size();
+  }
+}
+
 class Binder {
  public:
   Binder(const Job& job, Phase phase, ParamTable& table)
@@ -54,7 +73,9 @@ class Binder {
       }
       // An owner may be in a net that is not planned, as under -test.
       for (const LayerProto& layer : job_.proto().neuralnet().layer()) {
-        for (int i = 0; i < layer.param_size(); ++i)
+        const int slots =
+            InPhase(layer, kTrain) ? CountSlots(layer) : layer.param_size();
+        for (int i = 0; i < slots; ++i)
           declared_.emplace(Slot{&layer, i}.Name(), Slot{&layer, i});
       }
     }
@@ -139,12 +160,8 @@ class Binder {
       }
       if (name.starts_with("0#"))
         name.erase(0, 2);  // SINGA 0.3 needed the time step.
-      if (const auto found = declared_.find(name); found != declared_.end()) {
-        slot = found->second;
-      } else if (const auto stored = places_.find(name);
-                 stored != places_.end()) {
-        return UnwrittenOwner(table_[stored->second]);
-      } else {
+      const auto found = declared_.find(name);
+      if (found == declared_.end()) {
         std::vector<std::string> names;
         for (const auto& entry : declared_) {
           if (entry.first != slot.Name()) names.push_back(entry.first);
@@ -154,14 +171,8 @@ class Binder {
                                 "Name an existing one.{}",
                                 name, Suggest(name, names)));
       }
+      slot = found->second;
     }
-    return slot;
-  }
-
-  // The slot of a parameter that an earlier net stored under a default name.
-  static Slot UnwrittenOwner(const StoredParam& stored) {
-    Slot slot{stored.layer, 0};
-    while (slot.Name() != stored.name) ++slot.index;
     return slot;
   }
 

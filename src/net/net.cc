@@ -1,7 +1,6 @@
 #include "net/net.h"
 
 #include <algorithm>
-#include <cmath>
 
 namespace singa {
 namespace {
@@ -26,12 +25,6 @@ int64_t ScratchBytes(const std::vector<Kernel>& kernels) {
   for (const Kernel& kernel : kernels)
     bytes = std::max(bytes, kernel.scratch_bytes);
   return bytes;
-}
-
-double MeanMagnitude(const std::vector<float>& values) {
-  double sum = 0;
-  for (const float value : values) sum += std::abs(value);
-  return values.empty() ? 0 : sum / static_cast<double>(values.size());
 }
 
 }  // namespace
@@ -88,16 +81,6 @@ void Net::SetMetric(size_t metric, const MetricTotal& total) {
   device_.Upload(&total.sum, sizeof(total.sum),
                  addresses_[plan_.metrics[metric].total.id]);
   metric_counts_[metric] = total.count;
-}
-
-std::vector<LayerMagnitude> Net::Magnitudes() const {
-  std::vector<LayerMagnitude> magnitudes;
-  magnitudes.reserve(plan_.layers.size());
-  for (const LayerSummary& layer : plan_.layers) {
-    magnitudes.push_back({MeanMagnitude(Read(layer.value)),
-                          MeanMagnitude(Read(layer.gradient))});
-  }
-  return magnitudes;
 }
 
 std::vector<float> Net::Read(Tensor tensor) const {

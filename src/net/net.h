@@ -21,12 +21,6 @@ struct MetricTotal {
   int64_t count = 0;
 };
 
-// Mean absolute values after a step, for `debug`. Zero where there is none.
-struct LayerMagnitude {
-  double value = 0;
-  double gradient = 0;
-};
-
 class Net {
  public:
   // All four must outlive the net.
@@ -45,9 +39,6 @@ class Net {
   // Of Plan::metrics[metric]. Setting it to {} resets it.
   [[nodiscard]] MetricTotal Metric(size_t metric) const;
   void SetMetric(size_t metric, const MetricTotal& total);
-
-  // By Plan::layers. Needs PlanRequest::keep_values.
-  [[nodiscard]] std::vector<LayerMagnitude> Magnitudes() const;
 
   // The values of a tensor that the plan keeps, such as Plan::gradients.
   [[nodiscard]] std::vector<float> Read(Tensor tensor) const;

@@ -35,9 +35,6 @@ struct Node {
 
 using Graph = std::vector<Node>;  // In net order.
 
-// phase.cc
-bool InPhase(const LayerProto& layer, Phase phase);
-
 // shapes.cc: makes each layer from its options and its sources' shapes.
 Graph InferShapes(const Job& job, const PlanRequest& request);
 

@@ -31,7 +31,7 @@ struct PlanRequest {
   std::optional<UpdateRule> local_update;
   // Whether a batch may be short (StepState::samples).
   bool short_batches = false;
-  // Keeps every layer's output and gradient for Net::Magnitudes, at the cost
+  // Keeps every layer's output and gradient for Net::Read, at the cost
   // of fusion and memory.
   bool keep_values = false;
 };
@@ -71,6 +71,9 @@ struct Plan {
   std::map<int, Tensor> gradients;  // By parameter, without local_update.
   Program program;
 };
+
+// Whether `include` and `exclude` put `layer` in the net of `phase`.
+bool InPhase(const LayerProto& layer, Phase phase);
 
 // The layers of `phase` in net order. Throws InputError for an unknown source,
 // a repeated name or a cycle.

@@ -103,25 +103,18 @@ class GraphBuilder {
     return {node, traits.deals_outputs ? dealt_[node]++ : 0};
   }
 
+  // Whether the input has labels is for its data to say: see LabelUse.
   void TakeLabels(const LayerSetup& setup, Node& node) const {
     node.label_node = node.sources.back().node;
     node.sources.pop_back();
     const std::string& source = graph_[node.label_node].conf->name();
-    const auto input = request_.inputs.find(source);
-    if (input == request_.inputs.end()) {
+    if (!request_.inputs.contains(source)) {
       throw setup.Error(
           "srclayers",
           fmt::format("its second source \"{}\" is not an input layer, so it "
                       "has no labels. "
                       "List the scores first, then the input layer.",
                       source));
-    }
-    if (!input->second.has_labels) {
-      throw setup.Error("srclayers",
-                        fmt::format("its second source \"{}\" has no labels. "
-                                    "Give that layer a label_path (idx) "
-                                    "or `has_label: true` (CSV).",
-                                    source));
     }
   }
 

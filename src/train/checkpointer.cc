@@ -55,7 +55,7 @@ void Checkpointer::Save(const TrainingState& state) {
   const int64_t step = state.groups.front().step;
   if (step == newest_step_) return;
   // Only a file that resuming skipped can be in the way.
-  if (const auto moved = workspace_.SetAsideDamaged(step))
+  if (const auto moved = workspace_.SetAside(step, "damaged"))
     log_.Info(
         fmt::format("Kept the damaged checkpoint as {}", moved->string()));
   const std::string path = workspace_.CheckpointPath(step);
@@ -64,7 +64,7 @@ void Checkpointer::Save(const TrainingState& state) {
   std::filesystem::create_directories(std::filesystem::path(path).parent_path(),
                                       ignored);
   WriteCheckpoint(path, StoreReader(plan_, store_), state);
-  previous_ = std::exchange(newest_, path);
+  newest_ = path;
   newest_step_ = step;
   log_.Info("checkpoint to " + path);
 }
@@ -73,9 +73,21 @@ std::string Checkpointer::WhatIsLeft(int64_t step) const {
   if (newest_.empty())
     return "There is no checkpoint yet; checkpoint_freq asks for regular ones";
   if (step != newest_step_) return "The last good checkpoint is " + newest_;
+  const auto older = FindCheckpointBefore(workspace_, step);
+  return fmt::format("The checkpoint {} holds the state before this step{}",
+                     newest_, older ? "; the one before it is " + *older : "");
+}
+
+std::string Checkpointer::RetreatFrom(int64_t step) {
+  if (step != newest_step_) return WhatIsLeft(step);
+  const auto older = FindCheckpointBefore(workspace_, step);
+  const auto moved =
+      older ? workspace_.SetAside(step, "diverged") : std::nullopt;
+  if (!older || !moved) return WhatIsLeft(step);
   return fmt::format(
-      "The checkpoint {} holds the state before this step{}", newest_,
-      previous_.empty() ? "" : "; the last good one before it is " + previous_);
+      "The checkpoint of this step is kept as {}. The last good checkpoint is "
+      "{}",
+      moved->string(), *older);
 }
 
 }  // namespace singa

@@ -27,6 +27,10 @@ class Checkpointer {
 
   // A sentence for the user of a run that failed at `step`.
   [[nodiscard]] std::string WhatIsLeft(int64_t step) const;
+  // The same for a training loss that is not finite at `step`. A checkpoint of
+  // that very step would only repeat the failure, so it makes way for an older
+  // one if there is any. Throws RunError.
+  [[nodiscard]] std::string RetreatFrom(int64_t step);
 
  private:
   const RunPlan& plan_;
@@ -34,7 +38,7 @@ class Checkpointer {
   Workspace& workspace_;
   Log& log_;
   int64_t newest_step_ = -1;
-  std::string newest_, previous_;  // Paths, or empty.
+  std::string newest_;  // Its path, or empty.
 };
 
 }  // namespace singa

@@ -74,21 +74,19 @@ ParamStore LoadParams(const Run& run, StartingPoint& start) {
   return params;
 }
 
-void Test(const Run& run, StartingPoint& start, const StopSignal& stop) {
+void Test(const Run& run, StartingPoint& start) {
   ParamStore params = LoadParams(run, start);
   SoloCollective group;
   PhaseRunner runner(run.plan.test.value(), params, run.device, group);
   LogStart(run);
-  const std::optional<Report> report = runner.Evaluate(0, stop);
-  if (!report) return;
-  if (!std::isfinite(Summarize(*report).loss.value_or(0))) {
+  // A test has nothing to save, so a signal ends the process at once.
+  const Report report = runner.Evaluate(0, StopSignal()).value();
+  if (!std::isfinite(Summarize(report).loss.value_or(0))) {
     throw RunError(
         "the test loss is not finite; check that the inputs are scaled as in "
         "training, or test an earlier checkpoint with -model");
   }
-  if (report->layers.empty())
-    run.log.Warning("the test net has no loss or kAccuracy layer to report");
-  LogEvaluation(*report, run.log);
+  LogEvaluation(report, run.log);
 }
 
 // Whether a resumed run has neither steps nor its final test left.
@@ -127,7 +125,9 @@ bool Train(const Run& run, const Schedule& schedule, StartingPoint& start,
   run.log.Info("The workspace is " + workspace.path().string());
   Checkpointer checkpointer(run.plan, params, start, workspace, run.log);
   Reporter reporter(
-      run.log, MetricsFile(workspace.MetricsPath(), step),
+      run.log,
+      MetricsFile(workspace.MetricsPath(), step,
+                  /*keep_final_test=*/!worker.TestIsDue()),
       Pace(conf.train_steps(), run.plan.train.value().feeds[0]->batch_size()));
 
   LogStart(run);
@@ -151,8 +151,8 @@ bool RunJob(const RunOptions& options, Log& log, StopSignal& stop) {
     const Run run{options, job, plan, *device, log};
     StartingPoint start =
         FindTrainedModel(job, workspace, options.model_path, log);
-    options.check ? Check(run, start) : Test(run, start, stop);
-    return stop.received() == 0;
+    options.check ? Check(run, start) : Test(run, start);
+    return true;
   }
 
   CheckTrainable(job);
@@ -161,7 +161,9 @@ bool RunJob(const RunOptions& options, Log& log, StopSignal& stop) {
   if (!options.check) workspace.Lock();
   const RunPlan plan = PlanTraining(job);
   const Run run{options, job, plan, *device, log};
-  StartingPoint start = FindTrainingStart(job, workspace, options.resume, log);
+  StartingPoint start = FindTrainingStart(
+      job, workspace, {.resume = options.resume, .only_check = options.check},
+      log);
   if (!options.check) return Train(run, schedule, start, workspace, stop);
   Check(run, start);
   return true;

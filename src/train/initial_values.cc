@@ -7,6 +7,7 @@
 #include <set>
 
 #include "model/checkpoint.h"
+#include "net/plan.h"
 
 namespace singa {
 namespace {
@@ -102,20 +103,12 @@ Initializer InitializerOf(const Job& job, const StoredParam& param) {
   return Initializer::Constant(one ? 1 : 0);
 }
 
-bool InTrainingNet(const LayerProto& layer) {
-  const auto lists_training = [](const auto& phases) {
-    return std::find(phases.begin(), phases.end(), kTrain) != phases.end();
-  };
-  return layer.include().empty() ? !lists_training(layer.exclude())
-                                 : lists_training(layer.include());
-}
-
 // A test alone has no plan of the training net, so it goes by names.
 bool TrainingHolds(const Job& job, const RunPlan& plan,
                    const StoredParam& param) {
   if (plan.train) return param.in_training;
   for (const LayerProto& layer : job.proto().neuralnet().layer()) {
-    if (!InTrainingNet(layer)) continue;
+    if (!InPhase(layer, kTrain)) continue;
     if (layer.name() == param.layer->name()) return true;
     for (const ParamProto& conf : layer.param()) {
       if (conf.name() == param.name) return true;

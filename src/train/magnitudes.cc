@@ -6,18 +6,13 @@
 #include <string>
 #include <vector>
 
-#include "model/model_file.h"
-
 namespace singa {
 namespace {
 
-double MeanMagnitude(const ParamStore& store, int param, int64_t count) {
+double MeanMagnitude(const std::vector<float>& values) {
   double sum = 0;
-  ForEachChunk(count, [&](int64_t first, std::span<float> values) {
-    store.Read(param, 0, first, values);
-    for (const float value : values) sum += std::abs(value);
-  });
-  return sum / static_cast<double>(count);
+  for (const float value : values) sum += std::abs(value);
+  return values.empty() ? 0 : sum / static_cast<double>(values.size());
 }
 
 }  // namespace
@@ -25,16 +20,16 @@ double MeanMagnitude(const ParamStore& store, int param, int64_t count) {
 void LogMagnitudes(int64_t step, const Plan& plan, const Net& net,
                    const ParamTable& params, const ParamStore& store,
                    Log& log) {
-  const std::vector<LayerMagnitude> magnitudes = net.Magnitudes();
-  for (size_t i = 0; i < plan.layers.size(); ++i) {
-    const LayerSummary& layer = plan.layers[i];
-    std::string line = fmt::format("Debug @ step {}  {}  data:{:e} grad:{:e}",
-                                   step, layer.conf->name(),
-                                   magnitudes[i].value, magnitudes[i].gradient);
+  for (const LayerSummary& layer : plan.layers) {
+    std::string line =
+        fmt::format("Debug @ step {}  {}  data:{:e} grad:{:e}", step,
+                    layer.conf->name(), MeanMagnitude(net.Read(layer.value)),
+                    MeanMagnitude(net.Read(layer.gradient)));
     for (const int param : layer.params) {
-      const int64_t count = CountValues(params[param].spec.shape);
-      line += fmt::format(" {}:{:e}", params[param].name,
-                          MeanMagnitude(store, param, count));
+      std::vector<float> values(CountValues(params[param].spec.shape));
+      store.Read(param, 0, 0, values);
+      line +=
+          fmt::format(" {}:{:e}", params[param].name, MeanMagnitude(values));
     }
     log.Info(line);
   }

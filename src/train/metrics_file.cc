@@ -18,8 +18,9 @@ void AddMetrics(const LayerMetrics& metrics, Json& object) {
 
 }  // namespace
 
-MetricsFile::MetricsFile(const std::filesystem::path& path, int64_t first_step)
-    : MetricsFile(path, LastLineBefore(path, first_step)) {}
+MetricsFile::MetricsFile(const std::filesystem::path& path, int64_t first_step,
+                         bool keep_final_test)
+    : MetricsFile(path, LastKeptLine(path, first_step, keep_final_test)) {}
 
 MetricsFile::MetricsFile(const std::filesystem::path& path, const Mark& kept)
     : file_(path, kept.bytes),
@@ -27,23 +28,29 @@ MetricsFile::MetricsFile(const std::filesystem::path& path, const Mark& kept)
       opened_(std::chrono::steady_clock::now()) {}
 
 bool MetricsFile::Reaches(const std::filesystem::path& path, int64_t step) {
-  return LastLineBefore(path, INT64_MAX).step >= step;
+  return LastKeptLine(path, INT64_MAX, false).step >= step;
 }
 
-MetricsFile::Mark MetricsFile::LastLineBefore(const std::filesystem::path& path,
-                                              int64_t step) {
+MetricsFile::Mark MetricsFile::LastKeptLine(const std::filesystem::path& path,
+                                            int64_t first_step,
+                                            bool keep_final_test) {
   Mark last;
   std::ifstream file(path, std::ios::binary);
   int64_t bytes = 0;
   // A line that ends at the end of the file has lost its newline.
   for (std::string line; std::getline(file, line) && !file.eof();) {
+    const bool follows_last = bytes == last.bytes;
     bytes += std::ssize(line) + 1;
     Json object = Json::parse(line, nullptr, /*allow_exceptions=*/false);
-    if (object.is_object() && object["step"].is_number_integer() &&
-        object["time"].is_number() && object["step"].get<int64_t>() < step) {
-      last = {bytes, object["step"].get<int64_t>(),
-              object["time"].get<double>()};
+    if (!object.is_object() || !object["step"].is_number_integer() ||
+        !object["time"].is_number()) {
+      continue;
     }
+    const auto step = object["step"].get<int64_t>();
+    const bool final_test = step == first_step && follows_last &&
+                            object["phase"] == PhaseName(kTest);
+    if (step < first_step || (keep_final_test && final_test))
+      last = {bytes, step, object["time"].get<double>()};
   }
   return last;
 }

@@ -16,8 +16,10 @@ namespace singa {
 class MetricsFile {
  public:
   // Keeps the lines from before `first_step`, and counts time on from them.
-  // Later ones, and a torn last line, are cut off.
-  MetricsFile(const std::filesystem::path& path, int64_t first_step);
+  // Later ones, and a torn last line, are cut off. `keep_final_test` spares
+  // the test with which an earlier run ended at `first_step`.
+  MetricsFile(const std::filesystem::path& path, int64_t first_step,
+              bool keep_final_test);
 
   // Whether the file at `path` has a line for `step` or a later one.
   static bool Reaches(const std::filesystem::path& path, int64_t step);
@@ -35,7 +37,8 @@ class MetricsFile {
   };
 
   MetricsFile(const std::filesystem::path& path, const Mark& kept);
-  static Mark LastLineBefore(const std::filesystem::path& path, int64_t step);
+  static Mark LastKeptLine(const std::filesystem::path& path,
+                           int64_t first_step, bool keep_final_test);
 
   OutputFile file_;
   double earlier_seconds_;

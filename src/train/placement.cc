@@ -10,18 +10,17 @@
 namespace singa {
 namespace {
 
+// The list is dealt over the workers, and there is only one.
 void RequireCpu(const Job& job) {
   const JobProto& conf = job.proto();
-  for (int i = 0; i < conf.gpu_size(); ++i) {
-    if (conf.gpu(i) < 0) continue;
-    throw job.Error(
-        conf, "gpu",
-        fmt::format("gpu: {} asks for a GPU, but GPU support is not built in; "
-                    "to run on the CPU, remove the field or add -override "
-                    "'gpu: -1'",
-                    conf.gpu(i)),
-        i);
-  }
+  if (conf.gpu().empty() || conf.gpu(0) < 0) return;
+  throw job.Error(
+      conf, "gpu",
+      fmt::format("gpu: {} asks for a GPU, but GPU support is not built in; "
+                  "to run on the CPU, remove the field or add -override "
+                  "'gpu: -1'",
+                  conf.gpu(0)),
+      0);
 }
 
 void RequireBackPropagation(const Job& job) {

@@ -54,13 +54,6 @@ PhasePlan PlanPhase(const Job& job, PlanRequest request, int64_t batches,
     for (const LabelUse& use : input.label_uses)
       plan.feeds.back()->CheckLabels(use.classes, use.layer);
   }
-  if (plan.feeds.empty()) {
-    throw job.Error(
-        job.proto().neuralnet(), "",
-        fmt::format("the {} net has no data; give it a kRecordInput or "
-                    "kCSVInput layer",
-                    PhaseName(plan.phase)));
-  }
   if (batches == kWholeSet) RequireEqualSets(job, plan);
   return plan;
 }

@@ -11,33 +11,45 @@ namespace {
 
 using Kind = StartingPoint::Kind;
 
+bool IsMissingFrom(const Workspace& workspace, const std::string& name) {
+  std::error_code ignored;
+  return workspace.Contains(name) &&
+         !std::filesystem::exists(ResolveCheckpointName(name), ignored);
+}
+
+bool WasMovedAside(const Workspace& workspace, const std::string& name) {
+  return IsMissingFrom(workspace, name) && workspace.FindInEarlierRuns(name);
+}
+
+std::string MissingText(const Workspace& workspace, const std::string& name) {
+  const auto moved = workspace.FindInEarlierRuns(name);
+  if (!moved) return fmt::format("\"{}\" does not exist", name);
+  return fmt::format(
+      "\"{}\" does not exist: a fresh run moved it to \"{}\"; to use it, name "
+      "that path",
+      name, moved->string());
+}
+
 // Opens a file that the user named, and adds a remedy to what is wrong with it.
 ModelFile OpenNamed(const std::string& name, const Workspace& workspace) {
-  const std::filesystem::path path = ResolveCheckpointName(name);
-  std::error_code ignored;
-  if (!std::filesystem::exists(path, ignored) && workspace.Contains(path) &&
-      std::filesystem::exists(workspace.EarlierFolder(), ignored)) {
-    throw InputError(fmt::format(
-        "\"{}\" does not exist; a fresh run may have moved it below \"{}\"",
-        name, workspace.EarlierFolder().string()));
-  }
+  if (WasMovedAside(workspace, name))
+    throw InputError(MissingText(workspace, name));
   try {
-    return ModelFile::Open(path);
+    return ModelFile::Open(ResolveCheckpointName(name));
   } catch (const DamagedFileError& error) {
     throw InputError(
         fmt::format("{}; name another, or copy it again", error.what()));
   }
 }
 
-enum class Paths { kAll, kInsideWorkspace };
-
+// Opens the entries for which wanted(path) holds.
 std::vector<ModelFile> OpenCheckpointPaths(const Job& job,
                                            const Workspace& workspace,
-                                           Paths paths) {
+                                           const auto& wanted) {
   std::vector<ModelFile> files;
   for (int i = 0; i < job.proto().checkpoint_path_size(); ++i) {
     const std::string& path = job.proto().checkpoint_path(i);
-    if (paths == Paths::kInsideWorkspace && !workspace.Contains(path)) continue;
+    if (!wanted(path)) continue;
     try {
       files.push_back(OpenNamed(path, workspace));
     } catch (const InputError& error) {
@@ -46,6 +58,11 @@ std::vector<ModelFile> OpenCheckpointPaths(const Job& job,
     }
   }
   return files;
+}
+
+void WarnOfSkipping(const std::string& path, const Workspace& workspace,
+                    Log& log) {
+  log.Warning("skipping a checkpoint_path: " + MissingText(workspace, path));
 }
 
 // Throws DamagedFileError.
@@ -60,6 +77,11 @@ std::vector<ModelFile> OpenSavedStep(const SavedStep& saved) {
   const ModelFile& first = files.front();
   if (saved.ours && !first.state)
     throw DamagedFileError(first.path, "it has no training state");
+  if (first.state && first.state->groups.front().step != saved.step) {
+    throw DamagedFileError(
+        first.path, fmt::format("it holds step {}, but is named for step {}",
+                                first.state->groups.front().step, saved.step));
+  }
   if (!saved.ours && first.reader->arrays().empty())
     throw DamagedFileError(first.path, "it is empty");
   return files;
@@ -120,8 +142,8 @@ TrainingState ResumedState(const Job& job, const OpenedStep& newest, Log& log) {
 }  // namespace
 
 StartingPoint FindTrainingStart(const Job& job, const Workspace& workspace,
-                                bool resume, Log& log) {
-  if (resume) {
+                                StartRequest request, Log& log) {
+  if (request.resume) {
     OpenedStep newest = OpenNewest(workspace, log);
     if (!newest.files.empty()) {
       TrainingState state = ResumedState(job, newest, log);
@@ -130,29 +152,56 @@ StartingPoint FindTrainingStart(const Job& job, const Workspace& workspace,
     log.Info(fmt::format("No checkpoint to resume in {}; starting afresh",
                          workspace.path().string()));
   }
-  return {Kind::kFresh, OpenCheckpointPaths(job, workspace, Paths::kAll),
+  const auto wanted = [&](const std::string& path) {
+    if (!request.only_check || !WasMovedAside(workspace, path)) return true;
+    WarnOfSkipping(path, workspace, log);
+    return false;
+  };
+  return {Kind::kFresh, OpenCheckpointPaths(job, workspace, wanted),
           StateAt(job, job.proto().step())};
 }
 
 StartingPoint FindTrainedModel(const Job& job, const Workspace& workspace,
                                const std::string& model_path, Log& log) {
+  const auto inside = [&](const std::string& path) {
+    if (!IsMissingFrom(workspace, path)) return workspace.Contains(path);
+    WarnOfSkipping(path, workspace, log);
+    return false;
+  };
+  const auto outside = [&](const std::string& path) {
+    return !workspace.Contains(path);
+  };
   std::vector<ModelFile> files;
   if (!model_path.empty()) {
     files.push_back(OpenNamed(model_path, workspace));
   } else {
-    files = OpenCheckpointPaths(job, workspace, Paths::kInsideWorkspace);
+    files = OpenCheckpointPaths(job, workspace, inside);
   }
   if (files.empty()) files = OpenNewest(workspace, log).files;
-  if (files.empty()) files = OpenCheckpointPaths(job, workspace, Paths::kAll);
+  if (files.empty()) files = OpenCheckpointPaths(job, workspace, outside);
   if (files.empty()) {
     throw job.Error(
         job.proto().cluster(), "workspace",
         fmt::format("there is no trained model: the workspace \"{}\" has no "
-                    "checkpoint and the job no checkpoint_path; train first, "
+                    "checkpoint and the job no checkpoint_path that exists; "
+                    "train first, "
                     "or give -model FILE",
                     workspace.path().string()));
   }
   return {Kind::kTrained, std::move(files), {}};
+}
+
+std::optional<std::string> FindCheckpointBefore(const Workspace& workspace,
+                                                int64_t step) {
+  for (const SavedStep& saved : workspace.Checkpoints()) {
+    if (saved.step >= step) continue;
+    try {
+      return OpenSavedStep(saved).front().path;
+    } catch (const InputError&) {
+      continue;  // Resuming will say what is wrong with it.
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace singa

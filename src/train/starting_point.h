@@ -26,16 +26,26 @@ struct StartingPoint {
   TrainingState state;           // Empty for kTrained.
 };
 
+struct StartRequest {
+  bool resume = false;
+  bool only_check = false;
+};
+
 // With `resume`, the workspace's newest whole checkpoint if it has any; else
-// the job's checkpoint_path. Throws InputError.
+// the job's checkpoint_path. A check passes over an entry that a run of the job
+// has moved aside. Throws InputError.
 StartingPoint FindTrainingStart(const Job& job, const Workspace& workspace,
-                                bool resume, Log& log);
+                                StartRequest request, Log& log);
 
 // The first there is of: `model_path`, a checkpoint_path inside the workspace,
 // the workspace's newest whole checkpoint, any other checkpoint_path. Throws
 // InputError.
 StartingPoint FindTrainedModel(const Job& job, const Workspace& workspace,
                                const std::string& model_path, Log& log);
+
+// The path of the newest whole checkpoint from before `step`.
+std::optional<std::string> FindCheckpointBefore(const Workspace& workspace,
+                                                int64_t step);
 
 }  // namespace singa
 

@@ -73,22 +73,31 @@ bool Worker::EvaluateWhatIsDue(const WorkerServices& services) {
         services, [&] { return runner->Evaluate(step_, services.stop); });
     if (!report) return false;
     if (!std::isfinite(Summarize(*report).loss.value_or(0))) {
-      throw Diverged(
-          fmt::format("the {} loss is not finite", PhaseName(report->phase)),
-          services);
+      SaveCheckpoint(services);
+      throw RunError(fmt::format(
+          "the {0} loss is not finite (NaN or infinite) at step {1}; check the "
+          "values in the {0} data, and that its mean_value and std_value scale "
+          "it as in training. If they do, training has diverged: lower the "
+          "learning rate (base_lr). {2}",
+          PhaseName(report->phase), step_,
+          services.checkpointer.WhatIsLeft(step_)));
     }
     SavingOnFailure(services, [&] { services.reporter.Publish(*report); });
   }
   return true;
 }
 
+bool Worker::TestIsDue() const {
+  return test_ && (step_ == job_.train_steps() ||
+                   IsDue(step_, job_.test_after(), job_.test_freq()));
+}
+
 std::array<PhaseRunner*, 2> Worker::DueEvaluations() {
-  const bool at_end = step_ == job_.train_steps();
   const bool validate =
-      !at_end && IsDue(step_, job_.validate_after(), job_.validate_freq());
-  const bool test = at_end || IsDue(step_, job_.test_after(), job_.test_freq());
+      step_ != job_.train_steps() &&
+      IsDue(step_, job_.validate_after(), job_.validate_freq());
   return {validation_ && validate ? &*validation_ : nullptr,
-          test_ && test ? &*test_ : nullptr};
+          test_ && TestIsDue() ? &*test_ : nullptr};
 }
 
 void Worker::TrainOneBatch(const WorkerServices& services) {
@@ -100,7 +109,7 @@ void Worker::TrainOneBatch(const WorkerServices& services) {
   if (const std::string* layer = train_.DivergedLayer()) {
     throw Diverged(
         fmt::format("the loss of layer \"{}\" is not finite", *layer),
-        services);
+        services.checkpointer.RetreatFrom(step_));
   }
 
   train_.Advance();
@@ -131,7 +140,7 @@ void Worker::SaveCheckpoint(const WorkerServices& services) const {
     services.checkpointer.Save(
         {UpdaterType_Name(job_.updater().type()), updates_, {group}});
   } catch (const NotFiniteError& error) {
-    throw Diverged(error.what(), services);
+    throw Diverged(error.what(), services.checkpointer.WhatIsLeft(step_));
   } catch (const RunError& error) {
     throw RunError(fmt::format("no checkpoint at step {}: {}. {}", step_,
                                error.what(),
@@ -140,11 +149,11 @@ void Worker::SaveCheckpoint(const WorkerServices& services) const {
 }
 
 RunError Worker::Diverged(std::string_view problem,
-                          const WorkerServices& services) const {
+                          std::string_view what_is_left) const {
   return RunError{fmt::format(
       "training diverged at step {}: {} (NaN or infinite); lower the learning "
       "rate (base_lr), or scale the inputs with mean_value and std_value. {}",
-      step_, problem, services.checkpointer.WhatIsLeft(step_))};
+      step_, problem, what_is_left)};
 }
 
 }  // namespace singa

@@ -36,6 +36,9 @@ class Worker {
          const TrainingState& start, ParamStore& params, Device& device,
          Collective& group);
 
+  // Whether the step that comes next begins with a test.
+  [[nodiscard]] bool TestIsDue() const;
+
   // Trains up to train_steps and returns true, or saves a checkpoint and
   // returns false when it is stopped. If the data or the metrics file fails,
   // it saves one before it throws.
@@ -51,7 +54,7 @@ class Worker {
   // Runs `action`, which changes nothing that a checkpoint holds.
   auto SavingOnFailure(const WorkerServices& services, auto action) const;
   [[nodiscard]] RunError Diverged(std::string_view problem,
-                                  const WorkerServices& services) const;
+                                  std::string_view what_is_left) const;
 
   const JobProto& job_;
   const Schedule& schedule_;

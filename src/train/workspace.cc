@@ -99,7 +99,9 @@ Workspace::Workspace(const Job& job) : job_(job), path_(PathOf(job.proto())) {}
 
 fs::path Workspace::MetricsPath() const { return path_ / "metrics.jsonl"; }
 
-fs::path Workspace::EarlierFolder() const { return path_ / "earlier"; }
+fs::path Workspace::EarlierFolder(int number) const {
+  return path_ / "earlier" / std::to_string(number);
+}
 
 fs::path Workspace::CheckpointFolder() const { return path_ / "checkpoint"; }
 
@@ -135,6 +137,17 @@ std::vector<SavedStep> Workspace::Checkpoints() const {
     steps.push_back({key.first, key.second, std::move(files)});
   }
   return steps;
+}
+
+std::optional<fs::path> Workspace::FindInEarlierRuns(
+    const fs::path& file) const {
+  std::optional<fs::path> found;
+  for (int number = 1; Present(EarlierFolder(number)); ++number) {
+    const fs::path moved = ResolveCheckpointName(
+        EarlierFolder(number) / "checkpoint" / file.filename());
+    if (Present(moved)) found = moved;
+  }
+  return found;
 }
 
 void Workspace::RequireWritable() const {
@@ -184,8 +197,8 @@ std::optional<fs::path> Workspace::SetAsideEarlierRun() {
         Present(MetricsPath()) && !fs::is_empty(MetricsPath());
     if (steps.empty() && !has_metrics) return std::nullopt;
     int number = 1;
-    while (Present(EarlierFolder() / std::to_string(number))) ++number;
-    const fs::path folder = EarlierFolder() / std::to_string(number);
+    while (Present(EarlierFolder(number))) ++number;
+    const fs::path folder = EarlierFolder(number);
     fs::create_directories(folder / "checkpoint");
     for (const SavedStep& saved : steps) {
       for (const fs::path& file : saved.files)
@@ -199,12 +212,13 @@ std::optional<fs::path> Workspace::SetAsideEarlierRun() {
   }
 }
 
-std::optional<fs::path> Workspace::SetAsideDamaged(int64_t step) {
+std::optional<fs::path> Workspace::SetAside(int64_t step,
+                                            std::string_view reason) {
   const fs::path file = CheckpointPath(step);
   if (!Present(file)) return std::nullopt;
-  fs::path target = file.string() + ".damaged";
+  fs::path target = fmt::format("{}.{}", file.string(), reason);
   for (int number = 2; Present(target); ++number)
-    target = fmt::format("{}.damaged{}", file.string(), number);
+    target = fmt::format("{}.{}{}", file.string(), reason, number);
   std::error_code error;
   fs::rename(file, target, error);
   if (error) {

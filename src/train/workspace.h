@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/descriptor.h"
@@ -34,11 +35,13 @@ class Workspace {
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] std::filesystem::path MetricsPath() const;
-  [[nodiscard]] std::filesystem::path EarlierFolder() const;
   [[nodiscard]] std::filesystem::path CheckpointPath(int64_t step) const;
   [[nodiscard]] bool Contains(const std::filesystem::path& file) const;
   // Newest first, and ours before 0.3's of the same step.
   [[nodiscard]] std::vector<SavedStep> Checkpoints() const;
+  // Where SetAsideEarlierRun last put a checkpoint of this name.
+  [[nodiscard]] std::optional<std::filesystem::path> FindInEarlierRuns(
+      const std::filesystem::path& file) const;
 
   // As far as that can be told without writing.
   void RequireWritable() const;
@@ -51,12 +54,14 @@ class Workspace {
   // Moves checkpoints and metrics to earlier/N and returns that folder, if
   // there are any.
   std::optional<std::filesystem::path> SetAsideEarlierRun();
-  // Frees the name of checkpoint `step`, and returns where a file that had it
-  // went. Throws RunError.
-  std::optional<std::filesystem::path> SetAsideDamaged(int64_t step);
+  // Adds ".`reason`" to the name of checkpoint `step`, if there is one, and
+  // returns the new name. Throws RunError.
+  std::optional<std::filesystem::path> SetAside(int64_t step,
+                                                std::string_view reason);
 
  private:
   [[nodiscard]] std::filesystem::path CheckpointFolder() const;
+  [[nodiscard]] std::filesystem::path EarlierFolder(int number) const;
   [[nodiscard]] InputError Unusable(const std::string& cause) const;
 
   const Job& job_;

@@ -2,9 +2,10 @@
 
 import os
 import re
+import resource
 
 from e2e.formats import write_kvfile
-from e2e.harness import JOB, SingaTest, make_samples
+from e2e.harness import JOB, SINGA, SingaTest, make_samples
 
 
 class BadInputTest(SingaTest):
@@ -65,7 +66,31 @@ class BadInputTest(SingaTest):
         self.refuse("gpu: 0", "-test", says=["not built in"])
         self.refuse("train_one_batch { alg: kCD }", says=["kCD", "kBP"])
         self.refuse("neuralnet { unroll_len: 5 }", says=["unroll_len is 5"])
-        self.run_job("gpu: -1 cluster { nservers_per_group: 2 }")
+        self.run_job("gpu: [-1, 0] cluster { nservers_per_group: 2 }")
+
+    def test_only_the_reference_kernels_need_openblas(self):
+        (self.folder / "libopenblas.so.0").touch()
+        broken = {**os.environ, "LD_LIBRARY_PATH": str(self.folder)}
+        self.run_job(env=broken)
+        self.refuse("cpu_kernels: kReference", says=["OpenBLAS", "kTuned"], env=broken)
+
+    def test_a_tight_address_space_is_no_hang(self):
+        if re.search(rb"__[at]san_init", SINGA.read_bytes()):
+            self.skipTest("sanitizers reserve terabytes of addresses")
+
+        def limit():
+            resource.setrlimit(resource.RLIMIT_AS, (150 << 20, 150 << 20))
+
+        self.run_job("threads: 1", "-check", preexec_fn=limit)
+        log = self.run_job("cpu_kernels: kReference", status=1, preexec_fn=limit)
+        self.assertIn("out of memory", log)
+
+    def test_data_without_labels(self):
+        (self.folder / "train.csv").write_text("0" + ",0" * 63)
+        self.edit_job("kRecordInput include: kTrain", "kCSVInput include: kTrain")
+        self.edit_job('"kvfile" path: "train.bin"', '"textfile" path: "train.csv"')
+        self.edit_job("shuffle: true", "has_label: false")
+        self.refuse("", says=['"loss" needs labels', "train.csv", "has_label"])
 
     def test_the_remedy_for_several_workers_works(self):
         many = "nworker_groups: 2 nserver_groups: 2 nworkers_per_group: 2"

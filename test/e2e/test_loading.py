@@ -29,7 +29,28 @@ class LoadingTest(SingaTest):
         self.run_job()
         override = 'checkpoint_path: "ws/checkpoint/step24.safetensors" train_steps: 1'
         self.run_job(override)
-        self.refuse(override, says=["step24.safetensors", "ws/earlier"])
+        moved = "ws/earlier/1/checkpoint/step24.safetensors"
+        self.refuse(override, says=[moved])
+        self.assertIn(moved, self.run_job(override, "-check"))
+        log = self.run_job(override, "-test")
+        self.assertIn(moved, log)
+        self.assertIn("Load from checkpoint file ws/checkpoint/step1.safetensors", log)
+        self.run_job(override, "-resume")
+        self.refuse(override.replace("24", "23"), "-check", says=["step23"])
+
+    def test_test_net_shares_from_default_names_of_the_training_net(self):
+        self.edit_job('param { name: "w2" } param { name: "b2" }', "include: kTrain")
+        self.edit_job("kSoftmaxLoss", "kSoftmaxLoss include: kTrain")
+        tied = """validate_freq: 0 test_steps: -1 neuralnet {
+            layer { name: "twin" type: kInnerProduct include: kTest srclayers: "drop"
+              innerproduct_conf { num_output: 3 }
+              param { share_from: "fc_weight" } param { share_from: "fc_bias" } }
+            layer { name: "score" type: kSoftmaxLoss include: kTest
+              srclayers: ["twin", "data"] } }"""
+        self.run_job(tied)
+        loss = self.metrics()[-1]["loss"]
+        self.assertIn(f"Loss = {loss:f}", self.run_job(tied, "-test"))
+        self.refuse(tied.replace("fc_bias", "relu_bias"), "-test", says=["relu_bias"])
 
     def test_wrong_files_are_refused(self):
         self.run_job()

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import resource
 import shutil
 import signal
@@ -21,9 +22,18 @@ class ResumeTest(SingaTest):
     def test_equals_an_unbroken_run_on_any_threads(self):
         self.run_job("train_steps: 8 threads: 1")
         self.run_job("", "-test")
-        self.run_job("train_steps: 11 threads: 3", "-resume")
+        self.run_job("train_steps: 16 threads: 3", "-resume")
         self.run_job("threads: 2", "-resume")
         self.assert_as_unbroken(24)
+
+    def test_an_extended_run_keeps_its_final_test(self):
+        self.run_job("train_steps: 14")
+        before = self.metrics()
+        self.run_job("train_steps: 16", "-resume")
+        self.run_job("train_steps: 17", "-resume")
+        self.assertEqual(self.metrics()[: len(before)], before)
+        tests = [r["step"] for r in self.metrics() if r["phase"] == "test"]
+        self.assertEqual(tests, [0, 4, 8, 12, 14, 16, 17])
 
     def test_stop_signals_save_the_next_step(self):
         for number in (signal.SIGTERM, signal.SIGINT):
@@ -77,11 +87,22 @@ class ResumeTest(SingaTest):
         self.checkpoint(24).write_bytes(b"")
         self.refuse("", "-resume", says=["step24.safetensors", "empty"])
 
-    def test_a_later_format_is_not_skipped(self):
+    def test_a_flipped_version_is_skipped_but_not_a_later_one(self):
         self.run_job()
         file = self.checkpoint(24)
-        file.write_bytes(file.read_bytes().replace(b'version":"1"', b'version":"7"'))
-        self.refuse("", "-resume", says=["version 7", "newer singa"])
+        file.write_bytes(file.read_bytes().replace(b'version":"1"', b'version":"3"'))
+        self.assertRegex(self.run_job("", "-test"), r"step24.* damaged.*version")
+        later = re.sub(rb'(?<=checksum":")\w+', b"0" * 16, file.read_bytes())
+        file.write_bytes(later)
+        self.refuse("", "-resume", says=["version 3", "newer singa"])
+
+    def test_a_checkpoint_under_another_name_is_skipped(self):
+        self.run_job("train_steps: 12")
+        shutil.copy(self.checkpoint(5), self.checkpoint(99))
+        log = self.run_job("", "-resume")
+        self.assertRegex(log, r"step99.safetensors.*holds step 5")
+        self.assertIn("Resuming at step 12", log)
+        self.assertEqual(list(self.workspace.rglob("*.damaged")), [])
 
     def test_a_finished_job_is_left_alone(self):
         self.assertIn("starting afresh", self.run_job("", "-resume"))
@@ -143,6 +164,29 @@ class ResumeTest(SingaTest):
         self.assertRegex(log, r"step 13: .*not finite.*base_lr.*step10.safetensors")
         self.assertEqual(self.saved_steps(), [0, 5, 10])
 
+    def test_a_checkpoint_that_diverges_at_once_makes_way(self):
+        self.edit_job("kBatchNorm", "kReLU")
+        self.edit_job("type: kAdam", "type: kSGD")
+        log = self.run_job(
+            """checkpoint_freq: 1 updater { learning_rate { base_lr: 1e30 } }""",
+            status=1,
+        )
+        self.assertRegex(log, r"step1.safetensors.diverged.*good.*step0.safetensors")
+        self.assertTrue(Path(f"{self.checkpoint(1)}.diverged").exists())
+        self.assertIn("step0.safetensors", self.run_job("", "-test"))
+        self.assertIn("Resuming at step 0", self.run_job("", "-resume"))
+
+    def test_the_only_checkpoint_stays_even_if_it_diverges(self):
+        write_tensors(self.folder / "big", {"w2": ([3, 64], [3e38] * 192)})
+        self.run_job('checkpoint_path: "big" test_freq: 0 validate_freq: 0', status=1)
+        self.assertEqual(self.saved_steps(), [0])
+
+    def test_a_test_loss_that_is_not_finite_costs_no_training(self):
+        self.edit_job("128 std_value: 64 } }", "-1e30 std_value: 1e-20 } }")
+        log = self.run_job("test_after: 8 validate_freq: 0", status=1)
+        self.assertRegex(log, r"test loss is not finite.*test data.*std_value.*step8")
+        self.assertEqual(self.saved_steps(), [0, 5, 8])
+
     def test_weights_that_are_not_finite_are_not_saved(self):
         write_tensors(self.folder / "big", {"w2": ([3, 64], [100] * 192)})
         log = self.run_job(
@@ -157,10 +201,10 @@ class ResumeTest(SingaTest):
         )
 
     def test_a_full_disk_leaves_older_checkpoints_whole(self):
-        self.run_job("train_steps: 5")
+        self.run_job("train_steps: 8")
         log = self.run_job("", "-resume", status=1, preexec_fn=limit_file_size(3000))
-        self.assertRegex(log, r"step10.safetensors.*too large.*step5.safetensors")
-        self.assertEqual(len(os.listdir(self.workspace / "checkpoint")), 2)
+        self.assertRegex(log, r"step10.safetensors.*too large.*step8.safetensors")
+        self.assertEqual(len(os.listdir(self.workspace / "checkpoint")), 3)
         self.run_job("", "-resume")
         self.assert_as_unbroken(24)
 
@@ -173,7 +217,7 @@ class ResumeTest(SingaTest):
     def test_a_closed_log_does_not_cost_the_model(self):
         reader, writer = os.pipe()
         os.close(reader)
-        process = self.start_job("train_steps: 5", stderr=writer)
+        process = self.start_job("train_steps: 4", stderr=writer)
         os.close(writer)
         self.assertEqual(process.wait(), 0)
         self.run_job("", "-resume", preexec_fn=lambda: os.close(2))

@@ -98,6 +98,16 @@ class TrainingTest(SingaTest):
         self.assertEqual((kept, self.metrics("ws/earlier/1")), earlier)
         self.assertIn("ws/earlier/2", self.run_job("train_steps: 3"))
 
+    def test_activation_layer_ignores_relu_conf(self):
+        self.run_job('cluster { workspace: "relu" }')
+        self.edit_job(
+            "kReLU",
+            "kActivation activation_conf { type: RELU }"
+            " relu_conf { negative_slope: 0.5 }",
+        )
+        self.assertIn("relu_conf has no effect", self.run_job())
+        self.assertEqual(self.metrics(), self.metrics("relu"))
+
     def test_default_workspace(self):
         self.edit_job('cluster { workspace: "ws" }', "")
         self.assertIn("workspace/small", self.run_job())

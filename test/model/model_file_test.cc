@@ -106,12 +106,15 @@ TEST_F(ModelFileTest, EveryCutAndEveryChangedByteIsNoticed) {
   EXPECT_THROW(Open(whole + "x"), DamagedFileError);
 }
 
-TEST_F(ModelFileTest, LaterVersionIsNotDamage) {
+TEST_F(ModelFileTest, TellsALaterVersionFromAFlippedBit) {
   std::string bytes = SmallCheckpoint();
   const std::string version = R"(format_version":")";
-  bytes[bytes.find(version) + version.size()] = '2';
+  bytes[bytes.find(version) + version.size()] = '3';
+  EXPECT_THROW(Open(bytes), DamagedFileError);  // Version 1's checksum fits.
+  const std::string checksum = R"(checksum":")";
+  bytes.replace(bytes.find(checksum) + checksum.size(), 16, 16, '0');
   const std::string message = InputErrorOf([&] { Open(bytes); });
-  EXPECT_THAT(message, HasSubstr("format version 2"));
+  EXPECT_THAT(message, HasSubstr("format version 3"));
   EXPECT_THAT(message, testing::Not(HasSubstr("damaged")));
 }
 
