@@ -1,0 +1,138 @@
+#!/usr/bin/env python3
+"""Train one benchmark workload in PyTorch and print its steady-state speed as one JSON line.
+
+    torch_peer.py WORKLOAD [--mode eager|channels_last|compile] [--threads N]
+
+PyTorch gets every advantage: batches are ready in memory, the optimiser is its fused one, and warm-up
+and compilation are not timed.
+"""
+import argparse
+import itertools
+import json
+import os
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+
+class ScaledTanh(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return 1.7159047 * torch.tanh(0.66666667 * x)
+
+
+def dense(widths: list[int], activation: Callable[[], nn.Module]) -> nn.Module:
+    layers: list[nn.Module] = []
+    for fan_in, fan_out in itertools.pairwise(widths):
+        layers += [nn.Linear(fan_in, fan_out), activation()]
+    return nn.Sequential(*layers[:-1])
+
+
+def lenet() -> nn.Module:
+    return nn.Sequential(nn.Conv2d(1, 20, 5), nn.MaxPool2d(2), nn.Conv2d(20, 50, 5), nn.MaxPool2d(2),
+                         nn.Flatten(), nn.Linear(800, 500), nn.ReLU(), nn.Linear(500, 10))
+
+
+def cifar() -> nn.Module:
+    def lrn() -> nn.Module:
+        return nn.LocalResponseNorm(3, alpha=5e-5, beta=0.75)
+
+    def average() -> nn.Module:
+        return nn.AvgPool2d(3, 2)
+
+    return nn.Sequential(nn.Conv2d(3, 32, 5, padding=2), nn.MaxPool2d(3, 2), nn.ReLU(), lrn(),
+                         nn.Conv2d(32, 32, 5, padding=2), nn.ReLU(), average(), lrn(),
+                         nn.Conv2d(32, 64, 5, padding=2), nn.ReLU(), average(),
+                         nn.Flatten(), nn.Linear(64 * 3 * 3, 10))
+
+
+def conv_bn(fan_in: int, fan_out: int, kernel: int, stride: int) -> list[nn.Module]:
+    return [nn.Conv2d(fan_in, fan_out, kernel, stride, kernel // 2, bias=False), nn.BatchNorm2d(fan_out)]
+
+
+class Residual(nn.Module):
+    def __init__(self, fan_in: int, fan_out: int) -> None:
+        super().__init__()
+        stride = fan_out // fan_in
+        self.body = nn.Sequential(*conv_bn(fan_in, fan_out, 3, stride), nn.ReLU(inplace=True),
+                                  *conv_bn(fan_out, fan_out, 3, 1))
+        self.skip = nn.Sequential(*conv_bn(fan_in, fan_out, 1, stride)) if stride > 1 else nn.Identity()
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.relu(self.body(x) + self.skip(x))
+
+
+def resnet20() -> nn.Module:
+    widths = [16] * 4 + [32] * 3 + [64] * 3
+    return nn.Sequential(*conv_bn(3, 16, 3, 1), nn.ReLU(inplace=True),
+                         *(Residual(a, b) for a, b in itertools.pairwise(widths)),
+                         nn.AvgPool2d(8), nn.Flatten(), nn.Linear(64, 10))
+
+
+@dataclass
+class Workload:
+    model: Callable[[], nn.Module]
+    batch: int
+    shape: tuple[int, ...]
+    classes: int
+    momentum: float = 0.9
+    weight_decay: float = 5e-4
+
+
+WORKLOADS = {
+    "mlp": Workload(lambda: dense([784, 2500, 2000, 1500, 1000, 500, 10], ScaledTanh), 64, (784,), 10, 0, 0),
+    "lenet": Workload(lenet, 64, (1, 28, 28), 10),
+    "cifar": Workload(cifar, 100, (3, 32, 32), 10),
+    "resnet20": Workload(resnet20, 128, (3, 32, 32), 10),
+    "speech": Workload(lambda: dense([440] + [2048] * 4 + [3000], nn.Sigmoid), 256, (440,), 3000, 0.9, 0),
+}
+
+
+def training_step(work: Workload, mode: str) -> Callable[[], None]:
+    model = work.model()
+    x = torch.randn(work.batch, *work.shape)
+    y = torch.randint(work.classes, (work.batch,))
+    if mode != "eager" and x.dim() == 4:
+        model = model.to(memory_format=torch.channels_last)
+        x = x.contiguous(memory_format=torch.channels_last)
+    optimiser = torch.optim.SGD(model.parameters(), 1e-4, work.momentum, weight_decay=work.weight_decay, fused=True)
+    if mode == "compile":
+        model = torch.compile(model)
+
+    def step() -> None:
+        optimiser.zero_grad()
+        nn.functional.cross_entropy(model(x), y).backward()
+        optimiser.step()
+
+    return step
+
+
+def seconds_per_step(step: Callable[[], None], steps: int) -> float:
+    start = time.perf_counter()
+    for _ in range(steps):
+        step()
+    return (time.perf_counter() - start) / steps
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("workload", choices=WORKLOADS)
+    parser.add_argument("--mode", choices=["eager", "channels_last", "compile"], default="eager")
+    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--seconds", type=float, default=3)
+    args = parser.parse_args()
+    torch.set_num_threads(args.threads)
+    torch.set_flush_denormal(True)
+    step = training_step(WORKLOADS[args.workload], args.mode)
+    seconds_per_step(step, 4)
+    steps = max(1, round(args.seconds / 5 / seconds_per_step(step, 2)))
+    median = statistics.median(seconds_per_step(step, steps) for _ in range(5))
+    print(json.dumps({"workload": args.workload, "mode": args.mode, "torch": torch.__version__,
+                      "ms_per_step": round(1e3 * median, 3)}))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,139 @@
+"""The five benchmark jobs: each writes a job.conf and seeded random data into a folder.
+
+They are the same nets, batch sizes and optimisers as in torch_peer.py.
+"""
+import random
+import struct
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from math import prod
+from pathlib import Path
+
+SGD = "type: kSGD learning_rate { type: kFixed base_lr: 0.0001 }"
+MOMENTUM = SGD + " momentum: 0.9"
+DECAYED = MOMENTUM + " weight_decay: 0.0005"
+
+
+def varint(number: int) -> bytes:
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
+
+
+def write_records(path: Path, count: int, shape: tuple[int, ...], classes: int) -> None:
+    rng = random.Random(0)
+    header = b"".join(b"\x08" + varint(size) for size in shape)
+    with path.open("wb") as file:
+        for index in range(count):
+            pixels = rng.randbytes(prod(shape))
+            record = header + b"\x10" + varint(rng.randrange(classes)) + b"\x1a" + varint(len(pixels)) + pixels
+            for part in (b"%08d" % index, record):
+                file.write(struct.pack("<Q", len(part)) + part)
+
+
+def weight(name: str, fan_in: int) -> str:
+    bound = fan_in ** -0.5
+    return f'param {{ name: "{name}" init {{ type: kUniform low: {-bound:.5f} high: {bound:.5f} }} }}'
+
+
+def constant(name: str, value: int) -> str:
+    return f'param {{ name: "{name}" init {{ type: kConstant value: {value} }} }}'
+
+
+@dataclass
+class Net:
+    """A job under construction. `flop` counts one training step done by direct algorithms."""
+
+    batch: int
+    shape: tuple[int, ...]
+    updater: str
+    layers: list[str] = field(default_factory=list)
+    top: str = "data"
+    flop: int = 0
+
+    def read_records(self, folder: Path, classes: int) -> "Net":
+        write_records(folder / "train.bin", 20 * self.batch, self.shape, classes)
+        shape = " ".join(f"shape: {size}" for size in self.shape)
+        self.layers.append(f'name: "data" type: kRecordInput store_conf {{ backend: "kvfile" path: "train.bin" '
+                           f"batchsize: {self.batch} {shape} mean_value: 127.5 std_value: 74 }}")
+        return self
+
+    def add(self, kind: str, body: str = "") -> "Net":
+        name = f"{kind[1:].lower()}{len(self.layers)}"
+        self.layers.append(f'name: "{name}" type: {kind} srclayers: "{self.top}" {body.replace("@", name)}')
+        self.top = name
+        return self
+
+    def count(self, products: int) -> None:
+        self.flop += 2 * self.batch * products * (2 if self.top == "data" else 3)
+
+    def dense(self, width: int) -> "Net":
+        fan_in, self.shape = prod(self.shape), (width,)
+        self.count(fan_in * width)
+        return self.add("kInnerProduct", f"innerproduct_conf {{ num_output: {width} }} "
+                                         f"{weight('@_w', fan_in)} {constant('@_b', 0)}")
+
+    def conv(self, filters: int, kernel: int, pad: int, stride: int = 1, bias: bool = True) -> "Net":
+        fan_in, side = self.shape[0] * kernel * kernel, (self.shape[1] + 2 * pad - kernel) // stride + 1
+        self.shape = (filters, side, side)
+        self.count(fan_in * prod(self.shape))
+        return self.add("kCConvolution", f"convolution_conf {{ num_filters: {filters} kernel: {kernel} pad: {pad} "
+                        f"stride: {stride} }} {weight('@_w', fan_in)} {constant('@_b', 0) if bias else ''}")
+
+    def conv_bn(self, filters: int, kernel: int, stride: int) -> "Net":
+        self.conv(filters, kernel, kernel // 2, stride, bias=False)
+        return self.add("kBM", f"{constant('@_scale', 1)} {constant('@_bias', 0)}")
+
+    def pool(self, method: str, kernel: int, stride: int) -> "Net":
+        side = (self.shape[1] - kernel) // stride + 1
+        self.shape = (self.shape[0], side, side)
+        return self.add("kCPooling", f"pooling_conf {{ pool: {method} kernel: {kernel} stride: {stride} }}")
+
+    def lrn(self) -> "Net":
+        return self.add("kLRN", "lrn_conf { local_size: 3 alpha: 5e-05 beta: 0.75 }")
+
+    def loss(self) -> "Net":
+        return self.add("kSoftmaxLoss", 'srclayers: "data"')
+
+    def conf(self) -> str:
+        layers = "\n".join(f"  layer {{ {layer} }}" for layer in self.layers)
+        return f"updater {{ {self.updater} }}\nneuralnet {{\n{layers}\n}}\n"
+
+
+def mlp(folder: Path) -> Net:
+    net = Net(64, (784,), SGD).read_records(folder, 10)
+    for width in (2500, 2000, 1500, 1000, 500):
+        net.dense(width).add("kSTanh")
+    return net.dense(10).loss()
+
+
+def speech(folder: Path) -> Net:
+    net = Net(256, (440,), MOMENTUM).read_records(folder, 3000)
+    for _ in range(4):
+        net.dense(2048).add("kSigmoid")
+    return net.dense(3000).loss()
+
+
+def lenet(folder: Path) -> Net:
+    net = Net(64, (1, 28, 28), DECAYED).read_records(folder, 10)
+    return net.conv(20, 5, 0).pool("MAX", 2, 2).conv(50, 5, 0).pool("MAX", 2, 2).dense(500).add("kReLU").dense(10).loss()
+
+
+def cifar(folder: Path) -> Net:
+    net = Net(100, (3, 32, 32), DECAYED).read_records(folder, 10)
+    net.conv(32, 5, 2).pool("MAX", 3, 2).add("kReLU").lrn()
+    net.conv(32, 5, 2).add("kReLU").pool("AVG", 3, 2).lrn()
+    return net.conv(64, 5, 2).add("kReLU").pool("AVG", 3, 2).dense(10).loss()
+
+
+def resnet20(folder: Path) -> Net:
+    net = Net(128, (3, 32, 32), DECAYED).read_records(folder, 10).conv_bn(16, 3, 1).add("kReLU")
+    for width in [16] * 3 + [32] * 3 + [64] * 3:
+        block_input, stride = (net.top, net.shape), width // net.shape[0]
+        body = net.conv_bn(width, 3, stride).add("kReLU").conv_bn(width, 3, 1).top
+        net.top, net.shape = block_input
+        if stride > 1:
+            net.conv_bn(width, 1, stride)
+        net.add("kAdd", f'srclayers: "{body}"').add("kReLU")
+    return net.pool("AVG", 8, 8).dense(10).loss()
+
+
+WORKLOADS: dict[str, Callable[[Path], Net]] = {job.__name__: job for job in (mlp, lenet, cifar, resnet20, speech)}
