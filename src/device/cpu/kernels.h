@@ -24,6 +24,7 @@ Kernel Prepare(const Crop& op, ThreadPool& pool);
 Kernel Prepare(const Update& op, ThreadPool& pool);
 // dense.cc
 Kernel Prepare(const Dense& op, ThreadPool& pool);
+// outer_product.cc
 Kernel Prepare(const OuterProduct& op, ThreadPool& pool);
 // convolution.cc
 Kernel Prepare(const Convolution& op, ThreadPool& pool);

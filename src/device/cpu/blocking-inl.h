@@ -1,0 +1,99 @@
+// Cuts a large product c (rows, columns) = a (rows, depth) * b (depth, columns)
+// into blocks that fit the caches, for a `b` that is small enough to pack
+// whole.
+
+#if defined(SINGA_DEVICE_CPU_BLOCKING_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef SINGA_DEVICE_CPU_BLOCKING_INL_H_
+#undef SINGA_DEVICE_CPU_BLOCKING_INL_H_
+#else
+#define SINGA_DEVICE_CPU_BLOCKING_INL_H_
+#endif
+
+#include <cstdint>
+
+#include "device/cpu/product-inl.h"
+#include "device/cpu/tasks.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace singa::cpu::HWY_NAMESPACE {
+
+// A task's share of `count`, in multiples of `unit`, when each share is also
+// cut into `cuts` tasks. It may follow the thread count, since no sum does.
+inline Pieces TaskShares(int64_t count, int64_t cuts, int64_t unit,
+                         int64_t most, const ThreadPool& pool) {
+  constexpr int64_t kTasksPerThread = 8;
+  const int64_t wanted = CeilDiv(kTasksPerThread * pool.threads(), cuts);
+  return {count, std::min(RoundUp(CeilDiv(count, wanted), unit), most)};
+}
+
+// A lower bound on the Prefetcher steps that a Product takes.
+inline int64_t PrefetchSteps(const Product& product) {
+  return CeilDiv(product.depth, kPrefetchDepth) *
+         std::max<int64_t>(product.columns / kPanelColumns, 1) *
+         std::max<int64_t>(product.rows / kTileRows, 1);
+}
+
+// A task is a block of c.
+class Blocking {
+ public:
+  static constexpr int64_t kMostRows = 16 * kTileRows;
+  // One packed block of b, which stays in the second-level cache.
+  static constexpr int64_t kBlockFloats = 32768;
+
+  Blocking(int64_t row_count, int64_t depth_count, int64_t column_count,
+           int64_t most_columns, const ThreadPool& pool)
+      : columns(Pieces::Even(column_count, most_columns, kPanelColumns)),
+        depth(Pieces::Even(
+            depth_count,
+            std::clamp<int64_t>(kBlockFloats / columns.step, 128, 512))),
+        rows(TaskShares(row_count, columns.size(), kTileRows, kMostRows,
+                        pool)) {}
+
+  [[nodiscard]] int64_t tasks() const { return rows.size() * columns.size(); }
+  // Neighbouring tasks share rows, so a thread keeps to its part of the
+  // weights.
+  [[nodiscard]] int64_t RowBlock(int64_t task) const {
+    return task / columns.size();
+  }
+  [[nodiscard]] int64_t ColumnBlock(int64_t task) const {
+    return task % columns.size();
+  }
+
+  // Between the rows of a task's sums.
+  [[nodiscard]] int64_t sums_stride() const { return Skewed(columns.step); }
+
+  [[nodiscard]] int64_t packed_floats() const {
+    return PackedBlock(columns.size(), 0);
+  }
+  [[nodiscard]] int64_t PackedBlock(int64_t column_block,
+                                    int64_t depth_block) const {
+    return (column_block * depth.size() + depth_block) * depth.step *
+           columns.step;
+  }
+
+  // Packs b, which `from` holds as it is or transposed.
+  void PackAll(ThreadPool& pool, ConstRows from, bool transposed,
+               float* packed) const {
+    pool.Run(columns.size() * depth.size(), [&](int64_t block, int) {
+      const Range across = columns[block / depth.size()];
+      const Range down = depth[block % depth.size()];
+      float* to = packed + PackedBlock(0, block);
+      if (transposed) {
+        PackTransposed({from[across.begin] + down.begin, from.stride},
+                       down.size(), across.size(), to);
+      } else {
+        Pack({from[down.begin] + across.begin, from.stride}, down.size(),
+             across.size(), to);
+      }
+    });
+  }
+
+  Pieces columns;
+  Pieces depth;
+  Pieces rows;
+};
+
+}  // namespace singa::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif  // SINGA_DEVICE_CPU_BLOCKING_INL_H_
