@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(singa VERSION 0.4.0 LANGUAGES CXX)
+project(singa LANGUAGES CXX)
 
 option(SINGA_TESTS "Build the tests" OFF)
 option(SINGA_WERROR "Treat warnings in src/ as errors" OFF)

@@ -22,7 +22,7 @@ target_compile_definitions(singa_device_cpu PUBLIC
 target_compile_options(singa_device_cpu PRIVATE -ffp-contract=off)
 # Every value of a batch passes through these loops, which -O2 leaves scalar.
 set_source_files_properties(data/element.cc data/normalizer.cc PROPERTIES COMPILE_OPTIONS -O3)
-target_compile_definitions(singa_cli PRIVATE "SINGA_VERSION=\"${PROJECT_VERSION}\"")
+target_include_directories(singa_cli PRIVATE "${PROJECT_SOURCE_DIR}/include")
 
 add_executable(singa cli/main.cc)
 target_link_libraries(singa PRIVATE singa_cli)

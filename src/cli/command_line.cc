@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "device/cpu/cpu_device.h"
+#include "singa/version.h"
 
 DEFINE_string(conf, "", "the job file");
 DEFINE_bool(resume, false, "continue from the newest whole checkpoint");
@@ -160,7 +161,7 @@ std::string VersionText() {
       "Vector instructions: {}\n"
       "GPUs: none (not built in)\n"
       "Transports: none (one process)\n",
-      SINGA_VERSION, CpuVectorInstructions());
+      kVersion, CpuVectorInstructions());
 }
 
 }  // namespace singa
