@@ -93,7 +93,10 @@ TEST(SpecialValuesTest, NanPassesThroughOnItsWayToTheLoss) {
        {Activation::Relu(), Activation::Sigmoid(), Activation::Tanh()}) {
     OperationCase c(0);
     ExpectResult(c,
-                 Map{1, c.Floats(std::vector<double>{NAN}), c.Floats(1), {.activation = function}},
+                 Map{1,
+                     c.Floats(std::vector<double>{NAN}),
+                     c.Floats(1),
+                     {.activation = function}},
                  has_nan);
   }
   for (int place = 0; place < 3; ++place) {
