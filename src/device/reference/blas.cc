@@ -21,7 +21,15 @@ void* Require(void* found) {
       dlerror()));
 }
 
+// OpenBLAS maps buffers of 128 MiB and retries for ever if that fails, so this
+// throws std::bad_alloc in its place.
+void RequireAddressSpace(size_t mebibytes) {
+  ::operator delete(::operator new(mebibytes << 20));
+}
+
 void* LoadWithoutThreads() {
+  // Version 0.3.29 maps a buffer while it loads, beside its own code.
+  RequireAddressSpace(132 + 64);
   setenv("OPENBLAS_NUM_THREADS", "1", /*overwrite=*/1);
   return Require(dlopen("libopenblas.so.0", RTLD_NOW | RTLD_LOCAL));
 }
@@ -31,13 +39,12 @@ Function* Find(void* library, const char* name) {
   return reinterpret_cast<Function*>(Require(dlsym(library, name)));
 }
 
-// OpenBLAS maps 128 MiB for its first sizeable product, and retries for ever if
-// that fails. So this fails in its place, or has it map them at once.
+// Has OpenBLAS map the buffer of its first sizeable product at once.
 void ClaimBuffer(const Blas& blas) {
   constexpr int64_t kSide = 128;
   const std::vector<float> zeros(kSide * kSide);
   std::vector<float> product(kSide * kSide);
-  ::operator delete(::operator new (size_t{132} << 20));
+  RequireAddressSpace(132);
   blas.Multiply(kSide, kSide, kSide, {zeros.data()}, {zeros.data()},
                 product.data());
 }
