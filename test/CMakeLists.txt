@@ -38,6 +38,6 @@ function(singa_python_test name)
 endfunction()
 
 singa_python_test(e2e -m unittest discover --start-directory e2e --top-level-directory .)
-foreach(layout single threads reference_kernels)
+foreach(layout single threads reference_kernels fast_convolution)
   singa_python_test(reference_${layout} check_reference.py $<TARGET_FILE:singa> --layouts ${layout})
 endforeach()

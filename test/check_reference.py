@@ -22,6 +22,7 @@ LAYOUTS = {
     "single": "threads: 1",
     "threads": "threads: 3",
     "reference_kernels": "cpu_kernels: kReference",
+    "fast_convolution": "fast_convolution: true",
 }
 
 

@@ -5,6 +5,10 @@
 namespace singa {
 namespace {
 
+// Below this many products in a batch, under half a millisecond on two cores,
+// speed is not worth the larger rounding error.
+constexpr double kFastProducts = 1 << 25;
+
 class ConvolutionLayer final : public Layer {
  public:
   explicit ConvolutionLayer(const LayerSetup& setup)
@@ -16,6 +20,12 @@ class ConvolutionLayer final : public Layer {
                             windows_.x.out()}},
                .params = {{ParamRole::kWeight, {filters_, taps}, taps}},
                .layout = LayerTraits::Wants::kChannelsLast};
+    const double products =
+        static_cast<double>(CountValues(traits_.outputs[0])) *
+        static_cast<double>(taps);
+    const JobProto& job = setup.job.proto();
+    fast_ = job.has_fast_convolution() ? job.fast_convolution()
+                                       : products >= kFastProducts;
     if (setup.HasBias())
       traits_.params.push_back({ParamRole::kBias, {filters_}});
   }
@@ -23,14 +33,20 @@ class ConvolutionLayer final : public Layer {
   void Forward(Emitter& emitter, Ports& ports) override {
     ports.outputs = {emitter.Compute(
         CountValues(traits_.outputs[0]),
-        Convolution{windows_, filters_, ports.inputs[0], ports.params[0],
-                    ports.params.size() > 1 ? ports.params[1] : Tensor{}})};
+        Convolution{
+            .windows = windows_,
+            .filters = filters_,
+            .x = ports.inputs[0],
+            .weights = ports.params[0],
+            .bias = ports.params.size() > 1 ? ports.params[1] : Tensor{},
+            .fast = fast_})};
   }
 
   void Backward(Emitter& emitter, const Ports& ports,
                 Gradients& gradients) override {
     ConvolutionGradient op{windows_, filters_, ports.inputs[0], ports.params[0],
                            gradients.of_outputs[0]};
+    op.fast = fast_;
     if (gradients.wanted[0])
       op.out = gradients.of_inputs[0] = emitter.New(
           windows_.batch * windows_.in_pixels() * windows_.channels);
@@ -44,6 +60,7 @@ class ConvolutionLayer final : public Layer {
  private:
   Windows windows_;
   int64_t filters_;
+  bool fast_;
 };
 
 }  // namespace

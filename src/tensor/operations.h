@@ -171,7 +171,8 @@ struct Windows {
 };
 
 // Cross-correlation with `weights` (filters, channels, kernel y, kernel x).
-// `bias` is optional.
+// `bias` is optional. `fast` allows an algorithm such as Winograd's, whose
+// rounding error follows the largest values nearby rather than each result.
 struct Convolution {
   void Operands(auto&& f) {
     f(x, Access::kRead);
@@ -185,6 +186,7 @@ struct Convolution {
   int64_t filters = 0;
   Tensor x{}, weights{}, bias{}, out{};
   Epilogue epilogue{};
+  bool fast = false;
 };
 
 // `out` is the gradient of x. It and `bias_gradient` are optional.
@@ -203,6 +205,7 @@ struct ConvolutionGradient {
   int64_t filters = 0;
   Tensor x{}, weights{}, dy{}, out{}, weights_gradient{}, bias_gradient{};
   Epilogue epilogue{};
+  bool fast = false;
 };
 
 enum class PoolKind {

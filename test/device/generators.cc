@@ -56,11 +56,13 @@ WindowAxis AnyAxis(Case& c, bool pad_below_kernel) {
 struct ConvolutionShape {
   Windows windows;
   int64_t filters;
+  bool fast;
 };
 
 ConvolutionShape AnyConvolution(Case& c) {
   return {{c.Int(1, 6), Size(c, 9, 40), AnyAxis(c, false), AnyAxis(c, false)},
-          Size(c, 34, 90)};
+          Size(c, 34, 90),
+          c.Chance()};
 }
 
 // Wide enough, and with enough tiles, that Winograd's algorithm is chosen.
@@ -73,12 +75,13 @@ ConvolutionShape FastConvolution(Case& c) {
   };
   return {{tiny ? c.Int(20, 70) : c.Int(2, 7), 10 + Size(c, 22, 54), axis(),
            axis()},
-          c.Chance(0.2) ? 64 : c.Int(5, 40)};
+          c.Chance(0.2) ? 64 : c.Int(5, 40),
+          true};
 }
 
 template <ConvolutionShape (*kShape)(Case&)>
 Operation ConvolutionCase(Case& c) {
-  const auto [w, filters] = kShape(c);
+  const auto [w, filters, fast] = kShape(c);
   const int64_t out = w.batch * w.out_pixels() * filters;
   const int64_t taps = w.channels * w.area();
   return Convolution{w,
@@ -87,17 +90,19 @@ Operation ConvolutionCase(Case& c) {
                      Weights(c, filters * taps, taps),
                      Optional(c, filters),
                      c.Result(out),
-                     c.AnyEpilogue(out)};
+                     c.AnyEpilogue(out),
+                     fast};
 }
 
 template <ConvolutionShape (*kShape)(Case&)>
 Operation ConvolutionGradientCase(Case& c) {
-  const auto [w, filters] = kShape(c);
+  const auto [w, filters, fast] = kShape(c);
   const int64_t in = w.batch * w.in_pixels() * w.channels;
   const int64_t weights = filters * w.channels * w.area();
   ConvolutionGradient op{w, filters, c.Floats(in),
                          Weights(c, weights, filters * w.area()),
                          c.Floats(w.batch * w.out_pixels() * filters)};
+  op.fast = fast;
   op.weights_gradient = c.Result(weights);
   if (c.Chance()) op.bias_gradient = c.Result(filters);
   if (c.Chance(0.8)) {

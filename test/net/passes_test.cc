@@ -119,6 +119,31 @@ TEST(PassesTest, AResidualBlockNeedsNoPassOfItsOwnForSumsOrActivations) {
       2);
 }
 
+TEST(PassesTest, OnlyLargeConvolutionsAreFastUnlessTheJobSays) {
+  const auto fast = [](int filters, const std::string& fields) {
+    const std::string options =
+        "convolution_conf { kernel: 3 pad: 1 num_filters: " +
+        std::to_string(filters) + " }";
+    Program program =
+        PlanOf(JobOf(LayerText("conv", "kConvolution", {"data"}, options) +
+                         Head("conv"),
+                     fields))
+            .program;
+    int passes = 0;
+    for (Instruction& instruction : program.instructions) {
+      if (const auto* op = instruction.As<Convolution>())
+        passes += op->fast ? 1 : 0;
+      if (const auto* op = instruction.As<ConvolutionGradient>())
+        passes += op->fast ? 1 : 0;
+    }
+    return passes;
+  };
+  EXPECT_EQ(fast(64, ""), 0);
+  EXPECT_EQ(fast(512, ""), 2);
+  EXPECT_EQ(fast(64, "fast_convolution: true"), 2);
+  EXPECT_EQ(fast(512, "fast_convolution: false"), 0);
+}
+
 TEST(PassesTest, TheInputGetsNoGradient) {
   const Job job = JobOf(LayerText("pool", "kPooling", {"data"}) + Head("pool"));
   const Program program = PlanOf(job).program;

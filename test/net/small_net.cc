@@ -28,11 +28,11 @@ std::string LayerText(const std::string& name, const std::string& type,
   return text + " " + rest + " }\n";
 }
 
-Job JobOf(const std::string& layers) {
+Job JobOf(const std::string& layers, const std::string& fields) {
   const std::string data =
       LayerText("data", "kRecordInput", {},
                 "store_conf { path: 'unread' batchsize: 1 shape: 1 }");
-  return Job::Parse("neuralnet { " + data + layers + "}", "job.conf");
+  return Job::Parse(fields + " neuralnet { " + data + layers + "}", "job.conf");
 }
 
 PlanRequest RequestOf(const Shape& shape, Phase phase) {

@@ -17,7 +17,8 @@ std::string LayerText(const std::string& name, const std::string& type,
                       const std::string& rest = "");
 
 // The job of `layers` after an input layer "data".
-Job JobOf(const std::string& layers);
+Job JobOf(const std::string& layers,
+          const std::string& fields = "fast_convolution: true");
 
 // A request whose input "data" has `shape` and labels.
 PlanRequest RequestOf(const Shape& shape, Phase phase = kTrain);

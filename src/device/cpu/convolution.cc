@@ -51,7 +51,7 @@ int ChooseTile(const Windows& w, int64_t filters) {
 }
 
 Kernel PrepareCheapest(const auto& op, ThreadPool& pool) {
-  const int tile = ChooseTile(op.windows, op.filters);
+  const int tile = op.fast ? ChooseTile(op.windows, op.filters) : 0;
   return tile == 0 ? PrepareDirect(op, pool) : PrepareWinograd(op, tile, pool);
 }
 
