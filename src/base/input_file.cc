@@ -19,7 +19,9 @@ std::string Cause(int error) { return std::generic_category().message(error); }
 
 InputError CannotOpen(const std::string& path, int error) {
   std::string hint;
-  if (error == ENOENT && !path.starts_with('/')) {
+  if (error == ENOENT && path.starts_with('~')) {
+    hint = "; ~ is not expanded, so write the full path";
+  } else if (error == ENOENT && !path.starts_with('/')) {
     std::error_code ignored;
     hint = fmt::format("; a relative path starts at the current directory, {}",
                        std::filesystem::current_path(ignored).string());

@@ -47,7 +47,7 @@ constexpr std::array kFlags{
     Flag{"singa_conf", "FILE"},
     Flag{"singa_job", "N"},
     Flag{"host", "NAME"},
-    Flag{"help", "", "print this text"},
+    Flag{"help", "", "print this text (also -h)"},
     Flag{"version", "", "print the version and what this build can use"}};
 
 // "conf" for -conf, --conf and -conf=FILE; empty for what is no flag.
@@ -58,6 +58,7 @@ std::string_view NameIn(std::string_view argument) {
 }
 
 const Flag* FindFlag(std::string_view argument) {
+  if (argument == "-h") argument = "-help";
   const auto* flag = std::find_if(
       kFlags.begin(), kFlags.end(),
       [&](const Flag& each) { return NameIn(argument) == each.name; });

@@ -7,9 +7,9 @@
 
 namespace singa {
 
-// Routes SIGINT and SIGTERM to the StopSignal that it returns; until that is
-// polled, they end the process at once with status 128 + signal. Keeps a
-// closed pipe, a file size limit or a closed standard stream from doing harm.
+// Routes SIGHUP, SIGINT and SIGTERM to the StopSignal that it returns; until
+// that is polled, they end the process at once with status 128 + signal. Keeps
+// a closed pipe, a file size limit or a closed standard stream from doing harm.
 StopSignal& PrepareProcess();
 
 constexpr int ExitStatusOfSignal(int number) { return 128 + number; }

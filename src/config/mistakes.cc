@@ -90,14 +90,22 @@ std::string ExplainRepeat(const Outline& outline, const Statement& last) {
                      last.name, first->line);
 }
 
+std::string ExplainList(const std::string& name) {
+  std::string text = fmt::format("{} takes one value, not a list.", name);
+  if (name == "mean_value" || name == "std_value") {
+    text += fmt::format(" For a value per feature, use {}.",
+                        name == "mean_value" ? "mean_file" : "std_file");
+  }
+  return text;
+}
+
 // "" if the fault lies after the last statement.
 std::string ExplainLastStatement(const Outline& outline) {
   const Statement& last = outline.statements.back();
   if (last.field == nullptr) return ExplainUnknown(outline, last);
   if (std::string repeat = ExplainRepeat(outline, last); !repeat.empty())
     return repeat;
-  if (last.is_list && !last.field->is_repeated())
-    return fmt::format("{} takes one value, not a list.", last.name);
+  if (last.is_list && !last.field->is_repeated()) return ExplainList(last.name);
   if (last.field->message_type() != nullptr) {
     const bool opens = last.follower == "{" || last.follower == "<" ||
                        last.follower == ":" || last.follower == "[";

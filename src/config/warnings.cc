@@ -103,6 +103,10 @@ class Collector {
                "with one worker group; for a rising learning rate, write "
                "learning_rate.warmup_steps");
     }
+    if (job.cluster().workspace().starts_with('~')) {
+      Warn(job.cluster(), "workspace",
+           "starts with ~, but ~ is not expanded; write the full path");
+    }
     const AlgProto& algorithm = job.train_one_batch();
     if (algorithm.alg() != kCD && !algorithm.has_user_alg())
       NoEffect(algorithm, {"cd_conf"}, "unless alg is kCD");

@@ -67,7 +67,9 @@ std::string Diagnose(std::string_view text, const CellContext& context) {
     if (!context.is_label)
       return "is not a finite 32-bit number; correct it or remove the line";
     return "is not a label, which is a whole number from 0; put the label "
-           "first, or write has_label: false if the file has none";
+           "first, or write has_label: false if the file has none. Real-valued "
+           "targets go in their own file and input layer, with has_label: "
+           "false";
   }
   // In the first cell, "1,2,3" is more likely a whole line.
   const bool whole_line = context.is_label && context.before_first_sample;

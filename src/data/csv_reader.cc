@@ -3,6 +3,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <cctype>
 #include <utility>
 
 #include "base/error.h"
@@ -21,6 +23,12 @@ struct CsvDialect {
   bool may_have_header = false;
 };
 
+bool NamesLabels(std::string heading) {
+  std::transform(heading.begin(), heading.end(), heading.begin(),
+                 [](unsigned char letter) { return std::tolower(letter); });
+  return heading == "label" || heading == "class" || heading == "target";
+}
+
 class CsvTableBuilder : private CsvSplitter::Receiver {
  public:
   CsvTableBuilder(const std::string& path, const ReadOptions& options,
@@ -34,7 +42,10 @@ class CsvTableBuilder : private CsvSplitter::Receiver {
         values_(options.memory_limit),
         labels_(options.memory_limit) {}
 
-  [[nodiscard]] int64_t samples() const { return samples_; }
+  // Whether the text so far shows that the separators are the right ones.
+  [[nodiscard]] bool dialect_fits() const {
+    return samples_ > 0 || LabelsComeLast();
+  }
 
   // As CsvSplitter::Add.
   bool Add(std::span<char> text) { return splitter_.Add(text); }
@@ -82,11 +93,17 @@ class CsvTableBuilder : private CsvSplitter::Receiver {
   bool IsInHeader(std::string_view text) {
     if (!first_heading_.empty()) {
       if (!IsCsvHeading(text)) throw BadCell(1, first_heading_);
+      last_heading_ = text;
     } else if (dialect_.may_have_header && last_line_ == 0 &&
                splitter_.column() == 1 && IsCsvHeading(text)) {
       first_heading_ = text;
     }
     return !first_heading_.empty();
+  }
+
+  [[nodiscard]] bool LabelsComeLast() const {
+    return options_.has_label && !first_heading_.empty() &&
+           !NamesLabels(first_heading_) && NamesLabels(last_heading_);
   }
 
   // Where semicolons divide cells, the comma may be the decimal mark. A file
@@ -110,6 +127,7 @@ class CsvTableBuilder : private CsvSplitter::Receiver {
   }
 
   bool OnLineEnd() override {
+    if (LabelsComeLast()) throw MisplacedLabels();
     if (!first_heading_.empty()) last_line_ = splitter_.line();
     first_heading_.clear();
     if (filled_ == 0) return true;
@@ -129,6 +147,15 @@ class CsvTableBuilder : private CsvSplitter::Receiver {
     last_line_ = splitter_.line();
     ++samples_;
     return !options_.first_only;
+  }
+
+  [[nodiscard]] InputError MisplacedLabels() const {
+    return InputError{fmt::format(
+        "{}, line {}: the header calls the last column \"{}\", but the label "
+        "is read from the first, \"{:.40}\"; move the labels to the first "
+        "column, or call it \"label\" if they are there. Real-valued targets "
+        "go in their own file and input layer, with has_label: false",
+        path_, splitter_.line(), last_heading_, first_heading_)};
   }
 
   [[nodiscard]] InputError EmptyCell(int64_t column) const {
@@ -176,6 +203,7 @@ class CsvTableBuilder : private CsvSplitter::Receiver {
   char decimal_mark_ = 0;  // The one that the file has used, if any.
   std::string rewritten_;
   std::string first_heading_;  // While in the header.
+  std::string last_heading_;   // The latest after the first.
   // The current line: how many cells were not empty, and its values.
   int64_t filled_ = 0;
   std::vector<float> row_;
@@ -216,7 +244,7 @@ std::unique_ptr<DataSet> ReadCsv(const ReadOptions& options) {
     try {
       return ReadText(options, builder);
     } catch (const InputError& error) {
-      if (builder.samples() > 0) throw;
+      if (builder.dialect_fits()) throw;
       if (first_error.empty()) first_error = error.what();
     }
   }

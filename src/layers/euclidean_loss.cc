@@ -3,10 +3,21 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "layers/kinds.h"
 
 namespace singa {
 namespace {
+
+bool TargetIsInputLayer(const LayerSetup& setup) {
+  const auto& layers = setup.job.proto().neuralnet().layer();
+  return std::any_of(layers.begin(), layers.end(),
+                     [&](const LayerProto& layer) {
+                       return layer.name() == setup.conf.srclayers(1) &&
+                              layer.has_store_conf();
+                     });
+}
 
 class EuclideanLossLayer final : public Layer {
  public:
@@ -15,11 +26,16 @@ class EuclideanLossLayer final : public Layer {
     rows_ = setup.inputs[0][0];
     count_ = CountValues(setup.inputs[0]);
     if (setup.inputs[1][0] != rows_ || CountValues(setup.inputs[1]) != count_) {
+      const char* hint = TargetIsInputLayer(setup)
+                             ? " An input layer gives its values, not its "
+                               "labels: put real-valued targets in their own "
+                               "file and input layer, with has_label: false."
+                             : "";
       throw setup.Error("srclayers",
                         fmt::format("{} and {}. Prediction and target need the "
                                     "same batch size and the same "
-                                    "number of values per sample.",
-                                    setup.Source(0), setup.Source(1)));
+                                    "number of values per sample.{}",
+                                    setup.Source(0), setup.Source(1), hint));
     }
     traits_ = {.layout = LayerTraits::Wants::kPlain, .is_loss = true};
   }

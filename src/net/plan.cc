@@ -1,13 +1,45 @@
 #include "net/plan.h"
 
+#include <algorithm>
+#include <variant>
+
 #include "net/passes.h"
 
 namespace singa {
+namespace {
+
+// Takes a training plan as Lower leaves it. Its graph has a loss.
+void RequireGradient(const Job& job, const Graph& graph, const Plan& plan) {
+  const auto has_params = [](const LayerSummary& layer) {
+    return !layer.params.empty();
+  };
+  const auto is_gradient = [](const Instruction& instruction) {
+    return std::holds_alternative<GradientReady>(instruction.work);
+  };
+  const std::vector<Instruction>& work = plan.program.instructions;
+  if (std::none_of(plan.layers.begin(), plan.layers.end(), has_params) ||
+      std::any_of(work.begin(), work.end(), is_gradient)) {
+    return;
+  }
+  const LayerProto& loss =
+      *std::find_if(graph.begin(), graph.end(), [](const Node& node) {
+         return node.traits().is_loss;
+       })->conf;
+  throw job.Error(
+      loss, "srclayers",
+      "layer \"" + loss.name() +
+          "\": no parameter affects its first source, so none gets a gradient "
+          "and nothing would be learnt. In the srclayers of a loss the "
+          "prediction comes first, then the target.");
+}
+
+}  // namespace
 
 Plan MakePlan(const Job& job, const PlanRequest& request, ParamTable& params) {
   Graph graph = InferShapes(job, request);
   BindParams(job, request.phase, graph, params);
   Plan plan = Lower(graph, request, params);
+  if (request.phase == kTrain) RequireGradient(job, graph, plan);
   if (request.local_update)
     UpdateLocally(*request.local_update, params, plan.program);
   Fuse(plan.program);

@@ -14,6 +14,7 @@
 #include "train/initial_values.h"
 #include "train/job_id.h"
 #include "train/placement.h"
+#include "train/plan_warnings.h"
 #include "train/worker.h"
 
 namespace singa {
@@ -148,6 +149,7 @@ bool RunJob(const RunOptions& options, Log& log, StopSignal& stop) {
 
   if (options.test) {
     const RunPlan plan = PlanTest(job);
+    WarnAboutPlan(job, plan, log);
     const Run run{options, job, plan, *device, log};
     StartingPoint start =
         FindTrainedModel(job, workspace, options.model_path, log);
@@ -160,6 +162,7 @@ bool RunJob(const RunOptions& options, Log& log, StopSignal& stop) {
   workspace.RequireWritable();
   if (!options.check) workspace.Lock();
   const RunPlan plan = PlanTraining(job);
+  WarnAboutPlan(job, plan, log);
   const Run run{options, job, plan, *device, log};
   StartingPoint start = FindTrainingStart(
       job, workspace, {.resume = options.resume, .only_check = options.check},

@@ -1,4 +1,4 @@
-// Carries SIGINT or SIGTERM from a signal handler to the step loop.
+// Carries a request to stop from a signal handler to the step loop.
 
 #ifndef SINGA_TRAIN_STOP_SIGNAL_H_
 #define SINGA_TRAIN_STOP_SIGNAL_H_

@@ -169,7 +169,12 @@ void Workspace::Lock() {
   // A file system that has no locks is no reason to refuse a job.
   if (lock_ && flock(lock_.get(), LOCK_EX | LOCK_NB) != 0 &&
       errno == EWOULDBLOCK) {
-    throw Unusable("it is in use by another training run");
+    throw job_.Error(
+        job_.proto().cluster(), "workspace",
+        fmt::format("cannot use the workspace \"{}\": it is in use by another "
+                    "training run; set cluster.workspace to another folder, or "
+                    "wait for that run",
+                    path_.string()));
   }
 }
 

@@ -47,6 +47,36 @@ class ResumeTest(SingaTest):
         self.run_job(f"train_steps: {steps}", "-resume")
         self.assert_as_unbroken(steps, "checkpoint_freq: 0")
 
+    def inherit_sighup(self, action):
+        self.addCleanup(
+            signal.signal, signal.SIGHUP, signal.signal(signal.SIGHUP, action)
+        )
+
+    def test_a_closed_terminal_saves_the_next_step(self):
+        self.inherit_sighup(signal.SIG_DFL)
+        screen, terminal = os.openpty()
+        process = self.start_job(f"{FOREVER} checkpoint_freq: 0", stderr=terminal)
+        os.close(terminal)
+        with open(screen) as lines:
+            self.assertTrue(any("Train @ step" in line for line in lines))
+        process.send_signal(signal.SIGHUP)
+        self.assertEqual(process.wait(), 129)
+        [step] = self.saved_steps()
+        self.assertGreater(step, 0)
+
+    def test_nohup_keeps_training(self):
+        self.inherit_sighup(signal.SIG_IGN)
+        # The log overfills the pipe, so the run cannot end before the signal.
+        process = self.start_job("train_steps: 2000 disp_freq: 1 checkpoint_freq: 0")
+        self.wait_for(process, "Train @ step")
+        process.send_signal(signal.SIGHUP)
+        process.communicate()
+        self.assertEqual((process.returncode, self.saved_steps()), (0, [2000]))
+
+    def test_a_busy_workspace_can_be_waited_for(self):
+        self.wait_for(self.start_job(FOREVER), "Train @ step")
+        self.assertIn("or wait for that run", self.run_job(status=2))
+
     def test_a_long_test_can_be_stopped(self):
         process = self.start_job("test_after: 7 test_steps: 2000000000")
         self.wait_for(process, "Validation @ step 7")

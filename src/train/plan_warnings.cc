@@ -1,0 +1,154 @@
+#include "train/plan_warnings.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+#include <string>
+#include <string_view>
+
+namespace singa {
+namespace {
+
+bool HasMean(const StoreProto& store) {
+  return store.has_mean_file() || store.mean_value() != 0;
+}
+
+bool HasStd(const StoreProto& store) {
+  return store.has_std_file() ||
+         (store.std_value() != 0 && store.std_value() != 1);
+}
+
+bool IsSoftmax(LayerType type) {
+  return type == kSoftmax || type == kCudnnSoftmax;
+}
+
+bool IsSoftmaxLoss(LayerType type) {
+  return type == kSoftmaxLoss || type == kCudnnSoftmaxLoss;
+}
+
+bool IsBatchNorm(LayerType type) {
+  return type == kBatchNorm || type == kBM || type == kCudnnBM;
+}
+
+class Inspector {
+ public:
+  Inspector(const Job& job, Log& log) : job_(job), log_(log) {
+    for (const LayerProto& layer : job.proto().neuralnet().layer())
+      read_.insert(layer.srclayers().begin(), layer.srclayers().end());
+  }
+
+  void Inspect(const PhasePlan& plan) {
+    // A pass over the whole set is in file order, and has inputs of one size.
+    if (plan.batches != kWholeSet) InspectPairing(plan);
+    if (plan.phase != kTrain) {
+      for (const InputPort& input : plan.net.inputs)
+        InspectScaling(*input.conf);
+    }
+    for (const LayerSummary& layer : plan.net.layers) {
+      const LayerType type = layer.conf->type();
+      InspectUse(plan.net, *layer.conf);
+      if (IsSoftmaxLoss(type)) InspectScores(plan.net, *layer.conf);
+      if (IsBatchNorm(type) && plan.phase == kTrain) InspectBatchNorm(layer);
+    }
+  }
+
+ private:
+  void Warn(const LayerProto& layer, std::string_view problem) {
+    const std::string text = fmt::format(
+        "{}: layer \"{}\": {}", job_.Where(layer), layer.name(), problem);
+    if (said_.insert(text).second) log_.Warning(text);
+  }
+
+  void InspectPairing(const PhasePlan& plan) {
+    const LayerProto& first = *plan.net.inputs[0].conf;
+    for (size_t i = 1; i < plan.feeds.size(); ++i) {
+      const LayerProto& other = *plan.net.inputs[i].conf;
+      const auto compare = [&](std::string_view what, auto own, auto firsts) {
+        if (own == firsts) return;
+        Warn(other,
+             fmt::format("its {} is {}, but that of \"{}\" is {}, so their "
+                         "samples will not stay paired. Make them the same.",
+                         what, own, first.name(), firsts));
+      };
+      compare("number of samples", plan.feeds[i]->samples(),
+              plan.feeds[0]->samples());
+      compare("shuffle", other.store_conf().shuffle(),
+              first.store_conf().shuffle());
+      compare("random_skip", other.store_conf().random_skip(),
+              first.store_conf().random_skip());
+    }
+  }
+
+  void InspectScaling(const LayerProto& input) {
+    for (const LayerProto& trained : job_.proto().neuralnet().layer()) {
+      if (trained.name() != input.name() || !InPhase(trained, kTrain)) continue;
+      const StoreProto& own = input.store_conf();
+      if (HasMean(own) == HasMean(trained.store_conf()) &&
+          HasStd(own) == HasStd(trained.store_conf())) {
+        continue;
+      }
+      Warn(input,
+           fmt::format("only one of it and its namesake in training, at {}, "
+                       "has a mean or std, so the model is evaluated on "
+                       "another scale than it learns. Write the same in both.",
+                       job_.Where(trained)));
+    }
+  }
+
+  void InspectUse(const Plan& net, const LayerProto& layer) {
+    const auto is_own = [&](const MetricPlan& metric) {
+      return metric.layer == layer.name();
+    };
+    if (read_.contains(layer.name()) ||
+        std::any_of(net.metrics.begin(), net.metrics.end(), is_own)) {
+      return;
+    }
+    Warn(layer,
+         "no layer reads it and it reports nothing. Name it in the srclayers "
+         "of the next layer, or remove it.");
+  }
+
+  void InspectScores(const Plan& net, const LayerProto& loss) {
+    for (const LayerSummary& source : net.layers) {
+      if (source.conf->name() != loss.srclayers(0) ||
+          !IsSoftmax(source.conf->type())) {
+        continue;
+      }
+      Warn(loss,
+           fmt::format(
+               "it applies softmax itself, so after \"{}\" that is done twice, "
+               "which slows learning. Read the source of that layer instead.",
+               source.conf->name()));
+    }
+  }
+
+  void InspectBatchNorm(const LayerSummary& layer) {
+    // (batch, height, width) has one channel; other ranks have them second.
+    const Shape& shape = layer.outputs[0];
+    if (CountValues(shape) != (shape.size() == 3 ? 1 : shape[1])) return;
+    Warn(*layer.conf,
+         "batch norm over one value per channel gives the same output for "
+         "every input. Use a batchsize above 1.");
+  }
+
+  const Job& job_;
+  Log& log_;
+  std::set<std::string> read_;  // By a layer of any phase.
+  std::set<std::string> said_;
+};
+
+}  // namespace
+
+void WarnAboutPlan(const Job& job, const RunPlan& plan, Log& log) {
+  if (plan.train && job.proto().test_steps() != 0 &&
+      job.proto().test_freq() == 0) {
+    log.Warning(job.Where(job.proto(), "test_steps") +
+                ": test_steps has no effect in training while test_freq is 0, "
+                "so no test will run.");
+  }
+  Inspector inspector(job, log);
+  for (const PhasePlan* phase : plan.Phases()) inspector.Inspect(*phase);
+}
+
+}  // namespace singa

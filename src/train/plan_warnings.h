@@ -1,0 +1,17 @@
+// Warnings about nets that run, but are unlikely to do what was meant.
+
+#ifndef SINGA_TRAIN_PLAN_WARNINGS_H_
+#define SINGA_TRAIN_PLAN_WARNINGS_H_
+
+#include "config/job.h"
+#include "train/log.h"
+#include "train/run_plan.h"
+
+namespace singa {
+
+// Logs each warning once, however many nets it holds for.
+void WarnAboutPlan(const Job& job, const RunPlan& plan, Log& log);
+
+}  // namespace singa
+
+#endif  // SINGA_TRAIN_PLAN_WARNINGS_H_
