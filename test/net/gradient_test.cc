@@ -16,7 +16,7 @@ struct GradientCase {
   std::string name;
   // Layers from "in", a convolution's (4, 6, 6, 5) output, to "out".
   std::string layers;
-  std::string loss = "";  // Default: a dense layer and kSoftmaxLoss.
+  std::string loss{};  // Default: a dense layer and kSoftmaxLoss.
   double loss_per_descent = 1;
 };
 
