@@ -7,6 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "layers/setup.h"
+
 namespace singa {
 namespace {
 
@@ -124,9 +126,8 @@ class Inspector {
   }
 
   void InspectBatchNorm(const LayerSummary& layer) {
-    // (batch, height, width) has one channel; other ranks have them second.
-    const Shape& shape = layer.outputs[0];
-    if (CountValues(shape) != (shape.size() == 3 ? 1 : shape[1])) return;
+    const ImageShape images = ImageShape::Of(layer.outputs[0]);
+    if (images.batch * images.pixels() > 1) return;
     Warn(*layer.conf,
          "batch norm over one value per channel gives the same output for "
          "every input. Use a batchsize above 1.");
