@@ -58,30 +58,37 @@ class Binder {
 
   void Bind(Graph& graph) {
     // Owners first, since a tie may point forward.
-    for (const bool tied : {false, true}) {
-      for (Node& node : graph) {
-        const std::vector<ParamSpec>& specs = node.traits().params;
-        node.params.resize(specs.size());
-        for (int i = 0; i < std::ssize(specs); ++i) {
-          const Slot slot{node.params_conf, i};
-          if (!tied) Declare(slot);
-          if (slot.tied() != tied) continue;
-          node.params[i] =
-              tied ? BindTied(slot, specs[i]) : BindOwner(slot, specs[i]);
-          table_[node.params[i]].in_training |= phase_ == kTrain;
-        }
-      }
-      // An owner may be in a net that is not planned, as under -test.
-      for (const LayerProto& layer : job_.proto().neuralnet().layer()) {
-        const int slots =
-            InPhase(layer, kTrain) ? CountSlots(layer) : layer.param_size();
-        for (int i = 0; i < slots; ++i)
-          declared_.emplace(Slot{&layer, i}.Name(), Slot{&layer, i});
+    BindSlots(graph, /*tied=*/false);
+    DeclareOtherNets();
+    BindSlots(graph, /*tied=*/true);
+  }
+
+ private:
+  void BindSlots(Graph& graph, bool tied) {
+    for (Node& node : graph) {
+      const std::vector<ParamSpec>& specs = node.traits().params;
+      node.params.resize(specs.size());
+      for (int i = 0; i < std::ssize(specs); ++i) {
+        const Slot slot{node.params_conf, i};
+        if (!tied) Declare(slot);
+        if (slot.tied() != tied) continue;
+        node.params[i] =
+            tied ? BindTied(slot, specs[i]) : BindOwner(slot, specs[i]);
+        table_[node.params[i]].in_training |= phase_ == kTrain;
       }
     }
   }
 
- private:
+  // An owner may be in a net that is not planned, as under -test.
+  void DeclareOtherNets() {
+    for (const LayerProto& layer : job_.proto().neuralnet().layer()) {
+      const int slots =
+          InPhase(layer, kTrain) ? CountSlots(layer) : layer.param_size();
+      for (int i = 0; i < slots; ++i)
+        declared_.emplace(Slot{&layer, i}.Name(), Slot{&layer, i});
+    }
+  }
+
   [[nodiscard]] InputError Error(const Slot& slot, std::string_view field,
                                  std::string_view problem) const {
     const std::string text =
@@ -130,7 +137,8 @@ class Binder {
   }
 
   int BindTied(const Slot& slot, const ParamSpec& spec) {
-    const StoredParam& stored = table_[Store(OwnerOf(slot), spec, false)];
+    const int place = Store(OwnerOf(slot), spec, false);
+    const StoredParam& stored = table_[place];
     if (CountValues(stored.spec.shape) != CountValues(spec.shape)) {
       throw Error(slot, "share_from",
                   fmt::format("it has shape {}, but \"{}\" has shape {}. Tied "
@@ -145,7 +153,7 @@ class Binder {
                               "Remove share_from.",
                               stored.name));
     }
-    return places_.at(stored.name);
+    return place;
   }
 
   [[nodiscard]] Slot OwnerOf(Slot slot) const {
