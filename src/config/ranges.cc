@@ -42,6 +42,8 @@ std::map<const Field*, Range> MakeRanges() {
   const Range positive{[](double value) { return value > 0; }, "above 0"};
   const Range divisor{[](double value) { return std::abs(value) >= 1e-30; },
                       "at least 1e-30 away from 0, since it is a divisor"};
+  const Range speed{[](double value) { return value >= 1e-6; },
+                    "at least 1e-6"};
   const Range share{[](double value) { return value >= 0 && value < 1; },
                     "at least 0 and below 1"};
   const Range odd{[](double value) { return std::fmod(value, 2) == 1; },
@@ -75,6 +77,7 @@ std::map<const Field*, Range> MakeRanges() {
   add("ClusterProto", count, {"sync_freq"});
   add("ClusterProto", Between<0, 65535>(), {"start_port"});
   add("ClusterProto", positive, {"timeout_s"});
+  add("ClusterProto", speed, {"link_gbps", "worker_gflops"});
   add("ClusterProto", zero_up, {"max_restarts", "max_staleness"});
 
   add("StoreProto", Between<0, 1000>(), {"left_context", "right_context"});

@@ -16,7 +16,8 @@ struct DropoutMask {
   static constexpr uint32_t kSecondFactor = 0x735a2d97;
 
   constexpr DropoutMask(const Dropout& op, int64_t step, int64_t row)
-      : offset(static_cast<uint32_t>(op.key.ForSample(step, row).Bits(0))),
+      : offset(static_cast<uint32_t>(op.key.ForSample(step, row).Bits(0) +
+                                     op.first_value)),
         flip(static_cast<uint32_t>(op.key.ForSample(step, row).Bits(1))),
         threshold(static_cast<uint32_t>(op.ratio * 0x1p24F)) {}
 

@@ -359,6 +359,7 @@ struct Dropout {
   DrawKey key{};
   Tensor x{}, out{};
   Epilogue epilogue{};
+  int64_t first_value = 0;  // The place of x's channel 0 in a whole sample.
 };
 
 // Cuts `scale` times a window from each plane of x (batch, channels, height,

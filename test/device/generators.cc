@@ -296,6 +296,7 @@ DrawKey AnyKey(Case& c) { return {RandomKey(c.Int(0, 99)), c.Int(0, 9)}; }
 Operation DropoutCase(Case& c) {
   Dropout op{c.Int(1, 9), Size(c, 9, 70), Size(c, 40, 100), c.Real(0, 0.9F),
              AnyKey(c)};
+  op.first_value = c.Int(0, 1000);
   const int64_t count = op.batch * op.pixels * op.channels;
   op.x = c.Floats(count);
   op.out = c.Result(count);
