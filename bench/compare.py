@@ -4,6 +4,7 @@
     compare.py ./singa [WORKLOAD...] [--python PYTHON_WITH_TORCH] [--modes eager,channels_last,compile]
     compare.py ./singa mlp --procs 2                  two processes each, against DistributedDataParallel
     compare.py ./singa mlp --procs 2 --link 1gbit     the same behind a slow link (root, iproute2)
+    compare.py ./singa mlp --procs 2 --link 1gbit --auto-partition      with the planner's split
     compare.py ./singa --gpu --precision kTF32        both on GPU 0, with products of that precision
 
 `singa` is timed from outside, by when its "Train @ step N" lines arrive, reading its data included.
@@ -12,29 +13,14 @@ The ratio is PyTorch's fastest mode over singa: above 1, singa is faster. Limit 
 import argparse
 import json
 import os
-import re
 import statistics
 import subprocess
 import sys
 from pathlib import Path
 
+from link import PrivateLink, parse_rate
 from timing import time_singa
 from workloads import WORKLOADS
-
-
-def both_ways(rate: str) -> str:
-    """Double a rate, since loopback's one queue carries both directions of the link."""
-    found = re.fullmatch(r"(\d+)([a-z]+)", rate)
-    if not found:
-        raise argparse.ArgumentTypeError(f"{rate!r} is not a whole number and a unit, such as 1gbit")
-    return f"{2 * int(found[1])}{found[2]}"
-
-
-def enter_slow_link(rate: str) -> None:
-    """Run this command again in a private network whose loopback carries `rate`."""
-    setup = 'ip link set lo up && tc qdisc add dev lo root tbf rate "$SLOW_LINK" burst 256kb latency 100ms'
-    os.environ["SLOW_LINK"] = rate
-    os.execvp("unshare", ["unshare", "-n", "sh", "-c", setup + ' && exec "$@"', "sh", sys.executable, *sys.argv])
 
 
 def time_torch(args: argparse.Namespace, name: str, mode: str) -> float:
@@ -56,7 +42,8 @@ def main() -> None:
     parser.add_argument("--modes", default="eager,channels_last,compile")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--procs", type=int, default=1)
-    parser.add_argument("--link", type=both_ways, help="a rate as tc writes it, such as 1gbit")
+    parser.add_argument("--link", type=parse_rate, help="a rate as tc writes it, such as 1gbit")
+    parser.add_argument("--auto-partition", action="store_true", help="the planner is told the rate of --link")
     parser.add_argument("--gpu", action="store_true")
     parser.add_argument("--precision", choices=["kFloat32", "kTF32", "kBFloat16"], default="kFloat32")
     parser.add_argument("--job", default="", help="more top-level job.conf fields")
@@ -72,8 +59,8 @@ def main() -> None:
     if args.gpu:
         # Written even if it is the default, so that --job cannot set it for one side only.
         args.job += f"\nprecision: {args.precision}"
-    if args.link and "SLOW_LINK" not in os.environ:
-        enter_slow_link(args.link)
+    if args.link:
+        PrivateLink().limit(args.link)
 
     print(f"{'workload':10}{'singa ms':>10}{'GFLOP/s':>9}{'torch ms':>10}  {'fastest mode':14}{'ratio':>6}"
           + (f"{'MB/step':>9}" if args.link else ""))
@@ -82,7 +69,7 @@ def main() -> None:
     for name in args.workloads:
         modes = [mode for mode in args.modes.split(",")
                  if mode != "channels_last" or name in ("lenet", "cifar", "resnet20")] or ["eager"]
-        rounds = [(time_singa(args.singa, name, args.job, args.procs, tcp=bool(args.link), gpu=args.gpu),
+        rounds = [(time_singa(args.singa, name, args.job, args.procs, args.link, args.gpu, args.auto_partition),
                    {mode: time_torch(args, name, mode) for mode in modes}) for _ in range(args.rounds)]
         ours, sent, flop = statistics.median_low(singa for singa, _ in rounds)
         theirs, mode = min((statistics.median_low(torch[mode] for _, torch in rounds), mode) for mode in modes)

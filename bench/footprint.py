@@ -23,9 +23,14 @@ TIME_LIMIT_S = 300
 
 
 def peak_mib(command: list[str], folder: str) -> float:
-    """GNU time does the forking, since a child of this script would start at its size."""
+    """The highest peak among the command and the children that it waits for.
+
+    GNU time does the forking, since a child of this script would start at its size.
+    """
     timed = subprocess.run(["/usr/bin/time", "--format=%M", *command], cwd=folder, capture_output=True, text=True,
-                           timeout=TIME_LIMIT_S, check=True)
+                           timeout=TIME_LIMIT_S, check=False)
+    if timed.returncode:
+        sys.exit(f"{command[0]} failed:\n{timed.stderr}")
     return int(timed.stderr.splitlines()[-1]) / 1024
 
 

@@ -1,4 +1,5 @@
 """Time `singa` from outside, by when its "Train @ step N" lines arrive."""
+import contextlib
 import itertools
 import os
 import re
@@ -12,6 +13,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from link import loopback_bytes
 from workloads import WORKLOADS
 
 INTERVALS = 5
@@ -20,43 +22,65 @@ GPU_FLOP_PER_INTERVAL = 3e12
 TIME_LIMIT_S = 300
 
 
+class Mark(NamedTuple):
+    """The moment of a report."""
+
+    seconds: float
+    loopback_bytes: int  # Everyone's, so it is the job's only in a network of its own.
+
+
 class Step(NamedTuple):
     ms: float
-    loopback_mb: float  # Everyone's, so it is the job's only in a network of its own.
+    loopback_mb: float
     flop: int
 
 
-def loopback_bytes() -> int:
-    return int(re.findall(r"\blo:\s*(\d+)", Path("/proc/net/dev").read_text())[0])
+def watch_reports(command: list[str], folder: Path, intervals: int, seconds: float = 0) -> list[Mark]:
+    """Mark the reports after that of step 0, until they span `intervals` and `seconds`, then kill the job."""
+    marks: list[Mark] = []
+    log = []
+    with subprocess.Popen(command, cwd=folder, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+                          start_new_session=True) as process:
+        def kill() -> None:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+        deadline = threading.Timer(TIME_LIMIT_S, kill)
+        deadline.start()
+        try:
+            for line in process.stdout or ():
+                log.append(line)
+                if re.search(r"= -?(nan|inf)", line, re.IGNORECASE):
+                    break
+                if re.search(r"Train @ step [1-9]", line):
+                    marks.append(Mark(time.perf_counter(), loopback_bytes()))
+                    if len(marks) > intervals and marks[-1].seconds - marks[0].seconds >= seconds:
+                        return marks
+        finally:
+            deadline.cancel()
+            kill()
+            process.communicate(timeout=TIME_LIMIT_S)  # The pipe closes with the last rank.
+    sys.exit(f"singa did not train:\n{''.join(log[-10:])}")
 
 
-def time_singa(singa: str, name: str, job: str, procs: int, tcp: bool = False, gpu: bool = False) -> Step:
-    """Train workload `name` synchronously in `procs` processes. `job` holds more top-level fields."""
+def median_ms(marks: list[Mark]) -> float:
+    return 1e3 * statistics.median(after.seconds - before.seconds for before, after in itertools.pairwise(marks))
+
+
+def time_singa(singa: str, name: str, job: str, procs: int, link_gbps: float | None = None, gpu: bool = False,
+               auto_partition: bool = False) -> Step:
+    """Train workload `name` synchronously in `procs` processes, over TCP if there is a link.
+
+    `job` holds more top-level fields.
+    """
     with tempfile.TemporaryDirectory() as folder:
         net = WORKLOADS[name](Path(folder))
         every = max(1, round((GPU_FLOP_PER_INTERVAL if gpu else FLOP_PER_INTERVAL) / net.flop))
-        cluster = f"nworkers_per_group: {procs} nservers_per_group: {procs} {'transport: kTcp' if tcp else ''}"
+        link = f"transport: kTcp link_gbps: {link_gbps}" if link_gbps else ""
         Path(folder, "job.conf").write_text(
             f"train_steps: 1000000 disp_freq: {every} {'gpu: 0' if gpu else ''} {job}\n"
-            f"{net.conf()}cluster {{ {cluster} }}\n")
-        process = subprocess.Popen([Path(singa).resolve(), "-conf", "job.conf"], cwd=folder, text=True,
-                                   stdout=subprocess.PIPE, stderr=subprocess.STDOUT, start_new_session=True)
-        marks: dict[int, tuple[float, int]] = {}
-        log = []
-        deadline = threading.Timer(TIME_LIMIT_S, os.killpg, (process.pid, signal.SIGKILL))
-        deadline.daemon = True
-        deadline.start()
-        for line in process.stdout or ():
-            log.append(line)
-            if (found := re.search(r"Train @ step (\d+)", line)) and int(found[1]) >= every:
-                marks.setdefault(int(found[1]), (time.perf_counter(), loopback_bytes()))
-            if len(marks) > INTERVALS:
-                os.killpg(process.pid, signal.SIGKILL)
-                break
-        deadline.cancel()
-        process.wait()
-    if len(marks) <= INTERVALS or re.search(r"= -?(nan|inf)", "".join(log), re.IGNORECASE):
-        sys.exit(f"{name}: singa did not train:\n{''.join(log[-10:])}")
-    times, sent = zip(*marks.values())
-    median = statistics.median(after - before for before, after in itertools.pairwise(times))
-    return Step(1e3 * median / every, (sent[-1] - sent[0]) / INTERVALS / every / 1e6, net.flop)
+            f"{net.conf('auto_partition: true' if auto_partition else '')}"
+            f"cluster {{ nworkers_per_group: {procs} nservers_per_group: {procs} {link} }}\n")
+        marks = watch_reports([os.path.abspath(singa), "-conf", "job.conf"], Path(folder), INTERVALS)
+    sent = marks[-1].loopback_bytes - marks[0].loopback_bytes
+    return Step(median_ms(marks) / every, sent / INTERVALS / every / 1e6, net.flop)

@@ -1,6 +1,6 @@
-"""The five benchmark jobs: each writes a job.conf and seeded random data into a folder.
+"""The benchmark jobs: each writes seeded random data into a folder, and gives the text of its net.
 
-They are the same nets, batch sizes and optimisers as in torch_peer.py.
+Those in WORKLOADS are the same nets, batch sizes and optimisers as in torch_peer.py.
 """
 import random
 import struct
@@ -45,25 +45,26 @@ class Net:
     batch: int
     shape: tuple[int, ...]
     updater: str
-    layers: list[str] = field(default_factory=list)
+    layers: dict[str, str] = field(default_factory=dict)  # The other fields of each name, in order.
     top: str = "data"
     flop: int = 0
 
-    def read_records(self, folder: Path, classes: int) -> "Net":
-        write_records(folder / "train.bin", 20 * self.batch, self.shape, classes)
+    def read_records(self, folder: Path, classes: int, batches: int = 20) -> "Net":
+        write_records(folder / "train.bin", batches * self.batch, self.shape, classes)
         shape = " ".join(f"shape: {size}" for size in self.shape)
-        self.layers.append(f'name: "data" type: kRecordInput store_conf {{ backend: "kvfile" path: "train.bin" '
-                           f"batchsize: {self.batch} {shape} mean_value: 127.5 std_value: 74 }}")
+        self.layers["data"] = (f'type: kRecordInput store_conf {{ backend: "kvfile" path: "train.bin" '
+                               f"batchsize: {self.batch} {shape} mean_value: 127.5 std_value: 74 }}")
         return self
 
     def add(self, kind: str, body: str = "") -> "Net":
         name = f"{kind[1:].lower()}{len(self.layers)}"
-        self.layers.append(f'name: "{name}" type: {kind} srclayers: "{self.top}" {body.replace("@", name)}')
+        self.layers[name] = f'type: {kind} srclayers: "{self.top}" {body.replace("@", name)}'
         self.top = name
         return self
 
     def count(self, products: int) -> None:
-        self.flop += 2 * self.batch * products * (2 if self.top == "data" else 3)
+        passes = 3 if self.flop else 2  # The first layer's input needs no gradient.
+        self.flop += 2 * self.batch * products * passes
 
     def dense(self, width: int) -> "Net":
         fan_in, self.shape = prod(self.shape), (width,)
@@ -87,15 +88,19 @@ class Net:
         self.shape = (self.shape[0], side, side)
         return self.add("kCPooling", f"pooling_conf {{ pool: {method} kernel: {kernel} stride: {stride} }}")
 
-    def lrn(self) -> "Net":
-        return self.add("kLRN", "lrn_conf { local_size: 3 alpha: 5e-05 beta: 0.75 }")
+    def lrn(self, options: str = "local_size: 3 alpha: 5e-05") -> "Net":
+        return self.add("kLRN", f"lrn_conf {{ {options} beta: 0.75 }}")
+
+    def crop(self, side: int) -> "Net":
+        self.shape = (self.shape[0], side, side)
+        return self.add("kImagePreprocess", f"rgbimage_conf {{ cropsize: {side} mirror: true }}")
 
     def loss(self) -> "Net":
         return self.add("kSoftmaxLoss", 'srclayers: "data"')
 
-    def conf(self) -> str:
-        layers = "\n".join(f"  layer {{ {layer} }}" for layer in self.layers)
-        return f"updater {{ {self.updater} }}\nneuralnet {{\n{layers}\n}}\n"
+    def conf(self, net_fields: str = "") -> str:
+        layers = "\n".join(f'  layer {{ name: "{name}" {fields} }}' for name, fields in self.layers.items())
+        return f"updater {{ {self.updater} }}\nneuralnet {{ {net_fields}\n{layers}\n}}\n"
 
 
 def mlp(folder: Path) -> Net:
@@ -134,6 +139,19 @@ def resnet20(folder: Path) -> Net:
             net.conv_bn(width, 1, stride)
         net.add("kAdd", f'srclayers: "{body}"').add("kReLU")
     return net.pool("AVG", 8, 8).dense(10).loss()
+
+
+def alexnet(folder: Path) -> Net:
+    lrn = "local_size: 5 alpha: 0.0005 knorm: 2"
+    net = Net(64, (3, 256, 256), DECAYED).read_records(folder, 1000, batches=2).crop(227)
+    net.conv(96, 11, 0, stride=4).add("kReLU").lrn(lrn).pool("MAX", 3, 2)
+    net.conv(256, 5, 2).add("kReLU").lrn(lrn).pool("MAX", 3, 2)
+    for filters in (384, 384, 256):
+        net.conv(filters, 3, 1).add("kReLU")
+    net.pool("MAX", 3, 2)
+    for _ in range(2):
+        net.dense(4096).add("kReLU").add("kDropout")
+    return net.dense(1000).loss()
 
 
 WORKLOADS: dict[str, Callable[[Path], Net]] = {job.__name__: job for job in (mlp, lenet, cifar, resnet20, speech)}

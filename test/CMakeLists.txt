@@ -62,6 +62,8 @@ endfunction()
 
 singa_python_test(e2e -m unittest discover --start-directory e2e --top-level-directory .)
 singa_python_test(speech_example data/speech_example_test.py)
+singa_python_test(split_examples data/split_examples_test.py)
+singa_python_test(bench_scripts bench/scripts_test.py)
 if(NOT SINGA_SANITIZE AND CMAKE_BUILD_TYPE STREQUAL "Release")
   singa_python_test(pack pack_test.py "${PROJECT_BINARY_DIR}")
 endif()

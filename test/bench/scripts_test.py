@@ -1,0 +1,106 @@
+"""The scripts that compare ways to split a net: their arithmetic on made-up times, and short real runs."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+from xml.etree import ElementTree
+
+BENCH = Path(__file__).resolve().parents[2] / "bench"
+sys.path.insert(0, str(BENCH))
+
+from link import parse_rate
+from scheme_jobs import SCHEMES, JobFolder
+from scheme_results import Case, Projection, Results, Split
+from scheme_rounds import contenders
+
+SINGA = os.environ["SINGA"]
+
+
+def made_up_case():
+    """The machine is twice as slow after round 0, which is the only one that `batch` ran."""
+    return Case("mlp", 64, 1, [Split(["batch"], 1, 1000, 1000, [15]),
+                               Split(["feature", "hybrid"], 1, 1000, 1000, [10, 20, 20]),
+                               Split(["whole-loss"], 1, 1000, 1000, [11, 30, 30]),
+                               Split(["automatic"], 1, 1000, 1250, [12, 24, 50])])
+
+
+def can_make_networks():
+    return subprocess.run(["unshare", "--net", "true"], capture_output=True, check=False).returncode == 0
+
+
+class ScriptsTest(unittest.TestCase):
+    def setUp(self):
+        scratch = tempfile.TemporaryDirectory()
+        self.addCleanup(scratch.cleanup)
+        self.folder = Path(scratch.name)
+        projection = Projection("mlp", 512, 1, 60, {scheme: [6, 5, 4, 3, 2, 1] for scheme in SCHEMES})
+        Results("no machine", [(1, 0.9)], [made_up_case()], [projection]).save(self.folder / "made-up.json")
+
+    def script(self, name, *arguments, status=0):
+        run = subprocess.run([sys.executable, "-B", BENCH / name, *arguments], cwd=self.folder, capture_output=True,
+                             text=True, timeout=500, check=False)
+        self.assertEqual(run.returncode, status, run.stderr)
+        self.assertNotIn("Traceback", run.stderr)
+        return run
+
+    def test_rates(self):
+        self.assertEqual([parse_rate(rate) for rate in ("10gbit", "500mbit", "125mbps")], [10, 0.5, 1])
+
+    def test_times_are_compared_within_rounds(self):
+        case = made_up_case()
+        self.assertEqual(case.best_hand_written().schemes, ["feature", "hybrid"])
+        self.assertAlmostEqual(case.automatic_over_best(), 1.2)
+
+    def test_splits_far_behind_drop_out(self):
+        case = made_up_case()
+        self.assertEqual([split.schemes[0] for split in contenders(case, 3)], ["feature", "automatic"])
+
+    def test_limits_set_the_status(self):
+        for within, share, status in (("1.21", "0.21", 0), ("1.19", "0.21", 1), ("1.21", "0.19", 1)):
+            run = self.script("schemes.py", "--load", "made-up.json", "--need-within", within, "--need-bytes", share,
+                              status=status)
+            self.assertRegex(run.stdout, r"(?s)feature = hybrid +20\.0 .*NOT MEASURED.*took 1\.20 .* off by 20\.0%")
+
+    def test_the_picture_repeats_and_marks_the_projection(self):
+        for name in ("a.svg", "b.svg"):
+            self.assertEqual(self.script("schemes.py", "--load", "made-up.json", "--picture", name).stderr, "")
+        svg = (self.folder / "a.svg").read_text()
+        self.assertEqual(svg, (self.folder / "b.svg").read_text())
+        text = "".join(ElementTree.fromstring(svg).itertext())
+        self.assertIn("not measured", text)
+        self.assertEqual(text.count("MLP, 1 Gbit/s"), 2)
+
+    def test_bad_arguments_are_refused_before_measuring(self):
+        for arguments, message in (([], "name either"), ([SINGA, "vgg"], "no net 'vgg'"),
+                                   ([SINGA, "--links", "fast"], "such as 1gbit"),
+                                   ([SINGA, "--save", "absent/a.json"], "cannot write")):
+            self.assertIn(message, self.script("schemes.py", *arguments, status=2).stderr)
+
+    def test_alexnets_schemes(self):
+        job = JobFolder.write(SINGA, self.folder / "alexnet", "alexnet")
+        convolutions, dense = ("batch",) * 16, ("feature",) * 7
+        self.assertEqual(job.predict("hybrid", 16, 1).splits, (*convolutions, *dense, "batch"))
+        self.assertEqual(job.predict("whole-loss", 16, 1).splits, (*convolutions, *dense, "whole"))
+
+    @unittest.skipUnless(can_make_networks(), "making a network namespace takes root")
+    def test_a_real_round(self):
+        run = self.script("schemes.py", SINGA, "mlp", "--batches", "4", "--links", "10gbit", "--rounds", "1",
+                          "--save", "real.json")
+        self.assertEqual(self.script("schemes.py", "--load", "real.json").stdout, run.stdout)
+        (case,) = Results.load(self.folder / "real.json").cases
+        self.assertEqual({len(split.rounds_ms) for split in case.splits}, {1})
+        self.assertIs(case.split_of("feature"), case.split_of("hybrid"))
+        self.assertIsNot(case.split_of("feature"), case.split_of("whole-loss"))
+        # Each process sends half of the 11,972,510 gradients and half of the weights.
+        self.assertAlmostEqual(case.split_of("batch").measured_bytes / (2 * 4 * 11972510), 1, delta=0.05)
+
+    def test_large_model_runs_both_layouts(self):
+        run = self.script("large_model.py", SINGA, "--width", "256", "--need-share", "0", status=1)
+        self.assertRegex(run.stdout, r"(?s)^1 MiB of parameters.*\nfresh( +[\d.]+){3}\nresumed( +[\d.]+){3}\n$")
+
+
+if __name__ == "__main__":
+    unittest.main()
