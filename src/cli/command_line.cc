@@ -20,6 +20,7 @@ DEFINE_bool(resume, false, "continue from the newest whole checkpoint");
 DEFINE_bool(test, false, "run the test net on the trained model");
 DEFINE_bool(check, false,
             "check the job and its data, describe them, and exit");
+DEFINE_string(graph, "", "with -check, draw the split net for Graphviz");
 DEFINE_string(override, "", "job fields to merge over the job file");
 DEFINE_string(model, "", "the trained model, for -test");
 DEFINE_string(singa_conf, "",
@@ -48,6 +49,7 @@ constexpr std::array kFlags{
     Flag{"resume", ""},
     Flag{"test", ""},
     Flag{"check", ""},
+    Flag{"graph", "FILE"},
     Flag{"override", "TEXT"},
     Flag{"model", "FILE"},
     Flag{"singa_conf", "FILE"},
@@ -138,6 +140,13 @@ CommandLine ParseCommandLine(const std::vector<std::string>& arguments) {
         "-model needs a file and -test; to train from a file, name it as "
         "checkpoint_path in the job");
   }
+  if (IsGiven("graph") && !(FLAGS_check && (FLAGS_graph.ends_with(".dot") ||
+                                            FLAGS_graph.ends_with(".gv")))) {
+    throw InputError(fmt::format(
+        "-graph is \"{}\"; it needs -check and a name that ends in .dot or "
+        ".gv. `dot -Tsvg net.dot > net.svg` then makes a picture",
+        FLAGS_graph));
+  }
   if (IsGiven("singa_rank") && (FLAGS_singa_job < 0 || FLAGS_singa_rank < 0)) {
     throw InputError(fmt::format(
         "-singa_rank is {}; it takes a number from 0 up, and needs -singa_job "
@@ -149,6 +158,7 @@ CommandLine ParseCommandLine(const std::vector<std::string>& arguments) {
                      .resume = FLAGS_resume,
                      .test = FLAGS_test,
                      .check = FLAGS_check,
+                     .graph_path = FLAGS_graph,
                      .model_path = FLAGS_model,
                      .settings_path = FLAGS_singa_conf,
                      .job_id = std::nullopt,

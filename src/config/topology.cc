@@ -95,7 +95,8 @@ Topology MakeTopology(const Job& job) {
                     .server_groups = cluster.nserver_groups(),
                     .servers_per_group = cluster.nservers_per_group(),
                     .servers_per_process = cluster.nservers_per_procs(),
-                    .separate_servers = SeparateServers(job)};
+                    .separate_servers = SeparateServers(job),
+                    .bfloat16_wire = cluster.bfloat16_wire()};
   topology.workers_per_process =
       std::min(cluster.nworkers_per_procs(), topology.workers());
   CheckServerGroups(job, topology);

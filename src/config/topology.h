@@ -43,9 +43,20 @@ struct Topology {
   // There is one process, and every worker has a GPU, so the servers are on
   // GPUs too.
   bool gpu_servers = false;
+  // Values that may be rounded travel between processes as bfloat16.
+  bool bfloat16_wire = false;
 
   [[nodiscard]] bool is_alone() const {
     return workers() == 1 && server_groups == 0;
+  }
+  // Whether the pieces of a parameter that is split by feature go through the
+  // servers too, as other groups need them. If not, their workers update them.
+  [[nodiscard]] bool serves_pieces() const { return worker_groups > 1; }
+  // For each value that may be rounded.
+  [[nodiscard]] int wire_bytes() const { return bfloat16_wire ? 2 : 4; }
+  // The workers of a group that share a process.
+  [[nodiscard]] int workers_together() const {
+    return std::min(workers_per_process, workers_per_group);
   }
   [[nodiscard]] int workers() const {
     return worker_groups * workers_per_group;

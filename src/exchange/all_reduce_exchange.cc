@@ -10,7 +10,7 @@ AllReduceExchange::AllReduceExchange(GpuCollective& group, const Chunks& chunks,
     : group_(group),
       chunks_(chunks),
       gradients_(store.Trained(ParamStore::kGradientSlot)),
-      countdown_(chunks),
+      countdown_(chunks, kEveryWorker),
       updates_(updates) {
   std::vector<Kernel> kernels;
   for (const TrainedArray& array : chunks.arrays()) {
@@ -22,9 +22,10 @@ AllReduceExchange::AllReduceExchange(GpuCollective& group, const Chunks& chunks,
     };
     kernels.push_back(store.device().Prepare(
         Update{array.count, tensor(ParamStore::kGradientSlot),
-               array.Target(rule, tensor(0), tensor(1), tensor(2))}));
+               array.Target(rule, {tensor(0), tensor(1), tensor(2)})}));
   }
-  update_ = store.device().Record(std::move(kernels), addresses_, nullptr);
+  if (!kernels.empty())
+    update_ = store.device().Record(std::move(kernels), addresses_, nullptr);
 }
 
 int64_t AllReduceExchange::BeginStep(int64_t /*step*/) {
@@ -34,14 +35,14 @@ int64_t AllReduceExchange::BeginStep(int64_t /*step*/) {
 
 void AllReduceExchange::OfferGradient(int param) {
   countdown_.Offer(param, [&](int64_t chunk) {
-    const std::span<float> values = chunks_.In(gradients_, chunk);
+    const std::span<float> values = chunks_.In({gradients_}, chunk);
     group_.StartSum(values.data(), std::ssize(values));
   });
 }
 
 void AllReduceExchange::EndStep(const StepState& state) {
   group_.FinishSums();
-  update_(state);
+  if (update_) update_(state);
 }
 
 }  // namespace singa

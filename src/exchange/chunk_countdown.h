@@ -13,12 +13,13 @@ namespace singa {
 
 class ChunkCountdown {
  public:
-  explicit ChunkCountdown(const Chunks& chunks) : learners_(chunks.size()) {
+  ChunkCountdown(const Chunks& chunks, int worker) : learners_(chunks.size()) {
     for (const TrainedArray& array : chunks.arrays()) {
+      if (!array.IsOf(worker)) continue;
       const Chunks::Range range = chunks_of_[array.param] =
           chunks.ChunksOf(array);
       for (int64_t chunk = range.first; chunk < range.end; ++chunk)
-        learners_[chunk] += array.learns;
+        learners_[chunk] += array.learns != 0 ? 1 : 0;
     }
   }
 

@@ -3,42 +3,58 @@
 #ifndef SINGA_EXCHANGE_CHUNKS_H_
 #define SINGA_EXCHANGE_CHUNKS_H_
 
-#include <algorithm>
 #include <cstdint>
 #include <span>
-#include <utility>
 #include <vector>
 
 #include "config/topology.h"
 #include "net/plan.h"
+#include "net/scaled_update.h"
 
 namespace singa {
 
-// All that a server knows of a parameter. It travels as bytes.
+// The owner of a parameter that is not in pieces.
+inline constexpr int kEveryWorker = -1;
+
+// All that a server knows of a parameter, or of a piece. It travels as bytes.
 struct TrainedArray {
-  // The job's rule with this parameter's scales, for these arrays.
-  [[nodiscard]] UpdateTarget Target(UpdateRule rule, Tensor weights, Tensor h,
-                                    Tensor v) const {
-    rule.weight_decay *= wd_scale;
-    return {rule, lr_scale, weights, h, v};
+  [[nodiscard]] UpdateTarget Target(const UpdateRule& rule,
+                                    const std::array<Tensor, 3>& slots) const {
+    return ScaledUpdate(rule, lr_scale, wd_scale, slots);
+  }
+  [[nodiscard]] bool IsOf(int worker) const {
+    return owner == kEveryWorker || owner == worker;
   }
 
-  int64_t first = 0;  // In the trained row of the ParamLayout.
+  int64_t first = 0;  // In its owner's row of the ParamLayout.
   int64_t count = 0;
   float lr_scale = 1;
   float wd_scale = 1;
-  int32_t param = 0;   // Its place in the table.
-  int32_t learns = 0;  // 0 if no gradient reaches it, so that it never changes.
+  int32_t param = 0;  // Its place in the table.
+  int32_t owner =
+      kEveryWorker;    // For a piece, the worker of each group that has it.
+  int64_t learns = 0;  // 0 if no gradient reaches it, so that it never changes.
 };
 
-// `train` leaves its gradients.
+// Those whose gradients leave the workers, by owner. `train` is the whole net,
+// and leaves its gradients.
 std::vector<TrainedArray> TrainedArrays(const ParamTable& table,
-                                        const Plan& train);
+                                        const Plan& train,
+                                        const Topology& topology);
 
-// The trained row is cut into equal chunks, regardless of where parameters end,
-// and they are dealt to the servers in turn. A chunk is the unit of messages,
-// updates and versions: small parameters share one, and large ones are spread
-// over all servers.
+// One worker's two trained rows of the ParamLayout. Either may be empty.
+struct TrainedRows {
+  [[nodiscard]] std::span<float> Of(int owner) const {
+    return owner == kEveryWorker ? shared : pieces;
+  }
+
+  std::span<float> shared{}, pieces{};
+};
+
+// Each owner's row is cut into equal chunks, regardless of where parameters
+// end, and they are dealt to the servers in turn. A chunk is the unit of
+// messages, updates and versions: small parameters share one, and large ones
+// are spread over all servers.
 class Chunks {
  public:
   // From `first` up to `end`.
@@ -60,20 +76,29 @@ class Chunks {
   [[nodiscard]] const std::vector<TrainedArray>& arrays() const {
     return arrays_;
   }
-  [[nodiscard]] int64_t values() const { return values_; }
-  [[nodiscard]] int64_t size() const { return CeilDiv(values_, step_); }
-  // The values in every chunk but perhaps the last.
+  [[nodiscard]] int64_t size() const { return std::ssize(owners_); }
+  // The values in every chunk but perhaps the last of each row.
   [[nodiscard]] int64_t step() const { return step_; }
-
-  [[nodiscard]] Range ValuesOf(int64_t chunk) const {
-    return {chunk * step_, std::min(values_, (chunk + 1) * step_)};
+  // The length of an owner's row.
+  [[nodiscard]] int64_t ValuesOfRow(int owner) const {
+    return RowOf(owner).values;
   }
-  // The part of a whole row that is `chunk`.
-  [[nodiscard]] std::span<float> In(std::span<float> row, int64_t chunk) const {
-    return row.subspan(chunk * step_, ValuesOf(chunk).size());
+
+  [[nodiscard]] int OwnerOf(int64_t chunk) const { return owners_[chunk]; }
+  // In its owner's row.
+  [[nodiscard]] Range ValuesOf(int64_t chunk) const;
+  // The part of `rows` that is `chunk`, or nothing if its row is empty.
+  [[nodiscard]] std::span<float> In(const TrainedRows& rows,
+                                    int64_t chunk) const;
+  // The chunk that has value `index` of an owner's row.
+  [[nodiscard]] int64_t ChunkAt(int owner, int64_t index) const {
+    return RowOf(owner).first_chunk + index / step_;
   }
   // Those that hold `array` or the zeros after it, which kernels may read.
   [[nodiscard]] Range ChunksOf(const TrainedArray& array) const;
+  // Those of both rows of a worker.
+  [[nodiscard]] std::vector<int64_t> ChunksOfWorker(int worker) const;
+
   [[nodiscard]] int ServerOf(int64_t chunk) const {
     return static_cast<int>(chunk % servers_);
   }
@@ -83,10 +108,20 @@ class Chunks {
   }
 
  private:
+  struct Row {
+    int64_t values = 0;
+    int64_t first_chunk = 0;
+  };
+
+  [[nodiscard]] Row RowOf(int owner) const {
+    return owner + 1 < std::ssize(rows_) ? rows_[owner + 1] : Row();
+  }
+
   std::vector<TrainedArray> arrays_;
   int servers_;
-  int64_t values_ = 0;
   int64_t step_ = 0;
+  std::vector<Row> rows_;    // By owner, from kEveryWorker on.
+  std::vector<int> owners_;  // By chunk.
 };
 
 }  // namespace singa

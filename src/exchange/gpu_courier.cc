@@ -3,10 +3,11 @@
 #include <array>
 #include <utility>
 
+#include "net/param_layout.h"
+
 namespace singa {
 namespace {
 
-constexpr int64_t kFloat = sizeof(float);
 constexpr Tensor kSum{0};
 constexpr Tensor kTerm{1};
 
@@ -16,8 +17,8 @@ GpuCourier::GpuCourier(Gpu& gpu, const Chunks& chunks, Stops stops)
     : gpu_(gpu),
       chunks_(chunks),
       stops_(std::move(stops)),
-      term_(gpu.Allocate(chunks.step() * kFloat)),
-      staging_(gpu.AllocatePinned(chunks.step() * kFloat)) {
+      term_(gpu.Allocate(chunks.step() * kFloatBytes)),
+      staging_(gpu.AllocatePinned(chunks.step() * kFloatBytes)) {
   for (int64_t chunk = 0; chunk < chunks.size(); ++chunk) {
     const int64_t count = chunks.ValuesOf(chunk).size();
     if (!add_.contains(count))
@@ -30,8 +31,8 @@ void GpuCourier::Collect(int group, int64_t chunk, float* sum) {
   auto* term = reinterpret_cast<float*>(term_.get());
   const std::array<void*, 2> addresses{sum, term};
   bool first = true;
-  for (const Stop& stop : stops_.at(group)) {
-    Carry(stop, stop.gradients + values.first, values.size(),
+  for (const Stop& stop : UsersOf(group, chunk)) {
+    Carry(stop, chunks_.In(stop.gradients, chunk).data(), values.size(),
           first ? sum : term);
     if (!std::exchange(first, false))
       add_.at(values.size()).run({addresses, nullptr, {}});
@@ -40,17 +41,24 @@ void GpuCourier::Collect(int group, int64_t chunk, float* sum) {
 
 void GpuCourier::Deliver(int group, int64_t chunk,
                          std::span<const float> weights) {
-  for (const Stop& stop : stops_.at(group))
+  for (const Stop& stop : UsersOf(group, chunk))
     Carry(stop, weights.data(), std::ssize(weights),
-          stop.weights + chunks_.ValuesOf(chunk).first);
+          chunks_.In(stop.weights, chunk).data());
   gpu_.Synchronize();
+}
+
+std::span<const GpuCourier::Stop> GpuCourier::UsersOf(int group,
+                                                      int64_t chunk) const {
+  const std::span<const Stop> all = stops_.at(group);
+  const int owner = chunks_.OwnerOf(chunk);
+  return owner == kEveryWorker ? all : all.subspan(owner, 1);
 }
 
 void GpuCourier::Carry(const Stop& stop, const float* from, int64_t count,
                        float* to) {
-  if (stop.direct) return gpu_.Copy(from, count * kFloat, to);
-  gpu_.Copy(from, count * kFloat, staging_.get());
-  gpu_.Copy(staging_.get(), count * kFloat, to);
+  if (stop.direct) return gpu_.Copy(from, count * kFloatBytes, to);
+  gpu_.Copy(from, count * kFloatBytes, staging_.get());
+  gpu_.Copy(staging_.get(), count * kFloatBytes, to);
 }
 
 }  // namespace singa

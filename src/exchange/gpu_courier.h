@@ -18,8 +18,7 @@ class GpuCourier {
  public:
   // A worker's trained rows, on its GPU.
   struct Stop {
-    float* weights = nullptr;
-    const float* gradients = nullptr;
+    TrainedRows weights, gradients;
     // Otherwise copies pass through pinned host memory.
     bool direct = true;
   };
@@ -34,6 +33,8 @@ class GpuCourier {
   void Deliver(int group, int64_t chunk, std::span<const float> weights);
 
  private:
+  // Those of a group's workers that have a chunk.
+  [[nodiscard]] std::span<const Stop> UsersOf(int group, int64_t chunk) const;
   void Carry(const Stop& stop, const float* from, int64_t count, float* to);
 
   Gpu& gpu_;

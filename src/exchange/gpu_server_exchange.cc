@@ -5,25 +5,39 @@
 namespace singa {
 namespace {
 
-std::span<float> RowIn(const Buffer& memory, size_t values) {
-  return {reinterpret_cast<float*>(memory.get()), values};
+Buffer AllocateLike(const TrainedRows& rows, Gpu& gpu) {
+  const auto bytes =
+      static_cast<int64_t>(rows.shared.size_bytes() + rows.pieces.size_bytes());
+  return bytes > 0 ? gpu.AllocatePinned(bytes) : Buffer();
+}
+
+TrainedRows RowsLike(const TrainedRows& rows, const Buffer& memory) {
+  const std::span both(reinterpret_cast<float*>(memory.get()),
+                       rows.shared.size() + rows.pieces.size());
+  return {both.first(rows.shared.size()), both.last(rows.pieces.size())};
+}
+
+// Nothing if its row is empty.
+std::span<float> In(const TrainedRows& rows, const TrainedArray& array) {
+  const std::span<float> row = rows.Of(array.owner);
+  return row.empty() ? row : row.subspan(array.first, array.count);
 }
 
 }  // namespace
 
 GpuServerExchange::GpuServerExchange(Mailbox& mailbox, MemberId self,
                                      const Chunks& chunks, Replica& replica,
-                                     Gpu& gpu, ParamStore& store)
+                                     Gpu& gpu, ParamStore& store,
+                                     int64_t updates)
     : store_(store),
-      host_weights_(replica.weights()),
-      host_gradients_(host_weights_.empty()
-                          ? Buffer()
-                          : gpu.AllocatePinned(static_cast<int64_t>(
-                                host_weights_.size_bytes()))),
-      servers_(mailbox, self, chunks, replica,
-               RowIn(host_gradients_, host_weights_.size())) {
-  for (const TrainedArray& array : chunks.arrays())
-    params_.emplace(array.param, Param{array, gpu.NewSideCopy()});
+      host_weights_(replica.RowsOf(self.index)),
+      pinned_(AllocateLike(host_weights_, gpu)),
+      host_gradients_(RowsLike(host_weights_, pinned_)),
+      servers_(mailbox, self, chunks, replica, host_gradients_, updates) {
+  for (const TrainedArray& array : chunks.arrays()) {
+    if (array.IsOf(self.index))
+      params_.emplace(array.param, Param{array, gpu.NewSideCopy()});
+  }
 }
 
 void GpuServerExchange::AwaitValue(int param) {
@@ -33,11 +47,7 @@ void GpuServerExchange::AwaitValue(int param) {
 
 void GpuServerExchange::OfferGradient(int param) {
   const Param& offered = params_.at(param);
-  const std::span<float> staged =
-      host_weights_.empty()
-          ? std::span<float>()
-          : RowIn(host_gradients_, host_weights_.size())
-                .subspan(offered.array.first, offered.array.count);
+  const std::span<float> staged = In(host_gradients_, offered.array);
   offered.copy->Start(store_.Address(param, ParamStore::kGradientSlot),
                       static_cast<int64_t>(staged.size_bytes()), staged.data());
   queued_.push_back(param);
@@ -70,9 +80,9 @@ void GpuServerExchange::PassOn(bool wait) {
 }
 
 void GpuServerExchange::UploadIfOutdated(Param& param) {
-  if (!std::exchange(param.outdated, false) || host_weights_.empty()) return;
-  store_.Write(param.array.param, 0, 0,
-               host_weights_.subspan(param.array.first, param.array.count));
+  const std::span<const float> weights = In(host_weights_, param.array);
+  if (std::exchange(param.outdated, false) && !weights.empty())
+    store_.Write(param.array.param, 0, 0, weights);
 }
 
 void GpuServerExchange::Outdate() {

@@ -21,9 +21,10 @@ namespace singa {
 // fetch and deliver for themselves.
 class GpuServerExchange final : public Exchange {
  public:
-  // `store` is on `gpu` and has gradients.
+  // `store` is on `gpu` and has gradients. The model has had `updates`.
   GpuServerExchange(Mailbox& mailbox, MemberId self, const Chunks& chunks,
-                    Replica& replica, Gpu& gpu, ParamStore& store);
+                    Replica& replica, Gpu& gpu, ParamStore& store,
+                    int64_t updates);
 
   void AwaitValue(int param) override;
   void OfferGradient(int param) override;
@@ -46,8 +47,9 @@ class GpuServerExchange final : public Exchange {
   void Outdate();
 
   ParamStore& store_;
-  std::span<const float> host_weights_;  // Both are empty for servers on GPUs.
-  Buffer host_gradients_;
+  TrainedRows host_weights_;  // Like the gradients, empty for servers on GPUs.
+  Buffer pinned_;
+  TrainedRows host_gradients_;
   ServerExchange servers_;
   std::map<int, Param> params_;
   std::deque<int> queued_;

@@ -1,6 +1,7 @@
 #include "exchange/keeper.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 namespace singa {
@@ -8,23 +9,22 @@ namespace {
 
 class StoreKeeper final : public Keeper {
  public:
-  StoreKeeper(const ParamTable& table, std::vector<ParamStore*> stores)
-      : Keeper(table), stores_(std::move(stores)) {}
+  StoreKeeper(const ParamTable& table, Mailbox& mailbox,
+              std::vector<ParamStore*> stores)
+      : Keeper(table, mailbox), stores_(std::move(stores)) {}
 
   void Reconcile() override {}
 
  private:
-  void ReadTrained(int slot, int64_t first,
+  void ReadTrained(int /*owner*/, const ArrayPlace& place,
                    std::span<float> values) const override {
-    const ParamStore& store = *stores_.front();
-    store.device().Download(store.Trained(slot).data() + first,
-                            std::ssize(std::as_bytes(values)), values.data());
+    stores_.front()->Read(place.param, place.slot, place.first, values);
   }
-  void WriteTrained(int slot, int64_t first,
+
+  void WriteTrained(int /*owner*/, const ArrayPlace& place,
                     std::span<const float> values) override {
-    for (const ParamStore* store : stores_) {
-      store->device().Upload(values.data(), std::ssize(std::as_bytes(values)),
-                             store->Trained(slot).data() + first);
+    for (ParamStore* store : stores_) {
+      store->Write(place.param, place.slot, place.first, values);
       // Workers that share the store have streams of their own.
       store->device().Synchronize();
     }
@@ -37,7 +37,10 @@ class ServerKeeper final : public Keeper {
  public:
   ServerKeeper(const ParamTable& table, Mailbox& mailbox, const Chunks& chunks,
                int64_t updates)
-      : Keeper(table), mailbox_(mailbox), chunks_(chunks), updates_(updates) {}
+      : Keeper(table, mailbox), chunks_(chunks), updates_(updates) {
+    for (const TrainedArray& array : chunks.arrays())
+      firsts_[{array.owner, array.param}] = array.first;
+  }
 
   // The first round brings every change to its master, and the second brings
   // the result back.
@@ -66,22 +69,25 @@ class ServerKeeper final : public Keeper {
   }
 
   // Calls visit(server index, key, part of `values`) for each chunk touched.
-  void ForEachPart(int slot, int64_t first, auto values,
+  void ForEachPart(int owner, const ArrayPlace& place, auto values,
                    const auto& visit) const {
+    int64_t first = firsts_.at({owner, place.param}) + place.first;
     while (!values.empty()) {
-      const int64_t chunk = first / chunks_.step();
+      const int64_t chunk = chunks_.ChunkAt(owner, first);
       const int64_t count =
           std::min(std::ssize(values), chunks_.ValuesOf(chunk).end - first);
-      visit(chunks_.ServerOf(chunk), slot * chunks_.values() + first,
+      visit(chunks_.ServerOf(chunk),
+            (place.slot * chunks_.size() + chunk) * chunks_.step() +
+                first % chunks_.step(),
             values.first(count));
       values = values.subspan(count);
       first += count;
     }
   }
 
-  void ReadTrained(int slot, int64_t first,
+  void ReadTrained(int owner, const ArrayPlace& place,
                    std::span<float> values) const override {
-    ForEachPart(slot, first, values,
+    ForEachPart(owner, place, values,
                 [&](int index, int64_t key, std::span<float> part) {
                   const Message answer =
                       Ask({mailbox_.nodes().Server({0, index})},
@@ -92,9 +98,9 @@ class ServerKeeper final : public Keeper {
                 });
   }
 
-  void WriteTrained(int slot, int64_t first,
+  void WriteTrained(int owner, const ArrayPlace& place,
                     std::span<const float> values) override {
-    ForEachPart(slot, first, values,
+    ForEachPart(owner, place, values,
                 [&](int index, int64_t key, std::span<const float> part) {
                   std::vector<NodeId> servers(
                       mailbox_.nodes().topology().server_groups);
@@ -105,16 +111,32 @@ class ServerKeeper final : public Keeper {
                 });
   }
 
-  Mailbox& mailbox_;
   const Chunks& chunks_;
   int64_t updates_;
+  std::map<std::pair<int, int>, int64_t> firsts_;  // By owner and parameter.
 };
+
+// Calls visit(place among `count` values of the whole from `first` on, place
+// among the piece's values in that range, length) for each run that they share.
+void ForEachRun(const Piece& piece, int64_t first, int64_t count,
+                const auto& visit) {
+  const int64_t end = first + count;
+  for (int64_t row = first / piece.width * piece.width; row < end;
+       row += piece.width) {
+    const int64_t from = std::max(first, row + piece.first);
+    const int64_t to = std::min(end, row + piece.first + piece.columns);
+    if (from < to)
+      visit(from - first, piece.CountBefore(from) - piece.CountBefore(first),
+            to - from);
+  }
+}
 
 }  // namespace
 
 std::unique_ptr<Keeper> Keeper::OfStores(const ParamTable& table,
+                                         Mailbox& mailbox,
                                          std::vector<ParamStore*> stores) {
-  return std::make_unique<StoreKeeper>(table, std::move(stores));
+  return std::make_unique<StoreKeeper>(table, mailbox, std::move(stores));
 }
 
 std::unique_ptr<Keeper> Keeper::OfServers(const ParamTable& table,
@@ -126,18 +148,52 @@ std::unique_ptr<Keeper> Keeper::OfServers(const ParamTable& table,
 
 void Keeper::Read(int param, int slot, int64_t first,
                   std::span<float> values) const {
-  const ParamLayout::Place& place = layout_.places.at(param);
-  if (place.trained) return ReadTrained(slot, place.first + first, values);
-  std::copy_n(untrained_.begin() + place.first + first, values.size(),
-              values.begin());
+  const StoredParam& stored = table_.at(param);
+  if (!stored.trained()) {
+    std::copy_n(untrained_.begin() + layout_.places[param].first + first,
+                values.size(), values.begin());
+  } else if (!stored.in_pieces()) {
+    ReadTrained(kEveryWorker, {param, slot, first}, values);
+  }
+
+  std::vector<float> part;
+  for (int worker = 0; worker < stored.holders; ++worker) {
+    const Piece piece = stored.PieceOf(worker);
+    const ArrayPlace place{param, slot, piece.CountBefore(first)};
+    part.resize(piece.CountBefore(first + std::ssize(values)) - place.first);
+    if (part.empty()) continue;
+    serves_pieces() ? ReadTrained(worker, place, part)
+                    : ReadPiece(mailbox_, worker, place, part);
+    ForEachRun(piece, first, std::ssize(values),
+               [&](int64_t in_whole, int64_t in_part, int64_t count) {
+                 std::copy_n(&part[in_part], count, &values[in_whole]);
+               });
+  }
 }
 
 void Keeper::Write(int param, int slot, int64_t first,
                    std::span<const float> values) {
-  const ParamLayout::Place& place = layout_.places.at(param);
-  if (place.trained) return WriteTrained(slot, place.first + first, values);
-  std::copy(values.begin(), values.end(),
-            untrained_.begin() + place.first + first);
+  const StoredParam& stored = table_.at(param);
+  if (!stored.trained()) {
+    std::copy(values.begin(), values.end(),
+              untrained_.begin() + layout_.places[param].first + first);
+  } else if (!stored.in_pieces()) {
+    WriteTrained(kEveryWorker, {param, slot, first}, values);
+  }
+
+  std::vector<float> part;
+  for (int worker = 0; worker < stored.holders; ++worker) {
+    const Piece piece = stored.PieceOf(worker);
+    const ArrayPlace place{param, slot, piece.CountBefore(first)};
+    part.resize(piece.CountBefore(first + std::ssize(values)) - place.first);
+    if (part.empty()) continue;
+    ForEachRun(piece, first, std::ssize(values),
+               [&](int64_t in_whole, int64_t in_part, int64_t count) {
+                 std::copy_n(&values[in_whole], count, &part[in_part]);
+               });
+    serves_pieces() ? WriteTrained(worker, place, part)
+                    : WritePiece(mailbox_, worker, place, part);
+  }
 }
 
 }  // namespace singa

@@ -3,27 +3,31 @@
 #ifndef SINGA_EXCHANGE_KEEPER_H_
 #define SINGA_EXCHANGE_KEEPER_H_
 
-#include <cstdint>
 #include <memory>
 #include <span>
 #include <vector>
 
 #include "exchange/chunks.h"
 #include "exchange/mailbox.h"
+#include "exchange/piece_service.h"
+#include "net/param_layout.h"
 #include "net/param_store.h"
 
 namespace singa {
 
 // Use it only while no worker trains. It holds the untrained arrays itself, and
-// passes the others through piece by piece, so it never holds the model.
+// passes the others through a part at a time, so it never holds the model. Its
+// arrays are whole, wherever their pieces are. `mailbox` is rank 0's, and it
+// and `table` must outlive the keeper.
 class Keeper : public ParamArrays {
  public:
   // For workers that update the trained arrays themselves, and keep all of
   // `stores` equal.
   static std::unique_ptr<Keeper> OfStores(const ParamTable& table,
+                                          Mailbox& mailbox,
                                           std::vector<ParamStore*> stores);
   // Writes to every server group, giving what it writes the version `updates`,
-  // and reads from the first. `mailbox` is rank 0's.
+  // and reads from the first.
   static std::unique_ptr<Keeper> OfServers(const ParamTable& table,
                                            Mailbox& mailbox,
                                            const Chunks& chunks,
@@ -41,16 +45,26 @@ class Keeper : public ParamArrays {
   [[nodiscard]] std::span<float> untrained() { return untrained_; }
 
  protected:
-  explicit Keeper(const ParamTable& table)
-      : layout_(table), untrained_(layout_.untrained_values) {}
+  Keeper(const ParamTable& table, Mailbox& mailbox)
+      : mailbox_(mailbox),
+        table_(table),
+        layout_(table),
+        untrained_(layout_.untrained_values) {}
+
+  Mailbox& mailbox_;
 
  private:
-  // `first` counts in the trained row.
-  virtual void ReadTrained(int slot, int64_t first,
+  // For all but the pieces that live only with their workers.
+  virtual void ReadTrained(int owner, const ArrayPlace& place,
                            std::span<float> values) const = 0;
-  virtual void WriteTrained(int slot, int64_t first,
+  virtual void WriteTrained(int owner, const ArrayPlace& place,
                             std::span<const float> values) = 0;
 
+  [[nodiscard]] bool serves_pieces() const {
+    return mailbox_.nodes().topology().serves_pieces();
+  }
+
+  const ParamTable& table_;
   ParamLayout layout_;
   std::vector<float> untrained_;
 };

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "exchange/bfloat16.h"
 
 namespace singa {
 namespace {
@@ -34,6 +35,33 @@ void Mailbox::Lend(NodeId to, const Subject& subject,
   network_.transport.Lend(to, HeaderOf(node_, subject), payload);
 }
 
+bool Mailbox::Rounds(NodeId to) const {
+  return nodes().topology().bfloat16_wire &&
+         nodes().ranks()[to] != nodes().ranks()[node_];
+}
+
+void Mailbox::SendFloats(NodeId to, const Subject& subject,
+                         std::span<const float> values, std::span<float> owed) {
+  if (!Rounds(to)) return Send(to, subject, std::as_bytes(values));
+  rounded_.resize(values.size());
+  if (owed.empty()) {
+    RoundToBfloat16(values, rounded_);
+  } else {
+    RoundWithFeedback(values, owed, rounded_);
+  }
+  Send(to, subject, std::as_bytes(std::span(rounded_)));
+}
+
+std::span<const float> Mailbox::Floats(const Message& message, size_t count,
+                                       std::vector<float>& widened) const {
+  if (!Rounds(message.header.from) ||
+      message.payload.size() != count * sizeof(uint16_t))
+    return Values<float>(message, count);
+  widened.resize(count);
+  WidenBfloat16(message.As<uint16_t>(), widened);
+  return widened;
+}
+
 Message Mailbox::Next() {
   if (early_.empty()) {
     const Activity::Wait wait = WaitingFor(Activity::kAnyone);
@@ -49,14 +77,20 @@ Message Mailbox::Await(MessageKind kind, NodeId from) {
   return Find(kind, from, kNever).value();
 }
 
+Message Mailbox::Await(NodeId from) {
+  const Activity::Wait wait = WaitingFor(from);
+  return Find(std::nullopt, from, kNever).value();
+}
+
 std::optional<Message> Mailbox::Poll(MessageKind kind, NodeId from) {
   return Find(kind, from, {});
 }
 
-std::optional<Message> Mailbox::Find(MessageKind kind, NodeId from,
+std::optional<Message> Mailbox::Find(std::optional<MessageKind> kind,
+                                     NodeId from,
                                      Transport::Clock::time_point deadline) {
   const auto wanted = [&](const Message& message) {
-    return KindOf(message) == kind && message.header.from == from;
+    return (!kind || KindOf(message) == kind) && message.header.from == from;
   };
   const auto early = std::find_if(early_.begin(), early_.end(), wanted);
   if (early != early_.end()) {
@@ -75,11 +109,6 @@ std::optional<Message> Mailbox::Find(MessageKind kind, NodeId from,
 void Mailbox::RequireAlive() {
   if (std::optional<Message> message = network_.transport.Receive(node_, {}))
     early_.push_back(std::move(*message));
-}
-
-void Mailbox::DropEarly(MessageKind kind) {
-  std::erase_if(
-      early_, [&](const Message& message) { return KindOf(message) == kind; });
 }
 
 void Mailbox::Require(bool sound, const Message& message) const {

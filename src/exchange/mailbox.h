@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "comm/transport.h"
 #include "exchange/activity.h"
@@ -53,17 +54,24 @@ class Mailbox {
   void Lend(NodeId to, const Subject& subject,
             std::span<const std::byte> payload);
 
+  // Whether values that may be rounded go to `to` as bfloat16.
+  [[nodiscard]] bool Rounds(NodeId to) const;
+  // Sends such values. With `owed`, which the next call for the same array must
+  // get again, rounding has error feedback.
+  void SendFloats(NodeId to, const Subject& subject,
+                  std::span<const float> values, std::span<float> owed = {});
+
   // The next message of any kind.
   Message Next();
   // The next of one kind from one node. Others are kept for later.
   Message Await(MessageKind kind, NodeId from);
-  // The same without waiting.
+  // The same of any kind.
+  Message Await(NodeId from);
+  // The first without waiting.
   std::optional<Message> Poll(MessageKind kind, NodeId from);
 
   // Throws Interrupted if a wait would. It never waits.
   void RequireAlive();
-  // Forgets the messages of `kind` that were kept for later.
-  void DropEarly(MessageKind kind);
 
   // For a wait by other means.
   [[nodiscard]] Activity::Wait WaitingFor(NodeId awaited) {
@@ -79,16 +87,20 @@ class Mailbox {
     Require(message.payload.size() == count * sizeof(T), message);
     return message.As<T>();
   }
+  // The same for floats, which if they were rounded it puts in `widened`.
+  [[nodiscard]] std::span<const float> Floats(
+      const Message& message, size_t count, std::vector<float>& widened) const;
   // Throws RunError, naming the sender, unless `sound`.
   void Require(bool sound, const Message& message) const;
 
  private:
-  std::optional<Message> Find(MessageKind kind, NodeId from,
+  std::optional<Message> Find(std::optional<MessageKind> kind, NodeId from,
                               Transport::Clock::time_point deadline);
 
   Network network_;
   NodeId node_;
   std::deque<Message> early_;
+  std::vector<uint16_t> rounded_;
 };
 
 }  // namespace singa

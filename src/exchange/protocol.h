@@ -9,11 +9,14 @@
 namespace singa {
 
 // Ranks refuse to work with one that has another. Raise it with any change.
-inline constexpr int kProtocolVersion = 1;
+inline constexpr int kProtocolVersion = 2;
 
 enum class MessageKind : int32_t {
   // Worker to worker of its group: float64 terms of a sum, or the sum.
   kTerms,
+  // Worker to worker of its group: -, -, the next values of an exchange in the
+  // net.
+  kValues,
 
   // Worker to server: chunk, step, the chunk's gradient unless the server is on
   // a GPU and fetches it.
@@ -31,16 +34,22 @@ enum class MessageKind : int32_t {
   // The answer: chunk, -, the master's values with that change.
   kMerged,
 
-  // Rank 0 to server: slot * values + first value, the version, values.
+  // Rank 0 to server: (slot * chunks + chunk) * step + first value, the
+  // version, values.
   kWrite,
   // Rank 0 to server: the same key, how many values.
   kRead,
   // Rank 0 to server. Asks for one kChange and kMerged of every chunk.
   kReconcile,
-  // The answer to those three: -, -, the values of a kRead.
+  // Rank 0 to a worker at rest: 3 * parameter + slot, first value, values of
+  // its piece.
+  kWritePiece,
+  // The same, with an int64 that says how many values.
+  kReadPiece,
+  // The answer to those five: -, -, the values that were to be read.
   kServed,
 
-  // Rank 0 to rank: workers with samples, -, the TrainedArrays.
+  // Rank 0 to rank: busy workers, updates so far, the TrainedArrays.
   kBriefing,
   // Rank 0 to rank: -, -, text that describes the data.
   kDataDigest,

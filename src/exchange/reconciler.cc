@@ -1,5 +1,7 @@
 #include "exchange/reconciler.h"
 
+#include "exchange/bfloat16.h"
+
 namespace singa {
 
 Reconciler::Reconciler(Mailbox& mailbox, MemberId self, Shard& shard,
@@ -46,17 +48,27 @@ void Reconciler::Flush() {
 void Reconciler::AskIfDue(int64_t chunk, Follower& follower) {
   if (!follower.due || follower.asking) return;
   const std::span<const float> weights = Weights(chunk);
-  for (size_t i = 0; i < weights.size(); ++i) {
+  for (size_t i = 0; i < weights.size(); ++i)
     follower.change[i] = weights[i] - follower.shared[i];
-    follower.shared[i] = weights[i];
-  }
   follower.unsent = 0;
   follower.due = false;
   follower.asking = true;
   ++asking_;
-  mailbox_.Lend(mailbox_.nodes().Server({MasterGroup(chunk), self_.index}),
-                {MessageKind::kChange, chunk},
-                std::as_bytes(std::span(follower.change)));
+  const NodeId master =
+      mailbox_.nodes().Server({MasterGroup(chunk), self_.index});
+  const Subject subject{MessageKind::kChange, chunk};
+  if (flushing_ || !mailbox_.Rounds(master)) {
+    std::copy(weights.begin(), weights.end(), follower.shared.begin());
+    return mailbox_.Lend(master, subject,
+                         std::as_bytes(std::span(follower.change)));
+  }
+  // What rounding drops is still a change that was not sent.
+  rounded_.resize(weights.size());
+  RoundToBfloat16(follower.change, rounded_);
+  WidenBfloat16(rounded_, follower.change);
+  for (size_t i = 0; i < weights.size(); ++i)
+    follower.shared[i] += follower.change[i];
+  mailbox_.Send(master, subject, std::as_bytes(std::span(rounded_)));
 }
 
 void Reconciler::OnChange(const Message& message) {
@@ -64,11 +76,16 @@ void Reconciler::OnChange(const Message& message) {
   mailbox_.Require(shard_.Holds(chunk) && !followers_.contains(chunk), message);
   const std::span<float> weights = Weights(chunk);
   const std::span<const float> change =
-      mailbox_.Values<float>(message, weights.size());
+      mailbox_.Floats(message, weights.size(), widened_);
   for (size_t i = 0; i < weights.size(); ++i) weights[i] += change[i];
   shard_.Write(chunk, 0, 0, weights);
-  mailbox_.Send(message.header.from, {MessageKind::kMerged, chunk},
-                std::as_bytes(weights));
+  // An exact change, as in a flush, gets an exact answer.
+  const Subject subject{MessageKind::kMerged, chunk};
+  if (message.payload.size() == weights.size_bytes()) {
+    mailbox_.Send(message.header.from, subject, std::as_bytes(weights));
+  } else {
+    mailbox_.SendFloats(message.header.from, subject, weights);
+  }
 }
 
 void Reconciler::OnMerged(const Message& message) {
@@ -78,7 +95,7 @@ void Reconciler::OnMerged(const Message& message) {
   Follower& follower = followers_[chunk];
   const std::span<float> weights = Weights(chunk);
   const std::span<const float> merged =
-      mailbox_.Values<float>(message, weights.size());
+      mailbox_.Floats(message, weights.size(), widened_);
   for (size_t i = 0; i < weights.size(); ++i) {
     weights[i] = merged[i] + (weights[i] - follower.shared[i]);
     follower.shared[i] = merged[i];

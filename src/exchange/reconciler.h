@@ -53,7 +53,8 @@ class Reconciler {
   std::map<int64_t, Follower> followers_;
   int64_t asking_ = 0;  // Chunks.
   bool flushing_ = false;
-  std::vector<float> weights_;
+  std::vector<float> weights_, widened_;
+  std::vector<uint16_t> rounded_;
 };
 
 }  // namespace singa

@@ -11,6 +11,12 @@ Replica::Replica(const Network& network, NodeId node, const Chunks& chunks,
       weights_(weights),
       versions_(chunks.size()) {}
 
+TrainedRows Replica::RowsOf(int worker) const {
+  const auto pieces = pieces_.find(worker);
+  return {weights_,
+          pieces == pieces_.end() ? std::span<float>() : pieces->second};
+}
+
 void Replica::Run() {
   try {
     while (true) Store(mailbox_.Next());
@@ -29,9 +35,10 @@ void Replica::Store(const Message& message) {
                        key < groups * chunks_.size(),
                    message);
   const int64_t chunk = key % chunks_.size();
-  if (!message.payload.empty() && !weights_.empty()) {
-    const std::span<float> values = chunks_.In(weights_, chunk);
-    std::copy_n(mailbox_.Values<float>(message, values.size()).begin(),
+  const std::span<float> values =
+      chunks_.In(RowsOf(chunks_.OwnerOf(chunk)), chunk);
+  if (!message.payload.empty() && !values.empty()) {
+    std::copy_n(mailbox_.Floats(message, values.size(), widened_).begin(),
                 values.size(), values.begin());
   }
   {

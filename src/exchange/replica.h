@@ -30,7 +30,11 @@ class Replica {
   Replica(const Network& network, NodeId node, const Chunks& chunks,
           std::span<float> weights);
 
-  [[nodiscard]] std::span<const float> weights() const { return weights_; }
+  // Gives it, in the same way, the row of one of its workers' pieces.
+  void AddPieces(int worker, std::span<float> pieces) {
+    pieces_[worker] = pieces;
+  }
+  [[nodiscard]] TrainedRows RowsOf(int worker) const;
 
   // Stores what servers send, on a thread of its own, until Interrupted.
   void Run();
@@ -52,6 +56,8 @@ class Replica {
   Mailbox mailbox_;
   const Chunks& chunks_;
   std::span<float> weights_;
+  std::map<int, std::span<float>> pieces_;  // By worker.
+  std::vector<float> widened_;
 
   std::mutex mutex_;
   std::condition_variable changed_;

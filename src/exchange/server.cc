@@ -12,7 +12,7 @@ Server::Server(const Network& network, MemberId self, const ServerRules& rules,
       shard_(rules.chunks, self.index, rules.update, device,
              shortcuts_.weights),
       reconciler_(mailbox_, self, shard_, rules.sync_freq),
-      terms_(rules.workers) {}
+      widened_(rules.workers) {}
 
 void Server::Run() {
   while (true) {
@@ -44,18 +44,25 @@ void Server::Run() {
   }
 }
 
+Chunks::Range Server::UsersOf(int64_t chunk) const {
+  const int owner = rules_.chunks.OwnerOf(chunk);
+  return owner == kEveryWorker ? Chunks::Range{0, rules_.workers}
+                               : Chunks::Range{owner, owner + 1};
+}
+
 // Each group's gradients are kept apart, and make one update once all are here.
 void Server::OnGradient(Message message) {
   const Header header = message.header;
   const int64_t chunk = header.key;
   const MemberId worker = mailbox_.nodes().WorkerAt(header.from);
-  mailbox_.Require(
-      shard_.Holds(chunk) && worker.index >= 0 && worker.index < rules_.workers,
-      message);
+  mailbox_.Require(shard_.Holds(chunk), message);
+  const Chunks::Range users = UsersOf(chunk);
+  mailbox_.Require(worker.index >= users.first && worker.index < users.end,
+                   message);
   Round& round = rounds_[{worker.group, chunk}];
-  round.gradients.resize(rules_.workers);
-  round.gradients[worker.index] = std::move(message);
-  if (++round.arrived < rules_.workers) return;
+  round.gradients.resize(users.size());
+  round.gradients[worker.index - users.first] = std::move(message);
+  if (++round.arrived < users.size()) return;
 
   SumGradients(worker.group, chunk, round);
   shard_.Update(chunk, rules_.schedule.Rate(header.number));
@@ -69,9 +76,9 @@ void Server::SumGradients(int group, int64_t chunk, const Round& round) {
   if (shortcuts_.courier)
     return shortcuts_.courier->Collect(group, chunk, shard_.gradient());
   const size_t count = shard_.Values(chunk).size();
-  for (int index = 0; index < rules_.workers; ++index)
-    terms_[index] =
-        mailbox_.Values<float>(round.gradients[index], count).data();
+  terms_.resize(round.gradients.size());
+  for (size_t i = 0; i < terms_.size(); ++i)
+    terms_[i] = mailbox_.Floats(round.gradients[i], count, widened_[i]).data();
   shard_.SumGradients(chunk, terms_);
 }
 
@@ -82,20 +89,22 @@ void Server::Answer(int group, int64_t chunk) {
   const Subject subject{MessageKind::kWeights,
                         group * rules_.chunks.size() + chunk,
                         shard_.Version(chunk)};
-  const std::span<const std::byte> weights =
-      std::as_bytes(shard_.Values(chunk));
+  const std::span<const float> weights = shard_.Values(chunk);
+  const Chunks::Range users = UsersOf(chunk);
   NodeId last = -1;
-  for (int index = 0; index < rules_.workers; ++index) {
+  for (auto index = static_cast<int>(users.first); index < users.end; ++index) {
     const NodeId replica = nodes.Replica({group, index});
     if (std::exchange(last, replica) == replica) continue;
     if (shortcuts_.courier || replica == shortcuts_.replica) {
       mailbox_.Send(replica, subject);
-    } else if (nodes.topology().worker_groups == 1) {
+    } else if (nodes.topology().worker_groups == 1 &&
+               !mailbox_.Rounds(replica)) {
       // The next update needs a gradient from each who gets this.
-      mailbox_.Lend(replica, subject, weights);
+      mailbox_.Lend(replica, subject, std::as_bytes(weights));
     } else {
-      // Another group's update may come while this is on its way.
-      mailbox_.Send(replica, subject, weights);
+      // Another group's update may come while this is on its way. What rounding
+      // drops stays in the shard, so it does not add up.
+      mailbox_.SendFloats(replica, subject, weights);
     }
   }
 }
@@ -103,12 +112,12 @@ void Server::Answer(int group, int64_t chunk) {
 void Server::OnWriteOrRead(const Message& message) {
   const Chunks& chunks = rules_.chunks;
   const Header& header = message.header;
-  mailbox_.Require(
-      header.key >= 0 && header.key < shard_.slots() * chunks.values(),
-      message);
-  const auto slot = static_cast<int>(header.key / chunks.values());
-  const int64_t chunk = header.key % chunks.values() / chunks.step();
-  const int64_t first = header.key % chunks.values() % chunks.step();
+  const int64_t each_slot = chunks.size() * chunks.step();
+  mailbox_.Require(header.key >= 0 && header.key < shard_.slots() * each_slot,
+                   message);
+  const auto slot = static_cast<int>(header.key / each_slot);
+  const int64_t chunk = header.key % each_slot / chunks.step();
+  const int64_t first = header.key % chunks.step();
   const bool writes = KindOf(message) == MessageKind::kWrite;
   const int64_t count =
       writes ? std::ssize(message.As<float>()) : header.number;

@@ -48,10 +48,12 @@ class Server {
  private:
   // One group's gradients for one chunk.
   struct Round {
-    std::vector<Message> gradients;  // By worker.
+    std::vector<Message> gradients;  // By user.
     int arrived = 0;
   };
 
+  // The workers of a group that have a chunk.
+  [[nodiscard]] Chunks::Range UsersOf(int64_t chunk) const;
   void OnGradient(Message message);
   void SumGradients(int group, int64_t chunk, const Round& round);
   void OnWriteOrRead(const Message& message);
@@ -65,6 +67,7 @@ class Server {
   Reconciler reconciler_;
   std::map<std::pair<int, int64_t>, Round> rounds_;  // By group and chunk.
   std::vector<const float*> terms_;
+  std::vector<std::vector<float>> widened_;  // By user.
 };
 
 }  // namespace singa

@@ -4,21 +4,24 @@ namespace singa {
 
 ServerExchange::ServerExchange(Mailbox& mailbox, MemberId self,
                                const Chunks& chunks, Replica& replica,
-                               std::span<float> gradients)
+                               TrainedRows gradients, int64_t updates)
     : mailbox_(mailbox),
       self_(self),
       chunks_(chunks),
       replica_(replica),
       gradients_(gradients),
-      countdown_(chunks),
-      states_(chunks.size()) {}
+      own_chunks_(chunks.ChunksOfWorker(self.index)),
+      countdown_(chunks, self.index),
+      states_(chunks.size()),
+      updates_(updates) {}
 
-// The servers count the updates.
+// The count is for the pieces that the net updates, which it does only if there
+// is no other group. The servers keep their own.
 int64_t ServerExchange::BeginStep(int64_t step) {
   step_ = step;
   countdown_.BeginStep();
   for (ChunkState& state : states_) state.read = false;
-  return 1;
+  return ++updates_;
 }
 
 void ServerExchange::AwaitValue(int param) {
@@ -35,14 +38,14 @@ void ServerExchange::OfferGradient(int param) {
 
 // A chunk that learns nothing goes too, so that all have the same version.
 void ServerExchange::EndStep(const StepState& /*state*/) {
-  for (int64_t chunk = 0; chunk < chunks_.size(); ++chunk) {
+  for (const int64_t chunk : own_chunks_) {
     if (!countdown_.Learns(chunk)) Send(chunk);
   }
   ++answers_;
 }
 
 void ServerExchange::Settle() {
-  for (int64_t chunk = 0; chunk < chunks_.size(); ++chunk) Receive(chunk);
+  for (const int64_t chunk : own_chunks_) Receive(chunk);
 }
 
 void ServerExchange::Refresh() {
@@ -73,11 +76,15 @@ int64_t ServerExchange::Receive(int64_t chunk) {
 }
 
 void ServerExchange::Send(int64_t chunk) {
-  states_[chunk].sent = true;
-  mailbox_.Lend(
-      Server(chunks_.ServerOf(chunk)), {MessageKind::kGradient, chunk, step_},
-      std::as_bytes(gradients_.empty() ? gradients_
-                                       : chunks_.In(gradients_, chunk)));
+  ChunkState& state = states_[chunk];
+  state.sent = true;
+  const NodeId server = Server(chunks_.ServerOf(chunk));
+  const Subject subject{MessageKind::kGradient, chunk, step_};
+  const std::span<const float> gradient = chunks_.In(gradients_, chunk);
+  if (!mailbox_.Rounds(server))
+    return mailbox_.Lend(server, subject, std::as_bytes(gradient));
+  state.owed.resize(gradient.size());
+  mailbox_.SendFloats(server, subject, gradient, state.owed);
 }
 
 }  // namespace singa

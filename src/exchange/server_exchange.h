@@ -19,10 +19,10 @@ namespace singa {
 // message per chunk under way, which bounds every queue.
 class ServerExchange final : public Exchange {
  public:
-  // `mailbox` is that of `self`, and `gradients` a trained row in host memory,
-  // or empty for servers that fetch it from a GPU.
+  // `mailbox` is that of `self`. `gradients` are in host memory, or empty for
+  // servers that fetch them from a GPU. The model has had `updates`.
   ServerExchange(Mailbox& mailbox, MemberId self, const Chunks& chunks,
-                 Replica& replica, std::span<float> gradients);
+                 Replica& replica, TrainedRows gradients, int64_t updates);
 
   void AwaitValue(int param) override;
   void OfferGradient(int param) override;
@@ -35,7 +35,8 @@ class ServerExchange final : public Exchange {
   struct ChunkState {
     bool read = false;  // Whether this step has awaited it.
     bool sent = false;  // Whether the answer to a gradient is still to be seen.
-    int64_t version = 0;  // As this step read it.
+    int64_t version = 0;      // As this step read it.
+    std::vector<float> owed;  // What rounding has held back from the server.
   };
 
   [[nodiscard]] NodeId Server(int index) const;
@@ -47,9 +48,11 @@ class ServerExchange final : public Exchange {
   MemberId self_;
   const Chunks& chunks_;
   Replica& replica_;
-  std::span<float> gradients_;
+  TrainedRows gradients_;
+  std::vector<int64_t> own_chunks_;
   ChunkCountdown countdown_;
   std::vector<ChunkState> states_;
+  int64_t updates_;
   int64_t step_ = 0;
   int64_t answers_ = 0;  // Due for each chunk: one per step and per refresh.
 };

@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <array>
 
+#include "net/param_layout.h"
+
 namespace singa {
 namespace {
 
-constexpr int64_t kFloat = sizeof(float);
 // The tensors of an update: the three slots, then the gradient.
 constexpr Tensor kGradient{3};
 
@@ -20,16 +21,16 @@ Shard::Shard(const Chunks& chunks, int server, const UpdateRule& rule,
              Device& device, std::span<float> in_place)
     : device_(device),
       slots_(1 + rule.StateCount()),
-      sum_(device.Allocate(chunks.step() * kFloat)) {
+      sum_(device.Allocate(chunks.step() * kFloatBytes)) {
   const int own_slots = in_place.empty() ? slots_ : slots_ - 1;
   memory_ = device.Allocate(chunks.HeldBy(server) * own_slots * chunks.step() *
-                            kFloat);
+                            kFloatBytes);
   auto* next = reinterpret_cast<float*>(memory_.get());
   for (int64_t chunk = 0; chunk < chunks.size(); ++chunk) {
     if (chunks.ServerOf(chunk) != server) continue;
     held_.push_back(chunk);
     Piece& piece = pieces_[chunk];
-    if (!in_place.empty()) piece.slots.push_back(chunks.In(in_place, chunk));
+    if (!in_place.empty()) piece.slots.push_back(chunks.In({in_place}, chunk));
     for (int slot = 0; slot < own_slots; ++slot, next += chunks.step())
       piece.slots.emplace_back(next, chunks.ValuesOf(chunk).size());
   }
@@ -43,7 +44,7 @@ void Shard::AddSegments(const Chunks& chunks, const TrainedArray& array,
   const auto slot = [&](int index) {
     return index < slots_ ? Tensor{index} : Tensor{};
   };
-  const UpdateTarget target = array.Target(rule, slot(0), slot(1), slot(2));
+  const UpdateTarget target = array.Target(rule, {slot(0), slot(1), slot(2)});
   const Chunks::Range range = chunks.ChunksOf(array);
   for (int64_t chunk = range.first; chunk < range.end; ++chunk) {
     const Chunks::Range values = chunks.ValuesOf(chunk);
@@ -60,12 +61,12 @@ void Shard::AddSegments(const Chunks& chunks, const TrainedArray& array,
 void Shard::Read(int64_t chunk, int slot, int64_t first,
                  std::span<float> values) const {
   device_.Download(Values(chunk, slot).data() + first,
-                   std::ssize(values) * kFloat, values.data());
+                   std::ssize(values) * kFloatBytes, values.data());
 }
 
 void Shard::Write(int64_t chunk, int slot, int64_t first,
                   std::span<const float> values) {
-  device_.Upload(values.data(), std::ssize(values) * kFloat,
+  device_.Upload(values.data(), std::ssize(values) * kFloatBytes,
                  Values(chunk, slot).data() + first);
 }
 

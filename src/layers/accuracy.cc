@@ -17,7 +17,7 @@ class AccuracyLayer final : public Layer {
   void Forward(Emitter& emitter, Ports& ports) override {
     emitter.Emit(CountCorrect{rows_, traits_.label_classes, top_,
                               ports.inputs[0], ports.labels,
-                              emitter.NewMetric("accuracy", rows_)});
+                              emitter.NewMetric("accuracy")});
   }
 
   // With no output, no gradient reaches it.

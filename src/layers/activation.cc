@@ -28,6 +28,7 @@ class ActivationLayer final : public Layer {
       : function_(FunctionOf(setup.conf)) {
     setup.RequireSources(1);
     traits_.outputs = setup.inputs;
+    traits_.features = LayerTraits::Features::kFromTheirOwn;
   }
 
   void Forward(Emitter& emitter, Ports& ports) override {

@@ -22,6 +22,7 @@ class AddLayer final : public Layer {
                       setup.Source(0), setup.Source(i)));
     }
     traits_.outputs = {setup.inputs[0]};
+    traits_.features = LayerTraits::Features::kFromTheirOwn;
   }
 
   void Forward(Emitter& emitter, Ports& ports) override {

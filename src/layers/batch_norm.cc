@@ -24,7 +24,8 @@ class BatchNormLayer final : public Layer {
                                setup.written_params));
     }
     traits_ = {.outputs = {setup.inputs[0]},
-               .layout = LayerTraits::Wants::kChannelsLast};
+               .layout = LayerTraits::Wants::kChannelsLast,
+               .features = LayerTraits::Features::kFromTheirOwn};
     for (const ParamRole role :
          {ParamRole::kScale, ParamRole::kBias, ParamRole::kRunningMean,
           ParamRole::kRunningVariance}) {

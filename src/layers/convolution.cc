@@ -14,15 +14,18 @@ class ConvolutionLayer final : public Layer {
   explicit ConvolutionLayer(const LayerSetup& setup)
       : windows_(
             setup.WindowsOf("convolution_conf", setup.conf.convolution_conf())),
-        filters_(setup.conf.convolution_conf().num_filters()) {
+        filters_(
+            setup.OwnFeatures(setup.conf.convolution_conf().num_filters())) {
     const int64_t taps = windows_.channels * windows_.area();
     traits_ = {.outputs = {{windows_.batch, filters_, windows_.y.out(),
                             windows_.x.out()}},
                .params = {{ParamRole::kWeight, {filters_, taps}, taps}},
-               .layout = LayerTraits::Wants::kChannelsLast};
-    const double products =
-        static_cast<double>(setup.part.whole) * static_cast<double>(filters_) *
-        static_cast<double>(windows_.out_pixels()) * static_cast<double>(taps);
+               .layout = LayerTraits::Wants::kChannelsLast,
+               .features = LayerTraits::Features::kFromAll};
+    const double products = static_cast<double>(setup.part.whole) *
+                            setup.conf.convolution_conf().num_filters() *
+                            static_cast<double>(windows_.out_pixels()) *
+                            static_cast<double>(taps);
     const JobProto& job = setup.job.proto();
     fast_ = job.has_fast_convolution() ? job.fast_convolution()
                                        : products >= kFastProducts;

@@ -13,6 +13,10 @@ class DropoutLayer final : public Layer {
         key_(setup.Key()) {
     setup.RequireSources(1);
     traits_.outputs = setup.inputs;
+    traits_.features = LayerTraits::Features::kFromTheirOwn;
+    const Shape& shape = setup.inputs[0];
+    first_value_ =
+        setup.first_feature * (CountValues(shape) / shape[0] / shape[1]);
   }
 
   void Forward(Emitter& emitter, Ports& ports) override {
@@ -34,13 +38,20 @@ class DropoutLayer final : public Layer {
     const int64_t pixels =
         layout == Layout::kChannelsLast && images.channels > 1 ? images.pixels()
                                                                : 1;
-    return emitter.Compute(
-        count, Dropout{images.batch, pixels, count / images.batch / pixels,
-                       ratio_, key_, x});
+    return emitter.Compute(count, Dropout{images.batch,
+                                          pixels,
+                                          count / images.batch / pixels,
+                                          ratio_,
+                                          key_,
+                                          x,
+                                          {},
+                                          {},
+                                          first_value_});
   }
 
   float ratio_;
   DrawKey key_;
+  int64_t first_value_;
 };
 
 }  // namespace

@@ -48,7 +48,7 @@ class EuclideanLossLayer final : public Layer {
                                     .epilogue = {.addend = ports.inputs[0]},
                                     .scale = -1});
     emitter.Emit(SumSquares{rows_, count_ / rows_, difference_,
-                            emitter.NewMetric("loss", rows_)});
+                            emitter.NewMetric("loss")});
   }
 
   void Backward(Emitter& emitter, const Ports& /*ports*/,

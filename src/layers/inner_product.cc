@@ -13,14 +13,15 @@ class InnerProductLayer final : public Layer {
     const InnerProductProto& options = setup.conf.innerproduct_conf();
     batch_ = setup.inputs[0][0];
     inputs_ = CountValues(setup.inputs[0]) / batch_;
-    outputs_ = options.num_output();
+    outputs_ = setup.OwnFeatures(options.num_output());
     by_output_ = !options.transpose();
     traits_ = {.outputs = {{batch_, outputs_}},
                .params = {{ParamRole::kWeight,
                            by_output_ ? Shape{outputs_, inputs_}
                                       : Shape{inputs_, outputs_},
-                           inputs_}},
-               .layout = LayerTraits::Wants::kPlain};
+                           inputs_, by_output_ ? 0 : 1}},
+               .layout = LayerTraits::Wants::kPlain,
+               .features = LayerTraits::Features::kFromAll};
     if (setup.HasBias() && options.bias_term())
       traits_.params.push_back({ParamRole::kBias, {outputs_}});
   }

@@ -23,6 +23,12 @@ enum class Layout { kPlain, kChannelsLast };
 // What a layer's options and input shapes determine.
 struct LayerTraits {
   enum class Wants { kPlain, kChannelsLast, kEither };
+  // What some of its output's features, which lie along axis 1, are made from.
+  enum class Features {
+    kInseparable,
+    kFromTheirOwn,  // The same features of each input.
+    kFromAll,       // All of the input. It makes only LayerSetup::OwnFeatures.
+  };
 
   std::vector<Shape> outputs{};
   std::vector<ParamSpec> params{};
@@ -33,6 +39,7 @@ struct LayerTraits {
   bool is_loss = false;
   // Each consumer takes the next output, rather than all taking the first.
   bool deals_outputs = false;
+  Features features = Features::kInseparable;
 };
 
 // Collects a layer's work.
@@ -45,9 +52,8 @@ class Emitter {
   Tensor New(int64_t count) {
     return NewBytes(count * int64_t{sizeof(T)});
   }
-  // The float64 total of a reported mean, to which each batch adds `rows`
-  // terms.
-  virtual Tensor NewMetric(const std::string& name, int64_t rows) = 0;
+  // The float64 total of a reported mean, to which each row adds a term.
+  virtual Tensor NewMetric(const std::string& name) = 0;
 
   virtual void Emit(const Operation& operation) = 0;
   // Emits `op` into a new tensor of `count` values.

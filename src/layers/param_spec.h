@@ -25,8 +25,9 @@ constexpr bool IsTrained(ParamRole role) {
 
 struct ParamSpec {
   ParamRole role = ParamRole::kWeight;
-  Shape shape;         // As in checkpoints.
-  int64_t fan_in = 1;  // A weight's inputs per output.
+  Shape shape;           // As in checkpoints.
+  int64_t fan_in = 1;    // A weight's inputs per output.
+  int feature_axis = 0;  // The axis along which it follows its layer's outputs.
 };
 
 }  // namespace singa

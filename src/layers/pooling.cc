@@ -29,7 +29,8 @@ class PoolingLayer final : public Layer {
     }
     traits_ = {.outputs = {{windows_.batch, windows_.channels, windows_.y.out(),
                             windows_.x.out()}},
-               .layout = LayerTraits::Wants::kChannelsLast};
+               .layout = LayerTraits::Wants::kChannelsLast,
+               .features = LayerTraits::Features::kFromTheirOwn};
   }
 
   void Forward(Emitter& emitter, Ports& ports) override {

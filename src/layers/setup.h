@@ -70,6 +70,10 @@ struct LayerSetup {
 
   [[nodiscard]] bool training() const { return phase == kTrain; }
   [[nodiscard]] DrawKey Key() const;
+  // How many of the `written` features of its output the layer is to make.
+  [[nodiscard]] int64_t OwnFeatures(int64_t written) const {
+    return features > 0 ? features : written;
+  }
 
   const Job& job;
   const LayerProto& conf;
@@ -80,6 +84,9 @@ struct LayerSetup {
   // The rows that `inputs` have of the group's batch. A mean over the batch
   // divides by `whole`.
   BatchPart part{};
+  // The features that the layer makes, unless it makes all.
+  int64_t first_feature = 0;
+  int64_t features = 0;
 };
 
 }  // namespace singa

@@ -25,11 +25,10 @@ class SoftmaxLossLayer final : public Layer {
         emitter.Compute(rows_ * classes_, Softmax{rows_, classes_, scores})};
     emitter.Emit(CrossEntropy{rows_, classes_, options_.scale(),
                               options_.label_smoothing(), ports.outputs[0],
-                              ports.labels, emitter.NewMetric("loss", rows_)});
+                              ports.labels, emitter.NewMetric("loss")});
     if (!reports_accuracy_) return;
     emitter.Emit(CountCorrect{rows_, classes_, options_.topk(), scores,
-                              ports.labels,
-                              emitter.NewMetric("accuracy", rows_)});
+                              ports.labels, emitter.NewMetric("accuracy")});
   }
 
   void Backward(Emitter& emitter, const Ports& ports,

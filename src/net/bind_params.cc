@@ -67,14 +67,14 @@ class Binder {
   void BindSlots(Graph& graph, bool tied) {
     for (Node& node : graph) {
       const std::vector<ParamSpec>& specs = node.traits().params;
-      node.params.resize(specs.size());
+      node.summary.params.resize(specs.size());
       for (int i = 0; i < std::ssize(specs); ++i) {
         const Slot slot{node.params_conf, i};
         if (!tied) Declare(slot);
         if (slot.tied() != tied) continue;
-        node.params[i] =
+        node.summary.params[i] =
             tied ? BindTied(slot, specs[i]) : BindOwner(slot, specs[i]);
-        table_[node.params[i]].in_training |= phase_ == kTrain;
+        table_[node.summary.params[i]].in_training |= phase_ == kTrain;
       }
     }
   }

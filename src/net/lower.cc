@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "layers/setup.h"
 #include "net/param_store.h"
@@ -10,7 +11,7 @@ namespace {
 
 using Storage = TensorPlan::Storage;
 
-// One output of a node.
+// This worker's part of one output of a task.
 struct Value {
   Shape shape;
   Layout layout = Layout::kPlain;
@@ -20,46 +21,61 @@ struct Value {
   Tensor gradient{};            // The sum so far, in `layout`.
 };
 
-class Lowering final : public Emitter {
+class Lowering final : public GroupEmitter {
  public:
-  Lowering(Graph& graph, const PlanRequest& request, const ParamTable& table)
-      : graph_(graph),
+  Lowering(WorkerNet net, const PlanRequest& request, const ParamTable& table)
+      : tasks_(std::move(net.tasks)),
         request_(request),
         table_(table),
-        values_(graph.size()),
-        ports_(graph.size()) {}
+        ports_(tasks_.size()) {
+    plan_.layers = std::move(net.layers);
+  }
 
   Plan Run() && {
-    for (node_ = 0; node_ < std::ssize(graph_); ++node_) Forward(graph_[node_]);
-    for (--node_; request_.phase == kTrain && node_ >= 0; --node_)
-      Backward(graph_[node_]);
-    for (size_t i = 0; request_.keep_values && i < graph_.size(); ++i) {
-      if (values_[i].empty()) continue;
-      plan_.layers[i].value = Keep(values_[i][0].tensor);
-      plan_.layers[i].gradient = Keep(values_[i][0].gradient);
+    for (task_ = 0; task_ < std::ssize(tasks_); ++task_) Forward();
+    for (--task_; request_.phase == kTrain && task_ >= 0; --task_) Backward();
+    for (task_ = 0; request_.keep_values && task_ < std::ssize(tasks_);
+         ++task_) {
+      if (task().is_exchange || task().outputs.empty()) continue;
+      const Value& value = values_.at({task_, 0});
+      layer().value = Keep(value.tensor);
+      layer().gradient = Keep(value.gradient);
     }
     return std::move(plan_);
   }
 
-  Tensor NewMetric(const std::string& name, int64_t rows) override {
+  Tensor NewMetric(const std::string& name) override {
     plan_.metrics.push_back(
-        {graph_[node_].conf->name(), name, rows, Keep(New<double>(1))});
+        {layer().conf->name(), name, task().part, Keep(New<double>(1))});
     return plan_.metrics.back().total;
   }
-  void Emit(const Operation& operation) override {
-    plan_.program.instructions.push_back({operation, node_});
-  }
+  void Emit(const Operation& operation) override { Add(operation); }
   void SumOverBatch(Tensor sums, int64_t count) override {
-    plan_.program.instructions.push_back({GroupSum{count, sums}, node_});
+    Add(GroupSum{count, sums});
   }
+  void EmitSend(const Send& send) override { Add(send); }
+  void EmitReceive(const Receive& receive) override { Add(receive); }
 
  private:
   struct ParamUse {
     Tensor value;
-    int first_node = 0;
+    int first_task = 0;
     Tensor gradient{};  // The sum so far.
   };
 
+  [[nodiscard]] const Task& task() const { return tasks_[task_]; }
+  LayerSummary& layer() { return plan_.layers[task().layer]; }
+  // These two are the layer's, but an exchange is no part of it.
+  const LayerTraits& traits() {
+    return task().is_exchange ? exchange_traits_ : layer().traits;
+  }
+  std::span<const int> params() {
+    return task().is_exchange ? std::span<const int>() : layer().params;
+  }
+
+  void Add(const auto& work) {
+    plan_.program.instructions.push_back({work, task().layer});
+  }
   Tensor NewBytes(int64_t bytes) override { return plan_.program.Add({bytes}); }
 
   Tensor Keep(Tensor tensor) {
@@ -67,164 +83,172 @@ class Lowering final : public Emitter {
     return tensor;
   }
 
-  [[nodiscard]] bool LeavesGradients() const {
-    return request_.phase == kTrain && !request_.local_update;
+  [[nodiscard]] bool LeavesGradient(int param) const {
+    const StoredParam& stored = table_[param];
+    return request_.phase == kTrain && stored.trained() &&
+           (!request_.local_update ||
+            (request_.updates_only_pieces && !stored.in_pieces()));
   }
 
-  Value& ValueOf(Edge edge) { return values_[edge.node][edge.output]; }
-
   Tensor Reorder(Tensor tensor, const Shape& shape, Layout from, Layout to) {
+    if (from == to || shape[0] == 0) return tensor;
     const ImageShape images = ImageShape::Of(shape);
-    if (from == to || images.channels == 1 || images.pixels() == 1)
-      return tensor;
+    if (images.channels == 1 || images.pixels() == 1) return tensor;
     Transpose op{images.batch, images.channels, images.pixels(), tensor};
     if (to == Layout::kPlain) std::swap(op.rows, op.columns);
     return Compute(CountValues(shape), op);
   }
 
   void Accumulate(Tensor& sum, Tensor term, int64_t count) {
-    sum = sum ? Compute(
+    sum = sum && count > 0
+              ? Compute(
                     count,
                     Map{.count = count, .x = term, .epilogue = {.addend = sum}})
               : term;
   }
 
-  Layout LayoutOf(const Node& node) {
+  Layout ChooseLayout() {
     using Wants = LayerTraits::Wants;
-    const bool has_images =
-        std::any_of(node.sources.begin(), node.sources.end(), [&](Edge edge) {
-          return ValueOf(edge).layout == Layout::kChannelsLast;
+    const bool has_images = std::any_of(
+        task().sources.begin(), task().sources.end(), [&](Edge edge) {
+          return values_.at(edge).layout == Layout::kChannelsLast;
         });
-    const Wants wants = node.traits().layout;
+    const Wants wants = traits().layout;
     return wants == Wants::kChannelsLast ||
                    (wants == Wants::kEither && has_images)
                ? Layout::kChannelsLast
                : Layout::kPlain;
   }
 
-  void AddInput(const Node& node, Ports& ports) {
-    const InputSignature& input = request_.inputs.at(node.conf->name());
-    ports.outputs = {Keep(New(CountValues(node.traits().outputs[0])))};
-    input_places_[node_] = plan_.inputs.size();
+  void AddInput(Ports& ports) {
+    const int64_t rows = task().part.rows;
+    const bool has_labels = request_.inputs.at(layer().conf->name()).has_labels;
+    ports.outputs = {Keep(New(CountValues(task().outputs[0])))};
+    const Tensor labels = has_labels ? Keep(New<int32_t>(rows)) : Tensor{};
+    values_[{task_, Edge::kLabels}] = {{rows, 1}, Layout::kPlain, labels};
+    input_places_[task().layer] = plan_.inputs.size();
     plan_.inputs.push_back(
-        {node.conf,
-         node.part,
-         ports.outputs[0],
-         input.has_labels ? Keep(New<int32_t>(node.part.rows)) : Tensor{},
-         {}});
+        {layer().conf, task().part, ports.outputs[0], labels, {}});
   }
 
   Tensor ParamValue(int param) {
     if (!params_.contains(param)) {
       const int64_t bytes =
-          CountValues(table_[param].spec.shape) * int64_t{sizeof(float)};
+          table_[param].CountAt(request_.worker) * kFloatBytes;
       params_[param] = {plan_.program.Add({bytes, Storage::kParam, param}),
-                        node_};
-      if (LeavesGradients() && table_[param].trained())
-        plan_.program.instructions.push_back({ValueNeeded{param}, node_});
+                        task_};
+      if (LeavesGradient(param) && bytes > 0) Add(ValueNeeded{param});
     }
     return params_[param].value;
   }
 
-  void Forward(const Node& node) {
-    const LayerTraits& traits = node.traits();
-    Ports& ports = ports_[node_];
-    ports.layout = LayoutOf(node);
-    bool needs_gradient = !node.params.empty();
-    for (const Edge edge : node.sources) {
-      Value& value = ValueOf(edge);
-      if (value.layout != ports.layout && !value.other_layout) {
+  // The sources that give values, which are all but the labels.
+  std::span<const Edge> ValueSources() {
+    return std::span(task().sources)
+        .first(task().sources.size() - (traits().label_classes > 0 ? 1 : 0));
+  }
+
+  void Forward() {
+    Ports& ports = ports_[task_];
+    ports.layout = ChooseLayout();
+    bool needs_gradient = !params().empty();
+    for (const Edge edge : ValueSources()) {
+      Value& value = values_.at(edge);
+      if (value.layout != ports.layout && !value.other_layout)
         value.other_layout =
             Reorder(value.tensor, value.shape, value.layout, ports.layout);
-      }
       ports.inputs.push_back(value.layout == ports.layout ? value.tensor
                                                           : value.other_layout);
       needs_gradient |= value.needs_gradient;
     }
-    for (const int param : node.params)
-      ports.params.push_back(ParamValue(param));
-    if (node.label_node >= 0) {
-      InputPort& input = plan_.inputs[input_places_.at(node.label_node)];
-      input.label_uses.push_back({node.conf->name(), traits.label_classes});
-      ports.labels = input.labels;
+    needs_gradient &= !traits().is_loss;
+    for (const int param : params()) ports.params.push_back(ParamValue(param));
+    if (traits().label_classes > 0) {
+      plan_.inputs[input_places_.at(layer().sources.back().node)]
+          .label_uses.push_back({layer().conf->name(), traits().label_classes});
+      ports.labels = values_.at(task().sources.back()).tensor;
     }
-    if (node.layer) {
-      node.layer->Forward(*this, ports);
+
+    if (task().work) {
+      task().work->Forward(*this, ports);
     } else {
-      AddInput(node, ports);
+      AddInput(ports);
     }
-    for (size_t i = 0; i < traits.outputs.size(); ++i) {
-      values_[node_].push_back({traits.outputs[i], ports.layout,
-                                ports.outputs[i],
-                                needs_gradient && !traits.is_loss});
-      if (traits.outputs[i][0] != node.part.rows) plan_.mixes_rows = node.conf;
-    }
-    plan_.layers.push_back({node.conf, traits.outputs, node.params, {}, {}});
+    for (int i = 0; i < std::ssize(task().outputs); ++i)
+      values_[{task_, i}] = {task().outputs[i], ports.layout, ports.outputs[i],
+                             needs_gradient};
+    plan_.exchanges_values |= task().is_exchange;
+
+    layer().first_row = task().part.first;
   }
 
-  void Backward(const Node& node) {
+  void Backward() {
+    const std::span<const Edge> sources = ValueSources();
     Gradients gradients;
-    bool reached = node.traits().is_loss;
-    for (const Value& value : values_[node_]) {
-      gradients.of_outputs.push_back(value.gradient);
-      reached |= static_cast<bool>(value.gradient);
+    bool reached = traits().is_loss;
+    for (int i = 0; i < std::ssize(task().outputs); ++i) {
+      gradients.of_outputs.push_back(values_.at({task_, i}).gradient);
+      reached |= static_cast<bool>(gradients.of_outputs.back());
     }
-    bool needed = !node.params.empty();
-    for (const Edge edge : node.sources) {
-      gradients.wanted.push_back(ValueOf(edge).needs_gradient);
+    if (!task().is_exchange)
+      layer().has_gradient = reached && !traits().is_loss;
+    bool needed = !params().empty();
+    for (const Edge edge : sources) {
+      gradients.wanted.push_back(values_.at(edge).needs_gradient);
       needed |= gradients.wanted.back();
     }
-    gradients.of_inputs.resize(node.sources.size());
-    gradients.of_params.resize(node.params.size());
+    gradients.of_inputs.resize(sources.size());
+    gradients.of_params.resize(params().size());
     if (reached && needed)
-      node.layer->Backward(*this, ports_[node_], gradients);
+      task().work->Backward(*this, ports_[task_], gradients);
 
-    for (size_t i = 0; i < node.sources.size(); ++i) {
+    for (size_t i = 0; i < sources.size(); ++i) {
       if (!gradients.wanted[i] || !gradients.of_inputs[i]) continue;
-      Value& value = ValueOf(node.sources[i]);
+      Value& value = values_.at(sources[i]);
       Accumulate(value.gradient,
                  Reorder(gradients.of_inputs[i], value.shape,
-                         ports_[node_].layout, value.layout),
+                         ports_[task_].layout, value.layout),
                  CountValues(value.shape));
     }
-    for (size_t i = 0; i < node.params.size(); ++i) {
+    for (size_t i = 0; i < params().size(); ++i) {
       if (!gradients.of_params[i]) continue;
-      Accumulate(params_[node.params[i]].gradient, gradients.of_params[i],
-                 CountValues(table_[node.params[i]].spec.shape));
+      const int param = params()[i];
+      Accumulate(params_[param].gradient, gradients.of_params[i],
+                 table_[param].CountAt(request_.worker));
     }
-    for (const int param : node.params) HandOver(param);
+    for (const int param : params()) HandOver(param);
   }
 
   // A tied parameter's gradient is whole once its first use has gone backward.
   void HandOver(int param) {
     ParamUse& use = params_[param];
-    if (use.first_node != node_ || !use.gradient) return;
-    if (LeavesGradients()) {
+    if (use.first_task != task_ || !use.gradient) return;
+    if (LeavesGradient(param)) {
       TensorPlan& tensor = plan_.program.tensors[use.gradient.id];
       tensor = {tensor.bytes, Storage::kParam, param,
                 ParamStore::kGradientSlot};
       plan_.gradients[param] = use.gradient;
     }
-    plan_.program.instructions.push_back(
-        {GradientReady{param, use.gradient}, node_});
+    Add(GradientReady{param, use.gradient});
     use.gradient = {};
   }
 
-  Graph& graph_;
+  const std::vector<Task> tasks_;
   const PlanRequest& request_;
   const ParamTable& table_;
+  const LayerTraits exchange_traits_;
   Plan plan_;
-  int node_ = 0;                            // The one being lowered.
-  std::vector<std::vector<Value>> values_;  // By node and output.
-  std::vector<Ports> ports_;                // By node.
-  std::map<int, size_t> input_places_;      // By node, in Plan::inputs.
-  std::map<int, ParamUse> params_;          // By place in the table.
+  int task_ = 0;  // The one being lowered.
+  std::map<Edge, Value> values_;
+  std::vector<Ports> ports_;            // By task.
+  std::map<int, size_t> input_places_;  // By layer, in Plan::inputs.
+  std::map<int, ParamUse> params_;      // By place in the table.
 };
 
 }  // namespace
 
-Plan Lower(Graph& graph, const PlanRequest& request, const ParamTable& table) {
-  return Lowering(graph, request, table).Run();
+Plan Lower(WorkerNet net, const PlanRequest& request, const ParamTable& table) {
+  return Lowering(std::move(net), request, table).Run();
 }
 
 }  // namespace singa

@@ -14,7 +14,9 @@ auto InLayer(const LayerSummary& layer, const auto& action) {
     return action();
   } catch (const RunError& error) {
     const std::string shape =
-        layer.outputs.empty() ? "" : ", output " + ShapeText(layer.outputs[0]);
+        layer.traits.outputs.empty()
+            ? ""
+            : ", output " + ShapeText(layer.traits.outputs[0]);
     throw RunError(fmt::format("layer \"{}\" ({}{}): {}", layer.conf->name(),
                                LayerType_Name(layer.conf->type()), shape,
                                error.what()));
@@ -56,7 +58,7 @@ Buffer AllocateFor(const Plan& plan, int64_t bytes, Device& device) {
 }  // namespace
 
 Net::Net(const Plan& plan, ParamStore& params, Device& device,
-         Collective& group, ParamTraffic* traffic)
+         Collective& group, ParamTraffic* traffic, PeerLink* peers)
     : plan_(plan),
       device_(device),
       arena_(AllocateFor(plan, plan.program.arena_bytes, device)),
@@ -74,20 +76,28 @@ Net::Net(const Plan& plan, ParamStore& params, Device& device,
 
   // The device replays each stretch between two calls on others as one.
   std::vector<Kernel> stretch;
+  int64_t first_row =
+      0;  // Of the stretch, whose kernels count rows from there.
   const auto end_stretch = [&] {
-    if (!stretch.empty())
-      stages_.push_back(device.Record(std::exchange(stretch, {}), addresses_,
-                                      scratch_.get()));
+    if (stretch.empty()) return;
+    stages_.emplace_back([first_row, replay = device.Record(
+                                         std::exchange(stretch, {}), addresses_,
+                                         scratch_.get())](StepState state) {
+      state.samples = std::max<int64_t>(state.samples - first_row, 0);
+      replay(state);
+    });
   };
   for (size_t i = 0; i < kernels.size(); ++i) {
+    const LayerSummary& layer = plan.layers[plan.program.instructions[i].layer];
     if (kernels[i].run) {
+      if (layer.first_row != first_row) end_stretch();
+      first_row = layer.first_row;
       stretch.push_back(std::move(kernels[i]));
-    } else if (Replay call =
-                   CallFor(plan.program.instructions[i], group, traffic)) {
+    } else if (Replay call = CallFor(plan.program.instructions[i], group,
+                                     traffic, peers)) {
       end_stretch();
       // A GPU's sums and copies can fail as its kernels can.
-      const LayerSummary& layer =
-          plan.layers[plan.program.instructions[i].layer];
+
       stages_.push_back(
           device.is_host() ? call : [&layer, call](const StepState& state) {
             InLayer(layer, [&] { call(state); });
@@ -98,11 +108,25 @@ Net::Net(const Plan& plan, ParamStore& params, Device& device,
 }
 
 Replay Net::CallFor(const Instruction& instruction, Collective& group,
-                    ParamTraffic* traffic) const {
+                    ParamTraffic* traffic, PeerLink* peers) const {
   if (const auto* sum = std::get_if<GroupSum>(&instruction.work)) {
     if (group.is_alone()) return nullptr;
     auto* values = static_cast<double*>(addresses_[sum->values.id]);
     return [=, &group](const StepState&) { group.Sum(values, sum->count); };
+  }
+  if (const auto* send = std::get_if<Send>(&instruction.work)) {
+    const auto* values = static_cast<const float*>(addresses_[send->values.id]);
+    return [=](const StepState&) {
+      peers->Send(send->worker, {values, static_cast<size_t>(send->count)},
+                  send->exact);
+    };
+  }
+  if (const auto* receive = std::get_if<Receive>(&instruction.work)) {
+    auto* values = static_cast<float*>(addresses_[receive->values.id]);
+    return [=](const StepState&) {
+      peers->Receive(receive->worker,
+                     {values, static_cast<size_t>(receive->count)});
+    };
   }
   if (traffic == nullptr) return nullptr;
   if (const auto* ready = std::get_if<GradientReady>(&instruction.work))
@@ -119,6 +143,7 @@ int64_t Net::Bytes(const Plan& plan, Device& device) {
 void Net::SetInput(size_t input, std::span<const float> values,
                    std::span<const int32_t> labels) {
   const InputPort& port = plan_.inputs[input];
+
   device_.Upload(values.data(), static_cast<int64_t>(values.size_bytes()),
                  addresses_[port.values.id]);
   if (port.labels)
@@ -129,7 +154,7 @@ void Net::SetInput(size_t input, std::span<const float> values,
 void Net::Run(const StepState& state) {
   for (const Replay& stage : stages_) stage(state);
   for (size_t i = 0; i < metric_counts_.size(); ++i)
-    metric_counts_[i] += std::min(plan_.metrics[i].rows, state.samples);
+    metric_counts_[i] += plan_.metrics[i].part.RowsAmong(state.samples);
 }
 
 MetricTotal Net::Metric(size_t metric) const {

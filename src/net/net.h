@@ -10,6 +10,7 @@
 
 #include "net/param_store.h"
 #include "net/param_traffic.h"
+#include "net/peer_link.h"
 #include "net/plan.h"
 #include "tensor/collective.h"
 #include "tensor/device.h"
@@ -25,9 +26,10 @@ struct MetricTotal {
 class Net {
  public:
   // All must outlive the net. A training net without a local update needs
-  // gradients in `params`, and tells `traffic` of them if there is one.
+  // gradients in `params`, and tells `traffic` of them if there is one. A plan
+  // that exchanges values needs `peers`.
   Net(const Plan& plan, ParamStore& params, Device& device, Collective& group,
-      ParamTraffic* traffic = nullptr);
+      ParamTraffic* traffic = nullptr, PeerLink* peers = nullptr);
 
   // What the constructor would allocate on `device`.
   static int64_t Bytes(const Plan& plan, Device& device);
@@ -36,7 +38,8 @@ class Net {
   void SetInput(size_t input, std::span<const float> values,
                 std::span<const int32_t> labels);
 
-  // Forward and, for kTrain, backward and any local update.
+  // Forward and, for kTrain, backward and any local update. `state.samples`
+  // counts in the whole batch.
   void Run(const StepState& state);
 
   // Of Plan::metrics[metric]. Reading it waits for the device. Setting it to {}
@@ -50,7 +53,8 @@ class Net {
  private:
   // What an instruction that is no operation asks of others, or null.
   [[nodiscard]] Replay CallFor(const Instruction& instruction,
-                               Collective& group, ParamTraffic* traffic) const;
+                               Collective& group, ParamTraffic* traffic,
+                               PeerLink* peers) const;
 
   const Plan& plan_;
   Device& device_;

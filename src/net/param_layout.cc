@@ -4,17 +4,24 @@
 
 namespace singa {
 
-ParamLayout::ParamLayout(const ParamTable& table) {
+ParamLayout::ParamLayout(const ParamTable& table, std::optional<int> worker) {
+  const auto add = [this](Row row, int64_t& end, int64_t count) {
+    places.push_back({row, end, count});
+    if (count > 0) end += Padded(count);
+  };
   for (const StoredParam& param : table) {
-    int64_t& end = param.trained() ? trained_values : untrained_values;
-    places.push_back({param.trained(), end, CountValues(param.spec.shape)});
-    end += Padded(places.back().count);
+    if (param.in_pieces()) {
+      add(Row::kPieces, piece_values, worker ? param.CountAt(*worker) : 0);
+    } else if (param.trained()) {
+      add(Row::kTrained, trained_values, CountValues(param.spec.shape));
+    } else {
+      add(Row::kUntrained, untrained_values, CountValues(param.spec.shape));
+    }
   }
 }
 
 int64_t ParamLayout::Padded(int64_t count) {
-  constexpr int64_t kFloat = sizeof(float);
-  return PaddedBytes(count * kFloat) / kFloat;
+  return PaddedBytes(count * kFloatBytes) / kFloatBytes;
 }
 
 }  // namespace singa

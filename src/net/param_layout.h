@@ -4,30 +4,39 @@
 #define SINGA_NET_PARAM_LAYOUT_H_
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "net/param_table.h"
 
 namespace singa {
 
-// There are two rows of float32 values, in table order: the trained parameters,
-// and the rest, which are running statistics and whatever only a test net has.
-// Gradients and optimiser state follow the first row. No device changes this,
-// so stores, servers and the wire share it.
+inline constexpr int64_t kFloatBytes = sizeof(float);
+
+// There are three rows of float32 values, each in table order. Gradients and
+// optimiser state follow the first two. No device changes this, so stores,
+// servers and the wire share it.
 struct ParamLayout {
+  enum class Row {
+    kTrained,   // The trained parameters that every worker has.
+    kPieces,    // One worker's pieces of the other trained ones.
+    kUntrained  // Running statistics, and whatever only a test net has.
+  };
   struct Place {
-    bool trained = false;  // Which row it is in.
+    Row row = Row::kUntrained;
     int64_t first = 0;
     int64_t count = 0;
   };
 
-  explicit ParamLayout(const ParamTable& table);
+  // Without a worker, there are no pieces.
+  explicit ParamLayout(const ParamTable& table, std::optional<int> worker = {});
 
   // The values that `count` take with the zeros that follow them.
   static int64_t Padded(int64_t count);
 
   std::vector<Place> places;  // By parameter.
   int64_t trained_values = 0;
+  int64_t piece_values = 0;
   int64_t untrained_values = 0;
 };
 

@@ -3,7 +3,11 @@
 namespace singa {
 namespace {
 
-constexpr int64_t kFloat = sizeof(float);
+std::span<float> RowIn(std::byte* rows, int64_t row, int64_t count) {
+  if (rows == nullptr) return {};
+  return {reinterpret_cast<float*>(rows) + row * count,
+          static_cast<size_t>(count)};
+}
 
 }  // namespace
 
@@ -11,14 +15,14 @@ ParamStore::ParamStore(const ParamTable& table, int state_count, Device& device)
     : device_(device),
       layout_(std::make_shared<ParamLayout>(table)),
       trained_(device.Allocate(layout_->trained_values * (1 + state_count) *
-                               kFloat)),
-      untrained_(device.Allocate(layout_->untrained_values * kFloat)) {}
+                               kFloatBytes)),
+      untrained_(device.Allocate(layout_->untrained_values * kFloatBytes)) {}
 
 ParamStore::ParamStore(const ParamStore& other, Device& device)
     : device_(device),
       layout_(other.layout_),
       trained_(other.trained_),
-      untrained_(device.Allocate(layout_->untrained_values * kFloat)) {}
+      untrained_(device.Allocate(layout_->untrained_values * kFloatBytes)) {}
 
 int ParamStore::Slots(const StoredParam& param, int state_count) {
   return param.trained() ? 1 + state_count : 1;
@@ -27,11 +31,29 @@ int ParamStore::Slots(const StoredParam& param, int state_count) {
 int64_t ParamStore::Bytes(const ParamTable& table, int state_count) {
   const ParamLayout layout(table);
   return (layout.trained_values * (1 + state_count) + layout.untrained_values) *
-         kFloat;
+         kFloatBytes;
+}
+
+void ParamStore::AddPieces(const ParamTable& table, int worker,
+                           int state_count) {
+  layout_ = std::make_shared<ParamLayout>(table, worker);
+  piece_slots_ = 1 + state_count;
+  pieces_ =
+      device_.Allocate(layout_->piece_values * piece_slots_ * kFloatBytes);
+}
+
+bool ParamStore::HasPiece(int param, int slot) const {
+  return param >= 0 && param < std::ssize(layout_->places) &&
+         layout_->places[param].row == ParamLayout::Row::kPieces && slot >= 0 &&
+         slot < piece_slots_;
+}
+
+void ParamStore::AddPieceGradients() {
+  piece_gradients_ = device_.Allocate(layout_->piece_values * kFloatBytes);
 }
 
 void ParamStore::AddGradients() {
-  gradients_ = device_.Allocate(layout_->trained_values * kFloat);
+  gradients_ = device_.Allocate(layout_->trained_values * kFloatBytes);
 }
 
 void ParamStore::Read(int param, int slot, int64_t first,
@@ -48,20 +70,27 @@ void ParamStore::Write(int param, int slot, int64_t first,
 
 float* ParamStore::Address(int param, int slot) const {
   const ParamLayout::Place& place = layout_->places.at(param);
-  return (place.trained ? Trained(slot) : Untrained()).data() + place.first;
+  if (place.row == ParamLayout::Row::kUntrained)
+    return Untrained().data() + place.first;
+  return (place.row == ParamLayout::Row::kPieces ? Pieces(slot) : Trained(slot))
+             .data() +
+         place.first;
 }
 
 std::span<float> ParamStore::Trained(int slot) const {
   const int64_t count = layout_->trained_values;
-  float* row = slot == kGradientSlot
-                   ? reinterpret_cast<float*>(gradients_.get())
-                   : reinterpret_cast<float*>(trained_.get()) + slot * count;
-  return {row, static_cast<size_t>(count)};
+  return slot == kGradientSlot ? RowIn(gradients_.get(), 0, count)
+                               : RowIn(trained_.get(), slot, count);
+}
+
+std::span<float> ParamStore::Pieces(int slot) const {
+  const int64_t count = layout_->piece_values;
+  return slot == kGradientSlot ? RowIn(piece_gradients_.get(), 0, count)
+                               : RowIn(pieces_.get(), slot, count);
 }
 
 std::span<float> ParamStore::Untrained() const {
-  return {reinterpret_cast<float*>(untrained_.get()),
-          static_cast<size_t>(layout_->untrained_values)};
+  return RowIn(untrained_.get(), 0, layout_->untrained_values);
 }
 
 }  // namespace singa

@@ -43,7 +43,17 @@ class ParamStore final : public ParamArrays {
   // What the first constructor would allocate.
   static int64_t Bytes(const ParamTable& table, int state_count);
 
+  // Adds the pieces that `worker` holds. The constructors leave them out.
+  void AddPieces(const ParamTable& table, int worker, int state_count);
+  // For the trained parameters that are not in pieces, and for those that are.
   void AddGradients();
+  void AddPieceGradients();
+
+  [[nodiscard]] bool HasPiece(int param, int slot) const;
+  // The values of `param` that are here.
+  [[nodiscard]] int64_t Count(int param) const {
+    return layout_->places.at(param).count;
+  }
 
   void Read(int param, int slot, int64_t first,
             std::span<float> values) const override;
@@ -54,6 +64,7 @@ class ParamStore final : public ParamArrays {
   [[nodiscard]] float* Address(int param, int slot) const;
   // The rows of the ParamLayout, in device memory.
   [[nodiscard]] std::span<float> Trained(int slot) const;
+  [[nodiscard]] std::span<float> Pieces(int slot) const;
   [[nodiscard]] std::span<float> Untrained() const;
 
  private:
@@ -62,6 +73,9 @@ class ParamStore final : public ParamArrays {
   std::shared_ptr<std::byte> trained_;  // One row for each slot.
   Buffer untrained_;
   Buffer gradients_;
+  int piece_slots_ = 0;
+  Buffer pieces_;  // One row for each slot.
+  Buffer piece_gradients_;
 };
 
 }  // namespace singa

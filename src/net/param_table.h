@@ -3,6 +3,7 @@
 #ifndef SINGA_NET_PARAM_TABLE_H_
 #define SINGA_NET_PARAM_TABLE_H_
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -11,11 +12,37 @@
 
 namespace singa {
 
+// The part of a parameter that one worker holds: some columns of it, when it is
+// seen as a matrix. They are stored row after row.
+struct Piece {
+  // Of an array whose features lie along `spec.feature_axis`, divided among the
+  // first `holders` workers.
+  static Piece Of(const ParamSpec& spec, int worker, int holders);
+
+  [[nodiscard]] int64_t count() const { return rows * columns; }
+  // How many of its values come before value `index` of the whole.
+  [[nodiscard]] int64_t CountBefore(int64_t index) const {
+    return index / width * columns +
+           std::clamp(index % width - first, int64_t{0}, columns);
+  }
+
+  int64_t rows = 1, width = 1;  // Of the whole.
+  int64_t first = 0, columns = 0;
+};
+
 // A parameter or a running statistic. Tied uses have one entry, the owner's.
 struct StoredParam {
   // Whether an updater may change it.
   [[nodiscard]] bool trained() const {
     return in_training && IsTrained(spec.role);
+  }
+  [[nodiscard]] bool in_pieces() const { return holders > 0; }
+  [[nodiscard]] Piece PieceOf(int worker) const {
+    return Piece::Of(spec, worker, holders);
+  }
+  // The values of it that `worker` computes with.
+  [[nodiscard]] int64_t CountAt(int worker) const {
+    return in_pieces() ? PieceOf(worker).count() : CountValues(spec.shape);
   }
   [[nodiscard]] const ParamProto& options() const {
     return conf != nullptr ? *conf : ParamProto::default_instance();
@@ -28,6 +55,9 @@ struct StoredParam {
   bool in_training = false;           // Whether the training net uses it.
   // False while only tied uses have been planned, which fix just its size.
   bool shape_known = true;
+  // If not 0, each of this many workers of a group has a piece of it, and no
+  // worker has the rest. Only a trained parameter is kept so.
+  int holders = 0;
 };
 
 // Filled by MakePlan, in net order.

@@ -9,8 +9,8 @@
 namespace singa {
 namespace {
 
-// Takes a training plan as Lower leaves it. Its graph has a loss.
-void RequireGradient(const Job& job, const Graph& graph, const Plan& plan) {
+// Takes a training plan as Lower leaves it. It has a loss.
+void RequireGradient(const Job& job, const Plan& plan) {
   const auto has_params = [](const LayerSummary& layer) {
     return !layer.params.empty();
   };
@@ -22,10 +22,11 @@ void RequireGradient(const Job& job, const Graph& graph, const Plan& plan) {
       std::any_of(work.begin(), work.end(), is_gradient)) {
     return;
   }
-  const LayerProto& loss =
-      *std::find_if(graph.begin(), graph.end(), [](const Node& node) {
-         return node.traits().is_loss;
-       })->conf;
+  const LayerProto& loss = *std::find_if(plan.layers.begin(), plan.layers.end(),
+                                         [](const LayerSummary& layer) {
+                                           return layer.traits.is_loss;
+                                         })
+                                ->conf;
   throw job.Error(
       loss, "srclayers",
       "layer \"" + loss.name() +
@@ -35,13 +36,6 @@ void RequireGradient(const Job& job, const Graph& graph, const Plan& plan) {
 }
 
 }  // namespace
-
-int64_t MostWorkers(const Plan& whole) {
-  int64_t most = whole.mixes_rows != nullptr ? 1 : INT64_MAX;
-  for (const InputPort& input : whole.inputs)
-    most = std::min(most, input.part.whole);
-  return most;
-}
 
 std::string DescribeLargestLayer(const Plan& plan) {
   int64_t most = 0;
@@ -60,11 +54,13 @@ std::string DescribeLargestLayer(const Plan& plan) {
 Plan MakePlan(const Job& job, const PlanRequest& request, ParamTable& params) {
   Graph graph = InferShapes(job, request);
   BindParams(job, request.phase, graph, params);
-  Plan plan = Lower(graph, request, params);
-  if (request.phase == kTrain) RequireGradient(job, graph, plan);
+  Plan plan = Lower(Partition(graph, request, params), request, params);
+  if (request.phase == kTrain && request.splits.empty())
+    RequireGradient(job, plan);
   if (request.local_update)
     UpdateLocally(*request.local_update, params, plan.program);
   Fuse(plan.program);
+  SendEarly(plan.program);
   PlanMemory(plan.program);
   return plan;
 }

@@ -12,8 +12,10 @@
 #include "base/batch_part.h"
 #include "base/shape.h"
 #include "config/job.h"
+#include "net/layer_summary.h"
 #include "net/param_table.h"
 #include "net/program.h"
+#include "net/split.h"
 #include "tensor/update_rule.h"
 
 namespace singa {
@@ -30,22 +32,18 @@ struct PlanRequest {
   // For kTrain. With a rule the net updates its own parameters; without, it
   // leaves their gradients in the ParamStore.
   std::optional<UpdateRule> local_update;
-  // The net holds part `worker` of `workers` of each batch. See MostWorkers.
+  // Whether that rule is only for the parameters that are in pieces.
+  bool updates_only_pieces = false;
+  // The net is the part that `worker` of `workers` has of layers which are
+  // split as `splits` says. Without splits it is the whole.
   int worker = 0;
   int workers = 1;
+  NetSplit splits;
   // Whether a batch may be short (StepState::samples).
   bool short_batches = false;
   // Keeps every layer's output and gradient for Net::Read, at the cost
   // of fusion and memory.
   bool keep_values = false;
-};
-
-// One layer, for people.
-struct LayerSummary {
-  const LayerProto* conf = nullptr;
-  std::vector<Shape> outputs;
-  std::vector<int> params;  // Places in the ParamTable.
-  Tensor value, gradient;   // Of the first output, under keep_values.
 };
 
 // A layer that reads the labels of an input, which must be below `classes`.
@@ -56,7 +54,7 @@ struct LabelUse {
 
 struct InputPort {
   const LayerProto* conf = nullptr;
-  BatchPart part;
+  BatchPart part;  // It may have no rows.
   Tensor values, labels;
   std::vector<LabelUse> label_uses;
 };
@@ -65,7 +63,7 @@ struct InputPort {
 struct MetricPlan {
   std::string layer;
   std::string name;  // "loss" or "accuracy".
-  int64_t rows = 0;  // This worker's terms per full batch.
+  BatchPart part;    // The rows for which this worker adds a term.
   Tensor total;
 };
 
@@ -73,15 +71,11 @@ struct Plan {
   std::vector<LayerSummary> layers;  // In net order, as are the next two.
   std::vector<InputPort> inputs;
   std::vector<MetricPlan> metrics;
-  std::map<int, Tensor> gradients;  // By parameter, without local_update.
-  // A layer that moves samples to other rows, if there is one.
-  const LayerProto* mixes_rows = nullptr;
+  std::map<int, Tensor> gradients;  // Those left in the store, by parameter.
+  // Whether the workers of the group can run their nets only together.
+  bool exchanges_values = false;
   Program program;
 };
-
-// The most workers among which the batch of a whole net can be split: each
-// needs a row of every input, and rows must stay where they are.
-int64_t MostWorkers(const Plan& whole);
 
 // A sentence about the layer with the largest tensor, for when memory is short.
 std::string DescribeLargestLayer(const Plan& plan);

@@ -33,6 +33,25 @@ struct GroupSum {
   Tensor values{};
 };
 
+// Hands `count` values of four bytes to a worker of the group, without waiting.
+// What one worker sends to another is received in order.
+struct Send {
+  void Operands(auto&& f) { f(values, Access::kRead); }
+
+  int worker = 0;
+  int64_t count = 0;
+  Tensor values{};
+  bool exact = false;  // Whether they must not be rounded on the way.
+};
+
+struct Receive {
+  void Operands(auto&& f) { f(values, Access::kWrite); }
+
+  int worker = 0;
+  int64_t count = 0;
+  Tensor values{};
+};
+
 // Marks where a step first reads a parameter that is updated elsewhere.
 struct ValueNeeded {
   int param = -1;
@@ -54,11 +73,14 @@ struct Instruction {
     };
     if (auto* operation = std::get_if<Operation>(&work)) {
       std::visit([&](auto& op) { op.Operands(present); }, *operation);
-    } else if (auto* sum = std::get_if<GroupSum>(&work)) {
-      sum->Operands(present);
-    } else if (auto* ready = std::get_if<GradientReady>(&work)) {
-      ready->Operands(present);
+      return;
     }
+    std::visit(
+        [&](auto& call) {
+          if constexpr (requires { call.Operands(present); })
+            call.Operands(present);
+        },
+        work);
   }
 
   // The operation if it is an `Op`, else null.
@@ -67,7 +89,8 @@ struct Instruction {
     return std::get_if<Op>(std::get_if<Operation>(&work));
   }
 
-  std::variant<Operation, GroupSum, ValueNeeded, GradientReady> work;
+  std::variant<Operation, GroupSum, Send, Receive, ValueNeeded, GradientReady>
+      work;
   int layer = -1;  // Its place in Plan::layers.
 };
 

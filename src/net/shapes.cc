@@ -35,7 +35,8 @@ class GraphBuilder {
       Add(*layer);
     const bool training = request_.phase == kTrain;
     const auto reports = [&](const Node& node) {
-      return node.traits().is_loss || (!training && node.label_node >= 0);
+      return node.traits().is_loss ||
+             (!training && node.traits().label_classes > 0);
     };
     if (std::none_of(graph_.begin(), graph_.end(), reports)) {
       throw job_.Error(
@@ -50,45 +51,39 @@ class GraphBuilder {
 
  private:
   void Add(const LayerProto& conf) {
-    Node node;
-    node.conf = &conf;
-    node.params_conf = &ParamsConf(conf);
-    LayerSetup setup{job_,
-                     conf,
-                     request_.phase,
-                     {},
-                     node.params_conf->param_size(),
-                     consumers_[conf.name()]};
+    const LayerProto& params_conf = ParamsConf(conf);
+    Node node{{job_,
+               conf,
+               request_.phase,
+               {},
+               params_conf.param_size(),
+               consumers_[conf.name()]},
+              &params_conf};
+    LayerSetup& setup = node.setup;
+    LayerSummary& summary = node.summary;
+    summary.conf = &conf;
     for (const std::string& source : conf.srclayers()) {
       const Edge edge = Connect(setup, source);
-      node.sources.push_back(edge);
+      summary.sources.push_back(edge);
       setup.inputs.push_back(graph_[edge.node].traits().outputs[edge.output]);
     }
     if (const auto input = request_.inputs.find(conf.name());
         input != request_.inputs.end()) {
       setup.RequireSources(0, "it reads files");
-      Shape shape = input->second.shape;
-      node.part = BatchPart::Of(shape[0], request_.worker, request_.workers);
-      shape[0] = node.part.rows;
-      node.input_traits = {.outputs = {shape},
-                           .layout = LayerTraits::Wants::kPlain};
+      summary.is_input = true;
+      summary.traits = {.outputs = {input->second.shape},
+                        .layout = LayerTraits::Wants::kPlain};
     } else {
-      if (!node.sources.empty())
-        setup.part = node.part = PartOf(node.sources[0]);
-      node.layer = MakeLayer(setup);
+      if (!setup.inputs.empty())
+        setup.part = BatchPart::Of(setup.inputs[0][0], 0, 1);
+      summary.traits = MakeLayer(setup)->traits();
     }
-    if (node.traits().label_classes > 0) TakeLabels(setup, node);
+    summary.inputs = setup.inputs;
+    if (node.traits().label_classes > 0) TakeLabels(setup, summary);
     Check(setup, node.traits());
     places_[conf.name()] = static_cast<int>(graph_.size());
     dealt_.push_back(0);
     graph_.push_back(std::move(node));
-  }
-
-  // Only a net that is not split changes the number of rows.
-  [[nodiscard]] BatchPart PartOf(Edge edge) const {
-    const Node& source = graph_[edge.node];
-    const int64_t rows = source.traits().outputs[edge.output][0];
-    return request_.workers > 1 ? source.part : BatchPart{0, rows, rows};
   }
 
   // A test layer borrows the parameters of its namesake in training, by
@@ -110,16 +105,17 @@ class GraphBuilder {
           "srclayers",
           fmt::format("its source \"{}\" is a {}, which only reports and has "
                       "no output. Read an earlier layer.",
-                      source, LayerType_Name(graph_[node].conf->type())));
+                      source, LayerType_Name(graph_[node].setup.conf.type())));
     }
     return {node, traits.deals_outputs ? dealt_[node]++ : 0};
   }
 
   // Whether the input has labels is for its data to say: see LabelUse.
-  void TakeLabels(const LayerSetup& setup, Node& node) const {
-    node.label_node = node.sources.back().node;
-    node.sources.pop_back();
-    const std::string& source = graph_[node.label_node].conf->name();
+  void TakeLabels(const LayerSetup& setup, LayerSummary& layer) const {
+    layer.sources.back().output = Edge::kLabels;
+    layer.inputs.back() = {layer.inputs.back()[0], 1};
+    const std::string& source =
+        graph_[layer.sources.back().node].setup.conf.name();
     if (!request_.inputs.contains(source)) {
       throw setup.Error(
           "srclayers",

@@ -30,8 +30,8 @@ uint64_t Digest(const Feed& feed) {
 
 Briefing Briefing::Of(const RunPlan& whole, const Topology& topology) {
   const PhasePlan& train = whole.train.value();
-  Briefing briefing{train.WorkersAmong(topology.workers_per_group),
-                    TrainedArrays(whole.params, train.net), ""};
+  Briefing briefing{BusyWorkers(train.splits), 0,
+                    TrainedArrays(whole.params, train.net, topology), ""};
   if (topology.worker_processes() == 1) return briefing;
   for (const PhasePlan* phase : whole.Phases()) {
     for (size_t i = 0; i < phase->feeds.size(); ++i) {
@@ -55,6 +55,7 @@ Briefing Briefing::Receive(Mailbox& mailbox) {
       message);
   const std::span<const TrainedArray> arrays = message.As<TrainedArray>();
   return Briefing{static_cast<int>(workers),
+                  message.header.number,
                   {arrays.begin(), arrays.end()},
                   std::string(TextOf(mailbox.Await(MessageKind::kDataDigest,
                                                    NodeMap::Main(0))))};
@@ -62,7 +63,8 @@ Briefing Briefing::Receive(Mailbox& mailbox) {
 
 void Briefing::SendToAll(Mailbox& mailbox) const {
   for (int rank = 1; rank < mailbox.nodes().topology().processes(); ++rank) {
-    mailbox.Send(NodeMap::Main(rank), {MessageKind::kBriefing, workers},
+    mailbox.Send(NodeMap::Main(rank),
+                 {MessageKind::kBriefing, workers, updates},
                  std::as_bytes(std::span(arrays)));
     mailbox.Send(NodeMap::Main(rank), {MessageKind::kDataDigest},
                  BytesOf(data));

@@ -22,7 +22,8 @@ struct Briefing {
   // Throws InputError unless the two come from the same data.
   void RequireSameData(const Briefing& own, const std::string& own_name) const;
 
-  int workers = 1;  // Those of each group that have samples: the first ones.
+  int workers = 1;      // Those of each group that have work: the first ones.
+  int64_t updates = 0;  // That the model has had.
   std::vector<TrainedArray> arrays;
   std::string data;  // A line for each input layer.
 };

@@ -4,21 +4,25 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
+#include <set>
 #include <vector>
 
 #include "base/text.h"
+#include "net/cost_model.h"
+#include "net/param_store.h"
+#include "train/bytes_sent.h"
 #include "train/placement.h"
 #include "train/rank_plan.h"
 
 namespace singa {
 namespace {
 
-using Row = std::array<std::string, 4>;
+using Row = std::vector<std::string>;
 
 std::string Table(const std::vector<Row>& rows) {
-  std::array<size_t, std::tuple_size_v<Row>> widths{};
+  std::vector<size_t> widths;
   for (const Row& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
     for (size_t i = 0; i < row.size(); ++i)
       widths[i] = std::max(widths[i], row[i].size());
   }
@@ -32,36 +36,64 @@ std::string Table(const std::vector<Row>& rows) {
   return text + '\n';
 }
 
-std::string DescribeNet(const PhasePlan& phase, const ParamTable& params) {
+// Says where the split is not what the job or the table suggests.
+std::string RemarkOn(const LayerSummary& layer, const LayerSplit& split,
+                     int workers) {
+  if (layer.is_input)
+    return split.copied
+               ? fmt::format("read whole by {} of the workers", split.holders)
+               : "";
+  if (!split.reason.empty())
+    return fmt::format("not as written: {}", split.reason);
+  if (split.split == Split::kWhole || split.holders == workers) return "";
+  return fmt::format("on {} of the workers", split.holders);
+}
+
+std::string DescribeNet(const PhasePlan& phase, const ParamTable& params,
+                        int workers) {
   std::string text = fmt::format("The {} net\n", PhaseName(phase.phase));
   for (size_t i = 0; i < phase.feeds.size(); ++i) {
     text += fmt::format("  {} samples from \"{}\"\n", phase.feeds[i]->samples(),
                         phase.net.inputs[i].conf->name());
   }
-  std::vector<Row> rows{{"layer", "type", "output shape", "parameters"}};
-  for (const LayerSummary& layer : phase.net.layers) {
+  std::vector<Row> rows{
+      {"layer", "type", "split", "output shape", "parameters"}};
+  for (size_t i = 0; i < phase.net.layers.size(); ++i) {
+    const LayerSummary& layer = phase.net.layers[i];
     std::vector<std::string> shapes;
     std::vector<std::string> names;
-    shapes.reserve(layer.outputs.size());
+    shapes.reserve(layer.traits.outputs.size());
     names.reserve(layer.params.size());
-    for (const Shape& shape : layer.outputs) shapes.push_back(ShapeText(shape));
+    for (const Shape& shape : layer.traits.outputs)
+      shapes.push_back(ShapeText(shape));
     for (const int param : layer.params) names.push_back(params[param].name);
     rows.push_back({layer.conf->name(), LayerType_Name(layer.conf->type()),
+                    std::string(SplitName(phase.splits[i].split)),
                     fmt::format("{}", fmt::join(shapes, " ")),
-                    fmt::format("{}", fmt::join(names, ", "))});
+                    fmt::format("{}", fmt::join(names, ", ")),
+                    RemarkOn(layer, phase.splits[i], workers)});
+  }
+  constexpr int kSplitColumn = 2;
+  if (workers == 1) {
+    for (Row& row : rows) row.erase(row.begin() + kSplitColumn);
   }
   return text + Table(rows);
 }
 
+std::string RemarkOn(const StoredParam& param) {
+  if (!IsTrained(param.spec.role)) return "running statistic";
+  if (param.holders == 1) return "only on the first worker";
+  return param.in_pieces() ? fmt::format("in {} pieces", param.holders) : "";
+}
+
 std::string DescribeParams(const ParamTable& params) {
-  std::vector<Row> rows{{"name", "shape", "values", ""}};
+  std::vector<Row> rows{{"name", "shape", "values"}};
   int64_t total = 0;
   for (const StoredParam& param : params) {
     const int64_t count = CountValues(param.spec.shape);
-    const bool trained = IsTrained(param.spec.role);
-    if (trained) total += count;
+    if (IsTrained(param.spec.role)) total += count;
     rows.push_back({param.name, ShapeText(param.spec.shape),
-                    std::to_string(count), trained ? "" : "running statistic"});
+                    std::to_string(count), RemarkOn(param)});
   }
   return fmt::format("Parameters: {} values\n{}", total, Table(rows));
 }
@@ -122,13 +154,51 @@ std::string DescribePlacement(const NodeMap& nodes, const std::string& device) {
        ++rank) {
     rows.push_back({fmt::format("rank {}", rank),
                     DescribeMembers("worker", nodes.WorkersOf(rank)),
-                    DescribeMembers("server", nodes.ServersOf(rank)), ""});
+                    DescribeMembers("server", nodes.ServersOf(rank))});
   }
-  if (topology.processes() > kMostRanksShown)
-    rows.push_back({"...", "", "", ""});
+  if (topology.processes() > kMostRanksShown) rows.push_back({"..."});
   text += Table(rows);
   text.pop_back();
   return text;
+}
+
+// Of the first worker, which has the whole layers, and of the last, which has
+// the largest of uneven parts. A server's memory is not in it.
+std::string DescribeWorkerMemory(const Job& job, const Topology& topology,
+                                 const RunPlan& whole, Device& device) {
+  const int workers = BusyWorkers(whole.train.value().splits);
+  const int state_count = topology.server_groups == 0 ? whole.state_count : 0;
+  std::string text;
+  for (const int index : std::set{0, workers - 1}) {
+    const RunPlan plan =
+        PlanWorker(job, whole, {0, topology.worker_groups, index, workers});
+    MemoryNeeds needs;
+    AddNets(plan, kCpu, device, needs);
+    needs[kCpu].params =
+        ParamStore::Bytes(plan.params, state_count) + OwnParamBytes(plan);
+    text += fmt::format("Memory of worker {}: {}\n", index, needs[kCpu].Text());
+  }
+  return text;
+}
+
+std::string DescribeTraffic(const BytesSent& sent) {
+  if (sent.total() == 0) return "Sent per step: 0 bytes\n";
+  return fmt::format(
+      "Sent per step: {} bytes ({}) between processes\n  {} for parameters, {} "
+      "for the values of layers\n",
+      sent.total(), BytesText(sent.total()), BytesText(sent.params),
+      BytesText(sent.values));
+}
+
+std::string PredictTime(const Job& job, const Topology& topology,
+                        const RunPlan& plan) {
+  if (!plan.train) return "";
+  CostModel model(job.proto(), topology, plan.train->net, plan.params);
+  return fmt::format(
+      "Predicted time per step: {:.3f} ms (link_gbps: {:g}, worker_gflops: "
+      "{:g})\n",
+      1e3 * model.Seconds(plan.train->splits),
+      job.proto().cluster().link_gbps(), model.worker_gflops());
 }
 
 }  // namespace
@@ -136,36 +206,37 @@ std::string DescribePlacement(const NodeMap& nodes, const std::string& device) {
 RunSummary SummarizeRun(const Job& job, const Topology& topology,
                         const RunPlan& plan, const Devices& devices) {
   const NodeMap nodes(topology);
+  const std::unique_ptr<Device> device = devices.Open(devices.GpuOf(0));
   MemoryNeeds memory;
-  int64_t sent = 0;
+  BytesSent sent;
   if (topology.is_alone()) {
-    memory =
-        MeasureAlone(plan, devices.GpuOf(0), *devices.Open(devices.GpuOf(0)));
+    memory = MeasureAlone(plan, devices.GpuOf(0), *device);
   } else {
     const PhasePlan& train = plan.train.value();
-    const int workers = train.WorkersAmong(topology.workers_per_group);
-    const Chunks chunks(TrainedArrays(plan.params, train.net), topology);
-    memory = MeasureMemory(job, nodes,
-                           PlanRank(job, nodes, 0, &plan, workers, devices),
-                           &plan, chunks, devices);
-    sent = BytesSentPerStep(nodes, chunks, workers);
+    const Chunks chunks(TrainedArrays(plan.params, train.net, topology),
+                        topology);
+    memory = MeasureMemory(
+        job, nodes,
+        PlanRank(job, nodes, 0, &plan, BusyWorkers(train.splits), devices),
+        &plan, chunks, devices);
+    sent = BytesSent::PerStep(nodes, plan, chunks);
   }
 
   std::string text;
   for (const PhasePlan* phase : plan.Phases())
-    text += DescribeNet(*phase, plan.params);
+    text += DescribeNet(*phase, plan.params, topology.workers_per_group);
   text += DescribeParams(plan.params);
   for (const auto& [gpu, need] : memory) {
     text += fmt::format(
         "Memory{}: {}{}\n", gpu == kCpu ? "" : fmt::format(" on GPU {}", gpu),
         need.Text(), topology.processes() > 1 ? " in rank 0" : "");
   }
+  if (topology.workers_per_group > 1)
+    text += DescribeWorkerMemory(job, topology, plan, *device);
   text +=
       DescribePlacement(nodes, DescribeDevices(job.proto(), topology, devices));
-  text += fmt::format(
-      "Sent per step: {} bytes{}\n", sent,
-      sent > 0 ? fmt::format(" ({}) between processes", BytesText(sent)) : "");
-  return {text, memory};
+  return {text + DescribeTraffic(sent) + PredictTime(job, topology, plan),
+          memory};
 }
 
 }  // namespace singa

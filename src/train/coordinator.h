@@ -24,7 +24,7 @@ namespace singa {
 // exactly once.
 class Coordinator {
  public:
-  // `workers` of each group have samples. All arguments must outlive this.
+  // `workers` of each group have work. All arguments must outlive this.
   Coordinator(const JobProto& job, Mailbox& mailbox, int workers,
               const TrainingState& start, Keeper& keeper, Recorder& recorder);
 

@@ -6,12 +6,14 @@
 #include <cstdio>
 #include <memory>
 
+#include "base/output_file.h"
 #include "cluster/launch.h"
 #include "config/job.h"
 #include "config/settings.h"
 #include "config/trainable.h"
 #include "optim/schedule.h"
 #include "train/check_summary.h"
+#include "train/net_picture.h"
 #include "train/phase_runner.h"
 #include "train/placement.h"
 #include "train/plan_warnings.h"
@@ -48,15 +50,28 @@ struct TestSetup {
 };
 
 // Does all of -check that is left once the run is planned.
-void Describe(const Job& job, const Topology& topology, const RunPlan& plan,
-              const StartingPoint& start, const Devices& devices) {
+void Describe(const Job& job, const RunOptions& options,
+              const Topology& topology, const RunPlan& plan,
+              const StartingPoint& start, const Devices& devices, Log& log) {
   const RunSummary summary = SummarizeRun(job, topology, plan, devices);
   std::string text = summary.text;
   for (const ModelFile& file : start.files)
     text += fmt::format("Loads: {}\n", file.path);
   std::fwrite(text.data(), 1, text.size(), stdout);
   std::fflush(stdout);
-  RequireMemory(job, summary.memory, &plan, devices);
+  if (!options.graph_path.empty()) {
+    AtomicFile file(options.graph_path);
+    file.draft().Append(DrawNet(*plan.Phases().front()));
+    file.Commit();
+  }
+  try {
+    RequireMemory(job, summary.memory, &plan, devices);
+  } catch (const InputError& error) {
+    if (topology.processes() == 1) throw;
+    // The job may be meant for larger hosts than this one.
+    log.Warning(
+        fmt::format("rank 0 could not run on this machine: {}", error.what()));
+  }
 }
 
 void Check(const Job& job, const RunOptions& options, const Topology& topology,
@@ -65,12 +80,13 @@ void Check(const Job& job, const RunOptions& options, const Topology& topology,
   if (options.test) {
     const TestSetup setup(job, options, log);
     InitialValues(job, setup.plan, setup.start, log).Check();
-    return Describe(job, topology, setup.plan, setup.start, devices);
+    return Describe(job, options, topology, setup.plan, setup.start, devices,
+                    log);
   }
   const TrainingSetup setup(
       job, topology, {.resume = options.resume, .only_check = true}, log);
   setup.values().Check();
-  Describe(job, topology, setup.plan(), setup.start(), devices);
+  Describe(job, options, topology, setup.plan(), setup.start(), devices, log);
 }
 
 void Test(const Job& job, const RunOptions& options, const Devices& devices,
@@ -88,7 +104,10 @@ void Test(const Job& job, const RunOptions& options, const Devices& devices,
   LogProcess(0, options.host + ":0", log);
   LogWorkerStart({}, device->Name(), log);
   // A test has nothing to save, so a signal ends the process at once.
-  runner.Evaluate(0, [] { return true; });
+  for (int64_t batch = 0; batch < runner.batches(); ++batch) {
+    runner.LoadBatch(batch);
+    runner.EvaluateBatch(0, batch);
+  }
   std::vector<double> terms;
   runner.TakeTerms(true, terms);
   runner.AddTerms(terms);

@@ -22,6 +22,7 @@ struct RunOptions {
   bool resume = false;
   bool test = false;   // Tests the trained model instead of training.
   bool check = false;  // Only checks what the run would use, and describes it.
+  std::string graph_path;  // Where a check draws the net, if anywhere.
   std::string model_path;
   std::string settings_path;
   std::optional<int64_t> job_id;

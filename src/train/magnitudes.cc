@@ -26,7 +26,7 @@ void LogMagnitudes(int64_t step, const Plan& plan, const Net& net,
                     layer.conf->name(), MeanMagnitude(net.Read(layer.value)),
                     MeanMagnitude(net.Read(layer.gradient)));
     for (const int param : layer.params) {
-      std::vector<float> values(CountValues(params[param].spec.shape));
+      std::vector<float> values(store.Count(param));
       store.Read(param, 0, 0, values);
       line +=
           fmt::format(" {}:{:e}", params[param].name, MeanMagnitude(values));

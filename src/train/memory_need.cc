@@ -9,18 +9,29 @@
 namespace singa {
 
 std::string MemoryNeed::Text() const {
+  return fmt::format("{} ({})", BytesText(total()), Parts());
+}
+
+std::string MemoryNeed::Parts() const {
   return fmt::format(
-      "{} ({} for parameters and optimiser state, {} for layers, {} for data)",
-      BytesText(total()), BytesText(params), BytesText(nets), BytesText(data));
+      "{} for parameters and optimiser state, {} for layers, {} for data",
+      BytesText(params), BytesText(nets), BytesText(data));
 }
 
 void AddNets(const RunPlan& plan, int gpu, Device& device, MemoryNeeds& needs) {
   for (const PhasePlan* phase : plan.Phases()) {
-    if (phase->sits_out) continue;
     needs[gpu].nets += Net::Bytes(phase->net, device);
     for (const auto& feed : phase->feeds)
       needs[kCpu].data += feed->memory_bytes();
   }
+}
+
+int64_t OwnParamBytes(const RunPlan& plan) {
+  const ParamLayout layout(plan.params, plan.role.index);
+  const int piece_arrays = plan.updates_pieces ? 1 + plan.state_count : 2;
+  return (layout.piece_values * piece_arrays +
+          (plan.updates_locally ? 0 : layout.trained_values)) *
+         kFloatBytes;
 }
 
 MemoryNeeds MeasureAlone(const RunPlan& plan, int gpu, Device& device) {
@@ -48,12 +59,11 @@ void RequireMemory(const Job& job, const MemoryNeeds& needs,
     throw job.Error(
         job.proto().neuralnet(), "",
         fmt::format(
-            "the job needs {} of memory{} ({} for parameters and optimiser "
-            "state, {} for layers, {} for data), but only {} is "
-            "available ({}); use a smaller batchsize or smaller layers{}",
+            "the job needs {} of memory{} ({}), but only {} is available ({}); "
+            "use a smaller batchsize or smaller layers, or split them over "
+            "more hosts with partition_dim: 1{}",
             BytesText(need.total()),
-            gpu == kCpu ? "" : fmt::format(" on GPU {}", gpu),
-            BytesText(need.params), BytesText(need.nets), BytesText(need.data),
+            gpu == kCpu ? "" : fmt::format(" on GPU {}", gpu), need.Parts(),
             BytesText(grant.bytes), grant.source,
             plan == nullptr
                 ? ""

@@ -17,6 +17,8 @@ struct MemoryNeed {
   [[nodiscard]] int64_t total() const { return params + nets + data; }
   // Such as "3.0 MiB (1.0 MiB for parameters and optimiser state, ...)".
   [[nodiscard]] std::string Text() const;
+  // What that has in brackets.
+  [[nodiscard]] std::string Parts() const;
 
   int64_t params = 0;  // With the optimiser state.
   int64_t nets = 0;
@@ -27,6 +29,9 @@ using MemoryNeeds = std::map<int, MemoryNeed>;  // By GPU, or kCpu.
 
 // Adds the nets of `plan`, which run on `gpu`, and their feeds.
 void AddNets(const RunPlan& plan, int gpu, Device& device, MemoryNeeds& needs);
+// The pieces and gradients of a worker, which it shares with no other.
+int64_t OwnParamBytes(const RunPlan& plan);
+
 // All that a worker needs when it is alone.
 MemoryNeeds MeasureAlone(const RunPlan& plan, int gpu, Device& device);
 

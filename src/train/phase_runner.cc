@@ -7,39 +7,36 @@ namespace singa {
 
 PhaseRunner::PhaseRunner(const PhasePlan& plan, ParamStore& params,
                          Device& device, Collective& group,
-                         ParamTraffic* traffic)
+                         ParamTraffic* traffic, PeerLink* peers)
     : plan_(plan),
+      net_(plan.net, params, device, group, traffic, peers),
       positions_(plan.feeds.size()),
-      totals_(plan.net.metrics.size()) {
-  if (!plan.sits_out) net_.emplace(plan.net, params, device, group, traffic);
-}
+      totals_(plan.net.metrics.size()) {}
 
-int64_t PhaseRunner::LoadBatch(int64_t ahead) {
-  Batch batch;
-  for (size_t i = 0; i < plan_.feeds.size(); ++i) {
-    Feed& feed = *plan_.feeds[i];
-    batch = plan_.batches == kWholeSet
-                ? feed.ReadPass(ahead)
-                : feed.Read(positions_[i] +
-                            (ahead + plan_.group) * feed.batch_size());
-    net().SetInput(i, batch.values, batch.labels);
-  }
-  return batch.samples;
-}
-
-bool PhaseRunner::Evaluate(int64_t step, const std::function<bool()>& go_on) {
+int64_t PhaseRunner::batches() const {
   const Feed& feed = *plan_.feeds.front();
-  const bool whole_set = plan_.batches == kWholeSet;
-  const int64_t batches =
-      whole_set ? CeilDiv(feed.samples(), feed.batch_size()) : plan_.batches;
-  for (int64_t batch = 0; net_ && batch < batches; ++batch) {
-    if (!go_on()) return false;
-    StepState state{.step = step};
-    const int64_t samples = LoadBatch(batch);
-    if (whole_set) state.samples = samples;
-    if (samples > 0) net_->Run(state);
+  return plan_.batches == kWholeSet ? CeilDiv(feed.samples(), feed.batch_size())
+                                    : plan_.batches;
+}
+
+void PhaseRunner::LoadBatch(int64_t ahead) {
+  for (size_t i = 0; i < plan_.feeds.size(); ++i) {
+    if (plan_.net.inputs[i].part.rows == 0) continue;
+    Feed& feed = *plan_.feeds[i];
+    const Batch batch = plan_.batches == kWholeSet
+                            ? feed.ReadPass(ahead)
+                            : feed.Read(positions_[i] + (ahead + plan_.group) *
+                                                            feed.batch_size());
+    net_.SetInput(i, batch.values, batch.labels);
   }
-  return true;
+}
+
+void PhaseRunner::EvaluateBatch(int64_t step, int64_t ahead) {
+  const Feed& feed = *plan_.feeds.front();
+  StepState state{.step = step};
+  if (plan_.batches == kWholeSet)
+    state.samples = feed.samples() - ahead * feed.batch_size();
+  net_.Run(state);
 }
 
 void PhaseRunner::Advance() {
@@ -51,8 +48,8 @@ void PhaseRunner::Advance() {
 
 void PhaseRunner::TakeTerms(bool reads, std::vector<double>& terms) {
   for (size_t i = 0; i < totals_.size(); ++i) {
-    const MetricTotal total = reads && net_ ? net_->Metric(i) : MetricTotal();
-    if (total.count > 0) net().SetMetric(i, {});
+    const MetricTotal total = reads ? net_.Metric(i) : MetricTotal();
+    if (total.count > 0) net_.SetMetric(i, {});
     terms.insert(terms.end(), {total.sum, static_cast<double>(total.count)});
   }
 }

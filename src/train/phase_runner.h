@@ -4,8 +4,6 @@
 #define SINGA_TRAIN_PHASE_RUNNER_H_
 
 #include <cstdint>
-#include <functional>
-#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -23,17 +21,18 @@ class PhaseRunner {
  public:
   // All must outlive this.
   PhaseRunner(const PhasePlan& plan, ParamStore& params, Device& device,
-              Collective& group, ParamTraffic* traffic = nullptr);
+              Collective& group, ParamTraffic* traffic = nullptr,
+              PeerLink* peers = nullptr);
 
   [[nodiscard]] const PhasePlan& plan() const { return plan_; }
-  [[nodiscard]] Net& net() { return net_.value(); }
+  [[nodiscard]] Net& net() { return net_; }
 
-  // Gives the net the batch that is `ahead` batches past the place, and
-  // returns how many of its samples are real.
-  int64_t LoadBatch(int64_t ahead);
-  // Runs PhasePlan::batches batches, and asks `go_on` before each. Returns
-  // false if it said no.
-  bool Evaluate(int64_t step, const std::function<bool()>& go_on);
+  // In one step or one evaluation.
+  [[nodiscard]] int64_t batches() const;
+  // Gives the net the batch that is `ahead` batches past the place.
+  void LoadBatch(int64_t ahead);
+  // Runs a validation or test net on that batch, once it is loaded.
+  void EvaluateBatch(int64_t step, int64_t ahead);
   // Moves the place past one step or one evaluation.
   void Advance();
 
@@ -55,7 +54,7 @@ class PhaseRunner {
 
  private:
   const PhasePlan& plan_;
-  std::optional<Net> net_;           // Unless the worker sits this phase out.
+  Net net_;
   std::vector<int64_t> positions_;   // By PhasePlan::feeds; group 0's.
   std::vector<MetricTotal> totals_;  // By Plan::metrics.
 };

@@ -126,7 +126,7 @@ class Inspector {
   }
 
   void InspectBatchNorm(const LayerSummary& layer) {
-    const ImageShape images = ImageShape::Of(layer.outputs[0]);
+    const ImageShape images = ImageShape::Of(layer.traits.outputs[0]);
     if (images.batch * images.pixels() > 1) return;
     Warn(*layer.conf,
          "batch norm over one value per channel gives the same output for "
@@ -161,28 +161,31 @@ void WarnAboutSplit(const Job& job, const RunPlan& plan,
     log.Warning(job.Where(message, field) + ": " + text);
   };
   const PhasePlan& train = plan.train.value();
-  if (const LayerProto* layer = train.net.mixes_rows) {
-    warn(*layer, "",
-         fmt::format(
-             "layer \"{}\" cuts or joins along the batch, so the first worker "
-             "of a group does all the work; set nworkers_per_group to 1",
-             layer->name()));
-  } else if (const int busy = train.WorkersAmong(workers); busy < workers) {
-    warn(job.proto().cluster(), "nworkers_per_group",
-         fmt::format(
-             "nworkers_per_group is {}, but a batch has only {} samples, so {} "
-             "will have none; raise batchsize, or use fewer workers",
-             workers, busy, workers - busy));
+  if (const int busy = BusyWorkers(train.splits); busy < workers) {
+    const auto by_batch = [](const LayerSplit& layer) {
+      return layer.split == Split::kBatch;
+    };
+
+    warn(
+        job.proto().cluster(), "nworkers_per_group",
+        std::all_of(train.splits.begin(), train.splits.end(), by_batch)
+            ? fmt::format(
+                  "nworkers_per_group is {}, but a batch has only {} samples, "
+                  "so {} will have none; raise batchsize, or use fewer workers",
+                  workers, busy, workers - busy)
+            : fmt::format("nworkers_per_group is {}, but no layer is split "
+                          "into more than {}, so {} will be idle; use fewer "
+                          "workers. -check shows each layer's split",
+                          workers, busy, workers - busy));
   }
-  const NetProto& net = job.proto().neuralnet();
-  const auto by_feature = [](const auto& conf) {
-    return conf.has_partition_dim() && conf.partition_dim() != 0;
-  };
-  if (by_feature(net) || net.auto_partition() ||
-      std::any_of(net.layer().begin(), net.layer().end(), by_feature)) {
-    warn(net, "partition_dim",
-         "partition_dim and auto_partition do nothing: every layer is split by "
-         "batch, which gives the same result");
+  for (size_t i = 0; i < train.splits.size(); ++i) {
+    const LayerProto& layer = *train.net.layers[i].conf;
+    if (train.splits[i].split == Split::kWhole &&
+        !train.splits[i].reason.empty())
+      warn(layer, "",
+           fmt::format("layer \"{}\" cuts or joins along the batch, so it runs "
+                       "on the first worker of a group alone",
+                       layer.name()));
   }
 }
 

@@ -100,15 +100,17 @@ class Rank {
         job_, topology, StartRequest{.resume = options_.resume}, log_);
 
     const RunPlan& whole = setup.plan();
-    const Briefing briefing = Briefing::Of(whole, topology);
+    Briefing briefing = Briefing::Of(whole, topology);
+    briefing.updates = setup.state().updates;
     briefing.SendToAll(mailbox_);
-    Prepare(briefing, &whole, setup.state().updates);
+    Prepare(briefing, &whole);
     AwaitRanks(setup);
     if (setup.HasNothingToDo()) return End(0);
 
     const std::unique_ptr<Keeper> keeper =
         topology.server_groups == 0
-            ? Keeper::OfStores(whole.params, members_.value().Models())
+            ? Keeper::OfStores(whole.params, mailbox_,
+                               members_.value().Models())
             : Keeper::OfServers(whole.params, mailbox_, chunks_.value(),
                                 setup.state().updates);
     setup.Load(*keeper);
@@ -159,7 +161,7 @@ class Rank {
     if (own_plan_)
       briefing.RequireSameData(Briefing::Of(*own_plan_, topology),
                                peers_.names[rank_]);
-    Prepare(briefing, own_plan_ ? &*own_plan_ : nullptr, 0);
+    Prepare(briefing, own_plan_ ? &*own_plan_ : nullptr);
     mailbox_.Send(
         NodeMap::Main(0),
         {MessageKind::kPrepared, options_.resume && HasCheckpoints() ? 1 : 0});
@@ -173,8 +175,7 @@ class Rank {
     return static_cast<int>(end.header.key);
   }
 
-  void Prepare(const Briefing& briefing, const RunPlan* whole,
-               int64_t updates) {
+  void Prepare(const Briefing& briefing, const RunPlan* whole) {
     const Devices& devices = devices_.value();
     const Chunks& chunks = chunks_.emplace(briefing.arrays, nodes_.topology());
     plan_ = PlanRank(job_, nodes_, rank_, whole, briefing.workers, devices);
@@ -182,13 +183,13 @@ class Rank {
     const int sharers = membership_.one_host() && whole != nullptr
                             ? peers_.worker_processes_here
                             : 1;
-    RequireMemory(job_,
-                  MeasureMemory(job_, nodes_, plan_, whole, chunks, devices),
-                  whole, devices, ShareOf(memory_, sharers));
+    RequireMemory(
+        job_, MeasureMemory(job_, nodes_, plan_, whole, chunks, devices), whole,
+        devices, std::min(ShareOf(memory_, sharers), address_space_));
     members_
         .emplace(RankMembers::Needs{job_, network_, plan_, whole, chunks,
-                                    briefing.workers, devices, updates, log_,
-                                    stop_})
+                                    briefing.workers, devices, briefing.updates,
+                                    log_, stop_})
         .Start(crew_);
   }
 
@@ -200,7 +201,8 @@ class Rank {
   StopSignal& stop_;
   NodeMap nodes_;
   // Before any rank has taken its share.
-  MemoryGrant memory_ = GrantedMemory();
+  MemoryGrant memory_ = MachineMemory();
+  MemoryGrant address_space_ = AddressSpace();
   Rendezvous peers_;
   Activity activity_;
   Network network_;

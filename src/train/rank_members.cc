@@ -12,6 +12,13 @@
 #include "train/worker_unit.h"
 
 namespace singa {
+namespace {
+
+TrainedRows RowsOf(const ParamStore& store, int slot) {
+  return {store.Trained(slot), store.Pieces(slot)};
+}
+
+}  // namespace
 
 RankMembers::RankMembers(const Needs& needs)
     : needs_(needs),
@@ -23,7 +30,10 @@ RankMembers::RankMembers(const Needs& needs)
     WorkerUnit& unit = *workers_.emplace_back(std::make_unique<WorkerUnit>(
         needs.network, plan.id, needs.workers, needs.devices.Open(plan.gpu)));
     unit.params = MakeStore(unit);
+    unit.params->AddPieces(plan.run.params, plan.id.index,
+                           plan.run.updates_pieces ? plan.run.state_count : 0);
     if (!plan.run.updates_locally) unit.params->AddGradients();
+    if (!plan.run.updates_pieces) unit.params->AddPieceGradients();
   }
   if (topology_.all_reduce) JoinGpus();
   for (size_t i = 0; i < workers_.size(); ++i) {
@@ -34,7 +44,8 @@ RankMembers::RankMembers(const Needs& needs)
     unit.worker = std::make_unique<Worker>(
         needs.job.proto(), schedule_, needs.plan.workers[i].run,
         WorkerParts{*unit.params, *unit.device, unit.group, unit.DeviceGroup(),
-                    *unit.exchange, *unit.overseer, needs.log, needs.stop});
+                    *unit.exchange, *unit.overseer, needs.log, needs.stop,
+                    &unit.peers});
     // Other streams will touch its memory.
     unit.device->Synchronize();
   }
@@ -82,23 +93,35 @@ std::unique_ptr<Exchange> RankMembers::MakeExchange(WorkerUnit& unit) {
   if (topology_.server_groups == 0)
     return std::make_unique<LocalExchange>(updates_);
 
+  Replica& replica = JoinReplica(unit);
+  if (Gpu* gpu = unit.gpu()) {
+    if (!topology_.gpu_servers)
+      LogRoute(
+          fmt::format("GPU {} reaches the servers through pinned host memory",
+                      gpu->index()));
+    return std::make_unique<GpuServerExchange>(unit.mailbox, unit.id,
+                                               needs_.chunks, replica, *gpu,
+                                               *unit.params, needs_.updates);
+  }
+  return std::make_unique<ServerExchange>(
+      unit.mailbox, unit.id, needs_.chunks, replica,
+      RowsOf(*unit.params, ParamStore::kGradientSlot), needs_.updates);
+}
+
+Replica& RankMembers::JoinReplica(WorkerUnit& unit) {
   const NodeId node = needs_.network.nodes.Replica(unit.id);
   const std::span<float> weights =
       topology_.gpu_servers ? std::span<float>() : HostWeights(node).Trained(0);
   Replica& replica =
       replicas_.try_emplace(node, needs_.network, node, needs_.chunks, weights)
           .first->second;
-  if (Gpu* gpu = unit.gpu()) {
-    if (!topology_.gpu_servers)
-      LogRoute(
-          fmt::format("GPU {} reaches the servers through pinned host memory",
-                      gpu->index()));
-    return std::make_unique<GpuServerExchange>(
-        unit.mailbox, unit.id, needs_.chunks, replica, *gpu, *unit.params);
-  }
-  return std::make_unique<ServerExchange>(
-      unit.mailbox, unit.id, needs_.chunks, replica,
-      unit.params->Trained(ParamStore::kGradientSlot));
+  if (!topology_.serves_pieces() || topology_.gpu_servers) return replica;
+  if (unit.gpu() != nullptr)
+    unit.host_pieces.resize(unit.params->Pieces(0).size());
+  replica.AddPieces(unit.id.index, unit.gpu() != nullptr
+                                       ? unit.host_pieces
+                                       : unit.params->Pieces(0));
+  return replica;
 }
 
 void RankMembers::AddServer(const RankPlan::ServerPlan& plan) {
@@ -119,8 +142,8 @@ void RankMembers::AddServer(const RankPlan::ServerPlan& plan) {
       if (needs_.network.nodes.ServerGroupOf(unit->id.group) != plan.id.group)
         continue;
       stops[unit->id.group].push_back(
-          {unit->params->Trained(0).data(),
-           unit->params->Trained(ParamStore::kGradientSlot).data(),
+          {RowsOf(*unit->params, 0),
+           RowsOf(*unit->params, ParamStore::kGradientSlot),
            ChooseDirectCopy(*gpu, unit->gpu()->index())});
     }
     shortcuts.courier =

@@ -33,9 +33,9 @@ class RankMembers {
     const RankPlan& plan;
     const RunPlan* whole;  // Null in a process without workers.
     const Chunks& chunks;
-    int workers;  // Those of a group that have samples.
+    int workers;  // Those of a group that have work.
     const Devices& devices;
-    int64_t updates;  // So far, where workers make their own.
+    int64_t updates;  // So far.
     Log& log;
     const StopSignal& stop;
   };
@@ -63,6 +63,7 @@ class RankMembers {
   std::unique_ptr<ParamStore> MakeStore(const WorkerUnit& unit);
   void JoinGpus();
   std::unique_ptr<Exchange> MakeExchange(WorkerUnit& unit);
+  Replica& JoinReplica(WorkerUnit& unit);
   void AddServer(const RankPlan::ServerPlan& plan);
   // Whether copies between `gpu` and GPU `other` leave out the host. Throws
   // InputError.

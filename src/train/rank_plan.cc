@@ -10,8 +10,6 @@
 namespace singa {
 namespace {
 
-constexpr int64_t kFloat = sizeof(float);
-
 // A server may write straight into a replica if all its updates are meant for
 // it at once: with one group, and with groups that race for it anyway.
 NodeId ReplicaToShare(const NodeMap& nodes, const RankPlan& plan,
@@ -67,7 +65,7 @@ MemoryNeeds MeasureMemory(const Job& job, const NodeMap& nodes,
   const Topology& topology = nodes.topology();
   const int state_count = MakeUpdateRule(job).StateCount();
   const bool served = topology.server_groups > 0;
-  const int64_t row = chunks.values() * kFloat;
+  const int64_t row = chunks.ValuesOfRow(kEveryWorker) * kFloatBytes;
   MemoryNeeds needs;
   std::map<int, std::unique_ptr<Device>> probes;  // By GPU.
   std::set<NodeId> replicas;
@@ -76,7 +74,7 @@ MemoryNeeds MeasureMemory(const Job& job, const NodeMap& nodes,
       probes[worker.gpu] = devices.Open(worker.gpu);
     AddNets(worker.run, worker.gpu, *probes[worker.gpu], needs);
     const bool first_user = replicas.insert(nodes.Replica(worker.id)).second;
-    if (!worker.run.updates_locally) needs[worker.gpu].params += row;
+    needs[worker.gpu].params += OwnParamBytes(worker.run);
     if (!served) {
       if (first_user || topology.all_reduce)
         needs[worker.gpu].params +=
@@ -86,13 +84,14 @@ MemoryNeeds MeasureMemory(const Job& job, const NodeMap& nodes,
     // A GPU has weights of its own, and stages gradients for servers on the
     // host.
     if (worker.gpu != kCpu) needs[worker.gpu].params += row;
+    const int64_t pieces = chunks.ValuesOfRow(worker.id.index) * kFloatBytes;
     if (!topology.gpu_servers)
       needs[kCpu].params +=
-          (first_user ? row : 0) + (worker.gpu != kCpu ? row : 0);
+          (first_user ? row : 0) + (worker.gpu != kCpu ? row + 2 * pieces : 0);
   }
   for (const RankPlan::ServerPlan& server : plan.servers) {
     const int64_t held =
-        chunks.HeldBy(server.id.index) * chunks.step() * kFloat;
+        chunks.HeldBy(server.id.index) * chunks.step() * kFloatBytes;
     needs[server.gpu].params +=
         held * (state_count + (server.replica < 0 ? 1 : 0));
     // A chunk that follows a master has two more arrays.
@@ -104,30 +103,6 @@ MemoryNeeds MeasureMemory(const Job& job, const NodeMap& nodes,
       needs[kCpu].data += feed->memory_bytes();
   }
   return needs;
-}
-
-int64_t BytesSentPerStep(const NodeMap& nodes, const Chunks& chunks,
-                         int workers) {
-  const Topology& topology = nodes.topology();
-  int64_t values = 0;
-  for (int group = 0;
-       topology.server_groups > 0 && group < topology.worker_groups; ++group) {
-    // The values that each rank's servers hold for this group.
-    std::map<int, int64_t> held;
-    for (int64_t chunk = 0; chunk < chunks.size(); ++chunk) {
-      const NodeId server =
-          nodes.Server({nodes.ServerGroupOf(group), chunks.ServerOf(chunk)});
-      held[nodes.ranks()[server]] += chunks.ValuesOf(chunk).size();
-    }
-    int last_rank = -1;
-    for (int index = 0; index < workers; ++index) {
-      const int rank = nodes.ranks()[nodes.Worker({group, index})];
-      // Each worker sends its gradient, and each process gets the weights once.
-      values += (chunks.values() - held[rank]) *
-                (std::exchange(last_rank, rank) == rank ? 1 : 2);
-    }
-  }
-  return values * kFloat;
 }
 
 }  // namespace singa

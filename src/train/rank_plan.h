@@ -28,13 +28,13 @@ struct RankPlan {
     NodeId replica = -1;
   };
 
-  std::vector<WorkerPlan> workers;  // Those that have samples.
+  std::vector<WorkerPlan> workers;  // Those that have work.
   std::vector<MemberId> idle_workers;
   std::vector<ServerPlan> servers;
 };
 
 // `whole` is the plan of one worker with the whole batch, or null in a process
-// without workers. The first `workers` of each group have samples.
+// without workers. The first `workers` of each group have work.
 RankPlan PlanRank(const Job& job, const NodeMap& nodes, int rank,
                   const RunPlan* whole, int workers, const Devices& devices);
 
@@ -42,11 +42,6 @@ RankPlan PlanRank(const Job& job, const NodeMap& nodes, int rank,
 MemoryNeeds MeasureMemory(const Job& job, const NodeMap& nodes,
                           const RankPlan& plan, const RunPlan* whole,
                           const Chunks& chunks, const Devices& devices);
-
-// The bytes of gradients and weights that pass between processes when every
-// group makes one step.
-int64_t BytesSentPerStep(const NodeMap& nodes, const Chunks& chunks,
-                         int workers);
 
 }  // namespace singa
 

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "exchange/piece_service.h"
 #include "train/wire.h"
 
 namespace singa {
@@ -11,9 +12,19 @@ constexpr NodeId kCoordinator = NodeMap::Main(0);
 
 }  // namespace
 
+Message RemoteOverseer::Await(MessageKind kind) {
+  while (true) {
+    Message message = mailbox_.Await(kCoordinator);
+    if (KindOf(message) == kind) return message;
+    // A call may have crossed the arrival, which has answered it.
+    mailbox_.Require(KindOf(message) == MessageKind::kCall ||
+                         ServePiece(mailbox_, message, store_),
+                     message);
+  }
+}
+
 GroupState RemoteOverseer::AwaitStart() {
-  return DecodeGroupState(
-      TextOf(mailbox_.Await(MessageKind::kBegin, kCoordinator)));
+  return DecodeGroupState(TextOf(Await(MessageKind::kBegin)));
 }
 
 void RemoteOverseer::Leave(int signal) {
@@ -44,14 +55,11 @@ bool RemoteOverseer::Arrive(const Arrival& arrival) {
     mailbox_.Send(kCoordinator, {MessageKind::kArrival},
                   BytesOf(Encode(arrival)));
   }
-  const Message statistics =
-      mailbox_.Await(MessageKind::kStatistics, kCoordinator);
+  const Message statistics = Await(MessageKind::kStatistics);
   const std::span<const float> values =
       mailbox_.Values<float>(statistics, untrained.size());
   if (bytes > 0) store_.device().Upload(values.data(), bytes, untrained.data());
-  const Message release = mailbox_.Await(MessageKind::kRelease, kCoordinator);
-  // A call may have crossed the arrival, which has answered it.
-  mailbox_.DropEarly(MessageKind::kCall);
+  const Message release = Await(MessageKind::kRelease);
   admitted_ = true;
   return release.header.key != 0;
 }

@@ -14,7 +14,9 @@ namespace singa {
 class RemoteOverseer final : public Overseer {
  public:
   // `mailbox` is that of `self`. The untrained row of `store` goes along with
-  // each arrival, and comes back with the release.
+  // each arrival, and comes back with the release. While the worker waits, rank
+  // 0
+  // may read and write its pieces.
   RemoteOverseer(const JobProto& job, Mailbox& mailbox, MemberId self,
                  ParamStore& store)
       : job_(job), mailbox_(mailbox), self_(self), store_(store) {}
@@ -30,6 +32,9 @@ class RemoteOverseer final : public Overseer {
   bool Arrive(const Arrival& arrival) override;
 
  private:
+  // The next message of `kind` from the coordinator.
+  Message Await(MessageKind kind);
+
   const JobProto& job_;
   Mailbox& mailbox_;
   MemberId self_;

@@ -7,6 +7,7 @@
 #include <string>
 #include <utility>
 
+#include "net/planner.h"
 #include "optim/updater.h"
 
 namespace singa {
@@ -73,16 +74,20 @@ PhasePlan PlanPhase(const Job& job, Phase phase, int64_t batches,
 
 PhasePlan PlanPart(const Job& job, const PhasePlan& whole, RunPlan& run) {
   PlanRequest request = RequestOf(job, run, whole.phase, whole.batches);
-  request.workers = whole.WorkersAmong(run.role.workers);
-  const bool sits_out = run.role.index >= request.workers;
-  request.worker = sits_out ? 0 : run.role.index;
+  request.worker = run.role.index;
+  request.workers = run.role.workers;
+  request.splits = whole.splits;
+  if (whole.phase == kTrain && !run.updates_locally && run.updates_pieces) {
+    request.local_update = MakeUpdateRule(job);
+    request.updates_only_pieces = true;
+  }
   for (size_t i = 0; i < whole.feeds.size(); ++i)
     request.inputs[whole.net.inputs[i].conf->name()] =
         SignatureOf(*whole.feeds[i]);
 
   PhasePlan plan{
       whole.phase, whole.batches, MakePlan(job, request, run.params), {}};
-  plan.sits_out = sits_out;
+
   if (whole.phase == kTrain) {
     plan.group = run.role.group;
     plan.groups = run.role.groups;
@@ -91,6 +96,24 @@ PhasePlan PlanPart(const Job& job, const PhasePlan& whole, RunPlan& run) {
     plan.feeds.push_back(
         whole.feeds[i]->Part(plan.net.inputs[i].part, plan.groups));
   return plan;
+}
+
+// Decides where the layers of each net run, and so which parameters are in
+// pieces.
+void SplitRun(const Job& job, const Topology& topology, RunPlan& run) {
+  PhasePlan& train = run.train.value();
+  train.splits =
+      PlanTrainingSplit(job.proto(), topology, train.net, run.params);
+  for (std::optional<PhasePlan>* phase : {&run.validation, &run.test}) {
+    if (*phase)
+      (*phase)->splits = PlanEvaluationSplit(job.proto(), (*phase)->net,
+                                             train.net, train.splits);
+  }
+  PieceFinder pieces(run.params);
+  for (const PhasePlan* phase : run.Phases())
+    pieces.AddNet(phase->net.layers, phase->splits);
+  for (int param = 0; param < std::ssize(run.params); ++param)
+    run.params[param].holders = pieces.HoldersOf(param);
 }
 
 }  // namespace
@@ -108,20 +131,18 @@ std::vector<const PhasePlan*> RunPlan::Phases() const {
   return phases;
 }
 
-int PhasePlan::WorkersAmong(int workers) const {
-  return static_cast<int>(std::min<int64_t>(workers, MostWorkers(net)));
-}
-
 RunPlan PlanTraining(const Job& job, const Topology& topology) {
   const JobProto& conf = job.proto();
   RunPlan plan;
   plan.updates_locally = topology.server_groups == 0 && !topology.all_reduce;
+  plan.updates_pieces = !topology.serves_pieces();
   plan.state_count = MakeUpdateRule(job).StateCount();
   plan.train = PlanPhase(job, kTrain, 1, plan);
   if (conf.validate_freq() > 0 && conf.validate_steps() != 0)
     plan.validation = PlanPhase(job, kVal, conf.validate_steps(), plan);
   if (conf.test_freq() > 0 && conf.test_steps() != 0)
     plan.test = PlanPhase(job, kTest, conf.test_steps(), plan);
+  SplitRun(job, topology, plan);
   return plan;
 }
 
@@ -129,15 +150,17 @@ RunPlan PlanTest(const Job& job) {
   const int64_t batches = job.proto().test_steps();
   RunPlan plan;
   plan.test = PlanPhase(job, kTest, batches == 0 ? kWholeSet : batches, plan);
+  plan.test->splits = Unsplit(plan.test->net.layers);
   return plan;
 }
 
-// The phases come in the same order as in `whole`, so the parameters do too.
 RunPlan PlanWorker(const Job& job, const RunPlan& whole,
                    const WorkerRole& role) {
   RunPlan plan;
   plan.role = role;
   plan.updates_locally = whole.updates_locally;
+  plan.params = whole.params;
+  plan.updates_pieces = whole.updates_pieces;
   plan.state_count = whole.state_count;
   plan.train = PlanPart(job, whole.train.value(), plan);
   if (role.group != 0) return plan;

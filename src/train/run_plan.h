@@ -22,9 +22,6 @@ inline constexpr int64_t kWholeSet = -1;
 const char* PhaseName(Phase phase);
 
 struct PhasePlan {
-  // Of a plan with the whole batch: how many of `workers` can have a part.
-  [[nodiscard]] int WorkersAmong(int workers) const;
-
   Phase phase = kTrain;
   int64_t batches = 1;  // In one step or one evaluation, or kWholeSet.
   Plan net;
@@ -32,8 +29,7 @@ struct PhasePlan {
   // Of every `groups` batches in the sample order, it takes number `group`.
   int group = 0;
   int groups = 1;
-  // Whether the other workers of the group hold all samples.
-  bool sits_out = false;
+  NetSplit splits{};  // Among the workers of a group.
 };
 
 // A worker's place in the job.
@@ -41,7 +37,7 @@ struct WorkerRole {
   int group = 0;
   int groups = 1;
   int index = 0;
-  int workers = 1;  // Those of the group that have training samples.
+  int workers = 1;  // Those of the group that have a part of the training net.
 };
 
 struct RunPlan {
@@ -50,15 +46,19 @@ struct RunPlan {
 
   WorkerRole role;
   ParamTable params;
-  bool updates_locally =
-      true;             // Otherwise it leaves gradients for its Exchange.
+  // Whether a worker updates the parameters that are not in pieces, and those
+  // that
+  // are. Otherwise it leaves their gradients for its Exchange.
+  bool updates_locally = true;
+  bool updates_pieces = true;
+
   int state_count = 0;  // Arrays of optimiser state per trained parameter.
   std::optional<PhasePlan> train, validation, test;
 };
 
-// These plan for one worker with the whole batch. They read all the data that
-// the run will use, and no other. They throw InputError. The plan points into
-// `job`.
+// These plan for one worker with the whole net, and how a group would split it.
+// They read all the data that the run will use, and no other. They throw
+// InputError. The plan points into `job`.
 RunPlan PlanTraining(const Job& job, const Topology& topology);
 RunPlan PlanTest(const Job& job);
 

@@ -19,13 +19,14 @@ Worker::Worker(const JobProto& job, const Schedule& schedule,
       plan_(plan),
       parts_(parts),
       train_(plan.train.value(), parts.params, parts.device, parts.device_group,
-             &parts.exchange),
+             &parts.exchange, parts.peers),
       pace_(job.train_steps(), plan.train.value().feeds[0]->batch_size()) {
   if (plan.validation)
     validation_.emplace(*plan.validation, parts.params, parts.device,
-                        parts.device_group);
+                        parts.device_group, nullptr, parts.peers);
   if (plan.test)
-    test_.emplace(*plan.test, parts.params, parts.device, parts.device_group);
+    test_.emplace(*plan.test, parts.params, parts.device, parts.device_group,
+                  nullptr, parts.peers);
 }
 
 Worker::~Worker() { parts_.log.SetStatus(""); }
@@ -136,14 +137,7 @@ bool Worker::EvaluateWhatIsDue() {
   for (PhaseRunner* runner : DueEvaluations()) {
     if (runner == nullptr) continue;
     parts_.exchange.Settle();
-    bool whole = true;
-    const auto go_on = [this] {
-      parts_.overseer.RequireAlive();
-      return parts_.stop.received() == 0;
-    };
-    Attempt([&] { whole = runner->Evaluate(step_, go_on); });
-    Confer(*runner, true, !whole);
-    if (consensus_.failed || consensus_.stopped) return false;
+    if (!Evaluate(*runner)) return false;
     Report report = runner->TakeReport(step_);
     if (!std::isfinite(Summarize(report).loss.value_or(0)))
       Arrive(Reason::kBadEvaluation, PhaseName(report.phase));
@@ -153,6 +147,25 @@ bool Worker::EvaluateWhatIsDue() {
   // Other groups have trained on.
   if (evaluated && step_ < job_.train_steps()) parts_.exchange.Refresh();
   return true;
+}
+
+bool Worker::Evaluate(PhaseRunner& runner) {
+  const auto all_go_on = [&](bool reads_metrics, bool stopped) {
+    Confer(runner, reads_metrics, stopped);
+    return !consensus_.failed && !consensus_.stopped;
+  };
+  bool stopped = false;
+  for (int64_t batch = 0; batch < runner.batches(); ++batch) {
+    parts_.overseer.RequireAlive();
+    stopped = parts_.stop.received() != 0;
+    if (!stopped) Attempt([&] { runner.LoadBatch(batch); });
+    // Workers that wait for each other's values must leave at the same batch.
+    if (runner.plan().net.exchanges_values && !all_go_on(false, stopped))
+      return false;
+    if (stopped || failure_) break;
+    runner.EvaluateBatch(step_, batch);
+  }
+  return all_go_on(true, stopped);
 }
 
 std::array<PhaseRunner*, 2> Worker::DueEvaluations() {

@@ -33,6 +33,7 @@ struct WorkerParts {
   Overseer& overseer;
   Log& log;
   const StopSignal& stop;
+  PeerLink* peers = nullptr;  // Unless it is alone.
 };
 
 // Whatever one worker of a group learns alone, such as an error or a signal, it
@@ -71,6 +72,9 @@ class Worker {
   void Display(int64_t step);
   // Returns false if it was stopped, or if another worker failed.
   bool EvaluateWhatIsDue();
+  // Runs the batches of `runner`. Returns false if any worker failed or was
+  // stopped.
+  bool Evaluate(PhaseRunner& runner);
   // Validation and test, each null unless it is due at this step.
   std::array<PhaseRunner*, 2> DueEvaluations();
 

@@ -5,8 +5,10 @@
 
 #include <memory>
 #include <utility>
+#include <vector>
 
 #include "exchange/group_collective.h"
+#include "exchange/group_link.h"
 #include "exchange/staged_collective.h"
 #include "tensor/gpu.h"
 #include "train/remote_overseer.h"
@@ -22,7 +24,8 @@ struct WorkerUnit {
         device(std::move(own_device)),
         mailbox(network, network.nodes.Worker(self)),
         group(mailbox, self, workers),
-        staged_group(*device, group) {}
+        staged_group(*device, group),
+        peers(mailbox, self.group, *device) {}
 
   // Null on the CPU.
   [[nodiscard]] Gpu* gpu() const { return dynamic_cast<Gpu*>(device.get()); }
@@ -38,7 +41,9 @@ struct WorkerUnit {
   Mailbox mailbox;
   GroupCollective group;
   StagedCollective staged_group;
+  GroupLink peers;
   std::unique_ptr<ParamStore> params;
+  std::vector<float> host_pieces;  // Where servers put those of a GPU.
   std::unique_ptr<Exchange> exchange;
   std::unique_ptr<RemoteOverseer> overseer;
   std::unique_ptr<Worker> worker;

@@ -1,0 +1,24 @@
+// The upper half of a float32, for slow links.
+
+#ifndef SINGA_EXCHANGE_BFLOAT16_H_
+#define SINGA_EXCHANGE_BFLOAT16_H_
+
+#include <cstdint>
+#include <span>
+
+namespace singa {
+
+// To the nearest, and on a tie to the even one. A NaN stays one.
+void RoundToBfloat16(std::span<const float> values,
+                     std::span<uint16_t> rounded);
+
+// Error feedback: rounds `values` plus `owed`, and leaves in `owed` what that
+// dropped. So over many calls, what is sent adds up to what was meant.
+void RoundWithFeedback(std::span<const float> values, std::span<float> owed,
+                       std::span<uint16_t> rounded);
+
+void WidenBfloat16(std::span<const uint16_t> rounded, std::span<float> values);
+
+}  // namespace singa
+
+#endif  // SINGA_EXCHANGE_BFLOAT16_H_

@@ -1,0 +1,209 @@
+#include "net/cost_model.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "net/param_layout.h"
+
+namespace singa {
+namespace {
+
+constexpr double kCpuGflops = 80;
+constexpr double kGpuGflops = 10000;
+// A worker's FLOP for each byte that it can read or write in that time.
+constexpr double kCpuFlopPerByte = 6;
+constexpr double kGpuFlopPerByte = 20;
+// Bytes a second: into and out of a message, and through a socket.
+constexpr double kCopying = 5e9;
+constexpr double kSocket = 1e9;
+// Seconds: until a message has arrived, and a worker's work for each.
+constexpr double kThreadLatency = 20e-6;
+constexpr double kLinkLatency = 150e-6;
+constexpr double kPerMessage = 20e-6;
+// Of a layer's time: forward, and the gradient of its weights.
+constexpr double kThird = 1.0 / 3;
+
+double ProductsOf(const Windows& windows, int64_t filters, bool fast) {
+  // Winograd's algorithm saves more products, but spends time on transforms.
+  constexpr double kFastShare = 0.5;
+  const bool saves = fast && windows.x.stride == 1 && windows.y.stride == 1 &&
+                     windows.area() > 1;
+  return static_cast<double>(windows.batch * windows.out_pixels() * filters) *
+         static_cast<double>(windows.channels * windows.area()) *
+         (saves ? kFastShare : 1);
+}
+
+double FlopOf(Instruction& instruction) {
+  const auto product = [](int64_t count, int64_t depth) {
+    return 2 * static_cast<double>(count) * static_cast<double>(depth);
+  };
+  if (const auto* op = instruction.As<Dense>())
+    return product(op->rows * op->columns, op->depth);
+  if (const auto* op = instruction.As<OuterProduct>())
+    return product(op->rows * op->columns, op->batch);
+  if (const auto* op = instruction.As<Convolution>())
+    return 2 * ProductsOf(op->windows, op->filters, op->fast);
+  if (const auto* op = instruction.As<ConvolutionGradient>())
+    return (op->out ? 4 : 2) * ProductsOf(op->windows, op->filters, op->fast);
+  return 0;
+}
+
+}  // namespace
+
+CostModel::CostModel(const JobProto& job, const Topology& topology,
+                     const Plan& train, const ParamTable& table)
+    : topology_(topology),
+      layers_(train.layers),
+      table_(table),
+      link_(job.cluster().link_gbps() * 1e9 / 8),
+      wire_bytes_(topology.wire_bytes()),
+      together_(topology.workers_together()),
+      latency_(together_ < topology.workers_per_group ? kLinkLatency
+                                                      : kThreadLatency),
+      efforts_(train.layers.size()) {
+  const bool on_gpus = UsesGpus(job, topology.workers());
+  const double usual = on_gpus ? kGpuGflops : kCpuGflops;
+  speed_.flop =
+      1e9 * (job.cluster().has_worker_gflops() ? job.cluster().worker_gflops()
+                                               : usual);
+  speed_.memory = speed_.flop / (on_gpus ? kGpuFlopPerByte : kCpuFlopPerByte);
+
+  for (Instruction instruction : train.program.instructions) {
+    Effort& effort = efforts_[instruction.layer];
+    effort.flop += FlopOf(instruction);
+    effort.sums += std::holds_alternative<GroupSum>(instruction.work) ? 1 : 0;
+    if (!std::holds_alternative<Operation>(instruction.work)) continue;
+    instruction.Operands([&](Tensor tensor, Access) {
+      const TensorPlan& plan = train.program.tensors[tensor.id];
+      (plan.param >= 0 ? effort.weight_bytes : effort.value_bytes) +=
+          static_cast<double>(plan.bytes);
+    });
+  }
+}
+
+// Of the worker with the largest part. Weights stream in behind the products.
+double CostModel::ComputeSeconds(int layer, const LayerSplit& split) const {
+  const LayerSummary& summary = layers_[layer];
+  const Effort& effort = efforts_[layer];
+  const bool by_feature = split.split == Split::kFeature;
+  const int64_t size =
+      by_feature ? summary.traits.outputs[0][1] : summary.rows_shape()[0];
+  const double share = static_cast<double>(CeilDiv(size, split.holders)) /
+                       static_cast<double>(size);
+  double value_bytes = effort.value_bytes * share;
+  // Each of three products passes over the whole input, or over its gradient.
+  if (split.Inputs(summary).kind() == Spread::Kind::kCopies &&
+      !summary.is_input)
+    value_bytes += 3 * (1 - share) * kFloatBytes *
+                   static_cast<double>(CountValues(summary.inputs[0]));
+  const double waits = split.split == Split::kBatch && split.holders > 1
+                           ? effort.sums * latency_
+                           : 0;
+  return std::max(
+             effort.flop * share / speed_.flop,
+             effort.weight_bytes * (by_feature ? share : 1) / speed_.memory) +
+         value_bytes / speed_.memory + waits;
+}
+
+CostModel::Load CostModel::LoadOf(const Move& move) {
+  const auto [known, is_new] =
+      traffic_.try_emplace({move.shape, move.from, move.to});
+  if (is_new) known->second = Traffic::Of(move, together_);
+  const Traffic& traffic = known->second;
+  if (traffic.peers == 0) return {};
+  const double wire = static_cast<double>(traffic.busiest_link) *
+                      (move.exact ? kFloatBytes : wire_bytes_);
+  const double copied =
+      static_cast<double>(traffic.busiest_worker) * kFloatBytes;
+  return {2 * copied / kCopying + 2 * wire / kSocket / together_ +
+              traffic.peers * kPerMessage,
+          latency_ + wire / link_};
+}
+
+// Gradients go up to the servers, and weights come down to each process.
+CostModel::Load CostModel::LoadOfUpdate(double values, int users,
+                                        int workers) const {
+  const double bytes = values * kFloatBytes;
+  // The sum and the update, which the servers share.
+  const auto update = [&](double servers) {
+    return (users + 3) * bytes / servers / speed_.memory;
+  };
+  if (topology_.server_groups == 0)
+    return {topology_.all_reduce ? update(1) : 0, 0};
+
+  const int groups = topology_.worker_groups / topology_.server_groups;
+  const double hosts = std::ceil(1.0 * topology_.servers_per_group /
+                                 topology_.servers_per_process);
+  // Each user of a piece has another, so all the group's workers send some.
+  const double senders = 1.0 * groups * workers;
+  const double processes = std::ceil(senders / topology_.workers_per_process);
+  const double receivers =
+      users == 1 ? senders : groups * std::ceil(1.0 * workers / together_);
+  const double near =
+      topology_.separate_servers
+          ? 0
+          : std::min<double>(topology_.workers_per_process, senders);
+  const double away =
+      topology_.separate_servers || processes > hosts ? 1 : 1 - 1 / hosts;
+  const double up =
+      std::max(away * std::min<double>(topology_.workers_per_process, senders),
+               (senders - near) / hosts);
+  const double down = std::max(away * receivers / processes,
+                               receivers * (1 - near / senders) / hosts);
+  const double wire = (up + down) * values * wire_bytes_;
+  return {update(topology_.servers_per_group) + 2 * wire / kSocket / together_,
+          wire / link_};
+}
+
+// Forward waits for each exchange. Backward sends the gradients of values and
+// parameters as it goes, and the next step waits until the link is free.
+double CostModel::Seconds(const NetSplit& splits) {
+  PieceFinder pieces(table_);
+  pieces.AddNet(layers_, splits);
+  const int workers = BusyWorkers(splits);
+  const std::vector<StepMove> moves = MovesOfStep(layers_, splits);
+  std::vector<bool> updated(table_.size());
+
+  double forward = workers > 1 ? latency_ : 0;  // The group confers once.
+  double backward = 0;
+  double link_free = 0;
+  auto move = moves.rbegin();
+  for (int layer = static_cast<int>(layers_.size()) - 1; layer >= 0; --layer) {
+    const double compute = ComputeSeconds(layer, splits[layer]);
+    forward += compute * kThird;
+    backward += compute * (1 - kThird);
+
+    // Only a dense layer makes its input's gradient ahead of its weights'.
+    const bool overlaps =
+        !layers_[layer].params.empty() &&
+        layers_[layer].traits.layout == LayerTraits::Wants::kPlain;
+    for (; move != moves.rend() && move->layer == layer; ++move) {
+      const Load load = LoadOf(move->move);
+      forward += std::max(load.work, load.link);
+      if (!move->returns) continue;
+      // It shares the link with the gradients of parameters under way.
+      const double queued = std::max(link_free - backward, 0.0);
+      const double arrival = load.link + std::min(load.link, queued);
+      backward +=
+          std::max(load.work, arrival - (overlaps ? compute * kThird : 0));
+      if (queued > 0) link_free += load.link;
+    }
+
+    for (const int param : layers_[layer].params) {
+      const int holders = pieces.HoldersOf(param);
+      if (!table_[param].trained() || updated[param] ||
+          (holders > 0 && !topology_.serves_pieces()))
+        continue;
+      updated[param] = true;
+      const auto values =
+          static_cast<double>(CountValues(table_[param].spec.shape));
+      const Load load = holders > 0 ? LoadOfUpdate(values / holders, 1, holders)
+                                    : LoadOfUpdate(values, workers, workers);
+      link_free = std::max(link_free, backward) + load.link;
+      backward += load.work;
+    }
+  }
+  return forward + std::max(backward, link_free);
+}
+
+}  // namespace singa

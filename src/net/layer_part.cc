@@ -1,0 +1,163 @@
+#include "net/layer_part.h"
+
+#include <vector>
+
+#include "layers/kinds.h"
+#include "net/redistribution.h"
+
+namespace singa {
+namespace {
+
+// What the layer emits through.
+class PartEmitter final : public Emitter {
+ public:
+  PartEmitter(Emitter& net, bool has_part, bool has_whole_batch)
+      : net_(net), has_part_(has_part), has_whole_batch_(has_whole_batch) {}
+
+  Tensor NewMetric(const std::string& name) override {
+    return net_.NewMetric(name);
+  }
+  void Emit(const Operation& operation) override {
+    if (has_part_) net_.Emit(operation);
+  }
+  void SumOverBatch(Tensor sums, int64_t count) override {
+    if (has_whole_batch_) return;
+    // Two float32 zeros are a float64 zero.
+    if (!has_part_) net_.Emit(Map{.count = 2 * count, .out = sums});
+    net_.SumOverBatch(sums, count);
+  }
+
+ private:
+  Tensor NewBytes(int64_t bytes) override { return net_.New<std::byte>(bytes); }
+
+  Emitter& net_;
+  bool has_part_;
+  bool has_whole_batch_;
+};
+
+// A worker without a part plans that of the first, and drops the operations.
+std::unique_ptr<Layer> MakeSmallerLayer(const Node& node,
+                                        const LayerSplit& split, int worker) {
+  if (worker >= split.holders) worker = 0;
+  LayerSetup setup = node.setup;
+  for (Shape& input : setup.inputs)
+    input = split.Inputs(node.summary).BlockOf(input, worker).In(input);
+  if (split.split == Split::kBatch)
+    setup.part = BatchPart::Of(setup.part.whole, worker, split.holders);
+  if (split.split == Split::kFeature) {
+    const Block block =
+        split.Outputs().BlockOf(node.traits().outputs[0], worker);
+    setup.first_feature = block.first_feature;
+    setup.features = block.features;
+  }
+  return MakeLayer(setup);
+}
+
+class LayerPart final : public Work {
+ public:
+  LayerPart(const Node& node, const LayerSplit& split,
+            const PlanRequest& request, const ParamTable& table)
+      : layer_(MakeSmallerLayer(node, split, request.worker)),
+        split_(split),
+        request_(request),
+        has_part_(request.worker < split.holders) {
+    for (size_t i = 0; i < node.summary.params.size(); ++i) {
+      const ParamSpec& spec = node.traits().params[i];
+      const bool stored_whole = !table[node.summary.params[i]].in_pieces();
+      params_.push_back(
+          {spec, stored_whole,
+           stored_whole && split.split == Split::kFeature && has_part_,
+           Piece::Of(spec, request.worker,
+                     split.split == Split::kFeature ? split.holders : 1)});
+    }
+  }
+
+  void Forward(GroupEmitter& emitter, Ports& ports) override {
+    ports_ = ports;
+    for (size_t i = 0; i < params_.size(); ++i) {
+      if (!params_[i].is_cut_here) continue;
+      const Piece& piece = params_[i].piece;
+      ports_.params[i] =
+          emitter.Compute(piece.count(), CopyColumns{piece.rows,
+                                                     piece.columns,
+                                                     ports.params[i],
+                                                     piece.width,
+                                                     piece.first,
+                                                     {},
+                                                     piece.columns,
+                                                     0});
+    }
+    PartEmitter own = EmitterOn(emitter);
+    layer_->Forward(own, ports_);
+    ports.outputs = ports_.outputs;
+    for (size_t i = 0; request_.phase == kTrain && i < params_.size(); ++i)
+      ShareStatistic(emitter, params_[i].spec, ports_.params[i],
+                     ports.params[i]);
+  }
+
+  void Backward(GroupEmitter& emitter, const Ports& /*ports*/,
+                Gradients& gradients) override {
+    PartEmitter own = EmitterOn(emitter);
+    layer_->Backward(own, ports_, gradients);
+    for (size_t i = 0; i < params_.size(); ++i) {
+      if (Tensor& gradient = gradients.of_params[i])
+        gradient = AsStored(emitter, params_[i], gradient);
+    }
+  }
+
+ private:
+  struct Param {
+    ParamSpec spec;  // Of the whole.
+    bool stored_whole = true;
+    bool is_cut_here = false;  // From the stored whole, at every step.
+    Piece piece;
+  };
+
+  [[nodiscard]] PartEmitter EmitterOn(Emitter& net) const {
+    return {net, has_part_, split_.split != Split::kBatch};
+  }
+
+  // Every worker keeps all running statistics, since a test net may be split
+  // in another way.
+  void ShareStatistic(GroupEmitter& emitter, const ParamSpec& spec,
+                      Tensor moved, Tensor stored) const {
+    const std::optional<Move> move =
+        MoveOfStatistic(spec, split_, request_.workers);
+    const Tensor whole = move ? Redistribution(*move, request_.worker)
+                                    .Carry(emitter, Layout::kPlain, moved)
+                              : moved;
+    if (IsTrained(spec.role) || whole == stored) return;
+    const int64_t count = CountValues(spec.shape);
+    emitter.Emit(CopyColumns{1, count, whole, count, 0, stored, count, 0});
+  }
+
+  // The group sums the gradient of a whole, so other workers' values are 0.
+  Tensor AsStored(Emitter& emitter, const Param& param, Tensor gradient) const {
+    if (has_part_ && !param.is_cut_here) return gradient;
+    if (!param.stored_whole) return {};
+    const int64_t count = CountValues(param.spec.shape);
+    const Tensor whole = emitter.Compute(count, Map{.count = count});
+    if (const Piece& piece = param.piece; has_part_)
+      emitter.Emit(CopyColumns{piece.rows, piece.columns, gradient,
+                               piece.columns, 0, whole, piece.width,
+                               piece.first});
+    return whole;
+  }
+
+  std::unique_ptr<Layer> layer_;
+  LayerSplit split_;
+  const PlanRequest& request_;
+  bool has_part_;
+  std::vector<Param> params_;
+  Ports ports_;  // As the layer sees them.
+};
+
+}  // namespace
+
+std::unique_ptr<Work> MakeLayerPart(const Node& node, const LayerSplit& split,
+                                    const PlanRequest& request,
+                                    const ParamTable& table) {
+  return std::make_unique<LayerPart>(node, split, request, table);
+}
+
+}  // namespace singa

@@ -1,0 +1,64 @@
+// Which worker of a group has which part of a value.
+
+#ifndef SINGA_NET_SPREAD_H_
+#define SINGA_NET_SPREAD_H_
+
+#include <compare>
+#include <cstdint>
+
+#include "base/shape.h"
+
+namespace singa {
+
+// Some rows of a value (axis 0), with some of its features (axis 1).
+struct Block {
+  [[nodiscard]] bool empty() const { return rows == 0 || features == 0; }
+  [[nodiscard]] Block Overlap(const Block& other) const;
+  // Its shape, as part of a value of shape `whole`.
+  [[nodiscard]] Shape In(Shape whole) const;
+  [[nodiscard]] int64_t CountIn(const Shape& whole) const;
+  bool operator==(const Block&) const = default;
+
+  int64_t first_row = 0, rows = 0;
+  int64_t first_feature = 0, features = 0;
+};
+
+// The first `holders` workers have something, and the rest nothing.
+class Spread {
+ public:
+  enum class Kind {
+    kRows,      // Each has some rows, as evenly as they divide.
+    kFeatures,  // Each has some features.
+    kCopies,    // Each has everything.
+  };
+
+  // With one holder, all kinds are the same.
+  Spread(Kind kind, int holders)
+      : kind_(holders == 1 ? Kind::kRows : kind), holders_(holders) {}
+
+  [[nodiscard]] Kind kind() const { return kind_; }
+  [[nodiscard]] int holders() const { return holders_; }
+  // What `count` workers from `worker` on have among them.
+  [[nodiscard]] Block BlockOf(const Shape& whole, int worker,
+                              int count = 1) const;
+  auto operator<=>(const Spread&) const = default;
+
+ private:
+  Kind kind_;
+  int holders_;
+};
+
+// A value's way from where it is made to where it is read.
+struct Move {
+  // What `receiver` gets from `sender`, which may be itself. Whoever lacks a
+  // copy gets it from the first worker.
+  [[nodiscard]] Block Handed(int sender, int receiver) const;
+
+  Shape shape;
+  Spread from, to;
+  bool exact = false;  // Whether the wire must not round it.
+};
+
+}  // namespace singa
+
+#endif  // SINGA_NET_SPREAD_H_
