@@ -28,6 +28,7 @@ class Layout(NamedTuple):
     servers: str = ""  # More fields of `cluster`.
     processes: int = 1  # As many as the log must show.
     says: str = ""  # Text that the log must hold.
+    dims: tuple[tuple[str, int], ...] = ()  # The partition_dim of these layer types.
 
     def override(self) -> str:
         return f"""{self.job} cluster {{ nworkers_per_group: {self.workers}
@@ -39,6 +40,7 @@ def servers_together(count: int) -> str:
 
 
 TWO_SERVERS = "nservers_per_group: 2"
+HYBRID = (("kInnerProduct", 1), (r"k\w+Loss", -1))
 CPU_LAYOUTS = {
     "single": Layout("threads: 1"),
     "threads": Layout("threads: 3"),
@@ -55,11 +57,17 @@ CPU_LAYOUTS = {
         servers=f"{TWO_SERVERS} server_worker_separate: true transport: kTcp",
         processes=3,
     ),
+    "feature": Layout("neuralnet { partition_dim: 1 }", 2, 2),
+    "hybrid": Layout(workers=3, workers_per_process=3, dims=HYBRID),
+    "automatic": Layout(
+        "neuralnet { auto_partition: true }", 2, 1, TWO_SERVERS, processes=2
+    ),
 }
 # With two workers on each GPU, the gradients go through servers.
 GPU_LAYOUTS = {
     "gpu": Layout("gpu: 0", says="start on GPU 0"),
     "two_gpus": Layout("gpu: [0, 1]", 2, 2, says="2 GPUs sum"),
+    "two_gpus_hybrid": Layout("gpu: [0, 1]", 2, 2, says="2 GPUs sum", dims=HYBRID),
     "four_gpus": Layout("gpu: [0, 1, 2, 3]", 4, 4, says="4 GPUs sum"),
     "two_gpus_servers": Layout(
         "gpu: [0, 1]", 4, 4, servers_together(2), says="GPUs 0 and 1 copy"
@@ -76,6 +84,11 @@ class MismatchError(Exception):
 
 
 def train(singa: Path, folder: Path, layout: Layout) -> None:
+    job = folder / "job.conf"
+    for kind, dim in layout.dims:
+        job.write_text(
+            re.sub(rf"type: {kind}\b", rf"\g<0> partition_dim: {dim}", job.read_text())
+        )
     run = subprocess.run(
         [singa, "-conf", "job.conf", "-override", layout.override()],
         cwd=folder,

@@ -15,11 +15,14 @@ constexpr double kCpuFlopPerByte = 6;
 constexpr double kGpuFlopPerByte = 20;
 // Bytes a second: into and out of a message, and through a socket.
 constexpr double kCopying = 5e9;
-constexpr double kSocket = 1e9;
+constexpr double kSocket = 2e9;
 // Seconds: until a message has arrived, and a worker's work for each.
 constexpr double kThreadLatency = 20e-6;
 constexpr double kLinkLatency = 150e-6;
 constexpr double kPerMessage = 20e-6;
+// Of a layer's time: what is lost in waiting for the slowest worker at its
+// exchange, since no two are ever equally fast.
+constexpr double kStraggling = 0.1;
 // Of a layer's time: forward, and the gradient of its weights.
 constexpr double kThird = 1.0 / 3;
 
@@ -179,7 +182,8 @@ double CostModel::Seconds(const NetSplit& splits) {
         layers_[layer].traits.layout == LayerTraits::Wants::kPlain;
     for (; move != moves.rend() && move->layer == layer; ++move) {
       const Load load = LoadOf(move->move);
-      forward += std::max(load.work, load.link);
+      if (load.link == 0) continue;
+      forward += std::max(load.work, load.link) + kStraggling * compute;
       if (!move->returns) continue;
       // It shares the link with the gradients of parameters under way.
       const double queued = std::max(link_free - backward, 0.0);

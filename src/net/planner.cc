@@ -61,10 +61,13 @@ class Search {
   }
 
   void Try(std::vector<Split> wanted, size_t first, size_t end) {
+    // A smaller gain is beyond what the model can tell.
+    constexpr double kWorthwhile = 0.995;
     for (const Split split : kSplits) {
       for (size_t i = first; i < end; ++i) wanted[free_[i]] = split;
       if (wanted == best_ || !HasTime()) continue;
-      if (const double seconds = Seconds(wanted); seconds < seconds_) {
+      if (const double seconds = Seconds(wanted);
+          seconds < kWorthwhile * seconds_) {
         seconds_ = seconds;
         best_ = wanted;
       }

@@ -64,6 +64,7 @@ void Describe(const Job& job, const RunOptions& options,
     file.draft().Append(DrawNet(*plan.Phases().front()));
     file.Commit();
   }
+  RequireMemory(job, summary.memory, &plan, devices, /*host=*/{});
   try {
     RequireMemory(job, summary.memory, &plan, devices);
   } catch (const InputError& error) {

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import resource
 import subprocess
 import tempfile
@@ -117,6 +118,12 @@ class SingaTest(unittest.TestCase):
         for text in says:
             self.assertIn(text, log.partition("singa: error:")[2])
         self.assertEqual(self.snapshot(), before)
+
+    def address_space_limit(self, size):
+        """For preexec_fn."""
+        if re.search(rb"__[at]san_init", SINGA.read_bytes()):
+            self.skipTest("sanitizers reserve terabytes of addresses")
+        return lambda: resource.setrlimit(resource.RLIMIT_AS, (size, size))
 
     def edit_job(self, old, new):
         path = self.folder / "job.conf"

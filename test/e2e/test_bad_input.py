@@ -2,7 +2,6 @@
 
 import os
 import re
-import resource
 import shutil
 from unittest import mock
 
@@ -86,12 +85,7 @@ class BadInputTest(SingaTest):
         self.refuse("cpu_kernels: kReference", says=["OpenBLAS", "kTuned"], env=broken)
 
     def test_a_tight_address_space_is_no_hang(self):
-        if re.search(rb"__[at]san_init", SINGA.read_bytes()):
-            self.skipTest("sanitizers reserve terabytes of addresses")
-
-        def limit():
-            resource.setrlimit(resource.RLIMIT_AS, (150 << 20, 150 << 20))
-
+        limit = self.address_space_limit(150 << 20)
         self.run_job("threads: 1", "-check", preexec_fn=limit)
         log = self.run_job("cpu_kernels: kReference", status=1, preexec_fn=limit)
         self.assertIn("out of memory", log)
@@ -140,7 +134,7 @@ class CommandLineTest(SingaTest):
             flags = re.findall(r"(?m)^  -(\w+)", self.singa(*arguments).stdout)
             self.assertEqual(
                 " ".join(flags),
-                "conf resume test check override model singa_conf singa_job "
+                "conf resume test check graph override model singa_conf singa_job "
                 "singa_rank host console help version",
             )
 

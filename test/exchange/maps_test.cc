@@ -38,7 +38,7 @@ void ExpectTheRowIsCovered(const Chunks& chunks) {
   }
   const TrainedArray& last = chunks.arrays().back();
   EXPECT_EQ(end, last.first + ParamLayout::Padded(last.count));
-  EXPECT_EQ(end, chunks.values());
+  EXPECT_EQ(end, chunks.ValuesOfRow(kEveryWorker));
 }
 
 TEST(ChunksTest, CoverTheRowOnceAndKnowTheirArrays) {
@@ -75,7 +75,8 @@ TEST(ChunksTest, AreDealtEvenly) {
       EXPECT_EQ(chunks.HeldBy(server), held[server]);
       // Only alignment may add to a server's share.
       EXPECT_LE(values[server] * servers,
-                chunks.values() + servers * held[server] * kTensorAlignment);
+                chunks.ValuesOfRow(kEveryWorker) +
+                    servers * held[server] * kTensorAlignment);
     }
   }
 }

@@ -45,10 +45,10 @@ struct TestWorker {
              Replica& replica, std::span<const float> group_weights)
       : id(self),
         weights(group_weights),
-        gradients(chunks.values(),
+        gradients(chunks.ValuesOfRow(kEveryWorker),
                   -static_cast<float>(1 << (kDigitBits * DigitOf(self)))),
         mailbox(network, network.nodes.Worker(self)),
-        exchange(mailbox, self, chunks, replica, gradients) {}
+        exchange(mailbox, self, chunks, replica, {gradients}, 0) {}
 
   MemberId id;
   std::span<const float> weights;
@@ -153,7 +153,7 @@ class TwoGroupsTest : public ::testing::Test {
 
   void AddWorker(MemberId id) {
     const NodeId node = process_.nodes.Replica(id);
-    weights_[node].resize(chunks_.values());
+    weights_[node].resize(chunks_.ValuesOfRow(kEveryWorker));
     Replica& replica =
         replicas_
             .try_emplace(node, process_.network, node, chunks_, weights_[node])

@@ -33,8 +33,10 @@ def workspace(name):
     return cluster(workspace=f'"{name}"')
 
 
-def layers(*texts):
-    return "neuralnet { " + " ".join(f"layer {{ {text} }}" for text in texts) + " }"
+def layers(*texts, more=""):
+    """`more` has other fields of the net."""
+    blocks = " ".join(f"layer {{ {text} }}" for text in texts)
+    return f" neuralnet {{ {more} {blocks} }} "
 
 
 def dense(name, source, outputs, more=""):
@@ -49,6 +51,9 @@ SEPARATE_SERVERS = TWO_WORKERS + cluster(
     nservers_per_group=2, server_worker_separate=True
 )
 DOWNPOUR = cluster(nworker_groups=2, nservers_per_group=2)
+
+BY_FEATURE = layers(more="partition_dim: 1")
+HYBRID = layers('name: "fc" partition_dim: 1', 'name: "loss" partition_dim: -1')
 
 
 def is_gone(pid):

@@ -135,7 +135,7 @@ class SynchronousTest(LayoutTest):
             'name: "fc" srclayers: "whole"',
         )
         log = self.assert_one_answer(job, [THREE_WORKERS, TWO_PROCESSES])
-        self.assertEqual(log.count("cuts or joins along the batch"), 1, log)
+        self.assertEqual(log.count("cuts or joins along the batch"), 2, log)
 
     def test_debug_logs_each_magnitude_once(self):
         log = self.assert_one_answer("debug: true", [TWO_WORKERS, OVER_TCP], steps=1)
