@@ -34,7 +34,8 @@ class RandomNet:
         scores = self.dense(value, 3)
         self.add("kSoftmaxLoss", [scores, Value("data", ())], ())
         if self.draws.random() < 0.3:
-            self.add("kEuclideanLoss", [self.dense(value, 64), Value("data", ())], ())
+            pixels = self.add("kSigmoid", [self.dense(value, 64)], (64,))
+            self.add("kEuclideanLoss", [pixels, Value("data", ())], ())
         if self.draws.random() < 0.3:
             self.add("kAccuracy", [scores, Value("data", ())], (), "include: kTest")
 
