@@ -18,10 +18,13 @@ namespace singa {
 struct Batch {
   // (rows, sample shape...), row-major, with mean and std applied.
   std::span<const float> values;
-  // One per row; empty if the data has none.
+  // One per row, or for a sequence (rows, steps); empty if the data has none.
   std::span<const int32_t> labels;
   // The rows that are real. Any after them are zero, with label 0.
   int64_t samples = 0;
+  // Whether each row goes on from the same row of the batch before this one.
+  // False at the start of a pass, and unless the samples are sequences.
+  bool continues = false;
 };
 
 // A data set and its sample order: an endless sequence, epoch after epoch,
@@ -31,10 +34,16 @@ class Feed {
  public:
   static constexpr int64_t kMemoryLimit = int64_t{64} << 20;
 
-  // Opens the files of a kRecordInput or kCSVInput layer and checks every
-  // record. Data of more than `memory_limit` bytes is read from disk as it is
-  // needed. Throws InputError, or RunError if a disk fails or is full. `job`
-  // must outlive the feed.
+  // Opens the files of an input layer and checks every record. Data of more
+  // than `memory_limit` bytes is read from disk as it is needed. Throws
+  // InputError, or RunError if a disk fails or is full. `job` must outlive the
+  // feed.
+  //
+  // kRecordInput, kCSVInput: samples of the job's shape.
+  // kShardData, kLMDBData: values as stored, always of (channels, height,
+  //   width). Dimensions that the records lack are leading ones.
+  // kCharRNN: (steps) indices of characters, each labelled with the next. Row i
+  //   reads the i-th of batch_size() equal stretches of the text.
   static std::unique_ptr<Feed> Open(const Job& job, const LayerProto& layer,
                                     int64_t memory_limit = kMemoryLimit);
 
@@ -51,6 +60,8 @@ class Feed {
   [[nodiscard]] virtual const Shape& sample_shape() const = 0;
   [[nodiscard]] virtual int64_t samples() const = 0;
   [[nodiscard]] virtual bool has_labels() const = 0;
+  // The length of a sample that is a sequence with a label per step, else 0.
+  [[nodiscard]] virtual int64_t steps() const { return 0; }
   // What the feed holds once it is read, which for a part is only its rows.
   // Open allocates no batch.
   [[nodiscard]] virtual int64_t memory_bytes() const = 0;
@@ -59,8 +70,12 @@ class Feed {
   // are labels and every one is in [0, classes).
   virtual void CheckLabels(int64_t classes,
                            std::string_view consumer) const = 0;
+  // The same unless every value is a whole number in [0, limit), where `limit`
+  // is the vocab_size of `consumer`. May read all the data.
+  virtual void CheckIndices(int64_t limit, std::string_view consumer) const = 0;
 
-  // The batch_size() samples from `position` of the sequence on.
+  // The batch_size() samples from `position` of the sequence on. A text rounds
+  // `position` down to the start of a batch.
   virtual Batch Read(int64_t position) = 0;
   // Batch `index` of one pass in file order, whose last batch may be short.
   virtual Batch ReadPass(int64_t index) = 0;
