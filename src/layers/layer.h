@@ -33,6 +33,8 @@ struct LayerTraits {
   bool is_loss = false;
   // Each consumer takes the next output, rather than all taking the first.
   bool deals_outputs = false;
+  // If not 0, its source must hold whole numbers from 0 to below this.
+  int64_t index_limit = 0;
 };
 
 // Collects a layer's work.
@@ -48,6 +50,9 @@ class Emitter {
   // The float64 total of a reported mean, to which each batch adds `rows`
   // terms.
   virtual Tensor NewMetric(const std::string& name, int64_t rows) = 0;
+  // A tensor (samples, width) that lasts from step to step, and is zero at
+  // first.
+  virtual Tensor NewState(int64_t samples, int64_t width) = 0;
 
   virtual void Emit(const Operation& operation) = 0;
   // Emits `op` into a new tensor of `count` values.

@@ -4,6 +4,7 @@
 #define SINGA_LAYERS_PARAM_SPEC_H_
 
 #include <cstdint>
+#include <string_view>
 
 #include "base/shape.h"
 
@@ -27,6 +28,8 @@ struct ParamSpec {
   ParamRole role = ParamRole::kWeight;
   Shape shape;         // As in checkpoints.
   int64_t fan_in = 1;  // A weight's inputs per output.
+  // Follows the layer's name in the default name. If empty, the position does.
+  std::string_view suffix{};
 };
 
 }  // namespace singa

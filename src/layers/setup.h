@@ -80,6 +80,11 @@ struct LayerSetup {
   // The rows that `inputs` have of the group's batch. A mean over the batch
   // divides by `whole`.
   BatchPart part{};
+  // The time steps of its inputs. Row sample * steps + t is a sample's step t.
+  int64_t steps = 1;
+  // Whether a recurrent layer starts each batch where it ended the one before.
+  bool carries_state = false;
+  int64_t vocabulary = 0;  // The size of the data's vocabulary; 0 if unknown.
 };
 
 }  // namespace singa

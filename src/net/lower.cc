@@ -46,6 +46,9 @@ class Lowering final : public Emitter {
         {graph_[node_].conf->name(), name, rows, Keep(New<double>(1))});
     return plan_.metrics.back().total;
   }
+  Tensor NewState(int64_t samples, int64_t width) override {
+    return Keep(New(samples * width));
+  }
   void Emit(const Operation& operation) override {
     plan_.program.instructions.push_back({operation, node_});
   }

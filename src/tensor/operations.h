@@ -13,34 +13,13 @@
 
 #include "base/random.h"
 #include "tensor/activation.h"
+#include "tensor/index_operations.h"
+#include "tensor/operands.h"
+#include "tensor/sequence_operations.h"
 #include "tensor/tensor.h"
 #include "tensor/update_rule.h"
 
 namespace singa {
-
-enum class Access {
-  kRead,
-  kReadOrReplace,  // Read; the result `out` may take this operand's memory.
-  kWrite,          // Written whole, and by no other operation.
-  kModify,         // Read and written.
-};
-
-// Applied to each value of a result before it leaves the cache:
-//   out = activation(result + addend) * gate_activation'(gate),
-// where `gate` holds outputs of gate_activation. Absent parts are skipped, and
-// there is never both an activation and a gate.
-struct Epilogue {
-  [[nodiscard]] bool empty() const { return !addend && !activation && !gate; }
-  void Operands(auto&& f) {
-    f(addend, Access::kRead);
-    f(gate, Access::kRead);
-  }
-
-  Tensor addend{};
-  Activation activation{};
-  Tensor gate{};
-  Activation gate_activation{};
-};
 
 // out = epilogue(scale * x), or epilogue(0) without x.
 struct Map {
@@ -378,6 +357,29 @@ struct Crop {
   Tensor x{}, out{};
 };
 
+// Random values (rows, columns). tensor/draws.h has the formulas.
+struct Draw {
+  enum class Kind {
+    kBernoulli,  // 1 with probability x, else 0.
+    kNormal,     // x plus a standard normal value.
+    kUniform     // In [low, high), rounded down if `floored`. It has no x.
+  };
+
+  void Operands(auto&& f) {
+    f(x, Access::kReadOrReplace);
+    f(out, Access::kWrite);
+  }
+
+  Kind kind = Kind::kUniform;
+  int64_t rows = 0, columns = 0;
+  DrawKey key{};
+  int64_t round = 0;  // Tells apart the draws that share a key and a step.
+  Tensor x{}, out{};
+  float low = 0, high = 1;
+  bool floored = false;
+  int64_t first_column = 0;  // The place of column 0 in a whole sample.
+};
+
 // The softmax of each row.
 struct Softmax {
   void Operands(auto&& f) {
@@ -459,7 +461,9 @@ using Operation =
                  SumRows, Convolution, ConvolutionGradient, Pool, PoolGradient,
                  Lrn, LrnGradient, BatchNormSums, BatchNorm, BatchNormGradient,
                  Dropout, Crop, Softmax, SoftmaxGradient, CrossEntropy,
-                 CountCorrect, SumSquares, CrossEntropyGradient>;
+                 CountCorrect, SumSquares, CrossEntropyGradient, Draw, OneHot,
+                 Lookup, LookupGradient, ArgSort, Recurrence,
+                 RecurrenceGradient>;
 
 }  // namespace singa
 

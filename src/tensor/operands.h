@@ -1,0 +1,37 @@
+// What operations of every family say about their operands.
+
+#ifndef SINGA_TENSOR_OPERANDS_H_
+#define SINGA_TENSOR_OPERANDS_H_
+
+#include "tensor/activation.h"
+#include "tensor/tensor.h"
+
+namespace singa {
+
+enum class Access {
+  kRead,
+  kReadOrReplace,  // Read; the result `out` may take this operand's memory.
+  kWrite,          // Written whole, before any other operation uses it.
+  kModify,         // Read and written.
+};
+
+// Applied to each value of a result before it leaves the cache:
+//   out = activation(result + addend) * gate_activation'(gate),
+// where `gate` holds outputs of gate_activation. Absent parts are skipped, and
+// there is never both an activation and a gate.
+struct Epilogue {
+  [[nodiscard]] bool empty() const { return !addend && !activation && !gate; }
+  void Operands(auto&& f) {
+    f(addend, Access::kRead);
+    f(gate, Access::kRead);
+  }
+
+  Tensor addend{};
+  Activation activation{};
+  Tensor gate{};
+  Activation gate_activation{};
+};
+
+}  // namespace singa
+
+#endif  // SINGA_TENSOR_OPERANDS_H_
