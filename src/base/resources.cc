@@ -81,7 +81,7 @@ int GrantedCpus(const fs::path& root) {
   return static_cast<int>(std::max<int64_t>(cpus, 1));
 }
 
-MemoryGrant GrantedMemory(const fs::path& root) {
+MemoryGrant MachineMemory(const fs::path& root) {
   MemoryGrant grant;
   const auto limit = [&](int64_t bytes, const char* source) {
     if (bytes < grant.bytes) grant = {std::max<int64_t>(bytes, 0), source};
@@ -97,14 +97,21 @@ MemoryGrant GrantedMemory(const fs::path& root) {
         limit(bytes, "the cgroup's memory limit");
     }
   }
-  rlimit address_space{};
-  if (getrlimit(RLIMIT_AS, &address_space) == 0 &&
-      address_space.rlim_cur < INT64_MAX) {
-    limit(static_cast<int64_t>(address_space.rlim_cur) -
-              BytesAfter(root / "proc/self/status", "VmSize:").value_or(0),
-          "the address space limit, ulimit -v");
-  }
   return grant;
+}
+
+MemoryGrant AddressSpace(const fs::path& root) {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur >= INT64_MAX)
+    return {};
+  const int64_t used =
+      BytesAfter(root / "proc/self/status", "VmSize:").value_or(0);
+  return {std::max<int64_t>(static_cast<int64_t>(limit.rlim_cur) - used, 0),
+          "the address space limit, ulimit -v"};
+}
+
+MemoryGrant GrantedMemory(const fs::path& root) {
+  return std::min(MachineMemory(root), AddressSpace(root));
 }
 
 }  // namespace singa

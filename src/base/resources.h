@@ -14,12 +14,18 @@ namespace singa {
 int GrantedCpus(const std::filesystem::path& root = "/");
 
 struct MemoryGrant {
+  bool operator<(const MemoryGrant& other) const { return bytes < other.bytes; }
+
   int64_t bytes = INT64_MAX;
   std::string source;  // What sets the limit, for messages.
 };
 
-// The least of the machine's available memory and swap, the cgroup's limit
-// and the address space that RLIMIT_AS leaves.
+// What processes share: the lesser of the machine's available memory and swap,
+// and the cgroup's limit.
+MemoryGrant MachineMemory(const std::filesystem::path& root = "/");
+// What RLIMIT_AS leaves to this process alone.
+MemoryGrant AddressSpace(const std::filesystem::path& root = "/");
+// The lesser of those two.
 MemoryGrant GrantedMemory(const std::filesystem::path& root = "/");
 
 }  // namespace singa
