@@ -42,7 +42,6 @@ ArkFile::ArkFile(const std::string& path) : stream_(RefuseSpecifier(path)) {
       kind != FileKind::kUnknown) {
     throw WrongFormat(path, stream_.head(), "a Kaldi archive");
   }
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   if (stream_.head().starts_with(kByteOrderMark))
     Bytes(std::ssize(kByteOrderMark));
 }

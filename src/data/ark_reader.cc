@@ -128,6 +128,7 @@ void ArkReader::AddFeatures(const std::string& path) {
         "{} has no frames; write the features again, or remove this `path`",
         path));
   }
+  summary_.file_ends.push_back(summary_.samples);
   if (read_in_place) {
     stores_.push_back(ByteStore::Load(
         file.stream(), options_.memory_limit / options_.feature_files));

@@ -73,7 +73,7 @@ class ByteStream::Inflater {
   bool member_ended_ = false;
 };
 
-ByteStream::ByteStream(const std::string& path)
+ByteStream::ByteStream(const std::string& path, std::string_view if_empty)
     : file_(path), buffer_(kPieceBytes) {
   first_piece_ = ReadContents();
   if (std::string_view(first_piece_.data(), first_piece_.size())
@@ -82,10 +82,8 @@ ByteStream::ByteStream(const std::string& path)
     file_offset_ = 0;
     first_piece_ = ReadContents();
   }
-  if (first_piece_.empty()) {
-    throw InputError(fmt::format(
-        "{} is empty; a data file needs at least one record", path));
-  }
+  if (first_piece_.empty())
+    throw InputError(fmt::format("{} is empty; {}", path, if_empty));
   head_.assign(first_piece_.data(), std::min(first_piece_.size(), kHeadBytes));
 }
 

@@ -18,7 +18,9 @@ namespace singa {
 class ByteStream {
  public:
   // Throws InputError if the file cannot be opened or is empty.
-  explicit ByteStream(const std::string& path);
+  explicit ByteStream(
+      const std::string& path,
+      std::string_view if_empty = "a data file needs at least one record");
   ByteStream(const ByteStream&) = delete;
   ByteStream& operator=(const ByteStream&) = delete;
   ~ByteStream();

@@ -224,7 +224,6 @@ std::unique_ptr<DataSet> ReadText(const ReadOptions& options,
   if (kind != FileKind::kText && kind != FileKind::kUnknown)
     throw WrongFormat(options.path, stream.head(), "a CSV file");
 
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   std::span<char> text = stream.Next();
   if (stream.head().starts_with(kByteOrderMark))
     text = text.subspan(kByteOrderMark.size());

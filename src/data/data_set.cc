@@ -15,6 +15,7 @@ DataSummary Summarize(const Parts& parts) {
   for (const auto& part : parts) {
     const DataSummary& summary = part->summary();
     whole.samples += summary.samples;
+    whole.file_ends.push_back(whole.samples);
     whole.memory_bytes += summary.memory_bytes;
     whole.in_memory = whole.in_memory && summary.in_memory;
     if (summary.labels) {

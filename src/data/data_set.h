@@ -37,6 +37,8 @@ struct DataSummary {
   std::optional<LabelRange> labels;
   int64_t memory_bytes = 0;
   bool in_memory = true;
+  // The samples up to the end of each file; may be empty if there is only one.
+  std::vector<int64_t> file_ends = {};
 };
 
 struct Sample {

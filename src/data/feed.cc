@@ -6,33 +6,17 @@
 #include <utility>
 
 #include "data/prefetcher.h"
-#include "data/sample_order.h"
-#include "data/store.h"
+#include "data/sample_source.h"
+#include "data/text_feed.h"
 
 namespace singa {
 namespace {
 
-// What all parts of a feed share.
-struct Source {
-  Source(const Job& job, const LayerProto& layer, const Store& store,
-         int64_t memory_limit)
-      : data(store.OpenData(memory_limit)),
-        normalizer(store.OpenNormalizer(data->summary().shape)),
-        order(job.proto().seed(), data->summary().samples,
-              layer.store_conf().shuffle(), layer.store_conf().random_skip()) {}
-
-  std::unique_ptr<DataSet> data;
-  Normalizer normalizer;
-  SampleOrder order;
-};
-
-class StoreFeed : public Feed {
+class SampleFeed : public Feed {
  public:
-  StoreFeed(const Job& job, const LayerProto& layer,
-            std::shared_ptr<const Source> source, const BatchPart& part,
-            int batches_apart)
+  SampleFeed(const Job& job, std::shared_ptr<const SampleSource> source,
+             const BatchPart& part, int batches_apart)
       : job_(job),
-        layer_(layer),
         source_(std::move(source)),
         summary_(source_->data->summary()),
         part_(part),
@@ -40,13 +24,12 @@ class StoreFeed : public Feed {
         sample_values_(CountValues(summary_.shape)),
         // Compute threads occupy every core, so one more pays only if it
         // spends its time waiting for a disk.
-        prefetching_(conf().has_prefetching() ? conf().prefetching()
-                                              : !summary_.in_memory) {}
+        prefetching_(source_->prefetching.value_or(!summary_.in_memory)) {}
 
   [[nodiscard]] std::unique_ptr<Feed> Part(const BatchPart& part,
                                            int batches_apart) const override {
     auto feed =
-        std::make_unique<StoreFeed>(job_, layer_, source_, part, batches_apart);
+        std::make_unique<SampleFeed>(job_, source_, part, batches_apart);
     feed->is_part_ = true;
     return feed;
   }
@@ -71,20 +54,46 @@ class StoreFeed : public Feed {
   void CheckLabels(int64_t classes, std::string_view consumer) const override {
     if (!summary_.labels) {
       throw job_.Error(
-          layer_, "store_conf",
+          *source_->conf, "",
           fmt::format("layer \"{}\" needs labels, but {} gives none; {}",
-                      consumer, conf().path(0), HowToAddLabels()));
+                      consumer, source_->paths.front(),
+                      source_->how_to_add_labels));
     }
     const LabelRange& range = *summary_.labels;
     const bool negative = range.least.label < 0;
     if (!negative && range.greatest.label < classes) return;
     const LabelRange::End& wrong = negative ? range.least : range.greatest;
     throw job_.Error(
-        conf(), "path",
+        *source_->conf, "path",
         fmt::format("{}: label {} is out of range, as layer \"{}\" has {} "
                     "classes; number them from 0 to {}{}",
                     wrong.place, wrong.label, consumer, classes, classes - 1,
-                    negative ? "" : HowToFitLabels()));
+                    negative ? "" : source_->how_to_fit_labels));
+  }
+
+  void CheckIndices(int64_t limit, std::string_view consumer) const override {
+    const auto is_index = [limit](float value) {
+      const std::optional<int32_t> whole = AsLabel(value);
+      return whole && *whole >= 0 && *whole < limit;
+    };
+    std::vector<std::byte> scratch;
+    std::vector<float> values(sample_values_);
+    for (int64_t index = 0; index < samples(); ++index) {
+      const Sample sample = source_->data->Get(index, scratch);
+      DecodeValues(sample.type, sample.values, values);
+      source_->normalizer.Apply(values);
+      const auto wrong =
+          std::find_if_not(values.begin(), values.end(), is_index);
+      if (wrong == values.end()) continue;
+      throw job_.Error(
+          *source_->conf, "path",
+          fmt::format(
+              "{}: value {} is {}, but layer \"{}\" takes whole numbers "
+              "from 0 to {}; correct the data, remove any mean and "
+              "std, or raise that layer's vocab_size",
+              PlaceOf(index), wrong - values.begin() + 1, *wrong, consumer,
+              limit - 1));
+    }
   }
 
   Batch Read(int64_t position) override {
@@ -95,20 +104,13 @@ class StoreFeed : public Feed {
   }
 
  private:
-  [[nodiscard]] const StoreProto& conf() const { return layer_.store_conf(); }
-
-  [[nodiscard]] std::string_view HowToAddLabels() const {
-    if (layer_.type() == kCSVInput)
-      return "start each line with one and remove has_label: false";
-    return conf().backend() == "idx" || conf().backend() == "ark"
-               ? "name their file in `label_path`"
-               : "set `label` in each record";
-  }
-
-  [[nodiscard]] std::string_view HowToFitLabels() const {
-    if (conf().backend() != "ark") return ", or give the net more outputs";
-    return ", or give the net more outputs. Kaldi's ali.*.gz hold transition "
-           "ids, which ali-to-pdf turns into senone ids";
+  // Such as "train.csv, sample 12".
+  [[nodiscard]] std::string PlaceOf(int64_t index) const {
+    const std::vector<int64_t>& ends = summary_.file_ends;
+    const auto file =
+        std::upper_bound(ends.begin(), ends.end(), index) - ends.begin();
+    return fmt::format("{}, sample {}", source_->paths[file],
+                       index - (file > 0 ? ends[file - 1] : 0) + 1);
   }
 
   Batch Fetch(BatchRequest request) {
@@ -171,8 +173,7 @@ class StoreFeed : public Feed {
   }
 
   const Job& job_;
-  const LayerProto& layer_;
-  std::shared_ptr<const Source> source_;
+  std::shared_ptr<const SampleSource> source_;
   const DataSummary& summary_;
   BatchPart part_;
   int batches_apart_;
@@ -188,16 +189,18 @@ class StoreFeed : public Feed {
 
 std::unique_ptr<Feed> Feed::Open(const Job& job, const LayerProto& layer,
                                  int64_t memory_limit) {
-  const Store store(job, layer);
-  const BatchPart whole = BatchPart::Of(store.batch_size(), 0, 1);
-  return std::make_unique<StoreFeed>(
-      job, layer, std::make_shared<Source>(job, layer, store, memory_limit),
-      whole, 1);
+  if (layer.type() == kCharRNN) return OpenTextFeed(job, layer, memory_limit);
+  auto source = std::make_shared<const SampleSource>(
+      SampleSource::Open(job, layer, memory_limit));
+  const BatchPart whole = BatchPart::Of(source->batch_size, 0, 1);
+  return std::make_unique<SampleFeed>(job, std::move(source), whole, 1);
 }
 
 bool IsFeedLayer(const LayerProto& layer) {
+  const LayerType type = layer.type();
   return !layer.has_user_type() &&
-         (layer.type() == kRecordInput || layer.type() == kCSVInput);
+         (type == kRecordInput || type == kCSVInput || type == kShardData ||
+          type == kLMDBData || type == kCharRNN);
 }
 
 }  // namespace singa

@@ -66,7 +66,9 @@ std::string_view Advice(FileKind kind) {
              "backend: \"idx\"";
     case FileKind::kKvfile:
       return "it looks like a kvfile, which needs type: kRecordInput and "
-             "backend: \"kvfile\"";
+             "backend: \"kvfile\", or type: kShardData";
+    case FileKind::kLmdb:
+      return "it looks like an LMDB database, which needs type: kLMDBData";
     case FileKind::kPickle:
       return "it is a Python pickle; for CIFAR-10, download the binary "
              "version, cifar-10-binary.tar.gz";
@@ -78,13 +80,15 @@ std::string_view Advice(FileKind kind) {
     case FileKind::kUnknown:
       break;
   }
-  return "check that it is whole, and that `backend` names its format";
+  return "check that it is whole, and that the layer's `type`, and `backend` "
+         "if it has one, name its format";
 }
 
 }  // namespace
 
 FileKind GuessFileKind(std::string_view head) {
   if (IsArchive(head)) return FileKind::kArchive;
+  if (HasAt(head, 16, "\xde\xc0\xef\xbe")) return FileKind::kLmdb;
   if (IsIdx(head)) return FileKind::kIdx;
   if (IsKvfile(head)) return FileKind::kKvfile;
   if (IsArk(head)) return FileKind::kArk;

@@ -10,12 +10,16 @@
 
 namespace singa {
 
+// UTF-8's, which some editors put at the start of a text.
+inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+
 enum class FileKind {
   kUnknown,
   kArchive,
   kArk,
   kIdx,
   kKvfile,
+  kLmdb,
   kPickle,
   kText,
   kUtf16,

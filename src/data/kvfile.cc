@@ -63,8 +63,8 @@ class EntryScanner {
     if (length < least || length > static_cast<uint64_t>(max_length_)) {
       throw InputError(fmt::format(
           "{}, record {}: the {}'s length at byte {} is {}, not {} to {}, so "
-          "the file is damaged or no kvfile; write it again, or correct "
-          "`backend`",
+          "the file is damaged or no kvfile; write it again, or correct the "
+          "layer's `type`, or its `backend` if it has one",
           path_, number_, part, offset_ - kLengthBytes, length, least,
           max_length_));
     }
@@ -84,7 +84,39 @@ class EntryScanner {
 std::string KvfilePath(const std::string& path) {
   std::error_code ignored;
   if (!std::filesystem::is_directory(path, ignored)) return path;
-  return std::filesystem::path(path) / "shard.dat";
+  const std::filesystem::path folder = path;
+  // So that the reader can say what such a folder needs.
+  if (!exists(folder / "shard.dat", ignored) &&
+      exists(folder / "data.mdb", ignored)) {
+    return folder / "data.mdb";
+  }
+  return folder / "shard.dat";
+}
+
+void AppendKvEntry(std::string_view key, std::string_view value,
+                   std::string& bytes) {
+  for (const std::string_view part : {key, value}) {
+    const uint64_t length = part.size();
+    bytes.append(reinterpret_cast<const char*>(&length), kLengthBytes);
+    bytes.append(part);
+  }
+}
+
+KvExtent WholeKvEntries(const InputFile& file) {
+  int64_t offset = 0;
+  const auto skip = [&](uint64_t least) {
+    if (file.size() - offset < kLengthBytes) return false;
+    uint64_t length = 0;
+    file.ReadAt(offset, std::as_writable_bytes(std::span(&length, 1)));
+    offset += kLengthBytes;
+    if (length < least || length > static_cast<uint64_t>(file.size() - offset))
+      return false;
+    offset += static_cast<int64_t>(length);
+    return true;
+  };
+  KvExtent whole;
+  while (skip(0) && skip(1)) whole = {whole.entries + 1, offset};
+  return whole;
 }
 
 ByteStore ScanKvfile(const std::string& path, const ReadOptions& options,
@@ -92,8 +124,10 @@ ByteStore ScanKvfile(const std::string& path, const ReadOptions& options,
   const int64_t max_length = MaxLength(options.shape);
   ByteStream stream(path);
   const std::string_view head = stream.head();
-  if (std::ssize(head) >= kLengthBytes &&
-      LoadLength(head.data()) > static_cast<uint64_t>(max_length)) {
+  // An LMDB file starts with zeros, which pass for an empty key.
+  if ((std::ssize(head) >= kLengthBytes &&
+       LoadLength(head.data()) > static_cast<uint64_t>(max_length)) ||
+      (GuessFileKind(head) == FileKind::kLmdb)) {
     throw WrongFormat(path, head, "a kvfile");
   }
   ByteStore contents = ByteStore::Load(stream, options.memory_limit);

@@ -9,6 +9,7 @@
 #include <functional>
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "data/byte_store.h"
 #include "data/data_set.h"
@@ -23,6 +24,17 @@ struct KvEntry {
 
 // `path`, or the shard.dat in it if it is a directory.
 std::string KvfilePath(const std::string& path);
+
+// Adds an entry to the end of `bytes`.
+void AppendKvEntry(std::string_view key, std::string_view value,
+                   std::string& bytes);
+
+// The entries at the start of a kvfile that are whole.
+struct KvExtent {
+  int64_t entries = 0;
+  int64_t bytes = 0;
+};
+KvExtent WholeKvEntries(const InputFile& file);
 
 // Calls `visit` with each entry of the kvfile at `path`, and returns the file's
 // contents. Throws InputError if it is no kvfile, damaged or cut off.

@@ -13,6 +13,11 @@ namespace singa {
 // A kvfile whose values are RecordProtos.
 std::unique_ptr<DataSet> ReadKvfileRecords(const ReadOptions& options);
 
+// A kvfile whose values are Records, and an LMDB database of CaffeDatums. The
+// records give the shape, as (channels, height, width).
+std::unique_ptr<DataSet> ReadShard(const ReadOptions& options);
+std::unique_ptr<DataSet> ReadLmdb(const ReadOptions& options);
+
 // A text file with a sample on each line.
 std::unique_ptr<DataSet> ReadCsv(const ReadOptions& options);
 

@@ -1,140 +1,169 @@
-// Each RecordProto is parsed once, when the file is opened. An index then
-// points at its values, which are read later without protobuf.
+// The readers of protobuf records.
 
 #include <fmt/format.h>
 
-#include <cstring>
+#include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "base/error.h"
 #include "data/kvfile.h"
+#include "data/lmdb_file.h"
 #include "data/readers.h"
+#include "data/record_index.h"
 #include "proto/common.pb.h"
 
 namespace singa {
 namespace {
 
-struct IndexEntry {
-  int64_t offset = 0;  // Of the values.
-  int32_t label = 0;
-  Element type = Element::kUint8;
-  // Protobuf writes the values last and in one piece, and there they stay. If
-  // another writer did not, they are copied, and `offset` is in the copies.
-  bool copied = false;
-  uint16_t padding = 0;  // No byte that is written to disk is left undefined.
-};
-
-class RecordSet : public DataSet {
- public:
-  RecordSet(DataSummary description, ByteStore contents, ByteStore copies,
-            ByteStore index)
-      : DataSet(std::move(description)),
-        values_(CountValues(summary().shape)),
-        contents_(std::move(contents)),
-        copies_(std::move(copies)),
-        index_(std::move(index)) {}
-
-  Sample Get(int64_t index, std::vector<std::byte>& scratch) const override {
-    const auto entry = index_.ValueAt<IndexEntry>(index);
-    const ByteStore& store = entry.copied ? copies_ : contents_;
-    const int64_t bytes = values_ * ElementBytes(entry.type);
-    return {.type = entry.type,
-            .values = store.View(entry.offset, bytes, scratch).data(),
-            .label = entry.label};
-  }
-
- private:
-  int64_t values_;
-  ByteStore contents_;
-  ByteStore copies_;
-  ByteStore index_;
-};
-
-bool EndsWith(std::span<const std::byte> whole,
-              std::span<const std::byte> end) {
-  return whole.size() >= end.size() &&
-         std::memcmp(whole.last(end.size()).data(), end.data(), end.size()) ==
-             0;
+bool Parse(const KvEntry& entry, google::protobuf::Message& message) {
+  return message.ParseFromArray(entry.value.data(),
+                                static_cast<int>(entry.value.size()));
 }
 
-class RecordIndexer {
+bool HasValues(const RecordProto& record) {
+  return !record.data().empty() || !record.pixel().empty();
+}
+
+std::optional<int32_t> LabelOf(const auto& record) {
+  return record.has_label() ? std::optional(record.label()) : std::nullopt;
+}
+
+InputError RecordError(std::string_view path, const KvEntry& entry,
+                       std::string_view problem) {
+  return InputError{
+      fmt::format("{}, record {}: {}", path, entry.number, problem)};
+}
+
+// For an entry that is not the message `expected`.
+InputError WrongMessage(std::string_view path, const KvEntry& entry,
+                        std::string_view expected) {
+  std::string_view remedy = "write the file again";
+  Record wrapped;
+  RecordProto bare;
+  if (Parse(entry, wrapped) && HasValues(wrapped.image())) {
+    remedy = "they are a Record, which needs type: kShardData";
+  } else if (Parse(entry, bare) && HasValues(bare)) {
+    remedy = "they are a RecordProto, which needs type: kRecordInput";
+  }
+  return RecordError(path, entry,
+                     fmt::format("its {} bytes are not {}; {}",
+                                 entry.value.size(), expected, remedy));
+}
+
+// Indexes records that state their own shape, which the first one fixes.
+class ImageIndex {
  public:
-  RecordIndexer(std::string_view path, const ReadOptions& options)
-      : path_(path),
-        shape_(options.shape),
-        copies_(options.memory_limit),
-        index_(options.memory_limit) {}
+  ImageIndex(const std::string& path, int64_t memory_limit)
+      : path_(path), index_(path, memory_limit) {}
 
-  void Add(const KvEntry& entry) {
-    Parse(entry);
-    const bool floats = !record_.data().empty();
-    const Element type = floats ? Element::kFloat : Element::kUint8;
-    const std::span<const std::byte> values =
-        floats ? std::as_bytes(
-                     std::span(record_.data().data(), record_.data().size()))
-               : std::as_bytes(std::span(record_.pixel()));
-    const int64_t count = std::ssize(values) / ElementBytes(type);
-    if (count != CountValues(shape_)) {
-      throw InputError(fmt::format("{}, record {}: it has {}", path_,
-                                   entry.number,
-                                   ShapeMismatchText(count, shape_)));
+  // `shape` is empty if the record states none.
+  void Add(const KvEntry& entry, Shape shape, const RecordValues& values,
+           std::optional<int32_t> label) {
+    constexpr size_t kRank = 3;
+    if (shape.empty()) shape = {values.count()};
+    if (shape.size() > kRank ||
+        *std::min_element(shape.begin(), shape.end()) < 1 ||
+        CountValues(shape) != values.count()) {
+      throw RecordError(
+          path_, entry,
+          fmt::format("its shape, {}, is not the channels, height and width of "
+                      "its {} values; write the record again",
+                      ShapeText(shape), values.count()));
     }
-    CheckFinite(type, values, path_, entry.number);
-    if (record_.has_label()) labels_.Add(record_.label(), entry.number);
-
-    const bool copied = !EndsWith(entry.value, values);
-    const int64_t in_place =
-        entry.offset + std::ssize(entry.value) - std::ssize(values);
-    index_.AppendValue(IndexEntry{.offset = copied ? copies_.size() : in_place,
-                                  .label = record_.label(),
-                                  .type = type,
-                                  .copied = copied});
-    if (copied) copies_.Append(values);
-    samples_ = entry.number;
+    shape.insert(shape.begin(), kRank - shape.size(), 1);
+    if (shape_.empty()) shape_ = shape;
+    if (shape != shape_) {
+      throw RecordError(
+          path_, entry,
+          fmt::format("its shape is {}, but that of record 1 is {}; write the "
+                      "images again, resized to one shape",
+                      ShapeText(shape), ShapeText(shape_)));
+    }
+    index_.Add(entry, values, label);
   }
 
-  std::unique_ptr<DataSet> Finish(ByteStore contents) {
-    copies_.Finish();
-    index_.Finish();
-    DataSummary summary{.samples = samples_,
-                        .shape = shape_.empty() ? Shape{1} : shape_,
-                        .labels = labels_.Range(path_, "record")};
-    for (const ByteStore* store : {&contents, &copies_, &index_}) {
-      summary.memory_bytes += store->memory_bytes();
-      summary.in_memory = summary.in_memory && store->in_memory();
-    }
-    return std::make_unique<RecordSet>(std::move(summary), std::move(contents),
-                                       std::move(copies_), std::move(index_));
+  std::unique_ptr<DataSet> Finish(ByteStore contents) && {
+    return std::move(index_).Finish(shape_, std::move(contents));
   }
 
  private:
-  void Parse(const KvEntry& entry) {
-    if (!record_.ParseFromArray(entry.value.data(),
-                                static_cast<int>(entry.value.size())) ||
-        (record_.data().empty() && record_.pixel().empty())) {
-      throw InputError(fmt::format(
-          "{}, record {}: its {} bytes are not a RecordProto with `pixel` or "
-          "`data`; write the file again",
-          path_, entry.number, entry.value.size()));
-    }
-  }
-
-  std::string_view path_;
+  std::string path_;
   Shape shape_;
-  RecordProto record_;
-  LabelTracker labels_;
-  ByteStore copies_;
-  ByteStore index_;
-  int64_t samples_ = 0;
+  RecordIndex index_;
 };
 
 }  // namespace
 
 std::unique_ptr<DataSet> ReadKvfileRecords(const ReadOptions& options) {
   const std::string path = KvfilePath(options.path);
-  RecordIndexer indexer(path, options);
-  return indexer.Finish(ScanKvfile(
-      path, options, [&](const KvEntry& entry) { indexer.Add(entry); }));
+  const Shape& shape = options.shape;
+  RecordIndex index(path, options.memory_limit);
+  RecordProto record;
+  ByteStore contents = ScanKvfile(path, options, [&](const KvEntry& entry) {
+    if (!Parse(entry, record) || !HasValues(record))
+      throw WrongMessage(path, entry, "a RecordProto with `pixel` or `data`");
+    const RecordValues values = record.data().empty()
+                                    ? RecordValues::OfBytes(record.pixel())
+                                    : RecordValues::OfFloats(record.data());
+    if (values.count() != CountValues(shape)) {
+      throw RecordError(path, entry,
+                        "it has " + ShapeMismatchText(values.count(), shape));
+    }
+    index.Add(entry, values, LabelOf(record));
+  });
+  return std::move(index).Finish(shape.empty() ? Shape{1} : shape,
+                                 std::move(contents));
+}
+
+std::unique_ptr<DataSet> ReadShard(const ReadOptions& options) {
+  const std::string path = KvfilePath(options.path);
+  ImageIndex index(path, options.memory_limit);
+  Record record;
+  ByteStore contents = ScanKvfile(path, options, [&](const KvEntry& entry) {
+    if (!Parse(entry, record) || !HasValues(record.image())) {
+      throw WrongMessage(path, entry,
+                         "a Record whose `image` has `pixel` or `data`");
+    }
+    const RecordProto& image = record.image();
+    // Unlike in kRecordInput, `pixel` wins.
+    index.Add(entry, Shape(image.shape().begin(), image.shape().end()),
+              image.pixel().empty() ? RecordValues::OfFloats(image.data())
+                                    : RecordValues::OfBytes(image.pixel()),
+              LabelOf(image));
+  });
+  return std::move(index).Finish(std::move(contents));
+}
+
+std::unique_ptr<DataSet> ReadLmdb(const ReadOptions& options) {
+  const std::string path = LmdbPath(options.path);
+  ImageIndex index(path, options.memory_limit);
+  CaffeDatum datum;
+  const auto add = [&](const KvEntry& entry) {
+    if (!Parse(entry, datum) ||
+        (datum.data().empty() && datum.float_data().empty())) {
+      throw RecordError(
+          path, entry,
+          fmt::format("its {} bytes are not a Caffe Datum with `data` or "
+                      "`float_data`; write the database again as Caffe's "
+                      "convert_imageset does",
+                      entry.value.size()));
+    }
+    if (datum.encoded()) {
+      throw RecordError(path, entry,
+                        "it is an encoded image, such as a JPEG, but only "
+                        "pixels can be read; write the database again without "
+                        "convert_imageset's -encoded");
+    }
+    Shape shape{datum.channels(), datum.height(), datum.width()};
+    if (shape == Shape{0, 0, 0}) shape.clear();
+    index.Add(entry, std::move(shape),
+              datum.data().empty() ? RecordValues::OfFloats(datum.float_data())
+                                   : RecordValues::OfBytes(datum.data()),
+              LabelOf(datum));
+  };
+  ByteStore contents = ScanLmdb(path, options.memory_limit, add);
+  return std::move(index).Finish(std::move(contents));
 }
 
 }  // namespace singa

@@ -1,0 +1,40 @@
+// All that the options of an input layer decide, for any type but kCharRNN.
+
+#ifndef SINGA_DATA_SAMPLE_SOURCE_H_
+#define SINGA_DATA_SAMPLE_SOURCE_H_
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/job.h"
+#include "data/data_set.h"
+#include "data/normalizer.h"
+#include "data/sample_order.h"
+
+namespace singa {
+
+struct SampleSource {
+  // As Feed::Open.
+  static SampleSource Open(const Job& job, const LayerProto& layer,
+                           int64_t memory_limit);
+
+  std::unique_ptr<DataSet> data;
+  Normalizer normalizer;
+  SampleOrder order;
+  int64_t batch_size;
+  std::optional<bool> prefetching;  // If the job says.
+
+  // For messages.
+  const google::protobuf::Message* conf;  // The block that has `path`.
+  std::vector<std::string> paths;
+  std::string_view how_to_add_labels;
+  std::string_view how_to_fit_labels;
+};
+
+}  // namespace singa
+
+#endif  // SINGA_DATA_SAMPLE_SOURCE_H_
