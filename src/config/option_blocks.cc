@@ -31,6 +31,7 @@ Block BlockOf(LayerType type) {
     case kRGBImage:
       return {"rgbimage_conf"};
     case kCharRNN:
+      return {"char_rnn_conf", R"(path: "FILE" batchsize: 50 unroll_len: 50)"};
     case kCharRNNOutput:
       return {"char_rnn_conf"};
     case kOneHot:
@@ -65,6 +66,8 @@ Block BlockOf(LayerType type) {
       return {"softmax_conf"};
     case kGRU:
       return {"gru_conf", "dim_hidden: 100"};
+    case kLSTM:
+      return {"lstm_conf", "dim_hidden: 100"};
     case kEmbedding:
       return {"embedding_conf", "vocab_size: 100 feature_dim: 10"};
     case kBM:

@@ -135,6 +135,7 @@ std::map<const Field*, Range> MakeRanges() {
   add("SoftmaxProto", count, {"num_softmax_per_instance"});
   add("RBMProto", count, {"hdim"});
   add("GRUProto", count, {"dim_hidden"});
+  add("LSTMProto", count, {"dim_hidden"});
   add("EmbeddingProto", count, {"vocab_size", "feature_dim"});
   add("DummyProto", count, {"shape"});
 

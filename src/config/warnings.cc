@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <initializer_list>
 #include <set>
@@ -39,6 +40,9 @@ constexpr std::array kUnusedFields{
     "MnistProto.elastic_freq",
 };
 
+constexpr std::string_view kBeyondSources =
+    "has more values than srclayers, and the extra ones have no effect";
+
 class Collector {
  public:
   explicit Collector(const Job& job) : job_(job) {
@@ -51,6 +55,7 @@ class Collector {
       InspectAny(message);
     });
     Inspect(job_.proto());
+    Inspect(job_.proto().neuralnet());
     Inspect(job_.proto().updater());
     Inspect(job_.proto().updater().learning_rate());
     for (const LayerProto& layer : job_.proto().neuralnet().layer())
@@ -118,6 +123,19 @@ class Collector {
     const AlgProto& algorithm = job.train_one_batch();
     if (algorithm.alg() != kCD && !algorithm.has_user_alg())
       NoEffect(algorithm, {"cd_conf"}, "unless alg is kCD");
+    if (algorithm.cd_conf().cd_k() < 1)
+      Warn(algorithm.cd_conf(), "cd_k", "is below 1, and so counts as 1");
+  }
+
+  void Inspect(const NetProto& net) {
+    const auto may_have_state = [](const LayerProto& layer) {
+      return layer.has_user_type() || layer.type() == kGRU ||
+             layer.type() == kLSTM;
+    };
+    if (net.carry_state() &&
+        std::none_of(net.layer().begin(), net.layer().end(), may_have_state)) {
+      NoEffect(net, {"carry_state"}, "without a kGRU or kLSTM layer");
+    }
   }
 
   void Inspect(const UpdaterProto& updater) {
@@ -164,6 +182,11 @@ class Collector {
       Warn(layer.innerproduct_conf(), "bias_term",
            "is false, so the second param has no effect");
     }
+    if (!layer.has_user_type()) InspectSharedBlock(layer);
+    if (layer.unroll_conn_type_size() > layer.srclayers_size())
+      Warn(layer, "unroll_conn_type", kBeyondSources);
+    if (layer.shift_size() > layer.srclayers_size())
+      Warn(layer, "shift", kBeyondSources);
     const StoreProto& store = layer.store_conf();
     if (store.has_mean_file())
       NoEffect(store, {"mean_value"}, "beside mean_file");
@@ -172,6 +195,23 @@ class Collector {
       if (!param.share_from().empty())
         NoEffect(param, {"init", "lr_scale", "wd_scale"}, "beside share_from");
       Inspect(param.init());
+    }
+  }
+
+  // For the types that read only some fields of their block.
+  void InspectSharedBlock(const LayerProto& layer) {
+    const std::string reason = "with type " + LayerType_Name(layer.type());
+    if (layer.type() == kCSVOutput || layer.type() == kRecordOutput) {
+      for (const Field* field : SetFields(layer.store_conf())) {
+        if (field->name() != "backend" && field->name() != "path")
+          NoEffect(layer.store_conf(), {field->name()}, reason);
+      }
+    }
+    if (layer.type() == kCharRNNOutput)
+      NoEffect(layer.char_rnn_conf(), {"batchsize", "unroll_len"}, reason);
+    if (layer.type() == kRBMVis && layer.rbm_conf().gaussian()) {
+      NoEffect(layer.rbm_conf(), {"gaussian"},
+               reason + "; only hidden units can be Gaussian");
     }
   }
 

@@ -1,5 +1,7 @@
-// Reports the share of samples whose label is among the best scores.
+// Reports the share of samples whose label is among the best scores. If a
+// layer reads it, its output is their indices.
 
+#include "layers/indices.h"
 #include "layers/kinds.h"
 
 namespace singa {
@@ -12,21 +14,28 @@ class AccuracyLayer final : public Layer {
     traits_ = {.layout = LayerTraits::Wants::kPlain,
                .label_classes = setup.RequireScores("argsort_conf", top_)};
     rows_ = setup.inputs[0][0];
+    if (setup.consumers == 0) return;
+    ranking_ = RequireRanking(setup);
+    traits_.outputs = {{rows_, top_}};
   }
 
   void Forward(Emitter& emitter, Ports& ports) override {
     emitter.Emit(CountCorrect{rows_, traits_.label_classes, top_,
                               ports.inputs[0], ports.labels,
                               emitter.NewMetric("accuracy", rows_)});
+    if (traits_.outputs.empty()) return;
+    ranking_.x = ports.inputs[0];
+    ports.outputs = {emitter.Compute(rows_ * top_, ranking_)};
   }
 
-  // With no output, no gradient reaches it.
+  // Indices have no gradient.
   void Backward(Emitter& /*emitter*/, const Ports& /*ports*/,
                 Gradients& /*gradients*/) override {}
 
  private:
   int64_t top_;
   int64_t rows_;
+  ArgSort ranking_;
 };
 
 }  // namespace

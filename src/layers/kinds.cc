@@ -28,6 +28,10 @@ constexpr std::array kLayerKinds{
     LayerKind{kBatchNorm, MakeBatchNorm},
     LayerKind{kBM, MakeBatchNorm, true},
     LayerKind{kCudnnBM, MakeBatchNorm, true},
+    LayerKind{kOneHot, MakeOneHot},
+    LayerKind{kEmbedding, MakeEmbedding},
+    LayerKind{kGRU, MakeGru},
+    LayerKind{kLSTM, MakeLstm},
     LayerKind{kReLU, MakeActivation},
     LayerKind{kSigmoid, MakeActivation},
     LayerKind{kSTanh, MakeActivation},
@@ -43,6 +47,7 @@ constexpr std::array kLayerKinds{
     LayerKind{kSoftmaxLoss, MakeSoftmaxLoss},
     LayerKind{kCudnnSoftmaxLoss, MakeSoftmaxLoss, true},
     LayerKind{kEuclideanLoss, MakeEuclideanLoss},
+    LayerKind{kArgSort, MakeArgSort},
     LayerKind{kAccuracy, MakeAccuracy},
 };
 

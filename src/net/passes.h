@@ -45,6 +45,9 @@ void BindParams(const Job& job, Phase phase, Graph& graph, ParamTable& table);
 // lower.cc: forward and backward as instructions, with changes of layout.
 Plan Lower(Graph& graph, const PlanRequest& request, const ParamTable& table);
 
+// lookups.cc: turns products with one-hot rows into lookups.
+void UseLookups(Program& program);
+
 // local_update.cc: turns each GradientReady into an Update.
 void UpdateLocally(const UpdateRule& rule, const ParamTable& table,
                    Program& program);

@@ -61,6 +61,7 @@ Plan MakePlan(const Job& job, const PlanRequest& request, ParamTable& params) {
   Graph graph = InferShapes(job, request);
   BindParams(job, request.phase, graph, params);
   Plan plan = Lower(graph, request, params);
+  UseLookups(plan.program);
   if (request.phase == kTrain) RequireGradient(job, graph, plan);
   if (request.local_update)
     UpdateLocally(*request.local_update, params, plan.program);

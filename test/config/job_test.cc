@@ -132,6 +132,41 @@ TEST(JobTest, WarnsOfFieldsThatLookAsIfTheyWorked) {
       IsEmpty());
 }
 
+TEST(JobTest, WarnsOfOptionsThatOutputAndRecurrentLayersIgnore) {
+  const Job job = Job::Parse(R"(train_one_batch { alg: kCD cd_conf { cd_k: 0 } }
+      neuralnet { carry_state: true
+        layer { name: "a" type: kCSVOutput store_conf { path: "a" separator: ";" } }
+        layer { name: "b" type: kCharRNNOutput char_rnn_conf { batchsize: 2 } }
+        layer { name: "c" type: kRBMVis rbm_conf { hdim: 2 gaussian: true } }
+        layer { name: "d" type: kReLU srclayers: "c" shift: [0, 1] }
+      })",
+                             "job.conf");
+  EXPECT_THAT(job.warnings(),
+              ::testing::UnorderedElementsAre(
+                  StartsWith("job.conf:1: cd_k is below 1"),
+                  StartsWith("job.conf:2: carry_state has no effect without"),
+                  "job.conf:3: separator has no effect with type kCSVOutput.",
+                  StartsWith("job.conf:4: batchsize has no effect"),
+                  StartsWith("job.conf:5: gaussian has no effect"),
+                  StartsWith("job.conf:6: shift has more values than")));
+}
+
+TEST(JobTest, KnowsTheOptionsOfRecurrentLayers) {
+  const auto net = [](const std::string& layer) {
+    return "neuralnet { carry_state: true layer { name: 'a' " + layer + " } }";
+  };
+  EXPECT_THAT(
+      Job::Parse(net("type: kLSTM lstm_conf { dim_hidden: 3 }"), "job.conf")
+          .warnings(),
+      IsEmpty());
+  EXPECT_THAT(ErrorOfJob(net("type: kLSTM gru_conf { dim_hidden: 3 }")),
+              HasSubstr("needs lstm_conf"));
+  EXPECT_THAT(ErrorOfJob(net("type: kLSTM lstm_conf { dim_hidden: 0 }")),
+              HasSubstr("dim_hidden is 0 in lstm_conf"));
+  EXPECT_THAT(ErrorOfJob(net("type: kCharRNN")),
+              HasSubstr("needs char_rnn_conf"));
+}
+
 TEST(JobTest, WarnsOfOneSidedClipping) {
   EXPECT_THAT(SampleJob("updater { clip_high: 5 }").warnings(),
               ElementsAre(HasSubstr("every negative gradient")));

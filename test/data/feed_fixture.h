@@ -10,6 +10,8 @@
 #include <algorithm>
 #include <deque>
 #include <filesystem>
+#include <fstream>
+#include <iterator>
 #include <string>
 #include <vector>
 
@@ -107,6 +109,22 @@ class FeedFixture : public ::testing::TestWithParam<int64_t> {
                        "\nstore_conf { " + store_conf + " } } }",
                    "job.conf"));
     return Feed::Open(job, job.proto().neuralnet().layer(0), GetParam());
+  }
+
+  // `layers` start on line 2 of the job.
+  const Job& JobOf(const std::string& layers, const std::string& rest = "") {
+    return jobs_.emplace_back(
+        Job::Parse(rest + " neuralnet {\n" + layers + "}", "job.conf"));
+  }
+
+  std::unique_ptr<Feed> OpenLayer(const std::string& layers, int index = 0) {
+    const Job& job = JobOf(layers);
+    return Feed::Open(job, job.proto().neuralnet().layer(index), GetParam());
+  }
+
+  static std::string Contents(const std::string& path) {
+    std::ifstream file(path, std::ios::binary);
+    return {std::istreambuf_iterator<char>(file), {}};
   }
 
   std::string OpenError(const std::string& store_conf,

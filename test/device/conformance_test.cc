@@ -1,5 +1,6 @@
 // Holds the tuned kernels of every vector target of this CPU to the reference.
 
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 #include <hwy/targets.h>
 
@@ -12,6 +13,9 @@
 
 namespace singa {
 namespace {
+
+using testing::ElementsAre;
+using testing::IsNan;
 
 void ForEachTarget(const auto& test) {
   for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
@@ -97,6 +101,39 @@ TEST(SpecialValuesTest, NanPassesThroughOnItsWayToTheLoss) {
                CrossEntropy{1, 2, 1, 0, c.Floats({NAN, NAN}), c.Ints({1}),
                             c.Doubles({0})},
                has_nan);
+}
+
+TEST(SpecialValuesTest, ABadIndexGivesNanAndNoGradient) {
+  const auto second_row_is = [](double a, double b) {
+    return [=](const std::vector<double>& rows) {
+      EXPECT_THAT(rows, ElementsAre(IsNan(), IsNan(), a, b));
+    };
+  };
+  for (const double bad :
+       std::vector<double>{-1, 2, 0.5, 3e9, -INFINITY, NAN}) {
+    OperationCase c(0);
+    const Tensor indices = c.Floats({bad, 1});
+    const Tensor values = c.Floats({5, 6, 7, 8});
+    const Tensor out = c.Result(4);
+    ExpectResult(c, OneHot{2, 2, indices, out}, second_row_is(0, 1));
+    ExpectResult(c, Lookup{2, {2, 2}, indices, values, {}, out},
+                 second_row_is(7, 8));
+    ExpectResult(c, Lookup{2, {2, 2, true}, indices, values, {}, out},
+                 second_row_is(6, 8));
+    ExpectResult(c, LookupGradient{2, {2, 2}, indices, values, out},
+                 [](const std::vector<double>& gradient) {
+                   EXPECT_THAT(gradient, ElementsAre(0, 0, 7, 8));
+                 });
+  }
+}
+
+TEST(SpecialValuesTest, RankingPutsNanFirstAndTiesByLargerIndex) {
+  OperationCase c(0);
+  ExpectResult(
+      c, ArgSort{1, 5, 5, c.Floats({2, NAN, -INFINITY, 2, 3}), c.Result(5)},
+      [](const std::vector<double>& order) {
+        EXPECT_THAT(order, ElementsAre(1, 4, 3, 0, 2));
+      });
 }
 
 TEST(SpecialValuesTest, TanhIsAccurateNearZeroAndSaturates) {

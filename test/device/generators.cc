@@ -385,6 +385,115 @@ Operation CrossEntropyGradientCase(Case& c) {
                               c.Result(s.count)};
 }
 
+Operation DrawCase(Case& c) {
+  const Scores s(c);
+  Draw op{.kind = static_cast<Draw::Kind>(c.Int(0, 2)),
+          .rows = s.rows,
+          .columns = s.columns,
+          .key = {RandomKey(c.Int(0, 99)), c.Int(0, 99)},
+          .round = c.Int(0, 3),
+          .low = c.Real(-9, 0),
+          .high = c.Real(0, 9),
+          .floored = c.Chance(),
+          .first_column = c.Int(0, 99)};
+  if (op.kind != Draw::Kind::kUniform) op.x = c.Floats(s.count, 0, 1);
+  op.out = c.Result(s.count);
+  return op;
+}
+
+Tensor Indices(Case& c, int64_t rows, int64_t vocabulary) {
+  std::vector<double> indices(rows);
+  for (double& index : indices)
+    index = static_cast<double>(c.Int(0, vocabulary - 1));
+  return c.Floats(indices);
+}
+
+TableShape AnyTable(Case& c) {
+  return {Size(c, 30, 200), Size(c, 70, 250), c.Chance()};
+}
+
+Operation OneHotCase(Case& c) {
+  const Scores s(c);
+  return OneHot{s.rows, s.columns, Indices(c, s.rows, s.columns),
+                c.Result(s.count)};
+}
+
+Operation LookupCase(Case& c) {
+  const int64_t rows = Size(c, 60, 400);
+  const TableShape table = AnyTable(c);
+  return Lookup{rows,
+                table,
+                Indices(c, rows, table.vocabulary),
+                c.Floats(table.count()),
+                Optional(c, table.columns),
+                c.Result(rows * table.columns),
+                c.AnyEpilogue(rows * table.columns)};
+}
+
+Operation LookupGradientCase(Case& c) {
+  const int64_t rows = Size(c, 60, 400);
+  const TableShape table = AnyTable(c);
+  return LookupGradient{rows, table, Indices(c, rows, table.vocabulary),
+                        c.Floats(rows * table.columns),
+                        c.Result(table.count())};
+}
+
+Operation ArgSortCase(Case& c) {
+  const Scores s(c);
+  const int64_t top = c.Int(1, std::min<int64_t>(s.columns, 30));
+  return ArgSort{s.rows, s.columns, top,
+                 c.Chance() ? Coarse(c, s.count) : c.Floats(s.count),
+                 c.Result(s.rows * top)};
+}
+
+// Now and then with several blocks of units, or of samples.
+Sequences AnySequences(Case& c) {
+  const Cell cell = c.Chance() ? Cell::kGru : Cell::kLstm;
+  if (c.Chance(0.15)) return {cell, c.Int(1, 8), c.Int(2, 3), c.Int(250, 300)};
+  if (c.Chance(0.15)) return {cell, c.Int(90, 130), c.Int(2, 3), c.Int(1, 40)};
+  return {cell, c.Int(1, 14), c.Int(1, 6), Size(c, 40, 90)};
+}
+
+GateTensors RecurrentWeights(Case& c, const Sequences& s) {
+  GateTensors weights;
+  for (int gate = 0; gate < s.gates(); ++gate)
+    weights[gate] = Weights(c, s.units * s.units, s.gates() * s.units);
+  return weights;
+}
+
+Operation RecurrenceCase(Case& c) {
+  const Sequences s = AnySequences(c);
+  const int64_t count = s.rows() * s.units;
+  Recurrence op{s};
+  for (int gate = 0; gate < s.gates(); ++gate)
+    op.trace.gates[gate] = c.Floats(count, -3, 3);
+  op.weights = RecurrentWeights(c, s);
+  op.trace.previous = c.Result(count);
+  op.trace.inner = c.Result(count);
+  op.out = c.Result(count);
+  const auto any_state = [&] {
+    return CellState{
+        Optional(c, s.samples * s.units),
+        s.cell == Cell::kLstm ? Optional(c, s.samples * s.units) : Tensor{}};
+  };
+  op.first = any_state();
+  op.last = c.Chance() ? op.first : any_state();
+  return op;
+}
+
+Operation RecurrenceGradientCase(Case& c) {
+  const Sequences s = AnySequences(c);
+  const int64_t count = s.rows() * s.units;
+  RecurrenceGradient op{.sequences = s, .dy = c.Floats(count)};
+  op.weights = RecurrentWeights(c, s);
+  for (int gate = 0; gate < s.gates(); ++gate)
+    op.trace.gates[gate] = c.Floats(count, gate == 2 ? -1 : 0, 1);
+  op.trace.previous = c.Floats(count);
+  op.trace.inner = c.Floats(count);
+  if (c.Chance()) op.out = c.Result(s.samples * s.units);
+  return op;
+}
+
 }  // namespace
 
 std::vector<Generator> Generators() {
@@ -414,7 +523,14 @@ std::vector<Generator> Generators() {
       {"CrossEntropy", 30, CrossEntropyCase},
       {"CountCorrect", 30, CountCorrectCase},
       {"SumSquares", 20, SumSquaresCase},
-      {"CrossEntropyGradient", 20, CrossEntropyGradientCase}};
+      {"CrossEntropyGradient", 20, CrossEntropyGradientCase},
+      {"Draw", 30, DrawCase},
+      {"OneHot", 10, OneHotCase},
+      {"Lookup", 40, LookupCase},
+      {"LookupGradient", 30, LookupGradientCase},
+      {"ArgSort", 20, ArgSortCase},
+      {"Recurrence", 50, RecurrenceCase},
+      {"RecurrenceGradient", 50, RecurrenceGradientCase}};
 }
 
 }  // namespace singa

@@ -76,8 +76,8 @@ TEST_P(GpuConformanceTest, PassesNanOn) {
 }
 
 TEST_P(GpuConformanceTest, RoundsOnlyProductsAtLowerPrecision) {
-  const bool is_product =
-      IsA("Convolution") || IsA("Dense") || IsA("OuterProduct");
+  const bool is_product = IsA("Convolution") || IsA("Dense") ||
+                          IsA("OuterProduct") || IsA("Recurrence");
   for (const Precision precision : {Precision::kTf32, Precision::kBfloat16}) {
     std::unique_ptr<Gpu> gpu;
     try {
@@ -137,6 +137,24 @@ TEST_F(GpuOperationTest, SpreadsLongSamplesOverBlocks) {
                        {},
                        x,
                        out});
+}
+
+TEST_F(GpuOperationTest, TreatsBadIndicesAsTheReferenceDoes) {
+  const Tensor indices =
+      c_.Floats({-1, 3, 0.5, 0.5, NAN, INFINITY, 3e9, 2, -0.0, 0});
+  const Tensor weights = c_.Floats(6);
+  const Tensor rows = c_.Floats(30);
+  for (const Operation& op : std::initializer_list<Operation>{
+           OneHot{10, 3, indices, rows},
+           Lookup{10, {3, 2}, indices, weights, {}, rows},
+           LookupGradient{10, {3, 2}, indices, rows, weights},
+           ArgSort{1, 10, 10, indices, rows}}) {
+    auto found = c_.Run(op, *Open());
+    auto wanted = c_.Run(op, *MakeReferenceDevice());
+    found[indices.id] =
+        wanted[indices.id] = {};  // They would widen the tolerance.
+    EXPECT_TRUE(Close(found, wanted, 1e-4, /*nan_is_wanted=*/true));
+  }
 }
 
 TEST_F(GpuOperationTest, AddsUpTheMetricOfALargeBatch) {

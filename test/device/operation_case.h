@@ -35,6 +35,8 @@ class OperationCase {
   Epilogue AnyEpilogue(int64_t count);
   UpdateTarget AnyTarget(int64_t count);
 
+  [[nodiscard]] const Contents& contents() const { return contents_; }
+
   // Puts a NaN somewhere in the first tensor, if that holds floats.
   void AddNan();
 

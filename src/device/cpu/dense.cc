@@ -152,7 +152,6 @@ class ColumnPerOutput {
  private:
   static constexpr int64_t kMostSamples = 48 * kTileRows;
   static constexpr int64_t kMostOutputs = 128;
-  static constexpr int64_t kPanelDepth = kManyRegisters ? 128 : 256;
 
   [[nodiscard]] int64_t tasks() const {
     return samples_.size() * outputs_.size();

@@ -1,6 +1,5 @@
 #include "device/cpu/kernels.h"
 #include "device/cpu/tasks.h"
-#include "tensor/draws.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "device/cpu/elementwise.cc"
@@ -11,26 +10,6 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace singa::cpu::HWY_NAMESPACE {
-namespace {
-
-// DropoutMask::Keeps for the indices first, first + stride, ...
-HWY_INLINE hn::Mask<Floats> Kept(const DropoutMask& mask, int64_t first,
-                                 int64_t stride) {
-  const auto splat = [](auto value) {
-    return hn::Set(Bits(), static_cast<uint32_t>(value));
-  };
-  auto bits = hn::Iota(Bits(), 0) * splat(stride) + splat(first + mask.offset);
-  bits = hn::Xor(bits, hn::ShiftRight<16>(bits)) *
-         splat(DropoutMask::kFirstFactor);
-  bits = hn::Xor(hn::Xor(bits, hn::ShiftRight<15>(bits)), splat(mask.flip)) *
-         splat(DropoutMask::kSecondFactor);
-  const auto draw = hn::BitCast(Ints(), hn::ShiftRight<8>(bits));
-  return hn::RebindMask(
-      Floats(),
-      hn::Gt(draw, hn::Set(Ints(), static_cast<int32_t>(mask.threshold) - 1)));
-}
-
-}  // namespace
 
 Kernel PrepareMap(const Map& op, ThreadPool& pool) {
   return {.run = [op, &pool](const Frame& frame) {
@@ -52,34 +31,6 @@ Kernel PrepareMap(const Map& op, ThreadPool& pool) {
   }};
 }
 
-Kernel PrepareDropout(const Dropout& op, ThreadPool& pool) {
-  return {.run = [op, &pool](const Frame& frame) {
-    const Output output(op.out, op.epilogue, frame);
-    const int64_t sample = op.pixels * op.channels;
-    ForEachPiece(
-        pool, Pieces::OfFloats(op.batch, sample), [&](Range rows, int) {
-          const Vec factor = Splat(1 / (1 - op.ratio));
-          const int64_t pixels = op.pixels;
-          for (int64_t row = rows.begin; row < rows.end; ++row) {
-            const DropoutMask mask(op, frame.state.step, row);
-            for (int64_t pixel = 0; pixel < pixels; ++pixel) {
-              const float* x =
-                  frame.Get(op.x) + row * sample + pixel * op.channels;
-              float* out = output.data() + row * sample + pixel * op.channels;
-              ForEachVector(op.channels, [=](int64_t c, auto lanes) {
-                lanes.Store(
-                    hn::IfThenElseZero(Kept(mask, c * pixels + pixel, pixels),
-                                       factor) *
-                        lanes.Load(x + c),
-                    out + c);
-              });
-            }
-            output.Finish(row * sample, sample);
-          }
-        });
-  }};
-}
-
 Kernel PrepareSumRows(const SumRows& op, ThreadPool& pool) {
   return {.run = [op, &pool](const Frame& frame) {
     constexpr int64_t kTaskColumns = 512;
@@ -98,7 +49,6 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace singa::cpu {
 SINGA_CPU_DISPATCH(Map)
-SINGA_CPU_DISPATCH(Dropout)
 SINGA_CPU_DISPATCH(SumRows)
 }  // namespace singa::cpu
 #endif

@@ -54,14 +54,9 @@ void Output::Store(const float* values, int64_t first, int64_t count) const {
       return hn::IfThenElse(hn::Lt(x, Zeros()), x * leak, x);
     });
   } else if (function.kind == Kind::kSigmoid) {
-    store([](Vec x, int64_t, auto) {
-      return Splat(1) / (Splat(1) + Exponential(hn::Neg(x)).Value());
-    });
+    store([](Vec x, int64_t, auto) { return Sigmoid(x); });
   } else if (function.kind == Kind::kTanh) {
-    store([=](Vec x, int64_t, auto) {
-      const Vec rise = Exponential((steepness + steepness) * x).MinusOne();
-      return height * (rise / (rise + Splat(2)));
-    });
+    store([=](Vec x, int64_t, auto) { return height * Tanh(steepness * x); });
   } else {
     store([](Vec x, int64_t, auto) { return x; });
   }

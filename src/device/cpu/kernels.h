@@ -14,8 +14,15 @@ namespace singa::cpu {
 
 // elementwise.cc
 Kernel Prepare(const Map& op, ThreadPool& pool);
-Kernel Prepare(const Dropout& op, ThreadPool& pool);
 Kernel Prepare(const SumRows& op, ThreadPool& pool);
+// draws.cc
+Kernel Prepare(const Dropout& op, ThreadPool& pool);
+Kernel Prepare(const Draw& op, ThreadPool& pool);
+// indices.cc
+Kernel Prepare(const OneHot& op, ThreadPool& pool);
+Kernel Prepare(const Lookup& op, ThreadPool& pool);
+Kernel Prepare(const LookupGradient& op, ThreadPool& pool);
+Kernel Prepare(const ArgSort& op, ThreadPool& pool);
 // rearrange.cc
 Kernel Prepare(const Transpose& op, ThreadPool& pool);
 Kernel Prepare(const CopyColumns& op, ThreadPool& pool);
@@ -26,6 +33,10 @@ Kernel Prepare(const Update& op, ThreadPool& pool);
 Kernel Prepare(const Dense& op, ThreadPool& pool);
 // outer_product.cc
 Kernel Prepare(const OuterProduct& op, ThreadPool& pool);
+// recurrence.cc
+Kernel Prepare(const Recurrence& op, ThreadPool& pool);
+// recurrence_gradient.cc
+Kernel Prepare(const RecurrenceGradient& op, ThreadPool& pool);
 // convolution.cc
 Kernel Prepare(const Convolution& op, ThreadPool& pool);
 Kernel Prepare(const ConvolutionGradient& op, ThreadPool& pool);

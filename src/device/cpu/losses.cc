@@ -27,17 +27,6 @@ HWY_INLINE float SumOf(int64_t count, const Term& term) {
   return SumLanes(sum);
 }
 
-// A kernel that calls work(frame, row) on every row.
-template <typename Work>
-Kernel RowKernel(int64_t rows, int64_t columns, ThreadPool& pool,
-                 const Work& work) {
-  return {.run = [=, &pool](const Frame& frame) {
-    ForEachPiece(pool, Pieces::OfFloats(rows, columns), [&](Range range, int) {
-      for (int64_t row = range.begin; row < range.end; ++row) work(frame, row);
-    });
-  }};
-}
-
 // A kernel that adds term(frame, row) of the real rows to `total`, in order.
 template <typename Term>
 Kernel MetricKernel(int64_t rows, int64_t columns, Tensor total,

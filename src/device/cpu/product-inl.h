@@ -19,6 +19,8 @@ namespace singa::cpu::HWY_NAMESPACE {
 inline constexpr bool kManyRegisters =
     HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64;
 inline constexpr int64_t kPanelColumns = (kManyRegisters ? 4 : 2) * kLanes;
+// The depth at which a panel stays in the first-level cache.
+inline constexpr int64_t kPanelDepth = kManyRegisters ? 128 : 256;
 // Rows in a tile of a full panel.
 inline constexpr int64_t kTileRows = 6;
 // The depth that a tile covers between two Prefetcher steps.

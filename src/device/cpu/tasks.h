@@ -59,6 +59,17 @@ void ForEachPiece(ThreadPool& pool, const Pieces& pieces, const auto& work) {
            [&](int64_t task, int seat) { work(pieces[task], seat); });
 }
 
+// A kernel that calls work(frame, row) on every row.
+template <typename Work>
+Kernel RowKernel(int64_t rows, int64_t columns, ThreadPool& pool,
+                 const Work& work) {
+  return {.run = [=, &pool](const Frame& frame) {
+    ForEachPiece(pool, Pieces::OfFloats(rows, columns), [&](Range range, int) {
+      for (int64_t row = range.begin; row < range.end; ++row) work(frame, row);
+    });
+  }};
+}
+
 // An array in a kernel's scratch memory: one shared copy, or one per seat.
 template <typename T = float>
 struct Region {

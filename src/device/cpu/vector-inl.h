@@ -126,6 +126,15 @@ struct Exponential {
   Vec rest;
 };
 
+HWY_INLINE Vec Sigmoid(Vec x) {
+  return Splat(1) / (Splat(1) + Exponential(hn::Neg(x)).Value());
+}
+
+HWY_INLINE Vec Tanh(Vec x) {
+  const Vec rise = Exponential(x + x).MinusOne();
+  return rise / (rise + Splat(2));
+}
+
 }  // namespace singa::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

@@ -16,6 +16,10 @@ std::string Of(std::string_view what, const Windows& w) {
                      w.x.pad);
 }
 
+std::string Of(std::string_view what, const Sequences& s) {
+  return Of(what, Shape{s.samples, s.steps, s.units});
+}
+
 std::string Text(const Map& op) { return Of("a map", Shape{op.count}); }
 std::string Text(const Transpose& op) {
   return Of("a transposition", Shape{op.batch, op.rows, op.columns});
@@ -82,6 +86,27 @@ std::string Text(const SumSquares& op) {
 }
 std::string Text(const CrossEntropyGradient& op) {
   return Of("the gradient of the cross-entropy", Shape{op.rows, op.classes});
+}
+std::string Text(const Draw& op) {
+  return Of("a random draw", Shape{op.rows, op.columns});
+}
+std::string Text(const OneHot& op) {
+  return Of("a one-hot encoding", Shape{op.rows, op.vocabulary});
+}
+std::string Text(const Lookup& op) {
+  return Of("a lookup", Shape{op.rows, op.table.columns});
+}
+std::string Text(const LookupGradient& op) {
+  return Of("the gradient of a lookup", Shape{op.rows, op.table.columns});
+}
+std::string Text(const ArgSort& op) {
+  return Of("a ranking", Shape{op.rows, op.columns});
+}
+std::string Text(const Recurrence& op) {
+  return Of("a recurrence", op.sequences);
+}
+std::string Text(const RecurrenceGradient& op) {
+  return Of("the gradient of a recurrence", op.sequences);
 }
 
 }  // namespace

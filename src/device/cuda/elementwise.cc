@@ -74,6 +74,14 @@ Kernel Prepare(const Crop& op, Context& context) {
   }};
 }
 
+Kernel Prepare(const Draw& op, Context& context) {
+  return {.run = [op, &context](const Frame& frame) {
+    context.ForTeams(SpreadRows(op.rows, op.columns),
+                     DrawKernel{op, context.Publish(frame.state),
+                                frame.Get(op.x), frame.Get(op.out)});
+  }};
+}
+
 Kernel Prepare(const Lrn& op, Context& context) {
   return {.run = [op, &context](const Frame& frame) {
     context.ForEach(op.window.pixels * op.window.channels,

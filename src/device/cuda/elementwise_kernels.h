@@ -128,6 +128,24 @@ struct DropoutKernel {
   Finisher finish;
 };
 
+// The items are rows, for the same reason.
+struct DrawKernel {
+  template <typename Team>
+  SINGA_HOST_DEVICE void operator()(const Team& team) const {
+    const RowDraws draws(op, state->step, team.item);
+    const auto columns = static_cast<int>(op.columns);
+    team.Each(team.Share(columns), [&](int column) {
+      const int i = team.item * columns + column;
+      out[i] = draws.Value(op, column, x == nullptr ? 0 : x[i]);
+    });
+  }
+
+  Draw op;
+  const StepState* state;
+  const float* x;
+  float* out;
+};
+
 // The items are the planes of `out`, which are `height` by `width`.
 struct CropKernel {
   template <typename Team>

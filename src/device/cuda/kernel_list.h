@@ -4,9 +4,11 @@
 #define SINGA_DEVICE_CUDA_KERNEL_LIST_H_
 
 #include "device/cuda/elementwise_kernels.h"
+#include "device/cuda/index_kernels.h"
 #include "device/cuda/launch.h"
 #include "device/cuda/loss_kernels.h"
 #include "device/cuda/normalisation_kernels.h"
+#include "device/cuda/recurrence_kernels.h"
 #include "device/cuda/sum_kernels.h"
 #include "device/cuda/update_kernels.h"
 #include "device/cuda/window_kernels.h"
@@ -28,6 +30,16 @@ SINGA_EACH(TransposeKernel<Bfloat16, float>);
 SINGA_EACH(CopyColumnsKernel);
 SINGA_TEAMS(DropoutKernel);
 SINGA_TEAMS(CropKernel);
+SINGA_TEAMS(DrawKernel);
+
+SINGA_EACH(OneHotKernel);
+SINGA_EACH(LookupKernel);
+SINGA_EACH(LinkRowsKernel);
+SINGA_EACH(LookupGradientKernel);
+SINGA_TEAMS(ArgSortKernel);
+
+SINGA_EACH(CellKernel);
+SINGA_EACH(CellGradientKernel);
 
 SINGA_TEAMS(SoftmaxKernel);
 SINGA_TEAMS(SoftmaxGradientKernel);

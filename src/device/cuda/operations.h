@@ -22,6 +22,7 @@ Kernel Prepare(const Transpose& op, Context& context);
 Kernel Prepare(const CopyColumns& op, Context& context);
 Kernel Prepare(const Dropout& op, Context& context);
 Kernel Prepare(const Crop& op, Context& context);
+Kernel Prepare(const Draw& op, Context& context);
 Kernel Prepare(const Lrn& op, Context& context);
 Kernel Prepare(const LrnGradient& op, Context& context);
 Kernel Prepare(const BatchNorm& op, Context& context);
@@ -39,6 +40,14 @@ Kernel Prepare(const SumSquares& op, Context& context);
 Kernel Prepare(const Update& op, Context& context);
 Kernel Prepare(const Dense& op, Context& context, Blas& blas);
 Kernel Prepare(const OuterProduct& op, Context& context, Blas& blas);
+// indices.cc
+Kernel Prepare(const OneHot& op, Context& context);
+Kernel Prepare(const Lookup& op, Context& context);
+Kernel Prepare(const LookupGradient& op, Context& context);
+Kernel Prepare(const ArgSort& op, Context& context);
+// recurrence.cc
+Kernel Prepare(const Recurrence& op, Context& context, Blas& blas);
+Kernel Prepare(const RecurrenceGradient& op, Context& context, Blas& blas);
 // windows.cc
 Kernel Prepare(const Pool& op, Context& context);
 Kernel Prepare(const PoolGradient& op, Context& context);

@@ -58,6 +58,14 @@ void Run(const Dropout& op, const Frame& frame) {
   Finish(op.epilogue, op.out, i, frame);
 }
 
+void Run(const Draw& op, const Frame& frame) {
+  for (int64_t i = 0; i < op.rows * op.columns; ++i) {
+    const RowDraws draws(op, frame.state.step, i / op.columns);
+    frame.Get(op.out)[i] =
+        draws.Value(op, i % op.columns, op.x ? frame.Get(op.x)[i] : 0);
+  }
+}
+
 void Run(const Crop& op, const Frame& frame) {
   const Windows& w = op.windows;
   const int64_t planes = w.batch * w.channels;

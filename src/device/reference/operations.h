@@ -18,6 +18,15 @@ void Run(const Transpose& op, const Frame& frame);
 void Run(const CopyColumns& op, const Frame& frame);
 void Run(const Dropout& op, const Frame& frame);
 void Run(const Crop& op, const Frame& frame);
+void Run(const Draw& op, const Frame& frame);
+// indices.cc
+void Run(const OneHot& op, const Frame& frame);
+void Run(const Lookup& op, const Frame& frame);
+void Run(const LookupGradient& op, const Frame& frame);
+void Run(const ArgSort& op, const Frame& frame);
+// recurrence.cc
+void Run(const Recurrence& op, const Frame& frame, const Blas& blas);
+void Run(const RecurrenceGradient& op, const Frame& frame, const Blas& blas);
 // update.cc
 void Run(const Update& op, const Frame& frame);
 // products.cc

@@ -1,0 +1,148 @@
+// One time step of a GRU or an LSTM. The index is that of a state (samples,
+// units). Products and their gradients are (samples, gates, units).
+
+#ifndef SINGA_DEVICE_CUDA_RECURRENCE_KERNELS_H_
+#define SINGA_DEVICE_CUDA_RECURRENCE_KERNELS_H_
+
+#include <array>
+#include <cmath>
+#include <cstdint>
+
+#include "device/cuda/indexing.h"
+#include "tensor/sequence_operations.h"
+
+namespace singa::cuda {
+
+// A CellTrace with its tensors' addresses, at one step.
+struct TraceStep {
+  struct Places {
+    int64_t in_sequence;
+    int64_t in_products;  // Of the first gate.
+  };
+
+  TraceStep(const Sequences& shape, const CellTrace& trace, const Frame& frame,
+            int64_t t)
+      : sequences(shape),
+        units(shape.units),
+        step(t),
+        gates{frame.Get(trace.gates[0]), frame.Get(trace.gates[1]),
+              frame.Get(trace.gates[2]), frame.Get(trace.gates[3])},
+        previous(frame.Get(trace.previous)),
+        inner(frame.Get(trace.inner)) {}
+
+  [[nodiscard]] SINGA_HOST_DEVICE Places PlacesOf(int i) const {
+    const auto [sample, unit] = units.Divide(i);
+    return {sequences.Place(sample, step) + unit,
+            sample * sequences.units * sequences.gates() + unit};
+  }
+
+  Sequences sequences;
+  Extent units;
+  int64_t step;
+  std::array<float*, kMostGates> gates;
+  float* previous;
+  float* inner;
+};
+
+// Advances `h` and `memory`, given `products`, which are h U'.
+struct CellKernel {
+  SINGA_HOST_DEVICE void operator()(int i) const {
+    const TraceStep::Places places = trace.PlacesOf(i);
+    const int64_t place = places.in_sequence;
+    const auto product = [&](int gate) {
+      return products[places.in_products + gate * trace.sequences.units];
+    };
+    const auto sigmoid_gate = [&](int gate) {
+      float& value = trace.gates[gate][place];
+      return value = 1 / (1 + expf(-(value + product(gate))));
+    };
+    float& candidate = trace.gates[2][place];
+    trace.previous[place] = h[i];
+    if (trace.sequences.cell == Cell::kGru) {
+      const float z = sigmoid_gate(0);
+      candidate = tanhf(candidate + sigmoid_gate(1) * product(2));
+      trace.inner[place] = product(2);
+      h[i] = z * h[i] + (1 - z) * candidate;
+    } else {
+      candidate = tanhf(candidate + product(2));
+      trace.inner[place] = memory[i];
+      memory[i] = sigmoid_gate(1) * memory[i] + sigmoid_gate(0) * candidate;
+      h[i] = sigmoid_gate(3) * tanhf(memory[i]);
+    }
+    out[place] = h[i];
+  }
+
+  TraceStep trace;
+  const float* products;
+  float* h;
+  float* memory;
+  float* out;
+};
+
+// `through_products` is the output's gradient from the next step's products.
+// `direct` is what passes from step to step by no product: in a GRU to the
+// output, in an LSTM to the memory.
+struct CellGradientKernel {
+  SINGA_HOST_DEVICE void operator()(int i) const {
+    const TraceStep::Places places = trace.PlacesOf(i);
+    const float dh = dy[places.in_sequence] + through_products[i];
+    if (trace.sequences.cell == Cell::kGru) {
+      Gru(places, dh, direct[i]);
+    } else {
+      Lstm(places, dh, direct[i]);
+    }
+  }
+
+  SINGA_HOST_DEVICE void Gru(TraceStep::Places places, float dh,
+                             float& passed) const {
+    const int64_t place = places.in_sequence;
+    const float z = trace.gates[0][place];
+    const float r = trace.gates[1][place];
+    const float c = trace.gates[2][place];
+    dh += passed;
+    const float dc = dh * (1 - z) * (1 - c * c);
+    Store(places, 0, dh * (trace.previous[place] - c) * z * (1 - z));
+    Store(places, 1, dc * trace.inner[place] * r * (1 - r));
+    trace.gates[2][place] = dc;
+    trace.inner[place] = OfProduct(places, 2) = dc * r;
+    passed = dh * z;
+  }
+
+  SINGA_HOST_DEVICE void Lstm(TraceStep::Places places, float dh,
+                              float& passed) const {
+    const int64_t place = places.in_sequence;
+    const float i = trace.gates[0][place];
+    const float f = trace.gates[1][place];
+    const float g = trace.gates[2][place];
+    const float o = trace.gates[3][place];
+    const float before = trace.inner[place];
+    const float shown = tanhf(f * before + i * g);
+    const float dmemory = passed + dh * o * (1 - shown * shown);
+    Store(places, 0, dmemory * g * i * (1 - i));
+    Store(places, 1, dmemory * before * f * (1 - f));
+    Store(places, 2, dmemory * i * (1 - g * g));
+    Store(places, 3, dh * shown * o * (1 - o));
+    passed = dmemory * f;
+  }
+
+  [[nodiscard]] SINGA_HOST_DEVICE float& OfProduct(TraceStep::Places places,
+                                                   int gate) const {
+    return of_products[places.in_products + gate * trace.sequences.units];
+  }
+
+  // For a gate whose input and product have the same gradient.
+  SINGA_HOST_DEVICE void Store(TraceStep::Places places, int gate,
+                               float gradient) const {
+    trace.gates[gate][places.in_sequence] = OfProduct(places, gate) = gradient;
+  }
+
+  TraceStep trace;
+  const float* dy;
+  const float* through_products;
+  float* direct;
+  float* of_products;
+};
+
+}  // namespace singa::cuda
+
+#endif  // SINGA_DEVICE_CUDA_RECURRENCE_KERNELS_H_

@@ -1,0 +1,20 @@
+// Long short-term memory. tensor/sequence_operations.h has the equations.
+
+#include "layers/kinds.h"
+#include "layers/recurrent.h"
+
+namespace singa {
+
+std::unique_ptr<Layer> MakeLstm(const LayerSetup& setup) {
+  setup.RequireSources(1);
+  const LSTMProto& options = setup.conf.lstm_conf();
+  return MakeRecurrent(setup,
+                       {.cell = Cell::kLstm,
+                        .units = options.dim_hidden(),
+                        .bias_term = options.bias_term(),
+                        .input_weights = {"_wi", "_wf", "_wg", "_wo"},
+                        .recurrent_weights = {"_ui", "_uf", "_ug", "_uo"},
+                        .biases = {"_bi", "_bf", "_bg", "_bo"}});
+}
+
+}  // namespace singa

@@ -1,0 +1,138 @@
+// Only the products with the state go step by step. Those with the input, and
+// all the weights' gradients, cover every time step at once.
+
+#include "layers/recurrent.h"
+
+#include <fmt/core.h>
+
+namespace singa {
+namespace {
+
+bool HasBiases(const LayerSetup& setup, int gates, bool bias_term) {
+  const int written = setup.written_params;
+  if (written != 0 && written != 2 * gates && written != 3 * gates) {
+    throw setup.Error(
+        "param",
+        fmt::format(
+            "it has {0} params, but {1} takes none, {2} ({3} input weights, "
+            "then {3} recurrent weights) or {4} (those, then {3} biases).",
+            written, LayerType_Name(setup.conf.type()), 2 * gates, gates,
+            3 * gates));
+  }
+  return bias_term && written != 2 * gates;
+}
+
+void RequireFirstState(const LayerSetup& setup, const Sequences& s) {
+  const Shape& shape = setup.inputs[1];
+  if (shape[0] == s.samples && CountValues(shape) == s.samples * s.units)
+    return;
+  throw setup.Error(
+      "srclayers",
+      fmt::format(
+          "its second source is its first state, but {}. Give it one of "
+          "shape {}: dim_hidden values for each sample.",
+          setup.Source(1), ShapeText({s.samples, s.units})));
+}
+
+class RecurrentLayer final : public Layer {
+ public:
+  RecurrentLayer(const LayerSetup& setup, const RecurrentOptions& options)
+      : s_{options.cell, setup.inputs[0][0] / setup.steps, setup.steps,
+           options.units},
+        inputs_(CountValues(setup.inputs[0]) / s_.rows()),
+        has_biases_(HasBiases(setup, s_.gates(), options.bias_term)),
+        carries_state_(setup.carries_state) {
+    if (setup.inputs.size() > 1) RequireFirstState(setup, s_);
+    traits_ = {.outputs = {{s_.rows(), s_.units}},
+               .layout = LayerTraits::Wants::kPlain};
+    const auto add = [&](ParamSpec spec,
+                         const RecurrentOptions::Suffixes& suffixes) {
+      for (int gate = 0; gate < s_.gates(); ++gate) {
+        spec.suffix = suffixes[gate];
+        traits_.params.push_back(spec);
+      }
+    };
+    add({ParamRole::kWeight, {s_.units, inputs_}, inputs_},
+        options.input_weights);
+    add({ParamRole::kWeight, {s_.units, s_.units}, s_.units},
+        options.recurrent_weights);
+    if (has_biases_) add({ParamRole::kBias, {s_.units}}, options.biases);
+  }
+
+  void Forward(Emitter& emitter, Ports& ports) override {
+    const int64_t count = s_.rows() * s_.units;
+    forward_ = {.sequences = s_};
+    for (int gate = 0; gate < s_.gates(); ++gate) {
+      forward_.weights[gate] = ports.params[RecurrentWeight(gate)];
+      forward_.trace.gates[gate] = emitter.Compute(
+          count, Dense{s_.rows(), inputs_, s_.units, true, ports.inputs[0],
+                       ports.params[gate],
+                       has_biases_ ? ports.params[Bias(gate)] : Tensor{}});
+    }
+    forward_.trace.previous = emitter.New(count);
+    forward_.trace.inner = emitter.New(count);
+    if (ports.inputs.size() > 1) {
+      forward_.first.output = ports.inputs[1];
+    } else if (carries_state_) {
+      forward_.first.output = emitter.NewState(s_.samples, s_.units);
+      if (s_.cell == Cell::kLstm)
+        forward_.first.memory = emitter.NewState(s_.samples, s_.units);
+      forward_.last = forward_.first;
+    }
+    ports.outputs = {emitter.Compute(count, forward_)};
+  }
+
+  // The weights' gradients come last, so that they can update them on the way.
+  void Backward(Emitter& emitter, const Ports& ports,
+                Gradients& gradients) override {
+    RecurrenceGradient backward{s_, forward_.weights, forward_.trace,
+                                gradients.of_outputs[0]};
+    if (ports.inputs.size() > 1 && gradients.wanted[1])
+      gradients.of_inputs[1] = backward.out =
+          emitter.New(s_.samples * s_.units);
+    emitter.Emit(backward);
+
+    const GateTensors& of_gates = backward.trace.gates;
+    for (int gate = 0; gradients.wanted[0] && gate < s_.gates(); ++gate) {
+      Dense term{s_.rows(), s_.units,       inputs_,
+                 false,     of_gates[gate], ports.params[gate]};
+      term.epilogue.addend = gradients.of_inputs[0];
+      gradients.of_inputs[0] = emitter.Compute(s_.rows() * inputs_, term);
+    }
+    for (int gate = 0; gate < s_.gates(); ++gate) {
+      if (has_biases_) {
+        gradients.of_params[Bias(gate)] = emitter.Compute(
+            s_.units, SumRows{s_.rows(), s_.units, of_gates[gate]});
+      }
+      gradients.of_params[gate] = emitter.Compute(
+          s_.units * inputs_, OuterProduct{s_.rows(), s_.units, inputs_,
+                                           of_gates[gate], ports.inputs[0]});
+      gradients.of_params[RecurrentWeight(gate)] = emitter.Compute(
+          s_.units * s_.units,
+          OuterProduct{s_.rows(), s_.units, s_.units, backward.OfProduct(gate),
+                       backward.trace.previous});
+    }
+  }
+
+ private:
+  // Places among the parameters.
+  [[nodiscard]] int RecurrentWeight(int gate) const {
+    return s_.gates() + gate;
+  }
+  [[nodiscard]] int Bias(int gate) const { return 2 * s_.gates() + gate; }
+
+  Sequences s_;
+  int64_t inputs_;
+  bool has_biases_;
+  bool carries_state_;
+  Recurrence forward_;
+};
+
+}  // namespace
+
+std::unique_ptr<Layer> MakeRecurrent(const LayerSetup& setup,
+                                     const RecurrentOptions& options) {
+  return std::make_unique<RecurrentLayer>(setup, options);
+}
+
+}  // namespace singa
