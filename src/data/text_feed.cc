@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <utility>
 #include <vector>
@@ -111,10 +112,22 @@ class TextFeed : public Feed {
       if (index < limit) continue;
       throw job_.Error(
           conf_, "path",
-          fmt::format("{}, line {}: {} has index {} in {}, but {}",
+          fmt::format("{}, line {}: {} has index {} in {}, but {}{}",
                       conf_.path(), first.line, ByteText(first.byte), index,
-                      corpus_->vocabulary.name(), problem));
+                      corpus_->vocabulary.name(), problem, LineEndHint()));
     }
+  }
+
+  // A vocabulary that was saved with CRLF line ends has gained an entry.
+  [[nodiscard]] std::string_view LineEndHint() const {
+    const auto& alphabet = corpus_->text.alphabet();
+    const bool stray =
+        corpus_->vocabulary.IndexOf('\r') &&
+        std::none_of(alphabet.begin(), alphabet.end(),
+                     [](const auto& first) { return first.byte == '\r'; });
+    return stray ? ", or remove the vocabulary's carriage return, which the "
+                   "text lacks"
+                 : "";
   }
 
   // The batch that starts at sample `first` of a pass.

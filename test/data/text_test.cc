@@ -157,6 +157,10 @@ TEST_P(TextTest, AnIndexIsAPositionInTheVocabularyFile) {
               StartsWith("job.conf:2: text, line 3: byte 0x64 (\"d\") is not "
                          "in the vocabulary vocab; remove it, or add it"));
   EXPECT_THAT(TextError("ab\r\nc", conf), HasSubstr("CRLF line ends to LF"));
+  Write("vocab", "c\r\nba");
+  EXPECT_THAT(
+      InputErrorOf([&] { OpenText("ab\nc", conf)->CheckIndices(4, "onehot"); }),
+      HasSubstr("remove the vocabulary's carriage return"));
 }
 
 TEST_P(TextTest, ReadsAVocabularyAsEditorsSaveIt) {
