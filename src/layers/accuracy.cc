@@ -22,7 +22,7 @@ class AccuracyLayer final : public Layer {
   void Forward(Emitter& emitter, Ports& ports) override {
     emitter.Emit(CountCorrect{rows_, traits_.label_classes, top_,
                               ports.inputs[0], ports.labels,
-                              emitter.NewMetric("accuracy", rows_)});
+                              emitter.NewMetric("accuracy")});
     if (traits_.outputs.empty()) return;
     ranking_.x = ports.inputs[0];
     ports.outputs = {emitter.Compute(rows_ * top_, ranking_)};

@@ -4,7 +4,7 @@
 #define SINGA_LAYERS_PARAM_SPEC_H_
 
 #include <cstdint>
-#include <string_view>
+#include <string>
 
 #include "base/shape.h"
 
@@ -26,10 +26,11 @@ constexpr bool IsTrained(ParamRole role) {
 
 struct ParamSpec {
   ParamRole role = ParamRole::kWeight;
-  Shape shape;         // As in checkpoints.
-  int64_t fan_in = 1;  // A weight's inputs per output.
+  Shape shape;           // As in checkpoints.
+  int64_t fan_in = 1;    // A weight's inputs per output.
+  int feature_axis = 0;  // The axis along which it follows its layer's outputs.
   // Follows the layer's name in the default name. If empty, the position does.
-  std::string_view suffix{};
+  std::string suffix{};
 };
 
 }  // namespace singa
