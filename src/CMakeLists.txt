@@ -8,7 +8,7 @@ singa_folder(device/loader USES tensor LIBRARIES ${CMAKE_DL_LIBS})
 singa_folder(data USES config LIBRARIES PkgConfig::lmdb ZLIB::ZLIB "${CSV_LIBRARY}")
 singa_folder(layers USES config tensor)
 singa_folder(optim USES config tensor)
-singa_folder(net USES layers)
+singa_folder(net USES layers optim)
 singa_folder(comm USES base LIBRARIES PkgConfig::zmq nlohmann_json::nlohmann_json)
 singa_folder(cluster USES base LIBRARIES "${ZOOKEEPER_LIBRARY}")
 singa_folder(exchange USES comm net optim)
@@ -16,6 +16,7 @@ singa_folder(model USES config LIBRARIES nlohmann_json::nlohmann_json PkgConfig:
 singa_folder(train USES cluster data device/cpu device/reference exchange model
              LIBRARIES PkgConfig::glog)
 singa_folder(cli USES train LIBRARIES PkgConfig::gflags)
+singa_folder(driver USES cli device/loader)
 
 target_compile_definitions(singa_device_loader PRIVATE SINGA_GPU_INTERFACE="${SINGA_GPU_INTERFACE}")
 # OpenBLAS is loaded when a job asks for it, so only its header is needed here.
@@ -29,7 +30,7 @@ target_compile_options(singa_device_cpu PRIVATE -ffp-contract=off)
 set_source_files_properties(data/element.cc data/normalizer.cc exchange/bfloat16.cc exchange/reconciler.cc
                             exchange/shard.cc
                             PROPERTIES COMPILE_OPTIONS -O3)
-target_include_directories(singa_cli PRIVATE "${PROJECT_SOURCE_DIR}/include")
+target_include_directories(singa_config PUBLIC "${PROJECT_SOURCE_DIR}/include")
 
 add_executable(singa cli/main.cc)
 target_link_libraries(singa PRIVATE singa_cli singa_device_loader)

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <map>
 #include <string_view>
 
@@ -21,8 +22,13 @@ DEFINE_bool(test, false, "run the test net on the trained model");
 DEFINE_bool(check, false,
             "check the job and its data, describe them, and exit");
 DEFINE_string(graph, "", "with -check, draw the split net for Graphviz");
+DEFINE_int64(generate, 0,
+             "print this many bytes of text from the trained model");
+DEFINE_string(prompt, "", "with -generate, the text to go on from");
+DEFINE_double(temperature, 1,
+              "with -generate: 0 takes the likeliest byte (default: 1)");
 DEFINE_string(override, "", "job fields to merge over the job file");
-DEFINE_string(model, "", "the trained model, for -test");
+DEFINE_string(model, "", "the trained model, for -test and -generate");
 DEFINE_string(singa_conf, "",
               "settings (default: conf/singa.conf, if present)");
 DEFINE_int32(singa_job, -1, "run as one process of the job with this ID");
@@ -50,6 +56,9 @@ constexpr std::array kFlags{
     Flag{"test", ""},
     Flag{"check", ""},
     Flag{"graph", "FILE"},
+    Flag{"generate", "N"},
+    Flag{"prompt", "TEXT"},
+    Flag{"temperature", "T"},
     Flag{"override", "TEXT"},
     Flag{"model", "FILE"},
     Flag{"singa_conf", "FILE"},
@@ -117,13 +126,37 @@ void SetFlags(const std::vector<std::string>& arguments) {
     if (gflags::SetCommandLineOption(flag->name, value.c_str()).empty()) {
       throw InputError(fmt::format(
           "-{} is \"{}\", but takes {}", flag->name, value,
-          flag->value.empty() ? "no value, true or false" : "a whole number"));
+          flag->value.empty()
+              ? "no value, true or false"
+              : (flag->value == "T" ? "a number" : "a whole number")));
     }
   }
 }
 
 bool IsGiven(const char* flag) {
   return !gflags::GetCommandLineFlagInfoOrDie(flag).is_default;
+}
+
+std::optional<GenerateRequest> GenerateRequestOfFlags() {
+  if (!IsGiven("generate")) {
+    if (IsGiven("prompt") || IsGiven("temperature"))
+      throw InputError(
+          "-prompt and -temperature need -generate N, where N is the length of "
+          "the text");
+    return std::nullopt;
+  }
+  if (FLAGS_test || FLAGS_check || FLAGS_resume || IsGiven("singa_job"))
+    throw InputError(
+        "-generate runs alone, on the trained model; leave out -test, -check, "
+        "-resume and -singa_job");
+  if (FLAGS_generate < 0)
+    throw InputError(fmt::format(
+        "-generate is {}, but takes a length from 0 up", FLAGS_generate));
+  if (!std::isfinite(FLAGS_temperature) || FLAGS_temperature < 0)
+    throw InputError(fmt::format(
+        "-temperature is {}, but takes a number from 0 up, such as 0.7",
+        FLAGS_temperature));
+  return GenerateRequest{FLAGS_generate, FLAGS_prompt, FLAGS_temperature};
 }
 
 }  // namespace
@@ -135,9 +168,11 @@ CommandLine ParseCommandLine(const std::vector<std::string>& arguments) {
   if (FLAGS_version) return {CommandLine::Action::kVersion, {}};
   if (FLAGS_conf.empty() && !IsGiven("console"))
     throw InputError("no job file is named; add -conf FILE. See singa -help");
-  if (IsGiven("model") && (FLAGS_model.empty() || !FLAGS_test)) {
+  if (IsGiven("model") &&
+      (FLAGS_model.empty() || !(FLAGS_test || IsGiven("generate")))) {
     throw InputError(
-        "-model needs a file and -test; to train from a file, name it as "
+        "-model needs a file, and -test or -generate; to train from a file, "
+        "name it as "
         "checkpoint_path in the job");
   }
   if (IsGiven("graph") && !(FLAGS_check && (FLAGS_graph.ends_with(".dot") ||
@@ -163,6 +198,7 @@ CommandLine ParseCommandLine(const std::vector<std::string>& arguments) {
                      .settings_path = FLAGS_singa_conf,
                      .job_id = std::nullopt,
                      .host = FLAGS_host};
+  options.generate = GenerateRequestOfFlags();
   if (FLAGS_singa_job >= 0) options.job_id = FLAGS_singa_job;
   if (FLAGS_singa_rank >= 0) options.rank = FLAGS_singa_rank;
   if (IsGiven("console"))

@@ -58,12 +58,14 @@ int Report(const std::exception_ptr& failure, Log& log) {
 
 }  // namespace
 
-int RunProgram(const std::vector<std::string>& arguments, GpuLoader load_gpus) {
+int RunProgram(const std::vector<std::string>& arguments, GpuLoader load_gpus,
+               const UserTypes* user_types) {
   StopSignal& stop = PrepareProcess();
   Log log;
   try {
     CommandLine command = ParseCommandLine(arguments);
     command.options.load_gpus = load_gpus;
+    command.options.user_types = user_types;
     command.options.give_up = [&](const std::exception_ptr& error) {
       std::_Exit(Report(error, log));
     };

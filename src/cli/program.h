@@ -10,8 +10,11 @@
 
 namespace singa {
 
+struct UserTypes;
+
 // All of `main`. `arguments` lacks the program's name.
-int RunProgram(const std::vector<std::string>& arguments, GpuLoader load_gpus);
+int RunProgram(const std::vector<std::string>& arguments, GpuLoader load_gpus,
+               const UserTypes* user_types = nullptr);
 
 }  // namespace singa
 

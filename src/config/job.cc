@@ -9,6 +9,7 @@
 #include "config/proto_text.h"
 #include "config/ranges.h"
 #include "config/rules.h"
+#include "config/user_types.h"
 #include "config/warnings.h"
 
 namespace singa {
@@ -21,6 +22,8 @@ struct Job::Contents {
   JobProto proto;
   Positions positions;
   std::vector<std::string> warnings;
+  const UserTypes no_types{};
+  const UserTypes* user_types = &no_types;
 };
 
 Job Job::Load(const std::string& path, std::string_view override_text) {
@@ -65,6 +68,16 @@ InputError Job::Error(const google::protobuf::Message& message,
                       int index) const {
   return InputError{
       fmt::format("{}: {}", Where(message, field, index), problem)};
+}
+
+bool Job::is_contrastive() const {
+  const AlgProto& algorithm = proto().train_one_batch();
+  return !algorithm.has_user_alg() && algorithm.alg() == kCD;
+}
+
+const UserTypes& Job::user_types() const { return *contents_->user_types; }
+void Job::set_user_types(const UserTypes& types) {
+  contents_->user_types = &types;
 }
 
 const std::vector<std::string>& Job::warnings() const {

@@ -13,6 +13,8 @@
 
 namespace singa {
 
+struct UserTypes;
+
 // Every number in a Job is finite and within its field's own range. What
 // depends on several layers or on data is checked where that is known.
 // Movable; pointers into proto() stay valid as long as the Job lives.
@@ -40,6 +42,14 @@ class Job {
   [[nodiscard]] InputError Error(const google::protobuf::Message& message,
                                  std::string_view field,
                                  std::string_view problem, int index = 0) const;
+
+  // Whether it trains by contrastive divergence.
+  [[nodiscard]] bool is_contrastive() const;
+
+  // What the program has registered: nothing, until it is set. `types` must
+  // outlive the job.
+  [[nodiscard]] const UserTypes& user_types() const;
+  void set_user_types(const UserTypes& types);
 
   // One line for each kind of written field that has no effect.
   [[nodiscard]] const std::vector<std::string>& warnings() const;

@@ -62,13 +62,17 @@ void ChooseExchange(const JobProto& job, Topology& topology) {
   std::set<int> devices;
   for (int worker = 0; worker < topology.workers(); ++worker)
     devices.insert(GpuOfWorker(job, worker));
-  const bool only_gpus = !devices.contains(kCpu);
+  // A user's updater runs on the host, and a user's algorithm may change the
+  // weights.
+  const bool only_gpus =
+      !devices.contains(kCpu) && !job.updater().has_user_type();
 
-  const bool would_share = job.cluster().share_memory() &&
-                           topology.workers_per_group == 1 &&
-                           topology.workers_per_process > 1;
+  const bool would_share =
+      job.cluster().share_memory() && !job.train_one_batch().has_user_alg() &&
+      topology.workers_per_group == 1 && topology.workers_per_process > 1;
   const bool hogwild = would_share && topology.processes() == 1 &&
-                       topology.server_groups == 1 && devices.size() == 1;
+                       topology.server_groups == 1 && devices.size() == 1 &&
+                       (only_gpus || devices.contains(kCpu));
   topology.shared_weights =
       hogwild || (would_share && !UsesGpus(job, topology.workers()));
 

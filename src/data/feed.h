@@ -62,6 +62,8 @@ class Feed {
   [[nodiscard]] virtual bool has_labels() const = 0;
   // The length of a sample that is a sequence with a label per step, else 0.
   [[nodiscard]] virtual int64_t steps() const { return 0; }
+  // The size of the vocabulary that its values index, or 0 if it has none.
+  [[nodiscard]] virtual int64_t vocabulary() const { return 0; }
   // What the feed holds once it is read, which for a part is only its rows.
   // Open allocates no batch.
   [[nodiscard]] virtual int64_t memory_bytes() const = 0;

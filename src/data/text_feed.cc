@@ -99,6 +99,10 @@ class TextFeed : public Feed {
                           consumer, limit, corpus_->vocabulary.size()));
   }
 
+  [[nodiscard]] int64_t vocabulary() const override {
+    return corpus_->vocabulary.size();
+  }
+
   Batch Read(int64_t position) override {
     return Fill((position - position % part_.whole) % samples());
   }

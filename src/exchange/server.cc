@@ -9,8 +9,8 @@ Server::Server(const Network& network, MemberId self, const ServerRules& rules,
     : mailbox_(network, network.nodes.Server(self)),
       rules_(rules),
       shortcuts_(std::move(shortcuts)),
-      shard_(rules.chunks, self.index, rules.update, device,
-             shortcuts_.weights),
+      shard_(rules.chunks, self.index, rules.update, device, shortcuts_.weights,
+             rules.user_update),
       reconciler_(mailbox_, self, shard_, rules.sync_freq),
       widened_(rules.workers) {}
 

@@ -26,6 +26,7 @@ struct ServerRules {
   const Schedule& schedule;
   int workers = 1;  // Those of a group that send gradients: its first ones.
   int64_t sync_freq = 1;
+  std::optional<UserUpdate> user_update{};
 };
 
 // The ways in which a server spares tensors the trip through messages.

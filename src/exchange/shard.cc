@@ -18,9 +18,11 @@ void Add(const float* a, const float* b, int64_t count, float* sum) {
 }  // namespace
 
 Shard::Shard(const Chunks& chunks, int server, const UpdateRule& rule,
-             Device& device, std::span<float> in_place)
+             Device& device, std::span<float> in_place,
+             std::optional<UserUpdate> user)
     : device_(device),
-      slots_(1 + rule.StateCount()),
+      user_(user),
+      slots_(1 + (user ? user->state_count() : rule.StateCount())),
       sum_(device.Allocate(chunks.step() * kFloatBytes)) {
   const int own_slots = in_place.empty() ? slots_ : slots_ - 1;
   memory_ = device.Allocate(chunks.HeldBy(server) * own_slots * chunks.step() *
@@ -53,9 +55,19 @@ void Shard::AddSegments(const Chunks& chunks, const TrainedArray& array,
         std::min(values.end, array.first + array.count) - first;
     if (!Holds(chunk) || count <= 0) continue;
     pieces_[chunk].segments.push_back(
-        {first - values.first,
-         device_.Prepare(singa::Update{count, kGradient, target})});
+        {first - values.first, PrepareUpdate(count, target)});
   }
+}
+
+Kernel Shard::PrepareUpdate(int64_t count, const UpdateTarget& target) const {
+  if (!user_) return device_.Prepare(singa::Update{count, kGradient, target});
+  return {.run = [user = *user_, count, target](const Frame& frame) {
+    const auto array = [&](Tensor tensor) {
+      return std::span(frame.Get(tensor), tensor ? count : 0);
+    };
+    user.Apply(target, frame.state, array(kGradient),
+               {array(target.weights), array(target.h), array(target.v)});
+  }};
 }
 
 void Shard::Read(int64_t chunk, int slot, int64_t first,

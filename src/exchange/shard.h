@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "exchange/chunks.h"
+#include "optim/user_update.h"
 #include "tensor/device.h"
 
 namespace singa {
@@ -17,9 +18,11 @@ namespace singa {
 class Shard {
  public:
   // `in_place` is a whole trained row to keep the
-  // weights in, or empty for the shard to have its own.
+  // weights in, or empty for the shard to have its own. A `user` needs a host
+  // device.
   Shard(const Chunks& chunks, int server, const UpdateRule& rule,
-        Device& device, std::span<float> in_place);
+        Device& device, std::span<float> in_place,
+        std::optional<UserUpdate> user = {});
 
   [[nodiscard]] const std::vector<int64_t>& held() const { return held_; }
   [[nodiscard]] bool Holds(int64_t chunk) const {
@@ -65,7 +68,12 @@ class Shard {
   void AddSegments(const Chunks& chunks, const TrainedArray& array,
                    const UpdateRule& rule);
 
+  // Its tensors are the three slots, then the gradient.
+  [[nodiscard]] Kernel PrepareUpdate(int64_t count,
+                                     const UpdateTarget& target) const;
+
   Device& device_;
+  std::optional<UserUpdate> user_;
   int slots_;
   std::vector<int64_t> held_;
   std::map<int64_t, Piece> pieces_;

@@ -17,12 +17,13 @@ class AccuracyLayer final : public Layer {
     if (setup.consumers == 0) return;
     ranking_ = RequireRanking(setup);
     traits_.outputs = {{rows_, top_}};
+    traits_.exact_outputs = true;
   }
 
   void Forward(Emitter& emitter, Ports& ports) override {
     emitter.Emit(CountCorrect{rows_, traits_.label_classes, top_,
                               ports.inputs[0], ports.labels,
-                              emitter.NewMetric("accuracy")});
+                              emitter.NewMetric({"accuracy", "accuracy"})});
     if (traits_.outputs.empty()) return;
     ranking_.x = ports.inputs[0];
     ports.outputs = {emitter.Compute(rows_ * top_, ranking_)};

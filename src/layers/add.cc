@@ -14,7 +14,7 @@ class AddLayer final : public Layer {
     if (setup.inputs.empty())
       throw setup.Error("srclayers",
                         "it has no srclayers. List the layers to add.");
-    for (int i = 1; i < setup.conf.srclayers_size(); ++i) {
+    for (int i = 1; i < std::ssize(setup.inputs); ++i) {
       if (setup.inputs[i] == setup.inputs[0]) continue;
       throw setup.Error(
           "srclayers",

@@ -12,7 +12,8 @@ class ArgSortLayer final : public Layer {
     setup.RequireSources(1, "the scores");
     ranking_ = RequireRanking(setup);
     traits_ = {.outputs = {{ranking_.rows, ranking_.top}},
-               .layout = LayerTraits::Wants::kPlain};
+               .layout = LayerTraits::Wants::kPlain,
+               .exact_outputs = true};
   }
 
   void Forward(Emitter& emitter, Ports& ports) override {

@@ -90,7 +90,7 @@ class ConcatenateLayer final : public Layer {
                                     options.concate_dim());
     Shape whole = setup.inputs[0];
     std::vector<int64_t> sizes;
-    for (int i = 0; i < setup.conf.srclayers_size(); ++i) {
+    for (int i = 0; i < std::ssize(setup.inputs); ++i) {
       if (setup.inputs[i].size() == whole.size())
         whole[axis] = setup.inputs[i][axis];
       if (setup.inputs[i] != whole) {

@@ -13,7 +13,7 @@ class EmbeddingLayer final : public Layer {
   explicit EmbeddingLayer(const LayerSetup& setup) {
     const EmbeddingProto& options = setup.conf.embedding_conf();
     table_ = {RequireVocabulary(setup, "embedding_conf", options.vocab_size()),
-              options.feature_dim()};
+              setup.OwnFeatures(options.feature_dim())};
     rows_ = setup.inputs[0][0];
     if (setup.written_params > 1) {
       throw setup.Error(
@@ -24,8 +24,10 @@ class EmbeddingLayer final : public Layer {
     traits_ = {.outputs = {{rows_, table_.columns}},
                .params = {{ParamRole::kWeight,
                            {table_.vocabulary, table_.columns},
-                           table_.columns}},
+                           table_.columns,
+                           /*feature_axis=*/1}},
                .layout = LayerTraits::Wants::kPlain,
+               .features = LayerTraits::Features::kFromAll,
                .index_limit = table_.vocabulary};
   }
 

@@ -12,11 +12,10 @@ namespace {
 
 bool TargetIsInputLayer(const LayerSetup& setup) {
   const auto& layers = setup.job.proto().neuralnet().layer();
-  return std::any_of(layers.begin(), layers.end(),
-                     [&](const LayerProto& layer) {
-                       return layer.name() == setup.conf.srclayers(1) &&
-                              layer.has_store_conf();
-                     });
+  return std::any_of(
+      layers.begin(), layers.end(), [&](const LayerProto& layer) {
+        return layer.name() == setup.sources[1] && layer.has_store_conf();
+      });
 }
 
 class EuclideanLossLayer final : public Layer {
@@ -24,7 +23,7 @@ class EuclideanLossLayer final : public Layer {
   explicit EuclideanLossLayer(const LayerSetup& setup) {
     setup.RequireSources(2, "the prediction, then the target");
     rows_ = setup.inputs[0][0];
-    total_rows_ = setup.part.whole;
+    samples_ = setup.samples();
     count_ = CountValues(setup.inputs[0]);
     if (setup.inputs[1][0] != rows_ || CountValues(setup.inputs[1]) != count_) {
       const char* hint = TargetIsInputLayer(setup)
@@ -48,21 +47,21 @@ class EuclideanLossLayer final : public Layer {
                                     .epilogue = {.addend = ports.inputs[0]},
                                     .scale = -1});
     emitter.Emit(SumSquares{rows_, count_ / rows_, difference_,
-                            emitter.NewMetric("loss")});
+                            emitter.NewMetric({"loss", "Loss"})});
   }
 
   void Backward(Emitter& emitter, const Ports& /*ports*/,
                 Gradients& gradients) override {
     if (!gradients.wanted[0]) return;
-    gradients.of_inputs[0] = emitter.Compute(
-        count_, Map{.count = count_,
-                    .x = difference_,
-                    .scale = 1 / static_cast<float>(total_rows_)});
+    gradients.of_inputs[0] =
+        emitter.Compute(count_, Map{.count = count_,
+                                    .x = difference_,
+                                    .scale = 1 / static_cast<float>(samples_)});
   }
 
  private:
   int64_t rows_;
-  int64_t total_rows_;
+  int64_t samples_;
   int64_t count_;
   Tensor difference_;
 };

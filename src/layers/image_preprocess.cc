@@ -19,7 +19,8 @@ class ImagePreprocessLayer final : public Layer {
                          axis(images.width)},
              .random = setup.training(),
              .mirror = setup.training() && options.mirror(),
-             .scale = options.scale(),
+             // For kRGBImage, 0 means none.
+             .scale = options.scale() == 0 ? 1 : options.scale(),
              .key = setup.Key()};
     setup.RequireFit("rgbimage_conf", "cropsize", crop_.windows);
     traits_ = {.outputs = {{images.batch, images.channels,

@@ -1,8 +1,7 @@
 #include "layers/kinds.h"
 
-#include <fmt/core.h>
-
 #include <array>
+#include <stdexcept>
 #include <string>
 
 namespace singa {
@@ -11,62 +10,74 @@ namespace {
 struct LayerKind {
   LayerType type;
   std::unique_ptr<Layer> (*make)(const LayerSetup&);
-  bool alias = false;  // Left out of lists for people.
 };
 
 constexpr std::array kLayerKinds{
     LayerKind{kImagePreprocess, MakeImagePreprocess},
+    LayerKind{kMnist, MakeMnist},
+    LayerKind{kRGBImage, MakeRgbImage},
     LayerKind{kInnerProduct, MakeInnerProduct},
     LayerKind{kConvolution, MakeConvolution},
-    LayerKind{kCConvolution, MakeConvolution, true},
-    LayerKind{kCudnnConv, MakeConvolution, true},
+    LayerKind{kCConvolution, MakeConvolution},
+    LayerKind{kCudnnConv, MakeConvolution},
     LayerKind{kPooling, MakePooling},
-    LayerKind{kCPooling, MakePooling, true},
-    LayerKind{kCudnnPool, MakePooling, true},
+    LayerKind{kCPooling, MakePooling},
+    LayerKind{kCudnnPool, MakePooling},
     LayerKind{kLRN, MakeLrn},
-    LayerKind{kCudnnLRN, MakeLrn, true},
+    LayerKind{kCudnnLRN, MakeLrn},
     LayerKind{kBatchNorm, MakeBatchNorm},
-    LayerKind{kBM, MakeBatchNorm, true},
-    LayerKind{kCudnnBM, MakeBatchNorm, true},
+    LayerKind{kBM, MakeBatchNorm},
+    LayerKind{kCudnnBM, MakeBatchNorm},
     LayerKind{kOneHot, MakeOneHot},
     LayerKind{kEmbedding, MakeEmbedding},
     LayerKind{kGRU, MakeGru},
     LayerKind{kLSTM, MakeLstm},
+    LayerKind{kRBMVis, MakeRbmVisible},
+    LayerKind{kRBMHid, MakeRbmHidden},
+    LayerKind{kDummy, MakeDummy},
+    LayerKind{kRNNDummy, MakeRnnDummy},
     LayerKind{kReLU, MakeActivation},
     LayerKind{kSigmoid, MakeActivation},
     LayerKind{kSTanh, MakeActivation},
     LayerKind{kActivation, MakeActivation},
-    LayerKind{kCudnnActivation, MakeActivation, true},
+    LayerKind{kCudnnActivation, MakeActivation},
     LayerKind{kDropout, MakeDropout},
     LayerKind{kSoftmax, MakeSoftmax},
-    LayerKind{kCudnnSoftmax, MakeSoftmax, true},
+    LayerKind{kCudnnSoftmax, MakeSoftmax},
     LayerKind{kAdd, MakeAdd},
     LayerKind{kConcate, MakeConcatenate},
     LayerKind{kSlice, MakeSlice},
     LayerKind{kSplit, MakeSplit},
+    LayerKind{kBridgeSrc, MakeSplit},
+    LayerKind{kBridgeDst, MakeSplit},
     LayerKind{kSoftmaxLoss, MakeSoftmaxLoss},
-    LayerKind{kCudnnSoftmaxLoss, MakeSoftmaxLoss, true},
+    LayerKind{kCudnnSoftmaxLoss, MakeSoftmaxLoss},
     LayerKind{kEuclideanLoss, MakeEuclideanLoss},
     LayerKind{kArgSort, MakeArgSort},
     LayerKind{kAccuracy, MakeAccuracy},
+    LayerKind{kCSVOutput, MakeOutput},
+    LayerKind{kRecordOutput, MakeOutput},
+    LayerKind{kCharRNNOutput, MakeOutput},
 };
 
 }  // namespace
 
 std::unique_ptr<Layer> MakeLayer(const LayerSetup& setup) {
-  const LayerProto& conf = setup.conf;
-  std::string known = "kRecordInput, kCSVInput";
+  if (setup.conf.has_user_type()) return MakeUserLayer(setup);
   for (const LayerKind& kind : kLayerKinds) {
-    if (kind.type == conf.type() && !conf.has_user_type())
-      return kind.make(setup);
-    if (!kind.alias) known += ", " + LayerType_Name(kind.type);
+    if (kind.type == setup.conf.type()) return kind.make(setup);
   }
-  const std::string type =
-      conf.has_user_type() ? fmt::format("user_type \"{}\"", conf.user_type())
-                           : "type " + LayerType_Name(conf.type());
-  throw setup.Error(conf.has_user_type() ? "user_type" : "type",
-                    fmt::format("this version cannot run {}. Its types are {}.",
-                                type, known));
+  throw std::logic_error(TypeName(setup.conf) + " is not made as a layer");
+}
+
+std::string TypeName(const LayerProto& layer) {
+  return layer.has_user_type() ? layer.user_type()
+                               : LayerType_Name(layer.type());
+}
+
+bool IsSoftmaxLoss(const LayerProto& layer) {
+  return !layer.has_user_type() &&
+         (layer.type() == kSoftmaxLoss || layer.type() == kCudnnSoftmaxLoss);
 }
 
 }  // namespace singa

@@ -10,8 +10,16 @@
 
 namespace singa {
 
-// Picks by the layer's type. Input layers are not made here.
+// Picks by the layer's type. Input layers, kLabel and kRNNLabel are not made
+// here.
 std::unique_ptr<Layer> MakeLayer(const LayerSetup& setup);
+
+// Such as "kReLU", or a user_type.
+std::string TypeName(const LayerProto& layer);
+bool IsSoftmaxLoss(const LayerProto& layer);
+// Whether `layer` is a kRNNDummy that gives another layer's last output. It
+// then needs a MakeFeedback on that, after all other layers.
+bool IsFedBack(const LayerProto& layer, Phase phase);
 
 std::unique_ptr<Layer> MakeAccuracy(const LayerSetup& setup);
 std::unique_ptr<Layer> MakeActivation(const LayerSetup& setup);
@@ -21,19 +29,28 @@ std::unique_ptr<Layer> MakeBatchNorm(const LayerSetup& setup);
 std::unique_ptr<Layer> MakeConcatenate(const LayerSetup& setup);
 std::unique_ptr<Layer> MakeConvolution(const LayerSetup& setup);
 std::unique_ptr<Layer> MakeDropout(const LayerSetup& setup);
+std::unique_ptr<Layer> MakeDummy(const LayerSetup& setup);
 std::unique_ptr<Layer> MakeEmbedding(const LayerSetup& setup);
 std::unique_ptr<Layer> MakeEuclideanLoss(const LayerSetup& setup);
+std::unique_ptr<Layer> MakeFeedback(const LayerSetup& setup);
 std::unique_ptr<Layer> MakeGru(const LayerSetup& setup);
 std::unique_ptr<Layer> MakeImagePreprocess(const LayerSetup& setup);
 std::unique_ptr<Layer> MakeInnerProduct(const LayerSetup& setup);
 std::unique_ptr<Layer> MakeLrn(const LayerSetup& setup);
 std::unique_ptr<Layer> MakeLstm(const LayerSetup& setup);
+std::unique_ptr<Layer> MakeMnist(const LayerSetup& setup);
 std::unique_ptr<Layer> MakeOneHot(const LayerSetup& setup);
+std::unique_ptr<Layer> MakeOutput(const LayerSetup& setup);
 std::unique_ptr<Layer> MakePooling(const LayerSetup& setup);
+std::unique_ptr<Layer> MakeRbmHidden(const LayerSetup& setup);
+std::unique_ptr<Layer> MakeRbmVisible(const LayerSetup& setup);
+std::unique_ptr<Layer> MakeRgbImage(const LayerSetup& setup);
+std::unique_ptr<Layer> MakeRnnDummy(const LayerSetup& setup);
 std::unique_ptr<Layer> MakeSlice(const LayerSetup& setup);
 std::unique_ptr<Layer> MakeSoftmax(const LayerSetup& setup);
 std::unique_ptr<Layer> MakeSoftmaxLoss(const LayerSetup& setup);
 std::unique_ptr<Layer> MakeSplit(const LayerSetup& setup);
+std::unique_ptr<Layer> MakeUserLayer(const LayerSetup& setup);
 
 }  // namespace singa
 

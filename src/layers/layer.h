@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/shape.h"
+#include "layers/host_call.h"
 #include "layers/param_spec.h"
 #include "tensor/operations.h"
 
@@ -42,6 +43,25 @@ struct LayerTraits {
   Features features = Features::kInseparable;
   // If not 0, its source must hold whole numbers from 0 to below this.
   int64_t index_limit = 0;
+  // Its outputs may be indices, which the wire must not round.
+  bool exact_outputs = false;
+  // It is a reason to run a net, even without a loss or labels.
+  bool reports = false;
+  // It takes its source's labels too, if that has any.
+  bool writes_output = false;
+  // If not empty: why one worker must run it on the whole batch.
+  std::string_view why_whole{};
+};
+
+inline constexpr std::string_view kMixesSamples = "it cuts or joins the batch";
+
+// A mean that a layer reports.
+struct MetricSpec {
+  std::string name;                      // In metrics.jsonl.
+  std::string label;                     // In the log.
+  std::function<double(double)> show{};  // What is shown, if not the mean.
+  // Whether a float64 count follows its total. If not, each row adds a term.
+  bool counts_itself = false;
 };
 
 // Collects a layer's work.
@@ -54,9 +74,17 @@ class Emitter {
   Tensor New(int64_t count) {
     return NewBytes(count * int64_t{sizeof(T)});
   }
-  // The float64 total of a reported mean, to which each row adds a term.
-  virtual Tensor NewMetric(const std::string& name) = 0;
+  // The float64 total of its terms.
+  virtual Tensor NewMetric(const MetricSpec& spec) = 0;
+  // A tensor that always holds `values`.
+  virtual Tensor Constant(std::vector<float> values) = 0;
+  // A tensor that lasts from batch to batch, and holds `first` at the start of
+  // an evaluation or of a text. Later calls with this name give the same.
+  virtual Tensor State(const std::string& name, std::vector<float> first) = 0;
 
+  virtual void Call(HostCall call) = 0;
+  // Keeps the layer's input, and its labels if any, for the host to read.
+  virtual void Expose(Tensor values, Tensor labels) = 0;
   virtual void Emit(const Operation& operation) = 0;
   // Emits `op` into a new tensor of `count` values.
   template <typename Op>

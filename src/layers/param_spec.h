@@ -18,10 +18,14 @@ enum class ParamRole {
   // touches them.
   kRunningMean,
   kRunningVariance,
+  // What a recurrent layer carries from one training batch to the next:
+  // (samples, units). Only a resumed run takes it from a checkpoint.
+  kCarriedState,
 };
 
 constexpr bool IsTrained(ParamRole role) {
-  return role != ParamRole::kRunningMean && role != ParamRole::kRunningVariance;
+  return role == ParamRole::kWeight || role == ParamRole::kBias ||
+         role == ParamRole::kScale;
 }
 
 struct ParamSpec {
@@ -31,6 +35,8 @@ struct ParamSpec {
   int feature_axis = 0;  // The axis along which it follows its layer's outputs.
   // Follows the layer's name in the default name. If empty, the position does.
   std::string suffix{};
+  // If not -1, it is the parameter at this place of the layer's first source.
+  int of_source = -1;
 };
 
 }  // namespace singa

@@ -41,7 +41,8 @@ class RecurrentLayer final : public Layer {
            options.units},
         inputs_(CountValues(setup.inputs[0]) / s_.rows()),
         has_biases_(HasBiases(setup, s_.gates(), options.bias_term)),
-        carries_state_(setup.carries_state) {
+        carries_state_(setup.carries_state && setup.inputs.size() == 1),
+        name_(setup.conf.name()) {
     if (setup.inputs.size() > 1) RequireFirstState(setup, s_);
     traits_ = {.outputs = {{s_.rows(), s_.units}},
                .layout = LayerTraits::Wants::kPlain};
@@ -57,6 +58,13 @@ class RecurrentLayer final : public Layer {
     add({ParamRole::kWeight, {s_.units, s_.units}, s_.units},
         options.recurrent_weights);
     if (has_biases_) add({ParamRole::kBias, {s_.units}}, options.biases);
+    // In training the state is stored, so that it gets into checkpoints.
+    first_state_ = traits_.params.size();
+    for (int i = 0;
+         carries_state_ && setup.phase == kTrain && i < CountStates(); ++i)
+      traits_.params.push_back({.role = ParamRole::kCarriedState,
+                                .shape = {s_.samples, s_.units},
+                                .suffix = kStateSuffixes[i]});
   }
 
   void Forward(Emitter& emitter, Ports& ports) override {
@@ -74,9 +82,8 @@ class RecurrentLayer final : public Layer {
     if (ports.inputs.size() > 1) {
       forward_.first.output = ports.inputs[1];
     } else if (carries_state_) {
-      forward_.first.output = emitter.NewState(s_.samples, s_.units);
-      if (s_.cell == Cell::kLstm)
-        forward_.first.memory = emitter.NewState(s_.samples, s_.units);
+      forward_.first.output = State(emitter, ports, 0);
+      if (CountStates() > 1) forward_.first.memory = State(emitter, ports, 1);
       forward_.last = forward_.first;
     }
     ports.outputs = {emitter.Compute(count, forward_)};
@@ -115,6 +122,18 @@ class RecurrentLayer final : public Layer {
   }
 
  private:
+  static constexpr std::array kStateSuffixes{":state", ":memory"};
+
+  [[nodiscard]] int CountStates() const {
+    return s_.cell == Cell::kLstm ? 2 : 1;
+  }
+  Tensor State(Emitter& emitter, const Ports& ports, int index) const {
+    if (first_state_ < ports.params.size())
+      return ports.params[first_state_ + index];
+    return emitter.State(name_ + kStateSuffixes[index],
+                         std::vector<float>(s_.samples * s_.units));
+  }
+
   // Places among the parameters.
   [[nodiscard]] int RecurrentWeight(int gate) const {
     return s_.gates() + gate;
@@ -125,6 +144,8 @@ class RecurrentLayer final : public Layer {
   int64_t inputs_;
   bool has_biases_;
   bool carries_state_;
+  std::string name_;
+  size_t first_state_;  // Among the parameters.
   Recurrence forward_;
 };
 

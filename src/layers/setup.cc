@@ -17,15 +17,15 @@ InputError LayerSetup::Error(std::string_view field,
 }
 
 std::string LayerSetup::Source(int index) const {
-  return fmt::format("\"{}\" has shape {}", conf.srclayers(index),
+  return fmt::format("\"{}\" has shape {}", sources[index],
                      ShapeText(inputs[index]));
 }
 
 void LayerSetup::RequireSources(int count, std::string_view meaning) const {
-  if (conf.srclayers_size() == count) return;
+  if (std::ssize(sources) == count) return;
   throw Error("srclayers",
               fmt::format("it has {} srclayers, but {} takes {}: {}.",
-                          conf.srclayers_size(), LayerType_Name(conf.type()),
+                          std::ssize(sources), LayerType_Name(conf.type()),
                           count, meaning));
 }
 

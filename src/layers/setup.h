@@ -4,6 +4,7 @@
 #define SINGA_LAYERS_SETUP_H_
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -68,7 +69,13 @@ struct LayerSetup {
   void RequireFit(std::string_view field, std::string_view size_field,
                   const Windows& windows) const;
 
-  [[nodiscard]] bool training() const { return phase == kTrain; }
+  [[nodiscard]] bool training() const { return phase == kTrain && !frozen; }
+  // Those of the whole batch. A loss is a mean over them, and a sum over time.
+  [[nodiscard]] int64_t samples() const { return part.whole / steps; }
+  // For a layer without sources: how many of the `written` rows it is to make.
+  [[nodiscard]] int64_t OwnRows(int64_t written) const {
+    return part.whole > 0 ? part.rows : written;
+  }
   [[nodiscard]] DrawKey Key() const;
   // How many of the `written` features of its output the layer is to make.
   [[nodiscard]] int64_t OwnFeatures(int64_t written) const {
@@ -78,12 +85,14 @@ struct LayerSetup {
   const Job& job;
   const LayerProto& conf;
   Phase phase;
-  std::vector<Shape> inputs;  // By source.
+  std::vector<Shape> inputs;
   int written_params;
   int consumers;
-  // The rows that `inputs` have of the group's batch. A mean over the batch
-  // divides by `whole`.
-  BatchPart part{};
+  // The rows that `inputs` have of the group's batch.
+  BatchPart part{0, 0, 0};
+  std::vector<std::string> sources{};  // Their names, by input.
+  const LayerProto* first_source = nullptr;
+  int64_t first_source_params = 0;
   // The features that the layer makes, unless it makes all.
   int64_t first_feature = 0;
   int64_t features = 0;
@@ -92,6 +101,9 @@ struct LayerSetup {
   // Whether a recurrent layer starts each batch where it ended the one before.
   bool carries_state = false;
   int64_t vocabulary = 0;  // The size of the data's vocabulary; 0 if unknown.
+  // In a net that contrastive divergence trains, which changes only RBMs.
+  bool frozen = false;
+  std::span<const float> mean{};  // What its meanfile holds.
 };
 
 }  // namespace singa

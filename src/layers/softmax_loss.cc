@@ -11,7 +11,7 @@ class SoftmaxLossLayer final : public Layer {
       : options_(setup.conf.softmaxloss_conf()),
         classes_(setup.RequireScores("softmaxloss_conf", options_.topk())),
         rows_(setup.inputs[0][0]),
-        total_rows_(setup.part.whole),
+        samples_(setup.samples()),
         reports_accuracy_(setup.conf.type() != kCudnnSoftmaxLoss) {
     traits_ = {.outputs = {{rows_, classes_}},
                .layout = LayerTraits::Wants::kPlain,
@@ -23,12 +23,13 @@ class SoftmaxLossLayer final : public Layer {
     const Tensor scores = ports.inputs[0];
     ports.outputs = {
         emitter.Compute(rows_ * classes_, Softmax{rows_, classes_, scores})};
-    emitter.Emit(CrossEntropy{rows_, classes_, options_.scale(),
-                              options_.label_smoothing(), ports.outputs[0],
-                              ports.labels, emitter.NewMetric("loss")});
+    emitter.Emit(CrossEntropy{
+        rows_, classes_, options_.scale(), options_.label_smoothing(),
+        ports.outputs[0], ports.labels, emitter.NewMetric({"loss", "Loss"})});
     if (!reports_accuracy_) return;
     emitter.Emit(CountCorrect{rows_, classes_, options_.topk(), scores,
-                              ports.labels, emitter.NewMetric("accuracy")});
+                              ports.labels,
+                              emitter.NewMetric({"accuracy", "accuracy"})});
   }
 
   void Backward(Emitter& emitter, const Ports& ports,
@@ -36,7 +37,7 @@ class SoftmaxLossLayer final : public Layer {
     gradients.of_inputs[0] = emitter.Compute(
         rows_ * classes_,
         CrossEntropyGradient{
-            rows_, classes_, options_.scale() / static_cast<float>(total_rows_),
+            rows_, classes_, options_.scale() / static_cast<float>(samples_),
             options_.label_smoothing(), ports.outputs[0], ports.labels});
   }
 
@@ -44,7 +45,7 @@ class SoftmaxLossLayer final : public Layer {
   const SoftmaxLossProto& options_;
   int64_t classes_;
   int64_t rows_;
-  int64_t total_rows_;
+  int64_t samples_;
   bool reports_accuracy_;
 };
 

@@ -113,8 +113,9 @@ std::string ArrayName(const std::string& param, int slot) {
   return param + kSlotSuffixes.at(slot);
 }
 
-bool IsOptimizerState(const std::string& name) {
-  return name.ends_with(kSlotSuffixes[1]) || name.ends_with(kSlotSuffixes[2]);
+bool IsOnlyForResuming(const std::string& name) {
+  return name.ends_with(kSlotSuffixes[1]) || name.ends_with(kSlotSuffixes[2]) ||
+         name.ends_with(":state") || name.ends_with(":memory");
 }
 
 void WriteCheckpoint(const std::filesystem::path& path,

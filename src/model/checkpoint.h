@@ -21,8 +21,8 @@ inline constexpr int kCheckpointVersion = 1;
 // The name of a parameter's array: slot 0 is its value, and 1 and 2 are the
 // updater's h and v.
 std::string ArrayName(const std::string& param, int slot);
-// Whether `name` ends as those of slots 1 and 2 do.
-bool IsOptimizerState(const std::string& name);
+// Whether `name` is that of optimiser state, or of a recurrent layer's.
+bool IsOnlyForResuming(const std::string& name);
 
 // An array to be written holds a NaN or an infinity.
 class NotFiniteError : public RunError {

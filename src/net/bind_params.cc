@@ -13,7 +13,8 @@ namespace {
 // A layer's parameter at one position, written or not.
 struct Slot {
   [[nodiscard]] const ParamProto* conf() const {
-    return index < layer->param_size() ? &layer->param(index) : nullptr;
+    return is_written && index < layer->param_size() ? &layer->param(index)
+                                                     : nullptr;
   }
   [[nodiscard]] bool tied() const {
     return conf() != nullptr && !conf()->share_from().empty();
@@ -22,12 +23,15 @@ struct Slot {
     constexpr std::array kSuffixes{"_weight", "_bias", ":running_mean",
                                    ":running_variance"};
     if (conf() != nullptr && !conf()->name().empty()) return conf()->name();
+    if (!suffix.empty()) return layer->name() + suffix;
     return layer->name() +
            kSuffixes[std::min<size_t>(index, kSuffixes.size() - 1)];
   }
 
   const LayerProto* layer = nullptr;
   int index = 0;
+  std::string suffix{};    // As in ParamSpec.
+  bool is_written = true;  // Whether a `param` entry can stand for it.
 };
 
 // For a layer that is not made, and so has no traits to ask.
@@ -61,6 +65,7 @@ class Binder {
     BindSlots(graph, /*tied=*/false);
     DeclareOtherNets();
     BindSlots(graph, /*tied=*/true);
+    for (Node& node : graph) BindBorrowed(graph, node);
   }
 
  private:
@@ -69,13 +74,34 @@ class Binder {
       const std::vector<ParamSpec>& specs = node.traits().params;
       node.summary.params.resize(specs.size());
       for (int i = 0; i < std::ssize(specs); ++i) {
-        const Slot slot{node.params_conf, i};
+        if (specs[i].of_source >= 0) continue;
+        const Slot slot{node.params_conf, i, specs[i].suffix,
+                        specs[i].role != ParamRole::kCarriedState};
         if (!tied) Declare(slot);
         if (slot.tied() != tied) continue;
         node.summary.params[i] =
             tied ? BindTied(slot, specs[i]) : BindOwner(slot, specs[i]);
         table_[node.summary.params[i]].in_training |= phase_ == kTrain;
       }
+    }
+  }
+
+  // The job may write the first of these, but only as a tie to that very one.
+  void BindBorrowed(const Graph& graph, Node& node) {
+    const std::vector<ParamSpec>& specs = node.traits().params;
+    for (int i = 0; i < std::ssize(specs); ++i) {
+      if (specs[i].of_source < 0) continue;
+      const int place = graph[node.summary.sources[0].node]
+                            .summary.params[specs[i].of_source];
+      node.summary.params[i] = place;
+      const Slot slot{node.params_conf, i};
+      if (i > 0 || slot.conf() == nullptr ||
+          (slot.tied() && OwnerOf(slot).Name() == table_[place].name))
+        continue;
+      throw Error(slot, "share_from",
+                  fmt::format("it must be the weights of its source. Write "
+                              "`share_from: \"{}\"`.",
+                              table_[place].name));
     }
   }
 

@@ -44,6 +44,13 @@ double FlopOf(Instruction& instruction) {
     return product(op->rows * op->columns, op->depth);
   if (const auto* op = instruction.As<OuterProduct>())
     return product(op->rows * op->columns, op->batch);
+  const auto recurrence = [&](const Sequences& s) {
+    return product(s.rows() * s.gates() * s.units, s.units);
+  };
+  if (const auto* op = instruction.As<Recurrence>())
+    return recurrence(op->sequences);
+  if (const auto* op = instruction.As<RecurrenceGradient>())
+    return recurrence(op->sequences);
   if (const auto* op = instruction.As<Convolution>())
     return 2 * ProductsOf(op->windows, op->filters, op->fast);
   if (const auto* op = instruction.As<ConvolutionGradient>())
@@ -90,7 +97,7 @@ double CostModel::ComputeSeconds(int layer, const LayerSplit& split) const {
   const Effort& effort = efforts_[layer];
   const bool by_feature = split.split == Split::kFeature;
   const int64_t size =
-      by_feature ? summary.traits.outputs[0][1] : summary.rows_shape()[0];
+      by_feature ? summary.traits.outputs[0][1] : summary.samples;
   const double share = static_cast<double>(CeilDiv(size, split.holders)) /
                        static_cast<double>(size);
   double value_bytes = effort.value_bytes * share;

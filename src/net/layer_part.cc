@@ -2,7 +2,6 @@
 
 #include <vector>
 
-#include "layers/kinds.h"
 #include "net/redistribution.h"
 
 namespace singa {
@@ -14,8 +13,20 @@ class PartEmitter final : public Emitter {
   PartEmitter(Emitter& net, bool has_part, bool has_whole_batch)
       : net_(net), has_part_(has_part), has_whole_batch_(has_whole_batch) {}
 
-  Tensor NewMetric(const std::string& name) override {
-    return net_.NewMetric(name);
+  Tensor NewMetric(const MetricSpec& spec) override {
+    return net_.NewMetric(spec);
+  }
+  Tensor Constant(std::vector<float> values) override {
+    return has_part_ ? net_.Constant(std::move(values)) : New(0);
+  }
+  Tensor State(const std::string& name, std::vector<float> first) override {
+    return has_part_ ? net_.State(name, std::move(first)) : New(0);
+  }
+  void Call(HostCall call) override {
+    if (has_part_) net_.Call(std::move(call));
+  }
+  void Expose(Tensor values, Tensor labels) override {
+    if (has_part_) net_.Expose(values, labels);
   }
   void Emit(const Operation& operation) override {
     if (has_part_) net_.Emit(operation);
@@ -40,17 +51,19 @@ std::unique_ptr<Layer> MakeSmallerLayer(const Node& node,
                                         const LayerSplit& split, int worker) {
   if (worker >= split.holders) worker = 0;
   LayerSetup setup = node.setup;
+  const Spread spread = split.Inputs(node.summary);
   for (Shape& input : setup.inputs)
-    input = split.Inputs(node.summary).BlockOf(input, worker).In(input);
-  if (split.split == Split::kBatch)
-    setup.part = BatchPart::Of(setup.part.whole, worker, split.holders);
+    input = spread.BlockOf(input, worker).In(input);
+  const Shape& whole = node.summary.rows_shape();
+  const Block rows = spread.BlockOf(whole, worker);
+  setup.part = {rows.first_row, rows.rows, whole[0]};
   if (split.split == Split::kFeature) {
     const Block block =
         split.Outputs().BlockOf(node.traits().outputs[0], worker);
     setup.first_feature = block.first_feature;
     setup.features = block.features;
   }
-  return MakeLayer(setup);
+  return node.make(setup);
 }
 
 class LayerPart final : public Work {
@@ -64,11 +77,12 @@ class LayerPart final : public Work {
     for (size_t i = 0; i < node.summary.params.size(); ++i) {
       const ParamSpec& spec = node.traits().params[i];
       const bool stored_whole = !table[node.summary.params[i]].in_pieces();
+      const bool is_divided =
+          split.holders > 1 && (split.split == Split::kFeature ||
+                                spec.role == ParamRole::kCarriedState);
       params_.push_back(
-          {spec, stored_whole,
-           stored_whole && split.split == Split::kFeature && has_part_,
-           Piece::Of(spec, request.worker,
-                     split.split == Split::kFeature ? split.holders : 1)});
+          {spec, stored_whole, stored_whole && is_divided && has_part_,
+           Piece::Of(spec, request.worker, is_divided ? split.holders : 1)});
     }
   }
 
@@ -117,8 +131,9 @@ class LayerPart final : public Work {
     return {net, has_part_, split_.split != Split::kBatch};
   }
 
-  // Every worker keeps all running statistics, since a test net may be split
-  // in another way.
+  // Every worker keeps all running statistics and states, since a test net may
+  // be
+  // split in another way, and a checkpoint takes the first worker's.
   void ShareStatistic(GroupEmitter& emitter, const ParamSpec& spec,
                       Tensor moved, Tensor stored) const {
     const std::optional<Move> move =

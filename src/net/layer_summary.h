@@ -13,14 +13,23 @@ namespace singa {
 
 // One output of a node.
 struct Edge {
-  // As the output of an input layer: its labels, of shape (rows, 1).
+  // As outputs of an input layer: its labels, of shape (rows, 1), in int32 and
+  // as values.
   static constexpr int kLabels = -1;
+  static constexpr int kLabelValues = -2;
 
-  [[nodiscard]] bool is_labels() const { return output == kLabels; }
+  [[nodiscard]] bool is_labels() const { return output < 0; }
   auto operator<=>(const Edge&) const = default;
 
   int node = 0;
   int output = 0;
+};
+
+// A layer that reads the labels or the values of an input as whole numbers
+// below `limit`.
+struct ValueUse {
+  std::string layer;
+  int64_t limit = 0;
 };
 
 // Shapes are those of the whole batch and of all features.
@@ -30,12 +39,22 @@ struct LayerSummary {
     return (inputs.empty() ? traits.outputs : inputs)[0];
   }
 
+  [[nodiscard]] int64_t rows_per_sample() const {
+    return rows_shape()[0] / samples;
+  }
+
   const LayerProto* conf = nullptr;
+  // If not empty, this is not the layer of `conf`, but was added for it.
+  std::string_view purpose;
   bool is_input = false;
+  bool reads_labels = false;
+  int64_t samples = 1;  // Each has as many rows as it has time steps.
   LayerTraits traits;
   std::vector<Edge> sources;  // Labels come last.
   std::vector<Shape> inputs;  // By source.
   std::vector<int> params;    // Places in the ParamTable.
+
+  std::vector<ValueUse> label_uses, index_uses;  // Of an input.
 
   // Set by lowering.
   bool has_gradient = false;  // Whether backward reaches one of its outputs.

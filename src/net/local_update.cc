@@ -1,15 +1,34 @@
-// Parameters that only this worker has are updated inside the step, on its
-// device, each as soon as backward has finished with it. No gradient outlives
-// its layer.
+// Parameters that only this worker has are updated inside the step, each as
+// soon as backward has finished with it. No gradient outlives its layer.
 
 #include "net/param_layout.h"
 #include "net/passes.h"
 #include "net/scaled_update.h"
+#include "optim/updater.h"
+#include "optim/user_update.h"
 
 namespace singa {
+namespace {
 
-void UpdateLocally(const UpdateRule& rule, const ParamTable& table,
-                   Program& program) {
+HostCall OnHost(const UserUpdate& user, const Update& update) {
+  const UpdateTarget& target = update.target;
+  HostCall call;
+  for (const Tensor tensor :
+       {update.gradient, target.weights, target.h, target.v})
+    call.Add(tensor, Access::kModify);
+  call.run = [user, target](const HostArrays& arrays, const StepState& state) {
+    user.Apply(target, state, arrays.Get(0),
+               {arrays.Get(1), arrays.Get(2), arrays.Get(3)});
+  };
+  return call;
+}
+
+}  // namespace
+
+void UpdateLocally(const Job& job, const UpdateRule& rule,
+                   const ParamTable& table, Program& program) {
+  const std::optional<UserUpdate> user = UserUpdate::Of(job);
+  const int state_count = user ? user->state_count() : rule.StateCount();
   std::vector<Tensor> values(table.size());
   for (int id = 0; id < std::ssize(program.tensors); ++id) {
     if (program.tensors[id].param >= 0 && program.tensors[id].slot == 0)
@@ -20,19 +39,22 @@ void UpdateLocally(const UpdateRule& rule, const ParamTable& table,
     if (ready == nullptr || program.tensors[ready->gradient.id].storage ==
                                 TensorPlan::Storage::kParam)
       continue;
-    const StoredParam& param = table[ready->param];
-    const ParamProto& conf = param.options();
+    const ParamProto& conf = table[ready->param].options();
     const Tensor weights = values[ready->param];
     const auto state = [&](int slot) {
       TensorPlan tensor = program.tensors[weights.id];
       tensor.slot = slot;
-      return slot <= rule.StateCount() ? program.Add(tensor) : Tensor{};
+      return slot <= state_count ? program.Add(tensor) : Tensor{};
     };
     const int64_t count = program.tensors[weights.id].bytes / kFloatBytes;
-    instruction.work =
-        Update{count, ready->gradient,
-               ScaledUpdate(rule, conf.lr_scale(), conf.wd_scale(),
-                            {weights, state(1), state(2)})};
+    const Update update{count, ready->gradient,
+                        ScaledUpdate(rule, conf.lr_scale(), conf.wd_scale(),
+                                     {weights, state(1), state(2)})};
+    if (user) {
+      instruction.work = OnHost(*user, update);
+    } else {
+      instruction.work = update;
+    }
   }
 }
 

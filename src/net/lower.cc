@@ -44,10 +44,29 @@ class Lowering final : public GroupEmitter {
     return std::move(plan_);
   }
 
-  Tensor NewMetric(const std::string& name) override {
-    plan_.metrics.push_back(
-        {layer().conf->name(), name, task().part, Keep(New<double>(1))});
+  Tensor NewMetric(const MetricSpec& spec) override {
+    plan_.metrics.push_back({layer().conf->name(), spec, task().part,
+                             layer().rows_per_sample(),
+                             Keep(New<double>(spec.counts_itself ? 2 : 1))});
     return plan_.metrics.back().total;
+  }
+  Tensor Constant(std::vector<float> values) override {
+    plan_.presets.push_back({Keep(New(std::ssize(values))), std::move(values)});
+    return plan_.presets.back().tensor;
+  }
+  Tensor State(const std::string& name, std::vector<float> first) override {
+    if (!states_.contains(name)) {
+      states_[name] = Constant(std::move(first));
+      plan_.presets.back().is_state = true;
+    }
+    return states_[name];
+  }
+  void Call(HostCall call) override { Add(call); }
+  void Expose(Tensor values, Tensor labels) override {
+    const Shape& shape = layer().inputs[0];
+    plan_.outputs.push_back({layer().conf, CountValues(shape) / shape[0],
+                             layer().rows_per_sample(), Keep(values),
+                             Keep(labels)});
   }
   void Emit(const Operation& operation) override { Add(operation); }
   void SumOverBatch(Tensor sums, int64_t count) override {
@@ -126,9 +145,23 @@ class Lowering final : public GroupEmitter {
     ports.outputs = {Keep(New(CountValues(task().outputs[0])))};
     const Tensor labels = has_labels ? Keep(New<int32_t>(rows)) : Tensor{};
     values_[{task_, Edge::kLabels}] = {{rows, 1}, Layout::kPlain, labels};
-    input_places_[task().layer] = plan_.inputs.size();
+    const Edge as_values{task_, Edge::kLabelValues};
+    const bool is_read =
+        std::any_of(tasks_.begin(), tasks_.end(), [&](const Task& other) {
+          return std::count(other.sources.begin(), other.sources.end(),
+                            as_values) > 0;
+        });
+    values_[as_values] = {
+        {rows, 1}, Layout::kPlain, is_read ? Keep(New(rows)) : Tensor{}};
+    const int64_t steps = layer().rows_per_sample();
     plan_.inputs.push_back(
-        {layer().conf, task().part, ports.outputs[0], labels, {}});
+        {layer().conf,
+         {task().part.first / steps, rows / steps, layer().samples},
+         ports.outputs[0],
+         labels,
+         values_[as_values].tensor,
+         layer().label_uses,
+         layer().index_uses});
   }
 
   Tensor ParamValue(int param) {
@@ -138,14 +171,17 @@ class Lowering final : public GroupEmitter {
       params_[param] = {plan_.program.Add({bytes, Storage::kParam, param}),
                         task_};
       if (LeavesGradient(param) && bytes > 0) Add(ValueNeeded{param});
+      if (table_[param].spec.role == ParamRole::kCarriedState)
+        plan_.stored_states.push_back(params_[param].value);
     }
     return params_[param].value;
   }
 
+  bool ReadsLabels() { return !task().is_exchange && layer().reads_labels; }
   // The sources that give values, which are all but the labels.
   std::span<const Edge> ValueSources() {
     return std::span(task().sources)
-        .first(task().sources.size() - (traits().label_classes > 0 ? 1 : 0));
+        .first(task().sources.size() - (ReadsLabels() ? 1 : 0));
   }
 
   void Forward() {
@@ -163,11 +199,7 @@ class Lowering final : public GroupEmitter {
     }
     needs_gradient &= !traits().is_loss;
     for (const int param : params()) ports.params.push_back(ParamValue(param));
-    if (traits().label_classes > 0) {
-      plan_.inputs[input_places_.at(layer().sources.back().node)]
-          .label_uses.push_back({layer().conf->name(), traits().label_classes});
-      ports.labels = values_.at(task().sources.back()).tensor;
-    }
+    if (ReadsLabels()) ports.labels = values_.at(task().sources.back()).tensor;
 
     if (task().work) {
       task().work->Forward(*this, ports);
@@ -240,9 +272,9 @@ class Lowering final : public GroupEmitter {
   Plan plan_;
   int task_ = 0;  // The one being lowered.
   std::map<Edge, Value> values_;
-  std::vector<Ports> ports_;            // By task.
-  std::map<int, size_t> input_places_;  // By layer, in Plan::inputs.
-  std::map<int, ParamUse> params_;      // By place in the table.
+  std::vector<Ports> ports_;  // By task.
+  std::map<std::string, Tensor> states_;
+  std::map<int, ParamUse> params_;  // By place in the table.
 };
 
 }  // namespace

@@ -5,6 +5,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "layers/kinds.h"
+#include "net/host_stage.h"
+
 namespace singa {
 namespace {
 
@@ -18,8 +21,7 @@ auto InLayer(const LayerSummary& layer, const auto& action) {
             ? ""
             : ", output " + ShapeText(layer.traits.outputs[0]);
     throw RunError(fmt::format("layer \"{}\" ({}{}): {}", layer.conf->name(),
-                               LayerType_Name(layer.conf->type()), shape,
-                               error.what()));
+                               TypeName(*layer.conf), shape, error.what()));
   }
 }
 
@@ -45,6 +47,25 @@ int64_t ScratchBytes(const std::vector<Kernel>& kernels) {
     bytes = std::max(bytes, kernel.scratch_bytes);
   return bytes;
 }
+
+// Turns the real samples of the whole batch into the real rows of a layer's
+// part, which is what its kernels count.
+struct RowCounter {
+  [[nodiscard]] int64_t RowsOf(int64_t samples) const {
+    return std::max<int64_t>(
+        std::min(samples, kMaxTensorValues) * rows_per_sample - first_row, 0);
+  }
+  [[nodiscard]] Replay Around(Replay stage) const {
+    return [rows = *this, stage = std::move(stage)](StepState state) {
+      state.samples = rows.RowsOf(state.samples);
+      stage(state);
+    };
+  }
+  bool operator==(const RowCounter&) const = default;
+
+  int64_t first_row = 0;
+  int64_t rows_per_sample = 1;
+};
 
 Buffer AllocateFor(const Plan& plan, int64_t bytes, Device& device) {
   try {
@@ -74,32 +95,46 @@ Net::Net(const Plan& plan, ParamStore& params, Device& device,
   std::vector<Kernel> kernels = PrepareKernels(plan, device);
   scratch_ = AllocateFor(plan, ScratchBytes(kernels), device);
 
-  // The device replays each stretch between two calls on others as one.
-  std::vector<Kernel> stretch;
-  int64_t first_row =
-      0;  // Of the stretch, whose kernels count rows from there.
-  const auto end_stretch = [&] {
-    if (stretch.empty()) return;
-    stages_.emplace_back([first_row, replay = device.Record(
-                                         std::exchange(stretch, {}), addresses_,
-                                         scratch_.get())](StepState state) {
-      state.samples = std::max<int64_t>(state.samples - first_row, 0);
-      replay(state);
-    });
+  for (const Preset& preset : plan.presets) Write(preset.tensor, preset.values);
+  RecordStages(std::move(kernels), group, traffic, peers);
+}
+
+// The device replays each stretch between two calls on others as one.
+void Net::RecordStages(std::vector<Kernel> kernels, Collective& group,
+                       ParamTraffic* traffic, PeerLink* peers) {
+  const std::vector<Instruction>& work = plan_.program.instructions;
+  const auto is_pause = [](const Instruction& each) {
+    return std::holds_alternative<Pause>(each.work);
   };
-  for (size_t i = 0; i < kernels.size(); ++i) {
-    const LayerSummary& layer = plan.layers[plan.program.instructions[i].layer];
+  auto* stages = &stages_[static_cast<int>(
+      std::any_of(work.begin(), work.end(), is_pause) ? Section::kBeforePasses
+                                                      : Section::kPasses)];
+  std::vector<Kernel> stretch;
+  RowCounter rows;  // Of the stretch.
+  const auto end_stretch = [&] {
+    if (!stretch.empty())
+      stages->push_back(rows.Around(device_.Record(
+          std::exchange(stretch, {}), addresses_, scratch_.get())));
+  };
+  for (size_t i = 0; i < work.size(); ++i) {
+    const LayerSummary& layer = plan_.layers[work[i].layer];
+    const RowCounter own{layer.first_row, layer.rows_per_sample()};
     if (kernels[i].run) {
-      if (layer.first_row != first_row) end_stretch();
-      first_row = layer.first_row;
+      if (own != rows) end_stretch();
+      rows = own;
       stretch.push_back(std::move(kernels[i]));
-    } else if (Replay call = CallFor(plan.program.instructions[i], group,
-                                     traffic, peers)) {
+    } else if (is_pause(work[i])) {
+      end_stretch();
+      ++stages;
+    } else if (const auto* on_host = std::get_if<HostCall>(&work[i].work)) {
+      end_stretch();
+      stages->push_back(own.Around(
+          MakeHostStage(*on_host, plan_.program, addresses_, device_)));
+    } else if (Replay call = CallFor(work[i], group, traffic, peers)) {
       end_stretch();
       // A GPU's sums and copies can fail as its kernels can.
-
-      stages_.push_back(
-          device.is_host() ? call : [&layer, call](const StepState& state) {
+      stages->push_back(
+          device_.is_host() ? call : [&layer, call](const StepState& state) {
             InLayer(layer, [&] { call(state); });
           });
     }
@@ -143,39 +178,63 @@ int64_t Net::Bytes(const Plan& plan, Device& device) {
 void Net::SetInput(size_t input, std::span<const float> values,
                    std::span<const int32_t> labels) {
   const InputPort& port = plan_.inputs[input];
+  if (port.part.rows == 0) return;
 
-  device_.Upload(values.data(), static_cast<int64_t>(values.size_bytes()),
-                 addresses_[port.values.id]);
+  Write(port.values, values);
   if (port.labels)
-    device_.Upload(labels.data(), static_cast<int64_t>(labels.size_bytes()),
+    device_.Upload(labels.data(), std::ssize(std::as_bytes(labels)),
                    addresses_[port.labels.id]);
+  if (!port.label_values) return;
+  label_values_.assign(labels.begin(), labels.end());
+  Write(port.label_values, label_values_);
 }
 
 void Net::Run(const StepState& state) {
-  for (const Replay& stage : stages_) stage(state);
-  for (size_t i = 0; i < metric_counts_.size(); ++i)
-    metric_counts_[i] += plan_.metrics[i].part.RowsAmong(state.samples);
+  for (const Section section :
+       {Section::kBeforePasses, Section::kPasses, Section::kAfterPasses})
+    Run(section, state);
+}
+
+void Net::Run(Section section, const StepState& state) {
+  for (const Replay& stage : stages_[static_cast<int>(section)]) stage(state);
+  for (size_t i = 0; section == Section::kPasses && i < metric_counts_.size();
+       ++i) {
+    const MetricPlan& metric = plan_.metrics[i];
+    metric_counts_[i] +=
+        std::min(metric.part.rows,
+                 RowCounter{metric.part.first, metric.rows_per_sample}.RowsOf(
+                     state.samples));
+  }
+}
+
+void Net::ResetState() {
+  for (const Preset& preset : plan_.presets) {
+    if (preset.is_state) Write(preset.tensor, preset.values);
+  }
+  for (const Tensor state : plan_.stored_states)
+    Write(state, std::vector<float>(plan_.program.tensors[state.id].bytes /
+                                    kFloatBytes));
 }
 
 MetricTotal Net::Metric(size_t metric) const {
-  MetricTotal total{.count = metric_counts_[metric]};
-  device_.Download(addresses_[plan_.metrics[metric].total.id],
-                   sizeof(total.sum), &total.sum);
-  return total;
+  const Tensor total = plan_.metrics[metric].total;
+  std::array<double, 2> terms{0, static_cast<double>(metric_counts_[metric])};
+  device_.Download(addresses_[total.id], plan_.program.tensors[total.id].bytes,
+                   terms.data());
+  return {terms[0], static_cast<int64_t>(terms[1])};
 }
 
 void Net::SetMetric(size_t metric, const MetricTotal& total) {
-  device_.Upload(&total.sum, sizeof(total.sum),
-                 addresses_[plan_.metrics[metric].total.id]);
+  const Tensor tensor = plan_.metrics[metric].total;
+  const std::array terms{total.sum, static_cast<double>(total.count)};
+  device_.Upload(terms.data(), plan_.program.tensors[tensor.id].bytes,
+                 addresses_[tensor.id]);
   metric_counts_[metric] = total.count;
 }
 
-std::vector<float> Net::Read(Tensor tensor) const {
-  if (!tensor) return {};
-  const int64_t bytes = plan_.program.tensors[tensor.id].bytes;
-  std::vector<float> values(bytes / sizeof(float));
-  device_.Download(addresses_[tensor.id], bytes, values.data());
-  return values;
+void Net::Write(Tensor tensor, std::span<const float> values) {
+  device_.Upload(values.data(), std::ssize(std::as_bytes(values)),
+                 addresses_[tensor.id]);
 }
 
 }  // namespace singa

@@ -3,6 +3,8 @@
 #ifndef SINGA_NET_NET_H_
 #define SINGA_NET_NET_H_
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -17,14 +19,21 @@
 
 namespace singa {
 
-// A metric's terms since it was last reset. The mean is sum / count.
+// A metric's terms since it was last reset.
 struct MetricTotal {
+  [[nodiscard]] double mean() const {
+    return sum / static_cast<double>(std::max<int64_t>(count, 1));
+  }
+
   double sum = 0;
   int64_t count = 0;
 };
 
 class Net {
  public:
+  // Of a step. Unless a Pause divides it, the passes are all of it.
+  enum class Section { kBeforePasses, kPasses, kAfterPasses };
+
   // All must outlive the net. A training net without a local update needs
   // gradients in `params`, and tells `traffic` of them if there is one. A plan
   // that exchanges values needs `peers`.
@@ -41,6 +50,9 @@ class Net {
   // Forward and, for kTrain, backward and any local update. `state.samples`
   // counts in the whole batch.
   void Run(const StepState& state);
+  void Run(Section section, const StepState& state);
+  // Makes recurrent layers, and a kRNNDummy, start afresh.
+  void ResetState();
 
   // Of Plan::metrics[metric]. Reading it waits for the device. Setting it to {}
   // resets it.
@@ -48,9 +60,19 @@ class Net {
   void SetMetric(size_t metric, const MetricTotal& total);
 
   // The values of a tensor that the plan keeps, such as Plan::gradients.
-  [[nodiscard]] std::vector<float> Read(Tensor tensor) const;
+  template <typename T = float>
+  [[nodiscard]] std::vector<T> Read(Tensor tensor) const {
+    if (!tensor) return {};
+    std::vector<T> values(plan_.program.tensors[tensor.id].bytes / sizeof(T));
+    device_.Download(addresses_[tensor.id], std::ssize(values) * sizeof(T),
+                     values.data());
+    return values;
+  }
+  void Write(Tensor tensor, std::span<const float> values);
 
  private:
+  void RecordStages(std::vector<Kernel> kernels, Collective& group,
+                    ParamTraffic* traffic, PeerLink* peers);
   // What an instruction that is no operation asks of others, or null.
   [[nodiscard]] Replay CallFor(const Instruction& instruction,
                                Collective& group, ParamTraffic* traffic,
@@ -62,7 +84,8 @@ class Net {
   Buffer arena_;
   Buffer scratch_;
   std::vector<void*> addresses_;
-  std::vector<Replay> stages_;
+  std::array<std::vector<Replay>, 3> stages_;  // By Section.
+  std::vector<float> label_values_;
   std::vector<int64_t> metric_counts_;
 };
 

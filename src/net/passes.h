@@ -19,11 +19,13 @@ struct Node {
   // The layer whose `param` entries count: a same-named training layer's, if
   // any.
   const LayerProto* params_conf = nullptr;
+  std::function<std::unique_ptr<Layer>(const LayerSetup&)> make;
   LayerSummary summary{};
 };
 using Graph = std::vector<Node>;  // In net order.
 
-// shapes.cc: makes each layer from its options and its sources' shapes.
+// shapes.cc: makes each layer from its options and its sources' shapes, and
+// inserts what wires the time steps of a source to its own.
 Graph InferShapes(const Job& job, const PlanRequest& request);
 
 // bind_params.cc: names, ties and checks parameters, filling
@@ -41,10 +43,14 @@ Plan Lower(WorkerNet net, const PlanRequest& request, const ParamTable& table);
 // lookups.cc: turns products with one-hot rows into lookups.
 void UseLookups(Program& program);
 
+// defer_updates.cc: puts a Pause before the passes and another after them, with
+// all marks outside, and keeps the gradients.
+void DeferUpdates(Plan& plan);
+
 // local_update.cc: turns each GradientReady whose gradient is not left in the
 // store into an Update.
-void UpdateLocally(const UpdateRule& rule, const ParamTable& table,
-                   Program& program);
+void UpdateLocally(const Job& job, const UpdateRule& rule,
+                   const ParamTable& table, Program& program);
 
 // fusion.cc: moves sums, activations, slopes and updates into the operation
 // that computes their input, where nothing else reads that.

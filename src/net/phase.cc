@@ -59,7 +59,7 @@ Sources ResolveSources(const Job& job, Phase phase, const Layers& layers) {
       const auto found = places.find(layers[i]->srclayers(j));
       if (found == places.end())
         throw UnknownSource(job, phase, layers, *layers[i], j);
-      sources[i].push_back(found->second);
+      if (!IsWayBack(job, *layers[i], j)) sources[i].push_back(found->second);
     }
   }
   return sources;
@@ -98,6 +98,17 @@ bool InPhase(const LayerProto& layer, Phase phase) {
   };
   return layer.include().empty() ? !lists(layer.exclude())
                                  : lists(layer.include());
+}
+
+bool IsWayBack(const Job& job, const LayerProto& layer, int index) {
+  const auto& all = job.proto().neuralnet().layer();
+  return layer.type() == kRBMVis &&
+         std::any_of(all.begin(), all.end(), [&](const LayerProto& other) {
+           return other.type() == kRBMHid &&
+                  other.name() == layer.srclayers(index) &&
+                  other.srclayers_size() == 1 &&
+                  other.srclayers(0) == layer.name();
+         });
 }
 
 std::vector<const LayerProto*> LayersOfPhase(const Job& job, Phase phase) {

@@ -55,10 +55,13 @@ Plan MakePlan(const Job& job, const PlanRequest& request, ParamTable& params) {
   Graph graph = InferShapes(job, request);
   BindParams(job, request.phase, graph, params);
   Plan plan = Lower(Partition(graph, request, params), request, params);
+  UseLookups(plan.program);
   if (request.phase == kTrain && request.splits.empty())
     RequireGradient(job, plan);
+  if (request.phase == kTrain && job.proto().train_one_batch().has_user_alg())
+    DeferUpdates(plan);
   if (request.local_update)
-    UpdateLocally(*request.local_update, params, plan.program);
+    UpdateLocally(job, *request.local_update, params, plan.program);
   Fuse(plan.program);
   SendEarly(plan.program);
   PlanMemory(plan.program);

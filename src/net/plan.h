@@ -22,13 +22,21 @@ namespace singa {
 
 // What an input layer's data looks like.
 struct InputSignature {
-  Shape shape;  // (the group's batch size, sample shape...).
+  Shape shape;  // (the group's batch size * steps, the shape of one step...).
   bool has_labels = false;
+  int64_t steps = 1;
 };
 
 struct PlanRequest {
   Phase phase = kTrain;
   std::map<std::string, InputSignature> inputs;  // By input layer name.
+  // What the data says: each meanfile by its layer's name, and the size of the
+  // vocabulary, or 0.
+  std::map<std::string, std::vector<float>> means;
+  int64_t vocabulary = 0;
+  // The training layers are to take one time step at a time, and to expose the
+  // scores of their loss.
+  bool generates = false;
   // For kTrain. With a rule the net updates its own parameters; without, it
   // leaves their gradients in the ParamStore.
   std::optional<UpdateRule> local_update;
@@ -46,32 +54,46 @@ struct PlanRequest {
   bool keep_values = false;
 };
 
-// A layer that reads the labels of an input, which must be below `classes`.
-struct LabelUse {
-  std::string layer;
-  int64_t classes = 0;
-};
-
 struct InputPort {
   const LayerProto* conf = nullptr;
-  BatchPart part;  // It may have no rows.
+  BatchPart part;  // In samples, of which it may have none.
   Tensor values, labels;
-  std::vector<LabelUse> label_uses;
+  Tensor label_values;  // The labels as float32, if a layer reads them so.
+  std::vector<ValueUse> label_uses, index_uses;
+};
+
+// What an output layer has for the host: `width` values in each row.
+struct OutputPort {
+  const LayerProto* conf = nullptr;
+  int64_t width = 0;
+  int64_t rows_per_sample = 1;
+  Tensor values, labels;
+};
+
+// A tensor that holds `values` when the net is made.
+struct Preset {
+  Tensor tensor;
+  std::vector<float> values;
+  bool is_state = false;  // Whether the net changes it.
 };
 
 // A mean over samples that a layer reports.
 struct MetricPlan {
   std::string layer;
-  std::string name;  // "loss" or "accuracy".
-  BatchPart part;    // The rows for which this worker adds a term.
+  MetricSpec spec;
+  BatchPart part;  // The rows for which this worker adds a term.
+  int64_t rows_per_sample = 1;
   Tensor total;
 };
 
 struct Plan {
-  std::vector<LayerSummary> layers;  // In net order, as are the next two.
+  std::vector<LayerSummary> layers;  // In net order, as are the next three.
   std::vector<InputPort> inputs;
+  std::vector<OutputPort> outputs;
   std::vector<MetricPlan> metrics;
-  std::map<int, Tensor> gradients;  // Those left in the store, by parameter.
+  std::vector<Preset> presets;
+  std::vector<Tensor> stored_states;  // Those that are kCarriedState.
+  std::map<int, Tensor> gradients;    // Those that last, by parameter.
   // Whether the workers of the group can run their nets only together.
   bool exchanges_values = false;
   Program program;
@@ -82,6 +104,10 @@ std::string DescribeLargestLayer(const Plan& plan);
 
 // Whether `include` and `exclude` put `layer` in the net of `phase`.
 bool InPhase(const LayerProto& layer, Phase phase);
+
+// Whether source number `index` of `layer` is the hidden layer of its RBM. That
+// reads `layer` in turn, and does the work of both.
+bool IsWayBack(const Job& job, const LayerProto& layer, int index);
 
 // The layers of `phase` in net order. Throws InputError for an unknown source,
 // a repeated name or a cycle.

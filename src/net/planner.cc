@@ -24,7 +24,8 @@ class Search {
         best_(std::move(start)),
         seconds_(Seconds(best_)) {
     for (int i = 0; i < std::ssize(layers); ++i) {
-      if (!layers[i].is_input && !layers[i].conf->has_partition_dim())
+      if (!layers[i].is_input && layers[i].traits.why_whole.empty() &&
+          !layers[i].conf->has_partition_dim())
         free_.push_back(i);
     }
   }
@@ -95,7 +96,10 @@ NetSplit PlanTrainingSplit(const JobProto& job, const Topology& topology,
   const int workers = topology.workers_per_group;
   if (workers == 1) return Unsplit(train.layers);
 
-  std::vector<Split> wanted(train.layers.size());
+  std::vector<Split> wanted(train.layers.size(), Split::kWhole);
+  // It sees whole parameters and the gradients of the whole batch.
+  if (job.train_one_batch().has_user_alg())
+    return SplitNet(train.layers, wanted, workers);
 
   for (size_t i = 0; i < wanted.size(); ++i)
     wanted[i] = WrittenSplit(job.neuralnet(), *train.layers[i].conf);

@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "layers/host_call.h"
 #include "tensor/operations.h"
 
 namespace singa {
@@ -65,6 +66,9 @@ struct GradientReady {
   Tensor gradient{};
 };
 
+// Marks where the host takes over for a user's algorithm.
+struct Pause {};
+
 struct Instruction {
   // Calls f(Tensor&, Access) on each operand that is present.
   void Operands(auto&& f) {
@@ -89,7 +93,8 @@ struct Instruction {
     return std::get_if<Op>(std::get_if<Operation>(&work));
   }
 
-  std::variant<Operation, GroupSum, Send, Receive, ValueNeeded, GradientReady>
+  std::variant<Operation, HostCall, GroupSum, Send, Receive, ValueNeeded,
+               GradientReady, Pause>
       work;
   int layer = -1;  // Its place in Plan::layers.
 };

@@ -1,56 +1,87 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
+#include <optional>
 
 #include "layers/kinds.h"
+#include "net/graph_checks.h"
 #include "net/passes.h"
+#include "net/unrolling.h"
 
 namespace singa {
 namespace {
 
-void RequireTensorSize(const LayerSetup& setup, std::string_view what,
-                       const Shape& shape) {
-  if (CountValues(shape) <= kMaxTensorValues) return;
-  throw setup.Error(
-      "", fmt::format("its {} has shape {}, above the limit of {} values in a "
-                      "tensor. Use a smaller layer or batchsize.",
-                      what, ShapeText(shape), kMaxTensorValues));
+// What a name in srclayers stands for.
+struct Source {
+  const LayerProto* conf = nullptr;
+  Edge values;
+  Shape shape;  // Empty if it has no output.
+  int64_t steps = 1;
+  // An input layer, a kLabel and a kRNNLabel have labels, those of node
+  // `input`.
+  std::optional<Edge> labels{};
+  int input = -1;
+  bool values_are_labels = false;
+};
+
+// One input of a layer, before its wiring is in the graph.
+struct Input {
+  Source source;
+  TimeWiring wiring;
+};
+
+bool GivesLabels(const LayerProto& layer) {
+  return !layer.has_user_type() &&
+         (layer.type() == kLabel || layer.type() == kRNNLabel);
 }
 
 class GraphBuilder {
  public:
   GraphBuilder(const Job& job, const PlanRequest& request)
-      : job_(job), request_(request) {
+      : job_(job),
+        request_(request),
+        layers_(
+            LayersOfPhase(job, request.generates ? kTrain : request.phase)) {
     for (const LayerProto& layer : job.proto().neuralnet().layer()) {
       if (InPhase(layer, kTrain))
         training_layers_.emplace(layer.name(), &layer);
-      if (!InPhase(layer, request.phase)) continue;
-      for (const std::string& source : layer.srclayers()) ++consumers_[source];
+    }
+    carries_state_ =
+        request.generates || (job.proto().neuralnet().carry_state() &&
+                              (request.phase != kTrain ||
+                               job.proto().cluster().nworker_groups() == 1));
+    for (const LayerProto* layer : layers_) {
+      for (const std::string& source : layer->srclayers()) ++consumers_[source];
+      if (!IsFedBack(*layer, request.phase)) continue;
+      ++consumers_[layer->rnn_dummy_conf().dynamic_srclayer()];
+      carries_state_ = true;
     }
   }
 
   Graph Build() && {
-    for (const LayerProto* layer : LayersOfPhase(job_, request_.phase))
-      Add(*layer);
-    const bool training = request_.phase == kTrain;
-    const auto reports = [&](const Node& node) {
-      return node.traits().is_loss ||
-             (!training && node.traits().label_classes > 0);
-    };
-    if (std::none_of(graph_.begin(), graph_.end(), reports)) {
-      throw job_.Error(
-          job_.proto(), "neuralnet",
-          fmt::format(
-              "the {} net has no loss, so there is nothing to {}. End it with "
-              "kSoftmaxLoss or kEuclideanLoss.",
-              Phase_Name(request_.phase), training ? "train" : "report"));
+    for (const LayerProto* layer : layers_) {
+      if (const auto input = request_.inputs.find(layer->name());
+          input != request_.inputs.end()) {
+        AddInput(*layer, input->second);
+      } else {
+        GivesLabels(*layer) ? AddLabels(*layer) : AddLayer(*layer);
+      }
     }
+    for (const LayerProto* layer : layers_) {
+      if (IsFedBack(*layer, request_.phase)) AddFeedback(*layer);
+    }
+    RequireEnd(job_, request_, graph_);
+    // Contrastive divergence trains nothing else.
+    for (Node& node : graph_)
+      node.summary.traits.is_loss &=
+          !node.setup.frozen || node.setup.conf.type() == kRBMHid;
     return std::move(graph_);
   }
 
  private:
-  void Add(const LayerProto& conf) {
+  Node NewNode(const LayerProto& conf) {
     const LayerProto& params_conf = ParamsConf(conf);
     Node node{{job_,
                conf,
@@ -58,32 +89,20 @@ class GraphBuilder {
                {},
                params_conf.param_size(),
                consumers_[conf.name()]},
-              &params_conf};
+              &params_conf,
+              MakeLayer};
     LayerSetup& setup = node.setup;
-    LayerSummary& summary = node.summary;
-    summary.conf = &conf;
-    for (const std::string& source : conf.srclayers()) {
-      const Edge edge = Connect(setup, source);
-      summary.sources.push_back(edge);
-      setup.inputs.push_back(graph_[edge.node].traits().outputs[edge.output]);
-    }
-    if (const auto input = request_.inputs.find(conf.name());
-        input != request_.inputs.end()) {
-      setup.RequireSources(0, "it reads files");
-      summary.is_input = true;
-      summary.traits = {.outputs = {input->second.shape},
-                        .layout = LayerTraits::Wants::kPlain};
-    } else {
-      if (!setup.inputs.empty())
-        setup.part = BatchPart::Of(setup.inputs[0][0], 0, 1);
-      summary.traits = MakeLayer(setup)->traits();
-    }
-    summary.inputs = setup.inputs;
-    if (node.traits().label_classes > 0) TakeLabels(setup, summary);
-    Check(setup, node.traits());
-    places_[conf.name()] = static_cast<int>(graph_.size());
-    dealt_.push_back(0);
-    graph_.push_back(std::move(node));
+    setup.steps = request_.generates || IsFedBack(conf, request_.phase)
+                      ? 1
+                      : StepsOf(job_.proto().neuralnet(), conf);
+    setup.frozen = request_.phase == kTrain && job_.is_contrastive();
+    setup.carries_state = carries_state_;
+    setup.vocabulary = request_.vocabulary;
+    if (const auto mean = request_.means.find(conf.name());
+        mean != request_.means.end())
+      setup.mean = mean->second;
+    node.summary.conf = &conf;
+    return node;
   }
 
   // A test layer borrows the parameters of its namesake in training, by
@@ -97,62 +116,234 @@ class GraphBuilder {
                : conf;
   }
 
-  Edge Connect(const LayerSetup& setup, const std::string& source) {
-    const int node = places_.at(source);
-    const LayerTraits& traits = graph_[node].traits();
-    if (traits.outputs.empty()) {
+  void AddInput(const LayerProto& conf, const InputSignature& input) {
+    Node node = NewNode(conf);
+    node.setup.sources.assign(conf.srclayers().begin(), conf.srclayers().end());
+    node.setup.RequireSources(0, "it reads files");
+    node.setup.steps = input.steps;
+    node.summary.is_input = true;
+    node.summary.traits = {.outputs = {input.shape},
+                           .layout = LayerTraits::Wants::kPlain,
+                           .exact_outputs = true};
+    const int place = Add(std::move(node), input.steps);
+    sources_[conf.name()] = {
+        &conf, {place, 0}, input.shape, input.steps, Edge{place, Edge::kLabels},
+        place};
+  }
+
+  // Such a layer is only another name for its source's labels.
+  void AddLabels(const LayerProto& conf) {
+    Node node = NewNode(conf);
+    const std::vector<Input> inputs = Connect(node.setup);
+    node.setup.RequireSources(1, "the input layer that has the labels");
+    RequireFittingTraits(node.setup, {});
+    Input input = inputs[0];
+    Source labels{&conf,
+                  {},
+                  {node.setup.inputs[0][0], 1},
+                  node.setup.steps,
+                  WireLabels(node.setup, input, 0),
+                  input.source.input,
+                  true};
+    if (!input.source.values_are_labels)
+      input.source.values = {input.source.input, Edge::kLabelValues};
+    input.source.shape = {input.source.shape[0], 1};
+    labels.values =
+        Wire(conf, input.source.values, input.source.shape, input.wiring);
+    sources_[conf.name()] = labels;
+  }
+
+  void AddLayer(const LayerProto& conf) {
+    Node node = NewNode(conf);
+    std::vector<Input> inputs = Connect(node.setup);
+    const bool gives_scores =
+        request_.generates && IsSoftmaxLoss(conf) && inputs.size() == 2;
+    if (gives_scores) {
+      inputs.pop_back();
+      node.setup.sources.pop_back();
+      node.setup.inputs.pop_back();
+      node.make = MakeOutput;
+    }
+    const int64_t steps = node.setup.steps;
+    const int place = Finish(std::move(node), inputs);
+    const std::vector<Shape>& outputs = graph_[place].traits().outputs;
+    sources_[conf.name()] = {
+        &conf, {place, 0}, outputs.empty() ? Shape() : outputs[0], steps};
+  }
+
+  void AddFeedback(const LayerProto& dummy) {
+    Node node = NewNode(dummy);
+    const std::string& name = dummy.rnn_dummy_conf().dynamic_srclayer();
+    if (!sources_.contains(name)) {
+      throw node.setup.Error("rnn_dummy_conf",
+                             fmt::format("its dynamic_srclayer \"{}\" is not a "
+                                         "layer of the {} net. Name one.",
+                                         name, Phase_Name(request_.phase)));
+    }
+    const Source source = Take(node.setup, name);
+    const Input input{source, {source.steps, {source.steps - 1}}};
+    Offer(input, node.setup);
+    node.make = MakeFeedback;
+    node.summary.purpose = "feedback";
+    Finish(std::move(node), {input});
+  }
+
+  // Gives `setup` the names and shapes of its inputs.
+  std::vector<Input> Connect(LayerSetup& setup) {
+    std::vector<Input> inputs;
+    for (int index = 0; index < setup.conf.srclayers_size(); ++index) {
+      if (IsWayBack(job_, setup.conf, index)) continue;
+      const Source source = Take(setup, setup.conf.srclayers(index));
+      for (TimeWiring& wiring : WireSource(setup, index, source.steps,
+                                           source.conf->type() == kCharRNN)) {
+        inputs.push_back({source, std::move(wiring)});
+        Offer(inputs.back(), setup);
+      }
+    }
+    return inputs;
+  }
+
+  Source Take(const LayerSetup& setup, const std::string& name) {
+    Source& source = sources_.at(name);
+    if (source.shape.empty()) {
       throw setup.Error(
           "srclayers",
           fmt::format("its source \"{}\" is a {}, which only reports and has "
                       "no output. Read an earlier layer.",
-                      source, LayerType_Name(graph_[node].setup.conf.type())));
+                      name, TypeName(*source.conf)));
     }
-    return {node, traits.deals_outputs ? dealt_[node]++ : 0};
+    Source taken = source;
+    if (graph_[source.values.node].traits().deals_outputs)
+      ++source.values.output;
+    return taken;
   }
 
-  // Whether the input has labels is for its data to say: see LabelUse.
-  void TakeLabels(const LayerSetup& setup, LayerSummary& layer) const {
-    layer.sources.back().output = Edge::kLabels;
-    layer.inputs.back() = {layer.inputs.back()[0], 1};
-    const std::string& source =
-        graph_[layer.sources.back().node].setup.conf.name();
-    if (!request_.inputs.contains(source)) {
+  void Offer(const Input& input, LayerSetup& setup) const {
+    const LayerProto& source = *input.source.conf;
+    setup.sources.push_back(source.name());
+    setup.inputs.push_back(input.wiring.ShapeOf(input.source.shape));
+    if (setup.inputs.size() > 1) return;
+    setup.part = BatchPart::Of(setup.inputs[0][0], 0, 1);
+    setup.first_source = &source;
+    if (input.wiring.is_direct())
+      setup.first_source_params =
+          std::ssize(graph_[input.source.values.node].traits().params);
+    if (source.type() == kRNNDummy && source.rnn_dummy_conf().integer() &&
+        source.rnn_dummy_conf().high() <= kMostIndices)
+      setup.vocabulary = std::max<int64_t>(
+          std::llround(std::ceil(source.rnn_dummy_conf().high())), 0);
+  }
+
+  // Makes the layer, which says what it needs of each source, and wires that.
+  int Finish(Node node, const std::vector<Input>& inputs) {
+    const LayerSetup& setup = node.setup;
+    LayerSummary& summary = node.summary;
+    summary.traits = node.make(setup)->traits();
+    const LayerTraits& traits = summary.traits;
+    RequireFittingTraits(setup, traits);
+    summary.inputs = setup.inputs;
+    summary.reads_labels = traits.label_classes > 0;
+    for (size_t i = 0; i < inputs.size() - (summary.reads_labels ? 1 : 0); ++i)
+      summary.sources.push_back(Wire(setup.conf, inputs[i].source.values,
+                                     inputs[i].source.shape, inputs[i].wiring));
+
+    if (summary.reads_labels) {
+      summary.sources.push_back(
+          WireLabels(setup, inputs.back(), traits.label_classes));
+      summary.inputs.back() = {setup.inputs.back()[0], 1};
+    } else if (traits.writes_output && IsLabelledInput(inputs[0])) {
+      summary.reads_labels = true;
+      summary.sources.push_back(WireLabels(setup, inputs[0], 0));
+      summary.inputs.push_back({setup.inputs[0][0], 1});
+    }
+    if (traits.index_limit > 0 && inputs[0].source.input >= 0) {
+      LayerSummary& input = graph_[inputs[0].source.input].summary;
+      (inputs[0].source.values_are_labels ? input.label_uses : input.index_uses)
+          .push_back({setup.conf.name(), traits.index_limit});
+    }
+
+    const int64_t samples =
+        inputs.empty() ? 0 : inputs[0].source.shape[0] / inputs[0].source.steps;
+    const auto differs = [&](const Input& input) {
+      return input.source.shape[0] / input.source.steps != samples;
+    };
+    if (std::any_of(inputs.begin(), inputs.end(), differs) ||
+        (!inputs.empty() && !KeepsSamples(setup, traits, request_)))
+      summary.traits.why_whole = kMixesSamples;
+    const int64_t steps = setup.steps;
+    return Add(std::move(node), steps);
+  }
+
+  [[nodiscard]] bool IsLabelledInput(const Input& input) const {
+    const auto found = request_.inputs.find(input.source.conf->name());
+    return found != request_.inputs.end() && found->second.has_labels &&
+           !LeavesGaps(input.wiring);
+  }
+
+  static bool LeavesGaps(const TimeWiring& wiring) {
+    return wiring.joins || std::count(wiring.picks.begin(), wiring.picks.end(),
+                                      TimeWiring::kZeros) > 0;
+  }
+
+  // Whether the input has labels, and below `classes` unless that is 0, is for
+  // its data to say: see ValueUse.
+  Edge WireLabels(const LayerSetup& setup, const Input& input,
+                  int64_t classes) {
+    const Source& source = input.source;
+    if (!source.labels) {
       throw setup.Error(
           "srclayers",
-          fmt::format("its second source \"{}\" is not an input layer, so it "
-                      "has no labels. "
-                      "List the scores first, then the input layer.",
-                      source));
+          fmt::format("its {}source \"{}\" is not an input layer, so it has no "
+                      "labels. List {}the input layer.",
+                      classes > 0 ? "second " : "", source.conf->name(),
+                      classes > 0 ? "the scores first, then " : ""));
     }
+    if (LeavesGaps(input.wiring)) {
+      throw setup.Error(
+          "srclayers",
+          fmt::format(
+              "it needs one label of \"{}\" for each time step. For that "
+              "source, write no shift, and unroll_conn_type kUnrollOneToOne.",
+              source.conf->name()));
+    }
+    graph_[source.input].summary.label_uses.push_back(
+        {setup.conf.name(), classes > 0 ? classes : INT32_MAX});
+    return Wire(setup.conf, *source.labels, {source.shape[0], 1}, input.wiring);
   }
 
-  void Check(const LayerSetup& setup, const LayerTraits& traits) const {
-    if (traits.params.empty() && setup.conf.param_size() > 0) {
-      throw setup.Error("param",
-                        fmt::format("{} has no parameters. Remove the param.",
-                                    LayerType_Name(setup.conf.type())));
-    }
-    for (const ParamSpec& param : traits.params)
-      RequireTensorSize(setup, "parameter", param.shape);
-    for (const Shape& output : traits.outputs) {
-      RequireTensorSize(setup, "output", output);
-      if (request_.short_batches && !setup.inputs.empty() &&
-          output[0] != setup.inputs[0][0]) {
-        throw setup.Error(
-            "", fmt::format("it turns a batch of {} into one of {}, so -1 "
-                            "steps cannot count each sample once. "
-                            "Give a number of steps.",
-                            setup.inputs[0][0], output[0]));
-      }
-    }
+  Edge Wire(const LayerProto& reader, Edge source, const Shape& shape,
+            const TimeWiring& wiring) {
+    if (wiring.is_direct()) return source;
+    Node node = NewNode(reader);
+    node.make = [wiring, exact = graph_[source.node].traits().exact_outputs](
+                    const LayerSetup& setup) {
+      return MakeTimeWiring(wiring, setup.inputs[0], exact);
+    };
+    node.setup.inputs = {shape};
+    node.setup.part = BatchPart::Of(shape[0], 0, 1);
+    node.summary.traits = node.make(node.setup)->traits();
+    RequireTensorSize(node.setup, "input", node.traits().outputs[0]);
+    node.summary.sources = {source};
+    node.summary.inputs = {shape};
+    node.summary.purpose = "time steps";
+    return {Add(std::move(node), wiring.source_steps), 0};
+  }
+
+  // `steps` are those of the value whose rows it works on.
+  int Add(Node node, int64_t steps) {
+    if (node.summary.is_input) RequireFittingTraits(node.setup, node.traits());
+    node.summary.samples = node.summary.rows_shape()[0] / steps;
+    graph_.push_back(std::move(node));
+    return static_cast<int>(graph_.size()) - 1;
   }
 
   const Job& job_;
   const PlanRequest& request_;
+  std::vector<const LayerProto*> layers_;
+  bool carries_state_ = false;
   std::map<std::string_view, const LayerProto*> training_layers_;
   std::map<std::string_view, int> consumers_;
-  std::map<std::string_view, int> places_;
-  std::vector<int> dealt_;  // By node: the outputs that consumers have taken.
+  std::map<std::string_view, Source> sources_;
   Graph graph_;
 };
 

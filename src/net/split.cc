@@ -12,15 +12,6 @@ int HoldersOf(int64_t size, int workers) {
   return static_cast<int>(std::min<int64_t>(size, workers));
 }
 
-bool KeepsRows(const LayerSummary& layer) {
-  const auto same = [&](const Shape& shape) {
-    return shape[0] == layer.rows_shape()[0];
-  };
-  return std::all_of(layer.inputs.begin(), layer.inputs.end(), same) &&
-         std::all_of(layer.traits.outputs.begin(), layer.traits.outputs.end(),
-                     same);
-}
-
 bool HasSeparateFeatures(const LayerSummary& layer) {
   if (layer.traits.features != Features::kFromTheirOwn)
     return layer.traits.features == Features::kFromAll;
@@ -43,17 +34,22 @@ std::string_view SplitName(Split split) {
 LayerSplit LayerSplit::Of(const LayerSummary& layer, Split wanted,
                           int workers) {
   if (wanted == Split::kWhole) return {};
-  if (!KeepsRows(layer)) return {.reason = "it cuts or joins the batch"};
+  if (!layer.traits.why_whole.empty())
+    return {.reason = layer.traits.why_whole};
   if (wanted == Split::kFeature && HasSeparateFeatures(layer))
     return {wanted, HoldersOf(layer.traits.outputs[0][1], workers)};
   return {.split = Split::kBatch,
-          .holders = HoldersOf(layer.rows_shape()[0], workers),
-          .reason = wanted == Split::kFeature ? "it needs all features" : ""};
+          .holders = HoldersOf(layer.samples, workers),
+          .samples = layer.samples,
+          .reason = wanted == Split::kFeature && layer.purpose.empty()
+                        ? "it needs all features"
+                        : ""};
 }
 
 Spread LayerSplit::Outputs() const {
   if (copied) return {Kind::kCopies, holders};
-  return {split == Split::kFeature ? Kind::kFeatures : Kind::kRows, holders};
+  return {split == Split::kFeature ? Kind::kFeatures : Kind::kRows, holders,
+          samples};
 }
 
 Spread LayerSplit::Inputs(const LayerSummary& layer) const {
@@ -87,7 +83,7 @@ NetSplit SplitNet(const std::vector<LayerSummary>& layers,
 }
 
 NetSplit Unsplit(const std::vector<LayerSummary>& layers) {
-  return SplitNet(layers, std::vector(layers.size(), Split::kBatch), 1);
+  return NetSplit(layers.size(), {Split::kBatch});
 }
 
 int BusyWorkers(const NetSplit& splits) {
@@ -103,17 +99,20 @@ std::optional<Move> MoveOf(const std::vector<LayerSummary>& layers,
   const Spread from = splits[source.node].Outputs();
   const Spread to = splits[reader].Inputs(layer);
   if (from == to) return std::nullopt;
-  return Move{layer.inputs[input], from, to, source.is_labels()};
+  return Move{layer.inputs[input], from, to,
+              layers[source.node].traits.exact_outputs};
 }
 
 std::optional<Move> MoveOfStatistic(const ParamSpec& spec,
                                     const LayerSplit& split, int workers) {
-  const Spread from(
-      split.split == Split::kFeature ? Kind::kFeatures : Kind::kCopies,
-      split.holders);
+  const bool is_state = spec.role == ParamRole::kCarriedState;
+  const Spread from = is_state || split.split == Split::kFeature
+                          ? split.Outputs()
+                          : Spread(Kind::kCopies, split.holders);
   const Spread to(Kind::kCopies, workers);
   if (IsTrained(spec.role) || from == to) return std::nullopt;
-  return Move{{1, CountValues(spec.shape)}, from, to, /*exact=*/true};
+  return Move{is_state ? spec.shape : Shape{1, CountValues(spec.shape)}, from,
+              to, /*exact=*/true};
 }
 
 void PieceFinder::AddNet(const std::vector<LayerSummary>& layers,

@@ -31,6 +31,7 @@ struct LayerSplit {
 
   Split split = Split::kWhole;
   int holders = 1;  // The workers that compute some of it: the first ones.
+  int64_t samples = 1;
   // For an input layer: each holder reads the whole batch.
   bool copied = false;
   std::string_view reason{};  // Why it is not split as wanted, if it is not.
@@ -53,8 +54,8 @@ int BusyWorkers(const NetSplit& splits);
 std::optional<Move> MoveOf(const std::vector<LayerSummary>& layers,
                            const NetSplit& splits, int reader, int input);
 
-// The ways of the running statistics of a training layer to all `workers`,
-// unless each has them. `spec` is one of them.
+// The way of the running statistics or the state of a training layer to all
+// `workers`, unless each has them. `spec` is one of them.
 std::optional<Move> MoveOfStatistic(const ParamSpec& spec,
                                     const LayerSplit& split, int workers);
 

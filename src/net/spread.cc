@@ -30,13 +30,15 @@ int64_t Block::CountIn(const Shape& whole) const {
 Block Spread::BlockOf(const Shape& whole, int worker, int count) const {
   if (worker >= holders_) return {};
   if (kind_ == Kind::kCopies) return {0, whole[0], 0, whole[1]};
-  const int64_t size = whole[kind_ == Kind::kRows ? 0 : 1];
+  const int64_t size = kind_ == Kind::kRows ? samples_ : whole[1];
   const int64_t first = BatchPart::Of(size, worker, holders_).first;
   const BatchPart last =
       BatchPart::Of(size, std::min(worker + count, holders_) - 1, holders_);
   const int64_t length = last.first + last.rows - first;
-  return kind_ == Kind::kRows ? Block{first, length, 0, whole[1]}
-                              : Block{0, whole[0], first, length};
+  const int64_t steps = whole[0] / samples_;
+  return kind_ == Kind::kRows
+             ? Block{first * steps, length * steps, 0, whole[1]}
+             : Block{0, whole[0], first, length};
 }
 
 Block Move::Handed(int sender, int receiver) const {

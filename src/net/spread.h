@@ -27,14 +27,18 @@ struct Block {
 class Spread {
  public:
   enum class Kind {
-    kRows,      // Each has some rows, as evenly as they divide.
+    kRows,      // Each has some samples, as evenly as they divide.
     kFeatures,  // Each has some features.
     kCopies,    // Each has everything.
   };
 
-  // With one holder, all kinds are the same.
-  Spread(Kind kind, int holders)
-      : kind_(holders == 1 ? Kind::kRows : kind), holders_(holders) {}
+  // With one holder, all kinds are the same. Rows are divided as `samples` runs
+  // of
+  // equal length.
+  Spread(Kind kind, int holders, int64_t samples = 1)
+      : kind_(holders == 1 ? Kind::kRows : kind),
+        holders_(holders),
+        samples_(holders > 1 && kind == Kind::kRows ? samples : 1) {}
 
   [[nodiscard]] Kind kind() const { return kind_; }
   [[nodiscard]] int holders() const { return holders_; }
@@ -46,6 +50,7 @@ class Spread {
  private:
   Kind kind_;
   int holders_;
+  int64_t samples_;
 };
 
 // A value's way from where it is made to where it is read.

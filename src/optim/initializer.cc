@@ -6,7 +6,7 @@
 #include <cmath>
 #include <limits>
 
-#include "optim/built_in.h"
+#include "config/user_types.h"
 
 namespace singa {
 namespace {
@@ -16,6 +16,34 @@ constexpr double kLargestDraw = 6;
 
 RandomKey KeyOf(uint64_t seed, std::string_view name) {
   return RandomKey(seed).With("init").With(name);
+}
+
+std::function<float(int64_t)> UserValues(const Job& job,
+                                         const ParamGenProto& conf,
+                                         const std::string& name,
+                                         const Shape& shape, int64_t fan_in) {
+  const UserInitializer& user =
+      FindRegistered(job.user_types().initializers, job, conf, "user_type",
+                     conf.user_type(), "type: kGaussian");
+  const RandomKey key = KeyOf(job.proto().seed(), name);
+  return [&job, &conf, &user, name, shape, fan_in, key,
+          other = key.With("normal")](int64_t index) {
+    const auto refuse = [&](std::string_view problem) {
+      return job.Error(
+          conf, "user_type",
+          fmt::format("the initialiser \"{}\" failed at value {} of \"{}\": {}",
+                      conf.user_type(), index, name, problem));
+    };
+    float value = 0;
+    try {
+      value = user(conf, {name, shape, fan_in, index, key.Uniform(index),
+                          other.Normal(index)});
+    } catch (const std::exception& error) {
+      throw refuse(error.what());
+    }
+    if (!std::isfinite(value)) throw refuse("the value is not finite");
+    return value;
+  };
 }
 
 // The square of the number that the draws are divided by.
@@ -51,7 +79,11 @@ Initializer Initializer::DefaultWeight(uint64_t seed, std::string_view name,
 Initializer Initializer::FromConf(const Job& job, const ParamGenProto& conf,
                                   std::string_view name, const Shape& shape,
                                   int64_t fan_in) {
-  RequireBuiltIn(job, conf, "kGaussian");
+  if (conf.has_user_type()) {
+    Initializer initializer = Constant(0);
+    initializer.user_ = UserValues(job, conf, std::string(name), shape, fan_in);
+    return initializer;
+  }
   if (conf.type() == kConstant) return Constant(conf.value());
 
   const double factor =
@@ -74,6 +106,10 @@ Initializer Initializer::FromConf(const Job& job, const ParamGenProto& conf,
 }
 
 void Initializer::Fill(int64_t first, std::span<float> values) const {
+  if (user_) {
+    for (float& value : values) value = user_(first++);
+    return;
+  }
   switch (draw_) {
     case Draw::kNone:
       std::fill(values.begin(), values.end(), offset_);

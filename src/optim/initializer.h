@@ -5,6 +5,7 @@
 #define SINGA_OPTIM_INITIALIZER_H_
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string_view>
 
@@ -39,6 +40,7 @@ class Initializer {
   RandomKey key_;
   float offset_;
   float scale_;
+  std::function<float(int64_t)> user_;  // By index, in place of all that.
 };
 
 }  // namespace singa

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "optim/built_in.h"
+#include "config/user_types.h"
 
 namespace singa {
 namespace {
@@ -28,7 +28,9 @@ Schedule::Schedule(const Job& job)
       cosine_end_(conf_.cosine_conf().has_change_freq()
                       ? conf_.cosine_conf().change_freq()
                       : job.proto().train_steps()) {
-  RequireBuiltIn(job, conf_, "kFixed");
+  if (conf_.has_user_type())
+    user_ = &FindRegistered(job.user_types().schedules, job, conf_, "user_type",
+                            conf_.user_type(), "type: kFixed");
 }
 
 float Schedule::Rate(int64_t step) const {
@@ -39,6 +41,9 @@ float Schedule::Rate(int64_t step) const {
 }
 
 double Schedule::RateWithoutWarmup(int64_t step) const {
+  if (user_ != nullptr)
+    return CallUser("the schedule", conf_.user_type(),
+                    [&] { return (*user_)(conf_, step); });
   const double base = conf_.base_lr();
   const auto time = static_cast<double>(step);
   switch (conf_.type()) {
@@ -65,7 +70,7 @@ double Schedule::RateWithoutWarmup(int64_t step) const {
                        (1 - std::cos(angle)) / 2);
     }
     case kFixed:
-    case kUserChange:  // Refused by the constructor.
+    case kUserChange:  // It has a user_type.
       break;
   }
   return base;

@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "config/job.h"
+#include "singa/optimizer.h"
 
 namespace singa {
 
@@ -22,6 +23,7 @@ class Schedule {
 
   const LRGenProto& conf_;
   int64_t cosine_end_;
+  const UserSchedule* user_ = nullptr;
 };
 
 }  // namespace singa

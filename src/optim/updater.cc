@@ -1,17 +1,18 @@
 #include "optim/updater.h"
 
-#include "optim/built_in.h"
+#include "optim/user_update.h"
 
 namespace singa {
 
 UpdateRule MakeUpdateRule(const Job& job) {
   using Kind = UpdateRule::Kind;
   const UpdaterProto& conf = job.proto().updater();
-  RequireBuiltIn(job, conf, "kSGD");
+
   UpdateRule rule{.delta = conf.delta(),
                   .weight_decay = conf.weight_decay(),
                   .clip_low = conf.clip_low(),
                   .clip_high = conf.clip_high()};
+  if (UserUpdate::Of(job)) return rule;
   switch (conf.type()) {
     case kSGD:
     case kNesterov:
@@ -40,10 +41,21 @@ UpdateRule MakeUpdateRule(const Job& job) {
       rule.beta1 = conf.adammax_conf().beta1();
       rule.beta2 = conf.adammax_conf().beta2();
       break;
-    case kUserUpdater:  // Refused above.
+    case kUserUpdater:  // It has a user_type.
       break;
   }
   return rule;
+}
+
+int StateCount(const Job& job) {
+  const std::optional<UserUpdate> user = UserUpdate::Of(job);
+  return user ? user->state_count() : MakeUpdateRule(job).StateCount();
+}
+
+std::string UpdaterName(const Job& job) {
+  const UpdaterProto& conf = job.proto().updater();
+  return conf.has_user_type() ? "user_type \"" + conf.user_type() + "\""
+                              : UpdaterType_Name(conf.type());
 }
 
 }  // namespace singa

@@ -8,8 +8,15 @@
 
 namespace singa {
 
-// Throws InputError unless the updater is a built-in one.
+// For a user's updater it has only the clipping and the decay. Throws
+// InputError.
 UpdateRule MakeUpdateRule(const Job& job);
+
+// The arrays of optimiser state per parameter, for any updater.
+int StateCount(const Job& job);
+
+// What checkpoints call the updater, such as "kSGD".
+std::string UpdaterName(const Job& job);
 
 }  // namespace singa
 

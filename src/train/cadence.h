@@ -3,8 +3,10 @@
 #ifndef SINGA_TRAIN_CADENCE_H_
 #define SINGA_TRAIN_CADENCE_H_
 
+#include <algorithm>
 #include <cstdint>
 
+#include "base/shape.h"
 #include "proto/job.pb.h"
 
 namespace singa {
@@ -25,7 +27,15 @@ class Cadence {
     return step == job_.train_steps() ||
            IsDue(step, job_.test_after(), job_.test_freq());
   }
-  // This one comes after it.
+  // How many validations, or tests, are due before `step`.
+  [[nodiscard]] int64_t EvaluationsBefore(Phase phase, int64_t step) const {
+    const int64_t after =
+        phase == kTest ? job_.test_after() : job_.validate_after();
+    return CeilDiv(std::max<int64_t>(step - after, 0),
+                   phase == kTest ? job_.test_freq() : job_.validate_freq());
+  }
+
+  // This one comes after the training.
   [[nodiscard]] bool Displays(int64_t step) const {
     return IsDue(step, job_.disp_after(), job_.disp_freq());
   }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/text.h"
+#include "layers/kinds.h"
 #include "net/cost_model.h"
 #include "net/param_store.h"
 #include "train/bytes_sent.h"
@@ -67,7 +68,9 @@ std::string DescribeNet(const PhasePlan& phase, const ParamTable& params,
     for (const Shape& shape : layer.traits.outputs)
       shapes.push_back(ShapeText(shape));
     for (const int param : layer.params) names.push_back(params[param].name);
-    rows.push_back({layer.conf->name(), LayerType_Name(layer.conf->type()),
+    rows.push_back({layer.conf->name(),
+                    layer.purpose.empty() ? TypeName(*layer.conf)
+                                          : fmt::format("({})", layer.purpose),
                     std::string(SplitName(phase.splits[i].split)),
                     fmt::format("{}", fmt::join(shapes, " ")),
                     fmt::format("{}", fmt::join(names, ", ")),
@@ -81,6 +84,7 @@ std::string DescribeNet(const PhasePlan& phase, const ParamTable& params,
 }
 
 std::string RemarkOn(const StoredParam& param) {
+  if (param.spec.role == ParamRole::kCarriedState) return "carried state";
   if (!IsTrained(param.spec.role)) return "running statistic";
   if (param.holders == 1) return "only on the first worker";
   return param.in_pieces() ? fmt::format("in {} pieces", param.holders) : "";

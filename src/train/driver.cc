@@ -13,7 +13,9 @@
 #include "config/trainable.h"
 #include "optim/schedule.h"
 #include "train/check_summary.h"
+#include "train/generator.h"
 #include "train/net_picture.h"
+#include "train/output_sink.h"
 #include "train/phase_runner.h"
 #include "train/placement.h"
 #include "train/plan_warnings.h"
@@ -41,6 +43,7 @@ struct TestSetup {
         plan(PlanTest(job)) {
     WarnAboutPlan(job, plan, log);
     start = FindTrainedModel(job, workspace, options.model_path, log);
+    OpenSinks(job, /*resumed=*/false, plan);
   }
 
   Workspace workspace;
@@ -90,16 +93,36 @@ void Check(const Job& job, const RunOptions& options, const Topology& topology,
   Describe(job, options, topology, setup.plan(), setup.start(), devices, log);
 }
 
+ParamStore LoadModel(const Job& job, const RunPlan& plan, StartingPoint& start,
+                     const Devices& devices, Device& device, Log& log) {
+  const InitialValues values(job, plan, start, log);
+  RequireMemory(job, MeasureAlone(plan, devices.GpuOf(0), device), &plan,
+                devices);
+  ParamStore params(plan.params, 0, device);
+  values.Load(params);
+  CloseLoadedFiles(start, log);
+  return params;
+}
+
+int Generate(const Job& job, const RunOptions& options, Log& log) {
+  for (const std::string& warning : job.warnings()) log.Warning(warning);
+  const Generator generator(job, options.generate.value());
+  StartingPoint start =
+      FindTrainedModel(job, Workspace(job), options.model_path, log);
+  const Devices devices = DevicesOf(job, options, Topology::Alone());
+  const std::unique_ptr<Device> device = devices.Open(devices.GpuOf(0));
+  ParamStore params =
+      LoadModel(job, generator.plan(), start, devices, *device, log);
+  generator.Run(params, *device);
+  return 0;
+}
+
 void Test(const Job& job, const RunOptions& options, const Devices& devices,
           Log& log) {
   TestSetup setup(job, options, log);
   const std::unique_ptr<Device> device = devices.Open(devices.GpuOf(0));
-  const InitialValues values(job, setup.plan, setup.start, log);
-  RequireMemory(job, MeasureAlone(setup.plan, devices.GpuOf(0), *device),
-                &setup.plan, devices);
-  ParamStore params(setup.plan.params, 0, *device);
-  values.Load(params);
-  CloseLoadedFiles(setup.start, log);
+  ParamStore params =
+      LoadModel(job, setup.plan, setup.start, devices, *device, log);
   SoloCollective group;
   PhaseRunner runner(setup.plan.test.value(), params, *device, group);
   LogProcess(0, options.host + ":0", log);
@@ -108,12 +131,13 @@ void Test(const Job& job, const RunOptions& options, const Devices& devices,
   for (int64_t batch = 0; batch < runner.batches(); ++batch) {
     runner.LoadBatch(batch);
     runner.EvaluateBatch(0, batch);
+    runner.WriteOutputs(batch);
   }
   std::vector<double> terms;
   runner.TakeTerms(true, terms);
   runner.AddTerms(terms);
   const Report report = runner.TakeReport(0);
-  if (!std::isfinite(Summarize(report).loss.value_or(0))) {
+  if (!std::isfinite(Summarize(report).loss().value_or(0))) {
     throw RunError(
         "the test loss is not finite; check that the inputs are scaled as in "
         "training, or test an earlier checkpoint with -model");
@@ -156,7 +180,9 @@ LaunchRequest RequestOf(const Job& job, const RunOptions& options,
 }  // namespace
 
 int RunJob(const RunOptions& options, Log& log, StopSignal& stop) {
-  const Job job = Job::Load(options.job_path, options.override_text);
+  Job job = Job::Load(options.job_path, options.override_text);
+  if (options.user_types != nullptr) job.set_user_types(*options.user_types);
+  if (options.generate) return Generate(job, options, log);
   const Settings settings = LoadSettings(options.settings_path);
   const Topology topology =
       options.test ? Topology::Alone() : MakeTopology(job);

@@ -15,6 +15,15 @@
 
 namespace singa {
 
+struct UserTypes;
+
+struct GenerateRequest {
+  int64_t length = 0;  // In bytes.
+  std::string prompt;
+  // Divides the scores before each draw. 0 always takes the best.
+  double temperature = 1;
+};
+
 // What the command line asks for.
 struct RunOptions {
   std::string job_path;
@@ -28,7 +37,9 @@ struct RunOptions {
   std::optional<int64_t> job_id;
   std::optional<int> rank{};
   std::string host;
+  std::optional<GenerateRequest> generate{};  // In place of training.
   GpuLoader load_gpus = nullptr;
+  const UserTypes* user_types = nullptr;
   // As in LaunchRequest.
   std::function<void(const std::exception_ptr&)> give_up{};
 };

@@ -47,7 +47,7 @@ void ReportUnusedArrays(const ParamTable& params, const StartingPoint& start,
     bool used = known.empty() || (file.reader->arrays().empty() && !all_empty);
     for (const auto& [name, shape] : file.reader->arrays()) {
       used = used || known.contains(name);
-      if (!known.contains(name) && !IsOptimizerState(name))
+      if (!known.contains(name) && !IsOnlyForResuming(name))
         unused.push_back(name);
     }
     if (!used) {
@@ -147,6 +147,16 @@ InitialValues::InitialValues(const Job& job, const RunPlan& plan,
   Names absent_untrained;
   for (int index = 0; index < std::ssize(params_); ++index) {
     const StoredParam& param = params_[index];
+    if (param.spec.role == ParamRole::kCarriedState) {
+      // With another batch size, or from a job without it, it starts at zero.
+      const ArrayShapes* saved = start.kind == Kind::kResumed
+                                     ? &start.files.front().reader->arrays()
+                                     : nullptr;
+      if (saved != nullptr && saved->contains(param.name) &&
+          saved->at(param.name) == param.spec.shape)
+        sources_.push_back({index, 0, &start.files.front()});
+      continue;
+    }
     for (int slot = 0; slot < ParamStore::Slots(param, state_count); ++slot) {
       if (const ModelFile* file = FindArray(job, start.files, param, slot)) {
         sources_.push_back({index, slot, file});

@@ -21,6 +21,7 @@ void LogMagnitudes(int64_t step, const Plan& plan, const Net& net,
                    const ParamTable& params, const ParamStore& store,
                    Log& log) {
   for (const LayerSummary& layer : plan.layers) {
+    if (!layer.purpose.empty()) continue;
     std::string line =
         fmt::format("Debug @ step {}  {}  data:{:e} grad:{:e}", step,
                     layer.conf->name(), MeanMagnitude(net.Read(layer.value)),

@@ -12,8 +12,8 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 void AddMetrics(const LayerMetrics& metrics, Json& object) {
-  if (metrics.loss) object["loss"] = *metrics.loss;
-  if (metrics.accuracy) object["accuracy"] = *metrics.accuracy;
+  for (const MetricValue& metric : metrics.values)
+    object[metric.name] = metric.value;
 }
 
 }  // namespace

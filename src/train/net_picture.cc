@@ -29,6 +29,7 @@ std::string Box(const PhasePlan& plan, int index, int worker) {
   const LayerSummary& layer = plan.net.layers[index];
   const LayerSplit& split = plan.splits[index];
   std::string label = Escape(layer.conf->name());
+  if (!layer.purpose.empty()) label += fmt::format(": {}", layer.purpose);
   if (!layer.is_input) label += fmt::format(" ({})", SplitName(split.split));
   for (const Shape& output : layer.traits.outputs)
     label +=

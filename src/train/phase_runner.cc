@@ -3,6 +3,9 @@
 #include <cmath>
 #include <utility>
 
+#include "config/user_types.h"
+#include "train/output_sink.h"
+
 namespace singa {
 
 PhaseRunner::PhaseRunner(const PhasePlan& plan, ParamStore& params,
@@ -14,29 +17,50 @@ PhaseRunner::PhaseRunner(const PhasePlan& plan, ParamStore& params,
       totals_(plan.net.metrics.size()) {}
 
 int64_t PhaseRunner::batches() const {
-  const Feed& feed = *plan_.feeds.front();
-  return plan_.batches == kWholeSet ? CeilDiv(feed.samples(), feed.batch_size())
-                                    : plan_.batches;
+  if (plan_.batches != kWholeSet) return plan_.batches;
+  return CeilDiv(plan_.feeds.front()->samples(),
+                 plan_.feeds.front()->batch_size());
+}
+
+int64_t PhaseRunner::RealSamples(int64_t ahead) const {
+  if (plan_.batches != kWholeSet) return kMaxTensorValues;
+  return plan_.feeds.front()->samples() -
+         ahead * plan_.feeds.front()->batch_size();
 }
 
 void PhaseRunner::LoadBatch(int64_t ahead) {
+  // Each evaluation starts afresh, so that none depends on the one before.
+  bool continues = plan_.phase == kTrain || ahead > 0;
   for (size_t i = 0; i < plan_.feeds.size(); ++i) {
-    if (plan_.net.inputs[i].part.rows == 0) continue;
     Feed& feed = *plan_.feeds[i];
     const Batch batch = plan_.batches == kWholeSet
                             ? feed.ReadPass(ahead)
                             : feed.Read(positions_[i] + (ahead + plan_.group) *
                                                             feed.batch_size());
     net_.SetInput(i, batch.values, batch.labels);
+    continues &= batch.continues || feed.steps() == 0;
   }
+  if (!continues) net_.ResetState();
 }
 
-void PhaseRunner::EvaluateBatch(int64_t step, int64_t ahead) {
-  const Feed& feed = *plan_.feeds.front();
-  StepState state{.step = step};
-  if (plan_.batches == kWholeSet)
-    state.samples = feed.samples() - ahead * feed.batch_size();
-  net_.Run(state);
+void PhaseRunner::EvaluateBatch(int64_t earlier, int64_t ahead) {
+  const int64_t first =
+      plan_.batches == kWholeSet ? 0 : earlier * plan_.batches;
+  net_.Run({.step = first + ahead, .samples = RealSamples(ahead)});
+}
+
+void PhaseRunner::WriteOutputs(int64_t ahead) {
+  for (size_t i = 0; i < plan_.sinks.size(); ++i) {
+    const OutputPort& port = plan_.net.outputs[i];
+    std::vector<float> values = net_.Read(port.values);
+    std::vector<int32_t> labels = net_.Read<int32_t>(port.labels);
+    const int64_t rows = std::min(
+        std::ssize(values) / port.width,
+        std::min(RealSamples(ahead), kMaxTensorValues) * port.rows_per_sample);
+    values.resize(rows * port.width);
+    if (port.labels) labels.resize(rows);
+    plan_.sinks[i]->Write(values, port.width, labels);
+  }
 }
 
 void PhaseRunner::Advance() {
@@ -49,7 +73,7 @@ void PhaseRunner::Advance() {
 void PhaseRunner::TakeTerms(bool reads, std::vector<double>& terms) {
   for (size_t i = 0; i < totals_.size(); ++i) {
     const MetricTotal total = reads ? net_.Metric(i) : MetricTotal();
-    if (total.count > 0) net_.SetMetric(i, {});
+    if (total.count > 0 || total.sum != 0) net_.SetMetric(i, {});
     terms.insert(terms.end(), {total.sum, static_cast<double>(total.count)});
   }
 }
@@ -69,8 +93,12 @@ Report PhaseRunner::TakeReport(int64_t step) {
       report.layers.emplace_back().layer = metric.layer;
     LayerMetrics& layer = report.layers.back();
     const MetricTotal total = std::exchange(totals_[i], {});
-    (metric.name == "loss" ? layer.loss : layer.accuracy) =
-        total.sum / static_cast<double>(total.count);
+    const MetricSpec& spec = metric.spec;
+    layer.values.push_back(
+        {spec.name, spec.label,
+         spec.show ? CallUser("layer", metric.layer,
+                              [&] { return spec.show(total.mean()); })
+                   : total.mean()});
   }
   return report;
 }
@@ -90,7 +118,7 @@ void PhaseRunner::SaveTo(GroupState& state) const {
   for (size_t i = 0; i < plan_.net.metrics.size(); ++i) {
     const MetricPlan& metric = plan_.net.metrics[i];
     state.metrics.push_back(
-        {metric.layer, metric.name, totals_[i].sum, totals_[i].count});
+        {metric.layer, metric.spec.name, totals_[i].sum, totals_[i].count});
   }
 }
 
@@ -106,7 +134,7 @@ void PhaseRunner::RestoreFrom(const GroupState& state) {
   for (size_t i = 0; i < plan_.net.metrics.size(); ++i) {
     const MetricPlan& metric = plan_.net.metrics[i];
     for (const PendingMetric& saved : state.metrics) {
-      if (saved.layer == metric.layer && saved.name == metric.name)
+      if (saved.layer == metric.layer && saved.name == metric.spec.name)
         totals_[i] = {saved.sum, saved.count};
     }
   }

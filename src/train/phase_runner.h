@@ -31,8 +31,12 @@ class PhaseRunner {
   [[nodiscard]] int64_t batches() const;
   // Gives the net the batch that is `ahead` batches past the place.
   void LoadBatch(int64_t ahead);
-  // Runs a validation or test net on that batch, once it is loaded.
-  void EvaluateBatch(int64_t step, int64_t ahead);
+  // Runs a validation or test net on that batch, once it is loaded. The job has
+  // had `earlier` evaluations of this net.
+  void EvaluateBatch(int64_t earlier, int64_t ahead);
+  // Hands what the output layers have of that batch to their sinks. Throws
+  // RunError.
+  void WriteOutputs(int64_t ahead);
   // Moves the place past one step or one evaluation.
   void Advance();
 
@@ -53,6 +57,8 @@ class PhaseRunner {
   void RestoreFrom(const GroupState& state);
 
  private:
+  [[nodiscard]] int64_t RealSamples(int64_t ahead) const;
+
   const PhasePlan& plan_;
   Net net_;
   std::vector<int64_t> positions_;   // By PhasePlan::feeds; group 0's.

@@ -10,24 +10,6 @@
 namespace singa {
 namespace {
 
-void RequireBackPropagation(const Job& job) {
-  const AlgProto& conf = job.proto().train_one_batch();
-  if (!conf.has_user_alg() && conf.alg() == kBP) return;
-  throw job.Error(
-      conf, conf.has_user_alg() ? "user_alg" : "alg",
-      fmt::format(
-          "the algorithm {} is not in this version; use `alg: kBP`",
-          conf.has_user_alg() ? conf.user_alg() : AlgType_Name(conf.alg())));
-}
-
-void RequireNoUnrolling(const Job& job, const auto& conf) {
-  if (conf.unroll_len() <= 1) return;
-  throw job.Error(conf, "unroll_len",
-                  fmt::format("unroll_len is {}, but this version does not "
-                              "unroll nets over time; remove the field",
-                              conf.unroll_len()));
-}
-
 void RequireZeroMq(const Job& job) {
   if (job.proto().cluster().transport() != kMpi) return;
   throw job.Error(
@@ -38,10 +20,6 @@ void RequireZeroMq(const Job& job) {
 }  // namespace
 
 void RequireSupported(const Job& job, int workers) {
-  RequireBackPropagation(job);
-  RequireNoUnrolling(job, job.proto().neuralnet());
-  for (const LayerProto& layer : job.proto().neuralnet().layer())
-    RequireNoUnrolling(job, layer);
   if (workers > 1) RequireZeroMq(job);
 }
 

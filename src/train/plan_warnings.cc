@@ -7,7 +7,9 @@
 #include <string>
 #include <string_view>
 
+#include "layers/kinds.h"
 #include "layers/setup.h"
+#include "net/unrolling.h"
 
 namespace singa {
 namespace {
@@ -25,10 +27,6 @@ bool IsSoftmax(LayerType type) {
   return type == kSoftmax || type == kCudnnSoftmax;
 }
 
-bool IsSoftmaxLoss(LayerType type) {
-  return type == kSoftmaxLoss || type == kCudnnSoftmaxLoss;
-}
-
 bool IsBatchNorm(LayerType type) {
   return type == kBatchNorm || type == kBM || type == kCudnnBM;
 }
@@ -36,21 +34,26 @@ bool IsBatchNorm(LayerType type) {
 class Inspector {
  public:
   Inspector(const Job& job, Log& log) : job_(job), log_(log) {
-    for (const LayerProto& layer : job.proto().neuralnet().layer())
+    for (const LayerProto& layer : job.proto().neuralnet().layer()) {
       read_.insert(layer.srclayers().begin(), layer.srclayers().end());
+      read_.insert(layer.rnn_dummy_conf().dynamic_srclayer());
+    }
   }
 
   void Inspect(const PhasePlan& plan) {
     // A pass over the whole set is in file order, and has inputs of one size.
-    if (plan.batches != kWholeSet) InspectPairing(plan);
+    if (plan.batches != kWholeSet && !plan.feeds.empty()) InspectPairing(plan);
+    for (const InputPort& input : plan.net.inputs) InspectSteps(*input.conf);
     if (plan.phase != kTrain) {
       for (const InputPort& input : plan.net.inputs)
         InspectScaling(*input.conf);
     }
     for (const LayerSummary& layer : plan.net.layers) {
+      if (!layer.purpose.empty()) continue;
       const LayerType type = layer.conf->type();
-      InspectUse(plan.net, *layer.conf);
-      if (IsSoftmaxLoss(type)) InspectScores(plan.net, *layer.conf);
+      if (!layer.traits.reports && !layer.traits.is_loss)
+        InspectUse(plan.net, *layer.conf);
+      if (IsSoftmaxLoss(*layer.conf)) InspectScores(plan.net, *layer.conf);
       if (IsBatchNorm(type) && plan.phase == kTrain) InspectBatchNorm(layer);
     }
   }
@@ -80,6 +83,21 @@ class Inspector {
       compare("random_skip", other.store_conf().random_skip(),
               first.store_conf().random_skip());
     }
+  }
+
+  void InspectSteps(const LayerProto& text) {
+    const NetProto& net = job_.proto().neuralnet();
+    const auto reads_all = [&](const LayerProto& layer) {
+      return StepsOf(net, layer) >= text.char_rnn_conf().unroll_len();
+    };
+    if (text.type() != kCharRNN ||
+        std::any_of(net.layer().begin(), net.layer().end(), reads_all))
+      return;
+    Warn(text,
+         fmt::format(
+             "it gives {0} time steps, but no layer has as many, so the rest "
+             "of each window is skipped. Write unroll_len: {0} in neuralnet.",
+             text.char_rnn_conf().unroll_len()));
   }
 
   void InspectScaling(const LayerProto& input) {
@@ -154,6 +172,11 @@ void WarnAboutPlan(const Job& job, const RunPlan& plan, Log& log) {
 
 void WarnAboutSplit(const Job& job, const RunPlan& plan,
                     const Topology& topology, Log& log) {
+  if (job.proto().neuralnet().carry_state() && topology.worker_groups > 1) {
+    log.Warning(job.Where(job.proto().neuralnet(), "carry_state") +
+                ": groups take the batches in turn, so none can go on from its "
+                "last one, and carry_state counts only in tests");
+  }
   const int workers = topology.workers_per_group;
   if (workers == 1) return;
   const auto warn = [&](const auto& message, std::string_view field,
@@ -180,8 +203,7 @@ void WarnAboutSplit(const Job& job, const RunPlan& plan,
   }
   for (size_t i = 0; i < train.splits.size(); ++i) {
     const LayerProto& layer = *train.net.layers[i].conf;
-    if (train.splits[i].split == Split::kWhole &&
-        !train.splits[i].reason.empty())
+    if (train.splits[i].reason == kMixesSamples)
       warn(layer, "",
            fmt::format("layer \"{}\" cuts or joins along the batch, so it runs "
                        "on the first worker of a group alone",

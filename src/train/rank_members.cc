@@ -125,9 +125,12 @@ Replica& RankMembers::JoinReplica(WorkerUnit& unit) {
 }
 
 void RankMembers::AddServer(const RankPlan::ServerPlan& plan) {
-  const ServerRules rules{needs_.chunks, MakeUpdateRule(needs_.job), schedule_,
+  const ServerRules rules{needs_.chunks,
+                          MakeUpdateRule(needs_.job),
+                          schedule_,
                           needs_.workers,
-                          needs_.job.proto().cluster().sync_freq()};
+                          needs_.job.proto().cluster().sync_freq(),
+                          UserUpdate::Of(needs_.job)};
   Device& device = *server_devices_.emplace_back(
       plan.gpu == kCpu ? needs_.devices.OpenHost()
                        : needs_.devices.Open(plan.gpu));

@@ -63,7 +63,7 @@ MemoryNeeds MeasureMemory(const Job& job, const NodeMap& nodes,
                           const RankPlan& plan, const RunPlan* whole,
                           const Chunks& chunks, const Devices& devices) {
   const Topology& topology = nodes.topology();
-  const int state_count = MakeUpdateRule(job).StateCount();
+  const int state_count = StateCount(job);
   const bool served = topology.server_groups > 0;
   const int64_t row = chunks.ValuesOfRow(kEveryWorker) * kFloatBytes;
   MemoryNeeds needs;

@@ -2,26 +2,41 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 namespace singa {
+
+std::optional<double> LayerMetrics::Find(std::string_view name) const {
+  const auto found =
+      std::find_if(values.begin(), values.end(),
+                   [&](const MetricValue& each) { return each.name == name; });
+  if (found == values.end()) return std::nullopt;
+  return found->value;
+}
 
 std::string MetricsText(const LayerMetrics& metrics) {
   std::string text;
-  if (metrics.loss) text = fmt::format("Loss = {:f}", *metrics.loss);
-  if (metrics.loss && metrics.accuracy) text += ", ";
-  if (metrics.accuracy)
-    text += fmt::format("accuracy = {:f}", *metrics.accuracy);
+  for (const MetricValue& metric : metrics.values)
+    text += fmt::format("{}{} = {:f}", text.empty() ? "" : ", ", metric.label,
+                        metric.value);
   return text;
 }
 
 LayerMetrics Summarize(const Report& report) {
   LayerMetrics net;
-  std::optional<double> accuracy_of_loss;
   for (const LayerMetrics& layer : report.layers) {
-    if (layer.loss) net.loss = net.loss.value_or(0) + *layer.loss;
-    auto& accuracy = layer.loss ? accuracy_of_loss : net.accuracy;
-    if (!accuracy) accuracy = layer.accuracy;
+    if (!layer.loss()) continue;
+    if (net.values.empty()) net.values.push_back({"loss", "Loss"});
+    net.values[0].value += *layer.loss();
   }
-  if (!net.accuracy) net.accuracy = accuracy_of_loss;
+  for (const bool of_losses : {false, true}) {
+    for (const LayerMetrics& layer : report.layers) {
+      for (const MetricValue& metric : layer.values) {
+        if (layer.loss().has_value() == of_losses && !net.Find(metric.name))
+          net.values.push_back(metric);
+      }
+    }
+  }
   return net;
 }
 

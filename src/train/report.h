@@ -13,9 +13,18 @@
 
 namespace singa {
 
+struct MetricValue {
+  std::string name;   // In metrics.jsonl, such as "loss".
+  std::string label;  // In the log, such as "Loss".
+  double value = 0;
+};
+
 struct LayerMetrics {
+  [[nodiscard]] std::optional<double> Find(std::string_view name) const;
+  [[nodiscard]] std::optional<double> loss() const { return Find("loss"); }
+
   std::string layer;
-  std::optional<double> loss, accuracy;
+  std::vector<MetricValue> values;
 };
 
 struct Report {
@@ -32,7 +41,8 @@ struct Report {
 std::string MetricsText(const LayerMetrics& metrics);
 
 // The net as a whole. Its loss is the sum of the losses. Its accuracy is that
-// of the first kAccuracy layer, or else of the first loss that has one.
+// of the first kAccuracy layer, or else of the first loss that has one. Any
+// other metric is that of the first layer that has it.
 LayerMetrics Summarize(const Report& report);
 
 }  // namespace singa

@@ -7,14 +7,26 @@
 #include <string>
 #include <utility>
 
+#include "data/mean_image.h"
+#include "layers/setup.h"
 #include "net/planner.h"
 #include "optim/updater.h"
+#include "train/user_algorithm.h"
 
 namespace singa {
 namespace {
 
 // One pass has to end at the same sample in every input.
 void RequireEqualSets(const Job& job, const PhasePlan& plan) {
+  const char* const field =
+      plan.phase == kTest ? "test_steps" : "validate_steps";
+  if (plan.feeds.empty()) {
+    throw job.Error(
+        job.proto(), field,
+        fmt::format("the {} net has no built-in input layer, so its set has no "
+                    "known end; write a number of batches as {}",
+                    PhaseName(plan.phase), field));
+  }
   for (size_t i = 1; i < plan.feeds.size(); ++i) {
     const Feed& first = *plan.feeds[0];
     const Feed& other = *plan.feeds[i];
@@ -23,7 +35,7 @@ void RequireEqualSets(const Job& job, const PhasePlan& plan) {
       continue;
     }
     throw job.Error(
-        job.proto(), plan.phase == kTest ? "test_steps" : "validate_steps",
+        job.proto(), field,
         fmt::format("a pass over the whole {} set needs inputs of one size, "
                     "but \"{}\" has {} samples in batches of {} and \"{}\" has "
                     "{} in batches of {}; give a number of batches instead",
@@ -46,34 +58,66 @@ PlanRequest RequestOf(const Job& job, const RunPlan& run, Phase phase,
 }
 
 InputSignature SignatureOf(const Feed& feed) {
+  if (feed.steps() > 0)
+    return {
+        {feed.batch_size() * feed.steps(), 1}, feed.has_labels(), feed.steps()};
   Shape shape = feed.sample_shape();
   shape.insert(shape.begin(), feed.batch_size());
   return {shape, feed.has_labels()};
+}
+
+using Feeds = std::map<std::string, std::unique_ptr<Feed>>;  // By layer.
+
+std::vector<float> MeanOf(const Job& job, const LayerProto& layer,
+                          const Feeds& feeds) {
+  if (layer.rgbimage_conf().meanfile().empty()) return {};
+  if (layer.srclayers_size() != 1 || !feeds.contains(layer.srclayers(0))) {
+    throw job.Error(layer, "srclayers",
+                    fmt::format("layer \"{}\": with a meanfile, its one source "
+                                "must be an input layer",
+                                layer.name()));
+  }
+  const ImageShape image =
+      ImageShape::Of(SignatureOf(*feeds.at(layer.srclayers(0))).shape);
+  return ReadMeanImage(job, layer, {image.channels, image.height, image.width});
+}
+
+// Opens the files of a net, and tells `request` what they hold.
+Feeds OpenData(const Job& job, PlanRequest& request) {
+  Feeds feeds;
+  for (const LayerProto* layer : LayersOfPhase(job, request.phase)) {
+    if (IsFeedLayer(*layer)) {
+      const Feed& feed = *(feeds[layer->name()] = Feed::Open(job, *layer));
+      request.inputs[layer->name()] = SignatureOf(feed);
+      request.vocabulary = std::max(request.vocabulary, feed.vocabulary());
+    } else if (layer->type() == kRGBImage) {
+      request.means[layer->name()] = MeanOf(job, *layer, feeds);
+    }
+  }
+  return feeds;
 }
 
 // Adds to the parameters of `run`, as does the next.
 PhasePlan PlanPhase(const Job& job, Phase phase, int64_t batches,
                     RunPlan& run) {
   PlanRequest request = RequestOf(job, run, phase, batches);
-  std::map<std::string, std::unique_ptr<Feed>> feeds;
-  for (const LayerProto* layer : LayersOfPhase(job, phase)) {
-    if (!IsFeedLayer(*layer)) continue;
-    feeds[layer->name()] = Feed::Open(job, *layer);
-    request.inputs[layer->name()] = SignatureOf(*feeds[layer->name()]);
-  }
-
-  PhasePlan plan{phase, batches, MakePlan(job, request, run.params), {}};
+  Feeds feeds = OpenData(job, request);
+  PhasePlan plan{
+      phase, batches, MakePlan(job, request, run.params), {}, request};
   for (const InputPort& input : plan.net.inputs) {
-    plan.feeds.push_back(std::move(feeds.at(input.conf->name())));
-    for (const LabelUse& use : input.label_uses)
-      plan.feeds.back()->CheckLabels(use.classes, use.layer);
+    const Feed& feed =
+        *plan.feeds.emplace_back(std::move(feeds.at(input.conf->name())));
+    for (const ValueUse& use : input.label_uses)
+      feed.CheckLabels(use.limit, use.layer);
+    for (const ValueUse& use : input.index_uses)
+      feed.CheckIndices(use.limit, use.layer);
   }
   if (batches == kWholeSet) RequireEqualSets(job, plan);
   return plan;
 }
 
 PhasePlan PlanPart(const Job& job, const PhasePlan& whole, RunPlan& run) {
-  PlanRequest request = RequestOf(job, run, whole.phase, whole.batches);
+  PlanRequest request = whole.request;
   request.worker = run.role.index;
   request.workers = run.role.workers;
   request.splits = whole.splits;
@@ -81,13 +125,9 @@ PhasePlan PlanPart(const Job& job, const PhasePlan& whole, RunPlan& run) {
     request.local_update = MakeUpdateRule(job);
     request.updates_only_pieces = true;
   }
-  for (size_t i = 0; i < whole.feeds.size(); ++i)
-    request.inputs[whole.net.inputs[i].conf->name()] =
-        SignatureOf(*whole.feeds[i]);
-
   PhasePlan plan{
       whole.phase, whole.batches, MakePlan(job, request, run.params), {}};
-
+  if (run.role.group == 0 && run.role.index == 0) plan.sinks = whole.sinks;
   if (whole.phase == kTrain) {
     plan.group = run.role.group;
     plan.groups = run.role.groups;
@@ -136,7 +176,8 @@ RunPlan PlanTraining(const Job& job, const Topology& topology) {
   RunPlan plan;
   plan.updates_locally = topology.server_groups == 0 && !topology.all_reduce;
   plan.updates_pieces = !topology.serves_pieces();
-  plan.state_count = MakeUpdateRule(job).StateCount();
+  plan.state_count = StateCount(job);
+  plan.algorithm = FindUserAlgorithm(job);
   plan.train = PlanPhase(job, kTrain, 1, plan);
   if (conf.validate_freq() > 0 && conf.validate_steps() != 0)
     plan.validation = PlanPhase(job, kVal, conf.validate_steps(), plan);
@@ -162,6 +203,7 @@ RunPlan PlanWorker(const Job& job, const RunPlan& whole,
   plan.params = whole.params;
   plan.updates_pieces = whole.updates_pieces;
   plan.state_count = whole.state_count;
+  plan.algorithm = whole.algorithm;
   plan.train = PlanPart(job, whole.train.value(), plan);
   if (role.group != 0) return plan;
   if (whole.validation)

@@ -12,6 +12,7 @@
 #include "config/topology.h"
 #include "data/feed.h"
 #include "net/plan.h"
+#include "singa/algorithm.h"
 
 namespace singa {
 
@@ -21,11 +22,16 @@ inline constexpr int64_t kWholeSet = -1;
 // "train", "validation" or "test".
 const char* PhaseName(Phase phase);
 
+class OutputSink;
+
 struct PhasePlan {
   Phase phase = kTrain;
   int64_t batches = 1;  // In one step or one evaluation, or kWholeSet.
   Plan net;
   std::vector<std::unique_ptr<Feed>> feeds;  // By Plan::inputs.
+  PlanRequest request{};                     // What gave `net`.
+  // By Plan::outputs, in the one worker of the job that writes them.
+  std::vector<std::shared_ptr<OutputSink>> sinks{};
   // Of every `groups` batches in the sample order, it takes number `group`.
   int group = 0;
   int groups = 1;
@@ -53,6 +59,7 @@ struct RunPlan {
   bool updates_pieces = true;
 
   int state_count = 0;  // Arrays of optimiser state per trained parameter.
+  const UserAlgorithm* algorithm = nullptr;  // Unless it is built in.
   std::optional<PhasePlan> train, validation, test;
 };
 

@@ -6,6 +6,8 @@
 #include <filesystem>
 #include <utility>
 
+#include "optim/updater.h"
+
 namespace singa {
 namespace {
 
@@ -113,7 +115,7 @@ OpenedStep OpenNewest(const Workspace& workspace, Log& log) {
 
 TrainingState StateAt(const Job& job, int64_t step) {
   TrainingState state;
-  state.updater = UpdaterType_Name(job.proto().updater().type());
+  state.updater = UpdaterName(job);
   state.groups.emplace_back().step = step;
   return state;
 }

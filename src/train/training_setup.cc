@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "train/metrics_file.h"
+#include "train/output_sink.h"
 #include "train/plan_warnings.h"
 
 namespace singa {
@@ -21,6 +22,12 @@ RunPlan PlanIn(Workspace& workspace, const Job& job, const Topology& topology,
   WarnAboutPlan(job, plan, log);
   WarnAboutSplit(job, plan, topology, log);
   WarnAboutGpus(job, topology, log);
+  for (const auto& feed : plan.train.value().feeds) {
+    if (feed->vocabulary() == 0) continue;
+    log.Progress(fmt::format("Vocab_size = {}", feed->vocabulary()));
+    log.Progress(fmt::format("Max iteration per epoch = {}",
+                             feed->samples() / feed->batch_size()));
+  }
   return plan;
 }
 
@@ -55,7 +62,9 @@ TrainingSetup::TrainingSetup(const Job& job, const Topology& topology,
       plan_(PlanIn(workspace_, job, topology, request, log)),
       start_(FindTrainingStart(job, workspace_, request, log)),
       state_(WithGroups(start_.state, topology.worker_groups, log)),
-      values_(job, plan_, start_, log) {}
+      values_(job, plan_, start_, log) {
+  OpenSinks(job, resumed(), plan_);
+}
 
 bool TrainingSetup::HasNothingToDo() const {
   const int64_t end = job_.proto().train_steps();

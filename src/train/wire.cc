@@ -1,5 +1,6 @@
 #include "train/wire.h"
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 #include <optional>
 
@@ -9,14 +10,6 @@ namespace singa {
 namespace {
 
 using Json = nlohmann::json;
-
-Json OrNull(const std::optional<double>& value) {
-  return value ? Json(*value) : Json();
-}
-
-std::optional<double> IfNumber(const Json& json) {
-  return json.is_number() ? std::optional(json.get<double>()) : std::nullopt;
-}
 
 RunError Garbled(std::string_view what) {
   return RunError{
@@ -48,9 +41,13 @@ std::string Encode(const Report& report) {
             {"step", report.step},
             {"group", report.group},
             {"pace", report.pace}};
-  for (const LayerMetrics& layer : report.layers)
-    json["layers"].push_back(
-        Json::array({layer.layer, OrNull(layer.loss), OrNull(layer.accuracy)}));
+  json["layers"] = Json::array();
+  for (const LayerMetrics& layer : report.layers) {
+    Json values = Json::array();
+    for (const MetricValue& metric : layer.values)
+      values.push_back(Json::array({metric.name, metric.label, metric.value}));
+    json["layers"].push_back(Json::array({layer.layer, values}));
+  }
   if (const std::optional<Staleness>& staleness = report.staleness)
     json["staleness"] = {staleness->sum, staleness->most, staleness->count};
   return json.dump();
@@ -76,9 +73,15 @@ Report DecodeReport(std::string_view text) {
                   .step = json.at("step"),
                   .group = json.at("group"),
                   .pace = json.at("pace")};
-    for (const Json& layer : json.at("layers"))
-      report.layers.push_back(
-          {layer.at(0), IfNumber(layer.at(1)), IfNumber(layer.at(2))});
+    for (const Json& layer : json.at("layers")) {
+      LayerMetrics& metrics =
+          report.layers.emplace_back(LayerMetrics{layer.at(0), {}});
+      // JSON has null for a number that is not finite.
+      for (const Json& metric : layer.at(1))
+        metrics.values.push_back(
+            {metric.at(0), metric.at(1),
+             metric.at(2).is_null() ? NAN : metric.at(2).get<double>()});
+    }
     if (const auto staleness = json.find("staleness"); staleness != json.end())
       report.staleness = {staleness->at(0), staleness->at(1), staleness->at(2)};
     return report;

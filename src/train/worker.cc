@@ -20,7 +20,11 @@ Worker::Worker(const JobProto& job, const Schedule& schedule,
       parts_(parts),
       train_(plan.train.value(), parts.params, parts.device, parts.device_group,
              &parts.exchange, parts.peers),
-      pace_(job.train_steps(), plan.train.value().feeds[0]->batch_size()) {
+      pace_(job.train_steps(), plan.train.value().net.layers.front().samples) {
+  if (plan.algorithm != nullptr)
+    algorithm_.emplace(*plan.algorithm, job.train_one_batch(),
+                       plan.train.value().net, plan.params, train_.net(),
+                       parts.params);
   if (plan.validation)
     validation_.emplace(*plan.validation, parts.params, parts.device,
                         parts.device_group, nullptr, parts.peers);
@@ -63,6 +67,7 @@ bool Worker::Run(const GroupState& start) {
       return false;
     if (!EvaluateWhatIsDue()) return Leave();
   }
+  if (consensus_.failed) return Leave();
   if (!Arrive(Reason::kFinished)) return false;
   if (!EvaluateWhatIsDue()) return Leave();
   Arrive(Reason::kTested);
@@ -91,8 +96,9 @@ void Worker::TrainOneBatch() {
   const StepState state{.step = step_ * plan_.role.groups + plan_.role.group,
                         .learning_rate = schedule_.Rate(step_),
                         .updates = parts_.exchange.BeginStep(step_)};
-  train_.net().Run(state);
+  algorithm_ ? algorithm_->Run(step_, state) : train_.net().Run(state);
   parts_.exchange.EndStep(state);
+  Attempt([this] { train_.WriteOutputs(0); });
   if (job_.debug() && leads() && plan_.role.group == 0 &&
       cadence_.Displays(step_)) {
     parts_.exchange.Settle();
@@ -139,7 +145,7 @@ bool Worker::EvaluateWhatIsDue() {
     parts_.exchange.Settle();
     if (!Evaluate(*runner)) return false;
     Report report = runner->TakeReport(step_);
-    if (!std::isfinite(Summarize(report).loss.value_or(0)))
+    if (!std::isfinite(Summarize(report).loss().value_or(0)))
       Arrive(Reason::kBadEvaluation, PhaseName(report.phase));
     Publish(std::move(report));
     evaluated = true;
@@ -158,12 +164,14 @@ bool Worker::Evaluate(PhaseRunner& runner) {
   for (int64_t batch = 0; batch < runner.batches(); ++batch) {
     parts_.overseer.RequireAlive();
     stopped = parts_.stop.received() != 0;
-    if (!stopped) Attempt([&] { runner.LoadBatch(batch); });
+    if (!stopped && !failure_) Attempt([&] { runner.LoadBatch(batch); });
     // Workers that wait for each other's values must leave at the same batch.
     if (runner.plan().net.exchanges_values && !all_go_on(false, stopped))
       return false;
     if (stopped || failure_) break;
-    runner.EvaluateBatch(step_, batch);
+    runner.EvaluateBatch(cadence_.EvaluationsBefore(runner.plan().phase, step_),
+                         batch);
+    Attempt([&] { runner.WriteOutputs(batch); });
   }
   return all_go_on(true, stopped);
 }

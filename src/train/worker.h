@@ -20,6 +20,7 @@
 #include "train/phase_runner.h"
 #include "train/run_plan.h"
 #include "train/stop_signal.h"
+#include "train/user_algorithm.h"
 
 namespace singa {
 
@@ -94,6 +95,7 @@ class Worker {
   WorkerParts parts_;
   PhaseRunner train_;
   std::optional<PhaseRunner> validation_, test_;
+  std::optional<AlgorithmRunner> algorithm_;
   Pace pace_;
   Pace::Clock::time_point next_drawing_;
   int64_t first_step_ = 0;

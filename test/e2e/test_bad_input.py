@@ -134,8 +134,8 @@ class CommandLineTest(SingaTest):
             flags = re.findall(r"(?m)^  -(\w+)", self.singa(*arguments).stdout)
             self.assertEqual(
                 " ".join(flags),
-                "conf resume test check graph override model singa_conf singa_job "
-                "singa_rank host console help version",
+                "conf resume test check graph generate prompt temperature override "
+                "model singa_conf singa_job singa_rank host console help version",
             )
 
     def test_version(self):

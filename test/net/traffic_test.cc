@@ -18,7 +18,7 @@ Spread DrawSpread(std::mt19937& random, const Shape& shape, int workers) {
   const auto kind = static_cast<Kind>(Draw(random, 3) - 1);
   const int64_t most =
       kind == Kind::kCopies ? workers : shape[kind == Kind::kRows ? 0 : 1];
-  return {kind, Draw(random, std::min<int64_t>(most, workers))};
+  return {kind, Draw(random, std::min<int64_t>(most, workers)), shape[0]};
 }
 
 TEST(TrafficTest, EachWorkerGetsItsBlockOnceAndTheTotalsAreThoseOfAllPairs) {

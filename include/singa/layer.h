@@ -1,0 +1,106 @@
+// A layer of your own. docs/api.md is the manual.
+
+#ifndef SINGA_LAYER_H_
+#define SINGA_LAYER_H_
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "proto/job.pb.h"
+
+namespace singa {
+
+// Arrays are float32 and row-major. Axis 0 of a value is its rows: one for each
+// sample and time step, with row sample * steps + t for a sample's step t.
+using Dimensions = std::vector<int64_t>;
+
+// What a layer is set up for.
+struct LayerContext {
+  const LayerProto& conf;  // With your extensions. It outlives the layer.
+  Phase phase = kTrain;    // kTrain, kVal or kTest.
+  std::vector<Dimensions> inputs{};  // By source.
+  int64_t steps = 1;                 // Its unroll_len.
+  // Where row 0 is among the rows of the whole batch, and how many those are. A
+  // loss divides its gradient by batch_rows / steps. Both are 0 without
+  // sources.
+  int64_t first_row = 0;
+  int64_t batch_rows = 0;
+};
+
+// A mean that is printed, and recorded in metrics.jsonl.
+struct MetricDescription {
+  std::string name;
+  // What is shown for a mean, such as its exponential. By default, the mean.
+  std::function<double(double)> show{};
+};
+
+struct LayerDescription {
+  Dimensions output{};  // Two or more; or none if it only reports.
+  // In the order of the job's `param` entries. Without an `init`, one of two or
+  // more dimensions starts as a weight (outputs, inputs...), and the rest at 0.
+  std::vector<Dimensions> params{};
+  std::vector<MetricDescription> metrics{};
+  // Gradients start here, so Backward is called with no output gradient.
+  bool is_loss = false;
+  // If not 0, the last source gives a label below this for each row, rather
+  // than an input.
+  int64_t label_classes = 0;
+  // Whether it treats each sample on its own, so that each worker of a group
+  // may run it on some of them. If not, the group's first worker runs it on
+  // all.
+  bool splits_by_batch = false;
+};
+
+// The terms that one batch adds to a mean.
+struct MetricTerms {
+  double sum = 0;
+  int64_t count = 0;
+};
+
+// Host memory, whatever the device, and valid during one call.
+struct LayerArrays {
+  // Counts the batches of this net from 0, over resumed runs and all groups. A
+  // layer that reads data, or draws numbers, should do so as a function of it.
+  int64_t batch = 0;
+  // Rows from this one on only pad the last batch of a set, and must add to no
+  // metric.
+  int64_t real_rows = INT64_MAX;
+  std::vector<std::span<const float>> inputs;
+  std::span<const int32_t> labels;
+  std::vector<std::span<const float>> params;
+};
+
+// All but the first start at zero.
+struct LayerGradients {
+  std::span<const float> output;         // Empty in a loss.
+  std::vector<std::span<float>> inputs;  // Empty where none is needed.
+  std::vector<std::span<float>> params;  // Sums over the rows.
+};
+
+// Each net of each worker has an object of its own, which one thread uses. More
+// are set up, and never run, while the job is planned. Throw any std::exception
+// to end the job with its text.
+class UserLayer {
+ public:
+  virtual ~UserLayer() = default;
+
+  // Called once, first. An exception here means that the job is wrong.
+  virtual LayerDescription Setup(const LayerContext& context) = 0;
+
+  // `output` and `metrics` start at zero.
+  virtual void Forward(const LayerArrays& arrays, std::span<float> output,
+                       std::span<MetricTerms> metrics) = 0;
+
+  // Follows a Forward on the same arrays, whose result is `output`, if any
+  // gradient is needed.
+  virtual void Backward(const LayerArrays& /*arrays*/,
+                        std::span<const float> /*output*/,
+                        const LayerGradients& /*gradients*/) {}
+};
+
+}  // namespace singa
+
+#endif  // SINGA_LAYER_H_

@@ -1,0 +1,34 @@
+// Makes a layer's input from the time steps of its source.
+
+#ifndef SINGA_LAYERS_TIME_WIRING_H_
+#define SINGA_LAYERS_TIME_WIRING_H_
+
+#include <memory>
+#include <vector>
+
+#include "layers/layer.h"
+
+namespace singa {
+
+struct TimeWiring {
+  static constexpr int64_t kZeros = -1;
+
+  // Whether the input is the source as it is.
+  [[nodiscard]] bool is_direct() const;
+  // That of the input, given the source's.
+  [[nodiscard]] Shape ShapeOf(Shape source) const;
+
+  int64_t source_steps = 1;
+  // For each of the input's steps: the source's step that it is, or kZeros.
+  std::vector<int64_t> picks{0};
+  // Whether the source's steps first become one, side by side along axis 1.
+  bool joins = false;
+};
+
+// `exact` is LayerTraits::exact_outputs.
+std::unique_ptr<Layer> MakeTimeWiring(const TimeWiring& wiring,
+                                      const Shape& source, bool exact);
+
+}  // namespace singa
+
+#endif  // SINGA_LAYERS_TIME_WIRING_H_

@@ -1,0 +1,39 @@
+// A user's updater, which runs on the host.
+
+#ifndef SINGA_OPTIM_USER_UPDATE_H_
+#define SINGA_OPTIM_USER_UPDATE_H_
+
+#include <array>
+#include <optional>
+#include <span>
+
+#include "config/user_types.h"
+#include "tensor/operations.h"
+
+namespace singa {
+
+class UserUpdate {
+ public:
+  // Nothing if the job's updater is built in. Throws InputError. `job` must
+  // outlive it.
+  static std::optional<UserUpdate> Of(const Job& job);
+
+  [[nodiscard]] int state_count() const { return updater_->state_arrays; }
+
+  // Does what `target` says, with the user's rule in place of its own. `slots`
+  // are the weights, h and v. Clipping and decay change `gradient`.
+  void Apply(const UpdateTarget& target, const StepState& state,
+             std::span<float> gradient,
+             const std::array<std::span<float>, 3>& slots) const;
+
+ private:
+  UserUpdate(const UpdaterProto& conf, const UserTypes::Updater& updater)
+      : conf_(&conf), updater_(&updater) {}
+
+  const UpdaterProto* conf_;
+  const UserTypes::Updater* updater_;
+};
+
+}  // namespace singa
+
+#endif  // SINGA_OPTIM_USER_UPDATE_H_

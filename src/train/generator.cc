@@ -1,0 +1,126 @@
+#include "train/generator.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "layers/kinds.h"
+#include "train/output_sink.h"
+
+namespace singa {
+namespace {
+
+InputError Unfit(const Job& job, std::string_view problem) {
+  return job.Error(
+      job.proto(), "neuralnet",
+      fmt::format("-generate needs a training net that reads one kCharRNN and "
+                  "predicts the next byte with a kSoftmaxLoss, but {}. A net "
+                  "that starts with a kRNNDummy runs with -test",
+                  problem));
+}
+
+const LayerProto& TextLayer(const Job& job) {
+  std::vector<const LayerProto*> inputs = LayersOfPhase(job, kTrain);
+  std::erase_if(inputs, [](const LayerProto* layer) {
+    return !layer->srclayers().empty();
+  });
+  if (inputs.size() > 1)
+    throw Unfit(job, fmt::format("it has {} inputs", inputs.size()));
+  if (inputs[0]->type() != kCharRNN)
+    throw Unfit(job, "its input is a " + TypeName(*inputs[0]));
+  return *inputs[0];
+}
+
+}  // namespace
+
+Generator::Generator(const Job& job, const GenerateRequest& request)
+    : text_(TextLayer(job)),
+      request_(request),
+      key_(RandomKey(job.proto().seed()).With("generate")),
+      vocabulary_(Vocabulary::Of(job, text_.char_rnn_conf())),
+      prompt_(vocabulary_.Encode(request.prompt, "the prompt")) {
+  for (const LayerProto* layer : LayersOfPhase(job, kTrain)) {
+    if (std::any_of(layer->shift().begin(), layer->shift().end(),
+                    [](int shift) { return shift > 0; }))
+      throw job.Error(*layer, "shift",
+                      "-generate runs one time step at a time, so no layer can "
+                      "read an earlier one; remove the shift");
+  }
+  PlanRequest net;
+  net.phase = kTest;
+  net.inputs[text_.name()] = {{1, 1}, true};
+  net.vocabulary = vocabulary_.size();
+  net.generates = true;
+  const Plan& plan =
+      plan_.test
+          .emplace(
+              PhasePlan{kTest, 1, MakePlan(job, net, plan_.params), {}, net})
+          .net;
+
+  const auto scores = std::find_if(
+      plan.outputs.begin(), plan.outputs.end(),
+      [](const OutputPort& port) { return IsSoftmaxLoss(*port.conf); });
+  if (scores == plan.outputs.end()) throw Unfit(job, "it has no such loss");
+  scores_ = scores->values;
+  int64_t readable = vocabulary_.size();
+  for (const ValueUse& use : plan.inputs[0].index_uses)
+    readable = std::min(readable, use.limit);
+  choices_ = std::min(readable, scores->width);
+
+  for (size_t i = 0; i < prompt_.size(); ++i) {
+    if (prompt_[i] < readable) continue;
+    throw InputError(
+        fmt::format("byte {} of the prompt has index {} in {}, but the net's "
+                    "vocab_size is {}; leave that byte out",
+                    i + 1, prompt_[i], vocabulary_.name(), readable));
+  }
+  // With no prompt, it starts as after the end of a line.
+  const int32_t line_end = vocabulary_.IndexOf('\n').value_or(0);
+  if (prompt_.empty()) prompt_ = {line_end < readable ? line_end : 0};
+}
+
+void Generator::Run(ParamStore& params, Device& device) const {
+  SoloCollective group;
+  Net net(plan_.test.value().net, params, device, group);
+  int64_t step = 0;
+  const auto read = [&](int32_t index) {
+    const auto value = static_cast<float>(index);
+    net.SetInput(0, {&value, 1}, {&index, 1});
+    net.Run({.step = step++});
+  };
+  for (const int32_t index : prompt_) read(index);
+  PrintText(request_.prompt);
+  for (int64_t draw = 0; draw < request_.length; ++draw) {
+    const int32_t index = Choose(net.Read(scores_), draw);
+    PrintText(std::string(1, vocabulary_.ByteAt(index)));
+    read(index);
+  }
+}
+
+int32_t Generator::Choose(std::vector<float> scores, int64_t draw) const {
+  scores.resize(choices_);
+  if (!std::all_of(scores.begin(), scores.end(),
+                   [](float score) { return std::isfinite(score); }))
+    throw RunError(
+        "the net's scores are not finite; generate from an earlier checkpoint "
+        "with -model");
+  // As everywhere, a tie goes to the larger index.
+  const auto best = std::max_element(scores.rbegin(), scores.rend());
+  if (request_.temperature == 0)
+    return static_cast<int32_t>(scores.rend() - best) - 1;
+
+  std::vector<double> up_to(scores.size());
+  std::transform_inclusive_scan(
+      scores.begin(), scores.end(), up_to.begin(), std::plus(),
+      [&](double score) {
+        return std::exp((score - *best) / request_.temperature);
+      });
+  return static_cast<int32_t>(
+      std::upper_bound(up_to.begin(), up_to.end(),
+                       key_.Uniform(draw) * up_to.back()) -
+      up_to.begin());
+}
+
+}  // namespace singa
