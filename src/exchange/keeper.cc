@@ -116,19 +116,44 @@ class ServerKeeper final : public Keeper {
   std::map<std::pair<int, int>, int64_t> firsts_;  // By owner and parameter.
 };
 
-// Calls visit(place among `count` values of the whole from `first` on, place
-// among the piece's values in that range, length) for each run that they share.
-void ForEachRun(const Piece& piece, int64_t first, int64_t count,
-                const auto& visit) {
-  const int64_t end = first + count;
-  for (int64_t row = first / piece.width * piece.width; row < end;
-       row += piece.width) {
-    const int64_t from = std::max(first, row + piece.first);
-    const int64_t to = std::min(end, row + piece.first + piece.columns);
-    if (from < to)
-      visit(from - first, piece.CountBefore(from) - piece.CountBefore(first),
-            to - from);
+// A piece's share of some consecutive values of the whole.
+struct Share {
+  // Calls copy(place among the whole's values, place among its own, length) for
+  // each run.
+  void ForEachRun(const auto& copy) const {
+    for (int64_t row = first / piece.width * piece.width; row < end;
+         row += piece.width) {
+      const int64_t from = std::max(first, row + piece.first);
+      const int64_t to = std::min(end, row + piece.first + piece.columns);
+      if (from < to)
+        copy(from - first, piece.CountBefore(from) - place.first, to - from);
+    }
   }
+
+  int worker = 0;
+  Piece piece;
+  int64_t first = 0, end = 0;  // In the whole.
+  ArrayPlace place;            // In the piece.
+  std::vector<float> values;
+};
+
+// Those that are not empty.
+std::vector<Share> SharesOf(const StoredParam& stored, const ArrayPlace& whole,
+                            size_t count) {
+  const int64_t end = whole.first + static_cast<int64_t>(count);
+  std::vector<Share> shares;
+  for (int worker = 0; worker < stored.holders; ++worker) {
+    const Piece piece = stored.PieceOf(worker);
+    const int64_t first = piece.CountBefore(whole.first);
+    if (const int64_t size = piece.CountBefore(end) - first; size > 0)
+      shares.push_back({worker,
+                        piece,
+                        whole.first,
+                        end,
+                        {whole.param, whole.slot, first},
+                        std::vector<float>(size)});
+  }
+  return shares;
 }
 
 }  // namespace
@@ -156,18 +181,15 @@ void Keeper::Read(int param, int slot, int64_t first,
     ReadTrained(kEveryWorker, {param, slot, first}, values);
   }
 
-  std::vector<float> part;
-  for (int worker = 0; worker < stored.holders; ++worker) {
-    const Piece piece = stored.PieceOf(worker);
-    const ArrayPlace place{param, slot, piece.CountBefore(first)};
-    part.resize(piece.CountBefore(first + std::ssize(values)) - place.first);
-    if (part.empty()) continue;
-    serves_pieces() ? ReadTrained(worker, place, part)
-                    : ReadPiece(mailbox_, worker, place, part);
-    ForEachRun(piece, first, std::ssize(values),
-               [&](int64_t in_whole, int64_t in_part, int64_t count) {
-                 std::copy_n(&part[in_part], count, &values[in_whole]);
-               });
+  for (Share& share : SharesOf(stored, {param, slot, first}, values.size())) {
+    if (serves_pieces()) {
+      ReadTrained(share.worker, share.place, share.values);
+    } else {
+      ReadPiece(mailbox_, share.worker, share.place, share.values);
+    }
+    share.ForEachRun([&](int64_t in_whole, int64_t in_share, int64_t count) {
+      std::copy_n(&share.values[in_share], count, &values[in_whole]);
+    });
   }
 }
 
@@ -181,18 +203,15 @@ void Keeper::Write(int param, int slot, int64_t first,
     WriteTrained(kEveryWorker, {param, slot, first}, values);
   }
 
-  std::vector<float> part;
-  for (int worker = 0; worker < stored.holders; ++worker) {
-    const Piece piece = stored.PieceOf(worker);
-    const ArrayPlace place{param, slot, piece.CountBefore(first)};
-    part.resize(piece.CountBefore(first + std::ssize(values)) - place.first);
-    if (part.empty()) continue;
-    ForEachRun(piece, first, std::ssize(values),
-               [&](int64_t in_whole, int64_t in_part, int64_t count) {
-                 std::copy_n(&values[in_whole], count, &part[in_part]);
-               });
-    serves_pieces() ? WriteTrained(worker, place, part)
-                    : WritePiece(mailbox_, worker, place, part);
+  for (Share& share : SharesOf(stored, {param, slot, first}, values.size())) {
+    share.ForEachRun([&](int64_t in_whole, int64_t in_share, int64_t count) {
+      std::copy_n(&values[in_whole], count, &share.values[in_share]);
+    });
+    if (serves_pieces()) {
+      WriteTrained(share.worker, share.place, share.values);
+    } else {
+      WritePiece(mailbox_, share.worker, share.place, share.values);
+    }
   }
 }
 

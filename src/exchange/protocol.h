@@ -1,5 +1,7 @@
 // The kinds of message between the nodes of a job. Each comment gives the two
 // ends, then what Header::key, Header::number and the payload hold.
+// Gradients, weights, changes and kValues may be bfloat16, which their size
+// tells.
 
 #ifndef SINGA_EXCHANGE_PROTOCOL_H_
 #define SINGA_EXCHANGE_PROTOCOL_H_
@@ -25,8 +27,7 @@ enum class MessageKind : int32_t {
   kFetch,
   // Server to each replica of a group, in answer to its gradients or kFetch:
   // group * chunks + chunk, the chunk's version, its values. There are no
-  // values
-  // for a replica that the server updates in place.
+  // values for a replica that the server updates in place.
   kWeights,
 
   // Server to the chunk's master: chunk, -, its change since the last kMerged.

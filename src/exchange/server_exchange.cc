@@ -50,8 +50,12 @@ void ServerExchange::Settle() {
 
 void ServerExchange::Refresh() {
   const Topology& topology = mailbox_.nodes().topology();
-  // With one group, nobody else changes the weights.
-  if (topology.worker_groups == 1 && answers_ > 0) return;
+  if (topology.worker_groups == 1 && answers_ > 0) {
+    // Nobody else changes the weights. A checkpoint lacks what is owed, so a
+    // run that goes on from it must do without that too.
+    for (ChunkState& state : states_) state.owed.clear();
+    return;
+  }
   Settle();
   ++answers_;
   for (int index = 0; self_.index == 0 && index < topology.servers_per_group;

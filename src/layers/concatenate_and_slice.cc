@@ -11,10 +11,10 @@ namespace singa {
 namespace {
 
 // A whole, and the sizes of its pieces along one axis.
-class Partition {
+class Pieces {
  public:
-  Partition() = default;
-  Partition(Shape whole, size_t axis, std::vector<int64_t> sizes)
+  Pieces() = default;
+  Pieces(Shape whole, size_t axis, std::vector<int64_t> sizes)
       : whole_(std::move(whole)), axis_(axis), sizes_(std::move(sizes)) {}
 
   // An absent piece counts as zeros.
@@ -104,21 +104,21 @@ class ConcatenateLayer final : public Layer {
     }
     whole[axis] = std::reduce(sizes.begin(), sizes.end());
     traits_.outputs = {whole};
-    partition_ = {whole, axis, sizes};
+    pieces_ = {whole, axis, sizes};
   }
 
   void Forward(Emitter& emitter, Ports& ports) override {
-    ports.outputs = {partition_.Join(emitter, ports.layout, ports.inputs)};
+    ports.outputs = {pieces_.Join(emitter, ports.layout, ports.inputs)};
   }
 
   void Backward(Emitter& emitter, const Ports& ports,
                 Gradients& gradients) override {
-    gradients.of_inputs = partition_.Cut(
+    gradients.of_inputs = pieces_.Cut(
         emitter, ports.layout, gradients.of_outputs[0], gradients.wanted);
   }
 
  private:
-  Partition partition_;
+  Pieces pieces_;
 };
 
 class SliceLayer final : public Layer {
@@ -154,12 +154,11 @@ class SliceLayer final : public Layer {
       sizes.push_back(unread * piece[axis]);
       used_.push_back(false);
     }
-    partition_ = {setup.inputs[0], axis, sizes};
+    pieces_ = {setup.inputs[0], axis, sizes};
   }
 
   void Forward(Emitter& emitter, Ports& ports) override {
-    ports.outputs =
-        partition_.Cut(emitter, ports.layout, ports.inputs[0], used_);
+    ports.outputs = pieces_.Cut(emitter, ports.layout, ports.inputs[0], used_);
     ports.outputs.resize(traits_.outputs.size());
   }
 
@@ -167,11 +166,11 @@ class SliceLayer final : public Layer {
                 Gradients& gradients) override {
     std::vector<Tensor> pieces = gradients.of_outputs;
     pieces.resize(used_.size());
-    gradients.of_inputs[0] = partition_.Join(emitter, ports.layout, pieces);
+    gradients.of_inputs[0] = pieces_.Join(emitter, ports.layout, pieces);
   }
 
  private:
-  Partition partition_;
+  Pieces pieces_;
   std::vector<bool> used_;
 };
 

@@ -38,15 +38,14 @@ class DropoutLayer final : public Layer {
     const int64_t pixels =
         layout == Layout::kChannelsLast && images.channels > 1 ? images.pixels()
                                                                : 1;
-    return emitter.Compute(count, Dropout{images.batch,
-                                          pixels,
-                                          count / images.batch / pixels,
-                                          ratio_,
-                                          key_,
-                                          x,
-                                          {},
-                                          {},
-                                          first_value_});
+    return emitter.Compute(count,
+                           Dropout{.batch = images.batch,
+                                   .pixels = pixels,
+                                   .channels = count / images.batch / pixels,
+                                   .ratio = ratio_,
+                                   .key = key_,
+                                   .x = x,
+                                   .first_value = first_value_});
   }
 
   float ratio_;

@@ -131,37 +131,38 @@ CostModel::Load CostModel::LoadOf(const Move& move) {
 }
 
 // Gradients go up to the servers, and weights come down to each process.
-CostModel::Load CostModel::LoadOfUpdate(double values, int users,
-                                        int workers) const {
-  const double bytes = values * kFloatBytes;
-  // The sum and the update, which the servers share.
-  const auto update = [&](double servers) {
-    return (users + 3) * bytes / servers / speed_.memory;
-  };
+CostModel::Load CostModel::LoadOfUpdate(double values, int workers,
+                                        bool in_pieces) const {
+  // The sum of the gradients and the update take this many passes over it.
+  const double passes = in_pieces ? 4.0 * workers : workers + 3;
+  const double update = passes * values * kFloatBytes / speed_.memory;
   if (topology_.server_groups == 0)
-    return {topology_.all_reduce ? update(1) : 0, 0};
+    return {topology_.all_reduce ? update : 0, 0};
 
+  // Of those that use one server group.
   const int groups = topology_.worker_groups / topology_.server_groups;
-  const double hosts = std::ceil(1.0 * topology_.servers_per_group /
-                                 topology_.servers_per_process);
-  // Each user of a piece has another, so all the group's workers send some.
   const double senders = 1.0 * groups * workers;
-  const double processes = std::ceil(senders / topology_.workers_per_process);
+  const double senders_together =
+      std::min<double>(topology_.workers_per_process, senders);
+  const double processes = std::ceil(senders / senders_together);
   const double receivers =
-      users == 1 ? senders : groups * std::ceil(1.0 * workers / together_);
-  const double near =
-      topology_.separate_servers
-          ? 0
-          : std::min<double>(topology_.workers_per_process, senders);
-  const double away =
-      topology_.separate_servers || processes > hosts ? 1 : 1 - 1 / hosts;
-  const double up =
-      std::max(away * std::min<double>(topology_.workers_per_process, senders),
-               (senders - near) / hosts);
-  const double down = std::max(away * receivers / processes,
-                               receivers * (1 - near / senders) / hosts);
+      in_pieces ? senders : groups * std::ceil(1.0 * workers / together_);
+  const double server_processes = std::ceil(1.0 * topology_.servers_per_group /
+                                            topology_.servers_per_process);
+
+  // The share of the senders that is in another process than a server, and of
+  // the servers that is in another than the worst placed worker.
+  const bool apart = topology_.separate_servers;
+  const double remote_senders = apart ? 1 : 1 - senders_together / senders;
+  const double remote_servers =
+      apart || processes > server_processes ? 1 : 1 - 1 / server_processes;
+  // The copies that pass the busier end, a worker's process or a server's.
+  const double up = std::max(remote_servers * senders_together,
+                             remote_senders * senders / server_processes);
+  const double down = std::max(remote_servers * receivers / processes,
+                               remote_senders * receivers / server_processes);
   const double wire = (up + down) * values * wire_bytes_;
-  return {update(topology_.servers_per_group) + 2 * wire / kSocket / together_,
+  return {update / topology_.servers_per_group + 2 * wire / kSocket / together_,
           wire / link_};
 }
 
@@ -208,8 +209,9 @@ double CostModel::Seconds(const NetSplit& splits) {
       updated[param] = true;
       const auto values =
           static_cast<double>(CountValues(table_[param].spec.shape));
-      const Load load = holders > 0 ? LoadOfUpdate(values / holders, 1, holders)
-                                    : LoadOfUpdate(values, workers, workers);
+      const Load load = holders > 0
+                            ? LoadOfUpdate(values / holders, holders, true)
+                            : LoadOfUpdate(values, workers, false);
       link_free = std::max(link_free, backward) + load.link;
       backward += load.work;
     }

@@ -45,8 +45,11 @@ class CostModel {
 
   [[nodiscard]] double ComputeSeconds(int layer, const LayerSplit& split) const;
   Load LoadOf(const Move& move);
-  // For `values` of a parameter that `users` workers of each group have.
-  [[nodiscard]] Load LoadOfUpdate(double values, int users, int workers) const;
+  // Each of `workers` in each group has `values` of a parameter: the same, or
+  // if
+  // `in_pieces` its own.
+  [[nodiscard]] Load LoadOfUpdate(double values, int workers,
+                                  bool in_pieces) const;
 
   const Topology topology_;
   const std::vector<LayerSummary>& layers_;

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "layers/kinds.h"
+
 namespace singa {
 
 void RequireTensorSize(const LayerSetup& setup, std::string_view what,

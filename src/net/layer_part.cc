@@ -91,15 +91,13 @@ class LayerPart final : public Work {
     for (size_t i = 0; i < params_.size(); ++i) {
       if (!params_[i].is_cut_here) continue;
       const Piece& piece = params_[i].piece;
-      ports_.params[i] =
-          emitter.Compute(piece.count(), CopyColumns{piece.rows,
-                                                     piece.columns,
-                                                     ports.params[i],
-                                                     piece.width,
-                                                     piece.first,
-                                                     {},
-                                                     piece.columns,
-                                                     0});
+      ports_.params[i] = emitter.Compute(
+          piece.count(), CopyColumns{.rows = piece.rows,
+                                     .columns = piece.columns,
+                                     .x = ports.params[i],
+                                     .x_width = piece.width,
+                                     .x_first = piece.first,
+                                     .out_width = piece.columns});
     }
     PartEmitter own = EmitterOn(emitter);
     layer_->Forward(own, ports_);

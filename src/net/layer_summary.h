@@ -57,9 +57,9 @@ struct LayerSummary {
   std::vector<ValueUse> label_uses, index_uses;  // Of an input.
 
   // Set by lowering.
-  bool has_gradient = false;  // Whether backward reaches one of its outputs.
-  int64_t first_row = 0;      // Of those that this worker computes.
-  Tensor value, gradient;     // Of its first output here, under keep_values.
+  std::vector<bool> returns_gradient;  // By source.
+  int64_t first_row = 0;               // Of those that this worker computes.
+  Tensor value, gradient;  // Of its first output here, under keep_values.
 };
 
 }  // namespace singa

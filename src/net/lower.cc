@@ -211,6 +211,7 @@ class Lowering final : public GroupEmitter {
                              needs_gradient};
     plan_.exchanges_values |= task().is_exchange;
 
+    layer().returns_gradient.resize(layer().sources.size());
     layer().first_row = task().part.first;
   }
 
@@ -222,8 +223,7 @@ class Lowering final : public GroupEmitter {
       gradients.of_outputs.push_back(values_.at({task_, i}).gradient);
       reached |= static_cast<bool>(gradients.of_outputs.back());
     }
-    if (!task().is_exchange)
-      layer().has_gradient = reached && !traits().is_loss;
+
     bool needed = !params().empty();
     for (const Edge edge : sources) {
       gradients.wanted.push_back(values_.at(edge).needs_gradient);
@@ -236,6 +236,7 @@ class Lowering final : public GroupEmitter {
 
     for (size_t i = 0; i < sources.size(); ++i) {
       if (!gradients.wanted[i] || !gradients.of_inputs[i]) continue;
+      if (!task().is_exchange) layer().returns_gradient[i] = true;
       Value& value = values_.at(sources[i]);
       Accumulate(value.gradient,
                  Reorder(gradients.of_inputs[i], value.shape,

@@ -8,7 +8,7 @@ namespace {
 using Features = LayerTraits::Features;
 using Kind = Spread::Kind;
 
-int HoldersOf(int64_t size, int workers) {
+int WorkersFor(int64_t size, int workers) {
   return static_cast<int>(std::min<int64_t>(size, workers));
 }
 
@@ -37,9 +37,9 @@ LayerSplit LayerSplit::Of(const LayerSummary& layer, Split wanted,
   if (!layer.traits.why_whole.empty())
     return {.reason = layer.traits.why_whole};
   if (wanted == Split::kFeature && HasSeparateFeatures(layer))
-    return {wanted, HoldersOf(layer.traits.outputs[0][1], workers)};
+    return {wanted, WorkersFor(layer.traits.outputs[0][1], workers)};
   return {.split = Split::kBatch,
-          .holders = HoldersOf(layer.samples, workers),
+          .holders = WorkersFor(layer.samples, workers),
           .samples = layer.samples,
           .reason = wanted == Split::kFeature && layer.purpose.empty()
                         ? "it needs all features"

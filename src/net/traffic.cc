@@ -1,7 +1,7 @@
 #include "net/traffic.h"
 
 #include <algorithm>
-#include <set>
+#include <map>
 #include <utility>
 
 namespace singa {
@@ -63,14 +63,16 @@ std::vector<StepMove> MovesOfStep(const std::vector<LayerSummary>& layers,
                                   const NetSplit& splits) {
   const int workers = BusyWorkers(splits);
   std::vector<StepMove> moves;
-  std::set<std::pair<Edge, Spread>> known;
+  std::map<std::pair<Edge, Spread>, size_t> places;  // Among the moves.
   for (int i = 0; i < std::ssize(layers); ++i) {
     for (int input = 0; input < std::ssize(layers[i].sources); ++input) {
       const Edge source = layers[i].sources[input];
       std::optional<Move> move = MoveOf(layers, splits, i, input);
-      if (move && known.emplace(source, move->to).second)
-        moves.push_back(
-            {std::move(*move), i, layers[source.node].has_gradient});
+      if (!move) continue;
+      const auto [place, is_new] =
+          places.try_emplace({source, move->to}, moves.size());
+      if (is_new) moves.push_back({std::move(*move), i});
+      moves[place->second].returns |= layers[i].returns_gradient[input];
     }
     for (const ParamSpec& spec : layers[i].traits.params) {
       if (std::optional<Move> move = MoveOfStatistic(spec, splits[i], workers))

@@ -52,6 +52,17 @@ struct TestSetup {
   StartingPoint start;
 };
 
+void WritePicture(const PhasePlan& plan, const std::string& path) try {
+  AtomicFile file(path);
+  file.draft().Append(DrawNet(plan));
+  file.Commit();
+} catch (const RunError& error) {
+  throw InputError(
+      fmt::format("-graph \"{}\" cannot be written ({}); name a file in a "
+                  "folder that you can write to",
+                  path, error.what()));
+}
+
 // Does all of -check that is left once the run is planned.
 void Describe(const Job& job, const RunOptions& options,
               const Topology& topology, const RunPlan& plan,
@@ -62,17 +73,17 @@ void Describe(const Job& job, const RunOptions& options,
     text += fmt::format("Loads: {}\n", file.path);
   std::fwrite(text.data(), 1, text.size(), stdout);
   std::fflush(stdout);
-  if (!options.graph_path.empty()) {
-    AtomicFile file(options.graph_path);
-    file.draft().Append(DrawNet(*plan.Phases().front()));
-    file.Commit();
-  }
-  RequireMemory(job, summary.memory, &plan, devices, /*host=*/{});
+  if (!options.graph_path.empty())
+    WritePicture(*plan.Phases().front(), options.graph_path);
+  if (topology.processes() == 1)
+    return RequireMemory(job, summary.memory, &plan, devices);
+
+  // The job may be meant for larger hosts than this one, so only the GPUs that
+  // it names here must have room.
+  RequireMemory(job, summary.memory, &plan, devices, /*host=*/MemoryGrant());
   try {
     RequireMemory(job, summary.memory, &plan, devices);
   } catch (const InputError& error) {
-    if (topology.processes() == 1) throw;
-    // The job may be meant for larger hosts than this one.
     log.Warning(
         fmt::format("rank 0 could not run on this machine: {}", error.what()));
   }

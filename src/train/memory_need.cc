@@ -49,6 +49,18 @@ MemoryGrant ShareOf(MemoryGrant grant, int processes) {
                       grant.source, processes)};
 }
 
+namespace {
+
+std::string_view HowToSplit(const NetProto& net) {
+  if (net.auto_partition())
+    return "partition_dim: 1 in place of auto_partition, which weighs only "
+           "time";
+  return net.partition_dim() == 1 ? "more hosts"
+                                  : "partition_dim: 1 on several hosts";
+}
+
+}  // namespace
+
 void RequireMemory(const Job& job, const MemoryNeeds& needs,
                    const RunPlan* plan, const Devices& devices,
                    const MemoryGrant& host) {
@@ -60,11 +72,11 @@ void RequireMemory(const Job& job, const MemoryNeeds& needs,
         job.proto().neuralnet(), "",
         fmt::format(
             "the job needs {} of memory{} ({}), but only {} is available ({}); "
-            "use a smaller batchsize or smaller layers, or split them over "
-            "more hosts with partition_dim: 1{}",
+            "use a smaller batchsize or smaller layers, or {}{}",
             BytesText(need.total()),
             gpu == kCpu ? "" : fmt::format(" on GPU {}", gpu), need.Parts(),
             BytesText(grant.bytes), grant.source,
+            HowToSplit(job.proto().neuralnet()),
             plan == nullptr
                 ? ""
                 : ". " + DescribeLargestLayer(plan->Phases().front()->net)));

@@ -31,6 +31,30 @@ bool IsBatchNorm(LayerType type) {
   return type == kBatchNorm || type == kBM || type == kCudnnBM;
 }
 
+std::string WhyIdle(const Job& job, const PhasePlan& train, int busy,
+                    int idle) {
+  const auto by_batch = [](const LayerSplit& layer) {
+    return layer.split == Split::kBatch;
+  };
+  if (job.proto().train_one_batch().has_user_alg())
+    return "a user_alg runs on a group's first worker alone; use more groups "
+           "instead";
+  if (std::all_of(train.splits.begin(), train.splits.end(), by_batch))
+    return fmt::format(
+        "a batch has only {} samples, so {} will have none; raise batchsize, "
+        "or use fewer workers",
+        busy, idle);
+  if (job.proto().neuralnet().auto_partition())
+    return fmt::format(
+        "auto_partition finds this net fastest on {} at link_gbps: {:g}; write "
+        "the link's speed if it is higher, or use fewer workers",
+        busy, job.proto().cluster().link_gbps());
+  return fmt::format(
+      "no layer is split into more than {}, so {} will be idle; use fewer "
+      "workers. -check shows each layer's split",
+      busy, idle);
+}
+
 class Inspector {
  public:
   Inspector(const Job& job, Log& log) : job_(job), log_(log) {
@@ -184,23 +208,15 @@ void WarnAboutSplit(const Job& job, const RunPlan& plan,
     log.Warning(job.Where(message, field) + ": " + text);
   };
   const PhasePlan& train = plan.train.value();
-  if (const int busy = BusyWorkers(train.splits); busy < workers) {
-    const auto by_batch = [](const LayerSplit& layer) {
-      return layer.split == Split::kBatch;
-    };
-
-    warn(
-        job.proto().cluster(), "nworkers_per_group",
-        std::all_of(train.splits.begin(), train.splits.end(), by_batch)
-            ? fmt::format(
-                  "nworkers_per_group is {}, but a batch has only {} samples, "
-                  "so {} will have none; raise batchsize, or use fewer workers",
-                  workers, busy, workers - busy)
-            : fmt::format("nworkers_per_group is {}, but no layer is split "
-                          "into more than {}, so {} will be idle; use fewer "
-                          "workers. -check shows each layer's split",
-                          workers, busy, workers - busy));
-  }
+  const NetProto& net = job.proto().neuralnet();
+  if (net.auto_partition() && net.has_partition_dim())
+    warn(net, "partition_dim",
+         "the net's partition_dim does nothing, since auto_partition chooses "
+         "for each layer that has none of its own; remove one of them");
+  if (const int busy = BusyWorkers(train.splits); busy < workers)
+    warn(job.proto().cluster(), "nworkers_per_group",
+         fmt::format("nworkers_per_group is {}, but {}", workers,
+                     WhyIdle(job, train, busy, workers - busy)));
   for (size_t i = 0; i < train.splits.size(); ++i) {
     const LayerProto& layer = *train.net.layers[i].conf;
     if (train.splits[i].reason == kMixesSamples)

@@ -173,6 +173,12 @@ class Bfloat16WireTest(LayoutTest):
                 self.assertNotEqual(rounded, self.final_loss(split + TWO_PROCESSES))
                 self.assertAlmostEqual(rounded, exact, delta=0.02 * exact)
 
+    def test_resumes_bit_for_bit_from_a_periodic_checkpoint(self):
+        layout = HYBRID + TWO_PROCESSES + ROUNDED
+        self.run_job(layout + "train_steps: 10")
+        self.run_job(layout, "-resume")
+        self.assert_as_unbroken(STEPS, layout)
+
     def test_nothing_is_rounded_within_a_process(self):
         self.assert_one_answer(HYBRID, [THREE_WORKERS + ROUNDED])
 
@@ -183,7 +189,7 @@ class Bfloat16WireTest(LayoutTest):
         write_kvfile(self.folder / "targets.bin", [(0, b"\1" * ledger.OUTPUTS)])
         self.edit_job("mean_value: 0", f"mean_value: {-1 / 256}")
         steps = 64
-        self.run_job(f"train_steps: {steps}" + SEPARATE_SERVERS + ROUNDED)
+        self.run_job(f"train_steps: {steps} checkpoint_freq: 0" + SEPARATE_SERVERS + ROUNDED)
         weight = read_tensors(self.checkpoint(steps))["w"][1][0]
         self.assertEqual(weight, ledger.BATCH * steps * 257 / 256)
 

@@ -66,6 +66,20 @@ class PlanningTest(LayoutTest):
             0,
         )
 
+    def test_a_layer_that_returns_no_gradient_adds_one_way(self):
+        guess = layers(
+            """name: "guess" type: kAccuracy srclayers: ["fc", "data"]
+               partition_dim: -1"""
+        )
+        more = self.figure(guess + TWO_PROCESSES, "Sent")
+        self.assertEqual(more - self.figure(TWO_PROCESSES, "Sent"), 4 * (4 * 3 + 4))
+
+    def test_idle_workers_and_an_ignored_field_are_explained(self):
+        job = layers(more="auto_partition: true partition_dim: 1")
+        log = self.run_job(job + TWO_PROCESSES + cluster(link_gbps=1e-4), "-check")
+        self.assertIn("fastest on 1 at link_gbps: 0.0001", log)
+        self.assertIn("the net's partition_dim does nothing", log)
+
     def test_the_planner_keeps_large_dense_layers_off_a_slow_link(self):
         for net in ("train", "test"):
             splits = self.splits(automatic() + TWO_PROCESSES, net)
@@ -128,3 +142,4 @@ class PlanningTest(LayoutTest):
     def test_a_picture_needs_check_and_its_own_suffix(self):
         self.refuse("", "-graph", "net.dot", says=["-check"])
         self.refuse("", "-check", "-graph", "job.conf", says=[".dot", "dot -Tsvg"])
+        self.refuse("", "-check", "-graph", "no/net.dot", says=['"no/net.dot"'])
