@@ -64,7 +64,7 @@ class BadInputTest(SingaTest):
 
     def test_what_this_build_lacks(self):
         self.refuse("train_one_batch { alg: kCD }", says=["kCD", "kBP"])
-        self.refuse("neuralnet { unroll_len: 5 }", says=["unroll_len is 5"])
+        self.refuse('train_one_batch { user_alg: "mine" }', says=['"mine"', "kBP"])
 
     def test_a_gpu_on_a_machine_without_one(self):
         says = ["gpu: 0 asks for a GPU, but", "CUDA", "-override 'gpu: -1'"]

@@ -53,14 +53,14 @@ TEST(NetErrorsTest, Wiring) {
               ContainsRegex("cycle: \"out\" reads \"out\""));
   EXPECT_THAT(ErrorOfOne("kReLU", "", {"data", "data"}),
               ContainsRegex("2 srclayers, but kReLU takes 1"));
-  EXPECT_THAT(ErrorOfOne("kAccuracy", "", {"data", "data"}),
+  EXPECT_THAT(ErrorOfOne("kEuclideanLoss", "", {"data", "data"}),
               ContainsRegex("has no output"));
   EXPECT_THAT(ErrorOf(Inner("out", "data", 3)), ContainsRegex("no loss"));
   EXPECT_THAT(ErrorOf(Inner("out", "data", 3) +
                       LayerText("loss", "kSoftmaxLoss", {"data", "out"})),
               ContainsRegex("List the scores first"));
-  EXPECT_THAT(ErrorOfOne("kDummy", ""),
-              ContainsRegex("cannot run type kDummy.*kInnerProduct"));
+  EXPECT_THAT(ErrorOfOne("kUserLayer", "user_type: 'mine'"),
+              ContainsRegex("\"mine\" is not in this program"));
 }
 
 TEST(NetErrorsTest, Shapes) {

@@ -79,7 +79,7 @@ double SmallNet::Step(int64_t step, float learning_rate) {
   double loss = 0;
   for (size_t i = 0; i < plan_.metrics.size(); ++i) {
     const MetricTotal total = net_.Metric(i);
-    if (plan_.metrics[i].name == "loss")
+    if (plan_.metrics[i].spec.name == "loss")
       loss += total.sum / static_cast<double>(total.count);
     net_.SetMetric(i, {});
   }

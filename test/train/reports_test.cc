@@ -13,12 +13,18 @@ namespace {
 
 using namespace std::chrono_literals;
 
+MetricValue Loss(double value) { return {"loss", "Loss", value}; }
+MetricValue Accuracy(double value) { return {"accuracy", "accuracy", value}; }
+
 TEST(Report, SumsLossesAndPrefersAnAccuracyLayer) {
-  Report report{kTest, 0, {{"top5", 1.5, 0.9}, {"other", 0.25, 0.8}}};
+  Report report{kTest,
+                0,
+                {{"top5", {Loss(1.5), Accuracy(0.9)}},
+                 {"other", {Loss(0.25), Accuracy(0.8)}}}};
   EXPECT_EQ(MetricsText(Summarize(report)),
             "Loss = 1.750000, accuracy = 0.900000");
-  report.layers.push_back({"top1", std::nullopt, 0.5});
-  EXPECT_EQ(Summarize(report).accuracy, 0.5);
+  report.layers.push_back({"top1", {Accuracy(0.5)}});
+  EXPECT_EQ(Summarize(report).Find("accuracy"), 0.5);
   EXPECT_EQ(MetricsText(report.layers.back()), "accuracy = 0.500000");
 }
 
@@ -31,7 +37,7 @@ TEST(MetricsFile, CutsLaterAndTornLinesAndKeepsFullPrecision) {
   EXPECT_TRUE(MetricsFile::Reaches(path, 2));
   EXPECT_FALSE(MetricsFile::Reaches(path, 3));
   MetricsFile(path, {2}, /*keep_final_test=*/true)
-      .Append({kVal, 2, {{"loss", 0.1 + 0.2, std::nullopt}}});
+      .Append({kVal, 2, {{"loss", {Loss(0.1 + 0.2)}}}});
 
   std::vector<nlohmann::json> lines;
   std::ifstream file(path);
