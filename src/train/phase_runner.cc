@@ -30,7 +30,7 @@ int64_t PhaseRunner::RealSamples(int64_t ahead) const {
 
 void PhaseRunner::LoadBatch(int64_t ahead) {
   // Each evaluation starts afresh, so that none depends on the one before.
-  bool continues = plan_.phase == kTrain || ahead > 0;
+  continues_ = plan_.phase == kTrain || ahead > 0;
   for (size_t i = 0; i < plan_.feeds.size(); ++i) {
     Feed& feed = *plan_.feeds[i];
     const Batch batch = plan_.batches == kWholeSet
@@ -38,14 +38,18 @@ void PhaseRunner::LoadBatch(int64_t ahead) {
                             : feed.Read(positions_[i] + (ahead + plan_.group) *
                                                             feed.batch_size());
     net_.SetInput(i, batch.values, batch.labels);
-    continues &= batch.continues || feed.steps() == 0;
+    continues_ &= batch.continues || feed.steps() == 0;
   }
-  if (!continues) net_.ResetState();
+}
+
+void PhaseRunner::BeginBatch() {
+  if (!continues_) net_.ResetState();
 }
 
 void PhaseRunner::EvaluateBatch(int64_t earlier, int64_t ahead) {
   const int64_t first =
       plan_.batches == kWholeSet ? 0 : earlier * plan_.batches;
+  BeginBatch();
   net_.Run({.step = first + ahead, .samples = RealSamples(ahead)});
 }
 

@@ -31,6 +31,11 @@ class PhaseRunner {
   [[nodiscard]] int64_t batches() const;
   // Gives the net the batch that is `ahead` batches past the place.
   void LoadBatch(int64_t ahead);
+  // Resets the net's state unless that batch goes on from the last. It is not
+  // part
+  // of loading, since a pause may come between, and bring the stored state
+  // back.
+  void BeginBatch();
   // Runs a validation or test net on that batch, once it is loaded. The job has
   // had `earlier` evaluations of this net.
   void EvaluateBatch(int64_t earlier, int64_t ahead);
@@ -61,6 +66,7 @@ class PhaseRunner {
 
   const PhasePlan& plan_;
   Net net_;
+  bool continues_ = false;
   std::vector<int64_t> positions_;   // By PhasePlan::feeds; group 0's.
   std::vector<MetricTotal> totals_;  // By Plan::metrics.
 };

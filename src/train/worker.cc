@@ -96,7 +96,12 @@ void Worker::TrainOneBatch() {
   const StepState state{.step = step_ * plan_.role.groups + plan_.role.group,
                         .learning_rate = schedule_.Rate(step_),
                         .updates = parts_.exchange.BeginStep(step_)};
-  algorithm_ ? algorithm_->Run(step_, state) : train_.net().Run(state);
+  train_.BeginBatch();
+  if (algorithm_) {
+    algorithm_->Run(step_, state);
+  } else {
+    train_.net().Run(state);
+  }
   parts_.exchange.EndStep(state);
   Attempt([this] { train_.WriteOutputs(0); });
   if (job_.debug() && leads() && plan_.role.group == 0 &&
