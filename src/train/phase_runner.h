@@ -31,8 +31,17 @@ class PhaseRunner {
   [[nodiscard]] int64_t batches() const;
   // Gives the net the batch that is `ahead` batches past the place.
   void LoadBatch(int64_t ahead);
-  // Runs a validation or test net on that batch, once it is loaded.
-  void EvaluateBatch(int64_t step, int64_t ahead);
+  // Resets the net's state unless that batch goes on from the last. It is not
+  // part
+  // of loading, since a pause may come between, and bring the stored state
+  // back.
+  void BeginBatch();
+  // Runs a validation or test net on that batch, once it is loaded. The job has
+  // had `earlier` evaluations of this net.
+  void EvaluateBatch(int64_t earlier, int64_t ahead);
+  // Hands what the output layers have of that batch to their sinks. Throws
+  // RunError.
+  void WriteOutputs(int64_t ahead);
   // Moves the place past one step or one evaluation.
   void Advance();
 
@@ -53,8 +62,11 @@ class PhaseRunner {
   void RestoreFrom(const GroupState& state);
 
  private:
+  [[nodiscard]] int64_t RealSamples(int64_t ahead) const;
+
   const PhasePlan& plan_;
   Net net_;
+  bool continues_ = false;
   std::vector<int64_t> positions_;   // By PhasePlan::feeds; group 0's.
   std::vector<MetricTotal> totals_;  // By Plan::metrics.
 };

@@ -7,7 +7,9 @@
 #include <string>
 #include <string_view>
 
+#include "layers/kinds.h"
 #include "layers/setup.h"
+#include "net/unrolling.h"
 
 namespace singa {
 namespace {
@@ -25,32 +27,57 @@ bool IsSoftmax(LayerType type) {
   return type == kSoftmax || type == kCudnnSoftmax;
 }
 
-bool IsSoftmaxLoss(LayerType type) {
-  return type == kSoftmaxLoss || type == kCudnnSoftmaxLoss;
-}
-
 bool IsBatchNorm(LayerType type) {
   return type == kBatchNorm || type == kBM || type == kCudnnBM;
+}
+
+std::string WhyIdle(const Job& job, const PhasePlan& train, int busy,
+                    int idle) {
+  const auto by_batch = [](const LayerSplit& layer) {
+    return layer.split == Split::kBatch;
+  };
+  if (job.proto().train_one_batch().has_user_alg())
+    return "a user_alg runs on a group's first worker alone; use more groups "
+           "instead";
+  if (std::all_of(train.splits.begin(), train.splits.end(), by_batch))
+    return fmt::format(
+        "a batch has only {} samples, so {} will have none; raise batchsize, "
+        "or use fewer workers",
+        busy, idle);
+  if (job.proto().neuralnet().auto_partition())
+    return fmt::format(
+        "auto_partition finds this net fastest on {} at link_gbps: {:g}; write "
+        "the link's speed if it is higher, or use fewer workers",
+        busy, job.proto().cluster().link_gbps());
+  return fmt::format(
+      "no layer is split into more than {}, so {} will be idle; use fewer "
+      "workers. -check shows each layer's split",
+      busy, idle);
 }
 
 class Inspector {
  public:
   Inspector(const Job& job, Log& log) : job_(job), log_(log) {
-    for (const LayerProto& layer : job.proto().neuralnet().layer())
+    for (const LayerProto& layer : job.proto().neuralnet().layer()) {
       read_.insert(layer.srclayers().begin(), layer.srclayers().end());
+      read_.insert(layer.rnn_dummy_conf().dynamic_srclayer());
+    }
   }
 
   void Inspect(const PhasePlan& plan) {
     // A pass over the whole set is in file order, and has inputs of one size.
-    if (plan.batches != kWholeSet) InspectPairing(plan);
+    if (plan.batches != kWholeSet && !plan.feeds.empty()) InspectPairing(plan);
+    for (const InputPort& input : plan.net.inputs) InspectSteps(*input.conf);
     if (plan.phase != kTrain) {
       for (const InputPort& input : plan.net.inputs)
         InspectScaling(*input.conf);
     }
     for (const LayerSummary& layer : plan.net.layers) {
+      if (!layer.purpose.empty()) continue;
       const LayerType type = layer.conf->type();
-      InspectUse(plan.net, *layer.conf);
-      if (IsSoftmaxLoss(type)) InspectScores(plan.net, *layer.conf);
+      if (!layer.traits.reports && !layer.traits.is_loss)
+        InspectUse(plan.net, *layer.conf);
+      if (IsSoftmaxLoss(*layer.conf)) InspectScores(plan.net, *layer.conf);
       if (IsBatchNorm(type) && plan.phase == kTrain) InspectBatchNorm(layer);
     }
   }
@@ -80,6 +107,21 @@ class Inspector {
       compare("random_skip", other.store_conf().random_skip(),
               first.store_conf().random_skip());
     }
+  }
+
+  void InspectSteps(const LayerProto& text) {
+    const NetProto& net = job_.proto().neuralnet();
+    const auto reads_all = [&](const LayerProto& layer) {
+      return StepsOf(net, layer) >= text.char_rnn_conf().unroll_len();
+    };
+    if (text.type() != kCharRNN ||
+        std::any_of(net.layer().begin(), net.layer().end(), reads_all))
+      return;
+    Warn(text,
+         fmt::format(
+             "it gives {0} time steps, but no layer has as many, so the rest "
+             "of each window is skipped. Write unroll_len: {0} in neuralnet.",
+             text.char_rnn_conf().unroll_len()));
   }
 
   void InspectScaling(const LayerProto& input) {
@@ -154,6 +196,11 @@ void WarnAboutPlan(const Job& job, const RunPlan& plan, Log& log) {
 
 void WarnAboutSplit(const Job& job, const RunPlan& plan,
                     const Topology& topology, Log& log) {
+  if (job.proto().neuralnet().carry_state() && topology.worker_groups > 1) {
+    log.Warning(job.Where(job.proto().neuralnet(), "carry_state") +
+                ": groups take the batches in turn, so none can go on from its "
+                "last one, and carry_state counts only in tests");
+  }
   const int workers = topology.workers_per_group;
   if (workers == 1) return;
   const auto warn = [&](const auto& message, std::string_view field,
@@ -161,27 +208,18 @@ void WarnAboutSplit(const Job& job, const RunPlan& plan,
     log.Warning(job.Where(message, field) + ": " + text);
   };
   const PhasePlan& train = plan.train.value();
-  if (const int busy = BusyWorkers(train.splits); busy < workers) {
-    const auto by_batch = [](const LayerSplit& layer) {
-      return layer.split == Split::kBatch;
-    };
-
-    warn(
-        job.proto().cluster(), "nworkers_per_group",
-        std::all_of(train.splits.begin(), train.splits.end(), by_batch)
-            ? fmt::format(
-                  "nworkers_per_group is {}, but a batch has only {} samples, "
-                  "so {} will have none; raise batchsize, or use fewer workers",
-                  workers, busy, workers - busy)
-            : fmt::format("nworkers_per_group is {}, but no layer is split "
-                          "into more than {}, so {} will be idle; use fewer "
-                          "workers. -check shows each layer's split",
-                          workers, busy, workers - busy));
-  }
+  const NetProto& net = job.proto().neuralnet();
+  if (net.auto_partition() && net.has_partition_dim())
+    warn(net, "partition_dim",
+         "the net's partition_dim does nothing, since auto_partition chooses "
+         "for each layer that has none of its own; remove one of them");
+  if (const int busy = BusyWorkers(train.splits); busy < workers)
+    warn(job.proto().cluster(), "nworkers_per_group",
+         fmt::format("nworkers_per_group is {}, but {}", workers,
+                     WhyIdle(job, train, busy, workers - busy)));
   for (size_t i = 0; i < train.splits.size(); ++i) {
     const LayerProto& layer = *train.net.layers[i].conf;
-    if (train.splits[i].split == Split::kWhole &&
-        !train.splits[i].reason.empty())
+    if (train.splits[i].reason == kMixesSamples)
       warn(layer, "",
            fmt::format("layer \"{}\" cuts or joins along the batch, so it runs "
                        "on the first worker of a group alone",
