@@ -79,6 +79,16 @@ def resnet20() -> nn.Module:
                          nn.AvgPool2d(8), nn.Flatten(), nn.Linear(64, 10))
 
 
+class CharGru(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.gru, self.out = nn.GRU(101, 512), nn.Linear(512, 101)
+
+    def forward(self, characters: Tensor) -> Tensor:
+        hidden, _ = self.gru(nn.functional.one_hot(characters.T, 101).float())
+        return self.out(hidden).flatten(0, 1)
+
+
 @dataclass
 class Workload:
     model: Callable[[], nn.Module]
@@ -95,18 +105,26 @@ WORKLOADS = {
     "cifar": Workload(cifar, 100, (3, 32, 32), 10),
     "resnet20": Workload(resnet20, 128, (3, 32, 32), 10),
     "speech": Workload(lambda: dense([440] + [2048] * 4 + [3000], nn.Sigmoid), 256, (440,), 3000, 0.9, 0),
+    "gru": Workload(CharGru, 50, (50,), 101),
 }
 
 
 def training_step(work: Workload, args: argparse.Namespace) -> Callable[[], None]:
     device = "cuda" if args.gpu else "cpu"
     model = work.model().to(device)
-    x = torch.randn(work.batch // args.procs, *work.shape, device=device)
-    y = torch.randint(work.classes, (len(x),), device=device)
-    if args.mode != "eager" and x.dim() == 4:
-        model = model.to(memory_format=torch.channels_last)
-        x = x.contiguous(memory_format=torch.channels_last)
-    optimiser = torch.optim.SGD(model.parameters(), 1e-4, work.momentum, weight_decay=work.weight_decay, fused=True)
+    shape = (work.batch // args.procs, *work.shape)
+    if isinstance(model, CharGru):
+        x = torch.randint(work.classes, shape, device=device)
+        y = torch.randint(work.classes, (x.numel(),), device=device)
+        optimiser = torch.optim.RMSprop(model.parameters(), 1e-3, 0.95, foreach=True)  # It has no fused form.
+    else:
+        x = torch.randn(shape, device=device)
+        y = torch.randint(work.classes, (len(x),), device=device)
+        if args.mode != "eager" and x.dim() == 4:
+            model = model.to(memory_format=torch.channels_last)
+            x = x.contiguous(memory_format=torch.channels_last)
+        optimiser = torch.optim.SGD(model.parameters(), 1e-4, work.momentum, weight_decay=work.weight_decay,
+                                    fused=True)
     if args.procs > 1:
         model = nn.parallel.DistributedDataParallel(model, gradient_as_bucket_view=True)
     if args.mode == "compile":

@@ -12,6 +12,7 @@ from pathlib import Path
 SGD = "type: kSGD learning_rate { type: kFixed base_lr: 0.0001 }"
 MOMENTUM = SGD + " momentum: 0.9"
 DECAYED = MOMENTUM + " weight_decay: 0.0005"
+RMSPROP = "type: kRMSProp rmsprop_conf { rho: 0.95 } learning_rate { type: kFixed base_lr: 0.001 }"
 
 
 def varint(number: int) -> bytes:
@@ -48,6 +49,7 @@ class Net:
     layers: dict[str, str] = field(default_factory=dict)  # The other fields of each name, in order.
     top: str = "data"
     flop: int = 0
+    unroll_len: int = 1
 
     def read_records(self, folder: Path, classes: int, batches: int = 20) -> "Net":
         write_records(folder / "train.bin", batches * self.batch, self.shape, classes)
@@ -64,7 +66,7 @@ class Net:
 
     def count(self, products: int) -> None:
         passes = 3 if self.flop else 2  # The first layer's input needs no gradient.
-        self.flop += 2 * self.batch * products * passes
+        self.flop += 2 * self.batch * self.unroll_len * products * passes
 
     def dense(self, width: int) -> "Net":
         fan_in, self.shape = prod(self.shape), (width,)
@@ -83,6 +85,13 @@ class Net:
         self.conv(filters, kernel, kernel // 2, stride, bias=False)
         return self.add("kBM", f"{constant('@_scale', 1)} {constant('@_bias', 0)}")
 
+    def gru(self, width: int) -> "Net":
+        """Reads a one-hot input, whose products are look-ups and are not counted."""
+        self.shape = (width,)
+        self.flop += 2 * self.batch * self.unroll_len * 3 * width * width * 3  # Three gates, three passes.
+        params = " ".join(weight(f"@_{part}{gate}", width) for part in "wub" for gate in "zrc")
+        return self.add("kGRU", f"gru_conf {{ dim_hidden: {width} }} {params}")
+
     def pool(self, method: str, kernel: int, stride: int) -> "Net":
         side = (self.shape[1] - kernel) // stride + 1
         self.shape = (self.shape[0], side, side)
@@ -95,12 +104,16 @@ class Net:
         self.shape = (self.shape[0], side, side)
         return self.add("kImagePreprocess", f"rgbimage_conf {{ cropsize: {side} mirror: true }}")
 
-    def loss(self) -> "Net":
-        return self.add("kSoftmaxLoss", 'srclayers: "data"')
+    def loss(self, labels: str = "data") -> "Net":
+        return self.add("kSoftmaxLoss", f'srclayers: "{labels}"')
 
     def conf(self, net_fields: str = "") -> str:
         layers = "\n".join(f'  layer {{ name: "{name}" {fields} }}' for name, fields in self.layers.items())
-        return f"updater {{ {self.updater} }}\nneuralnet {{ {net_fields}\n{layers}\n}}\n"
+        algorithm = ""
+        if self.unroll_len > 1:
+            algorithm = "train_one_batch { alg: kBPTT }\n"
+            net_fields += f" unroll_len: {self.unroll_len}"
+        return f"{algorithm}updater {{ {self.updater} }}\nneuralnet {{ {net_fields}\n{layers}\n}}\n"
 
 
 def mlp(folder: Path) -> Net:
@@ -141,6 +154,19 @@ def resnet20(folder: Path) -> Net:
     return net.pool("AVG", 8, 8).dense(10).loss()
 
 
+def gru(folder: Path) -> Net:
+    alphabet = bytes(range(26, 127))
+    (folder / "vocab.txt").write_bytes(alphabet)
+    (folder / "text.txt").write_bytes(bytes(random.Random(0).choices(alphabet, k=200_000)))
+    net = Net(50, (len(alphabet),), RMSPROP, top="onehot", unroll_len=50)
+    each_step = 'srclayers: "data" unroll_conn_type: kUnrollOneToAll'
+    net.layers["data"] = ('type: kCharRNN unroll_len: 1 char_rnn_conf { path: "text.txt" vocab_path: "vocab.txt" '
+                          f"batchsize: {net.batch} unroll_len: {net.unroll_len} }}")
+    net.layers["onehot"] = f"type: kOneHot {each_step} onehot_conf {{ vocab_size: {len(alphabet)} }}"
+    net.layers["label"] = f"type: kRNNLabel {each_step}"
+    return net.gru(512).dense(len(alphabet)).loss("label")
+
+
 def alexnet(folder: Path) -> Net:
     lrn = "local_size: 5 alpha: 0.0005 knorm: 2"
     net = Net(64, (3, 256, 256), DECAYED).read_records(folder, 1000, batches=2).crop(227)
@@ -154,4 +180,4 @@ def alexnet(folder: Path) -> Net:
     return net.dense(1000).loss()
 
 
-WORKLOADS: dict[str, Callable[[Path], Net]] = {job.__name__: job for job in (mlp, lenet, cifar, resnet20, speech)}
+WORKLOADS: dict[str, Callable[[Path], Net]] = {job.__name__: job for job in (mlp, lenet, cifar, resnet20, speech, gru)}
