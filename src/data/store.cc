@@ -10,6 +10,7 @@
 
 #include "base/text.h"
 #include "data/ark_reader.h"
+#include "data/example_data.h"
 #include "data/readers.h"
 
 namespace singa {
@@ -39,21 +40,6 @@ std::string BackendName(const LayerProto& layer) {
 
 std::string WrittenSeparators(const StoreProto& conf) {
   return conf.has_separator() ? conf.separator() : "";
-}
-
-std::string_view WhereToGet(const std::string& path) {
-  std::error_code ignored;
-  if (std::filesystem::exists(path, ignored)) return "";
-  if (path.starts_with("/usr/share/datasets/fashion-mnist/")) {
-    return "; install the package dataset-fashion-mnist, or download it from "
-           "https://github.com/zalandoresearch/fashion-mnist and change `path` "
-           "and `label_path`";
-  }
-  if (path.starts_with("examples/cifar10/data/"))
-    return "; examples/cifar10/download.sh fetches it";
-  if (path.starts_with("examples/speech/data/"))
-    return "; examples/speech/make_synthetic_data.py writes it";
-  return "";
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <array>
 #include <utility>
 
+#include "data/example_data.h"
 #include "data/file_kind.h"
 
 namespace singa {
@@ -40,7 +41,8 @@ TextFile TextFile::Open(const Job& job, const CharRNNProto& conf,
     RefuseOtherFormats(stream);
     return {stream, memory_limit};
   } catch (const InputError& error) {
-    throw job.Error(conf, "path", error.what());
+    throw job.Error(conf, "path",
+                    error.what() + std::string(WhereToGet(conf.path())));
   }
 }
 

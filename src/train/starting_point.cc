@@ -36,8 +36,17 @@ std::string MissingText(const Workspace& workspace, const std::string& name) {
 ModelFile OpenNamed(const std::string& name, const Workspace& workspace) {
   if (WasMovedAside(workspace, name))
     throw InputError(MissingText(workspace, name));
+  const std::filesystem::path path = ResolveCheckpointName(name);
+  if (std::error_code ignored;
+      path.parent_path().filename() == "checkpoint" &&
+      !std::filesystem::exists(path.parent_path(), ignored)) {
+    throw InputError(fmt::format(
+        "\"{}\" does not exist, nor does its folder; first train the job that "
+        "writes it. A relative path starts at the current directory",
+        name));
+  }
   try {
-    return ModelFile::Open(ResolveCheckpointName(name));
+    return ModelFile::Open(path);
   } catch (const DamagedFileError& error) {
     throw InputError(
         fmt::format("{}; name another, or copy it again", error.what()));
