@@ -19,6 +19,13 @@ class VisibleLayer final : public Layer {
  public:
   explicit VisibleLayer(const LayerSetup& setup) {
     setup.RequireSources(1, "the data, and after it the kRBMHid");
+    if (setup.phase == kTrain && !setup.job.is_contrastive()) {
+      throw setup.Error(
+          "type",
+          "an RBM is trained by contrastive divergence. Write train_one_batch "
+          "{ "
+          "alg: kCD }, or use its parameters in a kInnerProduct.");
+    }
     const int64_t units = CountValues(setup.inputs[0]) / setup.inputs[0][0];
     traits_ = {.outputs = {{setup.inputs[0][0], units}},
                .params = {{ParamRole::kWeight,
@@ -51,12 +58,6 @@ void RequireVisibleLayer(const LayerSetup& setup) {
         fmt::format("hdim is {}, but {} in \"{}\". Write the same in both.",
                     setup.conf.rbm_conf().hdim(), visible.rbm_conf().hdim(),
                     visible.name()));
-  }
-  if (setup.phase == kTrain && !setup.job.is_contrastive()) {
-    throw setup.Error(
-        "type",
-        "an RBM is trained by contrastive divergence. Write train_one_batch { "
-        "alg: kCD }, or use its parameters in a kInnerProduct.");
   }
 }
 

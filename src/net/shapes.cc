@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
 #include <optional>
@@ -20,7 +21,7 @@ struct Source {
   Shape shape;  // Empty if it has no output.
   int64_t steps = 1;
   // An input layer, a kLabel and a kRNNLabel have labels, those of node
-  // `input`.
+  // `input`. A layer that passes on their values has only `input`.
   std::optional<Edge> labels{};
   int input = -1;
   bool values_are_labels = false;
@@ -35,6 +36,21 @@ struct Input {
 bool GivesLabels(const LayerProto& layer) {
   return !layer.has_user_type() &&
          (layer.type() == kLabel || layer.type() == kRNNLabel);
+}
+
+// Whether its output is its one source, if it has any.
+bool PassesOn(const LayerProto& layer) {
+  constexpr std::array kTypes{kSplit, kBridgeSrc, kBridgeDst, kDummy,
+                              kRNNDummy};
+  return !layer.has_user_type() &&
+         std::count(kTypes.begin(), kTypes.end(), layer.type()) > 0;
+}
+
+// Whether it only moves values, so that indices stay indices.
+bool OnlyCopies(const LayerProto& layer) {
+  return PassesOn(layer) ||
+         (!layer.has_user_type() &&
+          (layer.type() == kSlice || layer.type() == kConcate));
 }
 
 class GraphBuilder {
@@ -163,12 +179,17 @@ class GraphBuilder {
       node.setup.sources.pop_back();
       node.setup.inputs.pop_back();
       node.make = MakeOutput;
+      Finish(node, inputs);
+      node.make = MakeSoftmax;  // For the layers that read the loss.
     }
     const int64_t steps = node.setup.steps;
     const int place = Finish(std::move(node), inputs);
     const std::vector<Shape>& outputs = graph_[place].traits().outputs;
-    sources_[conf.name()] = {
-        &conf, {place, 0}, outputs.empty() ? Shape() : outputs[0], steps};
+    Source& own = sources_[conf.name()];
+    own = {&conf, {place, 0}, outputs.empty() ? Shape() : outputs[0], steps};
+    if (inputs.empty() || !PassesOn(conf)) return;
+    own.input = inputs[0].source.input;
+    own.values_are_labels = inputs[0].source.values_are_labels;
   }
 
   void AddFeedback(const LayerProto& dummy) {
@@ -256,10 +277,13 @@ class GraphBuilder {
       summary.sources.push_back(WireLabels(setup, inputs[0], 0));
       summary.inputs.push_back({setup.inputs[0][0], 1});
     }
-    if (traits.index_limit > 0 && inputs[0].source.input >= 0) {
-      LayerSummary& input = graph_[inputs[0].source.input].summary;
-      (inputs[0].source.values_are_labels ? input.label_uses : input.index_uses)
-          .push_back({setup.conf.name(), traits.index_limit});
+    if (traits.index_limit > 0)
+      ReadAsIndices(setup, inputs[0], traits.index_limit);
+    if (OnlyCopies(setup.conf)) {
+      summary.traits.exact_outputs |=
+          std::any_of(inputs.begin(), inputs.end(), [&](const Input& input) {
+            return graph_[input.source.values.node].traits().exact_outputs;
+          });
     }
 
     const int64_t samples =
@@ -272,6 +296,23 @@ class GraphBuilder {
       summary.traits.why_whole = kMixesSamples;
     const int64_t steps = setup.steps;
     return Add(std::move(node), steps);
+  }
+
+  // If they come from a file, it is for its data to say whether they fit.
+  void ReadAsIndices(const LayerSetup& setup, const Input& input,
+                     int64_t limit) {
+    const Source& source = input.source;
+    if (LeavesGaps(input.wiring)) {
+      throw setup.Error(
+          "srclayers",
+          fmt::format("it needs an index of \"{}\" for each time step. Write "
+                      "the shift or unroll_conn_type in the layer after it.",
+                      source.conf->name()));
+    }
+    if (source.input < 0) return;
+    LayerSummary& data = graph_[source.input].summary;
+    (source.values_are_labels ? data.label_uses : data.index_uses)
+        .push_back({setup.conf.name(), limit});
   }
 
   [[nodiscard]] bool IsLabelledInput(const Input& input) const {

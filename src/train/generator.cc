@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <numeric>
 
 #include "layers/kinds.h"
+#include "net/unrolling.h"
 #include "train/output_sink.h"
 
 namespace singa {
@@ -33,6 +35,46 @@ const LayerProto& TextLayer(const Job& job) {
   return *inputs[0];
 }
 
+// What makes `layer` read other time steps of a source than its own, or "".
+std::string OtherSteps(const LayerProto& layer, int64_t steps, int index,
+                       int64_t source_steps, bool is_text) {
+  const UnrollConnType type = index < layer.unroll_conn_type_size()
+                                  ? layer.unroll_conn_type(index)
+                                  : kUnrollOneToOne;
+  if (type == kUnrollCustomized) return "";
+  if (source_steps == 1) return steps > 1 ? "a larger unroll_len" : "";
+  if (type == kUnrollFirstToLast || (type == kUnrollOneToAll && !is_text))
+    return UnrollConnType_Name(type);
+  return index < layer.shift_size() && layer.shift(index) > 0 ? "a shift" : "";
+}
+
+// Otherwise the net would compute something else than it has learnt.
+void RequireStepByStep(const Job& job) {
+  std::map<std::string_view, const LayerProto*> earlier;
+  const auto steps_of = [&](const LayerProto& layer) -> int64_t {
+    return layer.type() == kCharRNN ? layer.char_rnn_conf().unroll_len()
+                                    : StepsOf(job.proto().neuralnet(), layer);
+  };
+  for (const LayerProto* layer : LayersOfPhase(job, kTrain)) {
+    for (int index = 0; index < layer->srclayers_size(); ++index) {
+      if (IsWayBack(job, *layer, index)) continue;
+      const LayerProto& source = *earlier.at(layer->srclayers(index));
+      const std::string cause =
+          OtherSteps(*layer, steps_of(*layer), index, steps_of(source),
+                     source.type() == kCharRNN);
+      if (cause.empty()) continue;
+      throw job.Error(
+          *layer, "srclayers",
+          fmt::format("-generate runs one time step at a time, but with {} "
+                      "layer \"{}\" reads other steps of \"{}\"; train a net "
+                      "in which only kGRU and kLSTM layers link the steps",
+                      cause, layer->name(), source.name()),
+          index);
+    }
+    earlier[layer->name()] = layer;
+  }
+}
+
 }  // namespace
 
 Generator::Generator(const Job& job, const GenerateRequest& request)
@@ -41,13 +83,7 @@ Generator::Generator(const Job& job, const GenerateRequest& request)
       key_(RandomKey(job.proto().seed()).With("generate")),
       vocabulary_(Vocabulary::Of(job, text_.char_rnn_conf())),
       prompt_(vocabulary_.Encode(request.prompt, "the prompt")) {
-  for (const LayerProto* layer : LayersOfPhase(job, kTrain)) {
-    if (std::any_of(layer->shift().begin(), layer->shift().end(),
-                    [](int shift) { return shift > 0; }))
-      throw job.Error(*layer, "shift",
-                      "-generate runs one time step at a time, so no layer can "
-                      "read an earlier one; remove the shift");
-  }
+  RequireStepByStep(job);
   PlanRequest net;
   net.phase = kTest;
   net.inputs[text_.name()] = {{1, 1}, true};
