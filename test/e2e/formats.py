@@ -51,7 +51,7 @@ def _varint(number: int) -> bytes:
     return bytes([number & 127 | 128]) + _varint(number >> 7)
 
 
-def _field(number: int, value: int | bytes) -> bytes:
+def field(number: int, value: int | bytes) -> bytes:
     if isinstance(value, int):
         return _varint(number << 3) + _varint(value)
     return _varint(number << 3 | 2) + _varint(len(value)) + value
@@ -59,10 +59,10 @@ def _field(number: int, value: int | bytes) -> bytes:
 
 def write_blob_protos(path: Path, tensors: Tensors) -> None:
     """Writes a checkpoint as SINGA 0.3 did."""
-    content = b"".join(_field(4, f"0#{name}".encode()) for name in tensors)
+    content = b"".join(field(4, f"0#{name}".encode()) for name in tensors)
     for shape, values in tensors.values():
-        blob = b"".join(_field(1, size) for size in shape)
-        content += _field(5, blob + _field(2, array.array("f", values).tobytes()))
+        blob = b"".join(field(1, size) for size in shape)
+        content += field(5, blob + field(2, array.array("f", values).tobytes()))
     path.write_bytes(content)
 
 
@@ -70,5 +70,5 @@ def write_kvfile(path: Path, samples: list[tuple[int, bytes]]) -> None:
     """Writes (label, pixels) pairs as records."""
     with path.open("wb") as file:
         for index, (label, pixels) in enumerate(samples):
-            for part in (str(index).encode(), _field(2, label) + _field(3, pixels)):
+            for part in (str(index).encode(), field(2, label) + field(3, pixels)):
                 file.write(struct.pack("<Q", len(part)) + part)

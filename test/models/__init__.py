@@ -1,0 +1,1 @@
+"""Sequences, RBMs and the less common layers, through the executable."""
