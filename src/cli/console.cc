@@ -15,6 +15,7 @@
 #include "cluster/temp_folders.h"
 #include "cluster/zookeeper_runtime.h"
 #include "config/job.h"
+#include "config/proto_text.h"
 #include "config/settings.h"
 #include "config/topology.h"
 #include "proto/singa.pb.h"
@@ -44,8 +45,11 @@ struct Request {
     return ReadRecords(*Runtime()->Open(id));
   }
 
+  // The job may be meant for a user's program, as with `singa-run.sh -exec`.
   [[nodiscard]] Job LoadJob() const {
-    return Job::Load(options.job_path, options.override_text);
+    const std::string& path = options.job_path;
+    return Job::Parse(WithoutExtensions(ReadTextFile(path), path), path,
+                      WithoutExtensions(options.override_text, "-override"));
   }
 };
 

@@ -11,7 +11,7 @@ namespace {
 
 std::string LabelOf(const ProtoMessage& child, const Field* field,
                     const std::string& parent_label) {
-  std::string label = field->name();
+  std::string label = WrittenName(field);
   const Field* name = child.GetDescriptor()->FindFieldByName("name");
   if (name != nullptr && name->type() == Field::TYPE_STRING &&
       !name->is_repeated() && CountOf(child, name) > 0) {
@@ -43,6 +43,10 @@ const Field* SchemaField(std::string_view name) {
   if (field == nullptr)
     throw std::logic_error(fmt::format("the schema has no field {}", name));
   return field;
+}
+
+std::string WrittenName(const Field* field) {
+  return field->is_extension() ? "[" + field->full_name() + "]" : field->name();
 }
 
 std::vector<const Field*> SetFields(const ProtoMessage& message) {

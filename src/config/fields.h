@@ -19,6 +19,10 @@ using ProtoMessage = google::protobuf::Message;
 // A field of our schema, such as "PoolingProto.kernel". It must exist.
 const Field* SchemaField(std::string_view name);
 
+// Its name as a text has it: an extension's is in brackets, so that it differs
+// from that of a built-in namesake.
+std::string WrittenName(const Field* field);
+
 // The fields that hold a value, extensions included.
 std::vector<const Field*> SetFields(const ProtoMessage& message);
 

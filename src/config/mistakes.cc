@@ -63,7 +63,11 @@ std::string ExplainUnknown(const Outline& outline, const Statement& unknown) {
   names.reserve(unknown.scope->field_count());
   for (int i = 0; i < unknown.scope->field_count(); ++i)
     names.push_back(unknown.scope->field(i)->name());
-  std::string hint = ExplainMisplaced(outline, unknown);
+  // That a built-in block has the name says nothing about a user's.
+  const bool in_extension =
+      unknown.parent != kNoStatement &&
+      outline.statements[unknown.parent].name.starts_with('[');
+  std::string hint = in_extension ? "" : ExplainMisplaced(outline, unknown);
   if (hint.empty()) hint = Suggest(unknown.name, names);
   if (hint.empty() && !names.empty())
     hint = fmt::format(" The fields there are {}.", fmt::join(names, ", "));

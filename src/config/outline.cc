@@ -41,6 +41,29 @@ bool IsOneOf(const Token& token, std::string_view symbols) {
          symbols.find(token.text) != std::string_view::npos;
 }
 
+// Returns the place of the token after the statement whose name's "[" is at
+// `next`. Its colon and its separator are optional.
+size_t SkipExtension(const std::vector<Token>& tokens, size_t next) {
+  const auto skip = [&](std::string_view symbols) {
+    if (IsOneOf(tokens[next], symbols)) ++next;
+  };
+  const auto skip_token_or_group = [&] {
+    for (int depth = 0; tokens[next].type != Tokenizer::TYPE_END;) {
+      if (IsOneOf(tokens[next], "[{<")) ++depth;
+      if (IsOneOf(tokens[next++], "]}>")) --depth;
+      if (depth <= 0) break;
+    }
+  };
+  skip_token_or_group();
+  skip(":");
+  skip("-");
+  do {
+    skip_token_or_group();
+  } while (tokens[next].type == Tokenizer::TYPE_STRING);
+  skip(",;");
+  return next;
+}
+
 class Scanner {
  public:
   Scanner(std::string_view text, const Descriptor* root)
@@ -158,6 +181,30 @@ class Scanner {
 Outline MakeOutline(std::string_view text, const Descriptor* root,
                     TextPoint stop) {
   return Scanner(text, root).Run(stop);
+}
+
+std::string BlankExtensions(std::string text) {
+  // Without tabs, a column is a number of bytes.
+  std::replace(text.begin(), text.end(), '\t', ' ');
+  std::vector<size_t> line_starts{0};
+  for (size_t i = 0; i < text.size(); ++i)
+    if (text[i] == '\n') line_starts.push_back(i + 1);
+
+  const std::vector<Token> tokens = Tokenize(text);
+  for (size_t i = 0; tokens[i].type != Tokenizer::TYPE_END;) {
+    // After a colon, a bracket opens a list.
+    if (!IsOneOf(tokens[i], "[") || (i > 0 && IsOneOf(tokens[i - 1], ":")) ||
+        tokens[i + 1].type != Tokenizer::TYPE_IDENTIFIER) {
+      ++i;
+      continue;
+    }
+    for (const size_t end = SkipExtension(tokens, i); i < end; ++i) {
+      const size_t size = tokens[i].text.size();
+      text.replace(line_starts[tokens[i].line] + tokens[i].column, size, size,
+                   ' ');
+    }
+  }
+  return text;
 }
 
 }  // namespace singa

@@ -40,6 +40,9 @@ struct Outline {
 Outline MakeOutline(std::string_view text,
                     const google::protobuf::Descriptor* root, TextPoint stop);
 
+// `text` with spaces in place of each extension and its value.
+std::string BlankExtensions(std::string text);
+
 }  // namespace singa
 
 #endif  // SINGA_CONFIG_OUTLINE_H_

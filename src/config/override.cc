@@ -74,11 +74,11 @@ class Merger {
       positions_.Set(target, "", patch_positions_.Get(patch, ""));
     for (const Field* field : AllFields(patch)) {
       // A field counts if it has a place: `gpu: []` has no value.
-      auto places = patch_positions_.Get(patch, field->name());
+      auto places = patch_positions_.Get(patch, WrittenName(field));
       if (places.empty() ||
-          std::count(skipped.begin(), skipped.end(), field->name()) > 0)
+          std::count(skipped.begin(), skipped.end(), WrittenName(field)) > 0)
         continue;
-      positions_.Set(target, field->name(), std::move(places));
+      positions_.Set(target, WrittenName(field), std::move(places));
       if (field->message_type() == nullptr || field->is_repeated()) {
         ReplaceValues(patch, field, target);
       } else {

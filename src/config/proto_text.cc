@@ -11,6 +11,7 @@
 #include "base/input_file.h"
 #include "base/text.h"
 #include "config/mistakes.h"
+#include "config/outline.h"
 #include "config/parse_error.h"
 
 namespace singa {
@@ -53,12 +54,13 @@ void RecordPositions(const ProtoMessage& message,
                      const TextFormat::ParseInfoTree& tree,
                      Positions& positions) {
   for (const Field* field : AllFields(message)) {
-    positions.Set(message, field->name(),
+    positions.Set(message, WrittenName(field),
                   PlacesOf(field, tree, positions.source_name()));
     if (field->message_type() == nullptr) continue;
     for (int i = 0; i < CountOf(message, field); ++i) {
       const ProtoMessage& child = ChildOf(message, field, i);
-      positions.Set(child, "", {positions.Where(message, field->name(), i)});
+      positions.Set(child, "",
+                    {positions.Where(message, WrittenName(field), i)});
       RecordPositions(
           child, *tree.GetTreeForNested(field, field->is_repeated() ? i : -1),
           positions);
@@ -99,6 +101,11 @@ Positions ParseProtoText(std::string_view text, const std::string& source_name,
   Positions positions(source_name);
   RecordPositions(message, tree, positions);
   return positions;
+}
+
+std::string WithoutExtensions(std::string_view text,
+                              const std::string& source_name) {
+  return BlankExtensions(PlainText(text, source_name));
 }
 
 }  // namespace singa

@@ -23,6 +23,11 @@ std::string ReadTextFile(const std::string& path);
 Positions ParseProtoText(std::string_view text, const std::string& source_name,
                          ProtoMessage& message);
 
+// `text` with its other fields on the lines where they were, for a program that
+// may not know its extensions. Throws InputError.
+std::string WithoutExtensions(std::string_view text,
+                              const std::string& source_name);
+
 }  // namespace singa
 
 #endif  // SINGA_CONFIG_PROTO_TEXT_H_

@@ -188,12 +188,13 @@ void CheckRanges(const Job& job) {
           for (int i = 0; i < CountOf(message, field); ++i) {
             const double value = NumberOf(message, field, i);
             if (range->second.holds(value)) continue;
-            throw job.Error(message, field->name(),
-                            fmt::format("{} is {}{}, but must be {}.",
-                                        field->name(), NumberText(field, value),
-                                        label.empty() ? "" : " in " + label,
-                                        range->second.words),
-                            i);
+            throw job.Error(
+                message, WrittenName(field),
+                fmt::format("{} is {}{}, but must be {}.", WrittenName(field),
+                            NumberText(field, value),
+                            label.empty() ? "" : " in " + label,
+                            range->second.words),
+                i);
           }
         }
       });

@@ -18,7 +18,7 @@ void CheckRequiredFields(const Job& job, const ProtoMessage& message,
     throw job.Error(message, "",
                     fmt::format("{0} lacks the required field {1}. Add {1}: "
                                 "VALUE to it.",
-                                label, field->name()));
+                                label, WrittenName(field)));
   }
 }
 
@@ -104,6 +104,15 @@ void Check(const Job& job, const ConvolutionProto& conf,
 
 void Check(const Job& job, const ParamProto& param, const std::string& label) {
   CheckNameEncoding(job, param);
+  if (param.has_user_type() || param.type() != kParam) {
+    const char* const field = param.has_user_type() ? "user_type" : "type";
+    throw job.Error(
+        param, field,
+        fmt::format("{} asks for a user's type of parameter, and there are "
+                    "none. Remove its {}; for an initialiser of your own, "
+                    "write init {{ user_type: \"NAME\" }}",
+                    label, field));
+  }
   if (param.name().find(':') != std::string::npos ||
       param.name() == "__metadata__") {
     throw job.Error(param, "name",
