@@ -19,8 +19,10 @@ using Dimensions = std::vector<int64_t>;
 
 // What a layer is set up for.
 struct LayerContext {
-  const LayerProto& conf;  // With your extensions. It outlives the layer.
-  Phase phase = kTrain;    // kTrain, kVal or kTest.
+  // Both have your extensions, and outlive the layer.
+  const JobProto& job;
+  const LayerProto& conf;
+  Phase phase = kTrain;              // kTrain, kVal or kTest.
   std::vector<Dimensions> inputs{};  // By source.
   int64_t steps = 1;                 // Its unroll_len.
   // Where row 0 is among the rows of the whole batch, and how many those are. A

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <exception>
+
 #include "base/text.h"
 
 namespace singa {
@@ -21,6 +23,16 @@ InputError NotRegistered(const Job& job, const google::protobuf::Message& conf,
                   "program that registers it (docs/api.md), or replace it by a "
                   "built-in type, such as `{}`.{}",
                   field, name, others, built_in, Suggest(name, known)));
+}
+
+std::string CaughtText() {
+  try {
+    throw;
+  } catch (const std::exception& error) {
+    return error.what();
+  } catch (...) {
+    return "it threw something that is no std::exception, and so has no text";
+  }
 }
 
 }  // namespace singa

@@ -3,7 +3,6 @@
 #ifndef SINGA_CONFIG_USER_TYPES_H_
 #define SINGA_CONFIG_USER_TYPES_H_
 
-#include <exception>
 #include <map>
 #include <string>
 #include <vector>
@@ -48,15 +47,18 @@ const T& FindRegistered(const std::map<std::string, T>& registered,
   throw NotRegistered(job, conf, field, name, known, built_in);
 }
 
+// What the exception that is being handled says, whatever its type.
+std::string CaughtText();
+
 // Runs a user's code, which is the `kind` of thing called `name`, and turns
 // what it throws into a RunError.
 auto CallUser(std::string_view kind, const std::string& name,
               const auto& call) {
   try {
     return call();
-  } catch (const std::exception& error) {
+  } catch (...) {
     throw RunError(std::string(kind) + " \"" + name +
-                   "\" failed: " + error.what());
+                   "\" failed: " + CaughtText());
   }
 }
 

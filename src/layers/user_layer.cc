@@ -14,11 +14,11 @@ namespace {
 
 LayerDescription Describe(const LayerSetup& setup, UserLayer& layer) {
   try {
-    return layer.Setup({setup.conf, setup.phase, setup.inputs, setup.steps,
-                        setup.part.first,
+    return layer.Setup({setup.job.proto(), setup.conf, setup.phase,
+                        setup.inputs, setup.steps, setup.part.first,
                         setup.inputs.empty() ? 0 : setup.part.whole});
-  } catch (const std::exception& error) {
-    throw setup.Error("", error.what());
+  } catch (...) {
+    throw setup.Error("", CaughtText());
   }
 }
 
@@ -196,7 +196,12 @@ std::unique_ptr<Layer> MakeUserLayer(const LayerSetup& setup) {
   const auto& make = FindRegistered(
       setup.job.user_types().layers, setup.job, setup.conf, "user_type",
       setup.conf.user_type(), "type: kInnerProduct");
-  std::unique_ptr<UserLayer> layer = CallUser("layer", setup.conf.name(), make);
+  std::unique_ptr<UserLayer> layer;
+  try {
+    layer = make();
+  } catch (...) {
+    throw setup.Error("", CaughtText());
+  }
   if (!layer)
     throw setup.Error(
         "user_type",

@@ -38,8 +38,8 @@ std::function<float(int64_t)> UserValues(const Job& job,
     try {
       value = user(conf, {name, shape, fan_in, index, key.Uniform(index),
                           other.Normal(index)});
-    } catch (const std::exception& error) {
-      throw refuse(error.what());
+    } catch (...) {
+      throw refuse(CaughtText());
     }
     if (!std::isfinite(value)) throw refuse("the value is not finite");
     return value;

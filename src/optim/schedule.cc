@@ -1,7 +1,11 @@
 #include "optim/schedule.h"
 
+#include <fmt/core.h>
+
 #include <cmath>
+#include <limits>
 #include <numbers>
+#include <stdexcept>
 
 #include "config/user_types.h"
 
@@ -19,6 +23,17 @@ double TableRate(const FixedStepProto& table, int64_t step) {
   int entry = table.step_size() - 1;
   while (entry > 0 && step < table.step(entry)) --entry;
   return table.step_lr(entry);
+}
+
+double UserRate(const UserSchedule& schedule, const LRGenProto& conf,
+                int64_t step) {
+  return CallUser("the schedule", conf.user_type(), [&] {
+    const double rate = schedule(conf, step);
+    if (rate >= 0 && rate <= std::numeric_limits<float>::max()) return rate;
+    throw std::range_error(fmt::format(
+        "it gave the rate {} at step {}. Return a finite one, of 0 or more.",
+        rate, step));
+  });
 }
 
 }  // namespace
@@ -41,9 +56,7 @@ float Schedule::Rate(int64_t step) const {
 }
 
 double Schedule::RateWithoutWarmup(int64_t step) const {
-  if (user_ != nullptr)
-    return CallUser("the schedule", conf_.user_type(),
-                    [&] { return (*user_)(conf_, step); });
+  if (user_ != nullptr) return UserRate(*user_, conf_, step);
   const double base = conf_.base_lr();
   const auto time = static_cast<double>(step);
   switch (conf_.type()) {

@@ -203,7 +203,8 @@ RunPlan PlanWorker(const Job& job, const RunPlan& whole,
   plan.params = whole.params;
   plan.updates_pieces = whole.updates_pieces;
   plan.state_count = whole.state_count;
-  plan.algorithm = whole.algorithm;
+  // The others of a group have no layer to run it on.
+  if (role.index == 0) plan.algorithm = whole.algorithm;
   plan.train = PlanPart(job, whole.train.value(), plan);
   if (role.group != 0) return plan;
   if (whole.validation)

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <stdexcept>
+#include <utility>
 
 #include "base/text.h"
 
@@ -35,11 +36,16 @@ void AlgorithmRunner::Run(int64_t step, const StepState& state) {
   state_ = state;
   passes_ = 0;
   net_.Run(Net::Section::kBeforePasses, state);
-  CallUser("the algorithm", conf_.user_alg(), [this] {
-    algorithm_(conf_, *this);
-    if (passes_ == 0)
-      throw std::logic_error("it never called ComputeGradients");
-  });
+  try {
+    CallUser("the algorithm", conf_.user_alg(), [this] {
+      algorithm_(conf_, *this);
+      if (passes_ == 0)
+        throw std::logic_error("it never called ComputeGradients");
+    });
+  } catch (const RunError&) {
+    if (!failure_) throw;
+  }
+  if (failure_) std::rethrow_exception(failure_);
   for (const auto& [param, values] : originals_)
     store_.Write(param, 0, 0, values);
   originals_.clear();
@@ -47,12 +53,18 @@ void AlgorithmRunner::Run(int64_t step, const StepState& state) {
 }
 
 double AlgorithmRunner::ComputeGradients() {
+  if (failure_) std::rethrow_exception(failure_);
   std::vector<MetricTotal> totals(plan_.metrics.size());
   for (size_t i = 0; i < totals.size(); ++i) {
     totals[i] = net_.Metric(i);
     net_.SetMetric(i, {});
   }
-  net_.Run(Net::Section::kPasses, state_);
+  try {
+    net_.Run(Net::Section::kPasses, state_);
+  } catch (...) {
+    failure_ = std::current_exception();
+    throw;
+  }
   double loss = 0;
   for (size_t i = 0; i < totals.size(); ++i) {
     const MetricTotal terms = net_.Metric(i);

@@ -3,6 +3,7 @@
 #ifndef SINGA_TRAIN_USER_ALGORITHM_H_
 #define SINGA_TRAIN_USER_ALGORITHM_H_
 
+#include <exception>
 #include <map>
 #include <string>
 #include <vector>
@@ -55,6 +56,8 @@ class AlgorithmRunner final : public TrainingStep {
   int64_t step_ = 0;
   StepState state_;
   int passes_ = 0;
+  // Of a pass. It ends the job as it is, even if the algorithm catches it.
+  std::exception_ptr failure_;
   std::map<int, std::vector<float>> originals_;  // Of the values that were set.
 };
 
