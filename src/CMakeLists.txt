@@ -32,6 +32,13 @@ set_source_files_properties(data/element.cc data/normalizer.cc exchange/bfloat16
                             PROPERTIES COMPILE_OPTIONS -O3)
 target_include_directories(singa_config PUBLIC "${PROJECT_SOURCE_DIR}/include")
 
+# For users' programs, which see only the public headers and the schema.
+add_library(singa_api INTERFACE)
+add_library(singa::singa ALIAS singa_api)
+target_compile_features(singa_api INTERFACE cxx_std_20)
+target_include_directories(singa_api INTERFACE "${PROJECT_SOURCE_DIR}/include")
+target_link_libraries(singa_api INTERFACE $<LINK_ONLY:singa_driver> singa_proto)
+
 add_executable(singa cli/main.cc)
 target_link_libraries(singa PRIVATE singa_cli singa_device_loader)
 set_target_properties(singa PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${SINGA_OUTPUT_DIR}")

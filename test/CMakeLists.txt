@@ -63,6 +63,7 @@ endfunction()
 singa_python_test(e2e -m unittest discover --start-directory e2e --top-level-directory .)
 singa_python_test(speech_example data/speech_example_test.py)
 singa_python_test(split_examples data/split_examples_test.py)
+singa_python_test(char_rnn_rbm_examples data/char_rnn_rbm_examples_test.py)
 singa_python_test(bench_scripts bench/scripts_test.py)
 if(NOT SINGA_SANITIZE AND CMAKE_BUILD_TYPE STREQUAL "Release")
   singa_python_test(pack pack_test.py "${PROJECT_BINARY_DIR}")
@@ -82,9 +83,11 @@ singa_python_test(hosts_cluster -m hosts.isolated -m unittest hosts.test_cluster
 set_tests_properties(hosts_cluster PROPERTIES SKIP_RETURN_CODE 77)
 
 # The same program with simulated GPUs behind `gpu:`.
-add_executable(singa_simulated accelerator/main.cc accelerator/simulated_gpu.cc)
-target_include_directories(singa_simulated PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
-target_link_libraries(singa_simulated PRIVATE singa_cli)
+add_library(singa_simulated_gpus OBJECT accelerator/platform.cc accelerator/simulated_gpu.cc)
+target_include_directories(singa_simulated_gpus PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
+target_link_libraries(singa_simulated_gpus PRIVATE singa_device_cpu singa_device_loader)
+add_executable(singa_simulated ../src/cli/main.cc)
+target_link_libraries(singa_simulated PRIVATE singa_simulated_gpus singa_cli singa_device_loader)
 singa_test(bench singa_transfer_benchmark singa_device_cpu)
 target_sources(bench_test PRIVATE accelerator/simulated_gpu.cc)
 foreach(peer_access 0 1)
@@ -100,6 +103,17 @@ foreach(topic synchronous downpour hogwild partitioned traffic failures)
 endforeach()
 set_property(TEST gpus_synchronous gpus_downpour APPEND PROPERTY LABELS tsan)
 
+# Users' programs. The first has simulated GPUs too.
+singa_add_program(api_program SOURCES api/main.cc PROTOS api/options.proto)
+target_link_libraries(api_program PRIVATE singa_simulated_gpus)
+foreach(topic types jobs)
+  singa_python_test(api_${topic} -m unittest api.test_${topic})
+  set_tests_properties(api_${topic} PROPERTIES
+    ENVIRONMENT "SINGA=$<TARGET_FILE:api_program>;PLAIN_SINGA=$<TARGET_FILE:singa>")
+endforeach()
+singa_python_test(api_rnnlm -m unittest api.test_rnnlm)
+set_tests_properties(api_rnnlm PROPERTIES ENVIRONMENT "SINGA=$<TARGET_FILE:rnnlm>")
+
 if(TARGET singa_cuda_stand_in)
   add_executable(singa_stand_in cuda/program/main.cc)
   target_link_libraries(singa_stand_in PRIVATE singa_cli singa_cuda_stand_in)
@@ -107,6 +121,11 @@ if(TARGET singa_cuda_stand_in)
     singa_python_test(stand_in_reference_${layout} check_reference.py $<TARGET_FILE:singa_stand_in> --layouts ${layout})
   endforeach()
 endif()
+
+foreach(topic sequences rbm layouts gpus generation outputs layer_types mistakes)
+  singa_python_test(models_${topic} -m unittest models.test_${topic})
+endforeach()
+set_tests_properties(models_gpus PROPERTIES ENVIRONMENT "SINGA=$<TARGET_FILE:singa_simulated>")
 
 # For ThreadSanitizer builds, in every test above.
 get_directory_property(tests TESTS)

@@ -21,7 +21,7 @@ HOST_SERVERS = " gpu: [0, 1] " + SEPARATE_SERVERS
 
 
 def simulating(**settings):
-    """An environment with the settings that test/accelerator/main.cc lists."""
+    """An environment with the settings that test/accelerator/platform.cc lists."""
     return os.environ | {
         f"SINGA_SIMULATED_{name.upper()}": str(value)
         for name, value in settings.items()

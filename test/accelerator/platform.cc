@@ -1,5 +1,6 @@
-// singa with four simulated GPUs behind `gpu:`. It is for tests alone, and what
-// it does says nothing about hardware. Each process logs its Counts at the end.
+// Puts four simulated GPUs behind `gpu:`, in a program that links this in place
+// of the CUDA loader. It is for tests alone, and what it does says nothing
+// about hardware. Each process logs its Counts at the end.
 //
 // These variables of the environment hold numbers, after SINGA_SIMULATED_:
 //   PEER_ACCESS         0 for none
@@ -14,7 +15,7 @@
 #include <string>
 
 #include "accelerator/simulated_gpu.h"
-#include "cli/program.h"
+#include "device/loader/cuda_loader.h"
 
 namespace singa::simulated {
 namespace {
@@ -66,11 +67,9 @@ class Platform final : public GpuPlatform {
   Machine machine_;
 };
 
-std::unique_ptr<GpuPlatform> Load() { return std::make_unique<Platform>(); }
-
 }  // namespace
 }  // namespace singa::simulated
 
-int main(int argc, char** argv) {
-  return singa::RunProgram({argv + 1, argv + argc}, singa::simulated::Load);
+std::unique_ptr<singa::GpuPlatform> singa::LoadCuda() {
+  return std::make_unique<simulated::Platform>();
 }
