@@ -22,9 +22,9 @@ class VisibleLayer final : public Layer {
     if (setup.phase == kTrain && !setup.job.is_contrastive()) {
       throw setup.Error(
           "type",
-          "an RBM is trained by contrastive divergence. Write train_one_batch "
-          "{ "
-          "alg: kCD }, or use its parameters in a kInnerProduct.");
+          "an RBM is trained by contrastive divergence. Write "
+          "train_one_batch { alg: kCD }, or use its parameters in a "
+          "kInnerProduct.");
     }
     const int64_t units = CountValues(setup.inputs[0]) / setup.inputs[0][0];
     traits_ = {.outputs = {{setup.inputs[0][0], units}},
