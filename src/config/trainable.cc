@@ -9,8 +9,8 @@ void CheckTrainable(const Job& job) {
   if (!proto.has_train_steps() && !proto.has_updater() &&
       proto.has_test_steps()) {
     throw job.Error(proto, "",
-                    "the job has test_steps, but neither train_steps nor an "
-                    "updater. Run it with -test, or add those two to train it");
+                    "the job lacks train_steps and an updater. Run it with "
+                    "-test, or add those two to train it");
   }
   if (!proto.has_train_steps()) {
     throw job.Error(proto, "",

@@ -180,7 +180,8 @@ TEST(TrainableTest, NamesWhatIsMissing) {
     return InputErrorOf([&] { CheckTrainable(job); });
   };
   EXPECT_EQ(error_of(kSampleJob), "no error");
-  EXPECT_THAT(error_of("test_steps: 1"), HasSubstr("lacks train_steps"));
+  EXPECT_THAT(error_of("seed: 1"), HasSubstr("lacks train_steps"));
+  EXPECT_THAT(error_of("test_steps: 1"), HasSubstr("Run it with -test"));
   EXPECT_THAT(error_of("train_steps: 1 step: 2"), HasSubstr("step is 2"));
   EXPECT_THAT(error_of("train_steps: 1"), HasSubstr("lacks an updater"));
   EXPECT_THAT(error_of("train_steps: 1\nupdater { type: kSGD }"),

@@ -124,7 +124,7 @@ class SynchronousTest(LayoutTest):
             'name: "fc" srclayers: "across"',
             more="partition_dim: 1",
         )
-        self.refuse(job, says=["ulimit -v", "partition_dim: 1"], preexec_fn=limit)
+        self.refuse(job, says=["ulimit -v", "more hosts"], preexec_fn=limit)
         self.run_job(job + cluster(nworkers_per_group=5), preexec_fn=limit)
         self.assertGreater(self.checkpoint(1).stat().st_size, 800e6)
 
@@ -175,7 +175,7 @@ class Bfloat16WireTest(LayoutTest):
 
     def test_resumes_bit_for_bit_from_a_periodic_checkpoint(self):
         layout = HYBRID + TWO_PROCESSES + ROUNDED
-        self.run_job(layout + "train_steps: 10")
+        self.run_job(layout + "train_steps: 20")
         self.run_job(layout, "-resume")
         self.assert_as_unbroken(STEPS, layout)
 
