@@ -122,7 +122,7 @@ if(TARGET singa_cuda_stand_in)
   endforeach()
 endif()
 
-foreach(topic sequences rbm layouts gpus generation outputs layer_types mistakes)
+foreach(topic sequences sequence_inputs rbm layouts gpus generation outputs layer_types mistakes)
   singa_python_test(models_${topic} -m unittest models.test_${topic})
 endforeach()
 set_tests_properties(models_gpus PROPERTIES ENVIRONMENT "SINGA=$<TARGET_FILE:singa_simulated>")

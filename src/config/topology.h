@@ -29,8 +29,7 @@ struct Topology {
   int workers_per_group = 1;
   int workers_per_process = 1;  // At most workers().
   // Divides worker_groups. It is 0 where workers make their own updates: for
-  // one
-  // worker, for Hogwild within one process, and with all_reduce.
+  // one worker, for Hogwild within one process, and with all_reduce.
   int server_groups = 1;
   int servers_per_group = 1;
   int servers_per_process = 1;

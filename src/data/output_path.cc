@@ -51,6 +51,12 @@ std::string OtherUse(const Job& job, const LayerProto& writer,
             SameFile(used / "data.mdb", path));
   };
   if (names(job.Where(job.proto()))) return "the job file";
+  // Of this job's workspace or another's.
+  const fs::path file = Resolved(path);
+  if (file.filename() == "metrics.jsonl") return "the name of a run's metrics";
+  if (file.extension() == ".safetensors" ||
+      file.parent_path().filename() == "checkpoint")
+    return "the name of a checkpoint";
   for (const std::string& checkpoint : job.proto().checkpoint_path()) {
     if (names(checkpoint)) return "a checkpoint_path";
   }

@@ -17,9 +17,8 @@ namespace singa {
 // Chunks keep the numbers that they have among all of the group's.
 class Shard {
  public:
-  // `in_place` is a whole trained row to keep the
-  // weights in, or empty for the shard to have its own. A `user` needs a host
-  // device.
+  // `in_place` is a whole trained row to keep the weights in, or empty for the
+  // shard to have its own. A `user` needs a host device.
   Shard(const Chunks& chunks, int server, const UpdateRule& rule,
         Device& device, std::span<float> in_place,
         std::optional<UserUpdate> user = {});

@@ -11,7 +11,8 @@ int64_t RequireVocabulary(const LayerSetup& setup, std::string_view options,
     throw setup.Error(
         "srclayers",
         fmt::format("its source {}, but {} takes one index for each sample and "
-                    "time step. Give it a source with one value in each row.",
+                    "time step. For a sequence of them, write its length as "
+                    "unroll_len, in the input layer too.",
                     setup.Source(0), LayerType_Name(setup.conf.type())));
   }
   const int64_t vocabulary = vocab_size > 0 ? vocab_size : setup.vocabulary;

@@ -23,6 +23,8 @@ struct TimeWiring {
   std::vector<int64_t> picks{0};
   // Whether the source's steps first become one, side by side along axis 1.
   bool joins = false;
+  // Whether the input has fewer steps, and the job does not say which it wants.
+  bool drops_the_rest = false;
 };
 
 // `exact` is LayerTraits::exact_outputs.

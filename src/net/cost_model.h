@@ -46,8 +46,7 @@ class CostModel {
   [[nodiscard]] double ComputeSeconds(int layer, const LayerSplit& split) const;
   Load LoadOf(const Move& move);
   // Each of `workers` in each group has `values` of a parameter: the same, or
-  // if
-  // `in_pieces` its own.
+  // if `in_pieces` its own.
   [[nodiscard]] Load LoadOfUpdate(double values, int workers,
                                   bool in_pieces) const;
 

@@ -130,8 +130,7 @@ class LayerPart final : public Work {
   }
 
   // Every worker keeps all running statistics and states, since a test net may
-  // be
-  // split in another way, and a checkpoint takes the first worker's.
+  // be split in another way, and a checkpoint takes the first worker's.
   void ShareStatistic(GroupEmitter& emitter, const ParamSpec& spec,
                       Tensor moved, Tensor stored) const {
     const std::optional<Move> move =

@@ -26,11 +26,14 @@ struct Edge {
 };
 
 // A layer that reads the labels or the values of an input as whole numbers
-// below `limit`.
+// below `limit`. With 0, any labels will do.
 struct ValueUse {
   std::string layer;
   int64_t limit = 0;
 };
+
+// The purpose of wiring that leaves the later time steps of a value unread.
+inline constexpr std::string_view kFirstSteps = "first time steps";
 
 // Shapes are those of the whole batch and of all features.
 struct LayerSummary {

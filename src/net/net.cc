@@ -181,6 +181,17 @@ void Net::SetInput(size_t input, std::span<const float> values,
   if (port.part.rows == 0) return;
 
   Write(port.values, values);
+  if (const int64_t rows =
+          port.labels
+              ? plan_.program.tensors[port.labels.id].bytes / kFloatBytes
+              : 0;
+      rows > std::ssize(labels)) {
+    repeated_labels_.clear();
+    for (const int32_t label : labels)
+      repeated_labels_.insert(repeated_labels_.end(), rows / labels.size(),
+                              label);
+    labels = repeated_labels_;
+  }
   if (port.labels)
     device_.Upload(labels.data(), std::ssize(std::as_bytes(labels)),
                    addresses_[port.labels.id]);

@@ -43,7 +43,9 @@ class Net {
   // What the constructor would allocate on `device`.
   static int64_t Bytes(const Plan& plan, Device& device);
 
-  // Sets all rows of Plan::inputs[input] for the next step.
+  // Sets all rows of Plan::inputs[input] for the next step. There is a label
+  // for
+  // each row, or one for all of a sample's.
   void SetInput(size_t input, std::span<const float> values,
                 std::span<const int32_t> labels);
 
@@ -85,6 +87,7 @@ class Net {
   Buffer scratch_;
   std::vector<void*> addresses_;
   std::array<std::vector<Replay>, 3> stages_;  // By Section.
+  std::vector<int32_t> repeated_labels_;
   std::vector<float> label_values_;
   std::vector<int64_t> metric_counts_;
 };

@@ -14,7 +14,7 @@ namespace singa {
 namespace {
 
 using Layers = std::vector<const LayerProto*>;
-using Sources = std::vector<std::vector<int>>;  // By place in Layers.
+using SourcePlaces = std::vector<std::vector<int>>;  // By place in Layers.
 
 InputError UnknownSource(const Job& job, Phase phase, const Layers& layers,
                          const LayerProto& layer, int index) {
@@ -41,7 +41,7 @@ InputError UnknownSource(const Job& job, Phase phase, const Layers& layers,
                    index);
 }
 
-Sources ResolveSources(const Job& job, Phase phase, const Layers& layers) {
+SourcePlaces ResolveSources(const Job& job, Phase phase, const Layers& layers) {
   std::map<std::string_view, int> places;
   for (const LayerProto* layer : layers) {
     const auto [first, added] = places.emplace(layer->name(), places.size());
@@ -53,7 +53,7 @@ Sources ResolveSources(const Job& job, Phase phase, const Layers& layers) {
                                 Phase_Name(phase), layer->name(),
                                 job.Where(*layers[first->second])));
   }
-  Sources sources(layers.size());
+  SourcePlaces sources(layers.size());
   for (size_t i = 0; i < layers.size(); ++i) {
     for (int j = 0; j < layers[i]->srclayers_size(); ++j) {
       const auto found = places.find(layers[i]->srclayers(j));
@@ -67,8 +67,8 @@ Sources ResolveSources(const Job& job, Phase phase, const Layers& layers) {
 
 // Every layer that could not be placed has such a source, so following those
 // ends in a cycle.
-InputError Cycle(const Job& job, const Layers& layers, const Sources& sources,
-                 const std::vector<bool>& placed) {
+InputError Cycle(const Job& job, const Layers& layers,
+                 const SourcePlaces& sources, const std::vector<bool>& placed) {
   const auto next = [&](int layer) {
     return *std::find_if(sources[layer].begin(), sources[layer].end(),
                          [&](int source) { return !placed[source]; });
@@ -122,7 +122,7 @@ std::vector<const LayerProto*> LayersOfPhase(const Job& job, Phase phase) {
                                 "`include`, or with `include: {0}`.",
                                 Phase_Name(phase)));
   }
-  const Sources sources = ResolveSources(job, phase, layers);
+  const SourcePlaces sources = ResolveSources(job, phase, layers);
 
   std::vector<std::vector<int>> consumers(layers.size());
   std::vector<size_t> awaited(layers.size());

@@ -33,8 +33,7 @@ class Spread {
   };
 
   // With one holder, all kinds are the same. Rows are divided as `samples` runs
-  // of
-  // equal length.
+  // of equal length.
   Spread(Kind kind, int holders, int64_t samples = 1)
       : kind_(holders == 1 ? Kind::kRows : kind),
         holders_(holders),

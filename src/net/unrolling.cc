@@ -28,6 +28,7 @@ TimeWiring OneToOne(const LayerSetup& setup, int index, int64_t source_steps) {
                     shift, setup.steps));
   }
   TimeWiring wiring = Repeat(source_steps, TimeWiring::kZeros, setup.steps);
+  wiring.drops_the_rest = setup.steps < source_steps;
   for (int64_t step = shift; step < setup.steps; ++step)
     wiring.picks[step] = source_steps > 1 ? step - shift : 0;
   return wiring;

@@ -44,8 +44,7 @@ std::string RemarkOn(const LayerSummary& layer, const LayerSplit& split,
     return split.copied
                ? fmt::format("read whole by {} of the workers", split.holders)
                : "";
-  if (!split.reason.empty())
-    return fmt::format("not as written: {}", split.reason);
+  if (!split.reason.empty()) return fmt::format("since {}", split.reason);
   if (split.split == Split::kWhole || split.holders == workers) return "";
   return fmt::format("on {} of the workers", split.holders);
 }

@@ -32,8 +32,7 @@ class PhaseRunner {
   // Gives the net the batch that is `ahead` batches past the place.
   void LoadBatch(int64_t ahead);
   // Resets the net's state unless that batch goes on from the last. It is not
-  // part
-  // of loading, since a pause may come between, and bring the stored state
+  // part of loading, since a pause may come between, and bring the stored state
   // back.
   void BeginBatch();
   // Runs a validation or test net on that batch, once it is loaded. The job has

@@ -9,7 +9,6 @@
 
 #include "layers/kinds.h"
 #include "layers/setup.h"
-#include "net/unrolling.h"
 
 namespace singa {
 namespace {
@@ -67,12 +66,13 @@ class Inspector {
   void Inspect(const PhasePlan& plan) {
     // A pass over the whole set is in file order, and has inputs of one size.
     if (plan.batches != kWholeSet && !plan.feeds.empty()) InspectPairing(plan);
-    for (const InputPort& input : plan.net.inputs) InspectSteps(*input.conf);
+
     if (plan.phase != kTrain) {
       for (const InputPort& input : plan.net.inputs)
         InspectScaling(*input.conf);
     }
     for (const LayerSummary& layer : plan.net.layers) {
+      InspectSteps(plan.net, layer);
       if (!layer.purpose.empty()) continue;
       const LayerType type = layer.conf->type();
       if (!layer.traits.reports && !layer.traits.is_loss)
@@ -109,19 +109,28 @@ class Inspector {
     }
   }
 
-  void InspectSteps(const LayerProto& text) {
-    const NetProto& net = job_.proto().neuralnet();
-    const auto reads_all = [&](const LayerProto& layer) {
-      return StepsOf(net, layer) >= text.char_rnn_conf().unroll_len();
-    };
-    if (text.type() != kCharRNN ||
-        std::any_of(net.layer().begin(), net.layer().end(), reads_all))
-      return;
-    Warn(text,
-         fmt::format(
-             "it gives {0} time steps, but no layer has as many, so the rest "
-             "of each window is skipped. Write unroll_len: {0} in neuralnet.",
-             text.char_rnn_conf().unroll_len()));
+  void InspectSteps(const Plan& net, const LayerSummary& layer) {
+    if (layer.sources.empty()) return;
+    const LayerSummary& source = net.layers[layer.sources[0].node];
+    const bool is_recurrent =
+        layer.purpose.empty() &&
+        (layer.conf->type() == kGRU || layer.conf->type() == kLSTM);
+    if (layer.purpose == kFirstSteps && !layer.sources[0].is_labels()) {
+      Warn(*layer.conf,
+           fmt::format(
+               "it reads only the first {0} of the {1} time steps of \"{2}\". "
+               "To read all, write unroll_len: {1} in neuralnet; to read the "
+               "last, unroll_conn_type: kUnrollFirstToLast.",
+               layer.traits.outputs[0][0] / layer.samples,
+               layer.rows_per_sample(), source.conf->name()));
+    } else if (is_recurrent && layer.rows_per_sample() > 1 &&
+               !source.purpose.empty() && source.rows_per_sample() == 1 &&
+               net.layers[source.sources[0].node].is_input) {
+      Warn(*layer.conf,
+           "it reads the same sample at every time step. To make the first "
+           "axis of `shape` the time, write its length as unroll_len in the "
+           "input layer too.");
+    }
   }
 
   void InspectScaling(const LayerProto& input) {

@@ -15,8 +15,7 @@ class RemoteOverseer final : public Overseer {
  public:
   // `mailbox` is that of `self`. The untrained row of `store` goes along with
   // each arrival, and comes back with the release. While the worker waits, rank
-  // 0
-  // may read and write its pieces.
+  // 0 may read and write its pieces.
   RemoteOverseer(const JobProto& job, Mailbox& mailbox, MemberId self,
                  ParamStore& store)
       : job_(job), mailbox_(mailbox), self_(self), store_(store) {}

@@ -57,28 +57,35 @@ PlanRequest RequestOf(const Job& job, const RunPlan& run, Phase phase,
   return request;
 }
 
-InputSignature SignatureOf(const Feed& feed) {
-  if (feed.steps() > 0)
-    return {
-        {feed.batch_size() * feed.steps(), 1}, feed.has_labels(), feed.steps()};
+// The first axis of a sample is time in a text, and where the layer writes its
+// length as unroll_len.
+InputSignature SignatureOf(const LayerProto& layer, const Feed& feed) {
   Shape shape = feed.sample_shape();
-  shape.insert(shape.begin(), feed.batch_size());
-  return {shape, feed.has_labels()};
+  if (feed.steps() == 0 &&
+      (layer.unroll_len() == 1 || layer.unroll_len() != shape[0])) {
+    shape.insert(shape.begin(), feed.batch_size());
+    return {shape, feed.has_labels()};
+  }
+  const int64_t steps = shape[0];
+  shape[0] *= feed.batch_size();
+  if (shape.size() == 1) shape.push_back(1);
+  return {shape, feed.has_labels(), steps};
 }
 
 using Feeds = std::map<std::string, std::unique_ptr<Feed>>;  // By layer.
 
 std::vector<float> MeanOf(const Job& job, const LayerProto& layer,
-                          const Feeds& feeds) {
+                          const PlanRequest& request) {
   if (layer.rgbimage_conf().meanfile().empty()) return {};
-  if (layer.srclayers_size() != 1 || !feeds.contains(layer.srclayers(0))) {
+  if (layer.srclayers_size() != 1 ||
+      !request.inputs.contains(layer.srclayers(0))) {
     throw job.Error(layer, "srclayers",
                     fmt::format("layer \"{}\": with a meanfile, its one source "
                                 "must be an input layer",
                                 layer.name()));
   }
   const ImageShape image =
-      ImageShape::Of(SignatureOf(*feeds.at(layer.srclayers(0))).shape);
+      ImageShape::Of(request.inputs.at(layer.srclayers(0)).shape);
   return ReadMeanImage(job, layer, {image.channels, image.height, image.width});
 }
 
@@ -88,10 +95,10 @@ Feeds OpenData(const Job& job, PlanRequest& request) {
   for (const LayerProto* layer : LayersOfPhase(job, request.phase)) {
     if (IsFeedLayer(*layer)) {
       const Feed& feed = *(feeds[layer->name()] = Feed::Open(job, *layer));
-      request.inputs[layer->name()] = SignatureOf(feed);
+      request.inputs[layer->name()] = SignatureOf(*layer, feed);
       request.vocabulary = std::max(request.vocabulary, feed.vocabulary());
     } else if (layer->type() == kRGBImage) {
-      request.means[layer->name()] = MeanOf(job, *layer, feeds);
+      request.means[layer->name()] = MeanOf(job, *layer, request);
     }
   }
   return feeds;
@@ -107,8 +114,10 @@ PhasePlan PlanPhase(const Job& job, Phase phase, int64_t batches,
   for (const InputPort& input : plan.net.inputs) {
     const Feed& feed =
         *plan.feeds.emplace_back(std::move(feeds.at(input.conf->name())));
-    for (const ValueUse& use : input.label_uses)
-      feed.CheckLabels(use.limit, use.layer);
+    for (const ValueUse& use : input.label_uses) {
+      if (use.limit > 0 || !feed.has_labels())
+        feed.CheckLabels(use.limit, use.layer);
+    }
     for (const ValueUse& use : input.index_uses)
       feed.CheckIndices(use.limit, use.layer);
   }

@@ -53,8 +53,7 @@ struct RunPlan {
   WorkerRole role;
   ParamTable params;
   // Whether a worker updates the parameters that are not in pieces, and those
-  // that
-  // are. Otherwise it leaves their gradients for its Exchange.
+  // that are. Otherwise it leaves their gradients for its Exchange.
   bool updates_locally = true;
   bool updates_pieces = true;
 

@@ -20,7 +20,7 @@ using ::testing::StartsWith;
 
 using Entries = std::vector<std::pair<std::string, std::string>>;
 
-void WriteLmdb(Entries entries) {
+void WriteLmdb(const Entries& entries) {
   fs::remove_all("db");
   fs::create_directory("db");
   MDB_env* env = nullptr;
@@ -31,7 +31,7 @@ void WriteLmdb(Entries entries) {
   ASSERT_EQ(mdb_env_open(env, "db", MDB_NOLOCK | MDB_NOSYNC, 0644), 0);
   ASSERT_EQ(mdb_txn_begin(env, nullptr, 0, &transaction), 0);
   ASSERT_EQ(mdb_dbi_open(transaction, nullptr, 0, &database), 0);
-  for (auto& [name, bytes] : entries) {
+  for (auto [name, bytes] : entries) {
     MDB_val key{name.size(), name.data()};
     MDB_val value{bytes.size(), bytes.data()};
     ASSERT_EQ(mdb_put(transaction, database, &key, &value, 0), 0);

@@ -105,6 +105,10 @@ TEST_P(SampleWriterTest, RefusesAFileThatItCannotOrMustNotWrite) {
   EXPECT_THAT(PathError("shard.dat"), HasSubstr("of layer \"old\""));
   EXPECT_THAT(PathError("model"), HasSubstr("a checkpoint_path"));
   EXPECT_THAT(PathError("job.conf"), HasSubstr("the job file"));
+  fs::create_directory("checkpoint");
+  for (const char* path : {"checkpoint/step9-worker0", "best.safetensors"})
+    EXPECT_THAT(PathError(path), HasSubstr("name of a checkpoint"));
+  EXPECT_THAT(PathError("metrics.jsonl"), HasSubstr("a run's metrics"));
 
   ASSERT_EQ(mkfifo("pipe", 0600), 0);
   EXPECT_THAT(PathError("pipe"), HasSubstr("a pipe or device"));

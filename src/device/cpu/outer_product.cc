@@ -103,7 +103,7 @@ class OuterProductKernel {
         .a_depth = {kSliverWidth},
         .b = {packed_.At(frame) +
               blocks_.PackedBlock(blocks_.ColumnBlock(task), depth_block)},
-        .prefetcher = &prefetcher};
+        .prefetcher = last ? &prefetcher : nullptr};
     const Pieces tiles{rows.size(), kTileRows};
     for (int64_t tile = 0; tile < tiles.size(); ++tile) {
       const int64_t first =

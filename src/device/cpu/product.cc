@@ -146,16 +146,21 @@ void Multiply(const Product& p) {
 }
 
 void Pack(ConstRows from, int64_t depth, int64_t columns, float* packed) {
-  ForEachPanel(
-      depth, columns, [=](int64_t column, int64_t width, int64_t panel) {
-        const Rows to{packed + panel, width};
-        for (int64_t k = 0; k < depth; ++k) {
-          ForEachVector(std::min(width, columns - column),
-                        [=](int64_t j, auto lanes) {
-                          StoreVec(lanes.Load(from[k] + column + j), to[k] + j);
-                        });
-        }
-      });
+  // A few rows at a time, so that the CPU sees each read from left to right.
+  constexpr int64_t kRowsAtOnce = 4;
+  for (int64_t first = 0; first < depth; first += kRowsAtOnce) {
+    ForEachPanel(
+        depth, columns, [=](int64_t column, int64_t width, int64_t panel) {
+          const Rows to{packed + panel, width};
+          for (int64_t k = first; k < std::min(depth, first + kRowsAtOnce);
+               ++k) {
+            ForEachVector(
+                std::min(width, columns - column), [=](int64_t j, auto lanes) {
+                  StoreVec(lanes.Load(from[k] + column + j), to[k] + j);
+                });
+          }
+        });
+  }
 }
 
 void PackTransposed(ConstRows from, int64_t depth, int64_t columns,

@@ -1,0 +1,79 @@
+// What the names in srclayers stand for, and how they become a layer's inputs.
+
+#ifndef SINGA_NET_SOURCES_H_
+#define SINGA_NET_SOURCES_H_
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "layers/time_wiring.h"
+#include "net/passes.h"
+
+namespace singa {
+
+// It follows a graph that grows in net order, and adds the nodes that wire time
+// steps. Its calls throw InputError.
+class Sources {
+ public:
+  struct Source {
+    [[nodiscard]] int64_t samples() const { return shape[0] / steps; }
+
+    const LayerProto* conf = nullptr;
+    Edge values{};
+    Shape shape{};  // Empty if it has no output.
+    int64_t steps = 1;
+    // An input layer, a kLabel and a kRNNLabel have labels, those of node
+    // `input`. A layer that passes on their values has only `input`.
+    std::optional<Edge> labels{};
+    int input = -1;
+    bool values_are_labels = false;
+  };
+  // One input of a layer, before its wiring is in the graph.
+  struct Input {
+    Source source;
+    TimeWiring wiring;
+  };
+
+  // Both must outlive this.
+  Sources(Graph& graph, const PlanRequest& request)
+      : graph_(graph), request_(request) {}
+
+  // These two give `setup` the names and shapes of its inputs.
+  std::vector<Input> Connect(LayerSetup& setup);
+  Input ConnectLastStep(LayerSetup& setup, const std::string& name);
+
+  // Gives `node` its edges, once its traits say what it needs of each input.
+  void WireInputs(Node& node, const std::vector<Input>& inputs);
+
+  // Makes the last node of the graph, which read `inputs`, known by its name.
+  void NameLastNode(const std::vector<Input>& inputs);
+  // A kLabel or kRNNLabel is only another name for the labels of its input.
+  void NameLabels(const LayerSetup& setup, const Input& input);
+
+  [[nodiscard]] bool Has(const std::string& name) const {
+    return named_.contains(name);
+  }
+
+ private:
+  Source Take(const LayerSetup& setup, const std::string& name);
+  void Offer(const Input& input, LayerSetup& setup) const;
+  [[nodiscard]] bool IsLabelledInput(const Input& input) const;
+  // Whether the data has labels, and whether they or its indices are below a
+  // limit, is for the data to say. These two note the question: see ValueUse.
+  Edge WireLabels(const LayerSetup& reader, const Input& input,
+                  int64_t classes);
+  void NoteIndices(const LayerSetup& reader, const Input& input, int64_t limit);
+  Edge Wire(const LayerSetup& reader, Edge source, const Shape& shape,
+            const TimeWiring& wiring);
+
+  Graph& graph_;
+  const PlanRequest& request_;
+  std::map<std::string_view, Source> named_;
+};
+
+}  // namespace singa
+
+#endif  // SINGA_NET_SOURCES_H_
