@@ -3,7 +3,7 @@
 #ifndef SINGA_NET_LAYER_SUMMARY_H_
 #define SINGA_NET_LAYER_SUMMARY_H_
 
-#include <compare>
+#include <tuple>
 #include <vector>
 
 #include "layers/layer.h"
@@ -19,7 +19,10 @@ struct Edge {
   static constexpr int kLabelValues = -2;
 
   [[nodiscard]] bool is_labels() const { return output < 0; }
-  auto operator<=>(const Edge&) const = default;
+  bool operator==(const Edge&) const = default;
+  bool operator<(const Edge& other) const {
+    return std::tie(node, output) < std::tie(other.node, other.output);
+  }
 
   int node = 0;
   int output = 0;

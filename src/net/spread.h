@@ -3,8 +3,8 @@
 #ifndef SINGA_NET_SPREAD_H_
 #define SINGA_NET_SPREAD_H_
 
-#include <compare>
 #include <cstdint>
+#include <tuple>
 
 #include "base/shape.h"
 
@@ -44,7 +44,11 @@ class Spread {
   // What `count` workers from `worker` on have among them.
   [[nodiscard]] Block BlockOf(const Shape& whole, int worker,
                               int count = 1) const;
-  auto operator<=>(const Spread&) const = default;
+  bool operator==(const Spread&) const = default;
+  bool operator<(const Spread& other) const {
+    return std::tie(kind_, holders_, samples_) <
+           std::tie(other.kind_, other.holders_, other.samples_);
+  }
 
  private:
   Kind kind_;
