@@ -11,8 +11,8 @@
 
 namespace singa {
 
-// Throws InputError, with a remedy, if the job needs an algorithm or a
-// transport that this build lacks. `workers` is how many will run.
+// Throws InputError, with a remedy, if the job needs a transport that this
+// build lacks. `workers` is how many will run.
 void RequireSupported(const Job& job, int workers);
 
 // What `threads` comes to for each of the `workers` of a process, when the
