@@ -12,7 +12,7 @@ TimeWiring Repeat(int64_t source_steps, int64_t pick, int64_t steps) {
 
 TimeWiring OneToOne(const LayerSetup& setup, int index, int64_t source_steps) {
   const LayerProto& conf = setup.conf;
-  const int64_t shift = index < conf.shift_size() ? conf.shift(index) : 0;
+  const int64_t shift = ShiftOf(conf, index);
   if (source_steps > 1 && setup.steps - shift > source_steps) {
     throw setup.Error(
         "unroll_len",
@@ -51,13 +51,20 @@ int64_t StepsOf(const NetProto& net, const LayerProto& layer) {
   return layer.has_unroll_len() ? layer.unroll_len() : net.unroll_len();
 }
 
+UnrollConnType ConnectionOf(const LayerProto& layer, int index, bool is_text) {
+  if (index >= layer.unroll_conn_type_size()) return kUnrollOneToOne;
+  const UnrollConnType type = layer.unroll_conn_type(index);
+  return is_text && type == kUnrollOneToAll ? kUnrollOneToOne : type;
+}
+
+int64_t ShiftOf(const LayerProto& layer, int index) {
+  return index < layer.shift_size() ? layer.shift(index) : 0;
+}
+
 std::vector<TimeWiring> WireSource(const LayerSetup& setup, int index,
                                    int64_t source_steps, bool is_text) {
   const LayerProto& conf = setup.conf;
-  UnrollConnType type = index < conf.unroll_conn_type_size()
-                            ? conf.unroll_conn_type(index)
-                            : kUnrollOneToOne;
-  if (is_text && type == kUnrollOneToAll) type = kUnrollOneToOne;
+  const UnrollConnType type = ConnectionOf(conf, index, is_text);
   if (type == kUnrollCustomized) return {};
 
   // A GRU's second source is the state before its first step.

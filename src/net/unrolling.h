@@ -14,6 +14,10 @@ namespace singa {
 // The time steps of a layer that is not an input.
 int64_t StepsOf(const NetProto& net, const LayerProto& layer);
 
+// How `layer` reads its source `index`, with the defaults filled in.
+UnrollConnType ConnectionOf(const LayerProto& layer, int index, bool is_text);
+int64_t ShiftOf(const LayerProto& layer, int index);
+
 // The inputs that the layer of `setup` gets from its source number `index`:
 // usually one. `is_text` says that the source is a kCharRNN, whose steps are
 // one copy's arrays in SINGA 0.3. Throws InputError.

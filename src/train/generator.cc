@@ -38,14 +38,12 @@ const LayerProto& TextLayer(const Job& job) {
 // What makes `layer` read other time steps of a source than its own, or "".
 std::string OtherSteps(const LayerProto& layer, int64_t steps, int index,
                        int64_t source_steps, bool is_text) {
-  const UnrollConnType type = index < layer.unroll_conn_type_size()
-                                  ? layer.unroll_conn_type(index)
-                                  : kUnrollOneToOne;
+  const UnrollConnType type = ConnectionOf(layer, index, is_text);
   if (type == kUnrollCustomized) return "";
   if (source_steps == 1) return steps > 1 ? "a larger unroll_len" : "";
-  if (type == kUnrollFirstToLast || (type == kUnrollOneToAll && !is_text))
+  if (type == kUnrollFirstToLast || type == kUnrollOneToAll)
     return UnrollConnType_Name(type);
-  return index < layer.shift_size() && layer.shift(index) > 0 ? "a shift" : "";
+  return ShiftOf(layer, index) > 0 ? "a shift" : "";
 }
 
 // Otherwise the net would compute something else than it has learnt.
