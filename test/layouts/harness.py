@@ -50,6 +50,9 @@ TWO_PROCESSES = cluster(nworkers_per_group=2, nservers_per_group=2)
 SEPARATE_SERVERS = TWO_WORKERS + cluster(
     nservers_per_group=2, server_worker_separate=True
 )
+OVER_TCP = SEPARATE_SERVERS + cluster(transport="kTcp")
+# Each process has several workers, and two have no server.
+SIX_WORKERS = cluster(nworkers_per_group=6, nworkers_per_procs=2)
 DOWNPOUR = cluster(nworker_groups=2, nservers_per_group=2)
 
 BY_FEATURE = layers(more="partition_dim: 1")

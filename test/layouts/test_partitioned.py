@@ -12,7 +12,9 @@ from layouts.harness import (
     BY_FEATURE,
     ENDLESS,
     HYBRID,
+    OVER_TCP,
     SEPARATE_SERVERS,
+    SIX_WORKERS,
     STEPS,
     TWO_PROCESSES,
     TWO_WORKERS,
@@ -24,8 +26,6 @@ from layouts.harness import (
 )
 
 THREE_WORKERS = cluster(nworkers_per_group=3, nworkers_per_procs=3)
-SIX_WORKERS = cluster(nworkers_per_group=6, nworkers_per_procs=2)
-OVER_TCP = SEPARATE_SERVERS + cluster(transport="kTcp")
 WHOLE = " neuralnet { partition_dim: -1 } "
 AUTOMATIC = " neuralnet { auto_partition: true } "
 MOMENTUM = " updater { type: kSGD momentum: 0.9 } "

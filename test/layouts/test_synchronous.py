@@ -6,7 +6,8 @@ import shutil
 from e2e.formats import read_tensors
 
 from layouts.harness import (
-    SEPARATE_SERVERS,
+    OVER_TCP,
+    SIX_WORKERS,
     STEPS,
     TWO_PROCESSES,
     TWO_WORKERS,
@@ -23,9 +24,6 @@ THREE_WORKERS = cluster(
     nservers_per_group=2,
     nservers_per_procs=2,
 )
-OVER_TCP = SEPARATE_SERVERS + cluster(transport="kTcp")
-# Each process has several workers, and two have no server.
-SIX_WORKERS = cluster(nworkers_per_group=6, nworkers_per_procs=2)
 LAYOUTS = [TWO_WORKERS, THREE_WORKERS, TWO_PROCESSES, OVER_TCP]
 
 
