@@ -6,3 +6,9 @@ target_link_libraries(singa_transfer_benchmark PUBLIC singa_tensor)
 add_executable(gpu_transfer gpu_transfer.cc)
 target_link_libraries(gpu_transfer PRIVATE singa_transfer_benchmark singa_device_loader)
 set_target_properties(gpu_transfer PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${SINGA_OUTPUT_DIR}")
+
+# Beside singa, where limits.py looks for it.
+add_executable(cpu_limits cpu_limits.cc)
+target_include_directories(cpu_limits PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
+target_link_libraries(cpu_limits PRIVATE singa_device_cpu)
+set_target_properties(cpu_limits PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${SINGA_OUTPUT_DIR}")

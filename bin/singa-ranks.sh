@@ -1,123 +1,127 @@
 # shellcheck shell=bash
-# How singa-run.sh starts its ranks and waits for them.
+# How singa-run.sh starts its ranks, hears from them and ends them.
 #
 # Each rank runs under a keeper, a bash on its host. The keeper's standard input
 # is a lifeline from this script: it names signals to send, and when it closes,
 # because this script or the connection is gone, the rank is ended.
 
-readonly GRACE_S=3 # For the other ranks to report, once the job is lost.
 hosts=() lifelines=() watchers=() # By rank; a rank that has ended has no watcher.
-exec {endings}<> <(:)             # A pipe for a line "RANK STATUS" from each.
+# A pipe for lines "WATCHER RANK EVENT NUMBER". The events are `ended` with the
+# keeper's status, `up` once the keeper runs, and the notes of cluster/ticket.cc.
+exec {events}<> <(:)
 
-# Usage: keep_rank COMMAND...
-# Runs on the rank's host, and exits with COMMAND's status.
+# Usage: keep_rank FROZEN_S TICKET COMMAND...
+# Runs on the rank's host, and exits with COMMAND's status, or with 140 if the
+# console has killed it. A rank that stays stopped for FROZEN_S is killed.
 keep_rank() {
-  "$@" </dev/null &
-  local pid=$! signal
-  trap '' HUP INT TERM
+  if [[ -n $2 ]]; then
+    export SINGA_TICKET="$$ $2"
+    echo "singa-note up 0"
+  fi
+  "${@:3}" </dev/null &
+  local pid=$! signal frozen_s=0 meant=
+  trap '' HUP INT TERM USR1
+  trap 'meant=140' USR2
   {
-    while read -r signal; do kill -s "$signal" "$pid"; done
+    while read -r -t 1 signal || (($? > 128)); do
+      if [[ -n $signal ]]; then
+        kill -s "$signal" "$pid" && kill -s CONT "$pid"
+      elif [[ $(<"/proc/$pid/stat") == *") T "* ]]; then
+        ((++frozen_s < $1)) || kill -s KILL "$pid"
+      else
+        frozen_s=0
+      fi
+    done
     kill -s TERM "$pid" # Ten seconds for a checkpoint.
     read -r -t 10 <> <(:)
     kill -s KILL "$pid"
   } <&0 >/dev/null 2>&1 &
   wait "$pid" 2>/dev/null
   local status=$?
-  kill -s KILL $!
-  wait $! 2>/dev/null
-  exit "$status"
+  kill -s KILL $! ${meant:+"$pid"} 2>/dev/null
+  wait 2>/dev/null
+  exit "${meant:-$status}"
 }
 
-# Usage: watch_rank RANK SILENCE_S
-# Runs the keeper and reports its end. SIGUSR1 makes it give the keeper up.
+# Usage: relay_notes WATCHER RANK
+# Copies a keeper's output, but for the notes, which become events.
+relay_notes() {
+  local line
+  trap '' HUP INT TERM USR1 PIPE
+  while IFS= read -r line; do
+    if [[ $line =~ ^(.*)singa-note\ ([a-z]+\ [0-9]+)$ ]]; then
+      echo "$1 $2 ${BASH_REMATCH[2]}" >&"$events"
+      line=${BASH_REMATCH[1]}
+    else
+      line+=$'\n'
+    fi
+    printf %s "$line" 2>/dev/null || true
+  done
+  printf %s "$line"
+}
+
+# Usage: watch_rank RANK SILENCE_S TICKET
+# Runs the keeper and reports its end. SIGUSR2 makes it give the keeper up.
 watch_rank() {
-  local lifeline status=0
+  local lifeline status=0 self=$BASHPID
   for lifeline in "${lifelines[@]}"; do exec {lifeline}>&-; done
+  [[ -z $3 ]] || exec > >(relay_notes "$self" "$1")
   {
     # A signal to the whole process group must leave the connection open.
-    [[ ${hosts[$1]} == localhost ]] || trap '' HUP INT TERM
+    [[ ${hosts[$1]} == localhost ]] || trap '' HUP INT TERM USR1
     exec_bash_on "${hosts[$1]}" "$2"
-  } <&0 {endings}>&- &
-  trap '' HUP INT TERM
-  trap 'kill -s KILL $!' USR1
+  } <&0 {events}>&- &
+  trap '' HUP INT TERM USR1
+  trap 'kill -s KILL $!' USR2
   wait $! 2>/dev/null || status=$?
-  echo "$1 $status" >&"$endings"
+  echo "$self $1 ended $status" >&"$events"
 }
 
-# Usage: start_rank HOST SILENCE_S COMMAND...
+# Usage: start_rank RANK SILENCE_S KEY TICKET COMMAND...
+# The key goes down the lifeline, so that no command line has it. TICKET is empty
+# for a job that is not restarted.
 start_rank() {
-  local rank=${#hosts[@]} lifeline
-  hosts+=("$1")
-  exec {lifeline}> >(watch_rank "$rank" "$2")
-  watchers[rank]=$!
-  lifelines[rank]=$lifeline
+  local lifeline=${lifelines[$1]-}
+  [[ -z $lifeline ]] || exec {lifeline}>&-
+  unset "lifelines[$1]"
+  exec {lifeline}> >(watch_rank "$1" "$2" "$4")
+  watchers[$1]=$!
+  lifelines[$1]=$lifeline
   {
-    [[ $1 == localhost ]] || remote_preamble
+    printf 'export SINGA_JOB_KEY=%q\n' "$3"
+    [[ ${hosts[$1]} == localhost ]] || remote_preamble
     declare -f keep_rank
-    echo "keep_rank$(printf ' %q' "${@:3}")"
+    echo "keep_rank $((2 * $2))$(printf ' %q' "${@:4}")"
   } 1>&"$lifeline" 2>/dev/null || true # Its watcher reports a failure.
 }
 
-# Usage: signal_ranks SIGNAL
+# Usage: signal_ranks SIGNAL [RANK...]
+# By default, all that run.
 signal_ranks() {
-  local rank
-  for rank in "${!watchers[@]}"; do
-    echo "$1" 1>&"${lifelines[rank]}" 2>/dev/null || true
+  local each
+  (($# > 1)) || set -- "$1" "${!watchers[@]}"
+  for each in "${@:2}"; do
+    echo "$1" 1>&"${lifelines[each]}" 2>/dev/null || true
   done
 }
 
-# Usage: next_ending [DEADLINE]
-# Sets `rank` and `rank_status`. Fails if no rank is left, or once $SECONDS has
-# passed DEADLINE.
-next_ending() {
+# Usage: next_event [DEADLINE]
+# Sets `rank`, `event` and `number`. Fails if no rank is left, or once $SECONDS
+# has passed DEADLINE.
+next_event() {
+  local watcher
   ((${#watchers[@]} > 0)) || return
-  until read -r ${1:+-t 1} -u "$endings" rank rank_status; do
+  # shellcheck disable=SC2034
+  until read -r ${1:+-t 1} -u "$events" watcher rank event number &&
+    [[ $watcher == "${watchers[rank]-}" || $event == started ]]; do
     [[ -z ${1-} ]] || ((SECONDS <= $1)) || return
   done
-  unset 'watchers[rank]'
+  [[ $event != ended ]] || unset 'watchers[rank]'
 }
 
-# Usage: explain RANK STATUS
-# Succeeds if the rank ended without the chance to say why, and says it instead.
-explain() {
-  local who="rank $1 on ${hosts[$1]}"
-  if (($2 == 255)); then
-    warn "error: $who: ssh failed or lost its connection." \
-      "Check that \"ssh ${hosts[$1]} true\" works, and without a prompt"
-  elif (($2 == 126 || $2 == 127)); then
-    warn "error: $who did not start. Each host needs $SINGA_HOME, with the program in it"
-  elif (($2 > 128)); then
-    warn "error: $who was killed by signal $(($2 - 128)); -resume continues from the newest checkpoint"
-  else
-    return 1
-  fi
-}
-
-# Usage: await_ranks TIMEOUT_S
-# Returns the job's status: that of the first rank that failed, else of one that
-# a signal stopped, else 0. Once one has ended, the rest have TIMEOUT_S to follow.
-await_ranks() {
-  local rank rank_status failure=0 stop=0 deadline=
-  while next_ending "$deadline"; do
-    : "${deadline:=$((SECONDS + $1))}"
-    case $rank_status in
-      0) ;;
-      129 | 130 | 143)
-        stop=$rank_status
-        signal_ranks TERM
-        ;;
-      *)
-        if explain "$rank" "$rank_status"; then rank_status=1; fi
-        ((failure != 0)) || failure=$rank_status deadline=$((SECONDS + GRACE_S - 1))
-        ;;
-    esac
-  done
-  for rank in "${!watchers[@]}"; do
-    warn "ending rank $rank on ${hosts[rank]}, which did not follow the others"
-    ((failure != 0)) || failure=1
-  done
-  signal_ranks KILL
-  while next_ending "$SECONDS"; do :; done
-  kill -s USR1 "${watchers[@]}" 2>/dev/null || true
-  return $((failure != 0 ? failure : stop))
+# Usage: abandon_rank RANK
+# For one whose keeper does not answer. That ends the rank once it notices.
+abandon_rank() {
+  kill -s USR2 "${watchers[$1]}" 2>/dev/null || true
+  unset "watchers[$1]"
 }

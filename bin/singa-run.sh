@@ -1,12 +1,15 @@
 #!/usr/bin/env bash
 # Usage: bin/singa-run.sh [-exec PROGRAM] -conf FILE [SINGA_FLAG...]
 #
-# Runs a job on the hosts of conf/hostfile, and exits with its status.
+# Runs a job on the hosts of conf/hostfile, restarts what is lost, and exits with
+# its status.
 set -euo pipefail
 # shellcheck source=bin/singa-env.sh
 source "$(dirname -- "${BASH_SOURCE[0]}")/singa-env.sh"
 # shellcheck source=bin/singa-ranks.sh
 source "$SINGA_BIN/singa-ranks.sh"
+# shellcheck source=bin/singa-recovery.sh
+source "$SINGA_BIN/singa-recovery.sh"
 
 program=./singa
 flags=()     # For the program.
@@ -59,10 +62,26 @@ record_job() {
   )
 }
 
+# Usage: launch_rank RANK
+launch_rank() {
+  local host=${hosts[$1]} command=("$program" "${flags[@]}" -singa_job "$job_id" -singa_rank "$1")
+  if [[ $host == localhost ]]; then
+    echo "Executing : ${command[*]}" || true
+  else
+    command+=(-host "$host")
+    echo "Executing @ $host : ${command[*]}" || true
+  fi
+  start_rank "$1" "$timeout_s" "$job_key" "$(ticket)" "${command[@]}"
+}
+
 parse_arguments "$@"
 cd -- "$SINGA_HOME"
 job_hosts=$(console genhost "${job_flags[@]}")
 timeout_s=$(console gettimeout "${job_flags[@]}")
+recovery=$(console getrecovery "${job_flags[@]}")
+{ read -r max_restarts && read -r worker_ranks && read -r -a teams; } <<<"$recovery"
+mapfile -t hosts <<<"$job_hosts"
+job_key=$(head -c 32 /dev/urandom | base64)
 if grep -qx localhost <<<"$job_hosts" && ! command -v -- "$program" >/dev/null; then
   fail 2 "-exec names \"$program\", which is not a program; a relative path starts at $SINGA_HOME"
 fi
@@ -76,28 +95,17 @@ echo "Unique JOB_ID is $job_id"
 record_job
 
 # A background process ignores SIGINT until it sets a handler, so SIGTERM it is.
-stopped_by=
 trap 'stopped_by=129; signal_ranks TERM' HUP
 trap 'stopped_by=130; signal_ranks TERM' INT
+trap 'stopped_by=138; signal_ranks TERM' USR1
 trap 'stopped_by=143; signal_ranks TERM' TERM
 trap : PIPE
 
-for host in $job_hosts; do
-  [[ -z $stopped_by ]] || break
-  command=("$program" "${flags[@]}" -singa_job "$job_id" -singa_rank "${#hosts[@]}")
-  if [[ $host == localhost ]]; then
-    echo "Executing : ${command[*]}" || true
-  else
-    command+=(-host "$host")
-    echo "Executing @ $host : ${command[*]}" || true
-  fi
-  start_rank "$host" "$timeout_s" "${command[@]}"
-done
-[[ -z $stopped_by ]] || signal_ranks TERM
-
+start_team 0
 status=0
-await_ranks "$timeout_s" || status=$?
+await_ranks || status=$?
 # ZooKeeper would go on listing killed ranks until their sessions expire.
-((status == 0)) || timeout 1.5 "${SINGA_CONSOLE[@]}" remove -singa_job "$job_id" 2>/dev/null || true
+((status == 0 && restarts == 0)) ||
+  SINGA_JOB_KEY=$job_key timeout 1.5 "${SINGA_CONSOLE[@]}" remove -singa_job "$job_id" 2>/dev/null || true
 ((status < 128)) || status=${stopped_by:-$status}
 exit "$status"

@@ -5,8 +5,10 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
-thirdparty/install.sh build data zookeeper test
+thirdparty/install.sh build data zookeeper dist test
 thirdparty/unpack-sshd.sh
-bin/build.sh -DSINGA_TESTS=ON "$@"
+thirdparty/python-env.sh tool/dist/requirements.txt >/dev/null
+venv=$(thirdparty/python-env.sh test/requirements.txt)
+bin/build.sh -DSINGA_TESTS=ON -DPython3_EXECUTABLE="$venv/bin/python" "$@"
 ctest --test-dir "${SINGA_BUILD_DIR:-build}" --output-on-failure \
   --no-tests=error --parallel "$(nproc)"

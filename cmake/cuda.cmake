@@ -12,7 +12,7 @@ endforeach()
 
 option(SINGA_CUDA "Build the CUDA module if nvcc, cuBLAS, cuDNN and NCCL are found" ON)
 # Machine code for each, and PTX for the last, which newer GPUs compile as they load it.
-set(SINGA_CUDA_ARCHITECTURES 75 80 86 89 90)
+set(SINGA_CUDA_ARCHITECTURES 75 80 86 89 90 CACHE STRING "The GPUs to build for, oldest first")
 
 # Finds NAME's header and library in the toolkit, the system, CMAKE_PREFIX_PATH or the nvidia-*
 # Python packages, whose libraries have only versioned names. Appends to `missing` if it fails.
@@ -67,7 +67,7 @@ if(NOT SINGA_CUDA_INCLUDE_DIRS)
 endif()
 
 # Makes libsinga_cuda.so from the host code in singa_device_cuda and the kernels. nvcc is called
-# directly for its one file, because CMake's CUDA language knows C++20 only from 3.25.2 on.
+# directly for its two files, because CMake's CUDA language knows C++20 only from 3.25.2 on.
 function(singa_cuda_module)
   set(folder "${PROJECT_SOURCE_DIR}/src/device/cuda")
   set(flags -O2 -DNDEBUG --expt-relaxed-constexpr -Xcompiler=-fPIC)
@@ -79,13 +79,15 @@ function(singa_cuda_module)
   if(SINGA_WERROR)
     list(APPEND flags --Werror=all-warnings)
   endif()
-  add_custom_command(OUTPUT launch.o
-    COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} ${SINGA_NVCC} ${flags} "-I${PROJECT_SOURCE_DIR}/src"
-            -MD -MF launch.d -c "${folder}/launch.cu" -o launch.o
-    DEPENDS "${folder}/launch.cu" DEPFILE launch.d
-    COMMENT "Building the CUDA kernels" VERBATIM)
+  foreach(name launch tiles)
+    add_custom_command(OUTPUT ${name}.o
+      COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} ${SINGA_NVCC} ${flags} "-I${PROJECT_SOURCE_DIR}/src"
+              -MD -MF ${name}.d -c "${folder}/${name}.cu" -o ${name}.o
+      DEPENDS "${folder}/${name}.cu" DEPFILE ${name}.d
+      COMMENT "Building the CUDA kernels of ${name}.cu" VERBATIM)
+  endforeach()
 
-  add_library(singa_cuda MODULE "${folder}/main.cc" launch.o)
+  add_library(singa_cuda MODULE "${folder}/main.cc" launch.o tiles.o)
   target_compile_definitions(singa_cuda PRIVATE SINGA_GPU_INTERFACE="${SINGA_GPU_INTERFACE}")
   target_link_libraries(singa_cuda PRIVATE singa_device_cuda singa_device_loader CUDA::cudart_static
                         "${CUBLAS_LIBRARY}" "${CUDNN_LIBRARY}" "${NCCL_LIBRARY}")

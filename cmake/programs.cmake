@@ -12,6 +12,7 @@ function(singa_add_program name)
   target_link_libraries(${name} PRIVATE singa::singa)
 
   if(DEFINED arg_PROTOS)
+    get_property(schema_dir TARGET singa::singa PROPERTY SINGA_SCHEMA_DIR)
     set(generated_dir "${CMAKE_CURRENT_BINARY_DIR}/${name}_protos")
     file(MAKE_DIRECTORY "${generated_dir}")
     set(schemas)
@@ -27,20 +28,19 @@ function(singa_add_program name)
     endforeach()
     add_custom_command(OUTPUT ${generated}
       COMMAND "${Protobuf_PROTOC_EXECUTABLE}" "--cpp_out=${generated_dir}" ${imports}
-              "-I${singa_SOURCE_DIR}" ${schemas}
-      DEPENDS ${schemas} "${singa_SOURCE_DIR}/proto/job.proto"
+              "-I${schema_dir}" ${schemas}
+      DEPENDS ${schemas} "${schema_dir}/proto/job.proto"
       VERBATIM)
     target_sources(${name} PRIVATE ${generated})
     target_include_directories(${name} SYSTEM PRIVATE "${generated_dir}")
   endif()
 
-  # A program looks for the CUDA module beside itself, where it may be already.
-  if(TARGET singa_cuda)
-    set(module "$<TARGET_FILE:singa_cuda>")
-    set(link "$<TARGET_FILE_DIR:${name}>/$<TARGET_FILE_NAME:singa_cuda>")
-    add_dependencies(${name} singa_cuda)
+  # A program looks for the optional modules beside itself, where they may be already.
+  get_property(modules TARGET singa::singa PROPERTY SINGA_MODULES)
+  foreach(module IN LISTS modules)
     add_custom_command(TARGET ${name} POST_BUILD
-      COMMAND test "${module}" -ef "${link}" || ln -sf "${module}" "${link}"
+      COMMAND sh -c [[test "$1" -ef "$2/${1##*/}" || ln -sf "$1" "$2/"]] link
+              "${module}" "$<TARGET_FILE_DIR:${name}>"
       VERBATIM)
-  endif()
+  endforeach()
 endfunction()

@@ -26,7 +26,9 @@ singa_test(comm singa_comm)
 singa_test(cluster singa_cluster)
 singa_test(exchange singa_exchange singa_device_cpu)
 singa_test(model singa_model)
+singa_test(report singa_report)
 singa_test(train singa_train)
+singa_test(fuzz singa_train)
 set_property(TEST comm exchange train APPEND PROPERTY LABELS tsan)
 
 if(TARGET singa_cuda)
@@ -61,26 +63,36 @@ function(singa_python_test name)
 endfunction()
 
 singa_python_test(e2e -m unittest discover --start-directory e2e --top-level-directory .)
+singa_python_test(inputs -m unittest discover --start-directory inputs --top-level-directory .)
+singa_python_test(tables -m unittest tables.test_tables)
 singa_python_test(speech_example data/speech_example_test.py)
 singa_python_test(split_examples data/split_examples_test.py)
 singa_python_test(char_rnn_rbm_examples data/char_rnn_rbm_examples_test.py)
 singa_python_test(bench_scripts bench/scripts_test.py)
 if(NOT SINGA_SANITIZE AND CMAKE_BUILD_TYPE STREQUAL "Release")
   singa_python_test(pack pack_test.py "${PROJECT_BINARY_DIR}")
+  singa_python_test(install -m pytest install_test.py)
+  set_property(TEST install APPEND PROPERTY ENVIRONMENT "SINGA_BUILD_DIR=${PROJECT_BINARY_DIR}")
 endif()
+singa_python_test(python -m pytest python)
+set_property(TEST python APPEND PROPERTY ENVIRONMENT "RNNLM=$<TARGET_FILE:rnnlm>")
+singa_python_test(docs -m pytest docs)
 foreach(layout single threads reference_kernels fast_convolution
                two_workers three_workers two_processes separate_servers feature hybrid automatic)
   singa_python_test(reference_${layout} check_reference.py $<TARGET_FILE:singa> --layouts ${layout})
 endforeach()
-foreach(topic synchronous downpour hogwild starting stopping silence
-              partitioned random_partitions planning)
+foreach(topic synchronous downpour hogwild starting stopping silence restarts strangers
+              partitioned random_partitions planning checkpoints second_copies early_stopping)
   singa_python_test(layouts_${topic} -m unittest layouts.test_${topic})
 endforeach()
 # Hogwild races by design.
-set_property(TEST layouts_synchronous layouts_downpour layouts_partitioned APPEND PROPERTY LABELS tsan)
+set_property(TEST layouts_synchronous layouts_downpour layouts_partitioned layouts_second_copies
+             APPEND PROPERTY LABELS tsan)
 singa_python_test(hosts_localhost -m unittest hosts.test_localhost)
 singa_python_test(hosts_cluster -m hosts.isolated -m unittest hosts.test_cluster)
-set_tests_properties(hosts_cluster PROPERTIES SKIP_RETURN_CODE 77)
+singa_python_test(hosts_faults -m hosts.isolated -m unittest hosts.test_faults)
+set_tests_properties(hosts_cluster hosts_faults PROPERTIES SKIP_RETURN_CODE 77)
+set_tests_properties(hosts_faults PROPERTIES TIMEOUT 1800)
 
 # The same program with simulated GPUs behind `gpu:`.
 add_library(singa_simulated_gpus OBJECT accelerator/platform.cc accelerator/simulated_gpu.cc)
@@ -97,11 +109,15 @@ foreach(peer_access 0 1)
     set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT SINGA_SIMULATED_PEER_ACCESS=${peer_access})
   endforeach()
 endforeach()
-foreach(topic synchronous downpour hogwild partitioned traffic failures)
+foreach(topic synchronous downpour hogwild partitioned traffic failures tables)
   singa_python_test(gpus_${topic} -m unittest gpus.test_${topic})
   set_tests_properties(gpus_${topic} PROPERTIES ENVIRONMENT "SINGA=$<TARGET_FILE:singa_simulated>")
 endforeach()
 set_property(TEST gpus_synchronous gpus_downpour APPEND PROPERTY LABELS tsan)
+
+singa_python_test(report_events -m unittest report.test_events)
+singa_python_test(report_page -m unittest report.test_page)
+set_tests_properties(report_page PROPERTIES ENVIRONMENT "SINGA=$<TARGET_FILE:singa_simulated>")
 
 # Users' programs. The first has simulated GPUs too.
 singa_add_program(api_program SOURCES api/main.cc PROTOS api/options.proto)
@@ -120,12 +136,22 @@ if(TARGET singa_cuda_stand_in)
   foreach(layout gpu two_gpus two_gpus_hybrid two_gpus_servers)
     singa_python_test(stand_in_reference_${layout} check_reference.py $<TARGET_FILE:singa_stand_in> --layouts ${layout})
   endforeach()
+  singa_python_test(stand_in_one_gpu -m unittest gpus.test_one_gpu)
+  set_tests_properties(stand_in_one_gpu PROPERTIES ENVIRONMENT "SINGA=$<TARGET_FILE:singa_stand_in>")
 endif()
 
 foreach(topic sequences sequence_inputs rbm layouts gpus generation outputs layer_types mistakes)
   singa_python_test(models_${topic} -m unittest models.test_${topic})
 endforeach()
 set_tests_properties(models_gpus PROPERTIES ENVIRONMENT "SINGA=$<TARGET_FILE:singa_simulated>")
+
+include(mpi/tests.cmake)
+
+foreach(topic predict onnx weights)
+  singa_python_test(shipping_${topic} -m unittest shipping.test_${topic})
+endforeach()
+set_property(TEST shipping_predict APPEND PROPERTY ENVIRONMENT
+  "SIMULATED_SINGA=$<TARGET_FILE:singa_simulated>" "USERS_SINGA=$<TARGET_FILE:api_program>")
 
 # For ThreadSanitizer builds, in every test above.
 get_directory_property(tests TESTS)

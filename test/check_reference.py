@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from e2e.formats import read_metrics, read_tensors
+from mpi.mpirun import mpirun
 
 CASES = Path(__file__).resolve().parent / "reference"
 TOLERANCE = 2e-4  # Of a loss, or of a parameter's largest value.
@@ -29,6 +30,7 @@ class Layout(NamedTuple):
     processes: int = 1  # As many as the log must show.
     says: str = ""  # A pattern that the log must hold.
     dims: tuple[tuple[str, int], ...] = ()  # The partition_dim of these layer types.
+    mpirun: bool = False  # Whether that starts the processes.
 
     def override(self) -> str:
         return f"""{self.job} cluster {{ nworkers_per_group: {self.workers}
@@ -77,7 +79,14 @@ GPU_LAYOUTS = {
         "gpu: [0, 1, 2, 3]", 8, 8, servers_together(4), says="GPUs 1 and 2 copy"
     ),
 }
-LAYOUTS = CPU_LAYOUTS | GPU_LAYOUTS
+MPI_LAYOUTS = {
+    "mpi": Layout(workers=2, processes=2, says="MPI's collectives", mpirun=True),
+    "mpi_hybrid": Layout(workers=3, processes=3, dims=HYBRID, mpirun=True),
+    "mpi_servers": Layout(
+        "", 2, 2, f"{TWO_SERVERS} server_worker_separate: true", 3, mpirun=True
+    ),
+}
+LAYOUTS = CPU_LAYOUTS | GPU_LAYOUTS | MPI_LAYOUTS
 
 
 class MismatchError(Exception):
@@ -90,8 +99,9 @@ def train(singa: Path, folder: Path, layout: Layout) -> None:
         job.write_text(
             re.sub(rf"type: {kind}\b", rf"\g<0> partition_dim: {dim}", job.read_text())
         )
+    launcher = mpirun(layout.processes) if layout.mpirun else []
     run = subprocess.run(
-        [singa, "-conf", "job.conf", "-override", layout.override()],
+        [*launcher, singa, "-conf", "job.conf", "-override", layout.override()],
         cwd=folder,
         text=True,
         capture_output=True,

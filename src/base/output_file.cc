@@ -6,6 +6,7 @@
 
 #include <cerrno>
 #include <cstdio>
+#include <random>
 #include <system_error>
 #include <tuple>
 #include <utility>
@@ -18,11 +19,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kDraftSuffix = ".part";
-
-fs::path DraftOf(const fs::path& path) {
-  return path.parent_path() /
-         fmt::format(".{}{}", path.filename().string(), kDraftSuffix);
-}
 
 // Reads errno.
 RunError CannotWrite(const fs::path& path) {
@@ -78,16 +74,30 @@ void OutputFile::Sync() {
   if (fsync(descriptor_.get()) != 0) throw CannotWrite(path_);
 }
 
-AtomicFile::AtomicFile(const fs::path& path)
-    : path_(path), draft_(DraftOf(path), 0) {}
+AtomicFile::AtomicFile(const fs::path& path, uint64_t tag)
+    : path_(path), draft_path_(DraftOf(path, tag)), draft_(draft_path_, 0) {}
 
-AtomicFile::~AtomicFile() { unlink(DraftOf(path_).c_str()); }
+AtomicFile::~AtomicFile() { unlink(draft_path_.c_str()); }
+
+void AtomicFile::CommitUnsynced() {
+  if (rename(draft_path_.c_str(), path_.c_str()) != 0) throw CannotWrite(path_);
+}
 
 void AtomicFile::Commit() {
   draft_.Sync();
-  if (rename(DraftOf(path_).c_str(), path_.c_str()) != 0)
-    throw CannotWrite(path_);
+  CommitUnsynced();
   SyncFolder(path_.has_parent_path() ? path_.parent_path() : ".");
+}
+
+uint64_t AtomicFile::NewTag() {
+  std::random_device device;
+  return std::uniform_int_distribution<uint64_t>(1)(device);
+}
+
+fs::path AtomicFile::DraftOf(const fs::path& path, uint64_t tag) {
+  return path.parent_path() /
+         fmt::format(".{}{}{}", path.filename().string(),
+                     tag == 0 ? "" : fmt::format(".{:x}", tag), kDraftSuffix);
 }
 
 bool AtomicFile::IsDraft(const fs::path& path) {

@@ -34,19 +34,31 @@ class OutputFile {
 // Commit, whatever was at `path` stays as it is.
 class AtomicFile {
  public:
-  explicit AtomicFile(const std::filesystem::path& path);
+  // Writers that give different tags cannot touch each other's drafts.
+  explicit AtomicFile(const std::filesystem::path& path, uint64_t tag = 0);
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile();
 
   OutputFile& draft() { return draft_; }
+  [[nodiscard]] const std::filesystem::path& draft_path() const {
+    return draft_path_;
+  }
   void Commit();
+  // Does not wait for the disk, so a power failure may damage the file.
+  void CommitUnsynced();
+
+  // One that no other process has, on any host.
+  static uint64_t NewTag();
+  static std::filesystem::path DraftOf(const std::filesystem::path& path,
+                                       uint64_t tag);
 
   // Whether `path` is named like a draft, which a killed writer leaves behind.
   static bool IsDraft(const std::filesystem::path& path);
 
  private:
   std::filesystem::path path_;
+  std::filesystem::path draft_path_;
   OutputFile draft_;
 };
 

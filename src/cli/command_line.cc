@@ -14,6 +14,7 @@
 #include "base/text.h"
 #include "comm/zmq_transport.h"
 #include "device/cpu/cpu_device.h"
+#include "mpi/loader.h"
 #include "singa/version.h"
 
 DEFINE_string(conf, "", "the job file");
@@ -27,8 +28,14 @@ DEFINE_int64(generate, 0,
 DEFINE_string(prompt, "", "with -generate, the text to go on from");
 DEFINE_double(temperature, 1,
               "with -generate: 0 takes the likeliest byte (default: 1)");
+DEFINE_string(predict, "",
+              "write the model's outputs for this data, to -output");
+DEFINE_string(export, "", "write the model as .onnx, .safetensors or .ckpt");
+DEFINE_string(convert, "", "write this data as a kvfile, to -output");
+DEFINE_string(output, "", "the file that -predict or -convert writes");
+DEFINE_string(mean, "", "write the mean of -convert's or the training data");
 DEFINE_string(override, "", "job fields to merge over the job file");
-DEFINE_string(model, "", "the trained model, for -test and -generate");
+DEFINE_string(model, "", "the trained model (default: the newest checkpoint)");
 DEFINE_string(singa_conf, "",
               "settings (default: conf/singa.conf, if present)");
 DEFINE_int32(singa_job, -1, "run as one process of the job with this ID");
@@ -59,6 +66,11 @@ constexpr std::array kFlags{
     Flag{"generate", "N"},
     Flag{"prompt", "TEXT"},
     Flag{"temperature", "T"},
+    Flag{"predict", "INPUT"},
+    Flag{"export", "FILE"},
+    Flag{"convert", "INPUT"},
+    Flag{"output", "FILE"},
+    Flag{"mean", "FILE"},
     Flag{"override", "TEXT"},
     Flag{"model", "FILE"},
     Flag{"singa_conf", "FILE"},
@@ -159,6 +171,58 @@ std::optional<GenerateRequest> GenerateRequestOfFlags() {
   return GenerateRequest{FLAGS_generate, FLAGS_prompt, FLAGS_temperature};
 }
 
+// `alone` is such as "-export runs alone".
+void RequireOnly(std::initializer_list<std::string_view> taken,
+                 std::string_view alone) {
+  for (const Flag& flag : kFlags) {
+    const gflags::CommandLineFlagInfo info =
+        gflags::GetCommandLineFlagInfoOrDie(flag.name);
+    if (info.is_default) continue;
+    if (std::find(taken.begin(), taken.end(), flag.name) == taken.end())
+      throw InputError(fmt::format("{}; leave out -{}", alone, flag.name));
+    if (info.current_value.empty() && flag.value != "TEXT")
+      throw InputError(fmt::format("-{} is empty; name a file", flag.name));
+  }
+}
+
+// Needs -predict or -export.
+CommandLine ModelCommand(const RunOptions& options) {
+  CommandLine command{CommandLine::Action::kPredict, options};
+  if (IsGiven("predict")) {
+    RequireOnly(
+        {"predict", "output", "conf", "override", "model", "singa_conf"},
+        "-predict runs alone, on the trained model");
+    if (!IsGiven("output"))
+      throw InputError(
+          "-predict needs -output FILE, such as -output predictions.csv");
+    command.input = FLAGS_predict;
+    command.output = FLAGS_output;
+    return command;
+  }
+  RequireOnly({"export", "conf", "override", "model", "singa_conf"},
+              "-export runs alone, and names its own file");
+  command.action = CommandLine::Action::kExport;
+  command.output = FLAGS_export;
+  return command;
+}
+
+CommandLine ConvertCommandOfFlags() {
+  RequireOnly({"convert", "output", "mean", "conf", "override"},
+              "-convert and -mean run alone");
+  if (IsGiven("convert") && !IsGiven("output") && !IsGiven("mean"))
+    throw InputError("-convert needs -output FILE, -mean FILE or both");
+  if (!IsGiven("convert") && (IsGiven("output") || !IsGiven("conf"))) {
+    throw InputError(
+        "-mean needs its data; write -convert INPUT, or -conf FILE without "
+        "-output for the job's training data");
+  }
+  CommandLine command{CommandLine::Action::kConvert, {}};
+  command.options.job_path = FLAGS_conf;
+  command.options.override_text = FLAGS_override;
+  command.convert = {FLAGS_convert, FLAGS_output, FLAGS_mean};
+  return command;
+}
+
 }  // namespace
 
 CommandLine ParseCommandLine(const std::vector<std::string>& arguments) {
@@ -166,12 +230,17 @@ CommandLine ParseCommandLine(const std::vector<std::string>& arguments) {
   SetFlags(arguments);
   if (arguments.empty() || FLAGS_help) return {CommandLine::Action::kHelp, {}};
   if (FLAGS_version) return {CommandLine::Action::kVersion, {}};
+  if (IsGiven("convert") || IsGiven("mean")) return ConvertCommandOfFlags();
+  const bool ships = IsGiven("predict") || IsGiven("export");
+  if (IsGiven("output") && !ships)
+    throw InputError("-output needs -predict INPUT or -convert INPUT");
   if (FLAGS_conf.empty() && !IsGiven("console"))
     throw InputError("no job file is named; add -conf FILE. See singa -help");
   if (IsGiven("model") &&
-      (FLAGS_model.empty() || !(FLAGS_test || IsGiven("generate")))) {
+      (FLAGS_model.empty() || !(FLAGS_test || IsGiven("generate") || ships))) {
     throw InputError(
-        "-model needs a file, and -test or -generate; to train from a file, "
+        "-model needs a file, and -test, -predict, -export or -generate; to "
+        "train from a file, "
         "name it as checkpoint_path in the job");
   }
   if (IsGiven("graph") && !(FLAGS_check && (FLAGS_graph.ends_with(".dot") ||
@@ -197,6 +266,7 @@ CommandLine ParseCommandLine(const std::vector<std::string>& arguments) {
                      .settings_path = FLAGS_singa_conf,
                      .job_id = std::nullopt,
                      .host = FLAGS_host};
+  if (ships) return ModelCommand(options);
   options.generate = GenerateRequestOfFlags();
   if (FLAGS_singa_job >= 0) options.job_id = FLAGS_singa_job;
   if (FLAGS_singa_rank >= 0) options.rank = FLAGS_singa_rank;
@@ -234,8 +304,8 @@ std::string VersionText(GpuLoader load_gpus) {
       "singa {}\n"
       "Vector instructions: {}\n"
       "GPUs: {}\n"
-      "Transports: {} (in-process, same-host, TCP)\n",
-      kVersion, CpuVectorInstructions(), gpus, ZmqVersion());
+      "Transports: {} (in-process, same-host, TCP), {}\n",
+      kVersion, CpuVectorInstructions(), gpus, ZmqVersion(), DescribeMpi());
 }
 
 }  // namespace singa

@@ -6,16 +6,28 @@
 #include <string>
 #include <vector>
 
+#include "cli/convert.h"
 #include "train/driver.h"
 
 namespace singa {
 
 struct CommandLine {
-  enum class Action { kRun, kConsole, kHelp, kVersion };
+  enum class Action {
+    kRun,
+    kConsole,
+    kConvert,
+    kPredict,
+    kExport,
+    kHelp,
+    kVersion
+  };
 
   Action action = Action::kRun;
   RunOptions options;
   std::string console_command{};
+  ConvertRequest convert{};
+  std::string input{};   // Of kPredict.
+  std::string output{};  // Of kPredict and kExport.
 };
 
 // `arguments` lacks the program's name. Throws InputError.

@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "cli/hostfile.h"
+#include "cluster/job_key.h"
 #include "cluster/local_runtime.h"
 #include "cluster/process_record.h"
 #include "cluster/temp_folders.h"
@@ -17,6 +18,7 @@
 #include "config/job.h"
 #include "config/proto_text.h"
 #include "config/settings.h"
+#include "config/teams.h"
 #include "config/topology.h"
 #include "proto/singa.pb.h"
 
@@ -32,7 +34,8 @@ struct Request {
   [[nodiscard]] std::unique_ptr<ClusterRuntime> Runtime() const {
     if (!settings.zookeeper_host) return MakeLocalRuntime(UserFolder());
     return MakeZooKeeperRuntime(*settings.zookeeper_host,
-                                {.patience = kPatience, .session = kPatience});
+                                {.patience = kPatience, .session = kPatience},
+                                JobKeyFromEnvironment());
   }
 
   [[nodiscard]] int64_t JobId() const {
@@ -43,6 +46,10 @@ struct Request {
   [[nodiscard]] ProcessRecords Processes() const {
     const int64_t id = JobId();
     return ReadRecords(*Runtime()->Open(id));
+  }
+
+  [[nodiscard]] bool Trains() const {
+    return !options.job_path.empty() && !options.test && !options.check;
   }
 
   // The job may be meant for a user's program, as with `singa-run.sh -exec`.
@@ -79,15 +86,25 @@ std::string GetTimeout(const Request& request) {
                      std::chrono::ceil<std::chrono::seconds>(timeout).count());
 }
 
+// Three lines: how often the job may be restarted, how many ranks have workers,
+// and each rank's team.
+std::string GetRecovery(const Request& request) {
+  if (!request.Trains()) return "0\n1\n0\n";
+  const Job job = request.LoadJob();
+  const Topology topology = MakeTopology(job);
+  return fmt::format("{}\n{}\n{}\n", job.proto().cluster().max_restarts(),
+                     topology.worker_processes(),
+                     fmt::join(Teams(topology), " "));
+}
+
 std::string GenHost(const Request& request) {
   const RunOptions& options = request.options;
-  const bool alone = options.job_path.empty() || options.test || options.check;
   const std::filesystem::path settings =
       options.settings_path.empty() ? "conf/" : options.settings_path;
-  const std::vector<std::string> hosts =
-      DealHosts(settings.parent_path() / "hostfile",
-                alone ? 1 : MakeTopology(request.LoadJob()).processes(),
-                request.settings.zookeeper_host.has_value());
+  const std::vector<std::string> hosts = DealHosts(
+      settings.parent_path() / "hostfile",
+      request.Trains() ? MakeTopology(request.LoadJob()).processes() : 1,
+      request.settings.zookeeper_host.has_value());
   return fmt::format("{}\n", fmt::join(hosts, "\n"));
 }
 
@@ -142,6 +159,7 @@ struct Command {
 constexpr std::array kCommands{Command{"getlogdir", GetLogDir},
                                Command{"getzookeeper", GetZooKeeper},
                                Command{"gettimeout", GetTimeout},
+                               Command{"getrecovery", GetRecovery},
                                Command{"genhost", GenHost},
                                Command{"create", Create},
                                Command{"list", List},

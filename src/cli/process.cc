@@ -36,6 +36,7 @@ StopSignal& PrepareProcess() {
   action.sa_flags = SA_RESTART;
   sigaction(SIGINT, &action, nullptr);
   sigaction(SIGTERM, &action, nullptr);
+  sigaction(SIGUSR1, &action, nullptr);
   // Under nohup it is ignored, and has to stay so.
   if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN)
     sigaction(SIGHUP, &action, nullptr);

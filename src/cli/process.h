@@ -7,7 +7,7 @@
 
 namespace singa {
 
-// Routes SIGHUP, SIGINT and SIGTERM to the StopSignal that it returns; until
+// Routes the kStopSignals to the StopSignal that it returns; until
 // that is polled, they end the process at once with status 128 + signal. Keeps
 // a closed pipe, a file size limit or a closed standard stream from doing harm.
 StopSignal& PrepareProcess();

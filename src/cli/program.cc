@@ -6,53 +6,62 @@
 #include <new>
 #include <stdexcept>
 
-#include "base/error.h"
+#include "base/lost_peer.h"
 #include "cli/command_line.h"
 #include "cli/console.h"
 #include "cli/process.h"
+#include "cli/seat.h"
+#include "inference/commands.h"
 #include "train/driver.h"
 
 namespace singa {
 namespace {
 
-constexpr int kRunFailed = 1;
-constexpr int kWrongInput = 2;
-
+// Returns 0, or the signal that stopped it.
 int Execute(const CommandLine& command, Log& log, StopSignal& stop) {
   using Action = CommandLine::Action;
-  if (command.action == Action::kRun) {
-    const int signal = RunJob(command.options, log, stop);
-    return signal == 0 ? 0 : ExitStatusOfSignal(signal);
-  }
+  const RunOptions& options = command.options;
   std::string text;
-  if (command.action == Action::kConsole) {
-    text = RunConsole(command.console_command, command.options);
-  } else {
-    text = command.action == Action::kHelp
-               ? HelpText()
-               : VersionText(command.options.load_gpus);
+  switch (command.action) {
+    case Action::kRun:
+      return RunJob(options, log, stop);
+    case Action::kConvert:
+      return RunConvert(command.convert, options, log, stop);
+    case Action::kPredict:
+      return Predict(command.input, command.output, options, log, stop);
+    case Action::kExport:
+      Export(command.output, options, log, stop);
+      return 0;
+    case Action::kConsole:
+      text = RunConsole(command.console_command, options);
+      break;
+    case Action::kHelp:
+      text = HelpText();
+      break;
+    case Action::kVersion:
+      text = VersionText(options.load_gpus);
+      break;
   }
   std::fputs(text.c_str(), stdout);
   return 0;
 }
 
-// Prints the error, and returns the exit status.
-int Report(const std::exception_ptr& failure, Log& log) {
-  const auto fail = [&](int status, const std::string& message) {
-    log.Plain("singa: error: " + message);
-    return status;
-  };
+Verdict VerdictOn(const std::exception_ptr& failure) {
   try {
     std::rethrow_exception(failure);
   } catch (const InputError& error) {
-    return fail(kWrongInput, error.what());
+    return {Verdict::kWrongInput, error.what()};
+  } catch (const LostPeerError& error) {
+    return {Verdict::kRunFailed,
+            error.what() +
+                std::string(". -resume continues from the newest checkpoint")};
   } catch (const std::runtime_error& error) {
     // A RunError, or the system's refusal of something such as a thread.
-    return fail(kRunFailed, error.what());
+    return {Verdict::kRunFailed, error.what()};
   } catch (const std::bad_alloc&) {
-    return fail(kRunFailed,
-                "out of memory; free some, or use a smaller batchsize. -check "
-                "shows what the job needs");
+    return {Verdict::kRunFailed,
+            "out of memory; free some, or use a smaller batchsize. -check "
+            "shows what the job needs"};
   }
 }
 
@@ -62,16 +71,20 @@ int RunProgram(const std::vector<std::string>& arguments, GpuLoader load_gpus,
                const UserTypes* user_types) {
   StopSignal& stop = PrepareProcess();
   Log log;
+  Seat seat(log);
   try {
+    seat.Find();
     CommandLine command = ParseCommandLine(arguments);
     command.options.load_gpus = load_gpus;
     command.options.user_types = user_types;
     command.options.give_up = [&](const std::exception_ptr& error) {
-      std::_Exit(Report(error, log));
+      std::_Exit(seat.Leave(VerdictOn(error)));
     };
-    return Execute(command, log, stop);
+    if (!seat.Take(command)) return 0;
+    const int signal = Execute(command, log, stop);
+    return seat.Leave({signal == 0 ? 0 : ExitStatusOfSignal(signal)});
   } catch (...) {
-    return Report(std::current_exception(), log);
+    return seat.Leave(VerdictOn(std::current_exception()));
   }
 }
 

@@ -31,6 +31,8 @@ class Roster {
   // is worth trying again.
   virtual bool Claim(int rank, const std::string& text) = 0;
   virtual void Update(int claimed_rank, const std::string& text) = 0;
+  // Takes a rank from whoever holds it.
+  virtual void Evict(int rank) = 0;
   // Sleeps until the last Read may be out of date. Returns false once the
   // deadline has passed.
   virtual bool AwaitChange(Deadline deadline) = 0;
@@ -49,7 +51,8 @@ class ClusterRuntime {
   virtual std::unique_ptr<Roster> Open(int64_t job_id) = 0;
   // The jobs in which a rank is held. Sweeps away what others left behind.
   virtual std::set<int64_t> Jobs() = 0;
-  // Takes all ranks of the job from their holders.
+  // Takes all ranks of the job from their holders. This and Reset pass over
+  // ranks that another key protects.
   virtual void Remove(int64_t job_id) = 0;
   // Removes every job, and counts IDs from 0 again.
   virtual void Reset() = 0;

@@ -9,6 +9,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "cluster/membership.h"
 
@@ -28,6 +29,10 @@ struct LaunchRequest {
   // Reports an error and ends this process: Membership::GiveUp of a rank that
   // has no supervisor.
   std::function<void(const std::exception_ptr&)> give_up{};
+  int max_restarts = 0;
+  std::vector<int> teams{};  // As in Ticket.
+  // That of a rank which has joined its job already, under MPI.
+  Membership* membership = nullptr;
 };
 
 // Does the work of one rank. Returns 0, or the number of the signal that
@@ -36,9 +41,9 @@ using RankMain = std::function<int(Membership&)>;
 
 // Runs `rank_main` in this process if that is all the job needs or if it is one
 // rank. Otherwise forks a child for each rank, so the caller must have no other
-// thread, passes stop signals on to them and waits; none outlives the call or
-// this process. Returns and throws as `rank_main` does: one error, the first
-// cause, however many children fail.
+// thread, passes stop signals on to them, restarts those that are lost, and
+// waits; none outlives the call or this process. Returns and throws as
+// `rank_main` does: one error, the first cause, however many children fail.
 int Launch(const LaunchRequest& request, const RankMain& rank_main);
 
 }  // namespace singa

@@ -131,6 +131,8 @@ class LocalRoster : public Roster {
       throw CannotWrite(PathOf(rank));
   }
 
+  void Evict(int rank) override { unlink(PathOf(rank).c_str()); }
+
   bool AwaitChange(Deadline deadline) override {
     auto left = std::chrono::ceil<std::chrono::milliseconds>(
         deadline - std::chrono::steady_clock::now());

@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "base/error.h"
+#include "base/lost_peer.h"
 
 namespace singa {
 namespace {
@@ -31,17 +31,27 @@ std::string Name(const std::vector<int>& ranks, const ProcessRecords& known) {
 
 }  // namespace
 
+JoinRequest JoinRequest::Of(const LaunchRequest& launch, int64_t job_id) {
+  return {.job_id = job_id,
+          .processes = launch.processes,
+          .rank = launch.rank,
+          .host = launch.host,
+          .private_folder = {},
+          .timeout = launch.timeout};
+}
+
 Member::Member(ClusterRuntime& runtime, JoinRequest request)
     : request_(std::move(request)),
       roster_(runtime.Open(request_.job_id)),
-      self_{.host = request_.host,
-            .pid = getpid(),
-            .birth = BirthOf(getpid()),
-            .processes = request_.processes} {
+      self_(
+          ProcessRecord::Of(request_.host, getpid(), request_.ticket.keeper)) {
+  self_.processes = request_.processes;
+  self_.generation = request_.ticket.generation;
   const Deadline deadline = DeadlineIn(request_.timeout);
   do {
     Refresh();
     rank_ = ChooseRank();
+    if (self_.generation > 0) EndPredecessors();
     if (roster_->Claim(rank_, ToText(self_))) return;
   } while (roster_->AwaitChange(deadline));
   throw RunError(
@@ -65,17 +75,44 @@ std::vector<std::string> Member::Meet(const std::string& card,
   std::vector<std::string> cards(request_.processes);
   for (int rank = 0; rank < request_.processes; ++rank)
     cards[rank] = present_.at(rank).card;
-  if (!Settle(DeadlineIn(timeout))) FailToMeet(Stage::kSettled, timeout);
+  if (request_.ticket.rejoins) {
+    Publish(Stage::kSettled);
+  } else if (!Settle(DeadlineIn(timeout))) {
+    FailToMeet(Stage::kSettled, timeout);
+  }
   return cards;
 }
 
 bool Member::HasLeft(int rank) {
+  // A launcher sees for itself who ends, and ZooKeeper may be wrong.
+  if (request_.ticket.keeper != 0 && !one_host()) return false;
   return !present_.contains(rank) || roster_->IsReleased(rank);
 }
 
 void Member::Refresh() {
   present_ = ReadRecords(*roster_);
+  std::erase_if(present_, [this](const auto& entry) {
+    return IsReplaced(entry.first, entry.second);
+  });
+  // In a running job, others may be coming back too.
+  if (request_.ticket.rejoins) seen_.clear();
   for (const auto& [rank, record] : present_) seen_[rank] = record;
+}
+
+// One that lingers on this host may still hold the workspace or a port.
+void Member::EndPredecessors() {
+  for (const auto& [rank, record] : ReadRecords(*roster_)) {
+    if (IsReplaced(rank, record) && KillIfHere(record))
+      AwaitEnd(record, request_.timeout);
+  }
+  roster_->Evict(rank_);
+}
+
+bool Member::IsReplaced(int rank, const ProcessRecord& record) const {
+  if (record.generation >= self_.generation) return false;
+  const Ticket& ticket = request_.ticket;
+  return !ticket.rejoins ||
+         ticket.TeamOf(rank) == ticket.TeamOf(request_.rank.value());
 }
 
 int Member::ChooseRank() const {
@@ -101,7 +138,7 @@ int Member::ChooseRank() const {
         job_id(), request_.processes, Describe(0, present_.at(0)), remedy));
   }
   for (const auto& [other, record] : present_) {
-    if (record.stage != Stage::kSettled) continue;
+    if (record.stage != Stage::kSettled || request_.ticket.rejoins) continue;
     throw InputError(fmt::format("job {} is already under way, with {}; {}",
                                  job_id(), Describe(other, record), remedy));
   }
@@ -167,13 +204,13 @@ void Member::FailToMeet(Stage stage, std::chrono::milliseconds timeout) const {
   std::vector<int> missing = Behind(stage);
   for (const int rank : NeverSeen()) missing.push_back(rank);
   if (!departed.empty()) {
-    throw RunError(fmt::format(
+    throw LostPeerError(fmt::format(
         "{} left job {} before it began{}; see the messages of that process",
         Name(departed, seen_), job_id(),
         missing.empty() ? ""
                         : ", which was waiting for " + Name(missing, seen_)));
   }
-  throw RunError(fmt::format(
+  throw LostPeerError(fmt::format(
       "job {0} waited {1:g} s in vain for {2}. Start all of its {3} processes "
       "with -singa_job {0}{4}, or raise cluster {{ timeout_s }}; without "
       "-singa_job, singa starts them itself",

@@ -11,12 +11,16 @@
 #include <vector>
 
 #include "cluster/cluster_runtime.h"
+#include "cluster/launch.h"
 #include "cluster/membership.h"
 #include "cluster/process_record.h"
 
 namespace singa {
 
 struct JoinRequest {
+  // With the fields that the two have in common, but for `give_up`.
+  static JoinRequest Of(const LaunchRequest& launch, int64_t job_id);
+
   int64_t job_id = 0;
   int processes = 1;
   std::optional<int> rank;  // Below `processes`; by default the lowest free.
@@ -25,6 +29,8 @@ struct JoinRequest {
   std::filesystem::path private_folder;
   std::chrono::milliseconds timeout{};
   std::function<void(const std::exception_ptr&)> give_up{};
+  std::string key{};
+  Ticket ticket{};
 };
 
 class Member : public Membership {
@@ -38,6 +44,8 @@ class Member : public Membership {
   [[nodiscard]] std::filesystem::path private_folder() const override {
     return request_.private_folder;
   }
+  [[nodiscard]] std::string key() const override { return request_.key; }
+  [[nodiscard]] Ticket ticket() const override { return request_.ticket; }
   std::vector<std::string> Meet(const std::string& card,
                                 std::chrono::milliseconds timeout) override;
   [[nodiscard]] bool HasLeft(int rank) override;
@@ -49,6 +57,9 @@ class Member : public Membership {
   using Stage = ProcessRecord::Stage;
 
   void Refresh();
+  void EndPredecessors();
+  // Whether the launcher has given this process up, and it only lingers.
+  [[nodiscard]] bool IsReplaced(int rank, const ProcessRecord& record) const;
   [[nodiscard]] int ChooseRank() const;
   void Publish(Stage stage);
   // The ranks that are present but short of `stage`.

@@ -10,6 +10,8 @@
 #include <string>
 #include <vector>
 
+#include "cluster/ticket.h"
+
 namespace singa {
 
 class Membership {
@@ -23,6 +25,10 @@ class Membership {
   // For sockets, in a job of several processes: a folder with a short path that
   // only this user can enter, and that is removed after the job.
   [[nodiscard]] virtual std::filesystem::path private_folder() const = 0;
+
+  // A secret that only this job's ranks have, or nothing if they share none.
+  [[nodiscard]] virtual std::string key() const { return {}; }
+  [[nodiscard]] virtual Ticket ticket() const { return {}; }
 
   // Publishes `card`, any short text, and sleeps until every rank has. All get
   // the same cards, by rank, even if one leaves as soon as it has them. Call it

@@ -1,8 +1,13 @@
 #include "cluster/process_record.h"
 
 #include <fmt/format.h>
+#include <poll.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
+#include <climits>
 #include <csignal>
 #include <cstring>
 #include <filesystem>
@@ -10,6 +15,7 @@
 #include <iomanip>
 #include <sstream>
 
+#include "base/descriptor.h"
 #include "base/error.h"
 
 namespace singa {
@@ -44,8 +50,19 @@ std::string BirthOf(pid_t pid) {
   return fields ? Machine() + start : "";
 }
 
+ProcessRecord ProcessRecord::Of(const std::string& host, pid_t pid,
+                                pid_t keeper) {
+  return {.host = host,
+          .pid = pid,
+          .birth = BirthOf(pid),
+          .keeper = keeper,
+          .keeper_birth = BirthOf(keeper)};
+}
+
 bool KillIfHere(const ProcessRecord& record) {
   if (!record.birth.starts_with(Machine())) return false;
+  if (record.keeper > 0 && BirthOf(record.keeper) == record.keeper_birth)
+    kill(record.keeper, kNoRestartSignal);
   if (BirthOf(record.pid) == record.birth && kill(record.pid, SIGKILL) != 0 &&
       errno != ESRCH) {
     throw RunError(fmt::format(
@@ -55,26 +72,51 @@ bool KillIfHere(const ProcessRecord& record) {
   return true;
 }
 
+bool AwaitEnd(const ProcessRecord& record, std::chrono::milliseconds timeout) {
+  const Descriptor process(
+      static_cast<int>(syscall(SYS_pidfd_open, record.pid, 0)));
+  if (!process || BirthOf(record.pid) != record.birth) return true;
+  pollfd ended{.fd = process.get(), .events = POLLIN, .revents = 0};
+  return poll(&ended, 1,
+              static_cast<int>(std::min<int64_t>(timeout.count(), INT_MAX))) >
+         0;
+}
+
 std::string ToText(const ProcessRecord& record) {
   std::ostringstream text;
   text << kFormat << ' ' << std::quoted(record.host) << ' ' << record.pid << ' '
        << std::quoted(record.birth) << ' ' << record.processes << ' '
-       << static_cast<int>(record.stage) << ' ' << std::quoted(record.card);
+       << static_cast<int>(record.stage) << ' ' << std::quoted(record.card)
+       << ' ' << record.generation << ' ' << record.keeper << ' '
+       << std::quoted(record.keeper_birth);
   return text.str();
+}
+
+std::optional<ProcessRecord> RecordOfText(const std::string& text) {
+  std::istringstream fields(text);
+  std::string format;
+  ProcessRecord record;
+  int stage = 0;
+  fields >> format >> std::quoted(record.host) >> record.pid >>
+      std::quoted(record.birth) >> record.processes >> stage >>
+      std::quoted(record.card);
+  record.stage = static_cast<ProcessRecord::Stage>(stage);
+  if (!fields || format != kFormat || record.pid <= 0 || record.processes < 1 ||
+      record.stage < ProcessRecord::Stage::kJoined ||
+      record.stage > ProcessRecord::Stage::kSettled) {
+    return std::nullopt;
+  }
+  // A release that restarts nothing leaves these out.
+  fields >> record.generation >> record.keeper >>
+      std::quoted(record.keeper_birth);
+  if (record.generation < 0) return std::nullopt;
+  return record;
 }
 
 ProcessRecords ReadRecords(Roster& roster) {
   ProcessRecords records;
   for (const auto& [rank, text] : roster.Read()) {
-    std::istringstream fields(text);
-    std::string format;
-    ProcessRecord record;
-    int stage = 0;
-    fields >> format >> std::quoted(record.host) >> record.pid >>
-        std::quoted(record.birth) >> record.processes >> stage >>
-        std::quoted(record.card);
-    record.stage = static_cast<ProcessRecord::Stage>(stage);
-    if (fields && format == kFormat && record.pid > 0) records[rank] = record;
+    if (const auto record = RecordOfText(text)) records[rank] = *record;
   }
   return records;
 }

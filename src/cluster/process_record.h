@@ -5,12 +5,18 @@
 
 #include <sys/types.h>
 
+#include <chrono>
+#include <csignal>
 #include <map>
+#include <optional>
 #include <string>
 
 #include "cluster/cluster_runtime.h"
 
 namespace singa {
+
+// Tells a keeper that the death which follows is meant.
+inline constexpr int kNoRestartSignal = SIGUSR2;
 
 struct ProcessRecord {
   enum class Stage {
@@ -19,12 +25,18 @@ struct ProcessRecord {
     kSettled,  // It needs nothing more from the Roster.
   };
 
+  static ProcessRecord Of(const std::string& host, pid_t pid, pid_t keeper);
+
   std::string host;
   pid_t pid = 0;
   std::string birth;  // See BirthOf.
   int processes = 1;  // In the whole job, by this one's job file.
   Stage stage = Stage::kJoined;
   std::string card{};
+  // These two are as in Ticket.
+  int generation = 0;
+  pid_t keeper = 0;
+  std::string keeper_birth{};
 };
 
 using ProcessRecords = std::map<int, ProcessRecord>;  // By rank.
@@ -33,12 +45,17 @@ using ProcessRecords = std::map<int, ProcessRecord>;  // By rank.
 // other process with that number. Empty if there is no such process.
 std::string BirthOf(pid_t pid);
 
-// Sends SIGKILL, unless the process has ended and its number may be another's.
-// Returns false if it is on another machine. Throws RunError if it is refused.
+// Sends SIGKILL, after which it is not restarted, unless the process has ended
+// and its number may be another's. Returns false if it is on another machine.
+// Throws RunError if it is refused.
 bool KillIfHere(const ProcessRecord& record);
+// Returns whether the process has ended by then, and so closed its files. One
+// that is killed may first have to finish a write.
+bool AwaitEnd(const ProcessRecord& record, std::chrono::milliseconds timeout);
 
 std::string ToText(const ProcessRecord& record);
-// Skips texts that ToText did not make.
+// These two skip texts that ToText did not make.
+std::optional<ProcessRecord> RecordOfText(const std::string& text);
 ProcessRecords ReadRecords(Roster& roster);
 
 // Such as "rank 1 (pid 4711 on node2)".

@@ -14,6 +14,7 @@
 #include <string>
 
 #include "cluster/cluster_runtime.h"
+#include "cluster/outcome.h"
 
 namespace singa {
 
@@ -23,9 +24,18 @@ class Supervisor {
   // a destructor.
   using ChildMain = std::function<int(int rank)>;
 
+  // A child was killed, is frozen or has lost touch with another.
+  struct Loss {
+    int rank = 0;  // 0 too if the whole job is in doubt.
+    std::string cause;
+    bool after_the_end = false;  // Rank 0 has ended well.
+  };
+  // May call End and Start. Returns whether the job goes on.
+  using Mender = std::function<bool(const Loss&)>;
+
   // Holds back stop signals, for Wait to pass on. The process must have no
-  // other thread until the last Start.
-  Supervisor();
+  // other thread during a Start. `timeout` is the job's.
+  explicit Supervisor(std::chrono::milliseconds timeout);
   Supervisor(const Supervisor&) = delete;
   Supervisor& operator=(const Supervisor&) = delete;
   // Kills the children that are left. So does the death of this thread.
@@ -33,35 +43,57 @@ class Supervisor {
 
   // Throws RunError.
   pid_t Start(int rank, const ChildMain& child_main);
-
-  // Ends the calling child, from any of its threads, as if it had thrown
-  // `error`.
-  [[noreturn]] void EndChild(const std::exception_ptr& error) noexcept;
+  // Kills a rank's process, if it has one.
+  void End(int rank);
+  // Kills them all, and forgets what they have reported.
+  void EndAll();
+  // Whether a child has called NoteStart since the last EndAll.
+  [[nodiscard]] bool has_started() const { return outcome_->started; }
 
   // Sleeps until the children have ended, and returns or throws what stands for
-  // them all. Once one has ended well, the rest have `timeout` to follow.
-  int Wait(std::chrono::milliseconds timeout);
+  // them all. Once one has ended well, the rest have the timeout to follow.
+  int Wait(const Mender& mend);
+
+  // These three are for a child, on any of its threads. The first two are as in
+  // Ticket, and the last ends the child as if it had thrown `error`.
+  void NoteStart() { outcome_->started = true; }
+  void NoteSilence(int rank) const;
+  [[noreturn]] void EndChild(const std::exception_ptr& error) noexcept;
 
  private:
-  struct Outcome;
+  struct Child {
+    pid_t pid = 0;
+    std::chrono::steady_clock::time_point began;
+    // How often this process has woken to find it stopped, if it is.
+    std::optional<int> stopped_ticks{};
+  };
 
-  void Report(const std::exception_ptr& failure) noexcept;
-
-  [[noreturn]] void RunChild(int rank, pid_t parent,
-                             const ChildMain& child_main) noexcept;
-  bool AwaitSignal();
-  void Reap(std::chrono::milliseconds timeout);
+  [[noreturn]] void RunChild(int rank, const ChildMain& child_main) noexcept;
+  // Returns false if none came in that time.
+  bool TakeSignal(std::optional<std::chrono::nanoseconds> patience);
+  void Sleep();
+  void Reap();
+  void OnExit(int rank, pid_t pid, int status);
+  void OnSilence(int rank);
+  void Mend(const Mender& mend);
   void SignalAll(int number) const;
   void EndWithin(std::chrono::milliseconds time);
+  [[nodiscard]] std::string Name(int rank) const;
 
-  Outcome* outcome_;  // In memory that the children share.
+  std::chrono::milliseconds timeout_;
+  pid_t self_;
+  SharedOutcome outcome_;
   sigset_t awaited_{};
   sigset_t old_mask_{};
   struct sigaction old_child_action_ {};
-  std::map<int, pid_t> running_;  // By rank.
+  std::map<int, Child> running_;  // By rank.
   std::optional<Deadline> deadline_;
-  std::string crash_;   // Describes the first child that ended without a word.
-  int early_stop_ = 0;  // The signal on which a child left at once.
+  std::map<int, std::string> losses_;  // Causes not yet dealt with, by rank.
+  std::exception_ptr failure_;  // Of the first child that ended without a word.
+  int early_stop_ = 0;          // The signal on which a child left at once.
+  bool stopping_ = false;       // Someone wants the job to end.
+  bool finished_ = false;       // Rank 0 has ended well.
+  bool mended_ = false;
 };
 
 }  // namespace singa

@@ -4,6 +4,9 @@
 
 #include <charconv>
 
+#include "base/error.h"
+#include "cluster/job_key.h"
+
 namespace singa {
 namespace {
 
@@ -43,8 +46,10 @@ void DeleteTree(ZooKeeperSession& session, const std::string& path) {
 class ZooKeeperRoster : public Roster {
  public:
   ZooKeeperRoster(const ZooKeeperServers& servers, ZooKeeperTimes times,
-                  int64_t job_id)
-      : session_(servers, times), node_(RanksNode(job_id)) {}
+                  int64_t job_id, const std::string& password)
+      : session_(servers, times, {password, JobNode(job_id)}),
+        job_id_(job_id),
+        node_(RanksNode(job_id)) {}
 
   std::map<int, std::string> Read() override {
     changes_read_ = session_.changes();
@@ -56,8 +61,22 @@ class ZooKeeperRoster : public Roster {
   }
 
   bool Claim(int rank, const std::string& text) override {
-    return session_.CreateEphemeral(NodeOf(rank), text);
+    using Creation = ZooKeeperSession::Creation;
+    // An earlier job with this ID and another key may have left its empty
+    // nodes.
+    for (int attempt = 0; attempt < 3; ++attempt) {
+      const Creation creation = session_.CreateEphemeral(NodeOf(rank), text);
+      if (creation != Creation::kForbidden) return creation == Creation::kMade;
+      session_.Delete(node_);
+      session_.Delete(JobNode(job_id_));
+    }
+    throw InputError(
+        fmt::format("job {} is running with another key; give every rank the "
+                    "same SINGA_JOB_KEY, or choose another -singa_job",
+                    job_id_));
   }
+
+  void Evict(int rank) override { session_.Delete(NodeOf(rank)); }
 
   void Update(int rank, const std::string& text) override {
     session_.Set(NodeOf(rank), text);
@@ -78,6 +97,7 @@ class ZooKeeperRoster : public Roster {
   }
 
   ZooKeeperSession session_;
+  int64_t job_id_;
   std::string node_;
   int64_t changes_read_ = 0;
 };
@@ -85,8 +105,11 @@ class ZooKeeperRoster : public Roster {
 // Each call has a session of its own, so that no thread stays behind.
 class ZooKeeperRuntime : public ClusterRuntime {
  public:
-  ZooKeeperRuntime(ZooKeeperServers servers, ZooKeeperTimes times)
-      : servers_(std::move(servers)), times_(times) {}
+  ZooKeeperRuntime(ZooKeeperServers servers, ZooKeeperTimes times,
+                   std::string password)
+      : servers_(std::move(servers)),
+        times_(times),
+        password_(std::move(password)) {}
 
   int64_t NewJobId() override {
     ZooKeeperSession session(servers_, times_);
@@ -98,7 +121,8 @@ class ZooKeeperRuntime : public ClusterRuntime {
   }
 
   std::unique_ptr<Roster> Open(int64_t job_id) override {
-    return std::make_unique<ZooKeeperRoster>(servers_, times_, job_id);
+    return std::make_unique<ZooKeeperRoster>(servers_, times_, job_id,
+                                             password_);
   }
 
   std::set<int64_t> Jobs() override {
@@ -107,7 +131,7 @@ class ZooKeeperRuntime : public ClusterRuntime {
   }
 
   void Remove(int64_t job_id) override {
-    ZooKeeperSession session(servers_, times_);
+    ZooKeeperSession session(servers_, times_, {password_, JobNode(job_id)});
     DeleteTree(session, JobNode(job_id));
   }
 
@@ -133,14 +157,17 @@ class ZooKeeperRuntime : public ClusterRuntime {
 
   ZooKeeperServers servers_;
   ZooKeeperTimes times_;
+  std::string password_;
 };
 
 }  // namespace
 
 std::unique_ptr<ClusterRuntime> MakeZooKeeperRuntime(
-    const std::string& zookeeper_host, ZooKeeperTimes times) {
+    const std::string& zookeeper_host, ZooKeeperTimes times,
+    const std::string& job_key) {
   return std::make_unique<ZooKeeperRuntime>(
-      FindZooKeeperServers(zookeeper_host, DeadlineIn(times.patience)), times);
+      FindZooKeeperServers(zookeeper_host, DeadlineIn(times.patience)), times,
+      ZooKeeperPassword(job_key));
 }
 
 }  // namespace singa

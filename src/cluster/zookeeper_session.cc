@@ -5,6 +5,7 @@
 #include <zookeeper/zookeeper.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <climits>
 #include <condition_variable>
@@ -89,6 +90,12 @@ struct ZooKeeperSession::Client {
         nullptr, this, 0);
     if (fresh == nullptr) return;
     handles.emplace_back(fresh, zookeeper_close);
+    if (!guard.password.empty()) {
+      const std::string login = "singa:" + guard.password;
+      zoo_add_auth(
+          fresh, "digest", login.data(), static_cast<int>(login.size()),
+          [](int, const void*) {}, nullptr);
+    }
     handle = fresh;
     lost_nodes = !own_nodes.empty();
   }
@@ -117,9 +124,16 @@ struct ZooKeeperSession::Client {
 
   int SendCreate(const std::string& path, const std::string& value, int mode,
                  string_completion_t done, const Pending* call) const {
-    return zoo_acreate(handle, path.c_str(), value.data(),
-                       static_cast<int>(value.size()), &ZOO_OPEN_ACL_UNSAFE,
-                       mode, done, call);
+    const int for_anyone =
+        ZOO_PERM_READ | (path == guard.root ? ZOO_PERM_DELETE : 0);
+    std::array rights{ACL{ZOO_PERM_ALL, ZOO_AUTH_IDS},
+                      ACL{for_anyone, ZOO_ANYONE_ID_UNSAFE}};
+    const ACL_vector guarded{rights.size(), rights.data()};
+    const bool is_open =
+        guard.password.empty() || !path.starts_with(guard.root);
+    return zoo_acreate(
+        handle, path.c_str(), value.data(), static_cast<int>(value.size()),
+        is_open ? &ZOO_OPEN_ACL_UNSAFE : &guarded, mode, done, call);
   }
 
   void Remember(const std::string& path, const std::string& value) {
@@ -143,7 +157,7 @@ struct ZooKeeperSession::Client {
   }
 
   // `send` starts a request that may be repeated without harm. The reply is ZOK
-  // or says that a node is there, is not there or has children.
+  // or says that a node is there, is not there, has children or is guarded.
   Reply Call(const std::string& path,
              const std::function<int(const Pending*)>& send) {
     const Deadline deadline = DeadlineIn(times.patience);
@@ -165,7 +179,8 @@ struct ZooKeeperSession::Client {
       if (reply.code == ZCONNECTIONLOSS || reply.code == ZOPERATIONTIMEOUT)
         continue;
       if (reply.code == ZOK || reply.code == ZNONODE ||
-          reply.code == ZNODEEXISTS || reply.code == ZNOTEMPTY) {
+          reply.code == ZNODEEXISTS || reply.code == ZNOTEMPTY ||
+          reply.code == ZNOAUTH) {
         return reply;
       }
       throw Refused(path, reply.code);
@@ -182,7 +197,7 @@ struct ZooKeeperSession::Client {
       if (reply.code != ZNONODE) return reply;
       const std::string parent = path.substr(0, path.rfind('/'));
       if (parent.empty()) throw Refused(path, ZNONODE);
-      Create(parent, "", ZOO_PERSISTENT);
+      if (Create(parent, "", ZOO_PERSISTENT).code == ZNOAUTH) return {ZNOAUTH};
     }
   }
 
@@ -194,6 +209,7 @@ struct ZooKeeperSession::Client {
 
   ZooKeeperServers servers;
   ZooKeeperTimes times{};
+  ZooKeeperGuard guard;
   std::atomic<zhandle_t*> handle = nullptr;  // Null once it is being closed.
 
   std::mutex mutex;  // Guards the rest.
@@ -210,10 +226,11 @@ struct ZooKeeperSession::Client {
 };
 
 ZooKeeperSession::ZooKeeperSession(const ZooKeeperServers& servers,
-                                   ZooKeeperTimes times)
+                                   ZooKeeperTimes times, ZooKeeperGuard guard)
     : client_(std::make_unique<Client>()) {
   client_->servers = servers;
   client_->times = times;
+  client_->guard = std::move(guard);
   zoo_set_debug_level(ZooLogLevel{});  // Silence.
   const std::lock_guard lock(client_->mutex);
   client_->Renew();
@@ -225,22 +242,25 @@ ZooKeeperSession::~ZooKeeperSession() {
   client_->handle = nullptr;
 }
 
-bool ZooKeeperSession::CreateEphemeral(const std::string& path,
-                                       const std::string& value) {
+ZooKeeperSession::Creation ZooKeeperSession::CreateEphemeral(
+    const std::string& path, const std::string& value) {
+  const int code = client_->Create(path, value, ZOO_EPHEMERAL).code;
+  if (code == ZNOAUTH) return Creation::kForbidden;
   // It is ours too if a first attempt went through and only its reply was lost.
-  if (client_->Create(path, value, ZOO_EPHEMERAL).code != ZOK &&
+  if (code != ZOK &&
       client_->Get(path).owner != zoo_client_id(client_->handle)->client_id) {
-    return false;
+    return Creation::kTaken;
   }
   client_->Remember(path, value);
-  return true;
+  return Creation::kMade;
 }
 
 int64_t ZooKeeperSession::CreateNumbered(const std::string& prefix) {
   // A lost reply only wastes a number.
-  const std::string path =
-      client_->Create(prefix, "", ZOO_EPHEMERAL_SEQUENTIAL).value;
-  return std::stoll(path.substr(prefix.size()));
+  const Client::Reply reply =
+      client_->Create(prefix, "", ZOO_EPHEMERAL_SEQUENTIAL);
+  if (reply.code != ZOK) throw client_->Refused(prefix, reply.code);
+  return std::stoll(reply.value.substr(prefix.size()));
 }
 
 void ZooKeeperSession::Set(const std::string& path, const std::string& value) {
@@ -281,7 +301,7 @@ std::vector<std::string> ZooKeeperSession::Children(const std::string& path) {
   };
   do {
     Client::Reply reply = client_->Call(path, list);
-    if (reply.code == ZOK) return std::move(reply.children);
+    if (reply.code != ZNONODE) return std::move(reply.children);
   } while (client_->Call(path, exists).code == ZOK);
   return {};
 }

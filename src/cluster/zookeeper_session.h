@@ -21,22 +21,32 @@ struct ZooKeeperTimes {
   std::chrono::milliseconds session;
 };
 
+// Anyone may read the nodes that a session makes from `root` down, and delete
+// the children of `root` once they are empty. All else takes the password.
+struct ZooKeeperGuard {
+  std::string password;  // Empty for no guard.
+  std::string root;
+};
+
 // Calls ride out a lost connection, and throw RunError if the servers stay
 // silent or refuse. If the session expires, a new one makes its nodes again.
 class ZooKeeperSession {
  public:
-  ZooKeeperSession(const ZooKeeperServers& servers, ZooKeeperTimes times);
+  enum class Creation { kMade, kTaken, kForbidden };
+
+  ZooKeeperSession(const ZooKeeperServers& servers, ZooKeeperTimes times,
+                   ZooKeeperGuard guard = {});
   ~ZooKeeperSession();  // Joins the client's threads.
 
   // These two make missing parents, and nodes that end with the session.
-  // Returns false if another session has the node.
-  bool CreateEphemeral(const std::string& path, const std::string& value);
+  Creation CreateEphemeral(const std::string& path, const std::string& value);
   // Returns the number that the server appended to `prefix`.
   int64_t CreateNumbered(const std::string& prefix);
 
   // For a node from CreateEphemeral. Does nothing if it is gone.
   void Set(const std::string& path, const std::string& value);
-  // Does nothing if the node is gone or has children.
+  // Does nothing if the node is gone, has children or is guarded by another
+  // password.
   void Delete(const std::string& path);
 
   // These two watch for the next change, or for the node to appear.

@@ -13,8 +13,8 @@
 #include <fstream>
 #include <functional>
 #include <memory>
-#include <nlohmann/json.hpp>
 
+#include "base/checked_json.h"
 #include "base/error.h"
 
 namespace singa {
@@ -86,27 +86,33 @@ std::vector<std::string> LookUp(const std::string& host) {
 
 // The folder travels as bytes, since a path need not be UTF-8.
 std::string Site::ToText() const {
-  const nlohmann::json json = {
+  const Json json = {
       {"network", network},
       {"host", host},
       {"ip", ip},
       {"ports", ports},
+      {"generation", generation},
+      {"key", key},
       {"folder", std::vector<uint8_t>(folder.begin(), folder.end())}};
   return json.dump(-1, ' ', /*ensure_ascii=*/true,
-                   nlohmann::json::error_handler_t::replace);
+                   Json::error_handler_t::replace);
 }
 
 Site Site::FromText(const std::string& text, int rank) {
   try {
-    const auto json = nlohmann::json::parse(text);
+    const auto json = ParseJson(text);
     const std::vector<uint8_t> path = json.at("folder");
+    for (const Json& port : json.at("ports"))
+      WholeNumber(port.at(1), 0, UINT16_MAX);
     return {.rank = rank,
             .network = json.at("network"),
             .host = json.at("host"),
             .ip = json.at("ip"),
             .ports = json.at("ports"),
-            .folder = std::string(path.begin(), path.end())};
-  } catch (const nlohmann::json::exception&) {
+            .folder = std::string(path.begin(), path.end()),
+            .generation = WholeNumber(json.at("generation"), 0, INT32_MAX),
+            .key = json.at("key")};
+  } catch (const Json::exception&) {
     throw InputError(
         fmt::format("proc #{} gave an address that cannot be read. Run the "
                     "same version of singa on every host",

@@ -1,12 +1,9 @@
 #include "comm/zmq_sockets.h"
 
-#include <poll.h>
-#include <sys/eventfd.h>
 #include <sys/socket.h>
 
 #include <algorithm>
 #include <climits>
-#include <cstring>
 #include <utility>
 
 #include "comm/tsan.h"
@@ -16,49 +13,11 @@ namespace {
 
 using Clock = Transport::Clock;
 
-// A signal can cut short any call on a socket, even one that does not block.
-auto DespiteSignals(const auto& call) {
-  while (true) {
-    try {
-      return call();
-    } catch (const zmq::error_t& error) {
-      if (error.num() != EINTR) throw;
-    }
-  }
-}
-
 bool IsIpv6(const std::string& endpoint) {
   return endpoint.starts_with("tcp://[");
 }
 
 }  // namespace
-
-Waiter::Waiter() : event_(eventfd(0, EFD_CLOEXEC)) {
-  if (!event_) throw zmq::error_t();
-}
-
-void Waiter::Interrupt() {
-  interrupted_ = true;
-  eventfd_write(event_.get(), 1);
-}
-
-void Waiter::ThrowIfInterrupted() const {
-  if (interrupted_) throw Interrupted();
-}
-
-bool Waiter::Wait(int descriptor, Clock::time_point deadline) const {
-  ThrowIfInterrupted();
-  const Clock::time_point now = Clock::now();
-  if (deadline <= now) return false;
-  const int64_t left = (deadline - now) / std::chrono::nanoseconds{1};
-  const timespec timeout = {left / std::nano::den, left % std::nano::den};
-  pollfd watched[] = {{descriptor, POLLIN, 0}, {event_.get(), POLLIN, 0}};
-  if (ppoll(watched, std::size(watched), &timeout, nullptr) < 0 &&
-      errno != EINTR) {
-    throw zmq::error_t();
-  }
-  return true;
-}
 
 Inbox::Inbox(zmq::context_t& context, const Waiter& waiter)
     : waiter_(waiter),
@@ -66,7 +25,8 @@ Inbox::Inbox(zmq::context_t& context, const Waiter& waiter)
       descriptor_(socket_.get(zmq::sockopt::fd)) {
   socket_.set(zmq::sockopt::linger, 0);
   socket_.set(zmq::sockopt::rcvhwm, kReceiveQueueLength);
-  socket_.set(zmq::sockopt::maxmsgsize, int64_t{kMaxPayloadBytes});
+  socket_.set(zmq::sockopt::maxmsgsize,
+              int64_t{kMaxPayloadBytes} + kCurveOverheadBytes);
   socket_.set(zmq::sockopt::backlog, SOMAXCONN);
 }
 
@@ -82,7 +42,8 @@ bool Inbox::TakeFrame(zmq::message_t& frame) {
   });
 }
 
-std::optional<Inbox::Frames> Inbox::Receive(Clock::time_point deadline) {
+std::optional<Inbox::Frames> Inbox::Receive(const Addressee& self,
+                                            Clock::time_point deadline) {
   zmq::message_t first;
   zmq::message_t last;
   while (true) {
@@ -96,11 +57,12 @@ std::optional<Inbox::Frames> Inbox::Receive(Clock::time_point deadline) {
     int frame_count = 1;
     for (bool more = first.more(); more && TakeFrame(last); more = last.more())
       ++frame_count;
-    if (frame_count != 2 || first.size() != sizeof(Envelope)) continue;
+    const std::optional<Envelope> envelope =
+        ReadEnvelope({first.data<std::byte>(), first.size()}, self);
+    if (!envelope || frame_count != 2 || last.size() > kMaxPayloadBytes)
+      continue;
 
-    Frames frames;
-    std::memcpy(&frames.envelope, first.data(), sizeof(Envelope));
-    if (frames.envelope.magic != kEnvelopeMagic) continue;
+    Frames frames{*envelope, nullptr};
     if (!last.empty())
       frames.payload = std::make_shared<zmq::message_t>(std::move(last));
     return frames;
@@ -108,15 +70,26 @@ std::optional<Inbox::Frames> Inbox::Receive(Clock::time_point deadline) {
 }
 
 Outbox::Outbox(zmq::context_t& context, const Waiter& waiter,
-               std::string endpoint)
-    : context_(context), waiter_(waiter), endpoint_(std::move(endpoint)) {}
+               Destination destination)
+    : context_(context),
+      waiter_(waiter),
+      destination_(std::move(destination)) {}
+
+void Outbox::Redirect(Destination destination) {
+  const std::lock_guard lock(mutex_);
+  socket_.close();
+  sent_ = 0;
+  destination_ = std::move(destination);
+}
 
 void Outbox::Open() {
   zmq::socket_t socket(context_, zmq::socket_type::push);
   socket.set(zmq::sockopt::linger, 0);
   socket.set(zmq::sockopt::sndhwm, kSendQueueLength);
-  socket.set(zmq::sockopt::ipv6, IsIpv6(endpoint_));
-  DespiteSignals([&] { socket.connect(endpoint_); });
+  socket.set(zmq::sockopt::ipv6, IsIpv6(destination_.endpoint));
+  if (destination_.gate != nullptr)
+    destination_.gate->Introduce(socket, destination_.key);
+  DespiteSignals([&] { socket.connect(destination_.endpoint); });
   socket_ = std::move(socket);
 }
 
@@ -150,7 +123,9 @@ bool Outbox::Send(const Envelope& envelope, zmq::message_t payload,
   tsan::Release(first.data());
   const tsan::Unseen unseen;
   const std::lock_guard lock(mutex_);
+  if (destination_.endpoint.empty()) return true;
   if (!socket_) Open();
+  first.data<Envelope>()->receiver_generation = destination_.generation;
   first.data<Envelope>()->sequence = sent_;
   // Room is counted in whole messages, so only the first frame can lack it.
   if (!PutFrame(first, zmq::send_flags::sndmore, deadline) ||

@@ -3,7 +3,6 @@
 #ifndef SINGA_COMM_ZMQ_SOCKETS_H_
 #define SINGA_COMM_ZMQ_SOCKETS_H_
 
-#include <atomic>
 #include <chrono>
 #include <memory>
 #include <mutex>
@@ -11,31 +10,15 @@
 #include <string>
 #include <zmq.hpp>
 
-#include "base/descriptor.h"
 #include "comm/envelope.h"
+#include "comm/gate.h"
+#include "comm/waiter.h"
 
 namespace singa {
 
 // In messages, for each pair of a sending process and a node.
 inline constexpr int kSendQueueLength = 65536;
 inline constexpr int kReceiveQueueLength = 256;
-
-// Where threads sleep, so that one call can wake them all. Thread-safe.
-class Waiter {
- public:
-  Waiter();
-
-  void Interrupt();
-  void ThrowIfInterrupted() const;
-  // Sleeps until `descriptor` is readable, `deadline` comes or a signal does.
-  // Returns false if the deadline had already passed. Throws Interrupted.
-  [[nodiscard]] bool Wait(int descriptor,
-                          Transport::Clock::time_point deadline) const;
-
- private:
-  std::atomic<bool> interrupted_ = false;
-  Descriptor event_;  // Readable for ever once interrupted.
-};
 
 // The receiving end. For one thread at a time. Throws zmq::error_t.
 class Inbox {
@@ -49,8 +32,11 @@ class Inbox {
 
   // Returns the endpoint, with the port that the system picked for port 0.
   std::string Bind(const std::string& endpoint);
-  // Skips whatever is not an envelope of this version and one more frame.
-  std::optional<Frames> Receive(Transport::Clock::time_point deadline);
+  // Closes what is bound from now on to all but those whom `gate` admits.
+  void Guard(const Gate& gate) { gate.Guard(socket_); }
+  // Skips whatever is not an envelope for `self` and one more frame.
+  std::optional<Frames> Receive(const Addressee& self,
+                                Transport::Clock::time_point deadline);
 
  private:
   bool TakeFrame(zmq::message_t& frame);
@@ -60,12 +46,24 @@ class Inbox {
   int descriptor_;
 };
 
+// A node, as one process has it.
+struct Destination {
+  std::string endpoint;  // Empty for nowhere.
+  int generation = 0;
+  const Gate* gate =
+      nullptr;  // If the link is encrypted, with the receiver's key.
+  std::string key{};
+};
+
 // The sending end, which the threads of a process share. Its socket is made on
 // first use. Throws zmq::error_t.
 class Outbox {
  public:
-  Outbox(zmq::context_t& context, const Waiter& waiter, std::string endpoint);
+  Outbox(zmq::context_t& context, const Waiter& waiter,
+         Destination destination);
 
+  // Drops what is queued, and counts from 0 again. Thread-safe.
+  void Redirect(Destination destination);
   // Numbers the envelope and queues both. Returns false if there is no room
   // within `patience`. Thread-safe.
   [[nodiscard]] bool Send(const Envelope& envelope, zmq::message_t payload,
@@ -80,8 +78,8 @@ class Outbox {
 
   zmq::context_t& context_;
   const Waiter& waiter_;
-  const std::string endpoint_;
   std::mutex mutex_;  // Guards the rest.
+  Destination destination_;
   zmq::socket_t socket_;
   uint64_t sent_ = 0;
 };

@@ -7,9 +7,12 @@
 #include <algorithm>
 #include <deque>
 #include <map>
+#include <mutex>
+#include <set>
 #include <utility>
 
 #include "base/error.h"
+#include "base/lost_peer.h"
 #include "base/text.h"
 #include "comm/routes.h"
 #include "comm/tsan.h"
@@ -67,10 +70,13 @@ class SocketTransport final : public ZmqTransport {
   explicit SocketTransport(const ZmqOptions& options)
       : options_(options),
         context_(/*io_threads=*/ProcessCount(options) > 1 ? 1 : 0,
-                 /*max_sockets=*/2 * node_count()) {
+                 /*max_sockets=*/4 * node_count()),
+        first_heeded_(ProcessCount(options)),
+        last_heard_(ProcessCount(options)) {
     here_.rank = options.rank;
     here_.network = ThisNetwork();
     here_.host = options.host;
+    here_.generation = options.generation;
     for (NodeId node = 0; node < node_count(); ++node) {
       if (options.node_ranks[node] != options.rank) continue;
       nodes_.try_emplace(node, context_, waiter_, ProcessCount(options))
@@ -94,10 +100,46 @@ class SocketTransport final : public ZmqTransport {
                            : Site::FromText(directions.at(rank), rank));
     }
     CheckLoopbacks(sites_);
-    for (NodeId node = 0; node < node_count(); ++node) {
+    for (NodeId node = 0; node < node_count(); ++node)
       outboxes_.emplace_back(context_, waiter_,
-                             ChooseEndpoint(here_, SiteOf(node), node));
+                             DestinationOf(sites_.at(RankOf(node)), node));
+    std::set<std::string> keys;
+    for (const Site& site : sites_) {
+      first_heeded_[site.rank] = site.generation;
+      keys.insert(site.key);
     }
+    if (gate_) gate_->Open(std::move(keys));
+  }
+
+  void Drop(int rank) override {
+    const std::lock_guard lock(sites_mutex_);
+    first_heeded_.at(rank) = sites_.at(rank).generation + 1;
+    for (NodeId node = 0; node < node_count(); ++node) {
+      if (RankOf(node) == rank) outboxes_[node].Redirect({});
+    }
+  }
+
+  void Readmit(int rank, const std::string& directions) override {
+    const Site site = Site::FromText(directions, rank);
+    const std::lock_guard lock(sites_mutex_);
+    if (site.generation <= sites_.at(rank).generation) return;
+    for (NodeId node = 0; node < node_count(); ++node) {
+      if (RankOf(node) != rank) continue;
+      try {
+        outboxes_[node].Redirect(DestinationOf(site, node));
+      } catch (const InputError&) {
+        outboxes_[node].Redirect(
+            {});  // It has died already, and its socket files are gone.
+      }
+    }
+    sites_[rank] = site;
+    first_heeded_[rank] = site.generation;
+  }
+
+  [[nodiscard]] bool IsAway(int rank) const override {
+    const std::lock_guard lock(sites_mutex_);
+    return std::max<int>(first_heeded_.at(rank), last_heard_.at(rank)) >
+           sites_.at(rank).generation;
   }
 
   void Send(NodeId to, const Header& header,
@@ -113,17 +155,29 @@ class SocketTransport final : public ZmqTransport {
   std::optional<Message> Receive(NodeId at, Clock::time_point deadline) override
       try {
     Node& node = nodes_.at(at);
-    while (std::optional<Inbox::Frames> frames = node.inbox.Receive(deadline)) {
+    const Addressee self{options_.job_id,
+                         static_cast<int>(first_heeded_.size()), node_count(),
+                         here_.generation};
+    while (std::optional<Inbox::Frames> frames =
+               node.inbox.Receive(self, deadline)) {
       const Envelope& envelope = frames->envelope;
-      if (!IsOfThisJob(envelope)) continue;
-      if (envelope.sequence != node.received[envelope.rank]) {
-        throw RunError(fmt::format(
-            "messages from {} to {} were lost when their connection broke: "
-            "number {} came instead of {}. Check the network, then use -resume",
-            sites_.at(envelope.rank).Name(), here_.Name(), envelope.sequence,
-            node.received[envelope.rank]));
+      Stream& stream = node.streams[envelope.rank];
+      if (envelope.generation <
+          std::max(stream.generation, first_heeded_[envelope.rank].load(
+                                          std::memory_order_relaxed)))
+        continue;
+      if (envelope.generation > stream.generation) {
+        stream = {envelope.generation};
+        last_heard_[envelope.rank] = envelope.generation;
       }
-      ++node.received[envelope.rank];
+      if (envelope.sequence != stream.received) {
+        throw LostPeerError(fmt::format(
+            "messages from {} to {} were lost when their connection broke: "
+            "number {} came instead of {}. Check the network",
+            NameOf(envelope.rank), here_.Name(), envelope.sequence,
+            stream.received));
+      }
+      ++stream.received;
       if (envelope.rank != here_.rank) tsan::Acquire(this);
       return Unpack(std::move(*frames));
     }
@@ -142,22 +196,47 @@ class SocketTransport final : public ZmqTransport {
     }
     outboxes_.clear();
     nodes_.clear();
+    gate_.reset();
     context_.close();
   }
 
  private:
+  // What has come to a node from the latest process that has had a rank.
+  struct Stream {
+    int generation = 0;
+    uint64_t received = 0;
+  };
+
   struct Node {
     Node(zmq::context_t& context, const Waiter& waiter, int processes)
-        : inbox(context, waiter), received(processes) {}
+        : inbox(context, waiter), streams(processes) {}
 
     Inbox inbox;
-    std::vector<uint64_t> received;  // How many messages, by sender's rank.
+    std::vector<Stream> streams;  // By the sender's rank.
   };
 
   int node_count() const { return std::ssize(options_.node_ranks); }
 
-  const Site& SiteOf(NodeId node) const {
-    return sites_.at(options_.node_ranks.at(node));
+  int RankOf(NodeId node) const { return options_.node_ranks.at(node); }
+
+  std::string NameOf(int rank) const {
+    const std::lock_guard lock(sites_mutex_);
+    return sites_.at(rank).Name();
+  }
+
+  Destination DestinationOf(const Site& site, NodeId node) const {
+    Destination destination{ChooseEndpoint(here_, site, node), site.generation};
+    if (!gate_ || !destination.endpoint.starts_with("tcp:")) return destination;
+    if (site.key.size() != here_.key.size() ||
+        (!options_.job_key.empty() && site.key != here_.key)) {
+      throw InputError(
+          fmt::format("{} does not have the key that {} has. Give every rank "
+                      "the same SINGA_JOB_KEY",
+                      site.Name(), here_.Name()));
+    }
+    destination.gate = &gate_.value();
+    destination.key = site.key;
+    return destination;
   }
 
   void ListenOnFiles() {
@@ -183,7 +262,10 @@ class SocketTransport final : public ZmqTransport {
           "Use at most {}, or remove it to let the system pick them",
           start, node_count(), last_start));
     }
+    if (options_.encrypt)
+      here_.key = gate_.emplace(context_, options_.job_key).public_key();
     for (auto& [id, node] : nodes_) {
+      if (gate_) node.inbox.Guard(*gate_);
       int& port = here_.ports[id] = start == 0 ? 0 : start + id;
       try {
         const std::string bound = node.inbox.Bind(here_.TcpEndpoint(port));
@@ -209,11 +291,13 @@ class SocketTransport final : public ZmqTransport {
     if (payload.size() > kMaxPayloadBytes) {
       throw RunError(
           fmt::format("a message of {} for {} is over the limit of {}",
-                      BytesText(std::ssize(payload)), SiteOf(to).Name(),
+                      BytesText(std::ssize(payload)), NameOf(RankOf(to)),
                       BytesText(kMaxPayloadBytes)));
     }
-    const Envelope envelope = {
-        .rank = here_.rank, .job_id = options_.job_id, .header = header};
+    const Envelope envelope = {.rank = here_.rank,
+                               .job_id = options_.job_id,
+                               .header = header,
+                               .generation = here_.generation};
     // With no function to free it, ZeroMQ only ever reads the memory.
     zmq::message_t frame =
         copy || payload.empty()
@@ -221,22 +305,16 @@ class SocketTransport final : public ZmqTransport {
             : zmq::message_t(const_cast<std::byte*>(payload.data()),
                              payload.size(), /*ffn=*/nullptr);
     // What comes back from another process may follow from anything sent there.
-    if (SiteOf(to).rank != here_.rank) tsan::Release(this);
+    if (RankOf(to) != here_.rank) tsan::Release(this);
     if (!outboxes_.at(to).Send(envelope, std::move(frame), options_.patience)) {
-      throw RunError(fmt::format(
+      throw LostPeerError(fmt::format(
           "{} has not taken the messages of {} for {:g} s. If it is only slow, "
           "raise cluster.timeout_s",
-          SiteOf(to).Name(), here_.Name(),
+          NameOf(RankOf(to)), here_.Name(),
           std::chrono::duration<double>(options_.patience).count()));
     }
   } catch (const zmq::error_t& error) {
-    ThrowSocketError(here_.rank, "send to " + SiteOf(to).Name(), error);
-  }
-
-  bool IsOfThisJob(const Envelope& envelope) const {
-    return envelope.job_id == options_.job_id && envelope.rank >= 0 &&
-           envelope.rank < std::ssize(sites_) && envelope.header.from >= 0 &&
-           envelope.header.from < node_count();
+    ThrowSocketError(here_.rank, "send to " + NameOf(RankOf(to)), error);
   }
 
   Message Unpack(Inbox::Frames frames) const {
@@ -256,9 +334,15 @@ class SocketTransport final : public ZmqTransport {
 
   const ZmqOptions options_;
   Site here_;
+  mutable std::mutex sites_mutex_;
   std::vector<Site> sites_;  // By rank.
   Waiter waiter_;
-  zmq::context_t context_;        // Must outlive the sockets below.
+  zmq::context_t context_;  // Must outlive the sockets below.
+  // By rank, the earliest generation whose messages are received.
+  std::vector<std::atomic<int>> first_heeded_;
+  // By rank, the generation that has last begun to send.
+  std::vector<std::atomic<int>> last_heard_;
+  std::optional<Gate> gate_;
   std::map<NodeId, Node> nodes_;  // Those of this process.
   std::deque<Outbox> outboxes_;   // By node.
 };

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "comm/rerouter.h"
 #include "comm/transport.h"
 
 namespace singa {
@@ -17,6 +18,7 @@ namespace singa {
 struct ZmqOptions {
   int64_t job_id = 0;  // Messages of other jobs are dropped.
   int rank = 0;
+  int generation = 0;  // As in Envelope.
   // The process of each node. Node R must be in process R.
   std::vector<int> node_ranks;
   // The name or address that TCP sockets bind and that peers connect to.
@@ -25,6 +27,11 @@ struct ZmqOptions {
   // it is forced or start_port is given.
   bool one_host = false;
   bool force_tcp = false;  // Between processes; within one it is never used.
+  // Whether TCP is encrypted, and closed to all who lack `job_key`. Without
+  // that
+  // key it is closed to all but the processes that are named to Connect.
+  bool encrypt = true;
+  std::string job_key;
   // Node N listens on this plus N. By default, or with 0, the system picks.
   std::optional<int> start_port;
   // A private folder, for same-host sockets. Whoever made it removes it.
@@ -33,7 +40,7 @@ struct ZmqOptions {
   std::chrono::milliseconds patience{30000};
 };
 
-class ZmqTransport : public Transport {
+class ZmqTransport : public Transport, public Rerouter {
  public:
   // Listens for the nodes of this process; a job of one process opens no port
   // and no file. Raises the soft limit on open files to the hard one. Throws
@@ -47,7 +54,7 @@ class ZmqTransport : public Transport {
   [[nodiscard]] virtual std::string Directions() const = 0;
   // Takes every process's Directions, by rank. Call it once, before anything is
   // sent or received, even in a job of one process. Throws InputError, naming
-  // the peer, for one that cannot be reached from here.
+  // the peer, for one that cannot be reached from here or has another key.
   virtual void Connect(const std::vector<std::string>& directions) = 0;
 };
 

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "config/input_options.h"
 #include "config/override.h"
 #include "config/positions.h"
 #include "config/proto_text.h"
@@ -46,6 +47,8 @@ Job Job::Parse(std::string_view text, const std::string& source_name,
 
   CheckRanges(job);
   CheckRules(job);
+  CheckInputOptions(job);
+  ValidateOnHeldOutShares(contents.proto);
   for (std::string& warning : CollectWarnings(job))
     contents.warnings.push_back(std::move(warning));
   return job;

@@ -62,7 +62,11 @@ std::map<const Field*, Range> MakeRanges() {
       {"train_steps", "step", "warmup_steps", "disp_after", "test_after",
        "validate_after", "checkpoint_after"});
   add("JobProto", AtLeast<0>(" (0 is never)"),
-      {"disp_freq", "test_freq", "validate_freq", "checkpoint_freq"});
+      {"disp_freq", "test_freq", "validate_freq", "checkpoint_freq",
+       "checkpoint_interval_s"});
+  add("JobProto", count, {"keep_checkpoints"});
+  add("EarlyStoppingProto", count, {"patience"});
+  add("EarlyStoppingProto", zero_up, {"min_delta"});
   add("JobProto", AtLeast<-1>(" (-1 is the whole set)"),
       {"test_steps", "validate_steps"});
   add("JobProto", Between<1, kMaxThreads>(),
@@ -81,6 +85,7 @@ std::map<const Field*, Range> MakeRanges() {
   add("ClusterProto", zero_up, {"max_restarts", "max_staleness"});
 
   add("StoreProto", Between<0, 1000>(), {"left_context", "right_context"});
+  add("StoreProto", share, {"validation_share"});
 
   add("UpdaterProto", share, {"momentum"});
   add("UpdaterProto", zero_up, {"weight_decay"});
@@ -126,7 +131,10 @@ std::map<const Field*, Range> MakeRanges() {
   }
   add("ConvolutionProto", count, {"num_filters"});
   add("ConvolutionProto", zero_up, {"workspace_byte_limit"});
-  add("InnerProductProto", count, {"num_output"});
+  add("InnerProductProto",
+      {[](double value) { return value >= 1 || value == -1; },
+       "at least 1, or -1 for the data's number of classes or targets"},
+      {"num_output"});
   add("LRNProto", odd, {"local_size"});
   add("LRNProto", zero_up, {"alpha", "beta"});
   add("LRNProto", positive, {"knorm"});

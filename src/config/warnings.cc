@@ -207,6 +207,10 @@ class Collector {
           NoEffect(layer.store_conf(), {field->name()}, reason);
       }
     }
+    if (layer.type() == kRecordInput) {
+      NoEffect(layer.store_conf(),
+               {"ignore_column", "decimal_mark", "missing_value"}, reason);
+    }
     if (layer.type() == kCharRNNOutput)
       NoEffect(layer.char_rnn_conf(), {"batchsize", "unroll_len"}, reason);
     if (layer.type() == kRBMVis && layer.rbm_conf().gaussian()) {

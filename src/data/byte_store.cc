@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <new>
+#include <utility>
 
 #include "base/error.h"
 
@@ -12,6 +13,10 @@ namespace {
 
 // The least that is written to a SpillFile, or scanned, at a time.
 constexpr int64_t kBlockBytes = int64_t{256} << 10;
+// A read of up to the first size takes the second along, if it goes on from the
+// one before.
+constexpr int64_t kSmallBytes = 512;
+constexpr int64_t kAheadBytes = int64_t{16} << 10;
 
 }  // namespace
 
@@ -83,7 +88,7 @@ void ByteStore::Spill() {
 
 void ByteStore::Copy(int64_t offset, std::span<std::byte> bytes) const {
   if (spill_) {
-    spill_->ReadAt(offset, bytes);
+    if (!CopyFromReadAhead(offset, bytes)) spill_->ReadAt(offset, bytes);
   } else if (file_) {
     file_->ReadAt(offset, bytes);
     // Asked afterwards, so that it vouches for the bytes just read.
@@ -96,6 +101,28 @@ void ByteStore::Copy(int64_t offset, std::span<std::byte> bytes) const {
   } else {
     std::copy_n(buffer_.get() + offset, bytes.size(), bytes.begin());
   }
+}
+
+bool ByteStore::CopyFromReadAhead(int64_t offset,
+                                  std::span<std::byte> bytes) const {
+  if (std::ssize(bytes) > kSmallBytes) return false;
+  ReadAhead& ahead = *ahead_;
+  const std::unique_lock lock(ahead.mutex, std::try_to_lock);
+  if (!lock) return false;
+  const int64_t end = offset + std::ssize(bytes);
+  const int64_t gap = offset - std::exchange(ahead.last_end, end);
+  if (offset < ahead.offset || end > ahead.offset + std::ssize(ahead.bytes)) {
+    if (gap < 0 || gap > kSmallBytes) return false;
+    // If the read fails, nothing is held.
+    std::vector<std::byte> fresh = std::exchange(ahead.bytes, {});
+    fresh.resize(std::min(kAheadBytes, size_ - offset));
+    spill_->ReadAt(offset, fresh);
+    ahead.bytes = std::move(fresh);
+    ahead.offset = offset;
+  }
+  std::copy_n(ahead.bytes.begin() + (offset - ahead.offset), bytes.size(),
+              bytes.begin());
+  return true;
 }
 
 std::span<const std::byte> ByteScanner::View(int64_t offset, int64_t count) {

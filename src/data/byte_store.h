@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <span>
 #include <vector>
@@ -47,6 +48,7 @@ class ByteStore {
   // Throws InputError if the user's file has changed.
   std::span<const std::byte> View(int64_t offset, int64_t count,
                                   std::vector<std::byte>& scratch) const;
+  void Copy(int64_t offset, std::span<std::byte> bytes) const;
   // The T at `index` of a store filled by AppendValue.
   template <typename T>
   [[nodiscard]] T ValueAt(int64_t index) const {
@@ -61,9 +63,20 @@ class ByteStore {
     void operator()(std::byte* bytes) const { std::free(bytes); }
   };
 
+  // What follows the last read of the SpillFile, so that small ones in order
+  // share a system call.
+  struct ReadAhead {
+    std::mutex mutex;  // Guards the rest. Nobody waits for it.
+    int64_t last_end = 0;
+    int64_t offset = 0;
+    std::vector<std::byte> bytes;
+  };
+
+  // Returns false if the bytes have to be read by themselves.
+  bool CopyFromReadAhead(int64_t offset, std::span<std::byte> bytes) const;
+
   void Reallocate(int64_t capacity);
   void Spill();
-  void Copy(int64_t offset, std::span<std::byte> bytes) const;
 
   int64_t memory_limit_;
   int64_t size_ = 0;
@@ -74,6 +87,7 @@ class ByteStore {
   int64_t capacity_ = 0;
   std::optional<InputFile> file_;
   std::unique_ptr<SpillFile> spill_;
+  std::unique_ptr<ReadAhead> ahead_ = std::make_unique<ReadAhead>();
 };
 
 // Reads a store from front to back with few system calls.

@@ -3,9 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
+#include <cctype>
 #include <charconv>
 #include <cmath>
 
+#include "data/data_facts.h"
+#include "data/file_kind.h"
 #include "data/label_range.h"
 
 namespace singa {
@@ -46,57 +50,38 @@ bool IsNumeralWithCommas(std::string_view text) {
   return std::erase(bare, ',') > 0 && IsNumeral(bare);
 }
 
-std::string Diagnose(std::string_view text, const CellContext& context) {
-  if (IsNumeral(text)) {
-    if (!context.is_label)
-      return "is not a finite 32-bit number; correct it or remove the line";
-    return "is not a label, which is a whole number from 0; put the label "
-           "first, or write has_label: false if the file has none. Real-valued "
-           "targets go in their own file and input layer, with has_label: "
-           "false";
-  }
-  // In the first cell, "1,2,3" is more likely a whole line.
-  const bool whole_line = context.is_label && context.before_first_sample;
-  if (IsNumeralWithCommas(text) && !whole_line) {
-    return "has a comma in it; write numbers with a decimal point and no "
-           "thousands separator, or add \",\" to `separator`";
-  }
-  if (const auto other = OtherSeparator(text, context.separators)) {
-    return fmt::format(
-        "is not a number; if cells are divided by {0}, write separator: {0} "
-        "in store_conf",
-        QuoteText(std::string(1, *other)));
-  }
-  if (text.find('\0') != std::string_view::npos)
-    return "has a zero byte in it; save the file as UTF-8 CSV, not UTF-16";
-  if (text.find_first_of("\r\n") != std::string_view::npos)
-    return "runs over the end of the line; close or remove its quote";
-  const std::string_view remedy =
-      context.is_label
-          ? "write the label as a class number from 0"
-          : "write a plain number such as -1.5, or remove the line";
-  return fmt::format("is not a number; {}{}",
-                     context.before_first_sample
-                         ? "delete the line if it is a header or title, else "
-                         : "",
-                     remedy);
+// Such as a no-break space, a mark of direction or a byte-order mark.
+bool HasInvisibleCharacter(std::string_view text) {
+  return text.find('\xc2') != std::string_view::npos ||
+         text.find("\xe2\x80") != std::string_view::npos ||
+         text.find(kByteOrderMark) != std::string_view::npos;
 }
 
 }  // namespace
 
 std::string QuoteText(std::string_view text) {
   constexpr size_t kLongest = 40;
+  const std::string_view shown = text.substr(0, kLongest);
+  const bool is_legible =
+      AsUtf8(shown) == shown && !HasInvisibleCharacter(shown);
   std::string quoted = "\"";
-  for (const unsigned char letter : text.substr(0, kLongest)) {
+  for (const unsigned char letter : shown) {
     if (letter == '\t') {
       quoted += "\\t";
-    } else if (letter < ' ' || letter > '~') {
+    } else if (letter < ' ' || letter == 0x7f ||
+               (letter > '~' && !is_legible)) {
       quoted += fmt::format("\\x{:02x}", letter);
     } else {
       quoted += static_cast<char>(letter);
     }
   }
   return quoted + (text.size() > kLongest ? "...\"" : "\"");
+}
+
+std::string LowerCase(std::string text) {
+  std::transform(text.begin(), text.end(), text.begin(),
+                 [](unsigned char letter) { return std::tolower(letter); });
+  return text;
 }
 
 std::optional<float> ParseCsvValue(std::string_view text) {
@@ -118,14 +103,49 @@ std::optional<int32_t> ParseCsvLabel(std::string_view text) {
 }
 
 bool IsCsvHeading(std::string_view text) {
-  using namespace std::string_view_literals;
   return !IsNumeral(text) && !IsNumeralWithCommas(text) &&
-         !OtherSeparator(text, "") &&
-         text.find_first_of("\0\r\n"sv) == std::string_view::npos;
+         !OtherSeparator(text, "") && text.find('\0') == std::string_view::npos;
 }
 
-std::string ExplainCsvCell(std::string_view text, const CellContext& context) {
-  return fmt::format("{} {}", QuoteText(text), Diagnose(text, context));
+bool IsCsvNumber(std::string_view text) {
+  const size_t comma = text.find(',');
+  if (comma == std::string_view::npos) return IsNumeral(text);
+  std::string with_point(text);
+  with_point[comma] = '.';
+  return IsNumeral(with_point);
+}
+
+bool IsCsvMissing(std::string_view text) {
+  constexpr std::array<std::string_view, 11> kMarks{
+      "",    "?",   "NA",   "N/A",  "n/a", "#N/A",
+      "nan", "NaN", "null", "NULL", "None"};
+  return std::find(kMarks.begin(), kMarks.end(), text) != kMarks.end();
+}
+
+std::optional<std::string> ExplainGarbledCell(std::string_view text,
+                                              std::string_view separators) {
+  if (IsCsvNumber(text)) return std::nullopt;
+  if (text.find('\0') != std::string_view::npos)
+    return "has a zero byte in it; save the file as UTF-8 CSV, not UTF-16";
+  if (text.find_first_of("\r\n") != std::string_view::npos)
+    return "runs over the end of the line; close or remove its quote";
+  std::string bare(text);
+  std::erase_if(bare, [](char c) { return c == ',' || c == '.' || c == '\''; });
+  if (IsNumeral(bare)) {
+    return fmt::format(
+        "is not a number; write one with a single decimal mark and no "
+        "thousands separator{}",
+        IsNumeralWithCommas(text) && separators.find(',') == std::string::npos
+            ? ", or separator: \",\" if commas divide cells"
+            : "");
+  }
+  if (const auto other = OtherSeparator(text, separators)) {
+    return fmt::format(
+        "is not a number; write a plain one such as -1.5. If cells are divided "
+        "by {0}, write separator: {0} in store_conf",
+        QuoteText(std::string(1, *other)));
+  }
+  return std::nullopt;
 }
 
 }  // namespace singa

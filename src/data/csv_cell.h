@@ -1,4 +1,4 @@
-// Reads the number in a CSV cell, or explains why there is none.
+// Tells what a CSV cell holds, and reads its number.
 
 #ifndef SINGA_DATA_CSV_CELL_H_
 #define SINGA_DATA_CSV_CELL_H_
@@ -13,6 +13,9 @@ namespace singa {
 // The start of `text` in quotes, with whatever is invisible spelt out.
 std::string QuoteText(std::string_view text);
 
+// Changes only ASCII letters.
+std::string LowerCase(std::string text);
+
 // Nothing unless all of `text` is a finite float.
 std::optional<float> ParseCsvValue(std::string_view text);
 
@@ -23,14 +26,16 @@ std::optional<int32_t> ParseCsvLabel(std::string_view text);
 // nor numbers that another separator divides.
 bool IsCsvHeading(std::string_view text);
 
-struct CellContext {
-  std::string_view separators;
-  bool is_label = false;
-  bool before_first_sample = false;
-};
+// Whether `text` is a number with either decimal mark, finite or not.
+bool IsCsvNumber(std::string_view text);
 
-// The value, the likely cause and the remedy, for a cell that was refused.
-std::string ExplainCsvCell(std::string_view text, const CellContext& context);
+// Whether `text` is empty, or is how a program says that, such as "NA".
+bool IsCsvMissing(std::string_view text);
+
+// The cause and the remedy, if `text` is no number because of how the file is
+// encoded, divided or formatted.
+std::optional<std::string> ExplainGarbledCell(std::string_view text,
+                                              std::string_view separators);
 
 }  // namespace singa
 

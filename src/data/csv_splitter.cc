@@ -2,113 +2,130 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <new>
 #include <utility>
+
+#include "base/error.h"
 
 namespace singa {
 namespace {
 
-// Keeps an unclosed quote from drawing the rest of a file into memory.
-constexpr size_t kMaxCellBytes = size_t{1} << 20;
-
-}  // namespace
-
-CsvSplitter::CsvSplitter(std::string path, std::string separators,
-                         Receiver& receiver)
-    : path_(std::move(path)),
-      separators_(std::move(separators)),
-      receiver_(receiver) {
-  csv_init(&parser_, CSV_STRICT | CSV_STRICT_FINI | CSV_REPALL_NL);
-  csv_set_delim(&parser_, separators_.front());
-}
-
-bool CsvSplitter::Add(std::span<char> text) {
-  if (separators_.size() > 1 || separators_ == " ")
-    text = UnifySeparators(text);
-  CheckProgress(csv_parse(&parser_, text.data(), text.size(), CellCallback,
-                          LineCallback, this) == text.size());
-  return !stopped_;
-}
-
-void CsvSplitter::Finish() {
-  if (!stopped_)
-    CheckProgress(csv_fini(&parser_, CellCallback, LineCallback, this) == 0);
-}
-
-InputError CsvSplitter::Error(int64_t column, std::string_view problem) const {
-  return InputError{
-      fmt::format("{}, line {}, column {}: {}", path_, line_, column, problem)};
-}
-
-// libcsv knows one separator, so the others are rewritten as that one.
-std::span<char> CsvSplitter::UnifySeparators(std::span<char> text) {
-  size_t kept = 0;
-  for (const char letter : text) {
-    if (separators_.find(letter) == std::string::npos) {
-      text[kept++] = letter;
-      after_ =
-          letter == '\n' || letter == '\r' ? After::kCellStart : After::kText;
-    } else if (letter != ' ') {
-      if (after_ != After::kSpace) text[kept++] = separators_.front();
-      after_ = After::kCellStart;
-    } else if (after_ == After::kText) {
-      text[kept++] = separators_.front();
-      after_ = After::kSpace;
-    }
+// The first row without its line end. A quoted cell may have several lines.
+std::string_view CutRow(CsvText& text) {
+  const std::string_view rest = text.rest;
+  bool quoted = false;
+  for (size_t at = 0; at < rest.size(); ++at) {
+    quoted ^= rest[at] == '"';
+    if (rest[at] != '\n' && rest[at] != '\r') continue;
+    const size_t end = at;
+    if (rest.substr(at).starts_with("\r\n")) ++at;
+    ++text.line;
+    if (quoted) continue;
+    text.rest.remove_prefix(at + 1);
+    return rest.substr(0, end);
   }
-  return text.first(kept);
+  text.rest.remove_prefix(rest.size());
+  return rest;
 }
 
-void CsvSplitter::Guard(const auto& action) {
-  if (stopped_) return;
-  try {
-    action();
-  } catch (...) {
-    failure_ = std::current_exception();
-    stopped_ = true;
-  }
-}
-
-void CsvSplitter::EndLine(int terminator) {
-  const bool second_half = after_return_ && terminator == '\n' && column_ == 1;
-  after_return_ = terminator == '\r';
-  if (second_half) return;
-  stopped_ = !receiver_.OnLineEnd();
-  ++line_;
-  column_ = 1;
-}
-
-void CsvSplitter::CheckProgress(bool parsed) {
-  if (failure_) std::rethrow_exception(failure_);
-  if (stopped_) return;
-  if (csv_error(&parser_) == CSV_ENOMEM) throw std::bad_alloc();
-  if (!parsed) {
-    throw Error(column_,
-                "a quote (\") is unclosed or in the middle of the cell; remove "
-                "it, or check that `separator` is the one in the file");
-  }
-  if (csv_get_buffer_size(&parser_) > kMaxCellBytes) {
-    throw Error(column_,
-                "the cell goes on for more than 1 MiB; look for an unclosed "
-                "quote, and check that `separator` is the one in the file");
-  }
-}
-
-void CsvSplitter::CellCallback(void* text, size_t size, void* self) {
-  auto& splitter = *static_cast<CsvSplitter*>(self);
-  splitter.Guard([&] {
+// Where libcsv, through which no exception may pass, leaves the cells.
+struct Collector {
+  static void Add(void* text, size_t size, void* self) noexcept {
+    auto& collector = *static_cast<Collector*>(self);
+    if (std::ssize(collector.cells) > kMaxColumns) return;
     // libcsv keeps the blanks that are inside quotes.
     std::string_view cell(static_cast<const char*>(text), size);
     while (cell.starts_with(' ')) cell.remove_prefix(1);
     while (cell.ends_with(' ')) cell.remove_suffix(1);
-    splitter.receiver_.OnCell(cell);
-    ++splitter.column_;
-  });
+    try {
+      collector.cells.emplace_back(cell);
+    } catch (const std::bad_alloc&) {
+      collector.out_of_memory = true;
+    }
+  }
+
+  std::vector<std::string>& cells;
+  bool out_of_memory = false;
+};
+
+bool IsFilled(const std::string& cell) { return !cell.empty(); }
+
+}  // namespace
+
+int64_t CsvRow::filled() const {
+  return std::count_if(cells.begin(), cells.end(), IsFilled);
 }
 
-void CsvSplitter::LineCallback(int terminator, void* self) {
-  auto& splitter = *static_cast<CsvSplitter*>(self);
-  splitter.Guard([&] { splitter.EndLine(terminator); });
+int64_t CsvRow::extent() const {
+  return cells.rend() - std::find_if(cells.rbegin(), cells.rend(), IsFilled);
+}
+
+std::string_view CsvRow::cell(int64_t place) const {
+  return place < std::ssize(cells) ? cells[place] : std::string_view();
+}
+
+CsvSplitter::CsvSplitter(std::string path, std::string separators)
+    : path_(std::move(path)), separators_(std::move(separators)) {
+  constexpr size_t kBufferStep = size_t{64} << 10;
+  csv_init(&parser_, CSV_STRICT | CSV_STRICT_FINI);
+  csv_set_delim(&parser_, separators_.front());
+  csv_set_blk_size(&parser_, kBufferStep);
+}
+
+void CsvSplitter::Take(CsvText& text, CsvRow& row) {
+  row.line = text.line;
+  row.cells.clear();
+  std::string_view line = CutRow(text);
+  if (line.size() > kMaxRowBytes) {
+    throw InputError(fmt::format(
+        "{}, line {}: the row goes on for more than the limit of {} MiB; look "
+        "for an unclosed quote (\"), and check that the file is CSV",
+        path_, row.line, kMaxRowBytes >> 20));
+  }
+  if (separators_.size() > 1 || separators_ == " ")
+    line = UnifySeparators(line);
+  Collector collector{row.cells};
+  const bool parsed =
+      csv_parse(&parser_, line.data(), line.size(), Collector::Add, nullptr,
+                &collector) == line.size() &&
+      csv_fini(&parser_, Collector::Add, nullptr, &collector) == 0;
+  if (collector.out_of_memory || csv_error(&parser_) == CSV_ENOMEM)
+    throw std::bad_alloc();
+  if (std::ssize(row.cells) > kMaxColumns) {
+    throw InputError(fmt::format(
+        "{}, line {}: the row has more than the limit of {} cells; write a "
+        "sample on each line, or save such large ones as .npy",
+        path_, row.line, kMaxColumns));
+  }
+  if (parsed) return;
+  throw InputError(fmt::format(
+      "{}, line {}, column {}: a quote (\") is unclosed or in the middle of "
+      "the "
+      "cell; remove it, or check that `separator` is the one in the file",
+      path_, row.line, row.cells.size() + 1));
+}
+
+// libcsv knows one separator, so the others are rewritten as that one.
+std::string_view CsvSplitter::UnifySeparators(std::string_view text) {
+  enum class After { kCellStart, kText, kSpace };
+  After after = After::kCellStart;
+  bool quoted = false;
+  unified_.clear();
+  for (const char letter : text) {
+    quoted ^= letter == '"';
+    if (quoted || separators_.find(letter) == std::string::npos) {
+      unified_ += letter;
+      after = After::kText;
+    } else if (letter != ' ') {
+      if (after != After::kSpace) unified_ += separators_.front();
+      after = After::kCellStart;
+    } else if (after == After::kText) {
+      unified_ += separators_.front();
+      after = After::kSpace;
+    }
+  }
+  return unified_;
 }
 
 }  // namespace singa

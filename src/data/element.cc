@@ -10,6 +10,7 @@
 #include <limits>
 
 #include "base/error.h"
+#include "base/half.h"
 
 namespace singa {
 namespace {
@@ -33,6 +34,13 @@ struct Stored {
   }
 };
 
+template <std::endian Order = std::endian::little>
+struct StoredHalf : Stored<uint16_t, Order> {
+  static float Load(const std::byte* bytes) {
+    return FromHalf(Stored<uint16_t, Order>::Load(bytes));
+  }
+};
+
 // Calls `action` with the Stored<> of `type`, so that its loop is compiled,
 // and vectorised, for that type.
 auto WithStored(Element type, const auto& action) {
@@ -41,10 +49,36 @@ auto WithStored(Element type, const auto& action) {
       return action(Stored<uint8_t>());
     case Element::kInt8:
       return action(Stored<int8_t>());
+    case Element::kUint16:
+      return action(Stored<uint16_t>());
+    case Element::kInt16:
+      return action(Stored<int16_t>());
+    case Element::kUint32:
+      return action(Stored<uint32_t>());
+    case Element::kInt32:
+      return action(Stored<int32_t>());
+    case Element::kUint64:
+      return action(Stored<uint64_t>());
+    case Element::kInt64:
+      return action(Stored<int64_t>());
+    case Element::kHalf:
+      return action(StoredHalf<>());
+    case Element::kDouble:
+      return action(Stored<double>());
+    case Element::kBigUint16:
+      return action(Stored<uint16_t, std::endian::big>());
     case Element::kBigInt16:
       return action(Stored<int16_t, std::endian::big>());
+    case Element::kBigUint32:
+      return action(Stored<uint32_t, std::endian::big>());
     case Element::kBigInt32:
       return action(Stored<int32_t, std::endian::big>());
+    case Element::kBigUint64:
+      return action(Stored<uint64_t, std::endian::big>());
+    case Element::kBigInt64:
+      return action(Stored<int64_t, std::endian::big>());
+    case Element::kBigHalf:
+      return action(StoredHalf<std::endian::big>());
     case Element::kBigFloat:
       return action(Stored<float, std::endian::big>());
     case Element::kBigDouble:
@@ -65,6 +99,12 @@ bool FitsFloat(T value) {
 
 int64_t ElementBytes(Element type) {
   return WithStored(type, []<typename S>(S) -> int64_t { return S::kBytes; });
+}
+
+bool IsInteger(Element type) {
+  return WithStored(type, []<typename S>(S) {
+    return std::is_integral_v<decltype(S::Load(nullptr))>;
+  });
 }
 
 double DecodeValue(Element type, const std::byte* bytes) {

@@ -10,20 +10,34 @@
 
 namespace singa {
 
-// "Big" is big-endian; kFloat is little-endian.
+// "Big" is big-endian; the others are little-endian.
 enum class Element : uint8_t {
   kUint8,
   kInt8,
+  kUint16,
+  kInt16,
+  kUint32,
+  kInt32,
+  kUint64,
+  kInt64,
+  kHalf,
+  kFloat,
+  kDouble,
+  kBigUint16,
   kBigInt16,
+  kBigUint32,
   kBigInt32,
+  kBigUint64,
+  kBigInt64,
+  kBigHalf,
   kBigFloat,
   kBigDouble,
-  kFloat,
 };
 
 int64_t ElementBytes(Element type);
+bool IsInteger(Element type);
 
-// Reads one value, exactly. `bytes` need not be aligned.
+// Reads one value, exactly up to 2^53. `bytes` need not be aligned.
 double DecodeValue(Element type, const std::byte* bytes);
 
 // Reads values.size() values.

@@ -11,6 +11,8 @@
 #include "base/batch_part.h"
 #include "base/shape.h"
 #include "config/job.h"
+#include "data/data_notes.h"
+#include "data/feed_request.h"
 
 namespace singa {
 
@@ -25,6 +27,8 @@ struct Batch {
   // Whether each row goes on from the same row of the batch before this one.
   // False at the start of a pass, and unless the samples are sequences.
   bool continues = false;
+  // (rows, Feed::targets()), standardised if the values are.
+  std::span<const float> targets{};
 };
 
 // A data set and its sample order: an endless sequence, epoch after epoch,
@@ -32,12 +36,11 @@ struct Batch {
 // a checkpoint or another worker needs. Not thread-safe.
 class Feed {
  public:
-  static constexpr int64_t kMemoryLimit = int64_t{64} << 20;
+  static constexpr int64_t kMemoryLimit = FeedRequest::kMemoryLimit;
 
-  // Opens the files of an input layer and checks every record. Data of more
-  // than `memory_limit` bytes is read from disk as it is needed. Throws
-  // InputError, or RunError if a disk fails or is full. `job` must outlive the
-  // feed.
+  // Opens the files of an input layer and checks every record. The feed lacks
+  // any validation share. Throws InputError, or RunError if a disk fails or is
+  // full. `job` must outlive the feed, which copies the facts of `request`.
   //
   // kRecordInput, kCSVInput: samples of the job's shape.
   // kShardData, kLMDBData: values as stored, always of (channels, height,
@@ -45,7 +48,7 @@ class Feed {
   // kCharRNN: (steps) indices of characters, each labelled with the next. Row i
   //   reads the i-th of batch_size() equal stretches of the text.
   static std::unique_ptr<Feed> Open(const Job& job, const LayerProto& layer,
-                                    int64_t memory_limit = kMemoryLimit);
+                                    const FeedRequest& request = {});
 
   virtual ~Feed() = default;
 
@@ -54,12 +57,23 @@ class Feed {
   // used by another thread.
   [[nodiscard]] virtual std::unique_ptr<Feed> Part(const BatchPart& part,
                                                    int batches_apart) const = 0;
+  // A feed of the validation share, which shares the data. Null without one.
+  [[nodiscard]] virtual std::unique_ptr<Feed> HeldOut() const {
+    return nullptr;
+  }
+
+  // Those that it was given, or else took from its data. Null for a text.
+  [[nodiscard]] virtual const InputFacts* facts() const { return nullptr; }
+  // Warnings, and for images each sample's file name. Null for a text.
+  [[nodiscard]] virtual const DataNotes* notes() const { return nullptr; }
 
   // Of the whole batch.
   [[nodiscard]] virtual int64_t batch_size() const = 0;
   [[nodiscard]] virtual const Shape& sample_shape() const = 0;
   [[nodiscard]] virtual int64_t samples() const = 0;
   [[nodiscard]] virtual bool has_labels() const = 0;
+  // The real values that a sample has in place of a label, if any.
+  [[nodiscard]] virtual int64_t targets() const { return 0; }
   // The length of a sample that is a sequence with a label per step, else 0.
   [[nodiscard]] virtual int64_t steps() const { return 0; }
   // The size of the vocabulary that its values index, or 0 if it has none.
@@ -82,6 +96,11 @@ class Feed {
   // Batch `index` of one pass in file order, whose last batch may be short.
   virtual Batch ReadPass(int64_t index) = 0;
 };
+
+// What a feed of `layer` with `facts`, which may be null, does to samples of
+// `shape`. Reads no data but a mean_file and a std_file. Throws InputError.
+Scaling ScalingOf(const Job& job, const LayerProto& layer,
+                  const InputFacts* facts, const Shape& shape);
 
 // Whether `layer` is one that Feed::Open takes.
 bool IsFeedLayer(const LayerProto& layer);

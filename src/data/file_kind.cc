@@ -29,6 +29,24 @@ bool IsArchive(std::string_view head) {
          head.starts_with("\x1f\x8b\x08");
 }
 
+// A zip archive whose first member is an array.
+bool IsNpz(std::string_view head) {
+  constexpr size_t kNameLengthAt = 26;
+  constexpr size_t kNameAt = 30;
+  if (!head.starts_with("PK\3\4") || head.size() < kNameAt) return false;
+  return head.substr(kNameAt, static_cast<unsigned char>(head[kNameLengthAt]))
+      .ends_with(".npy");
+}
+
+// GIF, TIFF, BMP, WebP, HEIC and AVIF.
+bool IsOtherImage(std::string_view head) {
+  return head.starts_with("GIF87a") || head.starts_with("GIF89a") ||
+         head.starts_with("II*\0"sv) || head.starts_with("MM\0*"sv) ||
+         (head.starts_with("BM") && HasAt(head, 6, "\0\0\0\0"sv)) ||
+         HasAt(head, 8, "WEBPVP8") || HasAt(head, 4, "ftyphei") ||
+         HasAt(head, 4, "ftypavif");
+}
+
 // Two zeros, an element type and a rank.
 bool IsIdx(std::string_view head) {
   return head.size() >= 4 && head.starts_with("\0\0"sv) &&
@@ -64,11 +82,23 @@ std::string_view Advice(FileKind kind) {
     case FileKind::kIdx:
       return "it looks like an IDX file, which needs type: kRecordInput and "
              "backend: \"idx\"";
+    case FileKind::kJpeg:
+    case FileKind::kPng:
+      return "it is an image, which needs type: kRecordInput and backend: "
+             "\"images\"";
     case FileKind::kKvfile:
       return "it looks like a kvfile, which needs type: kRecordInput and "
              "backend: \"kvfile\", or type: kShardData";
     case FileKind::kLmdb:
       return "it looks like an LMDB database, which needs type: kLMDBData";
+    case FileKind::kNpy:
+      return "it is a NumPy array, which needs type: kRecordInput and backend: "
+             "\"npy\"";
+    case FileKind::kNpz:
+      return "it is a .npz archive of several arrays; unzip it, and name its "
+             ".npy files in `path` and `label_path`";
+    case FileKind::kOtherImage:
+      return "it is an image, but not a JPEG or PNG; save it as one of these";
     case FileKind::kPickle:
       return "it is a Python pickle; for CIFAR-10, download the binary "
              "version, cifar-10-binary.tar.gz";
@@ -87,6 +117,11 @@ std::string_view Advice(FileKind kind) {
 }  // namespace
 
 FileKind GuessFileKind(std::string_view head) {
+  if (head.starts_with("\x93NUMPY")) return FileKind::kNpy;
+  if (head.starts_with("\xff\xd8\xff")) return FileKind::kJpeg;
+  if (head.starts_with("\x89PNG\r\n\x1a\n")) return FileKind::kPng;
+  if (IsOtherImage(head)) return FileKind::kOtherImage;
+  if (IsNpz(head)) return FileKind::kNpz;
   if (IsArchive(head)) return FileKind::kArchive;
   if (HasAt(head, 16, "\xde\xc0\xef\xbe")) return FileKind::kLmdb;
   if (IsIdx(head)) return FileKind::kIdx;

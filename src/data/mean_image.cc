@@ -9,6 +9,7 @@
 
 #include "data/byte_store.h"
 #include "data/file_kind.h"
+#include "data/kvfile.h"
 #include "proto/common.pb.h"
 
 namespace singa {
@@ -40,18 +41,15 @@ Image ParseRecord(std::span<const std::byte> bytes) {
   return image;
 }
 
-InputError NoImage(const ByteStream& stream, const std::string& path,
-                   bool caffe) {
-  std::string_view remedy =
-      "write it again; only a Caffe mean has \"binaryproto\" in its path";
-  if (GuessFileKind(stream.head()) == FileKind::kKvfile) {
-    remedy =
-        "it is a kvfile, which is for store_conf.mean_file in a kRecordInput "
-        "layer";
-  }
-  return InputError{
-      fmt::format("the meanfile {} is not {} with values; {}", path,
-                  caffe ? "a Caffe BlobProto" : "one RecordProto", remedy)};
+// The value of the first entry.
+Image ParseKvfile(const std::string& path, const Shape& shape) {
+  ReadOptions options;
+  options.shape = shape;
+  options.first_only = true;
+  Image image;
+  ScanKvfile(path, options,
+             [&](const KvEntry& entry) { image = ParseRecord(entry.value); });
+  return image;
 }
 
 Image ReadImage(const std::string& path, const Shape& shape) {
@@ -69,9 +67,14 @@ Image ReadImage(const std::string& path, const Shape& shape) {
   std::vector<std::byte> scratch;
   const auto bytes = contents.View(0, contents.size(), scratch);
   const bool caffe = path.find("binaryproto") != std::string::npos;
-  Image image = caffe ? ParseBlob(bytes) : ParseRecord(bytes);
-  if (image.values.empty()) throw NoImage(stream, path, caffe);
-  return image;
+  Image image = GuessFileKind(stream.head()) == FileKind::kKvfile
+                    ? ParseKvfile(path, shape)
+                    : (caffe ? ParseBlob(bytes) : ParseRecord(bytes));
+  if (!image.values.empty()) return image;
+  throw InputError(fmt::format(
+      "the meanfile {} is not {} with values; write it again, as -mean does. "
+      "Only a Caffe mean has \"binaryproto\" in its path",
+      path, caffe ? "a Caffe BlobProto" : "one RecordProto"));
 }
 
 void CheckImage(const Image& image, const std::string& path,

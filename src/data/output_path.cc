@@ -21,11 +21,6 @@ fs::path Resolved(const fs::path& path) {
   return full.has_filename() ? full : full.parent_path();
 }
 
-bool SameFile(const fs::path& a, const fs::path& b) {
-  std::error_code ignored;
-  return fs::equivalent(a, b, ignored) || Resolved(a) == Resolved(b);
-}
-
 // Some are empty, and some may be the folder of a shard or a database.
 std::vector<std::string> PathsOf(const LayerProto& layer) {
   const StoreProto& store = layer.store_conf();
@@ -42,37 +37,14 @@ std::vector<std::string> PathsOf(const LayerProto& layer) {
   return paths;
 }
 
-// What else the file is to the job, or "".
-std::string OtherUse(const Job& job, const LayerProto& writer,
-                     const fs::path& path) {
-  const auto names = [&](const fs::path& used) {
-    return !used.empty() &&
-           (SameFile(used, path) || SameFile(used / "shard.dat", path) ||
-            SameFile(used / "data.mdb", path));
-  };
-  if (names(job.Where(job.proto()))) return "the job file";
-  // Of this job's workspace or another's.
-  const fs::path file = Resolved(path);
-  if (file.filename() == "metrics.jsonl") return "the name of a run's metrics";
-  if (file.extension() == ".safetensors" ||
-      file.parent_path().filename() == "checkpoint")
-    return "the name of a checkpoint";
-  for (const std::string& checkpoint : job.proto().checkpoint_path()) {
-    if (names(checkpoint)) return "a checkpoint_path";
-  }
-  for (const LayerProto& layer : job.proto().neuralnet().layer()) {
-    if (&layer == &writer) continue;
-    for (const std::string& used : PathsOf(layer)) {
-      if (!names(used)) continue;
-      return fmt::format("a file of layer \"{}\" ({})", layer.name(),
-                         job.Where(layer));
-    }
-  }
-  return "";
+}  // namespace
+
+bool SameFile(const fs::path& a, const fs::path& b) {
+  std::error_code ignored;
+  return fs::equivalent(a, b, ignored) || Resolved(a) == Resolved(b);
 }
 
-// The cause and the remedy, or "".
-std::string WhyUnwritable(const Job& job, const fs::path& path) {
+std::string WhyUnwritable(const fs::path& path, const std::string& workspace) {
   std::error_code error;
   const fs::file_status status = fs::status(path, error);
   if (fs::is_directory(status) || !path.has_filename())
@@ -84,7 +56,6 @@ std::string WhyUnwritable(const Job& job, const fs::path& path) {
 
   const fs::path folder = path.has_parent_path() ? path.parent_path() : ".";
   if (!fs::exists(folder, error)) {
-    const std::string& workspace = job.proto().cluster().workspace();
     if (!workspace.empty() && SameFile(folder, workspace)) return "";
     if (path.native().starts_with('~'))
       return "~ is not expanded, so write the full path";
@@ -95,7 +66,33 @@ std::string WhyUnwritable(const Job& job, const fs::path& path) {
   return std::generic_category().message(errno) + "; name another file";
 }
 
-}  // namespace
+std::string OtherUse(const Job& job, const fs::path& path,
+                     const LayerProto* writer) {
+  const auto names = [&](const fs::path& used) {
+    return !used.empty() &&
+           (SameFile(used, path) || SameFile(used / "shard.dat", path) ||
+            SameFile(used / "data.mdb", path));
+  };
+  if (names(job.Where(job.proto()))) return "the job file";
+  // Of this job's workspace or another's.
+  const fs::path file = Resolved(path);
+  if (file.filename() == "metrics.jsonl") return "the name of a run's metrics";
+  if ((writer != nullptr && file.extension() == ".safetensors") ||
+      file.parent_path().filename() == "checkpoint")
+    return "the name of a checkpoint";
+  for (const std::string& checkpoint : job.proto().checkpoint_path()) {
+    if (names(checkpoint)) return "a checkpoint_path";
+  }
+  for (const LayerProto& layer : job.proto().neuralnet().layer()) {
+    if (&layer == writer) continue;
+    for (const std::string& used : PathsOf(layer)) {
+      if (!names(used)) continue;
+      return fmt::format("a file of layer \"{}\" ({})", layer.name(),
+                         job.Where(layer));
+    }
+  }
+  return "";
+}
 
 std::string CheckedOutputPath(const Job& job, const LayerProto& layer) {
   const StoreProto& conf = layer.store_conf();
@@ -106,12 +103,14 @@ std::string CheckedOutputPath(const Job& job, const LayerProto& layer) {
                                 layer.name()));
   }
   const std::string& path = conf.path(0);
-  if (const std::string why = WhyUnwritable(job, path); !why.empty()) {
+  if (const std::string why =
+          WhyUnwritable(path, job.proto().cluster().workspace());
+      !why.empty()) {
     throw job.Error(conf, "path",
                     fmt::format("layer \"{}\" cannot write {}: {}",
                                 layer.name(), path, why));
   }
-  if (const std::string use = OtherUse(job, layer, path); !use.empty()) {
+  if (const std::string use = OtherUse(job, path, &layer); !use.empty()) {
     throw job.Error(conf, "path",
                     fmt::format("layer \"{}\" would overwrite {}, which is {}; "
                                 "name another file",

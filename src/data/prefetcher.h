@@ -25,6 +25,7 @@ struct BatchRequest {
 struct BatchBuffer {
   std::vector<float> values;
   std::vector<int32_t> labels;
+  std::vector<float> targets;
   int64_t samples = 0;
   std::array<std::vector<std::byte>, 2> scratch;  // For even and odd rows.
 };

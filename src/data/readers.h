@@ -27,6 +27,12 @@ std::unique_ptr<DataSet> ReadKvfileCsv(const ReadOptions& options);
 // MNIST's format: an array of samples, and perhaps another of labels.
 std::unique_ptr<DataSet> ReadIdx(const ReadOptions& options);
 
+// NumPy's format: an array of samples, and perhaps another of labels.
+std::unique_ptr<DataSet> ReadNpy(const ReadOptions& options);
+
+// A folder of JPEG and PNG files, a list of them, or just one.
+std::unique_ptr<DataSet> ReadImages(const ReadOptions& options);
+
 // CIFAR-10's binary version.
 std::unique_ptr<DataSet> ReadCifar10(const ReadOptions& options);
 

@@ -1,9 +1,13 @@
 #include "data/record_index.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cstring>
 #include <utility>
 #include <vector>
+
+#include "base/error.h"
 
 namespace singa {
 namespace {
@@ -76,13 +80,27 @@ void RecordIndex::Add(const KvEntry& entry, const RecordValues& values,
   ++samples_;
 }
 
+void RecordIndex::NameClasses(std::vector<NamedClass> classes) {
+  const std::optional<LabelRange> range = labels_.Range(path_, "record");
+  if (classes.empty() || !range) return;
+  for (const LabelRange::End& end : {range->least, range->greatest}) {
+    if (end.label >= 0 && end.label < std::ssize(classes)) continue;
+    throw InputError(fmt::format(
+        "{}: label {} has no name, as the class list ends at {}; convert the "
+        "data again, or remove that list",
+        end.place, end.label, classes.back().place));
+  }
+  classes_ = std::move(classes);
+}
+
 std::unique_ptr<DataSet> RecordIndex::Finish(Shape shape,
                                              ByteStore contents) && {
   copies_.Finish();
   index_.Finish();
   DataSummary summary{.samples = samples_,
                       .shape = std::move(shape),
-                      .labels = labels_.Range(path_, "record")};
+                      .labels = labels_.Range(path_, "record"),
+                      .classes = std::move(classes_)};
   for (const ByteStore* store : {&contents, &copies_, &index_}) {
     summary.memory_bytes += store->memory_bytes();
     summary.in_memory = summary.in_memory && store->in_memory();

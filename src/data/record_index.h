@@ -10,6 +10,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "data/byte_store.h"
 #include "data/data_set.h"
@@ -44,12 +45,17 @@ class RecordIndex {
   void Add(const KvEntry& entry, const RecordValues& values,
            std::optional<int32_t> label);
 
+  // Gives the labels so far their names, if `classes` has any. Throws
+  // InputError if one lacks a name.
+  void NameClasses(std::vector<NamedClass> classes);
+
   // `contents` holds the entries, each of which had the values of `shape`.
   std::unique_ptr<DataSet> Finish(Shape shape, ByteStore contents) &&;
 
  private:
   std::string path_;
   LabelTracker labels_;
+  std::vector<NamedClass> classes_;
   ByteStore copies_;
   ByteStore index_;
   int64_t samples_ = 0;

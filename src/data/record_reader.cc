@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "data/class_file.h"
 #include "data/kvfile.h"
 #include "data/lmdb_file.h"
 #include "data/readers.h"
@@ -33,6 +34,15 @@ InputError RecordError(std::string_view path, const KvEntry& entry,
                        std::string_view problem) {
   return InputError{
       fmt::format("{}, record {}: {}", path, entry.number, problem)};
+}
+
+// Empty unless it is whole, as many writers omit it.
+Shape StatedShape(const RecordProto& record, const RecordValues& values) {
+  const Shape shape(record.shape().begin(), record.shape().end());
+  const bool whole = CountValues(shape) == values.count() &&
+                     std::all_of(shape.begin(), shape.end(),
+                                 [](int64_t size) { return size > 0; });
+  return whole ? shape : Shape();
 }
 
 // For an entry that is not the message `expected`.
@@ -97,7 +107,7 @@ class ImageIndex {
 
 std::unique_ptr<DataSet> ReadKvfileRecords(const ReadOptions& options) {
   const std::string path = KvfilePath(options.path);
-  const Shape& shape = options.shape;
+  Shape shape = options.shape;
   RecordIndex index(path, options.memory_limit);
   RecordProto record;
   ByteStore contents = ScanKvfile(path, options, [&](const KvEntry& entry) {
@@ -106,12 +116,17 @@ std::unique_ptr<DataSet> ReadKvfileRecords(const ReadOptions& options) {
     const RecordValues values = record.data().empty()
                                     ? RecordValues::OfBytes(record.pixel())
                                     : RecordValues::OfFloats(record.data());
+    if (shape.empty() && entry.number == 1) shape = StatedShape(record, values);
     if (values.count() != CountValues(shape)) {
       throw RecordError(path, entry,
                         "it has " + ShapeMismatchText(values.count(), shape));
     }
     index.Add(entry, values, LabelOf(record));
   });
+  if (options.has_label && !options.skips_labels &&
+      options.label_kind != LabelKind::kClassNumber) {
+    index.NameClasses(ReadClassFile(path));
+  }
   return std::move(index).Finish(shape.empty() ? Shape{1} : shape,
                                  std::move(contents));
 }

@@ -12,19 +12,24 @@
 
 #include "config/job.h"
 #include "data/data_set.h"
-#include "data/normalizer.h"
-#include "data/sample_order.h"
+#include "data/feed_request.h"
+#include "data/scaling.h"
+#include "data/share.h"
 
 namespace singa {
 
 struct SampleSource {
   // As Feed::Open.
   static SampleSource Open(const Job& job, const LayerProto& layer,
-                           int64_t memory_limit);
+                           const FeedRequest& request);
 
   std::unique_ptr<DataSet> data;
-  Normalizer normalizer;
-  SampleOrder order;
+  InputFacts facts;
+  Share kept;  // All but the validation share.
+  Scaling scaling;
+  bool gives_labels;  // Whether any that `data` has are used.
+  bool shuffle;
+  int64_t random_skip;
   int64_t batch_size;
   std::optional<bool> prefetching;  // If the job says.
 

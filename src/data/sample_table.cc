@@ -19,7 +19,12 @@ class SampleTable : public DataSet {
     const int64_t offset = layout_.offset + index * layout_.stride;
     return {.type = layout_.type,
             .values = values_.View(offset, sample_bytes_, scratch).data(),
-            .label = labels_.size() > 0 ? labels_.ValueAt<int32_t>(index) : 0};
+            .label = summary().labels ? labels_.ValueAt<int32_t>(index) : 0};
+  }
+
+  void GetTargets(int64_t index, std::span<float> targets) const override {
+    const std::span<std::byte> bytes = std::as_writable_bytes(targets);
+    labels_.Copy(index * std::ssize(bytes), bytes);
   }
 
  private:
@@ -41,7 +46,11 @@ std::unique_ptr<DataSet> MakeSampleTable(const TableLayout& layout,
       .shape = layout.shape,
       .labels = labels.tracker.Range(label_path, unit),
       .memory_bytes = values.memory_bytes() + labels.store.memory_bytes(),
-      .in_memory = values.in_memory() && labels.store.in_memory()};
+      .in_memory = values.in_memory() && labels.store.in_memory(),
+      .classes = std::move(labels.classes),
+      .targets = labels.targets,
+      .columns = layout.columns,
+      .notes = layout.notes};
   return std::make_unique<SampleTable>(
       std::move(summary), layout, std::move(values), std::move(labels.store));
 }

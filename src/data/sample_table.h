@@ -5,7 +5,11 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
+#include <string>
 #include <string_view>
+#include <unordered_map>
+#include <vector>
 
 #include "data/byte_store.h"
 #include "data/data_set.h"
@@ -19,9 +23,11 @@ struct TableLayout {
   // In bytes: where the first sample's values start, and the step to the next.
   int64_t offset = 0;
   int64_t stride = 0;
+  TableColumns columns{};
+  DataNotes notes{};
 };
 
-// Collects a file's labels, which may be none.
+// Collects a file's labels, or else its targets, or neither.
 struct LabelColumn {
   explicit LabelColumn(int64_t memory_limit) : store(memory_limit) {}
 
@@ -30,9 +36,24 @@ struct LabelColumn {
     store.AppendValue(label);
     tracker.Add(label, number);
   }
+  // A class by its name. place() describes this sample, if it is its first.
+  void AddNamed(const std::string& name, int64_t number, const auto& place) {
+    const auto [entry, is_new] =
+        labels_by_name.try_emplace(name, classes.size());
+    if (is_new) classes.push_back({name, place()});
+    Add(entry->second, number);
+  }
+  // The targets of one or more samples, `targets` for each.
+  void AddTargets(std::span<const float> values) {
+    store.Append(std::as_bytes(values));
+  }
 
   ByteStore store;
   LabelTracker tracker;
+  std::unordered_map<std::string, int32_t> labels_by_name;
+  // The reader sets these two, which are as in DataSummary.
+  std::vector<NamedClass> classes;
+  int64_t targets = 0;
 };
 
 // `values` must be finished. `label_path` and `unit` describe a label's place,

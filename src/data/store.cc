@@ -3,43 +3,40 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
-#include <filesystem>
 #include <numeric>
 
-#include "base/text.h"
+#include "base/resources.h"
 #include "data/ark_reader.h"
+#include "data/csv_cell.h"
 #include "data/example_data.h"
 #include "data/readers.h"
 
 namespace singa {
 namespace {
 
-struct Backend {
-  std::string_view name;
-  LayerType layer_type;
-  std::unique_ptr<DataSet> (*read)(const ReadOptions&);
-};
-
-constexpr std::array kBackends{
-    Backend{"kvfile", kRecordInput, ReadKvfileRecords},
-    Backend{"idx", kRecordInput, ReadIdx},
-    Backend{"cifar10", kRecordInput, ReadCifar10},
-    Backend{"ark", kRecordInput, nullptr},  // Its files are read together.
-    Backend{"textfile", kCSVInput, ReadCsv},
-    Backend{"kvfile", kCSVInput, ReadKvfileCsv},
-};
-
-std::string BackendName(const LayerProto& layer) {
-  const StoreProto& conf = layer.store_conf();
-  if (conf.has_backend()) return conf.backend();
-  if (layer.type() == kCSVInput) return "textfile";
-  return conf.label_path().empty() ? "kvfile" : "idx";
+const DataProto* RawConfOf(const LayerProto& layer) {
+  if (layer.type() == kShardData) return &layer.sharddata_conf();
+  return layer.type() == kLMDBData ? &layer.lmdbdata_conf() : nullptr;
 }
 
-std::string WrittenSeparators(const StoreProto& conf) {
-  return conf.has_separator() ? conf.separator() : "";
+TableOptions TableOptionsOf(const StoreProto& conf) {
+  TableOptions table;
+  table.label_columns.assign(conf.label_column().begin(),
+                             conf.label_column().end());
+  table.ignored_columns.assign(conf.ignore_column().begin(),
+                               conf.ignore_column().end());
+  if (conf.has_has_header()) table.has_header = conf.has_header();
+  if (conf.has_decimal_mark()) table.decimal_mark = conf.decimal_mark()[0];
+  if (conf.has_missing_value()) table.missing_value = conf.missing_value();
+  return table;
+}
+
+// Numbers may be names, or targets. Anything else a reader can tell by itself.
+std::optional<LabelKind> KindToExpect(LabelKind kind) {
+  if (kind == LabelKind::kClassName || kind == LabelKind::kRealValue)
+    return kind;
+  return std::nullopt;
 }
 
 }  // namespace
@@ -47,14 +44,18 @@ std::string WrittenSeparators(const StoreProto& conf) {
 Store::Store(const Job& job, const LayerProto& layer)
     : job_(job),
       layer_(layer),
-      conf_(layer.store_conf()),
+      conf_(RawConfOf(layer) != nullptr ? StoreProto::default_instance()
+                                        : layer.store_conf()),
+      raw_conf_(RawConfOf(layer)),
+      backend_(BackendOf(job, layer)),
       shape_(conf_.shape().begin(), conf_.shape().end()),
-      batch_size_(std::accumulate(conf_.batchsize().begin(),
-                                  conf_.batchsize().end(), int64_t{0})) {
-  ChooseReader();
+      batch_size_(raw_conf_ != nullptr
+                      ? raw_conf_->batchsize()
+                      : std::accumulate(conf_.batchsize().begin(),
+                                        conf_.batchsize().end(), int64_t{0})) {
+  if (raw_conf_ != nullptr) return;
   CheckPaths();
   CheckContext();
-  if (layer.type() == kCSVInput) CheckSeparator();
   if (batch_size_ < 1) {
     throw job.Error(conf_, "batchsize",
                     fmt::format("layer \"{}\" needs a `batchsize` of at least "
@@ -64,39 +65,141 @@ Store::Store(const Job& job, const LayerProto& layer)
   CheckBatchValues(shape_);
 }
 
-std::unique_ptr<DataSet> Store::OpenData(int64_t memory_limit) const {
-  if (is_ark()) return OpenArk(memory_limit);
+const google::protobuf::Message& Store::options() const {
+  if (raw_conf_ != nullptr) return *raw_conf_;
+  return conf_;
+}
+
+std::vector<std::string> Store::paths() const {
+  if (raw_conf_ != nullptr) return {raw_conf_->path()};
+  return {conf_.path().begin(), conf_.path().end()};
+}
+
+int64_t Store::random_skip() const {
+  return raw_conf_ != nullptr ? raw_conf_->random_skip() : conf_.random_skip();
+}
+
+std::optional<LabelKind> Store::label_kind() const {
+  if (conf_.label_type() == kRealValue || conf_.label_column_size() > 1)
+    return LabelKind::kRealValue;
+  if (!conf_.has_label_type()) return std::nullopt;
+  return conf_.label_type() == kClassName ? LabelKind::kClassName
+                                          : LabelKind::kClassNumber;
+}
+
+std::vector<std::unique_ptr<DataSet>> Store::OpenFiles(
+    const FeedRequest& request) const {
   std::vector<std::unique_ptr<DataSet>> parts;
-  for (int i = 0; i < conf_.path_size(); ++i) {
-    const std::string& path = conf_.path(i);
+  if (!request.path.empty() || backend_.read == nullptr) {
+    parts.push_back(request.path.empty() ? OpenArk(request)
+                                         : OpenOtherFile(request));
+    CheckBatchValues(parts.front()->summary().shape);
+    return parts;
+  }
+  const std::vector<std::string> files = paths();
+  ReadOptions read = OptionsFor(request);
+  read.memory_limit /= std::ssize(files);
+  InputFacts first;
+  for (int i = 0; i < std::ssize(files); ++i) {
+    read.path = files[i];
+    if (!conf_.label_path().empty()) read.label_path = conf_.label_path(i);
     try {
-      parts.push_back(reader_(
-          {.path = path,
-           .label_path = conf_.label_path().empty() ? "" : conf_.label_path(i),
-           .shape = shape_,
-           .separators = WrittenSeparators(conf_),
-           .has_label = conf_.has_label(),
-           .memory_limit = memory_limit / conf_.path_size()}));
+      parts.push_back(backend_.read(read));
     } catch (const InputError& error) {
-      throw job_.Error(conf_, "path",
-                       fmt::format("{}{}", error.what(), WhereToGet(path)), i);
+      throw job_.Error(options(), "path",
+                       fmt::format("{}{}", error.what(), WhereToGet(files[i])),
+                       i);
     }
-    const Shape& first = parts.front()->summary().shape;
-    const Shape& shape = parts.back()->summary().shape;
-    if (shape != first) {
+    const DataSummary& summary = parts.back()->summary();
+    CheckBatchValues(summary.shape);
+    if (i == 0) {
+      first.shape = summary.shape;
+      first.columns = summary.columns;
+      if (read.known == nullptr) read.known = &first;
+      if (!read.label_kind)
+        read.label_kind = KindToExpect(summary.label_kind());
+    } else if (summary.shape != first.shape) {
       throw job_.Error(
           conf_, "path",
           fmt::format("{} has records of shape {}, but {} has {}; the files of "
                       "one layer need one shape",
-                      path, ShapeText(shape), conf_.path(0), ShapeText(first)),
+                      files[i], ShapeText(summary.shape), files[0],
+                      ShapeText(first.shape)),
           i);
     }
-    CheckBatchValues(shape);
   }
-  return Concatenate(std::move(parts));
+  return parts;
 }
 
-Normalizer Store::OpenNormalizer(const Shape& shape) const {
+ReadOptions Store::OptionsFor(const FeedRequest& request) const {
+  ReadOptions read;
+  read.shape = shape_;
+  if (conf_.has_separator()) read.separators = conf_.separator();
+  read.has_label = conf_.has_label();
+  read.memory_limit = request.memory_limit;
+  read.table = TableOptionsOf(conf_);
+  read.known = request.facts;
+  read.threads =
+      job_.proto().has_threads() ? job_.proto().threads() : GrantedCpus();
+
+  read.label_kind = label_kind();
+  if (!read.label_kind && request.facts != nullptr)
+    read.label_kind = KindToExpect(request.facts->label_kind);
+  // Such a list as "1", "2", "3" names labels, and does not number them from 0.
+  const auto is_number = [](const std::string& name) {
+    return ParseCsvLabel(name).has_value();
+  };
+  if (!read.label_kind &&
+      (backend_.layer_type == kCSVInput || backend_.read == ReadImages ||
+       backend_.read == ReadNpy) &&
+      std::any_of(conf_.class_name().begin(), conf_.class_name().end(),
+                  is_number)) {
+    read.label_kind = LabelKind::kClassName;
+  }
+  return read;
+}
+
+std::unique_ptr<DataSet> Store::OpenOtherFile(
+    const FeedRequest& request) const {
+  const Backend& backend = TellBackend(request.path, backend_);
+  ReadOptions read = OptionsFor(request);
+  read.path = request.path;
+  read.label_path = request.label_path;
+  read.skips_labels = !request.reads_labels;
+  read.names_samples = true;
+  if (read.shape.empty() && request.facts != nullptr)
+    read.shape = request.facts->shape;
+  std::unique_ptr<DataSet> data;
+  if (backend.read != nullptr) {
+    data = backend.read(read);
+  } else {
+    ArkReader reader({.left_context = conf_.left_context(),
+                      .right_context = conf_.right_context(),
+                      .shape = read.shape,
+                      .memory_limit = request.memory_limit});
+    reader.AddFeatures(request.path);
+    data = std::move(reader).Finish();
+  }
+  const Shape& shape = data->summary().shape;
+  if (read.shape.empty() || CountValues(shape) == CountValues(read.shape))
+    return data;
+  throw InputError(fmt::format(
+      "{} has samples of shape {}, but the model takes {}; give it data like "
+      "its training data",
+      request.path, ShapeText(shape), ShapeText(read.shape)));
+}
+
+Scaling Store::ScalingWith(const InputFacts* facts, const Shape& shape) const {
+  Scaling written = WrittenScaling(shape);
+  if (facts == nullptr || facts->scaling.empty()) return written;
+  if (written.empty()) return facts->scaling;
+  throw job_.Error(conf_, "",
+                   "this layer has a mean or std of its own, but the model "
+                   "takes them from its training data (`standardize`); remove "
+                   "them here");
+}
+
+Scaling Store::WrittenScaling(const Shape& shape) const {
   std::vector<float> mean{conf_.mean_value()};
   std::vector<float> deviation{conf_.has_std_value() ? conf_.std_value() : 1};
   if (conf_.has_mean_file())
@@ -119,36 +222,11 @@ Normalizer Store::OpenNormalizer(const Shape& shape) const {
                  : "std_value",
             *zero));
   }
+  const size_t size = std::max(mean.size(), deviation.size());
+  if (size == 1 && mean[0] == 0 && deviation[0] == 1) return {};
+  mean.resize(size, mean.front());
+  deviation.resize(size, deviation.front());
   return {std::move(mean), std::move(deviation)};
-}
-
-void Store::ChooseReader() {
-  const std::string name = BackendName(layer_);
-  std::vector<std::string> names;
-  std::string problem;
-  for (const Backend& backend : kBackends) {
-    names.emplace_back(backend.name);
-    if (backend.name != name) continue;
-    if (backend.layer_type == layer_.type()) {
-      reader_ = backend.read;
-      return;
-    }
-    problem = fmt::format("backend \"{}\" needs a layer of type {}, not {}",
-                          name, LayerType_Name(backend.layer_type),
-                          LayerType_Name(layer_.type()));
-  }
-  if (name == "hdfsfile") {
-    problem =
-        "backend \"hdfsfile\" is not supported; copy the data to a local or "
-        "mounted disk and use \"kvfile\" or \"textfile\"";
-  } else if (problem.empty()) {
-    problem = fmt::format(
-        "unknown backend \"{}\"; use \"kvfile\", \"idx\", \"cifar10\" or "
-        "\"ark\" with "
-        "kRecordInput, or \"textfile\" with kCSVInput.{}",
-        name, Suggest(name, names));
-  }
-  throw job_.Error(conf_, "backend", problem);
 }
 
 void Store::CheckPaths() const {
@@ -158,13 +236,13 @@ void Store::CheckPaths() const {
                                  "store_conf {{ path: \"FILE\" }}",
                                  layer_.name()));
   }
-  if (conf_.label_path().empty() || is_ark()) return;
-  if (reader_ != ReadIdx) {
+  if (conf_.label_path().empty() || backend_.name == "ark") return;
+  if (backend_.read != ReadIdx && backend_.read != ReadNpy) {
     throw job_.Error(
         conf_, "label_path",
-        fmt::format("`label_path` is for backend \"idx\" or \"ark\"; remove "
-                    "it, as \"{}\" keeps labels with the samples",
-                    BackendName(layer_)));
+        fmt::format("`label_path` is for backend \"idx\", \"npy\" or \"ark\"; "
+                    "remove it, as \"{}\" keeps labels with the samples",
+                    backend_.name));
   }
   if (conf_.label_path_size() != conf_.path_size()) {
     throw job_.Error(conf_, "label_path",
@@ -175,7 +253,8 @@ void Store::CheckPaths() const {
 }
 
 void Store::CheckContext() const {
-  if (is_ark() || !(conf_.has_left_context() || conf_.has_right_context()))
+  if (backend_.name == "ark" ||
+      !(conf_.has_left_context() || conf_.has_right_context()))
     return;
   const std::string_view field =
       conf_.has_left_context() ? "left_context" : "right_context";
@@ -183,39 +262,25 @@ void Store::CheckContext() const {
       conf_, field,
       fmt::format("`{}` is for backend \"ark\", but {} is read as \"{}\", "
                   "which has no frames; remove it, or write backend: \"ark\"",
-                  field, conf_.path(0), BackendName(layer_)));
-}
-
-void Store::CheckSeparator() const {
-  const std::string& separators = conf_.separator();
-  const auto is_ascii = [](unsigned char letter) { return letter < 0x80; };
-  if (separators.empty() ||
-      separators.find_first_of("0123456789.+-eE\"\r\n") != std::string::npos ||
-      !std::all_of(separators.begin(), separators.end(), is_ascii)) {
-    throw job_.Error(
-        conf_, "separator",
-        fmt::format("separator \"{}\" cannot divide numbers; write the ASCII "
-                    "characters that do, such as \",\", \";\" or \"\\t\"",
-                    separators));
-  }
+                  field, conf_.path(0), backend_.name));
 }
 
 void Store::CheckBatchValues(const Shape& shape) const {
   if (CountValues({batch_size_, CountValues(shape)}) <= kMaxTensorValues)
     return;
   throw job_.Error(
-      conf_, "batchsize",
+      options(), "batchsize",
       fmt::format("a batch of {} samples of shape {} has more than the {} "
                   "values that a tensor may hold; lower `batchsize` or `shape`",
                   batch_size_, ShapeText(shape), kMaxTensorValues));
 }
 
-std::unique_ptr<DataSet> Store::OpenArk(int64_t memory_limit) const {
+std::unique_ptr<DataSet> Store::OpenArk(const FeedRequest& request) const {
   ArkReader reader({.left_context = conf_.left_context(),
                     .right_context = conf_.right_context(),
                     .shape = shape_,
                     .feature_files = conf_.path_size(),
-                    .memory_limit = memory_limit});
+                    .memory_limit = request.memory_limit});
   const auto add_all = [&](std::string_view field, const auto& paths,
                            auto add) {
     for (int i = 0; i < paths.size(); ++i) {
@@ -230,9 +295,7 @@ std::unique_ptr<DataSet> Store::OpenArk(int64_t memory_limit) const {
   };
   add_all("label_path", conf_.label_path(), &ArkReader::AddAlignments);
   add_all("path", conf_.path(), &ArkReader::AddFeatures);
-  std::unique_ptr<DataSet> data = std::move(reader).Finish();
-  CheckBatchValues(data->summary().shape);
-  return data;
+  return std::move(reader).Finish();
 }
 
 std::vector<float> Store::ReadStatistic(std::string_view field,
@@ -240,16 +303,20 @@ std::vector<float> Store::ReadStatistic(std::string_view field,
                                         const Shape& shape) const {
   const bool csv = layer_.type() == kCSVInput;
   try {
+    ReadOptions read;
+    read.path = path;
+    read.shape = shape;
+    if (conf_.has_separator()) read.separators = conf_.separator();
+    read.has_label = false;
     // A single sample is needed in memory anyway; a kvfile may hold many.
-    const int64_t limit = (int64_t{1} << 20) + 8 * CountValues(shape);
-    const std::unique_ptr<DataSet> data = (csv ? reader_ : ReadKvfileRecords)(
-        {.path = path,
-         .label_path = "",
-         .shape = shape,
-         .separators = WrittenSeparators(conf_),
-         .has_label = false,
-         .memory_limit = limit,
-         .first_only = true});
+    read.memory_limit = (int64_t{1} << 20) + 8 * CountValues(shape);
+    read.first_only = true;
+    read.table.decimal_mark = TableOptionsOf(conf_).decimal_mark;
+    // What -mean writes serves a table too.
+    const bool as_line = csv && (backend_.name == "kvfile" ||
+                                 TellBackend(path, backend_).name != "kvfile");
+    const std::unique_ptr<DataSet> data =
+        (as_line ? backend_.read : ReadKvfileRecords)(read);
     std::vector<std::byte> scratch;
     const Sample sample = data->Get(0, scratch);
     std::vector<float> values(CountValues(shape));

@@ -25,6 +25,14 @@ Mailbox::Mailbox(const Network& network, NodeId node)
   network.activity.Set(node, Activity::kNothing);
 }
 
+Rerouter& Mailbox::routes() const {
+  if (network_.routes == nullptr)
+    throw RunError(
+        "a rank cannot rejoin over this transport; run the job again with "
+        "-resume");
+  return *network_.routes;
+}
+
 void Mailbox::Send(NodeId to, const Subject& subject,
                    std::span<const std::byte> payload) {
   network_.transport.Send(to, HeaderOf(node_, subject), payload);

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "comm/rerouter.h"
 #include "comm/transport.h"
 #include "exchange/activity.h"
 #include "exchange/node_map.h"
@@ -22,6 +23,7 @@ struct Network {
   const NodeMap& nodes;
   Transport& transport;
   Activity& activity;
+  Rerouter* routes = nullptr;  // If the transport has one.
 };
 
 // A Header without its sender.
@@ -47,6 +49,9 @@ class Mailbox {
   Mailbox(const Network& network, NodeId node);
 
   [[nodiscard]] const NodeMap& nodes() const { return network_.nodes; }
+
+  // Throws RunError if there is none.
+  [[nodiscard]] Rerouter& routes() const;
 
   // As in Transport.
   void Send(NodeId to, const Subject& subject,

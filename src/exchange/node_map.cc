@@ -8,7 +8,7 @@ namespace singa {
 
 NodeMap::NodeMap(const Topology& topology) : topology_(topology) {
   const auto next = [&] { return static_cast<NodeId>(ranks_.size()); };
-  for (int node = 0; node < 2 * topology.processes(); ++node)
+  for (int node = 0; node < 3 * topology.processes(); ++node)
     ranks_.push_back(node % topology.processes());
 
   first_worker_ = next();

@@ -30,6 +30,10 @@ class NodeMap {
   [[nodiscard]] NodeId Monitor(int rank) const {
     return topology_.processes() + rank;
   }
+  // The end of the transport through which copies of checkpoints pass.
+  [[nodiscard]] NodeId Archive(int rank) const {
+    return 2 * topology_.processes() + rank;
+  }
 
   [[nodiscard]] NodeId Worker(MemberId worker) const;
   [[nodiscard]] NodeId Server(MemberId server) const;

@@ -11,7 +11,7 @@
 namespace singa {
 
 // Ranks refuse to work with one that has another. Raise it with any change.
-inline constexpr int kProtocolVersion = 2;
+inline constexpr int kProtocolVersion = 3;
 
 enum class MessageKind : int32_t {
   // Worker to worker of its group: float64 terms of a sum, or the sum.
@@ -47,15 +47,20 @@ enum class MessageKind : int32_t {
   kWritePiece,
   // The same, with an int64 that says how many values.
   kReadPiece,
-  // The answer to those five: -, -, the values that were to be read.
+  // Rank 0's monitor to rank 0, and rank 0 to server: a rank that is given up.
+  kLost,
+  // A restarted rank to rank 0: -, its generation, its directions. Rank 0 to
+  // server: that rank, -, the same.
+  kRejoin,
+  // The answer to those seven, from a server or a worker: -, -, the values that
+  // were to be read.
   kServed,
 
   // Rank 0 to rank: busy workers, updates so far, the TrainedArrays.
   kBriefing,
   // Rank 0 to rank: -, -, text that describes the data.
   kDataDigest,
-  // Rank to rank 0, once it has its memory and threads: whether its host's
-  // workspace has a checkpoint.
+  // Rank to rank 0, once it has its memory and threads: -, its generation.
   kPrepared,
   // Rank 0 to rank. From now on a signal is to stop the job in good order.
   kStarted,
@@ -64,6 +69,9 @@ enum class MessageKind : int32_t {
 
   // Rank 0 to worker: -, -, its group's state.
   kBegin,
+  // A group's first worker to rank 0: -, -, its state. If the group is lost, it
+  // goes on from there, provided that the next report came.
+  kMark,
   // A group's first worker to rank 0: -, -, a report.
   kReport,
   // Rank 0 to a group's first worker. Asks for a kArrival after this step.
@@ -76,11 +84,19 @@ enum class MessageKind : int32_t {
   kRelease,
   // Worker to rank 0, last of all: the signal that its process received, or 0.
   kLeft,
+  // Rank 0's checkpoint writer to its main thread: a checkpoint is due by the
+  // clock, or has failed.
+  kAlarm,
+
+  // Rank 0's archive to another: a serial number, a CopyVerb, what that takes.
+  kCopyRequest,
+  // The answer: that number, a CopyOutcome, what the verb gives or why not.
+  kCopyAnswer,
 
   // Monitor to monitor: a signal or 0, whether any thread has worked since the
   // last one, and if none has, text that says who waits.
   kHeartbeat,
-  // Rank to monitor: whether the input was wrong, -, the message.
+  // Rank to monitor: the kind of error, -, the message.
   kAbort,
 };
 

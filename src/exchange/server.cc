@@ -23,7 +23,7 @@ void Server::Run() {
         break;
       case MessageKind::kFetch:
         for (const int64_t chunk : shard_.held())
-          Answer(mailbox_.nodes().WorkerAt(message.header.from).group, chunk);
+          Answer(SenderOf(message).group, chunk);
         break;
       case MessageKind::kChange:
         reconciler_.OnChange(message);
@@ -38,10 +38,39 @@ void Server::Run() {
       case MessageKind::kRead:
         OnWriteOrRead(message);
         break;
+      case MessageKind::kLost:
+      case MessageKind::kRejoin:
+        OnLostOrRejoin(message);
+        break;
       default:
         mailbox_.Require(false, message);
     }
   }
+}
+
+MemberId Server::SenderOf(const Message& message) const {
+  const NodeMap& nodes = mailbox_.nodes();
+  const NodeId from = message.header.from;
+  mailbox_.Require(from >= nodes.Worker({0, 0}) && from < nodes.Server({0, 0}),
+                   message);
+  return nodes.WorkerAt(from);
+}
+
+void Server::OnLostOrRejoin(const Message& message) {
+  const NodeMap& nodes = mailbox_.nodes();
+  mailbox_.Require(message.header.key > 0 &&
+                       message.header.key < nodes.topology().processes(),
+                   message);
+  const auto rank = static_cast<int>(message.header.key);
+  if (KindOf(message) == MessageKind::kRejoin) {
+    mailbox_.routes().Readmit(rank, std::string(TextOf(message)));
+  } else {
+    mailbox_.routes().Drop(rank);
+    for (const MemberId worker : nodes.WorkersOf(rank))
+      rounds_.erase(rounds_.lower_bound({worker.group, 0}),
+                    rounds_.lower_bound({worker.group + 1, 0}));
+  }
+  mailbox_.Send(message.header.from, {MessageKind::kServed});
 }
 
 Chunks::Range Server::UsersOf(int64_t chunk) const {
@@ -54,7 +83,7 @@ Chunks::Range Server::UsersOf(int64_t chunk) const {
 void Server::OnGradient(Message message) {
   const Header header = message.header;
   const int64_t chunk = header.key;
-  const MemberId worker = mailbox_.nodes().WorkerAt(header.from);
+  const MemberId worker = SenderOf(message);
   mailbox_.Require(shard_.Holds(chunk), message);
   const Chunks::Range users = UsersOf(chunk);
   mailbox_.Require(worker.index >= users.first && worker.index < users.end,

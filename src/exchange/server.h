@@ -46,6 +46,9 @@ class Server {
   // Answers messages, on a thread of its own, until Interrupted.
   void Run();
 
+  // For a worker that makes the updates itself, while no message comes.
+  [[nodiscard]] Shard& shard() { return shard_; }
+
  private:
   // One group's gradients for one chunk.
   struct Round {
@@ -58,6 +61,9 @@ class Server {
   void OnGradient(Message message);
   void SumGradients(int group, int64_t chunk, const Round& round);
   void OnWriteOrRead(const Message& message);
+  void OnLostOrRejoin(const Message& message);
+  // Throws RunError unless a worker sent it.
+  [[nodiscard]] MemberId SenderOf(const Message& message) const;
   // Sends a chunk's weights to each replica of the group.
   void Answer(int group, int64_t chunk);
 

@@ -27,9 +27,9 @@ class EuclideanLossLayer final : public Layer {
     count_ = CountValues(setup.inputs[0]);
     if (setup.inputs[1][0] != rows_ || CountValues(setup.inputs[1]) != count_) {
       const char* hint = TargetIsInputLayer(setup)
-                             ? " An input layer gives its values, not its "
-                               "labels: put real-valued targets in their own "
-                               "file and input layer, with has_label: false."
+                             ? " An input layer gives its targets if it has "
+                               "label_type: kRealValue, and else its values. "
+                               "num_output: -1 fits a layer to the targets."
                              : "";
       throw setup.Error("srclayers",
                         fmt::format("{} and {}. Prediction and target need the "

@@ -8,6 +8,7 @@
 #include <map>
 #include <string>
 
+#include "model/message_file.h"
 #include "proto/common.pb.h"
 
 namespace singa {
@@ -99,6 +100,33 @@ class BlobProtosReader final : public ArrayReader {
 
 std::unique_ptr<ArrayReader> ReadBlobProtos(const InputFile& file) {
   return std::make_unique<BlobProtosReader>(file);
+}
+
+int64_t BlobProtosBytes(const ArrayShapes& arrays) {
+  constexpr int64_t kFramingBytes = 64;  // Tags, lengths, version and shape.
+  int64_t bytes = 0;
+  for (const auto& [name, shape] : arrays)
+    bytes += kFramingBytes + std::ssize(name) +
+             CountValues(shape) * int64_t{sizeof(float)};
+  return bytes;
+}
+
+void WriteBlobProtos(const std::filesystem::path& path,
+                     const ArrayReader& source, int64_t updates) {
+  BlobProtos message;
+  for (const auto& [name, shape] : source.arrays()) {
+    message.add_name("0#" + name);
+    // 0.3 initialises a parameter anew unless its version is above 0.
+    message.add_version(
+        static_cast<int32_t>(std::clamp<int64_t>(updates, 1, INT32_MAX)));
+    BlobProto& blob = *message.add_blob();
+    for (const int64_t size : shape) blob.add_shape(static_cast<int32_t>(size));
+    auto& values = *blob.mutable_data();
+    values.Resize(static_cast<int>(CountValues(shape)), 0);
+    source.Read(name, 0,
+                {values.mutable_data(), static_cast<size_t>(values.size())});
+  }
+  WriteMessageFile(path, message);
 }
 
 }  // namespace singa

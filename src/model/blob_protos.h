@@ -3,6 +3,8 @@
 #ifndef SINGA_MODEL_BLOB_PROTOS_H_
 #define SINGA_MODEL_BLOB_PROTOS_H_
 
+#include <cstdint>
+#include <filesystem>
 #include <memory>
 
 #include "base/input_file.h"
@@ -13,6 +15,17 @@ namespace singa {
 // Holds the whole file in memory. An empty one, which 0.3 wrote for a worker
 // that owned no parameter, has no arrays. Throws DamagedFileError.
 std::unique_ptr<ArrayReader> ReadBlobProtos(const InputFile& file);
+
+// The largest file that 0.3 itself reads.
+inline constexpr int64_t kMostBytesOf03 = int64_t{512} << 20;
+
+// No file of `arrays` is larger than this.
+int64_t BlobProtosBytes(const ArrayShapes& arrays);
+
+// Writes the whole file or nothing, within kMostMessageBytes. `updates` is how
+// many the arrays have had. Throws RunError.
+void WriteBlobProtos(const std::filesystem::path& path,
+                     const ArrayReader& source, int64_t updates);
 
 }  // namespace singa
 

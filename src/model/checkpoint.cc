@@ -9,8 +9,6 @@
 #include <new>
 #include <string_view>
 
-#include "base/output_file.h"
-
 namespace singa {
 namespace {
 
@@ -120,6 +118,13 @@ bool IsOnlyForResuming(const std::string& name) {
 
 void WriteCheckpoint(const std::filesystem::path& path,
                      const ArrayReader& source, const TrainingState& state) {
+  AtomicFile file(path);
+  DraftCheckpoint(file.draft(), source, state);
+  file.Commit();
+}
+
+void DraftCheckpoint(OutputFile& draft, const ArrayReader& source,
+                     const TrainingState& state) {
   Metadata metadata{{kVersionKey, std::to_string(kCheckpointVersion)},
                     {kStateKey, EncodeTrainingState(state)}};
   Checksum checksum(metadata[kVersionKey], metadata[kStateKey],
@@ -129,8 +134,7 @@ void WriteCheckpoint(const std::filesystem::path& path,
     return SafetensorsHeader(source.arrays(), metadata);
   };
 
-  AtomicFile file(path);
-  file.draft().Append(header());  // Holds the place of the final one.
+  draft.Append(header());  // Holds the place of the final one.
   for (const auto& array : source.arrays()) {
     ForEachChunk(
         CountValues(array.second), [&](int64_t first, std::span<float> values) {
@@ -140,11 +144,20 @@ void WriteCheckpoint(const std::filesystem::path& path,
                 "\"{}\" holds a value that is not finite", array.first));
           }
           checksum.Add(BytesOf(values));
-          file.draft().Append(BytesOf(values));
+          draft.Append(BytesOf(values));
         });
   }
-  file.draft().Overwrite(0, header());
-  file.Commit();
+  draft.Overwrite(0, header());
+}
+
+std::optional<TrainingState> PeekCheckpoint(
+    const std::filesystem::path& path) try {
+  const SafetensorsReader file{InputFile(path)};
+  const auto state = file.metadata().find(kStateKey);
+  if (state == file.metadata().end()) return std::nullopt;
+  return DecodeTrainingState(state->second);
+} catch (const InputError&) {
+  return std::nullopt;
 }
 
 std::optional<TrainingState> VerifyCheckpoint(const SafetensorsReader& file) {

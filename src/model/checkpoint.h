@@ -9,6 +9,7 @@
 #include <string>
 
 #include "base/error.h"
+#include "base/output_file.h"
 #include "model/model_file.h"
 #include "model/safetensors.h"
 #include "model/training_state.h"
@@ -33,6 +34,13 @@ class NotFiniteError : public RunError {
 // Writes the whole file or nothing. Throws NotFiniteError or RunError.
 void WriteCheckpoint(const std::filesystem::path& path,
                      const ArrayReader& source, const TrainingState& state);
+// The same into an empty draft, which is left to the caller to commit.
+void DraftCheckpoint(OutputFile& draft, const ArrayReader& source,
+                     const TrainingState& state);
+
+// The state that the header of `path` gives, unverified. Nothing if the file is
+// not recognisably a checkpoint of ours.
+std::optional<TrainingState> PeekCheckpoint(const std::filesystem::path& path);
 
 // Reads all of `file` to verify its checksum. Gives nothing if it is a plain
 // safetensors file. Throws DamagedFileError, or InputError for a later version.

@@ -11,6 +11,20 @@
 #include "model/safetensors.h"
 
 namespace singa {
+namespace {
+
+DataFacts FactsInMetadata(const SafetensorsReader& file) {
+  const auto entry = file.metadata().find(kDataFactsKey);
+  if (entry == file.metadata().end()) return {};
+  std::optional<DataFacts> facts = DecodeDataFacts(entry->second);
+  if (!facts) {
+    throw DamagedFileError(
+        file.path(), fmt::format("its entry {} is malformed", kDataFactsKey));
+  }
+  return std::move(*facts);
+}
+
+}  // namespace
 
 DamagedFileError::DamagedFileError(const std::string& path,
                                    std::string_view problem)
@@ -23,11 +37,21 @@ ModelFile ModelFile::Open(const std::string& path) {
     return {path, ReadBlobProtos(file), std::nullopt};
   auto reader = std::make_unique<SafetensorsReader>(std::move(file));
   std::optional<TrainingState> state = VerifyCheckpoint(*reader);
-  return {path, std::move(reader), std::move(state)};
+  DataFacts facts = state ? state->facts : FactsInMetadata(*reader);
+  return {path, std::move(reader), std::move(state), std::move(facts)};
 }
 
 std::optional<size_t> FindNotFinite(std::span<const float> values) {
-  for (size_t i = 0; i < values.size(); ++i) {
+  // Whole blocks are passed over with no branch, in vector instructions.
+  constexpr size_t kBlock = 256;
+  size_t first = 0;
+  for (; first + kBlock <= values.size(); first += kBlock) {
+    int finite = 0;
+    for (size_t i = 0; i < kBlock; ++i)
+      finite += std::isfinite(values[first + i]) ? 1 : 0;
+    if (finite != kBlock) break;
+  }
+  for (size_t i = first; i < values.size(); ++i) {
     if (!std::isfinite(values[i])) return i;
   }
   return std::nullopt;

@@ -5,12 +5,14 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cmath>
 #include <cstring>
 #include <nlohmann/json.hpp>
 #include <string_view>
 #include <utility>
 #include <vector>
+
+#include "base/half.h"
+#include "base/output_file.h"
 
 namespace singa {
 namespace {
@@ -30,15 +32,6 @@ int64_t FloatBytes(std::string_view dtype) {
   if (dtype == "F16" || dtype == "BF16") return 2;
   if (dtype == "F32") return 4;
   return dtype == "F64" ? 8 : 0;
-}
-
-float FromHalf(uint16_t bits) {
-  const int exponent = (bits >> 10) & 0x1f;
-  const auto fraction = static_cast<float>(bits & 0x3ff);
-  float magnitude = exponent == 0 ? std::ldexp(fraction, -24)
-                                  : std::ldexp(1024 + fraction, exponent - 25);
-  if (exponent == 0x1f) magnitude = fraction == 0 ? INFINITY : NAN;
-  return (bits & 0x8000) != 0 ? -magnitude : magnitude;
 }
 
 template <typename Stored>
@@ -98,6 +91,21 @@ std::string SafetensorsHeader(const ArrayShapes& arrays,
   const auto length =
       std::bit_cast<std::array<char, kLengthBytes>>(uint64_t{text.size()});
   return text.insert(0, length.data(), length.size());
+}
+
+void WriteSafetensors(const std::string& path, const ArrayReader& source,
+                      const Metadata& metadata) {
+  AtomicFile file(path);
+  file.draft().Append(SafetensorsHeader(source.arrays(), metadata));
+  for (const auto& array : source.arrays()) {
+    ForEachChunk(
+        CountValues(array.second), [&](int64_t first, std::span<float> values) {
+          source.Read(array.first, first, values);
+          file.draft().Append({reinterpret_cast<const char*>(values.data()),
+                               values.size_bytes()});
+        });
+  }
+  file.Commit();
 }
 
 bool StartsLikeSafetensors(const InputFile& file) {

@@ -20,6 +20,10 @@ using Metadata = std::map<std::string, std::string>;
 std::string SafetensorsHeader(const ArrayShapes& arrays,
                               const Metadata& metadata);
 
+// Writes the whole file or nothing. Throws RunError.
+void WriteSafetensors(const std::string& path, const ArrayReader& source,
+                      const Metadata& metadata);
+
 bool StartsLikeSafetensors(const InputFile& file);
 
 // Holds only the header in memory.

@@ -1,15 +1,37 @@
 #include "model/training_state.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
+
+#include "base/checked_json.h"
 
 namespace singa {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PendingMetric, layer, name, sum, count)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GroupState, step, positions, metrics)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrainingState, updater, updates, groups)
+SINGA_JSON_MEMBERS(PendingMetric, layer, name, sum, count)
+SINGA_JSON_MEMBERS(ValidationRecord::Score, step, value)
+SINGA_JSON_MEMBERS(ValidationRecord, metric, higher_is_better, last_step, best,
+                   mark, misses)
+
+void to_json(Json& json, const GroupState& group) {
+  json = {{"step", group.step},
+          {"positions", group.positions},
+          {"metrics", group.metrics}};
+  if (!group.validations.metric.empty())
+    json["validations"] = group.validations;
+}
+
+void from_json(const Json& json, GroupState& group) {
+  json.at("step").get_to(group.step);
+  json.at("positions").get_to(group.positions);
+  json.at("metrics").get_to(group.metrics);
+  group.validations = json.value("validations", ValidationRecord());
+}
+
+SINGA_JSON_MEMBERS(TrainingState, updater, updates, groups)
 
 namespace {
+
+// Which older checkpoints lack.
+constexpr const char* kFactsMember = "data_facts";
 
 // Leaves room to count on without overflow.
 bool IsCount(int64_t number) { return number >= 0 && number < INT64_MAX / 2; }
@@ -23,24 +45,34 @@ bool IsSound(const GroupState& group) {
   for (const PendingMetric& metric : group.metrics) {
     if (!IsCount(metric.count)) return false;
   }
-  return IsCount(group.step);
+  return IsCount(group.step) && IsCount(group.validations.misses);
 }
 
 }  // namespace
 
 std::string EncodeTrainingState(const TrainingState& state) {
-  return nlohmann::json(state).dump();
+  Json json = state;
+  if (!state.facts.empty())
+    json[kFactsMember] = Json::parse(EncodeDataFacts(state.facts));
+  return json.dump();
 }
 
 std::optional<TrainingState> DecodeTrainingState(const std::string& text) {
   try {
-    auto state = nlohmann::json::parse(text).get<TrainingState>();
+    const auto json = ParseJson(text);
+    auto state = json.get<TrainingState>();
+    if (json.contains(kFactsMember)) {
+      std::optional<DataFacts> facts =
+          DecodeDataFacts(json[kFactsMember].dump());
+      if (!facts) return std::nullopt;
+      state.facts = std::move(*facts);
+    }
     if (!IsCount(state.updates) || state.groups.empty() ||
         !std::all_of(state.groups.begin(), state.groups.end(), IsSound)) {
       return std::nullopt;
     }
     return state;
-  } catch (const nlohmann::json::exception&) {
+  } catch (const Json::exception&) {
     return std::nullopt;
   }
 }

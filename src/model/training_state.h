@@ -9,6 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "data/data_facts.h"
+
 namespace singa {
 
 // The terms of a training metric that have not been reported yet.
@@ -24,13 +26,37 @@ struct PendingMetric {
 // Samples read so far, by input layer.
 using FeedPositions = std::map<std::string, int64_t>;
 
+// What early stopping has made of the validations so far.
+struct ValidationRecord {
+  struct Score {
+    bool operator==(const Score&) const = default;
+
+    int64_t step = -1;  // Negative while there is none.
+    double value = 0;
+  };
+
+  bool operator==(const ValidationRecord&) const = default;
+
+  std::string metric;  // Empty until there has been a validation.
+  bool higher_is_better = false;
+  int64_t last_step = -1;
+  Score best;  // That of the model that is kept.
+  // The last improvement among the periodic validations, and how many of them
+  // have followed it.
+  Score mark;
+  int64_t misses = 0;
+};
+
 // Where one worker group stands.
 struct GroupState {
   bool operator==(const GroupState&) const = default;
 
-  int64_t step = 0;  // The next one to train. Its tests have not run either.
+  // The next one to train. Its test has not run, nor has its validation unless
+  // that is the last in `validations`.
+  int64_t step = 0;
   std::map<std::string, FeedPositions> positions;  // By phase, such as "train".
   std::vector<PendingMetric> metrics;
+  ValidationRecord validations{};  // Only group 0 has any.
 };
 
 struct TrainingState {
@@ -39,6 +65,7 @@ struct TrainingState {
   std::string updater;             // Its type, such as "kSGD".
   int64_t updates = 0;             // How many the optimiser state has seen.
   std::vector<GroupState> groups;  // At least one.
+  DataFacts facts{};
 };
 
 // To and from JSON. Decoding gives nothing for text that is not a state.

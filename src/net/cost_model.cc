@@ -78,7 +78,7 @@ CostModel::CostModel(const JobProto& job, const Topology& topology,
                                                : usual);
   speed_.memory = speed_.flop / (on_gpus ? kGpuFlopPerByte : kCpuFlopPerByte);
 
-  for (Instruction instruction : train.program.instructions) {
+  for (Instruction instruction : train.program.unchained) {
     Effort& effort = efforts_[instruction.layer];
     effort.flop += FlopOf(instruction);
     effort.sums += std::holds_alternative<GroupSum>(instruction.work) ? 1 : 0;

@@ -51,6 +51,24 @@ bool KeepsSamples(const LayerSetup& setup, const LayerTraits& traits,
   return false;
 }
 
+void RequireSamplesAlone(const Graph& graph) {
+  for (const Node& node : graph) {
+    if (node.traits().why_whole == kMixesSamples) {
+      throw node.setup.Error(
+          "",
+          "it cuts or joins the batch, but the model's output has to follow "
+          "from each sample alone. To divide a batch among workers, use "
+          "partition_dim instead.");
+    }
+    if (node.summary.reads_labels) {
+      throw node.setup.Error(
+          "srclayers",
+          "it reads labels, but the model's output has to follow from a sample "
+          "alone. Add a kCSVOutput that reads an earlier layer.");
+    }
+  }
+}
+
 void RequireEnd(const Job& job, const PlanRequest& request,
                 const Graph& graph) {
   const bool training = request.phase == kTrain;

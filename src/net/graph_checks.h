@@ -23,6 +23,9 @@ void RequireFittingTraits(const LayerSetup& setup, const LayerTraits& traits);
 bool KeepsSamples(const LayerSetup& setup, const LayerTraits& traits,
                   const PlanRequest& request);
 
+// Each sample's values alone decide what the layers make of it.
+void RequireSamplesAlone(const Graph& graph);
+
 // The net has something to train on, or to report.
 void RequireEnd(const Job& job, const PlanRequest& request, const Graph& graph);
 

@@ -50,6 +50,7 @@ void UpdateLocally(const Job& job, const UpdateRule& rule,
     const Update update{count, ready->gradient,
                         ScaledUpdate(rule, conf.lr_scale(), conf.wd_scale(),
                                      {weights, state(1), state(2)})};
+    instruction.pass = Pass::kUpdate;
     if (user) {
       instruction.work = OnHost(*user, update);
     } else {

@@ -33,6 +33,7 @@ class Lowering final : public GroupEmitter {
 
   Plan Run() && {
     for (task_ = 0; task_ < std::ssize(tasks_); ++task_) Forward();
+    pass_ = Pass::kBackward;
     for (--task_; request_.phase == kTrain && task_ >= 0; --task_) Backward();
     for (task_ = 0; request_.keep_values && task_ < std::ssize(tasks_);
          ++task_) {
@@ -93,7 +94,7 @@ class Lowering final : public GroupEmitter {
   }
 
   void Add(const auto& work) {
-    plan_.program.instructions.push_back({work, task().layer});
+    plan_.program.instructions.push_back({work, task().layer, pass_});
   }
   Tensor NewBytes(int64_t bytes) override { return plan_.program.Add({bytes}); }
 
@@ -141,9 +142,10 @@ class Lowering final : public GroupEmitter {
 
   void AddInput(Ports& ports) {
     const int64_t rows = task().part.rows;
-    const bool has_labels = request_.inputs.at(layer().conf->name()).has_labels;
+    const InputSignature& input = request_.inputs.at(layer().conf->name());
     ports.outputs = {Keep(New(CountValues(task().outputs[0])))};
-    const Tensor labels = has_labels ? Keep(New<int32_t>(rows)) : Tensor{};
+    const Tensor labels =
+        input.has_labels ? Keep(New<int32_t>(rows)) : Tensor{};
     values_[{task_, Edge::kLabels}] = {{rows, 1}, Layout::kPlain, labels};
     const Edge as_values{task_, Edge::kLabelValues};
     const bool is_read =
@@ -151,9 +153,10 @@ class Lowering final : public GroupEmitter {
           return std::count(other.sources.begin(), other.sources.end(),
                             as_values) > 0;
         });
-    values_[as_values] = {
-        {rows, 1}, Layout::kPlain, is_read ? Keep(New(rows)) : Tensor{}};
     const int64_t steps = layer().rows_per_sample();
+    const Shape shape{rows, std::max<int64_t>(input.targets, 1)};
+    values_[as_values] = {shape, Layout::kPlain,
+                          is_read ? Keep(New(CountValues(shape))) : Tensor{}};
     plan_.inputs.push_back(
         {layer().conf,
          {task().part.first / steps, rows / steps, layer().samples},
@@ -272,6 +275,7 @@ class Lowering final : public GroupEmitter {
   const LayerTraits exchange_traits_;
   Plan plan_;
   int task_ = 0;  // The one being lowered.
+  Pass pass_ = Pass::kForward;
   std::map<Edge, Value> values_;
   std::vector<Ports> ports_;  // By task.
   std::map<std::string, Tensor> states_;

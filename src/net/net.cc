@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "layers/kinds.h"
@@ -25,15 +26,20 @@ auto InLayer(const LayerSummary& layer, const auto& action) {
   }
 }
 
-// By instruction; those that are not operations have empty ones.
+// By instruction; those that the device does not run have empty ones.
 std::vector<Kernel> PrepareKernels(const Plan& plan, Device& device) {
   std::vector<Kernel> kernels;
   for (const Instruction& instruction : plan.program.instructions) {
     Kernel& kernel = kernels.emplace_back();
     const auto* operation = std::get_if<Operation>(&instruction.work);
-    if (operation == nullptr) continue;
+    const auto* chain = std::get_if<Chain>(&instruction.work);
+    if (operation == nullptr && chain == nullptr) continue;
     const LayerSummary& layer = plan.layers[instruction.layer];
-    kernel = InLayer(layer, [&] { return device.Prepare(*operation); });
+    kernel = InLayer(layer, [&] {
+      return operation != nullptr
+                 ? device.Prepare(*operation)
+                 : dynamic_cast<ChainRunner&>(device).PrepareChain(*chain);
+    });
     kernel.run = [&layer, run = std::move(kernel.run)](const Frame& frame) {
       InLayer(layer, [&] { run(frame); });
     };
@@ -67,6 +73,13 @@ struct RowCounter {
   int64_t rows_per_sample = 1;
 };
 
+Replay Unrecorded(const Kernel& kernel, std::span<void* const> addresses,
+                  std::byte* scratch) {
+  return [=, &kernel](const StepState& state) {
+    kernel.run({addresses, scratch, state});
+  };
+}
+
 Buffer AllocateFor(const Plan& plan, int64_t bytes, Device& device) {
   try {
     return device.Allocate(bytes);
@@ -92,51 +105,58 @@ Net::Net(const Plan& plan, ParamStore& params, Device& device,
                                              : arena_.get() + tensor.offset);
     }
   }
-  std::vector<Kernel> kernels = PrepareKernels(plan, device);
-  scratch_ = AllocateFor(plan, ScratchBytes(kernels), device);
+  kernels_ = PrepareKernels(plan, device);
+  scratch_ = AllocateFor(plan, ScratchBytes(kernels_), device);
 
   for (const Preset& preset : plan.presets) Write(preset.tensor, preset.values);
-  RecordStages(std::move(kernels), group, traffic, peers);
+  RecordStages(group, traffic, peers);
 }
 
 // The device replays each stretch between two calls on others as one.
-void Net::RecordStages(std::vector<Kernel> kernels, Collective& group,
-                       ParamTraffic* traffic, PeerLink* peers) {
+void Net::RecordStages(Collective& group, ParamTraffic* traffic,
+                       PeerLink* peers) {
   const std::vector<Instruction>& work = plan_.program.instructions;
   const auto is_pause = [](const Instruction& each) {
     return std::holds_alternative<Pause>(each.work);
   };
-  auto* stages = &stages_[static_cast<int>(
-      std::any_of(work.begin(), work.end(), is_pause) ? Section::kBeforePasses
-                                                      : Section::kPasses)];
+  int section = static_cast<int>(std::any_of(work.begin(), work.end(), is_pause)
+                                     ? Section::kBeforePasses
+                                     : Section::kPasses);
   std::vector<Kernel> stretch;
   RowCounter rows;  // Of the stretch.
   const auto end_stretch = [&] {
     if (!stretch.empty())
-      stages->push_back(rows.Around(device_.Record(
-          std::exchange(stretch, {}), addresses_, scratch_.get())));
+      stages_[section].push_back({rows.Around(device_.Record(
+          std::exchange(stretch, {}), addresses_, scratch_.get()))});
+  };
+  const auto add = [&](const Stage& stage) {
+    end_stretch();
+    stages_[section].push_back(stage);
+    single_stages_[section].push_back(stage);
   };
   for (size_t i = 0; i < work.size(); ++i) {
     const LayerSummary& layer = plan_.layers[work[i].layer];
     const RowCounter own{layer.first_row, layer.rows_per_sample()};
-    if (kernels[i].run) {
+    if (const Kernel& kernel = kernels_[i]; kernel.run) {
       if (own != rows) end_stretch();
       rows = own;
-      stretch.push_back(std::move(kernels[i]));
+      stretch.push_back({kernel.scratch_bytes, std::cref(kernel.run)});
+      single_stages_[section].push_back(
+          {own.Around(Unrecorded(kernel, addresses_, scratch_.get())), false,
+           i});
     } else if (is_pause(work[i])) {
       end_stretch();
-      ++stages;
+      ++section;
     } else if (const auto* on_host = std::get_if<HostCall>(&work[i].work)) {
-      end_stretch();
-      stages->push_back(own.Around(
-          MakeHostStage(*on_host, plan_.program, addresses_, device_)));
+      add({own.Around(
+               MakeHostStage(*on_host, plan_.program, addresses_, device_)),
+           false, i});
     } else if (Replay call = CallFor(work[i], group, traffic, peers)) {
-      end_stretch();
       // A GPU's sums and copies can fail as its kernels can.
-      stages->push_back(
-          device_.is_host() ? call : [&layer, call](const StepState& state) {
-            InLayer(layer, [&] { call(state); });
-          });
+      const Replay named = [&layer, call](const StepState& state) {
+        InLayer(layer, [&] { call(state); });
+      };
+      add({device_.is_host() ? call : named, true, i});
     }
   }
   end_stretch();
@@ -195,7 +215,7 @@ void Net::SetInput(size_t input, std::span<const float> values,
   if (port.labels)
     device_.Upload(labels.data(), std::ssize(std::as_bytes(labels)),
                    addresses_[port.labels.id]);
-  if (!port.label_values) return;
+  if (!port.label_values || labels.empty()) return;
   label_values_.assign(labels.begin(), labels.end());
   Write(port.label_values, label_values_);
 }
@@ -206,8 +226,26 @@ void Net::Run(const StepState& state) {
     Run(section, state);
 }
 
+void Net::RunStage(const Stage& stage, const StepState& state) {
+  using Clock = std::chrono::steady_clock;
+  if (!stage.calls_others && seconds_.empty()) return stage.run(state);
+  if (!stage.calls_others) device_.Synchronize();
+  const Clock::time_point begin = Clock::now();
+  stage.run(state);
+  if (stage.calls_others) {
+    waited_ += Clock::now() - begin;
+    return;
+  }
+  InLayer(plan_.layers[plan_.program.instructions[stage.instruction].layer],
+          [this] { device_.Synchronize(); });
+  seconds_[stage.instruction] +=
+      std::chrono::duration<double>(Clock::now() - begin).count();
+}
+
 void Net::Run(Section section, const StepState& state) {
-  for (const Replay& stage : stages_[static_cast<int>(section)]) stage(state);
+  const Stages& stages = seconds_.empty() ? stages_ : single_stages_;
+  for (const Stage& stage : stages[static_cast<int>(section)])
+    RunStage(stage, state);
   for (size_t i = 0; section == Section::kPasses && i < metric_counts_.size();
        ++i) {
     const MetricPlan& metric = plan_.metrics[i];

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -56,6 +57,13 @@ class Net {
   // Makes recurrent layers, and a kRNNDummy, start afresh.
   void ResetState();
 
+  // Until it is given an empty span, Run waits for the device after each
+  // instruction, and adds the time that it took to `seconds`, by instruction.
+  // That changes no result. Calls on other workers are left to waited().
+  void TimeInstructions(std::span<double> seconds) { seconds_ = seconds; }
+  // The time that all runs have spent in calls on other workers and servers.
+  [[nodiscard]] std::chrono::duration<double> waited() const { return waited_; }
+
   // Of Plan::metrics[metric]. Reading it waits for the device. Setting it to {}
   // resets it.
   [[nodiscard]] MetricTotal Metric(size_t metric) const;
@@ -73,8 +81,15 @@ class Net {
   void Write(Tensor tensor, std::span<const float> values);
 
  private:
-  void RecordStages(std::vector<Kernel> kernels, Collective& group,
-                    ParamTraffic* traffic, PeerLink* peers);
+  struct Stage {
+    Replay run;
+    bool calls_others = false;
+    size_t instruction = 0;  // If it is a single one.
+  };
+  using Stages = std::array<std::vector<Stage>, 3>;  // By Section.
+
+  void RecordStages(Collective& group, ParamTraffic* traffic, PeerLink* peers);
+  void RunStage(const Stage& stage, const StepState& state);
   // What an instruction that is no operation asks of others, or null.
   [[nodiscard]] Replay CallFor(const Instruction& instruction,
                                Collective& group, ParamTraffic* traffic,
@@ -86,7 +101,11 @@ class Net {
   Buffer arena_;
   Buffer scratch_;
   std::vector<void*> addresses_;
-  std::array<std::vector<Replay>, 3> stages_;  // By Section.
+  std::vector<Kernel> kernels_;  // By instruction.
+  Stages stages_;
+  Stages single_stages_;  // The same work, an instruction at a time.
+  std::span<double> seconds_;
+  std::chrono::duration<double> waited_{};
   std::vector<int32_t> repeated_labels_;
   std::vector<float> label_values_;
   std::vector<int64_t> metric_counts_;

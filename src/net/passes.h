@@ -43,6 +43,9 @@ Plan Lower(WorkerNet net, const PlanRequest& request, const ParamTable& table);
 // lookups.cc: turns products with one-hot rows into lookups.
 void UseLookups(Program& program);
 
+// guesses.cc: fills Plan::guesses.
+void KeepGuesses(Plan& plan);
+
 // defer_updates.cc: puts a Pause before the passes and another after them, with
 // all marks outside, and keeps the gradients.
 void DeferUpdates(Plan& plan);
@@ -59,6 +62,9 @@ void Fuse(Program& program);
 // send_early.cc: sends values as soon as they are made, so that they travel
 // while other work is done.
 void SendEarly(Program& program);
+
+// chains.cc: joins neighbouring operations on large images into chains.
+void MakeChains(Program& program);
 
 // memory.cc: gives tensors places in the arena, shared where lifetimes allow.
 void PlanMemory(Program& program);

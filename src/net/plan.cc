@@ -56,6 +56,7 @@ Plan MakePlan(const Job& job, const PlanRequest& request, ParamTable& params) {
   BindParams(job, request.phase, graph, params);
   Plan plan = Lower(Partition(graph, request, params), request, params);
   UseLookups(plan.program);
+  if (request.keep_guesses) KeepGuesses(plan);
   if (request.phase == kTrain && request.splits.empty())
     RequireGradient(job, plan);
   if (request.phase == kTrain && job.proto().train_one_batch().has_user_alg())
@@ -64,6 +65,8 @@ Plan MakePlan(const Job& job, const PlanRequest& request, ParamTable& params) {
     UpdateLocally(job, *request.local_update, params, plan.program);
   Fuse(plan.program);
   SendEarly(plan.program);
+  plan.program.unchained = plan.program.instructions;
+  if (request.chains) MakeChains(plan.program);
   PlanMemory(plan.program);
   return plan;
 }

@@ -25,7 +25,13 @@ struct InputSignature {
   Shape shape;  // (the group's batch size * steps, the shape of one step...).
   bool has_labels = false;
   int64_t steps = 1;
+  int64_t targets = 0;  // Real values that a sample has in place of a label.
+  // The classes or targets of the training data; 0 if that is unknown.
+  int64_t outputs = 0;
 };
+
+// As num_output: InputSignature::outputs.
+inline constexpr int kWidthFromData = -1;
 
 struct PlanRequest {
   Phase phase = kTrain;
@@ -52,13 +58,17 @@ struct PlanRequest {
   // Keeps every layer's output and gradient for Net::Read, at the cost
   // of fusion and memory.
   bool keep_values = false;
+  // Asks for Plan::guesses.
+  bool keep_guesses = false;
+  // Whether the net will run on a device that is a ChainRunner.
+  bool chains = false;
 };
 
 struct InputPort {
   const LayerProto* conf = nullptr;
   BatchPart part;  // In samples, of which it may have none.
   Tensor values, labels;
-  Tensor label_values;  // The labels as float32, if a layer reads them so.
+  Tensor label_values;  // The targets, or labels as float32, if they are read.
   std::vector<ValueUse> label_uses, index_uses;
 };
 
@@ -86,11 +96,21 @@ struct MetricPlan {
   Tensor total;
 };
 
+// For each row of which a metric counts the accuracy: the class with the best
+// score, in float32, and the label. Both last until the net runs again. A
+// worker that has no such rows has neither.
+struct GuessPort {
+  size_t metric = 0;  // In Plan::metrics.
+  int64_t classes = 0;
+  Tensor guesses{}, labels{};
+};
+
 struct Plan {
   std::vector<LayerSummary> layers;  // In net order, as are the next three.
   std::vector<InputPort> inputs;
   std::vector<OutputPort> outputs;
   std::vector<MetricPlan> metrics;
+  std::optional<GuessPort> guesses;  // Of the net's accuracy, if it has one.
   std::vector<Preset> presets;
   std::vector<Tensor> stored_states;  // Those that are kCarriedState.
   std::map<int, Tensor> gradients;    // Those that last, by parameter.

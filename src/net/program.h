@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "layers/host_call.h"
+#include "tensor/chain.h"
 #include "tensor/operations.h"
 
 namespace singa {
@@ -69,6 +70,8 @@ struct GradientReady {
 // Marks where the host takes over for a user's algorithm.
 struct Pause {};
 
+enum class Pass { kForward, kBackward, kUpdate };
+
 struct Instruction {
   // Calls f(Tensor&, Access) on each operand that is present.
   void Operands(auto&& f) {
@@ -93,10 +96,11 @@ struct Instruction {
     return std::get_if<Op>(std::get_if<Operation>(&work));
   }
 
-  std::variant<Operation, HostCall, GroupSum, Send, Receive, ValueNeeded,
+  std::variant<Operation, Chain, HostCall, GroupSum, Send, Receive, ValueNeeded,
                GradientReady, Pause>
       work;
   int layer = -1;  // Its place in Plan::layers.
+  Pass pass = Pass::kForward;
 };
 
 struct Program {
@@ -107,6 +111,8 @@ struct Program {
 
   std::vector<TensorPlan> tensors;  // By Tensor::id.
   std::vector<Instruction> instructions;
+  // As they were before any became part of a chain, each with its own layer.
+  std::vector<Instruction> unchained;
   int64_t arena_bytes = 0;
 };
 

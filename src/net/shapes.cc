@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "layers/kinds.h"
 #include "net/graph_checks.h"
+#include "net/inference_net.h"
 #include "net/passes.h"
 #include "net/sources.h"
 #include "net/unrolling.h"
@@ -27,10 +29,11 @@ bool AsksToCarryState(const JobProto& job, Phase phase) {
 
 class GraphBuilder {
  public:
-  GraphBuilder(const Job& job, const PlanRequest& request)
+  // It has the layers of `phase`.
+  GraphBuilder(const Job& job, const PlanRequest& request, Phase phase)
       : job_(job),
         request_(request),
-        layers_(LayersOfPhase(job, request.generates ? kTrain : request.phase)),
+        layers_(LayersOfPhase(job, phase)),
         carries_state_(request.generates ||
                        AsksToCarryState(job.proto(), request.phase)),
         sources_(graph_, request) {
@@ -67,6 +70,24 @@ class GraphBuilder {
     return std::move(graph_);
   }
 
+  Graph Build(const InferenceNet& net) && {
+    for (const LayerProto* layer : layers_) {
+      if (!net.layers.contains(layer)) {
+        sources_.Skip(*layer, 0);
+      } else if (layer == net.input) {
+        AddInput(NewNode(*layer));
+      } else if (OnlyJudges(*layer)) {
+        AddWithoutLabels(NewNode(*layer), layer == net.end);
+      } else {
+        AddLayer(NewNode(*layer));
+      }
+    }
+    RequireSamplesAlone(graph_);
+    if (net.adds_softmax) AddAfterLast(MakeSoftmax);
+    AddAfterLast(MakeOutput);
+    return std::move(graph_);
+  }
+
  private:
   Node NewNode(const LayerProto& conf) {
     const LayerProto& params_conf = ParamsConf(conf);
@@ -83,9 +104,26 @@ class GraphBuilder {
     setup.vocabulary = request_.vocabulary;
     if (request_.means.contains(conf.name()))
       setup.mean = request_.means.at(conf.name());
+    if (conf.type() == kInnerProduct &&
+        conf.innerproduct_conf().num_output() == kWidthFromData)
+      setup.features = WidthFromData(setup);
     Node node{setup, &params_conf, MakeLayer};
     node.summary.conf = &conf;
     return node;
+  }
+
+  [[nodiscard]] int64_t WidthFromData(const LayerSetup& setup) const {
+    std::set<int64_t> widths;
+    for (const auto& input : request_.inputs)
+      widths.insert(input.second.outputs);
+    widths.erase(0);
+    if (widths.size() == 1) return *widths.begin();
+    throw setup.Error(
+        "innerproduct_conf",
+        fmt::format("num_output: -1 stands for the number of classes or "
+                    "targets in the data, but {}. Write the number.",
+                    widths.empty() ? "no input layer has labels"
+                                   : "the input layers differ in that"));
   }
 
   // A test layer borrows the parameters of its namesake in training, by
@@ -139,6 +177,46 @@ class GraphBuilder {
     sources_.NameLastNode(inputs);
   }
 
+  // At the end of the net it gives its first source, and elsewhere what its
+  // readers would get.
+  void AddWithoutLabels(Node node, bool is_end) {
+    const LayerProto& conf = node.setup.conf;
+    const Inputs inputs = sources_.Connect(node.setup, 1);
+    sources_.Skip(conf, 1);
+    if (is_end) {
+      node.make = MakeSplit;
+    } else if (IsSoftmaxLoss(conf)) {
+      node.make = MakeSoftmax;
+    } else if (conf.type() == kAccuracy) {
+      node.make = MakeArgSort;
+    }
+    MakeAndAppend(node, inputs);
+    sources_.NameLastNode(inputs);
+  }
+
+  // Adds a node that reads the last one, and belongs to the same layer.
+  void AddAfterLast(std::unique_ptr<Layer> (*make)(const LayerSetup&)) {
+    const Node& last = graph_.back();
+    const LayerProto& conf = last.setup.conf;
+    if (last.traits().outputs.empty()) {
+      throw last.setup.Error(
+          "",
+          "it ends the net, but has no output. Add a kCSVOutput that reads "
+          "the model's output.");
+    }
+    Node node{{job_, conf, request_.phase, {last.traits().outputs[0]}, 0, 1},
+              &conf,
+              make};
+    node.setup.sources = {conf.name()};
+    node.summary.conf = &conf;
+    node.summary.purpose = "output";
+    node.summary.samples = last.summary.samples;
+    node.summary.traits = make(node.setup)->traits();
+    node.summary.sources = {{static_cast<int>(graph_.size()) - 1, 0}};
+    node.summary.inputs = node.setup.inputs;
+    graph_.push_back(std::move(node));
+  }
+
   void AddFeedback(Node node) {
     const std::string& name =
         node.setup.conf.rnn_dummy_conf().dynamic_srclayer();
@@ -186,7 +264,13 @@ class GraphBuilder {
 }  // namespace
 
 Graph InferShapes(const Job& job, const PlanRequest& request) {
-  return GraphBuilder(job, request).Build();
+  return GraphBuilder(job, request, request.generates ? kTrain : request.phase)
+      .Build();
+}
+
+Graph InferShapes(const Job& job, const PlanRequest& request,
+                  const InferenceNet& net) {
+  return GraphBuilder(job, request, net.phase).Build(net);
 }
 
 }  // namespace singa

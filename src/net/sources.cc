@@ -34,13 +34,45 @@ bool LeavesGaps(const TimeWiring& wiring) {
                                     TimeWiring::kZeros) > 0;
 }
 
+// The real values that a sample of `source` has beside its own, if any.
+int64_t CountTargets(const PlanRequest& request,
+                     const Sources::Source& source) {
+  const auto input = request.inputs.find(source.conf->name());
+  return input == request.inputs.end() ? 0 : input->second.targets;
+}
+
+// Like a label, a sample's targets are repeated for each of its time steps.
+Sources::Source TargetsOf(const PlanRequest& request, Sources::Source source) {
+  source.values = {source.input, Edge::kLabelValues};
+  source.shape = {source.shape[0], CountTargets(request, source)};
+  return source;
+}
+
+// Whether the next source of `reader` gives its targets and not its values. A
+// prediction that fits only the values is an autoencoder's.
+bool StandsForTargets(const PlanRequest& request, const LayerSetup& reader,
+                      const Sources::Source& source) {
+  const int64_t targets = CountTargets(request, source);
+  if (targets == 0 || reader.conf.has_user_type()) return false;
+  if (reader.conf.type() == kLabel) return true;
+  if (reader.conf.type() != kEuclideanLoss || reader.inputs.size() != 1)
+    return false;
+  const int64_t predicted = CountValues(reader.inputs[0]) / reader.inputs[0][0];
+  return predicted == targets ||
+         predicted != CountValues(source.shape) / source.shape[0];
+}
+
 }  // namespace
 
-std::vector<Sources::Input> Sources::Connect(LayerSetup& setup) {
+std::vector<Sources::Input> Sources::Connect(LayerSetup& setup,
+                                             int most_sources) {
   std::vector<Input> inputs;
-  for (int index = 0; index < setup.conf.srclayers_size(); ++index) {
+  const int count = std::min(setup.conf.srclayers_size(), most_sources);
+  for (int index = 0; index < count; ++index) {
     if (IsWayBack(setup.job, setup.conf, index)) continue;
-    const Source source = Take(setup, setup.conf.srclayers(index));
+    Source source = Take(setup, setup.conf.srclayers(index));
+    if (StandsForTargets(request_, setup, source))
+      source = TargetsOf(request_, source);
     for (TimeWiring& wiring : WireSource(setup, index, source.steps,
                                          source.conf->type() == kCharRNN)) {
       inputs.push_back({source, std::move(wiring)});
@@ -56,6 +88,15 @@ Sources::Input Sources::ConnectLastStep(LayerSetup& setup,
   Input input{source, {source.steps, {source.steps - 1}}};
   Offer(input, setup);
   return input;
+}
+
+void Sources::Skip(const LayerProto& layer, int first) {
+  for (int index = first; index < layer.srclayers_size(); ++index) {
+    const auto found = named_.find(layer.srclayers(index));
+    if (found == named_.end()) continue;
+    Edge& values = found->second.values;
+    if (graph_[values.node].traits().deals_outputs) ++values.output;
+  }
 }
 
 Sources::Source Sources::Take(const LayerSetup& setup,
@@ -133,6 +174,14 @@ void Sources::NameLastNode(const std::vector<Input>& inputs) {
 
 void Sources::NameLabels(const LayerSetup& setup, const Input& input) {
   const Source& source = input.source;
+  if (CountTargets(request_, source) > 0) {
+    named_[setup.conf.name()] = {
+        .conf = &setup.conf,
+        .values = Wire(setup, source.values, source.shape, input.wiring),
+        .shape = setup.inputs[0],
+        .steps = setup.steps};
+    return;
+  }
   const Edge labels = WireLabels(setup, input, 0);
   const Edge values = source.values_are_labels
                           ? source.values

@@ -3,6 +3,7 @@
 #ifndef SINGA_NET_SOURCES_H_
 #define SINGA_NET_SOURCES_H_
 
+#include <climits>
 #include <map>
 #include <optional>
 #include <string>
@@ -42,8 +43,11 @@ class Sources {
       : graph_(graph), request_(request) {}
 
   // These two give `setup` the names and shapes of its inputs.
-  std::vector<Input> Connect(LayerSetup& setup);
+  std::vector<Input> Connect(LayerSetup& setup, int most_sources = INT_MAX);
   Input ConnectLastStep(LayerSetup& setup, const std::string& name);
+  // The sources of `layer` from number `first` on are not read. Those that are
+  // slices still deal it a piece, so that other layers get their own.
+  void Skip(const LayerProto& layer, int first);
 
   // Gives `node` its edges, once its traits say what it needs of each input.
   void WireInputs(Node& node, const std::vector<Input>& inputs);

@@ -4,6 +4,8 @@
 #ifndef SINGA_TRAIN_BRIEFING_H_
 #define SINGA_TRAIN_BRIEFING_H_
 
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -18,7 +20,7 @@ struct Briefing {
   static Briefing Of(const RunPlan& whole, const Topology& topology);
   static Briefing Receive(Mailbox& mailbox);
 
-  void SendToAll(Mailbox& mailbox) const;
+  void SendTo(int rank, Mailbox& mailbox) const;
   // Throws InputError unless the two come from the same data.
   void RequireSameData(const Briefing& own, const std::string& own_name) const;
 
@@ -26,7 +28,13 @@ struct Briefing {
   int64_t updates = 0;  // That the model has had.
   std::vector<TrainedArray> arrays;
   std::string data;  // A line for each input layer.
+  DataFacts facts;
 };
+
+// Gives nothing unless `bytes` are arrays as TrainedArrays lays them out for a
+// group of `workers`.
+std::optional<std::vector<TrainedArray>> ReadTrainedArrays(
+    std::span<const std::byte> bytes, int workers);
 
 }  // namespace singa
 

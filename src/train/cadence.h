@@ -20,12 +20,15 @@ class Cadence {
     return IsDue(step, job_.checkpoint_after(), job_.checkpoint_freq());
   }
   [[nodiscard]] bool Validates(int64_t step) const {
-    return step != job_.train_steps() &&
-           IsDue(step, job_.validate_after(), job_.validate_freq());
+    return step != job_.train_steps() && WouldValidate(step);
   }
   [[nodiscard]] bool Tests(int64_t step) const {
     return step == job_.train_steps() ||
            IsDue(step, job_.test_after(), job_.test_freq());
+  }
+  // Whether a run with more steps validates at `step`.
+  [[nodiscard]] bool WouldValidate(int64_t step) const {
+    return IsDue(step, job_.validate_after(), job_.validate_freq());
   }
   // How many validations, or tests, are due before `step`.
   [[nodiscard]] int64_t EvaluationsBefore(Phase phase, int64_t step) const {

@@ -14,6 +14,7 @@
 #include "train/bytes_sent.h"
 #include "train/placement.h"
 #include "train/rank_plan.h"
+#include "train/snapshot.h"
 
 namespace singa {
 namespace {
@@ -230,9 +231,17 @@ RunSummary SummarizeRun(const Job& job, const Topology& topology,
     text += DescribeNet(*phase, plan.params, topology.workers_per_group);
   text += DescribeParams(plan.params);
   for (const auto& [gpu, need] : memory) {
+    const int64_t snapshot =
+        gpu == kCpu ? Snapshot::Bytes(job.proto(), topology, plan,
+                                      GrantedMemory().bytes - need.total())
+                    : 0;
     text += fmt::format(
-        "Memory{}: {}{}\n", gpu == kCpu ? "" : fmt::format(" on GPU {}", gpu),
-        need.Text(), topology.processes() > 1 ? " in rank 0" : "");
+        "Memory{}: {}{}{}\n", gpu == kCpu ? "" : fmt::format(" on GPU {}", gpu),
+        need.Text(), topology.processes() > 1 ? " in rank 0" : "",
+        snapshot == 0
+            ? ""
+            : fmt::format(", and {} to write checkpoints in the background",
+                          BytesText(snapshot)));
   }
   if (topology.workers_per_group > 1)
     text += DescribeWorkerMemory(job, topology, plan, *device);

@@ -19,12 +19,13 @@ std::optional<int64_t> StalenessBound(const ClusterProto& cluster) {
 
 Coordinator::Coordinator(const JobProto& job, Mailbox& mailbox, int workers,
                          const TrainingState& start, Keeper& keeper,
-                         Recorder& recorder)
+                         Recorder& recorder, Absences& absences)
     : job_(job),
       mailbox_(mailbox),
       workers_(workers),
       keeper_(keeper),
       recorder_(recorder),
+      absences_(absences),
       state_(start),
       groups_(start.groups.size()),
       admission_(StalenessBound(job.cluster())),
@@ -35,17 +36,14 @@ bool Coordinator::WarmUpIsOver() const {
          std::min(job_.warmup_steps(), job_.train_steps());
 }
 
+bool Coordinator::TrainingIsOver() const {
+  return EarlyStopping(job_).TrainingIsOver(state_);
+}
+
 int Coordinator::Run() {
-  for (int group = 0; group < std::ssize(groups_); ++group) {
-    const std::string state = Encode(state_.groups[group]);
-    for (int index = 0; index < workers_; ++index)
-      mailbox_.Send(mailbox_.nodes().Worker({group, index}),
-                    {MessageKind::kBegin}, BytesOf(state));
-  }
+  for (int group = 0; group < std::ssize(groups_); ++group) Begin(group);
   do {
-    const Message message = mailbox_.Next();
-    KindOf(message) == MessageKind::kReport ? OnReport(message)
-                                            : OnArrival(message);
+    OnMessage(mailbox_.Next());
   } while (Proceed());
 
   if (failure_) std::rethrow_exception(failure_);
@@ -53,6 +51,37 @@ int Coordinator::Run() {
     Release(group, false);
   const int signal = AwaitWorkers();
   return pause_.value().reason == Reason::kTested ? 0 : signal;
+}
+
+void Coordinator::OnMessage(const Message& message) {
+  if (KindOf(message) == MessageKind::kAlarm) return OnAlarm();
+  if (const auto news = absences_.OnMessage(message)) {
+    for (const int group : news->gone) Lose(group);
+    for (const int group : news->back) {
+      if (!groups_[group].finished) Begin(group);
+    }
+    return;
+  }
+  const int group = mailbox_.nodes().WorkerAt(message.header.from).group;
+  mailbox_.Require(group >= 0 && group < std::ssize(groups_), message);
+  Group& own = groups_[group];
+  if (own.lost) return;
+  switch (KindOf(message)) {
+    case MessageKind::kMark:
+      own.marked = DecodeGroupState(TextOf(message));
+      break;
+    case MessageKind::kReport:
+      OnReport(message);
+      own.reported = own.marked;
+      break;
+    case MessageKind::kStatistics:
+      own.statistics = message;
+      break;
+    default:
+      mailbox_.Require(
+          KindOf(message) == MessageKind::kArrival && own.statistics, message);
+      OnArrival(group, DecodeArrival(TextOf(message)));
+  }
 }
 
 void Coordinator::OnReport(const Message& message) {
@@ -65,40 +94,61 @@ void Coordinator::OnReport(const Message& message) {
   }
 }
 
-void Coordinator::OnArrival(const Message& statistics) {
-  const NodeMap& nodes = mailbox_.nodes();
-  const int group = nodes.WorkerAt(statistics.header.from).group;
-  mailbox_.Require(KindOf(statistics) == MessageKind::kStatistics &&
-                       group >= 0 && group < std::ssize(groups_),
-                   statistics);
-  const Arrival arrival = DecodeArrival(
-      TextOf(mailbox_.Await(MessageKind::kArrival, statistics.header.from)));
+void Coordinator::OnAlarm() {
+  recorder_.RequireSound();
+  if (recorder_.WantsPause()) Pause({});
+}
+
+void Coordinator::OnArrival(int group, const Arrival& arrival) {
   if (arrival.reason == Reason::kDiverged)
     throw recorder_.Diverged(group, arrival);
-
-  if (const int64_t steps = arrival.state.step - state_.groups[group].step;
-      steps > 0) {
-    // Checkpoints take the optimiser state of the first server group, and the
-    // running statistics of whoever trained last, which fit the weights best.
-    if (nodes.ServerGroupOf(group) == 0) state_.updates += steps;
+  Group& own = groups_[group];
+  // Checkpoints take the running statistics of whoever trained last, which fit
+  // the weights best.
+  if (Advance(group, arrival.state)) {
     const std::span<float> untrained = keeper_.untrained();
-    std::copy_n(mailbox_.Values<float>(statistics, untrained.size()).begin(),
+    std::copy_n(mailbox_.Values<float>(own.statistics.value(), untrained.size())
+                    .begin(),
                 untrained.size(), untrained.begin());
   }
-  state_.groups[group] = arrival.state;
-  groups_[group] = {.waiting = true};
+  own = {};
+  own.waiting = true;
+  own.finished = arrival.state.step >= job_.train_steps();
   admission_.Leave(group);
 
-  const auto finished = [&](const GroupState& each) {
-    return each.step >= job_.train_steps();
-  };
-  if (!finished(arrival.state)) ready_.push_back(group);
+  const bool over = TrainingIsOver();
+  if (!own.finished && !over) ready_.push_back(group);
   if (warming_up_ && WarmUpIsOver()) Pause({});
-  const bool is_routine =
-      arrival.reason == Reason::kCalled ||
-      (arrival.reason == Reason::kFinished &&
-       !std::all_of(state_.groups.begin(), state_.groups.end(), finished));
+  const bool is_routine = arrival.reason == Reason::kCalled ||
+                          (arrival.reason == Reason::kFinished && !over);
   if (!is_routine) Pause(arrival);
+}
+
+bool Coordinator::Advance(int group, const GroupState& state) {
+  const int64_t steps = state.step - state_.groups[group].step;
+  // Checkpoints take the optimiser state of the first server group.
+  if (steps > 0 && mailbox_.nodes().ServerGroupOf(group) == 0)
+    state_.updates += steps;
+  state_.groups[group] = state;
+  return steps > 0;
+}
+
+void Coordinator::Begin(int group) {
+  groups_[group] = {};
+  const std::string state = Encode(state_.groups[group]);
+  for (int index = 0; index < workers_; ++index)
+    mailbox_.Send(mailbox_.nodes().Worker({group, index}),
+                  {MessageKind::kBegin}, BytesOf(state));
+}
+
+// It will go on after its last report, so that none is repeated or left out.
+void Coordinator::Lose(int group) {
+  Group& own = groups_[group];
+  if (own.reported) Advance(group, *own.reported);
+  own.reported.reset();
+  own.lost = own.waiting = true;
+  std::erase(ready_, group);
+  admission_.Leave(group);
 }
 
 void Coordinator::Pause(const Arrival& cause) {
@@ -126,7 +176,11 @@ bool Coordinator::EndPause() {
   keeper_.Reconcile();
   if (!recorder_.Record(pause_.value(), state_)) return false;
   // Group 0 is left with the final test.
-  if (pause_.value().reason == Reason::kFinished) Release(0, true);
+  if (TrainingIsOver()) {
+    ready_.clear();
+    Release(0, true);
+  }
+  validating_ = pause_.value().reason == Reason::kValidating;
   warming_up_ = !WarmUpIsOver();
   pause_.reset();
   return true;
@@ -134,7 +188,7 @@ bool Coordinator::EndPause() {
 
 void Coordinator::Admit() {
   for (auto next = ready_.begin(); next != ready_.end();) {
-    if (warming_up_ && *next != 0) {
+    if ((warming_up_ || validating_) && *next != 0) {
       ++next;
       continue;
     }
@@ -145,7 +199,8 @@ void Coordinator::Admit() {
 }
 
 void Coordinator::Release(int group, bool go_on) {
-  groups_[group] = {};
+  if (groups_[group].lost) return;
+  groups_[group].waiting = false;
   for (int index = 0; index < workers_; ++index) {
     const NodeId worker = mailbox_.nodes().Worker({group, index});
     mailbox_.Send(worker, {MessageKind::kStatistics},
@@ -157,11 +212,19 @@ void Coordinator::Release(int group, bool go_on) {
 // A worker that has failed never leaves: its error ends the job instead.
 int Coordinator::AwaitWorkers() {
   int64_t signal = 0;
-  for (int group = 0; group < std::ssize(groups_); ++group) {
-    for (int index = 0; index < workers_; ++index) {
-      const NodeId worker = mailbox_.nodes().Worker({group, index});
-      signal = std::max(signal,
-                        mailbox_.Await(MessageKind::kLeft, worker).header.key);
+  std::vector<int> staying;  // Workers, by group.
+  staying.reserve(groups_.size());
+  for (const Group& group : groups_)
+    staying.push_back(group.lost ? 0 : workers_);
+  while (std::ranges::max(staying) > 0) {
+    const Message message = mailbox_.Next();
+    if (const auto news = absences_.OnMessage(message)) {
+      for (const int group : news->gone) staying[group] = 0;
+    } else if (KindOf(message) == MessageKind::kLeft) {
+      const int group = mailbox_.nodes().WorkerAt(message.header.from).group;
+      mailbox_.Require(group >= 0 && group < std::ssize(staying), message);
+      --staying[group];
+      signal = std::max(signal, message.header.key);
     }
   }
   return static_cast<int>(signal);

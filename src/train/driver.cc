@@ -10,10 +10,14 @@
 #include "cluster/launch.h"
 #include "config/job.h"
 #include "config/settings.h"
+#include "config/teams.h"
 #include "config/trainable.h"
 #include "optim/schedule.h"
 #include "train/check_summary.h"
 #include "train/generator.h"
+#include "train/launched_job.h"
+#include "train/load_model.h"
+#include "train/model_facts.h"
 #include "train/net_picture.h"
 #include "train/output_sink.h"
 #include "train/phase_runner.h"
@@ -38,11 +42,10 @@ Devices DevicesOf(const Job& job, const RunOptions& options,
 // What -test runs, with or without -check.
 struct TestSetup {
   TestSetup(const Job& job, const RunOptions& options, Log& log)
-      : workspace(job),
-
-        plan(PlanTest(job)) {
-    WarnAboutPlan(job, plan, log);
+      : workspace(job) {
     start = FindTrainedModel(job, workspace, options.model_path, log);
+    plan = PlanTest(job, FactsOfModel(job, start));
+    WarnAboutPlan(job, plan, log);
     OpenSinks(job, /*resumed=*/false, plan);
   }
 
@@ -75,8 +78,10 @@ void Describe(const Job& job, const RunOptions& options,
   std::fflush(stdout);
   if (!options.graph_path.empty())
     WritePicture(*plan.Phases().front(), options.graph_path);
-  if (topology.processes() == 1)
-    return RequireMemory(job, summary.memory, &plan, devices);
+  if (topology.processes() == 1) {
+    RequireMemory(job, summary.memory, &plan, devices);
+    return;
+  }
 
   // The job may be meant for larger hosts than this one, so only the GPUs that
   // it names here must have room.
@@ -102,17 +107,6 @@ void Check(const Job& job, const RunOptions& options, const Topology& topology,
       job, topology, {.resume = options.resume, .only_check = true}, log);
   setup.values().Check();
   Describe(job, options, topology, setup.plan(), setup.start(), devices, log);
-}
-
-ParamStore LoadModel(const Job& job, const RunPlan& plan, StartingPoint& start,
-                     const Devices& devices, Device& device, Log& log) {
-  const InitialValues values(job, plan, start, log);
-  RequireMemory(job, MeasureAlone(plan, devices.GpuOf(0), device), &plan,
-                devices);
-  ParamStore params(plan.params, 0, device);
-  values.Load(params);
-  CloseLoadedFiles(start, log);
-  return params;
 }
 
 int Generate(const Job& job, const RunOptions& options, Log& log) {
@@ -157,9 +151,7 @@ void Test(const Job& job, const RunOptions& options, const Devices& devices,
 }
 
 // What can be told from the job alone.
-void RequireRunnable(const Job& job, const RunOptions& options,
-                     const Topology& topology) {
-  RequireSupported(job, topology.workers());
+void RequireRunnable(const Job& job, const RunOptions& options) {
   if (options.test) return;
   CheckTrainable(job);
   static_cast<void>(Schedule(job));
@@ -168,24 +160,33 @@ void RequireRunnable(const Job& job, const RunOptions& options,
 LaunchRequest RequestOf(const Job& job, const RunOptions& options,
                         const Settings& settings, const Topology& topology,
                         Log& log) {
+  const int max_restarts =
+      options.test ? 0 : job.proto().cluster().max_restarts();
   return {.processes = topology.processes(),
           .job_id = options.job_id,
           .rank = options.rank,
           .host = options.host,
-          .zookeeper_host = settings.zookeeper_host,
+          .zookeeper_host = options.launcher == nullptr
+                                ? settings.zookeeper_host
+                                : std::nullopt,
           .timeout = Timeout(job.proto().cluster()),
           .announce =
               [&](int64_t id) {
-                log.Plain(fmt::format("Unique JOB_ID is {}", id));
+                if (options.launcher == nullptr || options.rank == 0)
+                  log.Plain(fmt::format("Unique JOB_ID is {}", id));
                 if (settings.log_dir && !options.test)
                   log.CopyToFiles(*settings.log_dir,
                                   fmt::format("{}-{}", id, job.proto().name()));
                 if (options.rank.value_or(0) != 0) return;
                 for (const std::string& warning : job.warnings())
                   log.Warning(warning);
+                WarnAboutLauncher(options.launcher, log);
               },
           .warn = [&](std::string_view line) { log.Warning(line); },
-          .give_up = options.give_up};
+          .give_up = options.give_up,
+          .max_restarts = max_restarts,
+          .teams = max_restarts > 0 ? Teams(topology) : std::vector<int>(),
+          .membership = options.membership};
 }
 
 }  // namespace
@@ -199,26 +200,31 @@ int RunJob(const RunOptions& options, Log& log, StopSignal& stop) {
       options.test ? Topology::Alone() : MakeTopology(job);
   if (options.check) {
     for (const std::string& warning : job.warnings()) log.Warning(warning);
-    RequireRunnable(job, options, topology);
+    RequireRunnable(job, options);
     Check(job, options, topology, log);
     return 0;
   }
-  return Launch(
-      RequestOf(job, options, settings, topology, log),
-      [&](Membership& membership) {
-        RequireRunnable(job, options, topology);
-        if (!topology.is_alone())
-          return RunRank(job, options, membership, log, stop);
-        const Devices devices = DevicesOf(job, options, topology);
-        if (options.test) {
-          Test(job, options, devices, log);
-          return 0;
-        }
-        TrainingSetup setup(job, topology, {.resume = options.resume}, log);
-        return TrainAlone(job, setup, devices, options.host, log, stop)
-                   ? 0
-                   : stop.received();
-      });
+  RequireFittingLauncher(job, topology, options.launcher);
+  return Launch(RequestOf(job, options, settings, topology, log),
+                [&](Membership& membership) {
+                  RequireRunnable(job, options);
+                  const Ticket ticket = membership.ticket();
+                  RunOptions attempt = options;
+                  attempt.resume |= ticket.resumes;
+                  if (!topology.is_alone())
+                    return RunRank(job, attempt, membership, log, stop);
+                  const Devices devices = DevicesOf(job, options, topology);
+                  if (options.test) {
+                    Test(job, options, devices, log);
+                    return 0;
+                  }
+                  TrainingSetup setup(job, topology, {.resume = attempt.resume},
+                                      log);
+                  return TrainAlone(job, setup, devices, options.host, log,
+                                    stop, ticket.note_start)
+                             ? 0
+                             : stop.received();
+                });
 }
 
 }  // namespace singa

@@ -15,6 +15,8 @@
 
 namespace singa {
 
+struct Launcher;
+class Membership;
 struct UserTypes;
 
 struct GenerateRequest {
@@ -40,6 +42,10 @@ struct RunOptions {
   std::optional<GenerateRequest> generate{};  // In place of training.
   GpuLoader load_gpus = nullptr;
   const UserTypes* user_types = nullptr;
+  // Both are null unless mpirun or srun has started this rank, and the second
+  // unless the ranks have joined each other under MPI.
+  const Launcher* launcher = nullptr;
+  Membership* membership = nullptr;
   // As in LaunchRequest.
   std::function<void(const std::exception_ptr&)> give_up{};
 };

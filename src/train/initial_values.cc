@@ -7,6 +7,7 @@
 #include <set>
 
 #include "model/checkpoint.h"
+#include "model/torch_names.h"
 #include "net/plan.h"
 
 namespace singa {
@@ -37,8 +38,11 @@ std::string FilesText(const std::vector<ModelFile>& files) {
 void ReportUnusedArrays(const ParamTable& params, const StartingPoint& start,
                         Log& log) {
   Names wanted;
-  for (const StoredParam& param : params) wanted.push_back(param.name);
-  const std::set<std::string> known(wanted.begin(), wanted.end());
+  std::set<std::string> known;
+  for (const StoredParam& param : params) {
+    wanted.push_back(param.name);
+    known.insert({param.name, TorchName(*param.layer, param.name)});
+  }
   const bool all_empty = std::all_of(
       start.files.begin(), start.files.end(),
       [](const ModelFile& file) { return file.reader->arrays().empty(); });
@@ -47,7 +51,8 @@ void ReportUnusedArrays(const ParamTable& params, const StartingPoint& start,
     bool used = known.empty() || (file.reader->arrays().empty() && !all_empty);
     for (const auto& [name, shape] : file.reader->arrays()) {
       used = used || known.contains(name);
-      if (!known.contains(name) && !IsOnlyForResuming(name))
+      if (!known.contains(name) && !IsOnlyForResuming(name) &&
+          !IsTorchCounter(name))
         unused.push_back(name);
     }
     if (!used) {
@@ -63,22 +68,31 @@ void ReportUnusedArrays(const ParamTable& params, const StartingPoint& start,
   }
 }
 
+// What `file` calls the array, if it has it.
+std::string NameIn(const ModelFile& file, const StoredParam& param, int slot) {
+  const std::string ours = ArrayName(param.name, slot);
+  return file.reader->arrays().contains(ours) ? ours
+                                              : TorchName(*param.layer, ours);
+}
+
 // The last file that has the array, or null. Throws InputError for a shape
 // that differs in more than dimensions of size 1.
 const ModelFile* FindArray(const Job& job, const std::vector<ModelFile>& files,
                            const StoredParam& param, int slot) {
-  const std::string name = ArrayName(param.name, slot);
   const auto file =
       std::find_if(files.rbegin(), files.rend(), [&](const ModelFile& each) {
-        return each.reader->arrays().contains(name);
+        return each.reader->arrays().contains(NameIn(each, param, slot));
       });
   if (file == files.rend()) return nullptr;
+  const std::string name = NameIn(*file, param, slot);
   const auto essence = [&](Shape shape) {
     std::erase(shape, 1);
     return param.shape_known ? shape : Shape{CountValues(shape)};
   };
   const Shape& found = file->reader->arrays().at(name);
-  if (essence(found) == essence(param.spec.shape)) return &*file;
+  if (essence(WithFlatFilters(*param.layer, found)) ==
+      essence(param.spec.shape))
+    return &*file;
   throw job.Error(
       *param.layer, "",
       fmt::format("layer \"{}\" needs \"{}\" in the shape {}, but the "
@@ -191,6 +205,15 @@ void InitialValues::Check() const {
   }
 }
 
+void InitialValues::Read(int param, int64_t first,
+                         std::span<float> values) const {
+  const auto is_earlier = [&](const Source& source) {
+    return source.param < param;
+  };
+  Fill(*std::partition_point(sources_.begin(), sources_.end(), is_earlier),
+       first, values);
+}
+
 void InitialValues::Fill(const Source& source, int64_t first,
                          std::span<float> values) const {
   if (const auto* initializer = std::get_if<Initializer>(&source.origin)) {
@@ -198,7 +221,7 @@ void InitialValues::Fill(const Source& source, int64_t first,
     return;
   }
   const ModelFile& file = *std::get<const ModelFile*>(source.origin);
-  const std::string name = ArrayName(params_[source.param].name, source.slot);
+  const std::string name = NameIn(file, params_[source.param], source.slot);
   file.reader->Read(name, first, values);
   if (const std::optional<size_t> bad = FindNotFinite(values)) {
     throw InputError(fmt::format(

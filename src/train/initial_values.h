@@ -30,6 +30,8 @@ class InitialValues {
   void Load(ParamArrays& store) const;
   // The same without a store.
   void Check() const;
+  // The same for part of the value of one parameter, which is no carried state.
+  void Read(int param, int64_t first, std::span<float> values) const;
 
  private:
   // Optimiser state that has no source starts at zero.

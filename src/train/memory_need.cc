@@ -61,9 +61,9 @@ std::string_view HowToSplit(const NetProto& net) {
 
 }  // namespace
 
-void RequireMemory(const Job& job, const MemoryNeeds& needs,
-                   const RunPlan* plan, const Devices& devices,
-                   const MemoryGrant& host) {
+int64_t RequireMemory(const Job& job, const MemoryNeeds& needs,
+                      const RunPlan* plan, const Devices& devices,
+                      const MemoryGrant& host) {
   for (const auto& [gpu, need] : needs) {
     const MemoryGrant grant =
         gpu == kCpu ? host : devices.Open(gpu)->FreeMemory();
@@ -81,6 +81,7 @@ void RequireMemory(const Job& job, const MemoryNeeds& needs,
                 ? ""
                 : ". " + DescribeLargestLayer(plan->Phases().front()->net)));
   }
+  return host.bytes - (needs.contains(kCpu) ? needs.at(kCpu).total() : 0);
 }
 
 }  // namespace singa

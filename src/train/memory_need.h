@@ -36,10 +36,10 @@ int64_t OwnParamBytes(const RunPlan& plan);
 MemoryNeeds MeasureAlone(const RunPlan& plan, int gpu, Device& device);
 
 // Throws InputError, with the figures and the largest layer of `plan`, which
-// may be null, if the host or a GPU has less.
-void RequireMemory(const Job& job, const MemoryNeeds& needs,
-                   const RunPlan* plan, const Devices& devices,
-                   const MemoryGrant& host = GrantedMemory());
+// may be null, if the host or a GPU has less. Returns what the host has left.
+int64_t RequireMemory(const Job& job, const MemoryNeeds& needs,
+                      const RunPlan* plan, const Devices& devices,
+                      const MemoryGrant& host = GrantedMemory());
 
 // What each of `processes` with workers may have of `grant`.
 MemoryGrant ShareOf(MemoryGrant grant, int processes);

@@ -3,6 +3,7 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 #include <string>
+#include <utility>
 
 #include "train/run_plan.h"
 
@@ -20,25 +21,23 @@ void AddMetrics(const LayerMetrics& metrics, Json& object) {
 
 MetricsFile::MetricsFile(const std::filesystem::path& path,
                          const std::vector<int64_t>& first_steps,
-                         bool keep_final_test)
-    : MetricsFile(
-          path, DropLines(path, FindKept(path, first_steps, keep_final_test))) {
-}
+                         const std::set<Phase>& done)
+    : MetricsFile(path, DropLines(path, FindKept(path, first_steps, done))) {}
 
 MetricsFile::MetricsFile(const std::filesystem::path& path, const Mark& end)
     : file_(path, end.bytes),
       earlier_seconds_(end.time),
       opened_(std::chrono::steady_clock::now()) {}
 
-bool MetricsFile::Reaches(const std::filesystem::path& path, int64_t step) {
-  return FindKept(path, {INT64_MAX}, false).end.step >= step;
+bool MetricsFile::HasTest(const std::filesystem::path& path, int64_t step) {
+  return FindKept(path, {INT64_MAX}, {}).tested_step >= step;
 }
 
 // Other groups may have reported since a test that is to be repeated began.
 MetricsFile::Mark MetricsFile::DropLines(const std::filesystem::path& path,
                                          const Kept& kept) {
-  if (kept.dropped.empty() || *kept.dropped.begin() > kept.end.bytes)
-    return kept.end;
+  constexpr size_t kBytesPerWrite = 1 << 16;
+  std::string lines;
   Mark end = kept.end;
   AtomicFile rewritten(path);
   std::ifstream file(path, std::ios::binary);
@@ -49,16 +48,19 @@ MetricsFile::Mark MetricsFile::DropLines(const std::filesystem::path& path,
     if (kept.dropped.contains(bytes)) {
       end.bytes -= std::ssize(line);
     } else {
-      rewritten.draft().Append(line);
+      lines += line;
     }
+    if (lines.size() >= kBytesPerWrite)
+      rewritten.draft().Append(std::exchange(lines, ""));
   }
+  rewritten.draft().Append(lines);
   rewritten.Commit();
   return end;
 }
 
 MetricsFile::Kept MetricsFile::FindKept(const std::filesystem::path& path,
                                         const std::vector<int64_t>& first_steps,
-                                        bool keep_final_test) {
+                                        const std::set<Phase>& done) {
   Kept kept;
   std::ifstream file(path, std::ios::binary);
   int64_t bytes = 0;
@@ -77,10 +79,13 @@ MetricsFile::Kept MetricsFile::FindKept(const std::filesystem::path& path,
                              : 0;
     const int64_t first_step =
         first_steps[group < first_steps.size() ? group : 0];
-    const bool final_test = step == first_step && follows_last &&
-                            object["phase"] == PhaseName(kTest);
-    if (step < first_step || (keep_final_test && final_test)) {
-      kept.end = {bytes, step, object["time"].get<double>()};
+    const bool is_test = object["phase"] == PhaseName(kTest);
+    const bool is_done =
+        is_test ? done.contains(kTest) && follows_last
+                : done.contains(kVal) && object["phase"] == PhaseName(kVal);
+    if (step < first_step || (step == first_step && is_done)) {
+      kept.end = {bytes, object["time"].get<double>()};
+      if (is_test) kept.tested_step = step;
     } else if (group < first_steps.size()) {
       kept.dropped.insert(bytes);
     }

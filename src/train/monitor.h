@@ -17,6 +17,9 @@ namespace singa {
 // Heartbeats have a thread of their own, so a long step is not taken for
 // silence. Only time for which this process ran counts, so neither is a job
 // that was suspended as a whole.
+//
+// A rank of a team, which the launcher can replace, is in touch with rank 0
+// alone.
 class Monitor {
  public:
   using Clock = Transport::Clock;
@@ -27,8 +30,8 @@ class Monitor {
           StopSignal& stop);
 
   // Passes stop signals on, until Interrupted. Throws the error of a rank that
-  // has failed, and RunError if one is gone or silent or if the job has
-  // stalled.
+  // has failed, and LostPeerError if one that the job needs is gone or silent
+  // or if the job has stalled.
   void Run();
 
   // Tells the other ranks of the error that ends this one, unless it came from
@@ -42,14 +45,18 @@ class Monitor {
     std::string waits;  // Empty if it works.
   };
 
+  [[nodiscard]] bool Watches(int rank) const;
+  [[nodiscard]] bool HasTeams() const;
   void OnMessage(const Message& message);
   void Beat();
+  void CheckPeer(int rank);
   void Check(Clock::duration elapsed);
   [[nodiscard]] std::string DescribeWaits() const;
 
   Network network_;
   Membership& membership_;
   const std::vector<std::string>& names_;
+  Ticket ticket_;
   int rank_;
   Clock::duration timeout_;
   Clock::duration period_;

@@ -16,6 +16,8 @@ struct Arrival {
   enum class Reason {
     kCalled,
     kCheckpoint,     // One is due.
+    kValidating,     // The other groups are to rest until its next arrival.
+    kValidated,      // Early stopping has judged the model as it stands.
     kFinished,       // It has trained all its steps.
     kTested,         // The final test is over too.
     kStopped,        // By a signal.
@@ -33,8 +35,11 @@ class Overseer {
  public:
   virtual ~Overseer() = default;
 
-  // Only a group's first worker calls these two.
+  // Only a group's first worker calls these three.
   virtual void Publish(const Report& report) = 0;
+  // Where the group stands once its next report is out, for one that may be
+  // lost.
+  virtual void Mark(const GroupState& /*state*/) {}
   // Whether the group is to arrive before it trains `step`. It never waits.
   virtual bool Calls(int64_t step) = 0;
 

@@ -7,6 +7,25 @@
 #include "train/output_sink.h"
 
 namespace singa {
+namespace {
+
+// Gives each time step of a sample its `width` targets, if a layer reads them.
+void WriteTargets(const Plan& plan, size_t input,
+                  std::span<const float> targets, int64_t width,
+                  std::vector<float>& repeated, Net& net) {
+  const Tensor tensor = plan.inputs[input].label_values;
+  if (!tensor || targets.empty()) return;
+  const int64_t steps = plan.program.tensors[tensor.id].bytes /
+                        std::ssize(std::as_bytes(targets));
+  repeated.clear();
+  for (auto row = targets.begin(); row != targets.end(); row += width) {
+    for (int64_t step = 0; step < steps; ++step)
+      repeated.insert(repeated.end(), row, row + width);
+  }
+  net.Write(tensor, repeated);
+}
+
+}  // namespace
 
 PhaseRunner::PhaseRunner(const PhasePlan& plan, ParamStore& params,
                          Device& device, Collective& group,
@@ -33,11 +52,14 @@ void PhaseRunner::LoadBatch(int64_t ahead) {
   continues_ = plan_.phase == kTrain || ahead > 0;
   for (size_t i = 0; i < plan_.feeds.size(); ++i) {
     Feed& feed = *plan_.feeds[i];
+    const auto begin = std::chrono::steady_clock::now();
     const Batch batch = plan_.batches == kWholeSet
                             ? feed.ReadPass(ahead)
                             : feed.Read(positions_[i] + (ahead + plan_.group) *
                                                             feed.batch_size());
+    reading_ += std::chrono::steady_clock::now() - begin;
     net_.SetInput(i, batch.values, batch.labels);
+    WriteTargets(plan_.net, i, batch.targets, feed.targets(), targets_, net_);
     continues_ &= batch.continues || feed.steps() == 0;
   }
 }
@@ -49,8 +71,34 @@ void PhaseRunner::BeginBatch() {
 void PhaseRunner::EvaluateBatch(int64_t earlier, int64_t ahead) {
   const int64_t first =
       plan_.batches == kWholeSet ? 0 : earlier * plan_.batches;
+  // Those of the batch before, on which a GPU has worked while this was loaded.
+  CountGuesses();
   BeginBatch();
   net_.Run({.step = first + ahead, .samples = RealSamples(ahead)});
+  if (!plan_.net.guesses) return;
+  const MetricPlan& metric =
+      plan_.net.metrics[plan_.net.guesses.value().metric];
+  uncounted_rows_ = metric.part.RowsAmong(
+      std::min(RealSamples(ahead), kMaxTensorValues) * metric.rows_per_sample);
+}
+
+void PhaseRunner::CountGuesses() {
+  const int64_t rows = std::exchange(uncounted_rows_, 0);
+  if (rows == 0) return;
+  const GuessPort& port = plan_.net.guesses.value();
+  const std::vector<float> guesses = net_.Read(port.guesses);
+  const std::vector<int32_t> labels = net_.Read<int32_t>(port.labels);
+  for (int64_t row = 0; row < std::min(rows, std::ssize(labels)); ++row)
+    tally_.Add(labels[row], static_cast<int64_t>(guesses[row]));
+}
+
+std::optional<Confusion> PhaseRunner::TakeConfusion(Collective& group,
+                                                    const WorkerRole& role) {
+  if (!plan_.net.guesses) return std::nullopt;
+  CountGuesses();
+  const GuessPort& port = plan_.net.guesses.value();
+  return Confusion{plan_.net.metrics[port.metric].layer, port.classes,
+                   tally_.Take(group, role.index, role.workers)};
 }
 
 void PhaseRunner::WriteOutputs(int64_t ahead) {

@@ -3,13 +3,16 @@
 #ifndef SINGA_TRAIN_PHASE_RUNNER_H_
 #define SINGA_TRAIN_PHASE_RUNNER_H_
 
+#include <chrono>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "model/training_state.h"
 #include "net/net.h"
+#include "train/guess_tally.h"
 #include "train/report.h"
 #include "train/run_plan.h"
 
@@ -31,6 +34,10 @@ class PhaseRunner {
   [[nodiscard]] int64_t batches() const;
   // Gives the net the batch that is `ahead` batches past the place.
   void LoadBatch(int64_t ahead);
+  // The time that LoadBatch has spent on the feeds so far.
+  [[nodiscard]] std::chrono::duration<double> reading() const {
+    return reading_;
+  }
   // Resets the net's state unless that batch goes on from the last. It is not
   // part of loading, since a pause may come between, and bring the stored state
   // back.
@@ -52,6 +59,10 @@ class PhaseRunner {
 
   // The means of the terms added since the last report.
   Report TakeReport(int64_t step);
+  // That of the batches evaluated since the last call, if the plan has guesses.
+  // All workers of the group call this together.
+  std::optional<Confusion> TakeConfusion(Collective& group,
+                                         const WorkerRole& role);
   // The name of a layer whose loss since the last report is not finite, or
   // null.
   [[nodiscard]] const std::string* DivergedLayer() const;
@@ -62,12 +73,17 @@ class PhaseRunner {
 
  private:
   [[nodiscard]] int64_t RealSamples(int64_t ahead) const;
+  void CountGuesses();
 
   const PhasePlan& plan_;
   Net net_;
   bool continues_ = false;
   std::vector<int64_t> positions_;   // By PhasePlan::feeds; group 0's.
   std::vector<MetricTotal> totals_;  // By Plan::metrics.
+  std::vector<float> targets_;       // Of a batch, by row.
+  std::chrono::duration<double> reading_{};
+  GuessTally tally_;
+  int64_t uncounted_rows_ = 0;  // Of the guesses that the net holds.
 };
 
 }  // namespace singa

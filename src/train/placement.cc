@@ -8,20 +8,6 @@
 #include "base/resources.h"
 
 namespace singa {
-namespace {
-
-void RequireZeroMq(const Job& job) {
-  if (job.proto().cluster().transport() != kMpi) return;
-  throw job.Error(
-      job.proto().cluster(), "transport",
-      "transport is kMpi, but MPI is not built in; use kAuto or kTcp");
-}
-
-}  // namespace
-
-void RequireSupported(const Job& job, int workers) {
-  if (workers > 1) RequireZeroMq(job);
-}
 
 int ThreadsPerWorker(const JobProto& job, int processes, int workers) {
   if (job.has_num_openblas_threads() && !job.has_threads())

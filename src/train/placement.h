@@ -11,10 +11,6 @@
 
 namespace singa {
 
-// Throws InputError, with a remedy, if the job needs a transport that this
-// build lacks. `workers` is how many will run.
-void RequireSupported(const Job& job, int workers);
-
 // What `threads` comes to for each of the `workers` of a process, when the
 // machine has `processes` such processes.
 int ThreadsPerWorker(const JobProto& job, int processes = 1, int workers = 1);

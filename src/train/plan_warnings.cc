@@ -66,6 +66,10 @@ class Inspector {
   void Inspect(const PhasePlan& plan) {
     // A pass over the whole set is in file order, and has inputs of one size.
     if (plan.batches != kWholeSet && !plan.feeds.empty()) InspectPairing(plan);
+    for (size_t i = 0; i < plan.feeds.size(); ++i) {
+      if (const DataNotes* notes = plan.feeds[i]->notes())
+        InspectData(*plan.net.inputs[i].conf, *notes, plan.phase);
+    }
 
     if (plan.phase != kTrain) {
       for (const InputPort& input : plan.net.inputs)
@@ -89,6 +93,18 @@ class Inspector {
     if (said_.insert(text).second) log_.Warning(text);
   }
 
+  void InspectData(const LayerProto& input, const DataNotes& notes,
+                   Phase phase) {
+    for (const std::string& warning : notes.warnings) Warn(input, warning);
+    if (phase != kTrain || !notes.sorted_by_class ||
+        input.store_conf().has_shuffle()) {
+      return;
+    }
+    Warn(input,
+         "its images come one class after another, from which a net learns "
+         "badly. Write shuffle: true.");
+  }
+
   void InspectPairing(const PhasePlan& plan) {
     const LayerProto& first = *plan.net.inputs[0].conf;
     for (size_t i = 1; i < plan.feeds.size(); ++i) {
@@ -106,6 +122,8 @@ class Inspector {
               first.store_conf().shuffle());
       compare("random_skip", other.store_conf().random_skip(),
               first.store_conf().random_skip());
+      compare("validation_share", other.store_conf().validation_share(),
+              first.store_conf().validation_share());
     }
   }
 

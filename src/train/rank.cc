@@ -1,7 +1,5 @@
 #include "train/rank.h"
 
-#include <fmt/core.h>
-
 #include <future>
 #include <memory>
 #include <optional>
@@ -11,11 +9,14 @@
 #include "exchange/keeper.h"
 #include "train/briefing.h"
 #include "train/coordinator.h"
+#include "train/copy_service.h"
 #include "train/crew.h"
+#include "train/launched_job.h"
 #include "train/monitor.h"
 #include "train/placement.h"
 #include "train/rank_members.h"
 #include "train/rendezvous.h"
+#include "train/second_copies.h"
 #include "train/training_setup.h"
 
 namespace singa {
@@ -29,16 +30,21 @@ class Rank {
         options_(options),
         membership_(membership),
         rank_(membership.rank()),
+        ticket_(membership.ticket()),
         log_(log),
         stop_(stop),
-        nodes_(MakeTopology(job)),
+        nodes_(TopologyOfRanks(job, membership)),
         peers_(MeetPeers(job, nodes_, options.host, membership)),
         activity_(nodes_.ranks().size()),
-        network_{nodes_, *peers_.transport, activity_},
+        network_{nodes_, *peers_.transport, activity_, peers_.routes},
         mailbox_(network_, NodeMap::Main(rank_)),
         monitor_(network_, membership, peers_.names,
                  Timeout(job.proto().cluster()), stop),
-        crew_(*peers_.transport) {}
+        crew_(*peers_.transport) {
+    if (rank_ != 0)
+      crew_.Start(
+          [this] { ServeCopies(job_, network_, rank_, options_.host, log_); });
+  }
 
   // The transport is closed before any memory that was lent to it is freed.
   int Run() {
@@ -63,6 +69,8 @@ class Rank {
     watcher = {};
     if (!signal) {
       peers_.transport->Close(warned_, kPatienceInFailure);
+      // MPI may still use that memory, as it cannot take a transfer back.
+      if (peers_.mpi != nullptr) membership_.GiveUp(crew_.failure());
       std::rethrow_exception(crew_.failure());
     }
     peers_.transport->Close(ended_, Timeout(job_.proto().cluster()));
@@ -91,20 +99,23 @@ class Rank {
     const int workers = static_cast<int>(nodes_.WorkersOf(rank_).size());
     devices_.emplace(
         job_, options_.load_gpus, peers_.workers_before, workers,
-        ThreadsPerWorker(job_.proto(), peers_.worker_processes_here, workers));
+        ThreadsPerWorker(job_.proto(), peers_.cpu_sharers, workers));
   }
 
   int Lead() {
     const Topology& topology = nodes_.topology();
+    SecondCopies copies(job_, network_, peers_.names, options_.host, log_);
     TrainingSetup& setup = setup_.emplace(
-        job_, topology, StartRequest{.resume = options_.resume}, log_);
+        job_, topology,
+        StartRequest{.resume = options_.resume, .copies = &copies}, log_);
 
     const RunPlan& whole = setup.plan();
     Briefing briefing = Briefing::Of(whole, topology);
     briefing.updates = setup.state().updates;
-    briefing.SendToAll(mailbox_);
+    const auto brief = [&](int rank) { briefing.SendTo(rank, mailbox_); };
+    for (int rank = 1; rank < topology.processes(); ++rank) brief(rank);
     Prepare(briefing, &whole);
-    AwaitRanks(setup);
+    AwaitRanks();
     if (setup.HasNothingToDo()) return End(0);
 
     const std::unique_ptr<Keeper> keeper =
@@ -115,34 +126,25 @@ class Rank {
                                 setup.state().updates);
     setup.Load(*keeper);
     stop_.StartPolling();
+    const auto alarm = [this] {
+      peers_.transport->Send(
+          NodeMap::Main(0),
+          {NodeMap::Main(0), static_cast<int32_t>(MessageKind::kAlarm)}, {});
+    };
+    Recorder recorder(job_, setup, *keeper, log_,
+                      {spare_bytes_, &copies, alarm});
+    ticket_.note_start();
     for (int rank = 1; rank < topology.processes(); ++rank)
       mailbox_.Send(NodeMap::Main(rank), {MessageKind::kStarted});
-    Recorder recorder(job_, setup, *keeper, log_);
+    Absences absences(mailbox_, ticket_.teams, brief);
     return End(Coordinator(job_.proto(), mailbox_, briefing.workers,
-                           setup.state(), *keeper, recorder)
+                           setup.state(), *keeper, recorder, absences)
                    .Run());
   }
 
-  void AwaitRanks(const TrainingSetup& setup) {
-    for (int rank = 1; rank < nodes_.topology().processes(); ++rank) {
-      const Message prepared =
-          mailbox_.Await(MessageKind::kPrepared, NodeMap::Main(rank));
-      if (!options_.resume || setup.resumed() || prepared.header.key == 0)
-        continue;
-      throw InputError(fmt::format(
-          "-resume finds no checkpoint on {}, but {} has some in its "
-          "workspace. Only rank 0 reads them: put that host first in the "
-          "hostfile, or give it -singa_rank 0, or copy the workspace",
-          peers_.names[0], peers_.names[rank]));
-    }
-  }
-
-  [[nodiscard]] bool HasCheckpoints() const {
-    try {
-      return !Workspace(job_).Checkpoints().empty();
-    } catch (const InputError&) {
-      return false;  // Only rank 0 needs a usable workspace.
-    }
+  void AwaitRanks() {
+    for (int rank = 1; rank < nodes_.topology().processes(); ++rank)
+      mailbox_.Await(MessageKind::kPrepared, NodeMap::Main(rank));
   }
 
   int End(int signal) {
@@ -155,20 +157,31 @@ class Rank {
 
   int Follow() {
     const Topology& topology = nodes_.topology();
+    if (ticket_.rejoins) {
+      stop_.StartPolling();
+      mailbox_.Send(NodeMap::Main(0),
+                    {MessageKind::kRejoin, 0, ticket_.generation},
+                    BytesOf(peers_.directions));
+    }
     if (rank_ < topology.worker_processes())
       own_plan_ = PlanTraining(job_, topology);
     const Briefing briefing = Briefing::Receive(mailbox_);
+    // Only rank 0 sees the facts that are stored with a model.
+    if (own_plan_ && own_plan_->facts != briefing.facts) {
+      own_plan_.reset();
+      own_plan_ = PlanTraining(job_, topology, {briefing.facts});
+    }
     if (own_plan_)
       briefing.RequireSameData(Briefing::Of(*own_plan_, topology),
                                peers_.names[rank_]);
     Prepare(briefing, own_plan_ ? &*own_plan_ : nullptr);
-    mailbox_.Send(
-        NodeMap::Main(0),
-        {MessageKind::kPrepared, options_.resume && HasCheckpoints() ? 1 : 0});
+    mailbox_.Send(NodeMap::Main(0),
+                  {MessageKind::kPrepared, 0, ticket_.generation});
     // Next, rather than Await, so that a stall is not blamed on this wait.
     Message end = mailbox_.Next();
     if (KindOf(end) == MessageKind::kStarted) {
       stop_.StartPolling();
+      ticket_.note_start();
       end = mailbox_.Next();
     }
     mailbox_.Require(KindOf(end) == MessageKind::kEnd, end);
@@ -177,13 +190,16 @@ class Rank {
 
   void Prepare(const Briefing& briefing, const RunPlan* whole) {
     const Devices& devices = devices_.value();
-    const Chunks& chunks = chunks_.emplace(briefing.arrays, nodes_.topology());
-    plan_ = PlanRank(job_, nodes_, rank_, whole, briefing.workers, devices);
+    ChunkTraffic traffic =
+        PlanTraffic(job_, nodes_.topology(), briefing, peers_.mpi);
+    const Chunks& chunks = chunks_.emplace(std::move(traffic.chunks));
+    plan_ = PlanRank(job_, nodes_, rank_, whole, briefing.workers, devices,
+                     traffic.collective);
     // Elsewhere, processes on one machine may have a grant each.
     const int sharers = membership_.one_host() && whole != nullptr
                             ? peers_.worker_processes_here
                             : 1;
-    RequireMemory(
+    spare_bytes_ = RequireMemory(
         job_, MeasureMemory(job_, nodes_, plan_, whole, chunks, devices), whole,
         devices, std::min(ShareOf(memory_, sharers), address_space_));
     members_
@@ -197,12 +213,14 @@ class Rank {
   const RunOptions& options_;
   Membership& membership_;
   int rank_;
+  Ticket ticket_;
   Log& log_;
   StopSignal& stop_;
   NodeMap nodes_;
   // Before any rank has taken its share.
   MemoryGrant memory_ = MachineMemory();
   MemoryGrant address_space_ = AddressSpace();
+  int64_t spare_bytes_ = 0;  // Once this one has.
   Rendezvous peers_;
   Activity activity_;
   Network network_;

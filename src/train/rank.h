@@ -12,7 +12,7 @@
 namespace singa {
 
 // Returns 0, or the signal that stopped the job. An error on any rank is thrown
-// on all. Only rank 0 touches the workspace or reads a checkpoint.
+// on all. Only rank 0 loads and saves the model; others may hold copies.
 int RunRank(const Job& job, const RunOptions& options, Membership& membership,
             Log& log, StopSignal& stop);
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "exchange/all_reduce_exchange.h"
+#include "exchange/collective_exchange.h"
 #include "exchange/gpu_server_exchange.h"
 #include "exchange/server_exchange.h"
 #include "optim/updater.h"
@@ -36,6 +37,8 @@ RankMembers::RankMembers(const Needs& needs)
     if (!plan.run.updates_pieces) unit.params->AddPieceGradients();
   }
   if (topology_.all_reduce) JoinGpus();
+  for (const RankPlan::ServerPlan& server : needs.plan.servers)
+    AddServer(server);
   for (size_t i = 0; i < workers_.size(); ++i) {
     WorkerUnit& unit = *workers_[i];
     unit.exchange = MakeExchange(unit);
@@ -49,8 +52,6 @@ RankMembers::RankMembers(const Needs& needs)
     // Other streams will touch its memory.
     unit.device->Synchronize();
   }
-  for (const RankPlan::ServerPlan& server : needs.plan.servers)
-    AddServer(server);
 }
 
 RankMembers::~RankMembers() = default;
@@ -92,6 +93,7 @@ std::unique_ptr<Exchange> RankMembers::MakeExchange(WorkerUnit& unit) {
   }
   if (topology_.server_groups == 0)
     return std::make_unique<LocalExchange>(updates_);
+  if (needs_.plan.collective != nullptr) return MakeCollectiveExchange(unit);
 
   Replica& replica = JoinReplica(unit);
   if (Gpu* gpu = unit.gpu()) {
@@ -106,6 +108,27 @@ std::unique_ptr<Exchange> RankMembers::MakeExchange(WorkerUnit& unit) {
   return std::make_unique<ServerExchange>(
       unit.mailbox, unit.id, needs_.chunks, replica,
       RowsOf(*unit.params, ParamStore::kGradientSlot), needs_.updates);
+}
+
+std::unique_ptr<Exchange> RankMembers::MakeCollectiveExchange(
+    WorkerUnit& unit) {
+  RankCollective& ranks = *needs_.plan.collective;
+  const Dock::Berth berth{needs_.chunks, unit.id.index, needs_.workers,
+                          *unit.params, servers_.front()->shard()};
+  if (unit.id.index == 0)
+    LogRoute(fmt::format(
+        "The {} workers sum their gradients through MPI's collectives",
+        needs_.workers));
+  std::unique_ptr<Dock> dock;
+  if (Gpu* gpu = unit.gpu()) {
+    dock = Dock::OnGpu(berth, dynamic_cast<Gpu&>(*server_devices_.front()),
+                       ChooseDirectMpi(*gpu));
+    ranks.UseGpu([gpu] { gpu->Synchronize(); });
+  } else {
+    dock = Dock::OnHost(berth);
+  }
+  return std::make_unique<CollectiveExchange>(
+      unit.mailbox, ranks, std::move(dock), schedule_, needs_.updates);
 }
 
 Replica& RankMembers::JoinReplica(WorkerUnit& unit) {
@@ -135,11 +158,14 @@ void RankMembers::AddServer(const RankPlan::ServerPlan& plan) {
       plan.gpu == kCpu ? needs_.devices.OpenHost()
                        : needs_.devices.Open(plan.gpu));
   Shortcuts shortcuts;
-  if (plan.replica >= 0) {
+  if (needs_.plan.collective != nullptr) {
+    shortcuts.weights = workers_.front()->params->Trained(0);
+  } else if (plan.replica >= 0) {
     shortcuts.replica = plan.replica;
     shortcuts.weights = HostWeights(plan.replica).Trained(0);
   }
-  if (auto* gpu = dynamic_cast<Gpu*>(&device)) {
+  if (topology_.gpu_servers) {
+    auto* gpu = dynamic_cast<Gpu*>(&device);
     GpuCourier::Stops stops;
     for (const auto& unit : workers_) {
       if (needs_.network.nodes.ServerGroupOf(unit->id.group) != plan.id.group)
@@ -180,6 +206,25 @@ bool RankMembers::ChooseDirectCopy(Gpu& gpu, int other) {
   }
   LogRoute(pair +
            " copy through pinned host memory, as they have no peer access");
+  return false;
+}
+
+bool RankMembers::ChooseDirectMpi(const Gpu& gpu) {
+  const ClusterProto& cluster = needs_.job.proto().cluster();
+  const bool staged = cluster.has_gpu_copy() && cluster.gpu_copy() == kStaged;
+  if (!staged && needs_.plan.collective->takes_gpu_memory()) {
+    LogRoute(fmt::format("GPU {} hands its memory straight to a CUDA-aware MPI",
+                         gpu.index()));
+    return true;
+  }
+  if (!staged && cluster.has_gpu_copy()) {
+    throw needs_.job.Error(cluster, "gpu_copy",
+                           "gpu_copy is kPeer, but this MPI is not CUDA-aware; "
+                           "remove the field, or build singa with one that is");
+  }
+  LogRoute(fmt::format(
+      "GPU {} reaches MPI through pinned host memory, as {}", gpu.index(),
+      staged ? "gpu_copy asks" : "this MPI is not CUDA-aware"));
   return false;
 }
 

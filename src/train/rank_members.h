@@ -63,11 +63,14 @@ class RankMembers {
   std::unique_ptr<ParamStore> MakeStore(const WorkerUnit& unit);
   void JoinGpus();
   std::unique_ptr<Exchange> MakeExchange(WorkerUnit& unit);
+  std::unique_ptr<Exchange> MakeCollectiveExchange(WorkerUnit& unit);
   Replica& JoinReplica(WorkerUnit& unit);
   void AddServer(const RankPlan::ServerPlan& plan);
   // Whether copies between `gpu` and GPU `other` leave out the host. Throws
   // InputError.
   bool ChooseDirectCopy(Gpu& gpu, int other);
+  // The same for what MPI sends from `gpu`.
+  bool ChooseDirectMpi(const Gpu& gpu);
   // Logs each line once.
   void LogRoute(const std::string& line);
 

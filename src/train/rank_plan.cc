@@ -35,7 +35,8 @@ int GpuOfServer(const NodeMap& nodes, const RankPlan& plan, MemberId server) {
 }  // namespace
 
 RankPlan PlanRank(const Job& job, const NodeMap& nodes, int rank,
-                  const RunPlan* whole, int workers, const Devices& devices) {
+                  const RunPlan* whole, int workers, const Devices& devices,
+                  RankCollective* collective) {
   const Topology& topology = nodes.topology();
   RankPlan plan;
   int number = 0;
@@ -56,6 +57,8 @@ RankPlan PlanRank(const Job& job, const NodeMap& nodes, int rank,
             ? RankPlan::ServerPlan{id, GpuOfServer(nodes, plan, id)}
             : RankPlan::ServerPlan{id, kCpu, ReplicaToShare(nodes, plan, id)});
   }
+  plan.collective = collective;
+  if (collective != nullptr) plan.servers[0].gpu = plan.workers[0].gpu;
   return plan;
 }
 
@@ -81,6 +84,8 @@ MemoryNeeds MeasureMemory(const Job& job, const NodeMap& nodes,
             ParamStore::Bytes(whole->params, state_count);
       continue;
     }
+    // For the other workers' gradients of the own chunks.
+    if (plan.collective != nullptr) needs[worker.gpu].params += row;
     // A GPU has weights of its own, and stages gradients for servers on the
     // host.
     if (worker.gpu != kCpu) needs[worker.gpu].params += row;

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "comm/rank_collective.h"
 #include "config/job.h"
 #include "exchange/chunks.h"
 #include "exchange/node_map.h"
@@ -31,12 +32,16 @@ struct RankPlan {
   std::vector<WorkerPlan> workers;  // Those that have work.
   std::vector<MemberId> idle_workers;
   std::vector<ServerPlan> servers;
+  // If it joins the one worker and the one server here to the others. That
+  // server then keeps its weights in the worker's memory, on any device.
+  RankCollective* collective = nullptr;
 };
 
 // `whole` is the plan of one worker with the whole batch, or null in a process
 // without workers. The first `workers` of each group have work.
 RankPlan PlanRank(const Job& job, const NodeMap& nodes, int rank,
-                  const RunPlan* whole, int workers, const Devices& devices);
+                  const RunPlan* whole, int workers, const Devices& devices,
+                  RankCollective* collective = nullptr);
 
 // With the data of `whole`.
 MemoryNeeds MeasureMemory(const Job& job, const NodeMap& nodes,

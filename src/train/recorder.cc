@@ -2,43 +2,55 @@
 
 #include <fmt/format.h>
 
-#include "model/checkpoint.h"
+#include <algorithm>
+#include <set>
+
 #include "train/cadence.h"
+#include "train/run_id.h"
+#include "train/second_copies.h"
 
 namespace singa {
 namespace {
 
 using Reason = Arrival::Reason;
 
-MetricsFile OpenWorkspace(const Job& job, TrainingSetup& setup, Log& log) {
+// Makes the workspace, and those of the other ranks, this run's.
+void TakeOver(TrainingSetup& setup, SecondCopies* copies, Log& log) {
   Workspace& workspace = setup.workspace();
-  const int64_t step = setup.state().groups.front().step;
   workspace.Create();
+  const int64_t own = ReadRunId(workspace);
+  const int64_t latest =
+      std::max(own, copies != nullptr ? copies->LatestRun() : 0);
+  // What -resume continues is the latest run, even if it has no checkpoint yet.
+  const int64_t continued = setup.resumed() ? own : latest;
+  const int64_t run =
+      setup.asked_to_resume() && continued != 0 ? continued : NewRunId(latest);
   if (setup.resumed()) {
-    log.Info(fmt::format("Resuming at step {}", step));
-  } else if (const auto folder = workspace.SetAsideEarlierRun()) {
     log.Info(
-        fmt::format("Moved the checkpoints and metrics of an earlier run to {}",
-                    folder->string()));
+        fmt::format("Resuming at step {}", setup.state().groups.front().step));
+    WriteRunId(workspace, run);
+  } else {
+    StartAfresh(workspace, run, log);
   }
   log.Info("The workspace is " + workspace.path().string());
+  if (copies != nullptr) copies->Enlist(workspace, run);
+}
+
+MetricsFile OpenWorkspace(const Job& job, TrainingSetup& setup,
+                          SecondCopies* copies, Log& log) {
+  TakeOver(setup, copies, log);
   std::vector<int64_t> saved_steps;
   for (const GroupState& group : setup.start().state.groups)
     saved_steps.push_back(group.step);
+  const GroupState& first = setup.state().groups.front();
   const bool tests_again =
-      setup.plan().test && Cadence(job.proto()).Tests(step);
-  return {workspace.MetricsPath(), saved_steps,
-          /*keep_final_test=*/!tests_again};
-}
-
-// A GPU's loss is not looked at in every step.
-RunError DivergedAt(int64_t step, bool or_before, std::string_view problem,
-                    std::string_view what_is_left) {
-  return RunError{fmt::format(
-      "training diverged at {}step {}: {} (NaN or infinite); lower the "
-      "learning "
-      "rate (base_lr), or scale the inputs with mean_value and std_value. {}",
-      or_before ? "or before " : "", step, problem, what_is_left)};
+      setup.plan().test &&
+      (Cadence(job.proto()).Tests(first.step) ||
+       EarlyStopping(job.proto()).IsOutOfPatience(first.validations));
+  std::set<Phase> done;
+  if (!tests_again) done.insert(kTest);
+  if (first.validations.last_step == first.step) done.insert(kVal);
+  return {setup.workspace().MetricsPath(), saved_steps, done};
 }
 
 }  // namespace
@@ -49,16 +61,21 @@ void LogEvaluation(const Report& report, Log& log) {
 }
 
 Recorder::Recorder(const Job& job, TrainingSetup& setup,
-                   const ParamArrays& model, Log& log)
+                   const ParamArrays& model, Log& log,
+                   const CheckpointAids& aids)
     : log_(log),
       asynchronous_(setup.state().groups.size() > 1),
-      on_gpus_(UsesGpus(job.proto(), kMaxWorkers)),
-      metrics_(OpenWorkspace(job, setup, log)),
-      checkpointer_(setup, model, log) {}
+      early_stopping_(job.proto()),
+      best_path_(setup.workspace().BestPath()),
+      metrics_(OpenWorkspace(job, setup, aids.copies, log)),
+      checkpointer_(job, setup, model, metrics_, aids, log),
+      views_(job, setup, log) {}
 
 void Recorder::Publish(const Report& report) {
-  // The file comes first, so that whoever sees a line finds its record.
+  if (report.profile) return views_.Show(report);
+  // The files come first, so that whoever sees a line finds its record.
   metrics_.Append(report);
+  views_.Show(report);
   if (report.phase != kTrain) {
     log_.Progress(fmt::format("{} @ step {}",
                               report.phase == kTest ? "Test" : "Validation",
@@ -79,28 +96,44 @@ void Recorder::Publish(const Report& report) {
 }
 
 bool Recorder::Record(const Arrival& arrival, const TrainingState& state) {
+  views_.Note(arrival);
+  const GroupState& first = state.groups.front();
   switch (arrival.reason) {
     case Reason::kCalled:
+    case Reason::kValidating:
+    case Reason::kValidated:
+    case Reason::kFinished:
+      checkpointer_.SaveIfBest(state);
+      // The last checkpoint holds the verdict on the last model.
+      if (early_stopping_.TrainingIsOver(state) &&
+          !early_stopping_.OwesValidation(first.validations, first.step)) {
+        checkpointer_.SaveLast(state);
+      } else if (WantsPause()) {
+        checkpointer_.Save(state);
+      }
       return true;
     case Reason::kCheckpoint:
-    case Reason::kFinished:
-      Save(state);
+      checkpointer_.Save(state);
       return true;
     case Reason::kTested:
+      checkpointer_.Await();
+      early_stopping_.LogOutcome(first, best_path_, log_);
       return false;
     case Reason::kStopped:
-      Save(state);
+      checkpointer_.SaveLast(state);
       log_.Info("Stopped by a signal; -resume continues the job");
       return false;
     case Reason::kFailed:
       try {
-        Save(state);
+        checkpointer_.SaveLast(state);
       } catch (const RunError& second) {
         log_.Warning(second.what());
       }
       return false;
     case Reason::kBadEvaluation:
-      Save(state);
+      // The checkpoints before it may be the only good ones.
+      checkpointer_.Save(state);
+      checkpointer_.Await();
       throw RunError(fmt::format(
           "the {0} loss is not finite (NaN or infinite) at step {1}; check the "
           "values in the {0} data, and that its mean_value and std_value scale "
@@ -115,30 +148,18 @@ bool Recorder::Record(const Arrival& arrival, const TrainingState& state) {
 }
 
 RunError Recorder::Diverged(int group, const Arrival& arrival) {
+  views_.Note(arrival);
   const int64_t step = arrival.state.step;
   const std::string where =
       asynchronous_ ? fmt::format(" in group {}", group) : "";
+  checkpointer_.Await();
   // Checkpoints are numbered by the steps of group 0.
-  return DivergedAt(step, on_gpus_,
-                    fmt::format("the loss of layer \"{}\"{} is not finite",
-                                arrival.detail, where),
-                    group == 0 ? checkpointer_.RetreatFrom(step)
-                               : checkpointer_.WhatIsLeft(-1));
-}
-
-void Recorder::Save(const TrainingState& state) {
-  const int64_t step = state.groups.front().step;
-  try {
-    // A checkpoint must not be ahead of the reports.
-    metrics_.Sync();
-    checkpointer_.Save(state);
-  } catch (const NotFiniteError& error) {
-    throw DivergedAt(step, on_gpus_, error.what(),
-                     checkpointer_.WhatIsLeft(step));
-  } catch (const RunError& error) {
-    throw RunError(fmt::format("no checkpoint at step {}: {}. {}", step,
-                               error.what(), checkpointer_.WhatIsLeft(step)));
-  }
+  return checkpointer_.DivergedAt(
+      step,
+      fmt::format("the loss of layer \"{}\"{} is not finite", arrival.detail,
+                  where),
+      group == 0 ? checkpointer_.RetreatFrom(step)
+                 : checkpointer_.WhatIsLeft(-1));
 }
 
 }  // namespace singa

@@ -9,9 +9,11 @@
 
 #include "base/error.h"
 #include "train/checkpointer.h"
+#include "train/early_stopping.h"
 #include "train/log.h"
 #include "train/metrics_file.h"
 #include "train/overseer.h"
+#include "train/run_views.h"
 #include "train/training_setup.h"
 
 namespace singa {
@@ -23,9 +25,9 @@ void LogEvaluation(const Report& report, Log& log);
 class Recorder {
  public:
   // The first to change the workspace, so make it once the input has proved
-  // sound and the memory is there. All arguments must outlive it.
+  // sound and the memory is there. All but `aids` must outlive it.
   Recorder(const Job& job, TrainingSetup& setup, const ParamArrays& model,
-           Log& log);
+           Log& log, const CheckpointAids& aids);
 
   // Throws RunError.
   void Publish(const Report& report);
@@ -34,17 +36,25 @@ class Recorder {
   // checkpoint, throws RunError, or both. Returns whether the job goes on.
   bool Record(const Arrival& arrival, const TrainingState& state);
 
+  // Whether the job should rest, so that Record can take a checkpoint by the
+  // clock or throw the error of one that has failed in the background.
+  [[nodiscard]] bool WantsPause() const {
+    return checkpointer_.NeedsAttention();
+  }
+  // Throws that error at once.
+  void RequireSound() { checkpointer_.RequireSound(); }
+
   // The error for an arrival of `group` with Reason::kDiverged.
   [[nodiscard]] RunError Diverged(int group, const Arrival& arrival);
 
  private:
-  void Save(const TrainingState& state);
-
   Log& log_;
   bool asynchronous_;
-  bool on_gpus_;
+  EarlyStopping early_stopping_;
+  std::string best_path_;
   MetricsFile metrics_;
   Checkpointer checkpointer_;
+  RunViews views_;
 };
 
 }  // namespace singa

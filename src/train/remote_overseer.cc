@@ -36,6 +36,10 @@ void RemoteOverseer::Publish(const Report& report) {
   mailbox_.Send(kCoordinator, {MessageKind::kReport}, BytesOf(Encode(report)));
 }
 
+void RemoteOverseer::Mark(const GroupState& state) {
+  mailbox_.Send(kCoordinator, {MessageKind::kMark}, BytesOf(Encode(state)));
+}
+
 bool RemoteOverseer::Calls(int64_t step) {
   if (!admitted_ || mailbox_.Poll(MessageKind::kCall, kCoordinator))
     return true;

@@ -26,6 +26,7 @@ class RemoteOverseer final : public Overseer {
   void Leave(int signal);
 
   void Publish(const Report& report) override;
+  void Mark(const GroupState& state) override;
   bool Calls(int64_t step) override;
   void RequireAlive() override { mailbox_.RequireAlive(); }
   bool Arrive(const Arrival& arrival) override;

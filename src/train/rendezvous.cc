@@ -10,17 +10,19 @@
 #include <array>
 #include <fstream>
 #include <map>
-#include <nlohmann/json.hpp>
 #include <set>
 
+#include "base/affinity.h"
+#include "base/checked_json.h"
 #include "comm/zmq_transport.h"
 #include "config/fields.h"
 #include "exchange/protocol.h"
+#include "mpi/mpi_transport.h"
+#include "train/launched_job.h"
 
 namespace singa {
 namespace {
 
-using Json = nlohmann::json;
 using Digests = std::map<std::string, uint64_t>;
 
 // What a rank tells the others about itself.
@@ -28,13 +30,14 @@ struct Card {
   int protocol = kProtocolVersion;
   std::string name;
   std::string machine;
+  std::vector<int> cpus;
   Digests job;
   std::string directions;
   std::string error;  // Why it cannot listen.
   bool input_is_wrong = false;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Card, protocol, name, machine, job,
-                                   directions, error, input_is_wrong)
+SINGA_JSON_MEMBERS(Card, protocol, name, machine, cpus, job, directions, error,
+                   input_is_wrong)
 
 // By top-level field, so that a difference can be named. Comments, spacing and
 // the order of fields do not count.
@@ -73,6 +76,9 @@ ZmqOptions OptionsOf(const ClusterProto& cluster, const NodeMap& nodes,
   ZmqOptions options;
   options.job_id = membership.job_id();
   options.rank = membership.rank();
+  options.generation = membership.ticket().generation;
+  options.encrypt = cluster.encrypt();
+  options.job_key = membership.key();
   options.node_ranks = nodes.ranks();
   options.host = host;
   options.one_host = membership.one_host();
@@ -85,8 +91,8 @@ ZmqOptions OptionsOf(const ClusterProto& cluster, const NodeMap& nodes,
 }
 
 Card ReadCard(const std::string& text, int rank) {
-  const Json json = Json::parse(text, nullptr, /*allow_exceptions=*/false);
   try {
+    const Json json = ParseJson(text);
     if (json.at("protocol") == kProtocolVersion) return json.get<Card>();
   } catch (const Json::exception&) {
     // It is not ours either.
@@ -124,12 +130,20 @@ Rendezvous MeetPeers(const Job& job, const NodeMap& nodes,
   own.name =
       fmt::format("rank {} (pid {} on {})", membership.rank(), getpid(), host);
   own.machine = MachineId();
+  own.cpus = AllowedCpus();
   own.job = DigestsOf(job.proto());
   std::unique_ptr<ZmqTransport> transport;
+  std::unique_ptr<MpiTransport> mpi;
   try {
-    transport =
-        ZmqTransport::Listen(OptionsOf(cluster, nodes, host, membership));
-    own.directions = transport->Directions();
+    if (MpiPump* pump = MpiOf(job, membership)) {
+      mpi = std::make_unique<MpiTransport>(
+          *pump,
+          MpiOptions{membership.job_id(), nodes.ranks(), Timeout(cluster)});
+    } else {
+      transport =
+          ZmqTransport::Listen(OptionsOf(cluster, nodes, host, membership));
+      own.directions = transport->Directions();
+    }
   } catch (const std::runtime_error& error) {
     own.error = fmt::format("{}: {}", own.name, error.what());
     own.input_is_wrong = dynamic_cast<const InputError*>(&error) != nullptr;
@@ -156,6 +170,7 @@ Rendezvous MeetPeers(const Job& job, const NodeMap& nodes,
   Rendezvous met;
   std::vector<std::string> directions;
   int worker_processes = 0;
+  int cpu_sharers = 0;
   for (const Card& card : cards) {
     RequireSameJob(cards[0], card);
     require_listening(card);
@@ -163,16 +178,28 @@ Rendezvous MeetPeers(const Job& job, const NodeMap& nodes,
     if (card.machine == own.machine &&
         rank < nodes.topology().worker_processes()) {
       ++worker_processes;
+      if (own.cpus.empty() ||
+          std::ranges::find_first_of(card.cpus, own.cpus) != card.cpus.end())
+        ++cpu_sharers;
       if (rank < membership.rank())
         met.workers_before += nodes.topology().workers_per_process;
     }
     met.names.push_back(card.name);
     directions.push_back(card.directions);
   }
+  met.worker_processes_here = std::max(worker_processes, 1);
+  met.cpu_sharers = std::max(cpu_sharers, 1);
+  if (mpi) {
+    met.address = host + ":0";
+    met.mpi = mpi.get();
+    met.transport = std::move(mpi);
+    return met;
+  }
   transport->Connect(directions);
   met.address = transport->Address();
+  met.directions = own.directions;
+  met.routes = transport.get();
   met.transport = std::move(transport);
-  met.worker_processes_here = std::max(worker_processes, 1);
   return met;
 }
 

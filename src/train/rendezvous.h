@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "cluster/membership.h"
+#include "comm/rank_collective.h"
+#include "comm/rerouter.h"
 #include "comm/transport.h"
 #include "config/job.h"
 #include "exchange/node_map.h"
@@ -16,11 +18,17 @@ namespace singa {
 
 struct Rendezvous {
   std::unique_ptr<Transport> transport;  // Connected to all.
+  Rerouter* routes = nullptr;            // The transport, if it is one.
+  RankCollective* mpi = nullptr;         // Likewise.
   std::string address;                   // Of this process.
+  std::string directions;                // To it, for a Rerouter.
   // By rank, such as "rank 1 (pid 4711 on node7)".
   std::vector<std::string> names;
   // The job's processes on this machine that have workers, or 1 if none has.
   int worker_processes_here = 1;
+  // Those of them that may run on this one's CPUs. A launcher may bind each to
+  // its own.
+  int cpu_sharers = 1;
   // The workers that lower ranks have on this machine.
   int workers_before = 0;
 };

@@ -10,6 +10,7 @@
 
 #include "exchange/exchange.h"
 #include "proto/job.pb.h"
+#include "report/measurements.h"
 
 namespace singa {
 
@@ -35,6 +36,10 @@ struct Report {
   // These two are for training, and the second only among several groups.
   std::string pace{};
   std::optional<Staleness> staleness{};
+  // For the validation or test of a classifier.
+  std::optional<Confusion> confusion{};
+  // A report that has this has no metrics, and only goes on the page.
+  std::optional<TimeProfile> profile{};
 };
 
 // Such as "Loss = 0.693147, accuracy = 0.500000".

@@ -11,6 +11,7 @@
 #include "layers/setup.h"
 #include "net/planner.h"
 #include "optim/updater.h"
+#include "train/model_facts.h"
 #include "train/user_algorithm.h"
 
 namespace singa {
@@ -46,55 +47,57 @@ void RequireEqualSets(const Job& job, const PhasePlan& plan) {
   }
 }
 
+bool RunsOnTunedCpu(const JobProto& job) {
+  return job.cpu_kernels() != kReference && !UsesGpus(job, job.gpu_size());
+}
+
 PlanRequest RequestOf(const Job& job, const RunPlan& run, Phase phase,
                       int64_t batches) {
   PlanRequest request;
   request.phase = phase;
   request.short_batches = batches == kWholeSet;
+  request.keep_guesses = run.train.has_value();
+  request.chains = RunsOnTunedCpu(job.proto());
   if (phase != kTrain) return request;
   if (run.updates_locally) request.local_update = MakeUpdateRule(job);
   request.keep_values = job.proto().debug();
   return request;
 }
 
-// The first axis of a sample is time in a text, and where the layer writes its
-// length as unroll_len.
-InputSignature SignatureOf(const LayerProto& layer, const Feed& feed) {
-  Shape shape = feed.sample_shape();
-  if (feed.steps() == 0 &&
-      (layer.unroll_len() == 1 || layer.unroll_len() != shape[0])) {
-    shape.insert(shape.begin(), feed.batch_size());
-    return {shape, feed.has_labels()};
-  }
-  const int64_t steps = shape[0];
-  shape[0] *= feed.batch_size();
-  if (shape.size() == 1) shape.push_back(1);
-  return {shape, feed.has_labels(), steps};
-}
-
 using Feeds = std::map<std::string, std::unique_ptr<Feed>>;  // By layer.
 
-std::vector<float> MeanOf(const Job& job, const LayerProto& layer,
-                          const PlanRequest& request) {
-  if (layer.rgbimage_conf().meanfile().empty()) return {};
-  if (layer.srclayers_size() != 1 ||
-      !request.inputs.contains(layer.srclayers(0))) {
-    throw job.Error(layer, "srclayers",
-                    fmt::format("layer \"{}\": with a meanfile, its one source "
-                                "must be an input layer",
-                                layer.name()));
+// The validation share of `layer`, if the training net of `run` has opened one.
+std::unique_ptr<Feed> HeldOutOfTraining(const RunPlan& run,
+                                        const LayerProto& layer) {
+  for (size_t i = 0; run.train && i < run.train->feeds.size(); ++i) {
+    if (run.train->net.inputs[i].conf == &layer)
+      return run.train->feeds[i]->HeldOut();
   }
-  const ImageShape image =
-      ImageShape::Of(request.inputs.at(layer.srclayers(0)).shape);
-  return ReadMeanImage(job, layer, {image.channels, image.height, image.width});
+  return nullptr;
+}
+
+// Outside training, a layer that holds samples out gives only those.
+std::unique_ptr<Feed> OpenFeed(const Job& job, Phase phase,
+                               const LayerProto& layer, const RunPlan& run,
+                               bool facts_may_change) {
+  if (auto held_out = HeldOutOfTraining(run, layer)) return held_out;
+  std::unique_ptr<Feed> feed =
+      Feed::Open(job, layer,
+                 {.facts = FindFacts(job, phase, layer, run.facts),
+                  .facts_may_change = facts_may_change});
+  std::unique_ptr<Feed> held_out = phase == kTrain ? nullptr : feed->HeldOut();
+  return held_out ? std::move(held_out) : std::move(feed);
 }
 
 // Opens the files of a net, and tells `request` what they hold.
-Feeds OpenData(const Job& job, PlanRequest& request) {
+Feeds OpenData(const Job& job, const RunPlan& run, bool facts_may_change,
+               PlanRequest& request) {
   Feeds feeds;
   for (const LayerProto* layer : LayersOfPhase(job, request.phase)) {
     if (IsFeedLayer(*layer)) {
-      const Feed& feed = *(feeds[layer->name()] = Feed::Open(job, *layer));
+      const Feed& feed =
+          *(feeds[layer->name()] =
+                OpenFeed(job, request.phase, *layer, run, facts_may_change));
       request.inputs[layer->name()] = SignatureOf(*layer, feed);
       request.vocabulary = std::max(request.vocabulary, feed.vocabulary());
     } else if (layer->type() == kRGBImage) {
@@ -105,10 +108,10 @@ Feeds OpenData(const Job& job, PlanRequest& request) {
 }
 
 // Adds to the parameters of `run`, as does the next.
-PhasePlan PlanPhase(const Job& job, Phase phase, int64_t batches,
-                    RunPlan& run) {
+PhasePlan PlanPhase(const Job& job, Phase phase, int64_t batches, RunPlan& run,
+                    bool facts_may_change = false) {
   PlanRequest request = RequestOf(job, run, phase, batches);
-  Feeds feeds = OpenData(job, request);
+  Feeds feeds = OpenData(job, run, facts_may_change, request);
   PhasePlan plan{
       phase, batches, MakePlan(job, request, run.params), {}, request};
   for (const InputPort& input : plan.net.inputs) {
@@ -123,6 +126,29 @@ PhasePlan PlanPhase(const Job& job, Phase phase, int64_t batches,
   }
   if (batches == kWholeSet) RequireEqualSets(job, plan);
   return plan;
+}
+
+DataFacts FactsOf(const PhasePlan& plan) {
+  DataFacts facts;
+  for (size_t i = 0; i < plan.feeds.size(); ++i) {
+    if (const InputFacts* own = plan.feeds[i]->facts())
+      facts[plan.net.inputs[i].conf->name()] = *own;
+  }
+  return facts;
+}
+
+// Whether an input that training does not read has numbered its named classes
+// by itself, which goes wrong if it lacks one.
+bool NumbersItsOwnClasses(const PhasePlan& plan) {
+  for (size_t i = 0; i < plan.feeds.size(); ++i) {
+    const LayerProto& layer = *plan.net.inputs[i].conf;
+    const InputFacts* facts = plan.feeds[i]->facts();
+    if (facts != nullptr && facts->label_kind == LabelKind::kClassName &&
+        layer.store_conf().class_name().empty() && !InPhase(layer, kTrain)) {
+      return true;
+    }
+  }
+  return false;
 }
 
 PhasePlan PlanPart(const Job& job, const PhasePlan& whole, RunPlan& run) {
@@ -180,14 +206,57 @@ std::vector<const PhasePlan*> RunPlan::Phases() const {
   return phases;
 }
 
-RunPlan PlanTraining(const Job& job, const Topology& topology) {
+// The first axis of a sample is time in a text, and where the layer writes its
+// length as unroll_len.
+InputSignature SignatureOf(const LayerProto& layer, Shape sample,
+                           int64_t batch_size) {
+  if (layer.type() != kCharRNN &&
+      (layer.unroll_len() == 1 || layer.unroll_len() != sample[0])) {
+    sample.insert(sample.begin(), batch_size);
+    return {sample};
+  }
+  const int64_t steps = sample[0];
+  sample[0] *= batch_size;
+  if (sample.size() == 1) sample.push_back(1);
+  return {.shape = sample, .steps = steps};
+}
+
+InputSignature SignatureOf(const LayerProto& layer, const Feed& feed) {
+  InputSignature input =
+      SignatureOf(layer, feed.sample_shape(), feed.batch_size());
+  input.has_labels = feed.has_labels();
+  input.targets = feed.targets();
+  input.outputs =
+      feed.facts() != nullptr ? feed.facts()->outputs : feed.vocabulary();
+  return input;
+}
+
+std::vector<float> MeanOf(const Job& job, const LayerProto& layer,
+                          const PlanRequest& request) {
+  if (layer.rgbimage_conf().meanfile().empty()) return {};
+  if (layer.srclayers_size() != 1 ||
+      !request.inputs.contains(layer.srclayers(0))) {
+    throw job.Error(layer, "srclayers",
+                    fmt::format("layer \"{}\": with a meanfile, its one source "
+                                "must be an input layer",
+                                layer.name()));
+  }
+  const ImageShape image =
+      ImageShape::Of(request.inputs.at(layer.srclayers(0)).shape);
+  return ReadMeanImage(job, layer, {image.channels, image.height, image.width});
+}
+
+RunPlan PlanTraining(const Job& job, const Topology& topology,
+                     const StartingFacts& start) {
   const JobProto& conf = job.proto();
   RunPlan plan;
   plan.updates_locally = topology.server_groups == 0 && !topology.all_reduce;
   plan.updates_pieces = !topology.serves_pieces();
   plan.state_count = StateCount(job);
   plan.algorithm = FindUserAlgorithm(job);
-  plan.train = PlanPhase(job, kTrain, 1, plan);
+  plan.facts = start.facts;
+  plan.train = PlanPhase(job, kTrain, 1, plan, start.may_change);
+  plan.facts = FactsOf(*plan.train);
   if (conf.validate_freq() > 0 && conf.validate_steps() != 0)
     plan.validation = PlanPhase(job, kVal, conf.validate_steps(), plan);
   if (conf.test_freq() > 0 && conf.test_steps() != 0)
@@ -196,10 +265,15 @@ RunPlan PlanTraining(const Job& job, const Topology& topology) {
   return plan;
 }
 
-RunPlan PlanTest(const Job& job) {
+RunPlan PlanTest(const Job& job, DataFacts facts) {
   const int64_t batches = job.proto().test_steps();
   RunPlan plan;
+  plan.facts = std::move(facts);
   plan.test = PlanPhase(job, kTest, batches == 0 ? kWholeSet : batches, plan);
+  if (plan.facts.empty() && NumbersItsOwnClasses(*plan.test)) {
+    if (DataFacts trained = FactsOfTrainingData(job); !trained.empty())
+      return PlanTest(job, std::move(trained));
+  }
   plan.test->splits = Unsplit(plan.test->net.layers);
   return plan;
 }

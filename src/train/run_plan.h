@@ -60,13 +60,31 @@ struct RunPlan {
   int state_count = 0;  // Arrays of optimiser state per trained parameter.
   const UserAlgorithm* algorithm = nullptr;  // Unless it is built in.
   std::optional<PhasePlan> train, validation, test;
+  // Of the training data, or as stored with the model. A worker has none.
+  DataFacts facts;
+};
+
+// The facts of the model that training starts from, if it has any.
+struct StartingFacts {
+  DataFacts facts;
+  bool may_change = false;  // As FeedRequest::facts_may_change.
 };
 
 // These plan for one worker with the whole net, and how a group would split it.
 // They read all the data that the run will use, and no other. They throw
 // InputError. The plan points into `job`.
-RunPlan PlanTraining(const Job& job, const Topology& topology);
-RunPlan PlanTest(const Job& job);
+RunPlan PlanTraining(const Job& job, const Topology& topology,
+                     const StartingFacts& start = {});
+RunPlan PlanTest(const Job& job, DataFacts facts);
+
+// What the planner must know about `feed`, which is that of `layer`.
+InputSignature SignatureOf(const LayerProto& layer, const Feed& feed);
+// Of that, what follows from the shape of a sample.
+InputSignature SignatureOf(const LayerProto& layer, Shape sample,
+                           int64_t batch_size);
+// What a kRGBImage subtracts from an input of `request`. Throws InputError.
+std::vector<float> MeanOf(const Job& job, const LayerProto& layer,
+                          const PlanRequest& request);
 
 // One worker's part of what PlanTraining gave, whose data it shares. Only group
 // 0 validates and tests.

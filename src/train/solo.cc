@@ -21,11 +21,13 @@ class SoloOverseer final : public Overseer {
   void Publish(const Report& report) override {
     recorder_.value().Publish(report);
   }
-  void RequireAlive() override {}
-  bool Calls(int64_t /*step*/) override { return false; }
+  void RequireAlive() override { recorder_.value().RequireSound(); }
+  bool Calls(int64_t /*step*/) override {
+    return recorder_.value().WantsPause();
+  }
   bool Arrive(const Arrival& arrival) override {
     return recorder_.value().Record(
-        arrival, {start_.updater, updates_, {arrival.state}});
+        arrival, {start_.updater, updates_, {arrival.state}, start_.facts});
   }
 
  private:
@@ -37,11 +39,12 @@ class SoloOverseer final : public Overseer {
 }  // namespace
 
 bool TrainAlone(const Job& job, TrainingSetup& setup, const Devices& devices,
-                const std::string& host, Log& log, StopSignal& stop) {
+                const std::string& host, Log& log, StopSignal& stop,
+                const std::function<void()>& note_start) {
   const RunPlan& plan = setup.plan();
   const std::unique_ptr<Device> device = devices.Open(devices.GpuOf(0));
-  RequireMemory(job, MeasureAlone(plan, devices.GpuOf(0), *device), &plan,
-                devices);
+  const int64_t spare_bytes = RequireMemory(
+      job, MeasureAlone(plan, devices.GpuOf(0), *device), &plan, devices);
   ParamStore params(plan.params, plan.state_count, *device);
   setup.Load(params);
   if (setup.HasNothingToDo()) return true;
@@ -56,7 +59,8 @@ bool TrainAlone(const Job& job, TrainingSetup& setup, const Devices& devices,
                 {params, *device, group, group, exchange, overseer, log, stop});
 
   stop.StartPolling();
-  recorder.emplace(job, setup, params, log);
+  recorder.emplace(job, setup, params, log, CheckpointAids{spare_bytes});
+  note_start();
   LogProcess(0, host + ":0", log);
   LogWorkerStart({}, device->Name(), log);
   const bool finished = worker.Run(setup.state().groups.front());

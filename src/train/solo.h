@@ -3,6 +3,7 @@
 #ifndef SINGA_TRAIN_SOLO_H_
 #define SINGA_TRAIN_SOLO_H_
 
+#include <functional>
 #include <string>
 
 #include "config/job.h"
@@ -15,7 +16,8 @@ namespace singa {
 
 // Returns false if `stop` ended the run early. `host` is for the log.
 bool TrainAlone(const Job& job, TrainingSetup& setup, const Devices& devices,
-                const std::string& host, Log& log, StopSignal& stop);
+                const std::string& host, Log& log, StopSignal& stop,
+                const std::function<void()>& note_start);
 
 }  // namespace singa
 

@@ -7,6 +7,8 @@
 #include <utility>
 
 #include "optim/updater.h"
+#include "train/early_stopping.h"
+#include "train/saved_files.h"
 
 namespace singa {
 namespace {
@@ -56,13 +58,17 @@ ModelFile OpenNamed(const std::string& name, const Workspace& workspace) {
 // Opens the entries for which wanted(path) holds.
 std::vector<ModelFile> OpenCheckpointPaths(const Job& job,
                                            const Workspace& workspace,
-                                           const auto& wanted) {
+                                           const auto& wanted,
+                                           bool follows_moves = false) {
   std::vector<ModelFile> files;
   for (int i = 0; i < job.proto().checkpoint_path_size(); ++i) {
     const std::string& path = job.proto().checkpoint_path(i);
     if (!wanted(path)) continue;
     try {
-      files.push_back(OpenNamed(path, workspace));
+      const bool moved = follows_moves && WasMovedAside(workspace, path);
+      files.push_back(OpenNamed(
+          moved ? workspace.FindInEarlierRuns(path).value().string() : path,
+          workspace));
     } catch (const InputError& error) {
       throw job.Error(job.proto(), "checkpoint_path",
                       fmt::format("checkpoint_path: {}", error.what()), i);
@@ -103,23 +109,69 @@ struct OpenedStep {
   std::vector<ModelFile> files;  // None if the workspace has no checkpoint.
 };
 
-OpenedStep OpenNewest(const Workspace& workspace, Log& log) {
+// Has no files if there is no whole one.
+OpenedStep OpenBest(const Workspace& workspace, Log& log) {
+  const std::optional<TrainingState> state = PeekBest(workspace);
+  if (!state) return {};
+  const int64_t step = state->groups.front().step;
+  try {
+    return {step, OpenSavedStep({step, true, {workspace.BestPath()}})};
+  } catch (const DamagedFileError& error) {
+    log.Warning(fmt::format("{}; skipping it", error.what()));
+    return {};
+  }
+}
+
+Progress ProgressOf(const OpenedStep& opened) {
+  if (opened.files.empty()) return {};
+  const std::optional<TrainingState>& state = opened.files.front().state;
+  return state ? Progress::Of(*state) : Progress{opened.step};
+}
+
+// Takes `best` if no checkpoint is as new, so that a resumed run never replaces
+// the best model with one from before it.
+OpenedStep OpenNewest(const Workspace& workspace, Log& log,
+                      OpenedStep best = {}) {
+  OpenedStep newest;
   std::vector<std::string> damage;
   for (const SavedStep& saved : workspace.Checkpoints()) {
     try {
-      OpenedStep newest{saved.step, OpenSavedStep(saved)};
-      for (const std::string& problem : damage)
-        log.Warning(problem + "; skipping it");
-      return newest;
+      newest = {saved.step, OpenSavedStep(saved)};
+      break;
     } catch (const DamagedFileError& error) {
       damage.emplace_back(error.what());
     }
   }
-  if (damage.empty()) return {};
-  throw InputError(fmt::format(
-      "the workspace has no whole checkpoint: {}. Restore one from a copy, or "
-      "train afresh, without -resume",
-      fmt::join(damage, "; ")));
+  if (ProgressOf(best) > ProgressOf(newest)) newest = std::move(best);
+  if (newest.files.empty() && !damage.empty()) {
+    throw InputError(
+        fmt::format("the workspace has no whole checkpoint: {}. Restore one "
+                    "from a copy, or "
+                    "train afresh, without -resume",
+                    fmt::join(damage, "; ")));
+  }
+  for (const std::string& problem : damage)
+    log.Warning(problem + "; skipping it");
+  return newest;
+}
+
+// The model that a job with early stopping has trained.
+std::vector<ModelFile> OpenBestOrNewest(const Workspace& workspace, Log& log) {
+  std::vector<ModelFile> files = OpenBest(workspace, log).files;
+  if (!files.empty()) {
+    log.Info(fmt::format(
+        "Taking the best model ({}), since the job has early_stopping",
+        BestText(files.front().state.value().groups.front().validations)));
+    return files;
+  }
+  files = OpenNewest(workspace, log).files;
+  if (!files.empty()) {
+    log.Warning(
+        fmt::format("the job has early_stopping, but there is no whole \"{}\"; "
+                    "taking the newest checkpoint",
+                    workspace.BestPath().string()));
+  }
+  return files;
 }
 
 TrainingState StateAt(const Job& job, int64_t step) {
@@ -155,20 +207,27 @@ TrainingState ResumedState(const Job& job, const OpenedStep& newest, Log& log) {
 StartingPoint FindTrainingStart(const Job& job, const Workspace& workspace,
                                 StartRequest request, Log& log) {
   if (request.resume) {
-    OpenedStep newest = OpenNewest(workspace, log);
+    OpenedStep best = OpenBest(workspace, log);
+    const int64_t best_step = ProgressOf(best).step;
+    OpenedStep newest = OpenNewest(workspace, log, std::move(best));
     if (!newest.files.empty()) {
       TrainingState state = ResumedState(job, newest, log);
+      EarlyStopping(job.proto())
+          .Resume(state.groups.front().validations, best_step, log);
       return {Kind::kResumed, std::move(newest.files), std::move(state)};
     }
     log.Info(fmt::format("No checkpoint to resume in {}; starting afresh",
                          workspace.path().string()));
   }
   const auto wanted = [&](const std::string& path) {
-    if (!request.only_check || !WasMovedAside(workspace, path)) return true;
+    if (request.resume || !request.only_check ||
+        !WasMovedAside(workspace, path))
+      return true;
     WarnOfSkipping(path, workspace, log);
     return false;
   };
-  return {Kind::kFresh, OpenCheckpointPaths(job, workspace, wanted),
+  return {Kind::kFresh,
+          OpenCheckpointPaths(job, workspace, wanted, request.resume),
           StateAt(job, job.proto().step())};
 }
 
@@ -188,7 +247,10 @@ StartingPoint FindTrainedModel(const Job& job, const Workspace& workspace,
   } else {
     files = OpenCheckpointPaths(job, workspace, inside);
   }
-  if (files.empty()) files = OpenNewest(workspace, log).files;
+  if (files.empty()) {
+    files = job.proto().has_early_stopping() ? OpenBestOrNewest(workspace, log)
+                                             : OpenNewest(workspace, log).files;
+  }
   if (files.empty()) files = OpenCheckpointPaths(job, workspace, outside);
   if (files.empty()) {
     throw job.Error(

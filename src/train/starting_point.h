@@ -14,6 +14,8 @@
 
 namespace singa {
 
+class SecondCopies;
+
 struct StartingPoint {
   enum class Kind {
     kFresh,    // The files may hold any part of the model.
@@ -29,17 +31,19 @@ struct StartingPoint {
 struct StartRequest {
   bool resume = false;
   bool only_check = false;
+  SecondCopies* copies = nullptr;  // Unless the job has one worker.
 };
 
-// With `resume`, the workspace's newest whole checkpoint if it has any; else
-// the job's checkpoint_path. A check passes over an entry that a run of the job
-// has moved aside. Throws InputError.
+// With `resume`, the workspace's newest whole checkpoint if it has any, which
+// may be the best model; else the job's checkpoint_path. An entry that a run of
+// the job has moved aside is followed by `resume`, and passed over by a check.
+// Throws InputError.
 StartingPoint FindTrainingStart(const Job& job, const Workspace& workspace,
                                 StartRequest request, Log& log);
 
 // The first there is of: `model_path`, a checkpoint_path inside the workspace,
-// the workspace's newest whole checkpoint, any other checkpoint_path. Throws
-// InputError.
+// with early stopping its best model, its newest whole checkpoint, any other
+// checkpoint_path. Throws InputError.
 StartingPoint FindTrainedModel(const Job& job, const Workspace& workspace,
                                const std::string& model_path, Log& log);
 

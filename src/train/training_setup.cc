@@ -6,19 +6,34 @@
 #include <algorithm>
 #include <vector>
 
+#include "train/early_stopping.h"
+#include "train/input_notes.h"
 #include "train/metrics_file.h"
+#include "train/model_facts.h"
 #include "train/output_sink.h"
 #include "train/plan_warnings.h"
+#include "train/second_copies.h"
 
 namespace singa {
 namespace {
 
 // The workspace comes first, since reading the data may take long.
-RunPlan PlanIn(Workspace& workspace, const Job& job, const Topology& topology,
-               StartRequest request, Log& log) {
+StartingPoint StartIn(Workspace& workspace, const Job& job,
+                      StartRequest request, Log& log) {
   workspace.RequireWritable();
   if (!request.only_check) workspace.Lock();
-  RunPlan plan = PlanTraining(job, topology);
+  if (request.copies != nullptr)
+    request.copies->Gather(workspace, request.resume);
+  return FindTrainingStart(job, workspace, request, log);
+}
+
+RunPlan PlanFrom(const StartingPoint& start, const Job& job,
+                 const Topology& topology, Log& log) {
+  RunPlan plan = PlanTraining(
+      job, topology,
+      {StoredFacts(start), start.kind != StartingPoint::Kind::kResumed});
+  CheckEarlyStopping(job, plan);
+  LogInputs(job, plan.train.value(), log);
   WarnAboutPlan(job, plan, log);
   WarnAboutSplit(job, plan, topology, log);
   WarnAboutGpus(job, topology, log);
@@ -47,6 +62,7 @@ TrainingState WithGroups(TrainingState state, int groups, Log& log) {
   }
   GroupState newcomer = state.groups.front();
   newcomer.metrics.clear();
+  newcomer.validations = {};
   state.groups.resize(1);
   state.groups.resize(groups, newcomer);
   return state;
@@ -58,26 +74,39 @@ TrainingSetup::TrainingSetup(const Job& job, const Topology& topology,
                              StartRequest request, Log& log)
     : job_(job),
       log_(log),
+      asked_to_resume_(request.resume),
       workspace_(job),
-      plan_(PlanIn(workspace_, job, topology, request, log)),
-      start_(FindTrainingStart(job, workspace_, request, log)),
+      start_(StartIn(workspace_, job, request, log)),
+      plan_(PlanFrom(start_, job, topology, log)),
       state_(WithGroups(start_.state, topology.worker_groups, log)),
       values_(job, plan_, start_, log) {
+  state_.facts = plan_.facts;
   OpenSinks(job, resumed(), plan_);
 }
 
+bool TrainingSetup::ResumesFromBest() const {
+  return resumed() && start_.files.front().path == workspace_.BestPath();
+}
+
 bool TrainingSetup::HasNothingToDo() const {
+  const EarlyStopping early_stopping(job_.proto());
+  if (!resumed() || !early_stopping.TrainingIsOver(state_)) return false;
   const int64_t end = job_.proto().train_steps();
-  const int64_t step = state_.groups.front().step;
-  const bool trained =
-      std::all_of(state_.groups.begin(), state_.groups.end(),
-                  [&](const GroupState& group) { return group.step >= end; });
-  const bool tested = step > end || !plan_.test ||
-                      MetricsFile::Reaches(workspace_.MetricsPath(), end);
-  if (!resumed() || !trained || !tested) return false;
-  log_.Info(fmt::format(
-      "Nothing to do: the checkpoint is at step {} and train_steps is {}", step,
-      end));
+  const GroupState& first = state_.groups.front();
+  const bool concluded =
+      !ResumesFromBest() &&
+      !early_stopping.OwesValidation(first.validations, first.step) &&
+      (!plan_.test ||
+       MetricsFile::HasTest(workspace_.MetricsPath(), first.step));
+  if (first.step <= end && !concluded) return false;
+  log_.Info(first.step < end
+                ? fmt::format(
+                      "Nothing to do: the run has stopped early at step {}; a "
+                      "higher patience would let it go on",
+                      first.step)
+                : fmt::format("Nothing to do: the checkpoint is at step {} and "
+                              "train_steps is {}",
+                              first.step, end));
   return true;
 }
 

@@ -14,7 +14,8 @@
 
 namespace singa {
 
-// It changes no file.
+// It changes no file, unless -resume has to fetch a checkpoint from another
+// rank.
 class TrainingSetup {
  public:
   // Locks the workspace unless it is only to check. Throws InputError. `job`
@@ -29,12 +30,15 @@ class TrainingSetup {
   [[nodiscard]] bool resumed() const {
     return start_.kind == StartingPoint::Kind::kResumed;
   }
+  // Even if there was no checkpoint to resume.
+  [[nodiscard]] bool asked_to_resume() const { return asked_to_resume_; }
+  [[nodiscard]] bool ResumesFromBest() const;
   // The starting point's state, with as many groups as the job has.
   [[nodiscard]] const TrainingState& state() const { return state_; }
   [[nodiscard]] const InitialValues& values() const { return values_; }
 
-  // Whether a resumed run has neither steps nor its final test left, which it
-  // then logs.
+  // Whether a resumed run has neither steps nor its final evaluations left,
+  // which it then logs.
   [[nodiscard]] bool HasNothingToDo() const;
   // Throws InputError. Closes the files, which may be large.
   void Load(ParamArrays& model);
@@ -42,9 +46,10 @@ class TrainingSetup {
  private:
   const Job& job_;
   Log& log_;
+  bool asked_to_resume_;
   Workspace workspace_;
-  RunPlan plan_;
   StartingPoint start_;
+  RunPlan plan_;
   TrainingState state_;
   InitialValues values_;
 };

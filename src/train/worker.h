@@ -14,10 +14,12 @@
 #include "model/training_state.h"
 #include "optim/schedule.h"
 #include "train/cadence.h"
+#include "train/early_stopping.h"
 #include "train/log.h"
 #include "train/overseer.h"
 #include "train/pace.h"
 #include "train/phase_runner.h"
+#include "train/profiler.h"
 #include "train/run_plan.h"
 #include "train/stop_signal.h"
 #include "train/user_algorithm.h"
@@ -48,9 +50,9 @@ class Worker {
   Worker& operator=(const Worker&) = delete;
   ~Worker();
 
-  // Trains from `start` up to train_steps. Returns false if it is stopped
-  // sooner. If the data or the metrics file fails, it has a checkpoint saved
-  // before it throws.
+  // Trains from `start` up to train_steps, or until its patience is at an end.
+  // Returns false if it is stopped sooner. If the data or the metrics file
+  // fails, it has a checkpoint saved before it throws.
   bool Run(const GroupState& start);
 
  private:
@@ -62,6 +64,10 @@ class Worker {
   };
 
   [[nodiscard]] bool leads() const { return plan_.role.index == 0; }
+  [[nodiscard]] bool TrainingIsOver() const {
+    return step_ >= job_.train_steps() ||
+           early_stopping_.IsOutOfPatience(validations_);
+  }
 
   // Adds up the metrics of `runner` and everyone's news. Unless
   // `reads_metrics`, this worker's terms stay on its device until a later time.
@@ -69,27 +75,35 @@ class Worker {
               bool called = false);
   // Loads the batch of `step_`, then confers.
   void PrepareStep(bool reads_metrics);
+  [[nodiscard]] GroupState State();
   void TrainOneBatch();
-  void Display(int64_t step);
-  // Returns false if it was stopped, or if another worker failed.
+  void Display(int64_t step, Pace::Clock::time_point now);
+  // These return false, or nothing, if the job is stopped or has failed.
   bool EvaluateWhatIsDue();
+  bool Validate(PhaseRunner& runner);
+  std::optional<Report> EvaluateAndPublish(PhaseRunner& runner);
   // Runs the batches of `runner`. Returns false if any worker failed or was
   // stopped.
   bool Evaluate(PhaseRunner& runner);
-  // Validation and test, each null unless it is due at this step.
+  // Validation and test, each null unless its period falls on this step.
   std::array<PhaseRunner*, 2> DueEvaluations();
 
   // A training loss that is not finite takes the place of `reason`.
   bool Arrive(Arrival::Reason reason, const std::string& detail = "");
+  // Ends a run after its final test. Returns true.
+  bool Conclude();
   // Ends a run that has failed or was stopped. Returns false, or throws.
   bool Leave();
   // Keeps the error of `action`, which changes nothing that a checkpoint holds.
   // Throws it if the device has failed.
   void Attempt(const auto& action);
   void Publish(Report report);
+  void PublishProfile(bool is_last);
+  void Settle();
 
   const JobProto& job_;
   Cadence cadence_;
+  EarlyStopping early_stopping_;
   const Schedule& schedule_;
   const RunPlan& plan_;
   WorkerParts parts_;
@@ -97,9 +111,13 @@ class Worker {
   std::optional<PhaseRunner> validation_, test_;
   std::optional<AlgorithmRunner> algorithm_;
   Pace pace_;
+  Profiler profiler_;
   Pace::Clock::time_point next_drawing_;
   int64_t first_step_ = 0;
-  int64_t step_ = 0;  // The next one to train.
+  int64_t step_ = 0;          // The next one to train.
+  int64_t rested_step_ = -1;  // Of its last arrival.
+  bool dismissed_ = false;  // An arrival has been told that the job is ending.
+  ValidationRecord validations_;  // The same in all workers of the group.
   Consensus consensus_;
   std::exception_ptr failure_;
   std::vector<double> terms_;

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <linux/magic.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
 
 #include <algorithm>
@@ -15,6 +16,7 @@
 #include <utility>
 
 #include "base/output_file.h"
+#include "train/saved_files.h"
 
 namespace singa {
 namespace {
@@ -99,6 +101,10 @@ Workspace::Workspace(const Job& job) : job_(job), path_(PathOf(job.proto())) {}
 
 fs::path Workspace::MetricsPath() const { return path_ / "metrics.jsonl"; }
 
+fs::path Workspace::EventsFolder() const { return path_ / "tensorboard"; }
+
+fs::path Workspace::PagePath() const { return path_ / "report.html"; }
+
 fs::path Workspace::EarlierFolder(int number) const {
   return path_ / "earlier" / std::to_string(number);
 }
@@ -107,6 +113,10 @@ fs::path Workspace::CheckpointFolder() const { return path_ / "checkpoint"; }
 
 fs::path Workspace::CheckpointPath(int64_t step) const {
   return CheckpointFolder() / CheckpointName(step);
+}
+
+fs::path Workspace::BestPath() const {
+  return CheckpointFolder() / "best.safetensors";
 }
 
 bool Workspace::Contains(const fs::path& file) const {
@@ -165,23 +175,21 @@ void Workspace::RequireWritable() const {
 
 void Workspace::Lock() {
   if (lock_) return;
-  lock_ = Descriptor(open(path_.c_str(), O_DIRECTORY | O_CLOEXEC));
+  Descriptor folder(open(path_.c_str(), O_DIRECTORY | O_CLOEXEC));
   // A file system that has no locks is no reason to refuse a job.
-  if (lock_ && flock(lock_.get(), LOCK_EX | LOCK_NB) != 0 &&
-      errno == EWOULDBLOCK) {
-    throw job_.Error(
-        job_.proto().cluster(), "workspace",
-        fmt::format("cannot use the workspace \"{}\": it is in use by another "
-                    "training run; set cluster.workspace to another folder, or "
-                    "wait for that run",
-                    path_.string()));
-  }
+  if (folder && flock(folder.get(), LOCK_EX | LOCK_NB) != 0 &&
+      errno == EWOULDBLOCK)
+    throw InUse();
+  lock_ = std::move(folder);
 }
 
 void Workspace::Create() {
   try {
+    const bool was_missing = !lock_;
     fs::create_directories(CheckpointFolder());
     Lock();
+    // Another run has come and gone since this one looked for checkpoints.
+    if (was_missing && !Checkpoints().empty()) throw InUse();
     for (const fs::path& file : fs::directory_iterator(CheckpointFolder())) {
       if (AtomicFile::IsDraft(file)) fs::remove(file);
     }
@@ -193,14 +201,31 @@ void Workspace::Create() {
   }
 }
 
+void Workspace::Reclaim() {
+  std::error_code ignored;
+  fs::create_directories(CheckpointFolder(), ignored);
+  struct stat locked {};
+  struct stat named {};
+  if (fstat(lock_.get(), &locked) == 0 && stat(path_.c_str(), &named) == 0 &&
+      locked.st_dev == named.st_dev && locked.st_ino == named.st_ino)
+    return;
+  lock_ = Descriptor();
+  Lock();
+}
+
 std::optional<fs::path> Workspace::SetAsideEarlierRun() {
   std::vector<SavedStep> steps = Checkpoints();
+  // A user's own file of that name stays, unless it would be overwritten.
+  if (PeekBest(*this) ||
+      (job_.proto().has_early_stopping() && Present(BestPath())))
+    steps.push_back({.files = {BestPath()}});
   // Oldest first: if this is interrupted, the newest is still there to resume.
   std::reverse(steps.begin(), steps.end());
   try {
     const bool has_metrics =
         Present(MetricsPath()) && !fs::is_empty(MetricsPath());
-    if (steps.empty() && !has_metrics) return std::nullopt;
+    if (steps.empty() && !has_metrics && !fs::is_regular_file(PagePath()))
+      return std::nullopt;
     int number = 1;
     while (Present(EarlierFolder(number))) ++number;
     const fs::path folder = EarlierFolder(number);
@@ -209,8 +234,9 @@ std::optional<fs::path> Workspace::SetAsideEarlierRun() {
       for (const fs::path& file : saved.files)
         fs::rename(file, folder / "checkpoint" / file.filename());
     }
-    if (Present(MetricsPath()))
-      fs::rename(MetricsPath(), folder / MetricsPath().filename());
+    for (const fs::path& path : {EventsFolder(), PagePath(), MetricsPath()}) {
+      if (Present(path)) fs::rename(path, folder / path.filename());
+    }
     return folder;
   } catch (const fs::filesystem_error& error) {
     throw Unusable("the earlier run cannot be moved aside: " + CauseOf(error));
@@ -231,6 +257,15 @@ std::optional<fs::path> Workspace::SetAside(int64_t step,
                                error.message()));
   }
   return target;
+}
+
+InputError Workspace::InUse() const {
+  return job_.Error(
+      job_.proto().cluster(), "workspace",
+      fmt::format("cannot use the workspace \"{}\": it is in use by another "
+                  "training run; set cluster.workspace to another folder, or "
+                  "wait for that run",
+                  path_.string()));
 }
 
 InputError Workspace::Unusable(const std::string& cause) const {

@@ -26,8 +26,8 @@ struct SavedStep {
 // 0.3 named them and ours exists.
 std::filesystem::path ResolveCheckpointName(const std::filesystem::path& path);
 
-// A problem with the folder is an InputError. Only Create and the two SetAside
-// methods change anything in it.
+// A problem with the folder is an InputError. The const methods and Lock change
+// nothing in it.
 class Workspace {
  public:
   // cluster.workspace, by default workspace/NAME. `job` must outlive this.
@@ -35,7 +35,12 @@ class Workspace {
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] std::filesystem::path MetricsPath() const;
+  [[nodiscard]] std::filesystem::path EventsFolder() const;
+  [[nodiscard]] std::filesystem::path PagePath() const;
   [[nodiscard]] std::filesystem::path CheckpointPath(int64_t step) const;
+  // Of the model that early stopping keeps.
+  [[nodiscard]] std::filesystem::path BestPath() const;
+  [[nodiscard]] std::filesystem::path CheckpointFolder() const;
   [[nodiscard]] bool Contains(const std::filesystem::path& file) const;
   // Newest first, and ours before 0.3's of the same step.
   [[nodiscard]] std::vector<SavedStep> Checkpoints() const;
@@ -50,6 +55,8 @@ class Workspace {
   void Lock();
   // Makes and locks the folders, and clears away unfinished files.
   void Create();
+  // Makes and locks them again if someone has removed them since.
+  void Reclaim();
 
   // Moves checkpoints and metrics to earlier/N and returns that folder, if
   // there are any.
@@ -60,8 +67,8 @@ class Workspace {
                                                 std::string_view reason);
 
  private:
-  [[nodiscard]] std::filesystem::path CheckpointFolder() const;
   [[nodiscard]] std::filesystem::path EarlierFolder(int number) const;
+  [[nodiscard]] InputError InUse() const;
   [[nodiscard]] InputError Unusable(const std::string& cause) const;
 
   const Job& job_;

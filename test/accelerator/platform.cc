@@ -10,6 +10,8 @@
 //   FAILING_KERNEL      which kernel breaks the GPU
 //   HANGING_SUM         which sum never ends
 
+#include "accelerator/platform.h"
+
 #include <cstdio>
 #include <cstdlib>
 #include <string>
@@ -20,6 +22,8 @@
 namespace singa::simulated {
 namespace {
 
+Machine* loaded_machine = nullptr;
+
 int64_t Setting(const std::string& name, int64_t otherwise = 0) {
   const char* text = std::getenv(("SINGA_SIMULATED_" + name).c_str());
   return text == nullptr ? otherwise : std::stoll(text);
@@ -28,6 +32,7 @@ int64_t Setting(const std::string& name, int64_t otherwise = 0) {
 class Platform final : public GpuPlatform {
  public:
   Platform() {
+    loaded_machine = &machine_;
     machine_.has_peer_access = Setting("PEER_ACCESS", 1) != 0;
     machine_.capacity = Setting("MEMORY", 1 << 30);
     Card& bad = machine_.cards.at(Setting("BAD_GPU"));
@@ -68,6 +73,9 @@ class Platform final : public GpuPlatform {
 };
 
 }  // namespace
+
+Machine& LoadedMachine() { return *loaded_machine; }
+
 }  // namespace singa::simulated
 
 std::unique_ptr<singa::GpuPlatform> singa::LoadCuda() {

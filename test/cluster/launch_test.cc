@@ -106,7 +106,7 @@ TEST_F(LaunchTest, NamesAChildThatEndsWithoutAWord) {
               AllOf(HasSubstr(fmt::format("rank 1 (pid {}) was killed by "
                                           "signal 9",
                                           channel_.Receive())),
-                    HasSubstr("memory"), HasSubstr("-resume")));
+                    HasSubstr("memory")));
   EXPECT_THAT(Failure<RunError>([](Membership& member) {
                 if (member.rank() == 2) _exit(0);
                 return 0;

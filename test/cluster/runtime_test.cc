@@ -202,6 +202,14 @@ TEST(ProcessRecordTest, SparesAProcessThatOnlyHasTheSameNumber) {
   EXPECT_EQ(child.Wait(), 5);
 }
 
+TEST(ProcessRecordTest, TheEndOfAProcessIsAwaitedUpToADeadline) {
+  const Child child([] { return pause(); });
+  const ProcessRecord record = ProcessRecord::Of("here", child.pid(), 0);
+  EXPECT_FALSE(AwaitEnd(record, kShort));
+  EXPECT_TRUE(KillIfHere(record));
+  EXPECT_TRUE(AwaitEnd(record, kLong));
+}
+
 TEST(ZooKeeperTest, RanksOutliveARestartOfTheServer) {
   ZooKeeperServer& server = ZooKeeperServer::Fresh();
   const std::unique_ptr<Member> first =
@@ -229,6 +237,29 @@ TEST(ZooKeeperTest, ASuspendedProcessRegistersAgain) {
   EXPECT_THAT(runtime->Jobs(), IsEmpty());
   kill(child.pid(), SIGCONT);
   AwaitHolders(*runtime, 1);
+}
+
+TEST(ZooKeeperTest, OnlyTheKeyChangesTheRanksOfAJob) {
+  const ZooKeeperServer& server = ZooKeeperServer::Fresh();
+  const auto open = [&](const std::string& key) {
+    return MakeZooKeeperRuntime(server.address(), {kLong, kLong}, key)->Open(5);
+  };
+  std::unique_ptr<Roster> owner = open("right");
+  ASSERT_TRUE(owner->Claim(0, "mine"));
+  for (const char* key : {"", "wrong"}) {
+    const std::unique_ptr<Roster> stranger = open(key);
+    stranger->Evict(0);
+    stranger->Update(0, "theirs");
+    EXPECT_THROW(stranger->Claim(1, "theirs"), InputError);
+    server.Connect()->Remove(5);
+    server.Connect()->Reset();
+    EXPECT_THAT(stranger->Read(), ElementsAre(testing::Pair(0, "mine")));
+  }
+  open("right")->Evict(0);
+  EXPECT_THAT(owner->Read(), IsEmpty());
+  // What a job leaves behind keeps nobody from its ID.
+  owner.reset();
+  EXPECT_TRUE(open("the next")->Claim(0, "new"));
 }
 
 TEST(ZooKeeperTest, SaysWhatZooKeeperHostTakes) {

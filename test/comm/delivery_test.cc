@@ -1,4 +1,7 @@
-// What Transport promises, on each route.
+// What Transport promises. It is built into the tests of ZeroMQ and of MPI,
+// which each name the wires to run it on.
+
+#include "comm/delivery.h"
 
 #include <gmock/gmock.h>
 #include <pthread.h>
@@ -7,9 +10,6 @@
 #include <csignal>
 #include <numeric>
 #include <thread>
-
-#include "comm/small_job.h"
-#include "comm/zmq_sockets.h"
 
 namespace singa {
 namespace {
@@ -38,172 +38,195 @@ void Flood(Transport& transport, int64_t& sent) {
   for (;; ++sent) transport.Lend(1, {.number = sent}, payload);
 }
 
-class DeliveryTest : public testing::TestWithParam<Route> {
- protected:
-  ZmqOptions options_ = OptionsFor(GetParam());
-};
-
-INSTANTIATE_TEST_SUITE_P(, DeliveryTest,
-                         testing::Values(Route::kInproc, Route::kIpc,
-                                         Route::kTcp),
-                         testing::PrintToStringParamName());
-
 TEST_P(DeliveryTest, CarriesEverySizeInOrderAndAligned) {
   std::vector<size_t> sizes(100);
   std::iota(sizes.begin(), sizes.end(), 0);
-  sizes.insert(sizes.end(), {255, 256, 8191, 8192, 8193, 262144, 3000001});
+  sizes.insert(sizes.end(),
+               {255, 256, 2048, 2049, 8191, 8192, 8193, 262144, 3000001, 1});
   std::vector<std::vector<std::byte>> lent;
-  SmallJob job(options_);
-  for (const size_t size : sizes) {
-    const Header header = {
-        .from = 0, .kind = -3, .key = INT64_MIN, .number = std::ssize(lent)};
-    job.Of(0).Send(1, header, Pattern(size));
-    job.Of(0).Lend(1, header, lent.emplace_back(Pattern(size)));
-  }
-  for (size_t i = 0; i < 2 * sizes.size(); ++i) {
-    const Message message = job.Next(1);
-    EXPECT_EQ(message.header.from, 0);
-    EXPECT_EQ(message.header.kind, -3);
-    EXPECT_EQ(message.header.key, INT64_MIN);
-    ASSERT_EQ(message.header.number, i / 2);
-    EXPECT_TRUE(HoldsPattern(message, sizes[i / 2])) << sizes[i / 2];
-    EXPECT_EQ(reinterpret_cast<uintptr_t>(message.payload.data()) % 8, 0);
-  }
-  EXPECT_FALSE(job.Of(1).Receive(1, Clock::time_point::min()));
+  const auto job = Start();
+  job->On(0, [&](Transport& transport) {
+    for (const size_t size : sizes) {
+      const Header header = {
+          .from = 0, .kind = -3, .key = INT64_MIN, .number = std::ssize(lent)};
+      transport.Send(1, header, Pattern(size));
+      transport.Lend(1, header, lent.emplace_back(Pattern(size)));
+    }
+  });
+  job->On(1, [&](Transport& transport) {
+    for (size_t i = 0; i < 2 * sizes.size(); ++i) {
+      const Message message = job->Next(1);
+      EXPECT_EQ(message.header.from, 0);
+      EXPECT_EQ(message.header.kind, -3);
+      EXPECT_EQ(message.header.key, INT64_MIN);
+      ASSERT_EQ(message.header.number, i / 2);
+      EXPECT_TRUE(HoldsPattern(message, sizes[i / 2])) << sizes[i / 2];
+      EXPECT_EQ(reinterpret_cast<uintptr_t>(message.payload.data()) % 8, 0);
+    }
+    EXPECT_FALSE(transport.Receive(1, Clock::time_point::min()));
+  });
 }
 
 TEST_P(DeliveryTest, LendsTheVeryMemoryWithinAProcess) {
   const std::vector<std::byte> bytes = Pattern(9);
   const std::span odd = std::span(bytes).subspan(1);
-  SmallJob job(options_);
-  job.Of(0).Lend(0, {}, odd);
-  job.Of(0).Send(0, {}, odd);
-  EXPECT_EQ(job.Next(0).payload.data(), odd.data());
-  EXPECT_NE(job.Next(0).payload.data(), odd.data());
+  const auto job = Start();
+  job->On(0, [&](Transport& transport) {
+    transport.Lend(0, {}, odd);
+    transport.Send(0, {}, odd);
+    EXPECT_EQ(job->Next(0).payload.data(), odd.data());
+    EXPECT_NE(job->Next(0).payload.data(), odd.data());
+  });
 }
 
 TEST_P(DeliveryTest, LentMemoryMayChangeOnceAnswered) {
   constexpr int kRounds = 200;
   std::vector<int> values(5000);
-  SmallJob job(options_);
-  const std::jthread server([&] {
+  const auto job = Start();
+  const std::jthread server = job->Beside(1, [&](Transport& transport) {
     for (int round = 0; round < kRounds; ++round) {
-      const Message request = job.Next(1);
+      const Message request = job->Next(1);
       const std::span terms = request.As<int>();
       const int sum = std::accumulate(terms.begin(), terms.end(), 0);
-      job.Of(1).Send(0, {.from = 1, .number = sum}, {});
+      transport.Send(0, {.from = 1, .number = sum}, {});
     }
   });
-  for (int round = 0; round < kRounds; ++round) {
-    std::ranges::fill(values, round);
-    job.Of(0).Lend(1, {}, std::as_bytes(std::span(values)));
-    EXPECT_EQ(job.Next(0).header.number, 5000 * round);
-  }
+  job->On(0, [&](Transport& transport) {
+    for (int round = 0; round < kRounds; ++round) {
+      std::ranges::fill(values, round);
+      transport.Lend(1, {}, std::as_bytes(std::span(values)));
+      EXPECT_EQ(job->Next(0).header.number, 5000 * round);
+    }
+  });
 }
 
 TEST_P(DeliveryTest, KeepsTheOrderOfEachOfManyThreads) {
   constexpr int kThreads = 12;
   constexpr int kEach = 500;
-  SmallJob job(options_);
+  const auto job = Start();
   std::vector<std::jthread> senders(kThreads);
   for (int thread = 0; thread < kThreads; ++thread) {
-    senders[thread] = std::jthread([&job, thread] {
-      const NodeId from = thread % 2;
-      for (int i = 0; i < kEach; ++i) {
-        job.Of(from).Send(1, {.from = from, .key = thread, .number = i},
-                          Pattern(i));
-      }
+    const NodeId from = thread % 2;
+    senders[thread] = job->Beside(from, [from, thread](Transport& transport) {
+      for (int i = 0; i < kEach; ++i)
+        transport.Send(1, {.from = from, .key = thread, .number = i},
+                       Pattern(i));
     });
   }
-  std::vector<int> next(kThreads);
-  for (int i = 0; i < kThreads * kEach; ++i) {
-    const Message message = job.Next(1);
-    ASSERT_EQ(message.header.number, next.at(message.header.key)++);
-    ASSERT_TRUE(HoldsPattern(message, message.header.number));
-  }
+  job->On(1, [&](Transport&) {
+    std::vector<int> next(kThreads);
+    for (int i = 0; i < kThreads * kEach; ++i) {
+      const Message message = job->Next(1);
+      ASSERT_EQ(message.header.number, next.at(message.header.key)++);
+      ASSERT_TRUE(HoldsPattern(message, message.header.number));
+    }
+  });
 }
 
 TEST_P(DeliveryTest, ReceiveWaitsForItsDeadlineDespiteSignals) {
   struct sigaction action {};
   action.sa_handler = [](int) {};
   sigaction(SIGUSR1, &action, nullptr);
-  SmallJob job(options_);
+  const auto job = Start();
   std::atomic<bool> done = false;
-  const std::jthread noise([&, target = pthread_self()] {
-    for (; !done; std::this_thread::sleep_for(100us))
-      pthread_kill(target, SIGUSR1);
+  const std::jthread noise =
+      job->Beside(1, [&, target = pthread_self()](Transport&) {
+        for (; !done; std::this_thread::sleep_for(100us))
+          pthread_kill(target, SIGUSR1);
+      });
+  job->On(1, [](Transport& transport) {
+    const Clock::time_point deadline = Clock::now() + 50ms;
+    EXPECT_FALSE(transport.Receive(1, deadline));
+    EXPECT_GE(Clock::now(), deadline);
   });
-  const Clock::time_point deadline = Clock::now() + 50ms;
-  EXPECT_FALSE(job.Of(1).Receive(1, deadline));
-  EXPECT_GE(Clock::now(), deadline);
   for (int i = 0; i < 300; ++i) {
-    job.Of(0).Send(1, {.number = i}, {});
-    EXPECT_EQ(job.Next(1).header.number, i);
+    if (job->Has(0)) job->Of(0).Send(1, {.number = i}, {});
+    if (job->Has(1)) {
+      EXPECT_EQ(job->Next(1).header.number, i);
+    }
   }
   done = true;
 }
 
 TEST_P(DeliveryTest, APastDeadlineStillTakesWhatIsThere) {
-  SmallJob job(options_);
-  EXPECT_FALSE(job.Of(1).Receive(1, Clock::time_point::min()));
-  job.Of(1).Send(1, {.number = 5}, {});
-  EXPECT_EQ(job.Of(1).Receive(1, {}).value().header.number, 5);
+  Start()->On(1, [](Transport& transport) {
+    EXPECT_FALSE(transport.Receive(1, Clock::time_point::min()));
+    transport.Send(1, {.number = 5}, {});
+    EXPECT_EQ(transport.Receive(1, {}).value().header.number, 5);
+  });
 }
 
 TEST_P(DeliveryTest, InterruptWakesEveryReceiverAndLeavesSendsWorking) {
-  options_.node_ranks.insert(options_.node_ranks.end(), {0, 0});
-  SmallJob job(options_);
+  node_ranks_.insert(node_ranks_.end(), {0, 0});
+  const auto job = Start();
   {
     std::vector<std::jthread> sleepers;
     for (const NodeId node : {0, 2, 3}) {
-      sleepers.emplace_back([&job, node] {
-        EXPECT_THROW(job.Of(node).Receive(node, Clock::time_point::max()),
+      sleepers.push_back(job->Beside(node, [node](Transport& transport) {
+        EXPECT_THROW(transport.Receive(node, Clock::time_point::max()),
                      Interrupted);
-      });
+      }));
     }
-    EXPECT_FALSE(job.Of(1).Receive(1, Clock::now() + 20ms));
-    job.Of(0).Interrupt();
+    job->On(1, [](Transport& transport) {
+      EXPECT_FALSE(transport.Receive(1, Clock::now() + 20ms));
+    });
+    job->On(0, [](Transport& transport) { transport.Interrupt(); });
   }
-  job.Of(0).Send(0, {}, {});
-  EXPECT_THROW(job.Next(0), Interrupted);
-  if (GetParam() == Route::kInproc) return;
-  job.Of(0).Send(1, {.number = 9}, {});
-  EXPECT_EQ(job.Next(1).header.number, 9);
+  job->On(0, [&](Transport& transport) {
+    transport.Send(0, {}, {});
+    EXPECT_THROW(job->Next(0), Interrupted);
+    transport.Send(1, {.number = 9}, {});
+  });
+  if (GetParam().is_one_process) return;
+  job->On(1, [&](Transport&) { EXPECT_EQ(job->Next(1).header.number, 9); });
 }
 
 TEST_P(DeliveryTest, AFullQueueNamesThePeerAndLosesNothing) {
-  options_.patience = 100ms;
-  SmallJob job(options_);
+  patience_ = 100ms;
+  const auto job = Start();
   int64_t sent = 0;
-  EXPECT_THAT(RunErrorOf([&] { Flood(job.Of(0), sent); }),
-              HasSubstr(job.Of(1).Address() + ") has not taken"));
-  EXPECT_GE(sent, kSendQueueLength);
-  EXPECT_LT(sent, 2 * kSendQueueLength);
-  for (int64_t i = 0; i < sent; ++i) ASSERT_EQ(job.Next(1).header.number, i);
-  job.Of(0).Send(1, {.number = -1}, {});
-  EXPECT_EQ(job.Next(1).header.number, -1);
+  job->On(0, [&](Transport& transport) {
+    EXPECT_THAT(RunErrorOf([&] { Flood(transport, sent); }),
+                HasSubstr(job->NameOf(1) + " has not taken"));
+  });
+  job->Share(0, sent);
+  EXPECT_GE(sent, GetParam().queue_length);
+  EXPECT_LT(sent, 2 * GetParam().queue_length);
+  job->On(1, [&](Transport&) {
+    for (int64_t i = 0; i < sent; ++i) ASSERT_EQ(job->Next(1).header.number, i);
+  });
+  job->On(0,
+          [](Transport& transport) { transport.Send(1, {.number = -1}, {}); });
+  job->On(1, [&](Transport&) { EXPECT_EQ(job->Next(1).header.number, -1); });
 }
 
 TEST_P(DeliveryTest, ASenderWaitsForRoomUntilItIsInterrupted) {
-  SmallJob job(options_);
+  constexpr int kBeyondAnyQueue = 512;
+  const int64_t length = GetParam().queue_length;
+  const auto job = Start();
   std::atomic<int64_t> sent = 0;
-  const std::jthread sender([&] {
-    EXPECT_THROW(for (;; ++sent, sent.notify_one()) job.Of(0).Send(1, {}, {}),
+  const std::jthread sender = job->Beside(0, [&](Transport& transport) {
+    EXPECT_THROW(for (;; ++sent, sent.notify_one()) transport.Send(1, {}, {}),
                  Interrupted);
   });
-  for (int64_t seen = 0; seen < kSendQueueLength; seen = sent) sent.wait(seen);
-  for (int i = 0; i < kSendQueueLength + 2 * kReceiveQueueLength; ++i)
-    job.Next(1);
-  job.Of(0).Interrupt();
+  job->On(0, [&](Transport&) {
+    for (int64_t seen = 0; seen < length; seen = sent) sent.wait(seen);
+  });
+  job->On(1, [&](Transport&) {
+    for (int i = 0; i < length + kBeyondAnyQueue; ++i) job->Next(1);
+  });
+  job->On(0, [](Transport& transport) { transport.Interrupt(); });
 }
 
 TEST_P(DeliveryTest, ReceivedMessagesOutliveTheTransport) {
   std::vector<Message> messages;
   {
-    SmallJob job(options_);
-    for (const size_t size : {8, 800, 80000}) {
-      job.Of(0).Send(1, {.number = static_cast<int64_t>(size)}, Pattern(size));
-      messages.push_back(job.Next(1));
+    const auto job = Start();
+    for (const int64_t size : {8, 800, 80000}) {
+      job->On(0, [&](Transport& transport) {
+        transport.Send(1, {.number = size}, Pattern(size));
+      });
+      job->On(1, [&](Transport&) { messages.push_back(job->Next(1)); });
     }
   }
   for (const Message& message : messages)
@@ -211,44 +234,51 @@ TEST_P(DeliveryTest, ReceivedMessagesOutliveTheTransport) {
 }
 
 TEST_P(DeliveryTest, RefusesAnOversizedPayload) {
-  SmallJob job(options_);
-  const auto memory =
-      std::make_unique_for_overwrite<std::byte[]>(kMaxPayloadBytes + 1);
-  EXPECT_THAT(RunErrorOf([&] {
-                job.Of(0).Lend(1, {}, {memory.get(), kMaxPayloadBytes + 1});
-              }),
-              HasSubstr("over the limit of 256"));
+  Start()->On(0, [](Transport& transport) {
+    const auto memory =
+        std::make_unique_for_overwrite<std::byte[]>(kMaxPayloadBytes + 1);
+    EXPECT_THAT(RunErrorOf([&] {
+                  transport.Lend(1, {}, {memory.get(), kMaxPayloadBytes + 1});
+                }),
+                HasSubstr("over the limit of 256"));
+  });
 }
 
-using CloseTest = DeliveryTest;
-INSTANTIATE_TEST_SUITE_P(, CloseTest, testing::Values(Route::kIpc, Route::kTcp),
-                         testing::PrintToStringParamName());
-
 TEST_P(CloseTest, FlushesWhatIsQueued) {
-  const std::vector<std::byte> payload = Pattern(100000);
-  SmallJob job(options_);
-  for (int i = 0; i < 100; ++i) job.Of(0).Lend(1, {.number = i}, payload);
-  job.Of(0).Close(kOnlyNode1, kLong);
-  for (int i = 0; i < 100; ++i) ASSERT_EQ(job.Next(1).header.number, i);
+  const auto job = Start();
+  job->On(0, [](Transport& transport) {
+    const std::vector<std::byte> payload = Pattern(100000);
+    for (int i = 0; i < 100; ++i) transport.Lend(1, {.number = i}, payload);
+    transport.Close(kOnlyNode1, kLong);
+  });
+  job->On(1, [&](Transport&) {
+    for (int i = 0; i < 100; ++i) ASSERT_EQ(job->Next(1).header.number, i);
+  });
 }
 
 // These two would hang if they failed.
 TEST_P(CloseTest, GivesUpOnADeadPeer) {
-  SmallJob job(options_);
-  job.ranks[1].reset();
-  job.Of(0).Send(1, {}, Pattern(10));
-  job.Of(0).Close(kOnlyNode1, 50ms);
+  const auto job = Start();
+  job->Destroy(1);
+  job->On(0, [](Transport& transport) {
+    transport.Send(1, {}, Pattern(10));
+    transport.Close(kOnlyNode1, 50ms);
+  });
 }
 
 TEST_P(CloseTest, WaitsOnlyForTheNamedNodes) {
-  options_.node_ranks = {0, 1, 2, 3};
-  SmallJob job(options_);
-  job.ranks[2].reset();
-  for (const NodeId from : {0, 3}) job.Of(from).Send(2, {}, Pattern(10));
-  job.Of(0).Send(1, {.number = 4}, {});
-  job.Of(0).Close(kOnlyNode1, 24h);
-  job.ranks[3].reset();
-  EXPECT_EQ(job.Next(1).header.number, 4);
+  node_ranks_ = {0, 1, 2, 3};
+  const auto job = Start();
+  job->Destroy(2);
+  for (const NodeId from : {0, 3})
+    job->On(from,
+            [](Transport& transport) { transport.Send(2, {}, Pattern(10)); });
+  job->On(0, [](Transport& transport) {
+    transport.Send(1, {.number = 4}, {});
+    transport.Close(kOnlyNode1, 24h);
+  });
+  job->Destroy(3);
+  job->On(1, [&](Transport&) { EXPECT_EQ(job->Next(1).header.number, 4); });
 }
 
 }  // namespace

@@ -225,7 +225,11 @@ class WireTest : public testing::TestWithParam<Route> {
   }
 
   const std::string sound_ = Frame([](Envelope&) {});
-  SmallJob job_{OptionsFor(GetParam())};
+  SmallJob job_{[] {
+    ZmqOptions options = OptionsFor(GetParam());
+    options.encrypt = false;
+    return options;
+  }()};
   zmq::context_t context_;
   zmq::socket_t socket_{context_, zmq::socket_type::push};
 };
@@ -245,6 +249,8 @@ TEST_P(WireTest, DropsWhatIsMalformedOrOfAnotherJob) {
   Write({Frame([](Envelope& e) { e.rank = 2; }), "x"});
   Write({Frame([](Envelope& e) { e.header.from = -1; }), "x"});
   Write({Frame([](Envelope& e) { e.header.from = 2; }), "x"});
+  Write({Frame([](Envelope& e) { e.generation = -1; }), "x"});
+  Write({Frame([](Envelope& e) { e.receiver_generation = 1; }), "x"});
   Write({sound_, "sound"});
   const Message message = job_.Next(1);
   const std::span text = message.As<char>();

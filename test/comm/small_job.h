@@ -10,15 +10,11 @@
 #include <string>
 #include <vector>
 
-#include "base/error.h"
+#include "comm/common.h"
 #include "comm/zmq_transport.h"
 #include "support/scratch_dir.h"
 
 namespace singa {
-
-// Only a test that fails waits this long.
-inline constexpr std::chrono::seconds kLong{120};
-inline constexpr int64_t kJobId = 7'000'000'000;
 
 enum class Route { kInproc, kIpc, kTcp };
 
@@ -60,16 +56,6 @@ struct SmallJob {
   std::vector<std::unique_ptr<ZmqTransport>> ranks;
   std::vector<std::string> directions;
 };
-
-// The message that `action` throws, or "no error".
-std::string RunErrorOf(auto&& action) {
-  try {
-    action();
-  } catch (const RunError& error) {
-    return error.what();
-  }
-  return "no error";
-}
 
 }  // namespace singa
 

@@ -2,77 +2,23 @@
 
 #include <gtest/gtest.h>
 
-#include <array>
-#include <barrier>
-#include <deque>
-#include <thread>
 #include <utility>
 #include <vector>
 
+#include "cuda/host_block.h"
+// The above comes first.
+#include "device/cuda/block_team.h"  // IWYU pragma: keep
 #include "device/cuda/sum_kernels.h"
-#include "device/cuda/team.h"
-
-// CUDA's built-ins, as its programming guide describes them.
-namespace singa::cuda {
-namespace {
-
-struct Coordinates {
-  unsigned x, y;
-};
-
-struct Block {
-  std::barrier<> barrier;
-  std::deque<std::barrier<>> warp_barriers{};
-  std::array<uint32_t, kMostBlockThreads> words{};
-};
-
-thread_local Coordinates threadIdx, blockIdx, blockDim, gridDim;
-thread_local Block* block;
-
-void __syncthreads() { block->barrier.arrive_and_wait(); }
-
-uint32_t __shfl_xor_sync(unsigned /*all*/, uint32_t word, int gap) {
-  const unsigned thread = threadIdx.y * blockDim.x + threadIdx.x;
-  std::barrier<>& warp = block->warp_barriers[thread / kWarpThreads];
-  block->words[thread] = word;
-  warp.arrive_and_wait();
-  word = block->words[thread ^ gap];
-  warp.arrive_and_wait();
-  return word;
-}
-
-}  // namespace
-}  // namespace singa::cuda
-
-#define __device__
-#define __shared__ static
-#include "device/cuda/block_team.h"
 
 namespace singa::cuda {
 namespace {
 
-// One block after another.
 void RunTeams(const TeamGrid& grid, const auto& kernel) {
-  const unsigned width = grid.width;
-  const unsigned lanes = grid.lanes;
-  Block shared{std::barrier<>(width * lanes)};
-  std::vector<std::jthread> threads;
-  for (unsigned i = 0; i < width * lanes / kWarpThreads; ++i)
-    shared.warp_barriers.emplace_back(kWarpThreads);
-  for (unsigned i = 0; i < width * lanes; ++i) {
-    threads.emplace_back([&, i] {
-      block = &shared;
-      threadIdx = {i % width, i / width};
-      blockDim = {width, lanes};
-      gridDim = {static_cast<unsigned>(CeilDiv(grid.items, width)),
-                 static_cast<unsigned>(grid.parts)};
-      for (unsigned j = 0; j < gridDim.x * gridDim.y; ++j) {
-        blockIdx = {j % gridDim.x, j / gridDim.x};
-        kernel(BlockTeam(grid.items));
-        __syncthreads();
-      }
-    });
-  }
+  RunBlocks(
+      {static_cast<unsigned>(CeilDiv(grid.items, grid.width)),
+       static_cast<unsigned>(grid.parts)},
+      {static_cast<unsigned>(grid.width), static_cast<unsigned>(grid.lanes)},
+      [&] { kernel(BlockTeam(grid.items)); });
 }
 
 TEST(BlockTeamTest, EveryLaneGetsTheSumAndMaximumOfItsRow) {
@@ -106,11 +52,11 @@ TEST(BlockTeamTest, TeamsOfOneBlockKeepTheirColumnsApart) {
     std::vector<float> partial(grid.parts * columns);
     std::vector<float> found(columns);
     const MatrixTerms terms{columns, x.data(), found.data()};
-    RunTeams(grid, ColumnSumKernel<MatrixTerms>{terms, rows, columns,
-                                                partial.data(), false});
+    RunTeams(grid,
+             ColumnSumKernel<MatrixTerms>{terms, rows, partial.data(), false});
     const int parts = std::exchange(grid.parts, 1);
-    RunTeams(grid, ColumnSumKernel<MatrixTerms>{terms, parts, columns,
-                                                partial.data(), true});
+    RunTeams(grid,
+             ColumnSumKernel<MatrixTerms>{terms, parts, partial.data(), true});
     EXPECT_EQ(found, wanted) << columns;
   }
 }

@@ -61,13 +61,26 @@ class CudaTest : public GpuTest {
  protected:
   void TearDown() override { EXPECT_EQ(stand_in::LiveAllocations(), 0); }
 
-  Dense AnyDense() {
-    return {2,           3, 4, false, c_.Floats(6), c_.Floats(12), c_.Floats(4),
-            c_.Result(8)};
+  // Both are large enough for the libraries. The first result is x[0] * w[0].
+  Dense AnyDense(double first = 1) {
+    return {330,
+            320,
+            322,
+            false,
+            Impulse(330 * 320, first),
+            Impulse(320 * 322, 1),
+            Impulse(322, 0),
+            c_.Result(330 * 322)};
   }
-  Convolution AnyConvolution() {
-    return {{1, 2, {4, 3}, {4, 3}}, 5,  c_.Floats(32),
-            c_.Floats(90),          {}, c_.Result(20)};
+  Convolution AnyConvolution(double first = 1) {
+    return {{1, 130, {4, 3}, {4, 3}},  135, Impulse(16 * 130, first),
+            Impulse(135 * 130 * 9, 1), {},  c_.Result(4 * 135)};
+  }
+
+  Tensor Impulse(int count, double first) {
+    std::vector<double> values(count);
+    values[0] = first;
+    return c_.Floats(values);
   }
 
   OperationCase c_{0};
@@ -79,15 +92,17 @@ TEST_F(CudaTest, FailuresNameTheGpuTheCallAndTheSizes) {
        {"cublasCreate", "cublasGemmEx", "cudaLaunchKernel"}) {
     const auto gpu = Open(1);
     stand_in::FailNext(call);
-    EXPECT_THAT([&] { c_.Run(dense, *gpu); },
-                Says("GPU 1: ", call, "a dense product of (2, 3) and (3, 4)."));
+    EXPECT_THAT(
+        [&] { c_.Run(dense, *gpu); },
+        Says("GPU 1: ", call, "a dense product of (330, 320) and (320, 322)."));
   }
   const Convolution convolution = AnyConvolution();
   for (const char* call : {"cudnnCreate", "cudnnConvolutionForward"}) {
     stand_in::FailNext(call);
-    EXPECT_THAT([&] { c_.Run(convolution, *Open()); },
-                Says(call, "CUDNN_STATUS_EXECUTION_FAILED: cuDNN's reason",
-                     "5-filter convolution of (1, 2, 4, 4) with window 3x3"));
+    EXPECT_THAT(
+        [&] { c_.Run(convolution, *Open()); },
+        Says(call, "CUDNN_STATUS_EXECUTION_FAILED: cuDNN's reason",
+             "135-filter convolution of (1, 130, 4, 4) with window 3x3"));
   }
 }
 
@@ -99,6 +114,7 @@ TEST_F(CudaTest, NoFailureOfTheRuntimeIsMissed) {
         "cudaStreamSynchronize", "cudaStreamWaitEvent",
         "cudaEventCreateWithFlags", "cudaEventRecord", "cudaEventSynchronize",
         "cudaStreamBeginCapture", "cudaGraphInstantiate", "cudaGraphUpload",
+
         "cudaGraphLaunch", "cublasSetStream", "cublasSetWorkspace"}) {
     stand_in::FailNext(call);
     EXPECT_THAT([&] { c_.Run(dense, *Open(), 2); }, Says("GPU 0: ", call));
@@ -157,21 +173,28 @@ TEST_F(CudaTest, UsesWinogradOnlyIfAllowed) {
   EXPECT_EQ(Calls("Winograd"), 1);
 }
 
-TEST_F(CudaTest, EachPrecisionReachesBothLibraries) {
-  const Tensor x =
-      c_.Floats(std::vector<double>{1 + 0x1p-7 + 0x1p-10 + 0x1p-20});
-  const Tensor one = c_.Floats(std::vector<double>{1});
+TEST_F(CudaTest, EachPrecisionReachesOurProductAndBothLibraries) {
+  constexpr double kValue = 1 + 0x1p-7 + 0x1p-10 + 0x1p-20;
+  const Tensor x = Impulse(1, kValue);
+  const Tensor one = Impulse(1, 1);
   const Tensor out = c_.Result(1);
-  for (const Operation& op :
-       {Operation(Dense{1, 1, 1, false, x, one, {}, out}),
-        Operation(Convolution{{1, 1}, 1, x, one, {}, out})}) {
+  const Dense dense = AnyDense(kValue);
+  const Convolution convolution = AnyConvolution(kValue);
+  const std::array<std::pair<Operation, Tensor>, 4> cases{
+      {{Dense{1, 1, 1, false, x, one, {}, out}, out},
+       {Convolution{{1, 1}, 1, x, one, {}, out}, out},
+       {dense, dense.out},
+       {convolution, convolution.out}}};
+  for (const auto& each : cases) {
     const auto result = [&](Precision precision) {
-      return c_.Run(op, *Open(0, precision)).back()[0];
+      return c_.Run(each.first, *Open(0, precision))[each.second.id][0];
     };
-    EXPECT_EQ(result(Precision::kFloat32), 1 + 0x1p-7 + 0x1p-10 + 0x1p-20);
+    EXPECT_EQ(result(Precision::kFloat32), kValue);
     EXPECT_EQ(result(Precision::kTf32), 1 + 0x1p-7 + 0x1p-10);
     EXPECT_EQ(result(Precision::kBfloat16), 1 + 0x1p-7);
   }
+  EXPECT_EQ(Calls("cublasGemmEx"), 3);
+  EXPECT_EQ(Calls("cudnnConvolutionForward"), 3);
 }
 
 // One thread can play both workers, since StartSum does not wait.

@@ -233,11 +233,16 @@ TEST_P(ArkTest, ExplainsTheWrongFile) {
               HasSubstr("\"ark:f.ark\" is a Kaldi specifier"));
 }
 
-TEST_P(ArkTest, OtherBackendsPointToIt) {
-  EXPECT_THAT(OpenError("path: 'f.ark' label_path: 'l.ark' batchsize: 1"),
-              HasSubstr("looks like a Kaldi archive"));
-  EXPECT_THAT(OpenError("path: 'f.ark' right_context: 0 batchsize: 1"),
-              HasSubstr("`right_context` is for backend \"ark\""));
+TEST_P(ArkTest, IsToldFromTheFileAndOtherBackendsPointToIt) {
+  EXPECT_TRUE(
+      Open("path: 'f.ark' label_path: 'l.ark' batchsize: 1")->has_labels());
+  EXPECT_THAT(
+      OpenError(
+          "backend: 'idx' path: 'f.ark' label_path: 'l.ark' batchsize: 1"),
+      HasSubstr("looks like a Kaldi archive"));
+  EXPECT_THAT(
+      OpenError("backend: 'idx' path: 'f.ark' right_context: 0 batchsize: 1"),
+      HasSubstr("`right_context` is for backend \"ark\""));
 }
 
 }  // namespace

@@ -14,7 +14,7 @@ class KvfileTest : public FeedFixture {
 
   std::string ErrorOf(const std::string& content) {
     Write("a.bin", content);
-    return OpenError(kConf);
+    return OpenError(std::string(kConf) + "backend: 'kvfile'");
   }
 };
 INSTANTIATE_TEST_SUITE_P(Limits, KvfileTest, MemoryLimits());
@@ -34,7 +34,9 @@ TEST_P(KvfileTest, ReadsPixelsAndFloatsInAnyEncoding) {
 TEST_P(KvfileTest, ADirectoryStandsForItsShard) {
   std::filesystem::create_directory("set");
   const std::string conf = "path: 'set' batchsize: 1 shape: 1";
-  EXPECT_THAT(OpenError(conf), HasSubstr("set/shard.dat"));
+  EXPECT_THAT(OpenError(conf), HasSubstr("holds no file"));
+  EXPECT_THAT(OpenError("backend: 'kvfile' " + conf),
+              HasSubstr("set/shard.dat"));
   Write("set/shard.dat", Entry(FloatRecord(0, {4})));
   EXPECT_THAT(Copy(Open(conf)->Read(0).values), ElementsAre(4));
 }

@@ -5,6 +5,10 @@ namespace {
 
 using namespace std::string_literals;
 
+std::string Utf16(std::u16string_view text) {
+  return {reinterpret_cast<const char*>(text.data()), 2 * text.size()};
+}
+
 class CsvTest : public FeedFixture {
  protected:
   static constexpr const char* kConf = "path: 'a.csv' batchsize: 2 shape: 2 ";
@@ -47,6 +51,23 @@ TEST_P(CsvTest, ReadsFilesAsPeopleSaveThem) {
           "2;1,5;-2,0\n0;0;4,0E+02\n"s,
           "label,pixel 1,1x2\n2,1.5,-2\n0,0,400\n"s,
           "\xef\xbb\xbf\"Klasse\";\"a, b\";\"c\"\r\n2;\"1,5\";-2\r\n0;0;400\r\n"s,
+          "2\t1,5\t-2\n0\t0\t400\n"s,
+          "2,\"1,5\",-2\n0,0,400\n"s,
+          "2|1.5|-2\n0|0|400\n"s,
+          "  2  1.5 -2 \n0 0    400\n"s,
+          "label \"a b\" c\n2 1.5 -2\n0 0 400\n"s,
+          "sep=;\r\nlabel;a;b\r\n2;1,5;-2\r\n0;0;400\r\n"s,
+          "Sales 2024\n\nlabel,a,b\n2,1.5,-2\n0,0,400\n"s,
+          "Sales;;\nYear;2024;\n;;\nlabel;a;b\n;;\n2;1,5;-2\n0;0;400\n"s,
+          "# Made on Monday\n# by hand\n2,1.5,-2\n0,0,400\n"s,
+          "label,\"two\nlines\",b\n2,1.5,-2\n0,0,400\n"s,
+          "a,b,Label\n1.5,-2,2\n0,400,0\n"s,
+          "label,0,1\n2,1.5,-2\n0,0,400\n"s,
+          ",label,a,b\n0,2,1.5,-2\n1,0,0,400\n"s,
+          ",,label,a,b\n,,2,1.5,-2\n,,0,0,400\n"s,
+          "label,a,b,notes\n2,1.5,-2\n0,0,400\n"s,
+          "label,Gr\xf6\xdf,b\n2,1.5,-2\n0,0,400\n"s,
+          Utf16(u"\ufefflabel\t\u00e9\tb\r\n2\t1,5\t-2\r\n0\t0\t400\r\n"),
           Gzip("label\ta\tb\n2\t1.5\t-2\n0\t0\t400\n"),
           Gzip("2,1.5,-2\n0,0,400\n"),
           Gzip("2,1.5,-2\n0,") + Gzip("0,400\n"),
@@ -61,7 +82,7 @@ TEST_P(CsvTest, SeparatorIsASetOfCharacters) {
   ExpectClean("2:1.5,-2\n0,0:400:\n", "separator: ',:'");
   ExpectClean("  2  1.5 -2 \n0 0    400\n", "separator: ' '");
   ExpectClean("2, 1.5 -2\n0 , 0,400\n", "separator: ' ,'");
-  EXPECT_THAT(ErrorOf("2, ,1.5,-2\n", "separator: ' ,'"),
+  EXPECT_THAT(ErrorOf("2, ,1.5\n", "separator: ' ,'"),
               HasSubstr("column 2: the cell is empty"));
   EXPECT_THAT(ErrorOf("2.1.5\n", "separator: '.'"),
               HasSubstr("cannot divide numbers"));
@@ -83,12 +104,15 @@ TEST_P(CsvTest, RefusesWithPlaceValueAndRemedy) {
       {"1,2,3\r\n\r\n1,x,3\r\n", "line 3, column 2: \"x\""},
       {"1,2,3\r\r1,2x,3\r", "line 3, column 2: \"2x\""},
       {"1,2,3\r1,2,3\n\n1,+-2,3", "line 4, column 2: \"+-2\""},
-      {"label,0,1\n1,2,3\n", "line 1, column 1: \"label\" is not a number"},
-      {"title\nlabel,a,b\n1,2,3\n", "line 2, column 1: \"label\""},
+      {"kind,1,1\n1,2,3\n",
+       "line 2, column 1: \"1\" is a number, but the label of line 1 is a "
+       "name"},
+      {"label,a,b\nunit,cm,cm\n1,2,3\n", "a second header"},
+      {"label,a,b\n1,2,3\nlabel,a,b\n", "repeats the header"},
       {"1,2,3\nlabel,a,b\n", "line 2, column 1: \"label\""},
       {"nan,nan,nan\n1,2,3\n", "line 1, column 1: \"nan\""},
       {"label,a,b\n", "only a header"},
-      {",a,b\n1,2,3\n", "delete the line if it is a header"},
+      {",a,b\n1,2,3\n", "the first column has no name"},
       {"1,,3\n", "line 1, column 2: the cell is empty"},
       {"1,2,3\n1,2,\n", "line 2, column 3: the cell is empty"},
       {"1,2,3\n1,nan,3\n", "\"nan\" is not a finite"},
@@ -96,19 +120,21 @@ TEST_P(CsvTest, RefusesWithPlaceValueAndRemedy) {
       {"1,1e39,3\n", "\"1e39\" is not a finite"},
       {"1.5,2,3\n", "\"1.5\" is not a label"},
       {"3000000000,2,3\n", "\"3000000000\" is not a label"},
-      {"1;2;3;4\n", "write separator: \";\""},
-      {"1\t2,5\t3\n", "write separator: \"\\t\""},
-      {"1;2;3\n1,2,3\n", "line 2, column 1"},
+      {"1;2;3;4\n", "a label and 3 values"},
+      {"1:2:3\n", "only a header"},
+      {"1\t2,500\t3\n", "column 2: the comma in \"2,500\" could mark"},
+      {"1,\"2,500\",3\n", "write decimal_mark: \",\""},
+      {"1;2;3\n1,2,3\n", "line 2: it has 1 cell, but the table has 3"},
       {"1;2;3\n1;2;x\n", "line 2, column 3: \"x\""},
       {"1;2,5;3\n1;1.234;3\n", "line 2, column 2: \"1.234\" has a \".\""},
       {"1;2;3\n1;1.234,5;3\n", "no thousands separator"},
-      {"1,\"2,5\",3\n", "\"2,5\" has a comma"},
+      {"1,2.5,3\n1,\"2,5\",3\n", "\"2,5\" has a \",\""},
       {"1,2,5,3,5\n", "a label and 4 values, but shape (2) needs 2"},
       {"1,2\n", "has_label: false"},
-      {"1,2,3\n1,2", "line 2: it has a label and 1 value"},
+      {"1,2,3\n1,2", "the file may be cut off"},
       {"1,2,3\n1,\"2,3\n1,2,3\n", "line 2, column 2: a quote"},
-      {"1,\"" + std::string(2 << 20, '1'), "more than 1 MiB"},
-      {"\xff\xfe\x31\0,\0"s, "it is UTF-16 text"},
+      {std::string(1'000'001, ',') + "1", "the limit of 1000000 cells"},
+      {"\xff\xfe\x31\0,\0\x31"s, "its UTF-16 text is damaged or cut off"},
       {"1\0,\0\x32\0"s, "not UTF-16"},
       {"PK\3\4sheet", "save it as CSV"},
       {"", "a.csv is empty"},
@@ -118,6 +144,33 @@ TEST_P(CsvTest, RefusesWithPlaceValueAndRemedy) {
   };
   for (const auto& [text, message] : cases)
     EXPECT_THAT(ErrorOf(text), HasSubstr(message));
+}
+
+TEST_P(CsvTest, TheJobSettlesWhatIsAmbiguous) {
+  ExpectClean("2\t1,500\t-2\n0\t0\t400\n", "decimal_mark: ','");
+  ExpectClean("Sales,2024\n7,8,9\n2,1.5,-2\n0,0,400\n", "has_header: true");
+  EXPECT_THAT(ErrorOf("2;1,5;-2\n", "decimal_mark: '.'"),
+              HasSubstr("`decimal_mark` is \".\""));
+  EXPECT_THAT(ErrorOf("label,a,b\n2,1,1\n", "has_header: false"),
+              HasSubstr("line 1, column 2: \"a\" is not a number"));
+  Write("a.csv", "0,1,2,3\n1,5,5,5\n");
+  const std::string conf = "path: 'a.csv' batchsize: 1 ";
+  EXPECT_THAT(OpenError(conf, "kCSVInput"), HasSubstr("has_header: true"));
+  EXPECT_EQ(Open(conf + "has_header: true", "kCSVInput")->samples(), 1);
+  EXPECT_EQ(Open(conf + "shape: 3", "kCSVInput")->samples(), 2);
+}
+
+TEST_P(CsvTest, AMissingValueIsOnlyWhatTheJobSays) {
+  const std::string text = "1,,2\n,,\n0,3,\n1,NA,\"\"\n1,,\n";
+  const auto feed = OpenText(text, "missing_value: -7");
+  EXPECT_THAT(Copy(feed->Read(0).values), ElementsAre(-7, 2, 3, -7));
+  EXPECT_THAT(Copy(feed->Read(2).values), ElementsAre(-7, -7, -7, -7));
+  EXPECT_EQ(feed->samples(), 4);
+  EXPECT_THAT(ErrorOf(text), HasSubstr("write `missing_value`"));
+  EXPECT_THAT(ErrorOf("1,1,1\n,1,1\n", "missing_value: 0"),
+              HasSubstr("line 2, column 1: the cell is empty"));
+  EXPECT_THAT(ErrorOf("1,1,1\n1,1\n", "missing_value: 0"),
+              HasSubstr("line 2: it has 2 cells"));
 }
 
 TEST_P(CsvTest, ReadsLinesWithoutLabels) {

@@ -108,7 +108,8 @@ class FeedFixture : public ::testing::TestWithParam<int64_t> {
                        " neuralnet { layer { name: 'data' type: " + type +
                        "\nstore_conf { " + store_conf + " } } }",
                    "job.conf"));
-    return Feed::Open(job, job.proto().neuralnet().layer(0), GetParam());
+    return Feed::Open(job, job.proto().neuralnet().layer(0),
+                      {.memory_limit = GetParam()});
   }
 
   // `layers` start on line 2 of the job.
@@ -119,7 +120,8 @@ class FeedFixture : public ::testing::TestWithParam<int64_t> {
 
   std::unique_ptr<Feed> OpenLayer(const std::string& layers, int index = 0) {
     const Job& job = JobOf(layers);
-    return Feed::Open(job, job.proto().neuralnet().layer(index), GetParam());
+    return Feed::Open(job, job.proto().neuralnet().layer(index),
+                      {.memory_limit = GetParam()});
   }
 
   static std::string Contents(const std::string& path) {

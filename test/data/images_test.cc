@@ -266,7 +266,7 @@ TEST_P(ImagesTest, ReadsAMeanOfEitherKind) {
   Write("mean", blob.SerializeAsString());
   EXPECT_THAT(MeanError("mean", {2, 1, 1}), HasSubstr("\"binaryproto\""));
   Write("mean", Entry(FloatRecord(0, {3, 4})));
-  EXPECT_THAT(MeanError("mean", {2, 1, 1}), HasSubstr("it is a kvfile"));
+  EXPECT_THAT(Mean("mean", {2, 1, 1}), ElementsAre(3, 4));  // As -mean writes.
   Write("mean", FloatRecord(0, {3, INFINITY}));
   EXPECT_THAT(MeanError("mean", {2, 1, 1}), HasSubstr("value 2 of the"));
 }

@@ -79,6 +79,31 @@ ConvolutionShape FastConvolution(Case& c) {
           true};
 }
 
+// With weights large enough that threads share them by Winograd's points.
+ConvolutionShape WideConvolution(Case& c) {
+  const int64_t kernel = c.Chance() ? 3 : 5;
+  const auto axis = [&] {
+    return WindowAxis{c.Int(7, 17), kernel, 1, c.Int(1, kernel / 2 + 1)};
+  };
+  const int64_t least = kernel == 3 ? 95 : 71;
+  return {{c.Int(2, 4), c.Int(least, least + 20), axis(), axis()},
+          c.Int(least, least + 20),
+          true};
+}
+
+// The same with tiles for two rounds, of which the second is short.
+ConvolutionShape WideConvolutionInRounds(Case& c) {
+  return {{3, 16, {c.Int(45, 48), 3, 1, 1}, {c.Int(45, 48), 3, 1, 1}},
+          c.Int(560, 570),
+          true};
+}
+
+ConvolutionShape PointwiseConvolution(Case& c) {
+  return {{c.Int(1, 6), 16 * c.Int(1, 6), {c.Int(1, 12)}, {c.Int(1, 12)}},
+          16 * c.Int(1, 9),
+          c.Chance()};
+}
+
 template <ConvolutionShape (*kShape)(Case&)>
 Operation ConvolutionCase(Case& c) {
   const auto [w, filters, fast] = kShape(c);
@@ -509,6 +534,13 @@ std::vector<Generator> Generators() {
       {"ConvolutionGradient", 80, ConvolutionGradientCase<AnyConvolution>},
       {"FastConvolution", 40, ConvolutionCase<FastConvolution>},
       {"FastConvolutionGradient", 40, ConvolutionGradientCase<FastConvolution>},
+      {"WideConvolution", 3, ConvolutionCase<WideConvolution>},
+      {"WideConvolutionGradient", 6, ConvolutionGradientCase<WideConvolution>},
+      {"ConvolutionGradientInRounds", 1,
+       ConvolutionGradientCase<WideConvolutionInRounds>},
+      {"PointwiseConvolution", 15, ConvolutionCase<PointwiseConvolution>},
+      {"PointwiseConvolutionGradient", 15,
+       ConvolutionGradientCase<PointwiseConvolution>},
       {"Pool", 60, PoolCase},
       {"PoolGradient", 60, PoolGradientCase},
       {"Lrn", 30, LrnCase},

@@ -1,7 +1,10 @@
 // Holds the operations of every GPU to the reference.
 
+#include <array>
 #include <cmath>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "device/generators.h"
 #include "device/gpu_test.h"
@@ -160,6 +163,135 @@ TEST_F(GpuOperationTest, TreatsBadIndicesAsTheReferenceDoes) {
 TEST_F(GpuOperationTest, AddsUpTheMetricOfALargeBatch) {
   c_.state.samples = 4321;
   ExpectReference(SumSquares{5000, 3, c_.Floats(15000), c_.Doubles({1})});
+}
+
+// The generators' shapes are mostly too small to be given to cuBLAS and cuDNN.
+class GpuLibraryTest : public GpuOperationTest {
+ protected:
+  void ExpectAtEachPrecision(const Operation& operation) {
+    constexpr int kReplays = 3;
+    const auto wanted = c_.Run(operation, *MakeReferenceDevice(), kReplays);
+    for (const auto& [precision, tolerance] :
+         {std::pair(Precision::kFloat32, 1e-4),
+          std::pair(Precision::kTf32, 1e-2),
+          std::pair(Precision::kBfloat16, 5e-2)}) {
+      std::unique_ptr<Gpu> gpu;
+      try {
+        gpu = Open(0, precision);
+      } catch (const InputError& error) {
+        GTEST_SKIP() << error.what();
+      }
+      EXPECT_TRUE(Close(c_.Run(operation, *gpu, kReplays), wanted, tolerance));
+    }
+  }
+
+  Tensor Small(int64_t count) { return c_.Floats(count, -0.1F, 0.1F); }
+
+  static constexpr int64_t kRows = 330, kDepth = 321, kColumns = 324;
+};
+
+TEST_F(GpuLibraryTest, MultipliesLargeMatrices) {
+  for (const bool transposed : {false, true}) {
+    c_ = OperationCase(1);
+    ExpectAtEachPrecision(Dense{kRows,
+                                kDepth,
+                                kColumns,
+                                transposed,
+                                c_.Floats(kRows * kDepth),
+                                Small(kDepth * kColumns),
+                                c_.Floats(kColumns),
+                                c_.Result(kRows * kColumns),
+                                {.activation = Activation::Tanh()}});
+  }
+}
+
+TEST_F(GpuLibraryTest, StoresOrAppliesLargeGradients) {
+  constexpr int64_t kCount = kRows * kColumns;
+  OuterProduct op{kDepth, kRows, kColumns, Small(kDepth * kRows),
+                  c_.Floats(kDepth * kColumns)};
+  op.target = {.rate_scale = 2, .weights = c_.Floats(kCount)};
+  ExpectAtEachPrecision(op);
+  op.target.rule.momentum = 0.9F;
+  op.target.h = c_.Floats(kCount);
+  ExpectAtEachPrecision(op);
+  op.out = std::exchange(op.target, {}).weights;
+  ExpectAtEachPrecision(op);
+}
+
+TEST_F(GpuLibraryTest, ConvolvesManyChannels) {
+  constexpr int64_t kFilters = 132;
+  for (const Windows& w : {Windows{2, 130, {5, 3, 1, 1}, {6, 3, 1, 1}},
+                           Windows{3, 136, {7, 2, 3, 0}, {4, 1, 2, 2}}}) {
+    c_ = OperationCase(w.batch);
+    const int64_t in = w.batch * w.in_pixels() * w.channels;
+    const int64_t out = w.batch * w.out_pixels() * kFilters;
+    const int64_t count = kFilters * w.channels * w.area();
+    const Tensor x = c_.Floats(in);
+    const Tensor weights = Small(count);
+    const Tensor maps = c_.Floats(out);
+    const Tensor bias = c_.Floats(kFilters);
+    ExpectAtEachPrecision(
+        Convolution{w, kFilters, x, weights, bias, maps, c_.AnyEpilogue(out)});
+    ExpectAtEachPrecision(ConvolutionGradient{
+        w, kFilters, x, weights, maps, c_.Result(in), c_.Result(count), bias,
+        c_.AnyEpilogue(in), /*fast=*/true});
+  }
+}
+
+TEST_F(GpuLibraryTest, RunsLargeRecurrences) {
+  const Sequences s{Cell::kLstm, 520, 2, 256};
+  const int64_t count = s.rows() * s.units;
+  Recurrence op{s};
+  for (int gate = 0; gate < s.gates(); ++gate) {
+    op.trace.gates[gate] = c_.Floats(count, 0, 1);
+    op.weights[gate] = Small(s.units * s.units);
+  }
+  op.trace.previous = c_.Floats(count);
+  op.trace.inner = c_.Floats(count);
+  op.out = c_.Floats(count);
+  ExpectReference(op);
+  ExpectReference(RecurrenceGradient{s, op.weights, op.trace, op.out,
+                                     c_.Result(s.samples * s.units)});
+}
+
+// In a graph, a kernel may start before the one ahead of it has ended. These
+// read and write overlapping tensors, and share the scratch memory.
+TEST_F(GpuOperationTest, AGraphGivesTheBitsOfOneKernelAfterAnother) {
+  constexpr int64_t kSide = 128, kCount = kSide * kSide;
+  constexpr int kTensors = 15;  // Each begins in the middle of the one before.
+  std::vector<float> start((kTensors + 1) * kCount / 2);
+  for (float& value : start) value = c_.Real(-0.2F, 0.2F);
+  const auto gpu = Open();
+  std::vector<Kernel> kernels;
+  int64_t scratch_bytes = 0;
+  while (kernels.size() < 24) {
+    const auto any = [&] {
+      return Tensor{static_cast<int>(c_.Int(0, kTensors - 1))};
+    };
+    const Tensor a = any(), b = any(), out = any();
+    if (std::abs(a.id - out.id) < 2 || std::abs(b.id - out.id) < 2) continue;
+    const Epilogue squash{.activation = Activation::Tanh()};
+    const std::array<Operation, 4> choices{
+        Map{kCount, a, out, {.addend = b}},
+        Dense{kSide, kSide, kSide, false, a, b, {}, out, squash},
+        Convolution{
+            {1, 32, {16, 3, 1, 1}, {32, 3, 1, 1}}, 32, a, b, {}, out, squash},
+        SumRows{kCount / 2, 2, a, out}};
+    kernels.push_back(gpu->Prepare(choices[c_.Int(0, 3)]));
+    scratch_bytes = std::max(scratch_bytes, kernels.back().scratch_bytes);
+  }
+  const Buffer scratch = gpu->Allocate(scratch_bytes);
+  const Buffer arena = Put(*gpu, start);
+  std::vector<void*> addresses(kTensors);
+  for (int i = 0; i < kTensors; ++i) addresses[i] = As(arena) + i * kCount / 2;
+  const Replay replay = gpu->Record(kernels, addresses, scratch.get());
+  replay({});
+  const std::vector<float> wanted = Get(*gpu, arena, start.size());
+  for (int round = 0; round < 3; ++round) {
+    gpu->Upload(start.data(), std::ssize(start) * sizeof(float), arena.get());
+    replay({});
+    EXPECT_TRUE(Get(*gpu, arena, start.size()) == wanted);
+  }
 }
 
 TEST_F(GpuOperationTest, DescendsAtEachReplaysRate) {

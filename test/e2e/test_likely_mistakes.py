@@ -16,7 +16,6 @@ neuralnet {
   layer { name: "loss" type: kEuclideanLoss srclayers: ["fc", "y"] }
 }
 """
-OWN_FILE = "their own file and input layer, with has_label: false"
 
 
 class LikelyMistakesTest(SingaTest):
@@ -57,10 +56,10 @@ class LikelyMistakesTest(SingaTest):
     def test_regression_from_one_file(self):
         self.write_regression()
         self.edit_job('["fc", "y"]', '["fc", "x"]')
-        self.refuse("", says=["job.conf:11", OWN_FILE])
+        self.refuse("", says=["job.conf:11", "label_type: kRealValue"])
         self.edit_job("has_label: false shape: 2", "shape: 2")
         self.write("x.csv", "0.5,1,2\n")
-        self.refuse("", says=["x.csv", "0.5", OWN_FILE])
+        self.refuse("", says=["x.csv", "0.5", "label_type: kRealValue"])
 
     def test_a_header_that_puts_the_label_last(self):
         self.write_regression()

@@ -127,6 +127,7 @@ TEST(NodeMapTest, EveryMemberHasANodeOfItsOwnInItsRank) {
     for (int rank = 0; rank < topology.processes(); ++rank) {
       claim(NodeMap::Main(rank), rank);
       claim(nodes.Monitor(rank), rank);
+      claim(nodes.Archive(rank), rank);
       std::set<NodeId> replicas;
       for (const MemberId worker : nodes.WorkersOf(rank)) {
         EXPECT_EQ(worker.group * topology.workers_per_group + worker.index,

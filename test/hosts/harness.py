@@ -7,10 +7,13 @@ import shutil
 import signal
 import subprocess
 import threading
+import unittest
 from pathlib import Path
 
 from e2e.harness import SINGA, TIME_LIMIT_S, write_job
 from layouts.harness import ENDLESS, LayoutTest, merge_clusters
+
+from hosts.network import LAUNCHER, Host, make_network
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 HEADER = "JOB ID    |NUM PROCS  \n----------|-----------\n"
@@ -115,3 +118,30 @@ class ScriptTest(LayoutTest):
                 self.assertTrue(select.select([handle], [], [], TIME_LIMIT_S)[0])
 
         return await_end
+
+
+@unittest.skipUnless("SINGA_TEST_ISOLATED" in os.environ, "needs hosts.isolated")
+class NetworkTest(ScriptTest):
+    """Three hosts that share no disk, with ZooKeeper beside the launcher."""
+
+    def setUp(self):
+        super().setUp()
+        make_network(self.scratch, self.addCleanup)
+        self.start_zookeeper(f"{LAUNCHER}:2181")
+        self.hosts = [self.make_host(number) for number in (1, 2, 3)]
+        self.addresses = [host.address for host in self.hosts]
+        (self.home / "conf/hostfile").write_text("\r\n".join(self.addresses))
+        self.folder = self.hosts[0].disk  # Where results are looked for.
+
+    def make_host(self, number):
+        disk = self.scratch / f"disk{number}"
+        install(disk)
+        shutil.copy(self.home / "conf/singa.conf", disk / "conf")
+        (disk / "tmp").mkdir()
+        sanitizers = [name for name in os.environ if name.endswith("SAN_OPTIONS")]
+        (disk / "conf/profile").write_text(
+            f"export TMPDIR='{disk}/tmp'\n"
+            + "".join(f'export {name}="{os.environ[name]}"\n' for name in sanitizers)
+        )
+        config = self.scratch / "sshd_config"
+        return Host(number, disk, self.home, config, self.addCleanup)

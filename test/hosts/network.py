@@ -3,7 +3,9 @@
 Only for use under hosts.isolated, since it mounts over /etc/passwd.
 """
 
+import contextlib
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -92,6 +94,18 @@ class Host:
     def cut_off(self):
         """Packets vanish, and neither side is told."""
         run("ip", "link", "set", self.link, "nomaster")
+
+    def plug_in(self):
+        run("ip", "link", "set", self.link, "master", "lan")
+
+    def outer_pid(self, pid):
+        """The launcher's number for a rank with this pid on the host, or None."""
+        for outer in self.singa_pids():
+            with contextlib.suppress(OSError):
+                status = Path(f"/proc/{outer}/status").read_text()
+                if re.search(rf"NSpid:.*\t{pid}\n", status):
+                    return outer
+        return None
 
     def singa_pids(self):
         """As the launcher numbers them."""

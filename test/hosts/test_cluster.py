@@ -1,16 +1,17 @@
 """bin/singa-run.sh over ssh and ZooKeeper, on three hosts that share no disk."""
 
+import contextlib
 import os
 import re
-import shutil
 import signal
-import unittest
+import time
+from pathlib import Path
 
 from e2e.formats import read_group_steps
-from layouts.harness import cluster
+from e2e.harness import FOREVER
+from layouts.harness import Follower, cluster
 
-from hosts.harness import HEADER, ScriptTest, install
-from hosts.network import LAUNCHER, Host, make_network
+from hosts.harness import HEADER, NetworkTest
 
 SYNCHRONOUS = cluster(nworkers_per_group=3, nservers_per_group=3)
 # Ranks 0 and 1 have a group each, and rank 2 the servers.
@@ -22,30 +23,7 @@ DOWNPOUR = cluster(
 )
 
 
-@unittest.skipUnless("SINGA_TEST_ISOLATED" in os.environ, "needs hosts.isolated")
-class ClusterTest(ScriptTest):
-    def setUp(self):
-        super().setUp()
-        make_network(self.scratch, self.addCleanup)
-        self.start_zookeeper(f"{LAUNCHER}:2181")
-        self.hosts = [self.make_host(number) for number in (1, 2, 3)]
-        self.addresses = [host.address for host in self.hosts]
-        (self.home / "conf/hostfile").write_text("\r\n".join(self.addresses))
-        self.folder = self.hosts[0].disk  # Where results are looked for.
-
-    def make_host(self, number):
-        disk = self.scratch / f"disk{number}"
-        install(disk)
-        shutil.copy(self.home / "conf/singa.conf", disk / "conf")
-        (disk / "tmp").mkdir()
-        sanitizers = [name for name in os.environ if name.endswith("SAN_OPTIONS")]
-        (disk / "conf/profile").write_text(
-            f"export TMPDIR='{disk}/tmp'\n"
-            + "".join(f'export {name}="{os.environ[name]}"\n' for name in sanitizers)
-        )
-        config = self.scratch / "sshd_config"
-        return Host(number, disk, self.home, config, self.addCleanup)
-
+class ClusterTest(NetworkTest):
     def watch_ranks(self):
         pids = [pid for host in self.hosts for pid in host.singa_pids()]
         self.assertEqual(len(pids), 3)
@@ -60,8 +38,9 @@ class ClusterTest(ScriptTest):
         _, log = self.singa_run(SYNCHRONOUS, "-resume")
         self.assertIn("Resuming at step 8", log)
 
-        for disk in (self.home, self.hosts[1].disk, self.hosts[2].disk):
-            self.assertFalse((disk / "ws").exists())
+        self.assertFalse((self.home / "ws").exists())
+        copy = self.checkpoint(24, self.hosts[1].disk / "ws")
+        self.assertEqual(copy.read_bytes(), self.checkpoint(24).read_bytes())
         self.run_job(cluster(workspace='"one"'))
         self.assert_records_close(self.metrics(), self.metrics("one"))
         self.assert_checkpoints_close(self.checkpoint(24), self.checkpoint(24, "one"))
@@ -76,6 +55,22 @@ class ClusterTest(ScriptTest):
         self.assertEqual(read_group_steps(self.checkpoint(120)), [120, 120])
         tests = self.reports("test")[0]
         self.assertLess(tests[-1]["loss"], tests[0]["loss"] / 2)
+
+    def test_a_group_rejoins_although_its_rank_holds_the_only_copies(self):
+        job = f"{FOREVER} checkpoint_freq: 5 keep_checkpoints: 2"
+        process = self.start_script(
+            *self.run_arguments(job + cluster(nworker_groups=2))
+        )
+        follower = Follower(self, process)
+        follower.until("checkpoint to .*step20")
+        os.kill(self.hosts[1].outer_pid(follower.pids[1]), signal.SIGKILL)
+        follower.until("the other groups go on")
+        follower.until(r"Worker \(group = 1")
+        follower.until("group 1, staleness")
+        process.terminate()
+        self.assertNotIn("Resuming", follower.finish(128 + signal.SIGTERM))
+        copies = self.saved_steps(self.hosts[1].disk / "ws")
+        self.assertEqual(copies[-1], self.saved_steps()[-1])
 
     def test_the_console_lists_and_kills_the_job(self):
         process, job_id = self.start_endless(DOWNPOUR)
@@ -99,7 +94,9 @@ class ClusterTest(ScriptTest):
         await_end()
 
     def test_a_host_that_is_cut_off_is_named(self):
-        process, _ = self.start_endless(SYNCHRONOUS + cluster(timeout_s=8))
+        process, _ = self.start_endless(
+            SYNCHRONOUS + cluster(timeout_s=8, max_restarts=0)
+        )
         await_end = self.watch_ranks()
         self.hosts[2].cut_off()
         log = self.finish(process, 1)
@@ -115,3 +112,70 @@ class ClusterTest(ScriptTest):
         self.assertRegex(log, r"rank 2 on 10\.0\.0\.3(: ssh failed|, which did not)")
         self.assertEqual(self.hosts[0].singa_pids(), [])
         self.assertEqual(self.console("list"), HEADER)
+
+    def follow(self, job):
+        quiet = f"{job} {FOREVER} disp_freq: 10 validate_freq: 0 test_freq: 0"
+        follower = Follower(self, self.start_script(*self.run_arguments(quiet)))
+        follower.until("checkpoint to .*step20")
+        return follower
+
+    def test_the_job_survives_the_host_of_rank_0(self):
+        follower = self.follow(SYNCHRONOUS + cluster(timeout_s=4, max_restarts=20))
+        self.hosts[0].cut_off()
+        follower.until("10.0.0.1 does not answer, so rank 0 moves to")
+        resumed = re.search(r"step (\d+)", follower.until("Resuming at step"))
+        self.assertGreaterEqual(int(resumed[1]), 20)
+        follower.until("Train @ step")
+        follower.process.terminate()
+        follower.finish(128 + signal.SIGTERM)
+
+    def test_the_groups_of_one_host_use_one_restart(self):
+        follower = self.follow(cluster(nworker_groups=6, timeout_s=4, max_restarts=20))
+        self.hosts[2].cut_off()
+        for _ in range(2):
+            follower.until("10.0.0.3 does not answer, so rank [25] moves to")
+        follower.until("group [25], staleness")
+        follower.process.terminate()
+        log = follower.finish(128 + signal.SIGTERM)
+        counts = re.findall(r"rank [25] on 10.0.0.3.*Restart (\d+) of", log)
+        self.assertEqual(counts, counts[:1] * 2, log)
+
+    def test_a_signal_saves_while_the_holder_of_copies_is_away(self):
+        follower = self.follow(cluster(nworker_groups=2, timeout_s=4))
+        follower.until("Train @ step")
+        self.hosts[1].cut_off()
+        follower.until("the other groups go on")
+        follower.process.terminate()
+        log = follower.finish(128 + signal.SIGTERM)
+        self.assertIn("Stopped by a signal", log)
+        self.assertIn("checkpoint to", log.partition("the other groups go on")[2])
+
+    def test_zookeeper_and_the_network_may_be_away_for_a_moment(self):
+        follower = self.follow(SYNCHRONOUS + " checkpoint_freq: 20")
+        self.script("zk-service.sh", "stop")
+        self.hosts[1].cut_off()
+        time.sleep(1)
+        self.hosts[1].plug_in()
+        self.script("zk-service.sh", "start")
+        follower.catch_up()
+        follower.until("checkpoint to")
+        follower.process.terminate()
+        self.assertNotIn("Restart", follower.finish(128 + signal.SIGTERM))
+
+    def test_the_key_is_on_no_command_line_and_in_no_log(self):
+        keys = []
+        for _ in range(2):
+            follower = self.follow(SYNCHRONOUS)
+            ranks = [pid for host in self.hosts for pid in host.singa_pids()]
+            texts = [Path(f"/proc/{pid}/environ").read_bytes() for pid in ranks]
+            (key,) = {re.search(rb"SINGA_JOB_KEY=([^\0]{40,})", t)[1] for t in texts}
+            for file in Path("/proc").glob("[0-9]*/cmdline"):
+                with contextlib.suppress(OSError):
+                    self.assertNotIn(key, file.read_bytes())
+            follower.process.terminate()
+            log = follower.finish(128 + signal.SIGTERM) + follower.process.stdout.read()
+            self.assertNotIn(key.decode(), log)
+            for file in (self.scratch / "log").rglob("*"):
+                self.assertFalse(file.is_file() and key in file.read_bytes(), file)
+            keys.append(key)
+        self.assertNotEqual(*keys)

@@ -6,7 +6,8 @@ import signal
 import socket
 import subprocess
 
-from layouts.harness import SEPARATE_SERVERS, TWO_PROCESSES, cluster
+from e2e.harness import FOREVER
+from layouts.harness import SEPARATE_SERVERS, TWO_PROCESSES, Follower, cluster
 
 from hosts.harness import HEADER, ScriptTest
 
@@ -75,6 +76,8 @@ class RunTest(ScriptTest):
             (os.kill, signal.SIGINT),
             (os.killpg, signal.SIGHUP),
             (os.kill, signal.SIGTERM),
+            (os.kill, signal.SIGUSR1),
+            (os.killpg, signal.SIGUSR1),
         ]:
             process, _ = self.start_endless(SEPARATE_SERVERS)
             send(process.pid, number)
@@ -91,10 +94,57 @@ class RunTest(ScriptTest):
         await_end()
 
     def test_a_killed_rank_is_named(self):
-        process, job_id = self.start_endless(TWO_PROCESSES)
+        process, job_id = self.start_endless(TWO_PROCESSES + cluster(max_restarts=0))
         os.kill(self.processes(job_id)[1][1], signal.SIGKILL)
         log = self.finish(process, 1)
         self.assertIn("rank 1 on localhost was killed by signal 9", log)
+
+    def follow(self, job):
+        process = self.start_script(*self.run_arguments(job + FOREVER))
+        follower = Follower(self, process)
+        follower.until("checkpoint to .*step10")
+        return follower
+
+    def test_even_a_job_of_one_process_is_restarted(self):
+        follower = self.follow(cluster(timeout_s=1, max_restarts=2))
+        for count, number in enumerate((signal.SIGKILL, signal.SIGSTOP), start=1):
+            follower.signal(0, number)
+            follower.until(f"was killed by signal 9. Restart {count} of 2")
+            follower.until("Resuming at step")
+            follower.until("Train @ step")
+        follower.signal(0, signal.SIGKILL)
+        self.assertIn("used 2 of its 2 restarts", follower.finish(1))
+        steps = self.saved_steps()[-1] + 3
+        self.run_job(f"train_steps: {steps}", "-resume")
+        self.assert_as_unbroken(steps)
+
+    def test_a_rank_that_a_signal_stops_is_not_restarted(self):
+        follower = self.follow(TWO_PROCESSES)
+        follower.signal(1, signal.SIGUSR1)
+        self.assertNotIn("Restart", follower.finish(128 + signal.SIGUSR1))
+
+    def test_a_host_whose_login_hangs_does_not_answer(self):
+        script = "source bin/singa-env.sh; source bin/singa-recovery.sh; timeout_s=1"
+        for body, status in (("exit 0", 0), ("exec sleep 1000", 128 + signal.SIGKILL)):
+            (self.home / "ssh").write_text(f"#!/bin/sh\n{body}\n")
+            (self.home / "ssh").chmod(0o755)
+            command = f'{script}; PATH="$PWD:$PATH"; answers node || exit'
+            run = subprocess.run(
+                ["bash", "-c", command], cwd=self.home, timeout=60, check=False
+            )
+            self.assertEqual(run.returncode, status)
+
+    def test_a_lost_group_rejoins(self):
+        follower = self.follow(cluster(nworker_groups=2, timeout_s=3))
+        first = follower.pids[0]
+        for number in (signal.SIGKILL, signal.SIGSTOP):
+            follower.signal(1, number)
+            follower.until("rank 1 on localhost .*the other groups go on")
+            follower.until("proc #1")
+            follower.until("group 1, staleness")
+        follower.process.terminate()
+        follower.finish(128 + signal.SIGTERM)
+        self.assertEqual(follower.pids[0], first)
 
 
 class HostfileTest(ScriptTest):

@@ -1,9 +1,11 @@
 """Ways to lay a job out, to follow its processes, and to compare its results."""
 
 import os
+import queue
 import re
 import signal
 import tempfile
+import threading
 from collections import defaultdict
 from pathlib import Path
 from unittest import mock
@@ -54,6 +56,7 @@ OVER_TCP = SEPARATE_SERVERS + cluster(transport="kTcp")
 # Each process has several workers, and two have no server.
 SIX_WORKERS = cluster(nworkers_per_group=6, nworkers_per_procs=2)
 DOWNPOUR = cluster(nworker_groups=2, nservers_per_group=2)
+HOGWILD = cluster(nworker_groups=2, nworkers_per_procs=2)
 
 BY_FEATURE = layers(more="partition_dim: 1")
 HYBRID = layers('name: "fc" partition_dim: 1', 'name: "loss" partition_dim: -1')
@@ -61,6 +64,58 @@ HYBRID = layers('name: "fc" partition_dim: 1', 'name: "loss" partition_dim: -1')
 
 def is_gone(pid):
     return not Path(f"/proc/{pid}").exists()
+
+
+class Follower:
+    """Reads a job's log as it comes, and knows which process has each rank."""
+
+    def __init__(self, test, process):
+        self.test, self.process = test, process
+        self.log = ""
+        self.pids, self.addresses = {}, {}  # By rank.
+        self.all_pids = []
+        self.lines = queue.Queue()
+        threading.Thread(target=self.read, daemon=True).start()
+
+    def read(self):
+        for line in self.process.stderr:
+            self.lines.put(line)
+        self.lines.put("")
+
+    def next_line(self):
+        """Empty at the end, which comes when every rank has ended."""
+        line = self.lines.get()
+        if not line:
+            self.lines.put(line)
+        self.log += line
+        if found := re.search(r"proc #(\d+) -> (\S+):\d+ \(pid = (\d+)", line):
+            self.addresses[int(found[1])] = found[2]
+            self.pids[int(found[1])] = int(found[3])
+            self.all_pids.append(int(found[3]))
+        return line
+
+    def catch_up(self):
+        while not self.lines.empty() and self.next_line():
+            pass
+
+    def until(self, pattern, or_end=False):
+        """Returns the next line that matches."""
+        while (line := self.next_line()) and not re.search(pattern, line):
+            pass
+        self.test.assertTrue(line or or_end, f"no {pattern} in\n{self.log[-3000:]}")
+        return line
+
+    def signal(self, rank, number):
+        """Returns the pid."""
+        os.kill(self.pids[rank], number)
+        return self.pids[rank]
+
+    def finish(self, status):
+        """Returns the whole log."""
+        while self.next_line():
+            pass
+        self.test.assertEqual(self.process.wait(), status, self.log[-5000:])
+        return self.log
 
 
 class LayoutTest(SingaTest):

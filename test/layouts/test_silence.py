@@ -20,7 +20,7 @@ from layouts.harness import (
 
 # Long enough for a process to be scheduled on a busy machine.
 TIMEOUT_S = 2
-IMPATIENT = cluster(timeout_s=TIMEOUT_S)
+IMPATIENT = cluster(timeout_s=TIMEOUT_S, max_restarts=0)
 
 
 class SilenceTest(LayoutTest):

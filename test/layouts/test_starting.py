@@ -234,14 +234,13 @@ class HandStartedTest(LayoutTest):
         self.assertFalse((other / "ws").exists())
         self.assert_as_unbroken(24, TWO_PROCESSES)
 
-    def test_checkpoints_on_another_ranks_host_are_not_passed_over(self):
+    def test_checkpoints_in_another_ranks_workspace_are_fetched(self):
         other = self.make_other_folder(train_seed=1)
-        self.run_job("train_steps: 8")
+        self.run_job(f"{TWO_PROCESSES} train_steps: 8")
         self.workspace.rename(other / "ws")
-        before = self.snapshot()
-        for error in self.errors_of(self.start_in_two_folders("-resume"), 2):
-            self.assertRegex(error, r"no checkpoint on rank 0 .*rank 1 .*-singa_rank 0")
-        self.assertEqual(self.snapshot(), before)
+        logs = [self.finish(rank, 0) for rank in self.start_in_two_folders("-resume")]
+        self.assertIn("Resuming at step 8", logs[0])
+        self.assert_as_unbroken(24, TWO_PROCESSES)
 
     def test_a_signal_during_the_start_ends_every_rank_alike(self):
         # Rank 1 meets the others, and then its log has no room for "proc #1".

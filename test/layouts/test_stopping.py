@@ -11,6 +11,7 @@ from e2e.harness import FOREVER, TIME_LIMIT_S, limit_file_size
 from layouts.harness import (
     DOWNPOUR,
     ENDLESS,
+    HOGWILD,
     SEPARATE_SERVERS,
     TWO_PROCESSES,
     TWO_WORKERS,
@@ -18,8 +19,6 @@ from layouts.harness import (
     cluster,
     is_gone,
 )
-
-HOGWILD = cluster(nworker_groups=2, nworkers_per_procs=2)
 
 
 class SignalTest(LayoutTest):
@@ -61,7 +60,8 @@ class SignalTest(LayoutTest):
 
     def test_a_killed_rank_is_named_and_the_job_resumes(self):
         for rank in range(3):
-            process, pids = self.start_training(SEPARATE_SERVERS + FOREVER, "-resume")
+            job = SEPARATE_SERVERS + cluster(max_restarts=0) + FOREVER
+            process, pids = self.start_training(job, "-resume")
             os.kill(pids[rank], signal.SIGKILL)
             error = self.only_error(self.finish(process, 1))
             self.assertRegex(error, rf"rank {rank} \(pid {pids[rank]}.*-resume")

@@ -20,12 +20,6 @@ namespace {
 using testing::FloatNear;
 using testing::Pointwise;
 
-std::string Head(const std::string& source) {
-  return LayerText("scores", "kInnerProduct", {source},
-                   "innerproduct_conf { num_output: 3 }") +
-         LayerText("loss", "kSoftmaxLoss", {"scores", "data"});
-}
-
 constexpr const char* kSameShape =
     "convolution_conf { num_filters: 4 kernel: 3 pad: 1 } ";
 

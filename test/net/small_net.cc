@@ -36,6 +36,12 @@ std::string LayerText(const std::string& name, const std::string& type,
   return text + " " + rest + " }\n";
 }
 
+std::string Head(const std::string& source) {
+  return LayerText("scores", "kInnerProduct", {source},
+                   "innerproduct_conf { num_output: 3 }") +
+         LayerText("loss", "kSoftmaxLoss", {"scores", "data"});
+}
+
 Job JobOf(const std::string& layers, const std::string& fields) {
   const std::string data =
       LayerText("data", "kRecordInput", {},

@@ -16,6 +16,9 @@ std::string LayerText(const std::string& name, const std::string& type,
                       const std::vector<std::string>& sources,
                       const std::string& rest = "");
 
+// A dense layer of three scores on `source`, and their loss.
+std::string Head(const std::string& source);
+
 // The job of `layers` after an input layer "data".
 Job JobOf(const std::string& layers,
           const std::string& fields = "fast_convolution: true");

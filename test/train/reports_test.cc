@@ -30,13 +30,14 @@ TEST(Report, SumsLossesAndPrefersAnAccuracyLayer) {
 
 TEST(MetricsFile, CutsLaterAndTornLinesAndKeepsFullPrecision) {
   ScratchDir dir;
-  const std::string path = dir.Write("metrics.jsonl",
-                                     "{\"step\":1,\"time\":100}\n"
-                                     "{\"step\":2,\"time\":900}\n"
-                                     "{\"step\":3,\"time\":901}");
-  EXPECT_TRUE(MetricsFile::Reaches(path, 2));
-  EXPECT_FALSE(MetricsFile::Reaches(path, 3));
-  MetricsFile(path, {2}, /*keep_final_test=*/true)
+  const std::string path =
+      dir.Write("metrics.jsonl",
+                "{\"step\":1,\"time\":100}\n"
+                "{\"step\":2,\"time\":900,\"phase\":\"test\"}\n"
+                "{\"step\":3,\"time\":901,\"phase\":\"test\"}");
+  EXPECT_TRUE(MetricsFile::HasTest(path, 2));
+  EXPECT_FALSE(MetricsFile::HasTest(path, 3));
+  MetricsFile(path, {2}, /*done=*/{kVal})
       .Append({kVal, 2, {{"loss", {Loss(0.1 + 0.2)}}}});
 
   std::vector<nlohmann::json> lines;

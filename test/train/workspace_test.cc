@@ -56,6 +56,30 @@ TEST_F(WorkspaceTest, HasOneWriter) {
               testing::HasSubstr("in use"));
 }
 
+TEST_F(WorkspaceTest, IsLockedAgainAfterItWasRemoved) {
+  fs::remove_all(dir_.Path());
+  workspace_.Reclaim();
+  EXPECT_THAT(InputErrorOf([&] { Workspace(job_).Lock(); }),
+              testing::HasSubstr("in use"));
+}
+
+TEST_F(WorkspaceTest, OneThatWasMissingGoesToTheFirstRunThatMakesIt) {
+  const Job job = Job::Parse(
+      "cluster { workspace: '" + dir_.Path("new") + "' }", "job.conf");
+  Workspace late(job);
+  late.Lock();
+  const auto create_late = [&] { late.Create(); };
+  {
+    Workspace early(job);
+    early.Lock();
+    early.Create();
+    EXPECT_THAT(InputErrorOf(create_late), testing::HasSubstr("in use"));
+    dir_.Write("new/checkpoint/step5.safetensors", "x");
+  }
+  // It has looked for checkpoints too soon to resume from that one.
+  EXPECT_THAT(InputErrorOf(create_late), testing::HasSubstr("in use"));
+}
+
 TEST_F(WorkspaceTest, AMissingOldStyleNameStandsForOurs) {
   const std::string old_name = dir_.Path("checkpoint/step6-worker0");
   EXPECT_EQ(ResolveCheckpointName(old_name), old_name);

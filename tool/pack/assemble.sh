@@ -76,8 +76,11 @@ link_openblas() {
 }
 
 copy_scripts() {
-  cp -r --parents bench/*.py test/check_reference.py test/e2e/{__init__,formats}.py \
-    test/reference "$stage"
+  cp -r --parents bench/*.py test/check_reference.py test/reference \
+    test/{e2e,gpus,layouts,models,mpi}/__init__.py test/mpi/mpirun.py \
+    test/e2e/{formats,harness}.py \
+    test/gpus/test_one_gpu.py test/layouts/{asynchronous,harness,ledger}.py \
+    test/models/{harness,nets,oracle}.py "$stage"
   cp tool/pack/{README.md,check.sh} "$stage"
   cp tool/pack/nvidia_folders.py "$stage/libexec/"
 }

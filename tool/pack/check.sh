@@ -41,12 +41,25 @@ find_gpu() (
     timeout 5m "$folder/singa" -conf job.conf -check -override 'gpu: 0' >/dev/null
 )
 
+# Usage: has_python TITLE
+has_python() {
+  "$python" -c 'import sys; sys.exit(sys.version_info < (3, 10))' 2>/dev/null && return
+  skip "$1" "$python is not Python 3.10 or newer; name one in TORCH_PYTHON"
+  return 1
+}
+
 check_reference() {
   local title="reference cases on the $1"
-  if "$python" -c 'import sys; sys.exit(sys.version_info < (3, 10))' 2>/dev/null; then
+  if has_python "$title"; then
     run "$title" "$python" "$folder/test/check_reference.py" "$folder/singa" --layouts "$2"
-  else
-    skip "$title" "$python is not Python 3.10 or newer; name one in TORCH_PYTHON"
+  fi
+}
+
+check_layouts() {
+  local title="layouts on one GPU"
+  if has_python "$title"; then
+    run "$title" env SINGA="$folder/singa" PYTHONPATH="$folder/test" \
+      "$python" -m unittest gpus.test_one_gpu
   fi
 }
 
@@ -77,6 +90,7 @@ if ((search != 2)); then
   record "starting GPU 0" "$search"
   run "conformance suite" "$folder/device_test" --gtest_brief=1
   check_reference GPU gpu
+  check_layouts
   check_transfer
   compare_speed "$@"
 else

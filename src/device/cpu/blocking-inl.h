@@ -26,26 +26,17 @@ inline Pieces TaskShares(int64_t count, int64_t cuts, int64_t unit,
   return {count, std::min(RoundUp(CeilDiv(count, wanted), unit), most)};
 }
 
-// A lower bound on the Prefetcher steps that a Product takes.
-inline int64_t PrefetchSteps(const Product& product) {
-  return CeilDiv(product.depth, kPrefetchDepth) *
-         std::max<int64_t>(product.columns / kPanelColumns, 1) *
-         std::max<int64_t>(product.rows / kTileRows, 1);
-}
-
 // A task is a block of c.
 class Blocking {
  public:
   static constexpr int64_t kMostRows = 16 * kTileRows;
-  // One packed block of b, which stays in the second-level cache.
-  static constexpr int64_t kBlockFloats = 32768;
 
   Blocking(int64_t row_count, int64_t depth_count, int64_t column_count,
            int64_t most_columns, const ThreadPool& pool)
       : columns(Pieces::Even(column_count, most_columns, kPanelColumns)),
         depth(Pieces::Even(
             depth_count,
-            std::clamp<int64_t>(kBlockFloats / columns.step, 128, 512))),
+            std::clamp<int64_t>(BlockFloats() / columns.step, 128, 512))),
         rows(TaskShares(row_count, columns.size(), kTileRows, kMostRows,
                         pool)) {}
 

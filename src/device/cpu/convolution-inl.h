@@ -20,6 +20,12 @@ namespace singa::cpu::HWY_NAMESPACE {
 Kernel PrepareDirect(const Convolution& op, ThreadPool& pool);
 Kernel PrepareDirect(const ConvolutionGradient& op, ThreadPool& pool);
 
+// pointwise_convolution.cc: for a pass that gives a pixel `results` values.
+bool IsPointwise(const Windows& w, int64_t results);
+Kernel PreparePointwise(const Convolution& op, ThreadPool& pool);
+Kernel PreparePointwiseInputGradient(const ConvolutionGradient& op,
+                                     ThreadPool& pool);
+
 // winograd_convolution.cc: stride 1, and square tiles of `tile` outputs from
 // square kernels, for (tile, kernel) = (2, 3), (4, 3) or (4, 5).
 Kernel PrepareWinograd(const Convolution& op, int tile, ThreadPool& pool);

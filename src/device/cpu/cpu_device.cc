@@ -4,13 +4,14 @@
 #include <hwy/targets.h>
 
 #include "base/thread_pool.h"
+#include "device/cpu/chain.h"
 #include "device/cpu/kernels.h"
 #include "tensor/host_device.h"
 
 namespace singa {
 namespace {
 
-class CpuDevice final : public HostDevice {
+class CpuDevice final : public HostDevice, public ChainRunner {
  public:
   explicit CpuDevice(int threads) : pool_(threads) {}
 
@@ -22,6 +23,10 @@ class CpuDevice final : public HostDevice {
   Kernel Prepare(const Operation& operation) override {
     return std::visit(
         [this](const auto& op) { return cpu::Prepare(op, pool_); }, operation);
+  }
+
+  Kernel PrepareChain(const Chain& chain) override {
+    return cpu::Prepare(chain, pool_);
   }
 
  private:

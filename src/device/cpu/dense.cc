@@ -119,7 +119,7 @@ class ColumnPerOutput {
       : op_(op),
         pool_(pool),
         samples_(Pieces::Even(op.rows, kMostSamples, kTileRows)),
-        depth_(Pieces::Even(op.depth, kPanelDepth)),
+        depth_(Pieces::Even(op.depth, PanelDepth())),
         outputs_(TaskShares(op.columns, samples_.size(), kPanelColumns,
                             kMostOutputs, pool)),
         scratch_(pool),

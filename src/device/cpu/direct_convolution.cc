@@ -309,17 +309,21 @@ class DirectInputGradient {
 }  // namespace
 
 Kernel PrepareDirect(const Convolution& op, ThreadPool& pool) {
-  return KernelOf(DirectForward(op, pool));
+  return IsPointwise(op.windows, op.filters)
+             ? PreparePointwise(op, pool)
+             : KernelOf(DirectForward(op, pool));
 }
 
 Kernel PrepareDirect(const ConvolutionGradient& op, ThreadPool& pool) {
   const DirectFilterGradient filters(op, pool);
   if (!op.out) return KernelOf(filters);
-  const DirectInputGradient input(op, pool);
-  return {std::max(filters.scratch_bytes(), input.scratch_bytes()),
+  const Kernel input = IsPointwise(op.windows, op.windows.channels)
+                           ? PreparePointwiseInputGradient(op, pool)
+                           : KernelOf(DirectInputGradient(op, pool));
+  return {std::max(filters.scratch_bytes(), input.scratch_bytes),
           [filters, input](const Frame& frame) {
             filters.Run(frame);
-            input.Run(frame);
+            input.run(frame);
           }};
 }
 

@@ -53,7 +53,7 @@ class OuterProductKernel {
 
   // So that a batch of usual size is one block deep.
   static int64_t MostColumns(int64_t batch) {
-    return std::clamp<int64_t>(Blocking::kBlockFloats / batch, 128, 512);
+    return std::clamp<int64_t>(BlockFloats() / batch, 128, 512);
   }
 
   [[nodiscard]] int64_t SliverFloats() const {

@@ -58,8 +58,8 @@ void MaxRow(const Windows w, const float* image, Range ys, float* out,
     const Range xs = CellsOf(w.x, j);
     ForEachGroup(w.channels, [=](int64_t c, auto count) {
       constexpr int kCount = decltype(count)::value;
-      std::array<Vec, kCount> best;
-      std::array<hn::Vec<Ints>, kCount> where;
+      std::array<Vec, kCount> best{};
+      std::array<hn::Vec<Ints>, kCount> where{};
       SINGA_UNROLL
       for (int v = 0; v < kCount; ++v) {
         best[v] = Splat(-INFINITY);
@@ -97,7 +97,7 @@ HWY_INLINE void SumPixels(Range ys, Range xs, int64_t width, int64_t channels,
                           Vec factor, float* out, const Term& term) {
   ForEachGroup(channels, [=](int64_t c, auto count) {
     constexpr int kCount = decltype(count)::value;
-    std::array<Vec, kCount> sums{};
+    std::array<Vec, kCount> sums = ManyZeros<kCount>();
     for (int64_t y = ys.begin; y < ys.end; ++y) {
       for (int64_t x = xs.begin; x < xs.end; ++x) {
         SINGA_UNROLL

@@ -9,6 +9,7 @@
 
 #include <cstdint>
 
+#include "device/cpu/caches.h"
 #include "device/cpu/matrix-inl.h"
 #include "device/cpu/prefetcher.h"
 
@@ -19,8 +20,11 @@ namespace singa::cpu::HWY_NAMESPACE {
 inline constexpr bool kManyRegisters =
     HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64;
 inline constexpr int64_t kPanelColumns = (kManyRegisters ? 4 : 2) * kLanes;
-// The depth at which a panel stays in the first-level cache.
-inline constexpr int64_t kPanelDepth = kManyRegisters ? 128 : 256;
+// The depth at which a panel stays in the first-level cache, unless a tile
+// would then load and store its sums too often.
+inline int64_t PanelDepth() {
+  return std::max<int64_t>(PanelFloats() / kPanelColumns, 128);
+}
 // Rows in a tile of a full panel.
 inline constexpr int64_t kTileRows = 6;
 // The depth that a tile covers between two Prefetcher steps.
@@ -58,10 +62,10 @@ struct Axis {
   const int32_t* table = nullptr;
 };
 
-// c = start + a * b. Values of `a` are broadcast one at a time, so it may have
-// any layout, such as the overlapping windows of an image. Rows of b, start
-// and c are accessed in whole vectors, past `columns` if need be. Each value is
-// summed in depth order.
+// c = start + a * b. Values of `a` are broadcast one at a time, so it may be
+// row-major, column-major or, with tables for both axes, anything, such as the
+// overlapping windows of an image. Rows of b, start and c are accessed in whole
+// vectors, past `columns` if need be. Each value is summed in depth order.
 struct Product {
   int64_t rows = 0, depth = 0, columns = 0;
   const float* a = nullptr;
@@ -73,6 +77,21 @@ struct Product {
 };
 
 void Multiply(const Product& product);
+
+// A lower bound on the Prefetcher steps that a Product takes.
+inline int64_t PrefetchSteps(const Product& product) {
+  return CeilDiv(product.depth, kPrefetchDepth) *
+         std::max<int64_t>(product.columns / kPanelColumns, 1) *
+         std::max<int64_t>(product.rows / kTileRows, 1);
+}
+
+// Fetches a packed b, and what follows it, a panel before it is needed.
+inline Prefetcher PanelAhead(const Product& product) {
+  return {Prefetcher::Use::kRead,
+          {product.b.data + product.depth * kPanelColumns,
+           product.depth * RoundUp(product.columns, kLanes)},
+          PrefetchSteps(product)};
+}
 
 }  // namespace singa::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

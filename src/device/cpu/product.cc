@@ -8,94 +8,158 @@ HWY_BEFORE_NAMESPACE();
 namespace singa::cpu::HWY_NAMESPACE {
 namespace {
 
-// How a tile walks the depth.
-enum class Walk { kStride, kStrideAndPrefetch, kTable };
+// How the entries of `a` follow each other in memory.
+enum class Walk { kAlongDepth, kAlongRows, kTable };
 
 // Limited by vector registers for sums, and to 8 by the pointers to rows.
 constexpr int MostRows(int vectors) {
-  if (vectors == 1) return 8;
+  if (vectors <= (kManyRegisters ? 2 : 1)) return 8;
   return vectors == 3 && !kManyRegisters ? 4 : kTileRows;
 }
 
+// Hides how an offset moves. The compiler would otherwise keep a pointer for
+// each of its uses, and run out of registers.
+HWY_INLINE void Hide(auto& value) { asm("" : "+r"(value)); }
+
 template <int kRows, int kVectors>
 struct Tile {
-  // Adds the outer product of a's column at `offset` and a row of b.
-  HWY_INLINE void Add(int64_t offset, const float* b) {
-    std::array<Vec, kVectors> right;
+  HWY_INLINE void Load(const float* start, int64_t stride) {
+    SINGA_UNROLL
+    for (int r = 0; r < kRows; ++r, start += stride) {
+      Hide(start);
+      SINGA_UNROLL
+      for (int v = 0; v < kVectors; ++v)
+        sums[r][v] = LoadVec(start + v * kLanes);
+    }
+  }
+
+  HWY_INLINE void Clear() {
+    SINGA_UNROLL
+    for (int i = 0; i < kRows * kVectors; ++i)
+      sums[i / kVectors][i % kVectors] = Zeros();
+  }
+
+  // Adds the outer product of left(r) and a row of b.
+  HWY_INLINE void Add(const auto& left, const float* b) {
+    std::array<Vec, kVectors> right{};
     SINGA_UNROLL
     for (int v = 0; v < kVectors; ++v) right[v] = LoadVec(b + v * kLanes);
     SINGA_UNROLL
     for (int r = 0; r < kRows; ++r) {
-      const Vec left = Splat(a[r][offset]);
+      const Vec value = Splat(left(r));
       SINGA_UNROLL
       for (int v = 0; v < kVectors; ++v)
-        sums[r][v] = hn::MulAdd(left, right[v], sums[r][v]);
+        sums[r][v] = hn::MulAdd(value, right[v], sums[r][v]);
     }
   }
 
-  std::array<const float*, kRows> a;
+  HWY_INLINE void Store(float* c, int64_t stride) const {
+    SINGA_UNROLL
+    for (int r = 0; r < kRows; ++r, c += stride) {
+      Hide(c);
+      SINGA_UNROLL
+      for (int v = 0; v < kVectors; ++v) StoreVec(sums[r][v], c + v * kLanes);
+    }
+  }
+
   std::array<std::array<Vec, kVectors>, kRows> sums;
 };
+
+// Calls add(count) for runs that cover the depth, and prefetches between them.
+HWY_INLINE void ForEachRun(const Product& p, const auto& add) {
+  const int64_t most = p.prefetcher != nullptr ? kPrefetchDepth : p.depth;
+  for (int64_t left = p.depth; left > 0; left -= most) {
+    if (p.prefetcher != nullptr) p.prefetcher->Step();
+    add(std::min(left, most));
+  }
+}
+
+template <int kRows, int kVectors>
+HWY_INLINE void AddAlongDepth(const Product& p, int64_t row, ConstRows b,
+                              Tile<kRows, kVectors>& tile) {
+  std::array<const float*, kRows> a{p.a + row * p.a_rows.stride};
+  SINGA_UNROLL
+  for (int r = 1; r < kRows; ++r) a[r] = a[r - 1] + p.a_rows.stride;
+  int64_t k = 0;
+  ForEachRun(p, [&](int64_t run) SINGA_INLINE_LAMBDA {
+    const int64_t last = k + run;
+    do {
+      Hide(k);
+      tile.Add([&](int r) { return a[r][k]; }, b.data);
+      b.data += b.stride;
+    } while (++k != last);
+  });
+}
+
+// A tile of one vector uses each value of `a` once. Taking a few from a row at
+// a time gives them constant offsets, which the products' own loads can use.
+template <int kRows>
+HWY_INLINE void AddAlongDepth(const Product& p, int64_t row, ConstRows b,
+                              Tile<kRows, 1>& tile) {
+  ConstRows a{p.a + row * p.a_rows.stride, p.a_rows.stride};
+  const auto add = [&]<size_t kCount>(
+                       std::array<Vec, kCount> right) SINGA_INLINE_LAMBDA {
+    SINGA_UNROLL
+    for (size_t k = 0; k < kCount; ++k, b.data += b.stride)
+      right[k] = LoadVec(b.data);
+    const float* left = a.data;
+    SINGA_UNROLL
+    for (int r = 0; r < kRows; ++r, left += a.stride) {
+      Hide(left);
+      SINGA_UNROLL
+      for (size_t k = 0; k < kCount; ++k)
+        tile.sums[r][0] = hn::MulAdd(Splat(left[k]), right[k], tile.sums[r][0]);
+    }
+    a.data += kCount;
+  };
+  ForEachRun(p, [&](int64_t run) SINGA_INLINE_LAMBDA {
+    for (; run >= 4; run -= 4) add(std::array<Vec, 4>{});
+    for (; run > 0; --run) add(std::array<Vec, 1>{});
+  });
+}
+
+template <int kRows, int kVectors>
+HWY_INLINE void AddAlongRows(const Product& p, int64_t row, ConstRows b,
+                             Tile<kRows, kVectors>& tile) {
+  ConstRows a{p.a + row, p.a_depth.stride};
+  ForEachRun(p, [&](int64_t run) SINGA_INLINE_LAMBDA {
+    const float* last = b[run];
+    do {
+      Hide(a.data);
+      tile.Add([&](int r) { return a.data[r]; }, b.data);
+      a.data += a.stride;
+      b.data += b.stride;
+    } while (b.data != last);
+  });
+}
+
+template <int kRows, int kVectors>
+HWY_INLINE void AddByTables(const Product& p, int64_t row, ConstRows b,
+                            Tile<kRows, kVectors>& tile) {
+  std::array<const float*, kRows> a;
+  SINGA_UNROLL
+  for (int r = 0; r < kRows; ++r) a[r] = p.a + p.a_rows.table[row + r];
+  const int32_t* last = p.a_depth.table + p.depth;
+  for (const int32_t* offset = p.a_depth.table; offset != last;
+       ++offset, b.data += b.stride)
+    tile.Add([&](int r) { return a[r][*offset]; }, b.data);
+}
 
 // The tiles of rows [row, end) in the panel `b` that starts at `column`.
 template <int kRows, int kVectors, Walk kWalk>
 HWY_NOINLINE void MultiplyTiles(const Product& p, int64_t row, int64_t end,
                                 int64_t column, ConstRows b) {
   for (; row < end; row += kRows) {
-    Tile<kRows, kVectors> tile;
-    if (p.a_rows.table == nullptr) {
-      SINGA_UNROLL
-      for (int r = 0; r < kRows; ++r)
-        tile.a[r] = p.a + (row + r) * p.a_rows.stride;
-    } else {
-      SINGA_UNROLL
-      for (int r = 0; r < kRows; ++r) tile.a[r] = p.a + p.a_rows.table[row + r];
-    }
+    Tile<kRows, kVectors> tile{};
     if (p.start.data == nullptr) {
-      SINGA_UNROLL
-      for (int i = 0; i < kRows * kVectors; ++i)
-        tile.sums[i / kVectors][i % kVectors] = Zeros();
+      tile.Clear();
     } else {
-      SINGA_UNROLL
-      for (int i = 0; i < kRows * kVectors; ++i) {
-        tile.sums[i / kVectors][i % kVectors] = LoadVec(
-            p.start[row + i / kVectors] + column + i % kVectors * kLanes);
-      }
+      tile.Load(p.start[row] + column, p.start.stride);
     }
-
-    const float* b_row = b.data;
-    if constexpr (kWalk == Walk::kTable) {
-      const int32_t* last = p.a_depth.table + p.depth;
-      for (const int32_t* offset = p.a_depth.table; offset != last;
-           ++offset, b_row += b.stride)
-        tile.Add(*offset, b_row);
-    } else {
-      const int64_t stride = p.a_depth.stride;
-      int64_t offset = 0;
-      for (int64_t left = p.depth; left > 0;) {
-        int64_t run = left;
-        if constexpr (kWalk == Walk::kStrideAndPrefetch) {
-          run = std::min(left, kPrefetchDepth);
-          p.prefetcher->Step();
-        }
-        left -= run;
-        const float* last = b_row + run * b.stride;
-        do {
-          // Hides how the offset moves, or each row would get a pointer to
-          // bump.
-          asm("" : "+r"(offset));
-          tile.Add(offset, b_row);
-          offset += stride;
-          b_row += b.stride;
-        } while (b_row != last);
-      }
-    }
-
-    const Rows c{p.c[row] + column, p.c.stride};
-    SINGA_UNROLL
-    for (int i = 0; i < kRows * kVectors; ++i)
-      StoreVec(tile.sums[i / kVectors][i % kVectors],
-               c[i / kVectors] + i % kVectors * kLanes);
+    if constexpr (kWalk == Walk::kAlongDepth) AddAlongDepth(p, row, b, tile);
+    if constexpr (kWalk == Walk::kAlongRows) AddAlongRows(p, row, b, tile);
+    if constexpr (kWalk == Walk::kTable) AddByTables(p, row, b, tile);
+    tile.Store(p.c[row] + column, p.c.stride);
   }
 }
 
@@ -137,10 +201,10 @@ void Multiply(const Product& p) {
                                 : ConstRows{p.b.data + column, p.b.stride};
         if (p.a_depth.table != nullptr) {
           MultiplyPanelOfWidth<Walk::kTable>(p, width, column, b);
-        } else if (p.prefetcher != nullptr) {
-          MultiplyPanelOfWidth<Walk::kStrideAndPrefetch>(p, width, column, b);
+        } else if (p.a_depth.stride == 1) {
+          MultiplyPanelOfWidth<Walk::kAlongDepth>(p, width, column, b);
         } else {
-          MultiplyPanelOfWidth<Walk::kStride>(p, width, column, b);
+          MultiplyPanelOfWidth<Walk::kAlongRows>(p, width, column, b);
         }
       });
 }

@@ -45,7 +45,7 @@ class StepProduct {
         samples_(Pieces::Even(s_.samples, kMostSamples, kTileRows)),
         units_(TaskShares(s_.units, 2 * samples_.size(), kPanelColumns,
                           kMostUnits, pool)),
-        depth_(Pieces::Even(s_.units, kPanelDepth)),
+        depth_(Pieces::Even(s_.units, PanelDepth())),
         packed_(scratch.Shared(PackedBlock(units_.size(), 0, 0))),
         sums_(scratch.PerSeat(samples_.step * sums_stride(), tasks())) {}
 

@@ -14,7 +14,10 @@
 #include <cstdint>
 
 // For loops over register arrays, which must be unrolled to stay in registers.
-#define SINGA_UNROLL _Pragma("GCC unroll 16")
+// The count must cover the largest, a tile of 24 sums.
+#define SINGA_UNROLL _Pragma("GCC unroll 32")
+
+#define SINGA_INLINE_LAMBDA __attribute__((always_inline))
 
 HWY_BEFORE_NAMESPACE();
 namespace singa::cpu::HWY_NAMESPACE {
@@ -24,11 +27,20 @@ namespace hn = hwy::HWY_NAMESPACE;
 using Floats = hn::ScalableTag<float>;
 using Ints = hn::RebindToSigned<Floats>;
 using Bits = hn::RebindToUnsigned<Floats>;
+// Declare an array of these with {}: its own constructor would be compiled for
+// another target than theirs, which fails on Arm. There {} sets no value.
 using Vec = hn::Vec<Floats>;
 inline constexpr int64_t kLanes = hn::MaxLanes(Floats());
 
 HWY_INLINE Vec Splat(float value) { return hn::Set(Floats(), value); }
 HWY_INLINE Vec Zeros() { return hn::Zero(Floats()); }
+template <size_t kCount>
+HWY_INLINE std::array<Vec, kCount> ManyZeros() {
+  std::array<Vec, kCount> zeros{};
+  SINGA_UNROLL
+  for (size_t i = 0; i < kCount; ++i) zeros[i] = Zeros();
+  return zeros;
+}
 HWY_INLINE Vec LoadVec(const float* from) { return hn::LoadU(Floats(), from); }
 HWY_INLINE void StoreVec(Vec v, float* to) { hn::StoreU(v, Floats(), to); }
 HWY_INLINE float SumLanes(Vec v) {

@@ -10,8 +10,7 @@
 #include <hwy/foreach_target.h>
 
 #include "device/cpu/convolution-inl.h"
-#include "device/cpu/epilogue-inl.h"
-#include "device/cpu/winograd_transforms-inl.h"
+#include "device/cpu/winograd_rounds-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace singa::cpu::HWY_NAMESPACE {
@@ -20,150 +19,28 @@ namespace {
 constexpr auto kRead = Prefetcher::Use::kRead;
 constexpr auto kWrite = Prefetcher::Use::kWrite;
 
-// What both passes share: the tiling, and the transforms of images and weights.
-template <int kTile, int kKernel>
-struct Tiling {
-  static constexpr int kSide = kTile + kKernel - 1;
-  static constexpr int kPoints = kSide * kSide;
-  // Its row in the output matrix is all ones: a bias enters there, and its
-  // gradient is found there.
-  static constexpr int kSumPoint = kSide + 1;
-  using KernelTransform = Transform<KernelMatrix<kTile, kKernel>>;
+// Whether the transformed weights overflow a second-level cache. It decides the
+// order of sums, so it does not ask the CPU.
+bool HasLargeWeights(const Windows& w, int64_t filters, int tile) {
+  constexpr int64_t kMostFloats = 320'000;
+  const int64_t side = tile + w.y.kernel - 1;
+  return side * side * w.channels * filters > kMostFloats;
+}
 
-  Tiling(const Windows& w, int64_t filter_count)
-      : channels(w.channels),
-        filters(filter_count),
-        tiles_y(CeilDiv(w.y.out(), kTile)),
-        tiles_x(CeilDiv(w.x.out(), kTile)),
-        all_strips(w.batch * tiles_y),
-        block_strips(std::min(CeilDiv(BlockTiles(), tiles_x), all_strips)),
-        input({w.y.in, w.x.in, channels, w.y.pad, w.x.pad, tiles_y, tiles_x},
-              {block_strips * tiles_x, channels}),
-        output({w.y.out(), w.x.out(), filters, 0, 0, tiles_y, tiles_x},
-               {block_strips * tiles_x, filters}) {}
+// Enough to reuse the weights, yet few enough for the second-level cache.
+int64_t BlockStrips(const Windows& w, int64_t filters, int tile) {
+  constexpr int64_t kBlockFloats = 40000;
+  const int64_t side = tile + w.y.kernel - 1;
+  const int64_t tiles =
+      std::max<int64_t>(kBlockFloats / (side * side * (w.channels + filters)),
+                        HasLargeWeights(w, filters, tile) ? 96 : 24);
+  return CeilDiv(tiles, CeilDiv(w.x.out(), tile));
+}
 
-  // Enough to reuse the weights, yet few enough for the second-level cache.
-  [[nodiscard]] int64_t BlockTiles() const {
-    constexpr int64_t kBlockFloats = 40000;
-    const int64_t weights = kPoints * channels * filters;
-    return std::max<int64_t>(kBlockFloats / (kPoints * (channels + filters)),
-                             weights > 8 * kBlockFloats ? 48 : 24);
-  }
-
-  // The floats of one point's matrix of weights, (depth, columns).
-  static int64_t WeightFloats(int64_t depth, int64_t columns) {
-    return Skewed(depth * RoundUp(columns, kLanes));
-  }
-
-  // Packs each point's matrix as (channels, filters) or, if `transposed`, as
-  // (filters, channels).
-  void TransformWeights(ThreadPool& pool, const float* weights, bool transposed,
-                        float* packed) const {
-    constexpr int kArea = kKernel * kKernel;
-    const int64_t depth = transposed ? filters : channels;
-    const int64_t columns = transposed ? channels : filters;
-    const int64_t depth_stride = transposed ? channels * kArea : kArea;
-    const int64_t column_stride = transposed ? kArea : channels * kArea;
-    const int64_t point_stride = WeightFloats(depth, columns);
-    ForEachPiece(
-        pool, Pieces::OfFloats(depth, kPoints * columns, kTaskFloats / 2),
-        [&](Range range, int) {
-          std::array<float, kArea*(kPanelColumns + kLanes)> buffer{};
-          ForEachPanel(depth, columns,
-                       [&](int64_t column, int64_t width, int64_t panel) {
-                         const int64_t real = std::min(width, columns - column);
-                         if (real < width) buffer.fill(0);
-                         for (int64_t k = range.begin; k < range.end; ++k) {
-                           TransposeBlock({weights + k * depth_stride +
-                                               column * column_stride,
-                                           column_stride},
-                                          real, kArea, {buffer.data(), width});
-                           for (int64_t j = 0; j < width; j += kLanes) {
-                             ExpandKernel({buffer.data() + j, width},
-                                          {packed + panel + k * width + j,
-                                           point_stride});
-                           }
-                         }
-                       });
-        });
-  }
-
-  static HWY_INLINE void ExpandKernel(ConstRows taps, Rows points) {
-    std::array<float, kSide * kKernel * kLanes> half;
-    for (int x = 0; x < kKernel; ++x) {
-      StoreEvery<kSide>(KernelTransform::Expand(
-                            LoadEvery<kKernel>(taps[x], kKernel * taps.stride)),
-                        &half[x * kLanes], kKernel * kLanes);
-    }
-    for (int i = 0; i < kSide; ++i) {
-      StoreEvery<kSide>(KernelTransform::Expand(LoadEvery<kKernel>(
-                            &half[i * kKernel * kLanes], kLanes)),
-                        points[i * kSide], points.stride);
-    }
-  }
-
-  // The adjoint of ExpandKernel.
-  static HWY_INLINE void CollapseKernel(ConstRows points, Rows taps) {
-    std::array<float, kSide * kKernel * kLanes> half;
-    for (int i = 0; i < kSide; ++i) {
-      StoreEvery<kKernel>(KernelTransform::Collapse(LoadEvery<kSide>(
-                              points[i * kSide], points.stride)),
-                          &half[i * kKernel * kLanes], kLanes);
-    }
-    for (int x = 0; x < kKernel; ++x) {
-      StoreEvery<kKernel>(KernelTransform::Collapse(LoadEvery<kSide>(
-                              &half[x * kLanes], kKernel * kLanes)),
-                          taps[x], kKernel * taps.stride);
-    }
-  }
-
-  // Fetches the part of `images` under `range` of the batch's strips, in a step
-  // per point. The transforms would otherwise wait for memory that lies idle
-  // during the products.
-  static Prefetcher Fetch(Prefetcher::Use use, const auto& strips,
-                          const float* images, Range range) {
-    if (images == nullptr) return {};
-    return {use,
-            {images + strips.Start(range.begin),
-             strips.Start(range.end) - strips.Start(range.begin)},
-            kPoints};
-  }
-
-  // The block after `strips`, which the same thread is likely to take next.
-  [[nodiscard]] Range After(Range strips) const {
-    return {strips.end, std::min(strips.end + strips.size(), all_strips)};
-  }
-
-  // Transforms `range` of the batch's strips into a block.
-  void Expand(const auto& strips, const float* images, Range range, float* rows,
-              float* block) const {
-    for (int64_t strip = range.begin; strip < range.end;
-         ++strip, block += tiles_x * strips.block().tile_stride) {
-      strips.Expand(images + strip / tiles_y * strips.image_floats(),
-                    strip % tiles_y, rows, block);
-    }
-  }
-
-  void Collapse(const auto& strips, const float* block, Range range,
-                float* rows, const Output& images) const {
-    for (int64_t strip = range.begin; strip < range.end;
-         ++strip, block += tiles_x * strips.block().tile_stride) {
-      const int64_t image = strip / tiles_y * strips.image_floats();
-      const Range done =
-          strips.Collapse(block, strip % tiles_y, rows, images.data() + image);
-      images.Finish(image + done.begin, done.size());
-    }
-  }
-
-  int64_t channels;
-  int64_t filters;
-  int64_t tiles_y;
-  int64_t tiles_x;
-  int64_t all_strips;
-  int64_t block_strips;
-  Strips<InputMatrix<kTile, kKernel>, kTile> input;
-  Strips<OutputMatrix<kTile, kKernel>, kTile> output;
-};
+// As many blocks as there are threads, or a multiple.
+int64_t SharedOut(int64_t strips, int64_t most, const ThreadPool& pool) {
+  return CeilDiv(strips, RoundUp(CeilDiv(strips, most), pool.threads()));
+}
 
 // One seat's memory for a block.
 struct BlockRegions {
@@ -190,22 +67,22 @@ class WinogradForward {
   WinogradForward(const Convolution& op, ThreadPool& pool)
       : op_(op),
         pool_(pool),
-        tiling_(op.windows, op.filters),
+        tiling_(op.windows, op.filters,
+                SharedOut(op.windows.batch * CeilDiv(op.windows.y.out(), kTile),
+                          BlockStrips(op.windows, op.filters, kTile), pool)),
         blocks_{tiling_.all_strips, tiling_.block_strips},
+        weights_(tiling_.channels, op.filters, false),
         scratch_(pool),
-        weights_(
-            scratch_.Shared(Tiles::kPoints *
-                            Tiles::WeightFloats(tiling_.channels, op.filters))),
+        packed_(scratch_.Shared(weights_.floats())),
         bias_(scratch_.Shared(op.filters)),
         regions_(tiling_, blocks_.size(), scratch_) {}
 
   [[nodiscard]] int64_t scratch_bytes() const { return scratch_.bytes(); }
 
   void Run(const Frame& frame) const {
-    tiling_.TransformWeights(pool_, frame.Get(op_.weights), false,
-                             weights_.At(frame));
-    const ConstRows weights{weights_.At(frame),
-                            Tiles::WeightFloats(tiling_.channels, op_.filters)};
+    weights_.Expand(pool_, frame.Get(op_.weights), packed_.At(frame));
+    const ConstRows weights{packed_.At(frame), weights_.point_stride()};
+    const bool streams = HasLargeWeights(op_.windows, op_.filters, kTile);
     const float* bias = PadBias(op_, frame, bias_.At(frame));
     const Output images(op_.out, op_.epilogue, frame);
     const PointBlock in = tiling_.input.block();
@@ -215,11 +92,13 @@ class WinogradForward {
       const Rows y{regions_.output.At(frame, seat), out.point_stride};
       tiling_.Expand(tiling_.input, frame.Get(op_.x), strips,
                      regions_.input_rows.At(frame, seat), x.data);
+      Prefetcher of_weights;
       Product product{.rows = strips.size() * tiling_.tiles_x,
                       .depth = tiling_.channels,
                       .columns = op_.filters,
                       .a_rows = {in.tile_stride},
-                      .a_depth = {1}};
+                      .a_depth = {1},
+                      .prefetcher = streams ? &of_weights : nullptr};
       std::array ahead{
           Tiles::Fetch(kRead, tiling_.input, frame.Get(op_.x),
                        tiling_.After(strips)),
@@ -230,6 +109,7 @@ class WinogradForward {
         product.b = {weights[point]};
         product.start = {point == Tiles::kSumPoint ? bias : nullptr};
         product.c = {y[point], out.tile_stride};
+        if (streams) of_weights = PanelAhead(product);
         Multiply(product);
       }
       tiling_.Collapse(tiling_.output, y.data, strips,
@@ -242,8 +122,9 @@ class WinogradForward {
   ThreadPool& pool_;
   Tiles tiling_;
   Pieces blocks_;
+  PointWeights<kTile, kKernel> weights_;
   Scratch scratch_;
-  Region<> weights_;
+  Region<> packed_;
   Region<> bias_;
   BlockRegions regions_;
 };
@@ -256,24 +137,23 @@ class WinogradBackward {
   WinogradBackward(const ConvolutionGradient& op, ThreadPool& pool)
       : op_(op),
         pool_(pool),
-        tiling_(op.windows, op.filters),
+        tiling_(op.windows, op.filters,
+                BlockStrips(op.windows, op.filters, kTile)),
+        weights_(tiling_.channels, op.filters, true),
+        gradient_stride_(
+            Skewed(tiling_.channels * RoundUp(op.filters, kLanes))),
         scratch_(pool),
         sums_(op, WantedChunks(), scratch_),
-        weights_(scratch_.Shared(
-            op.out ? Tiles::kPoints *
-                         Tiles::WeightFloats(op.filters, tiling_.channels)
-                   : 0)),
-        gradients_(scratch_.PerSeat(
-            Tiles::kPoints * Tiles::WeightFloats(tiling_.channels, op.filters),
-            sums_.chunks())),
+        packed_(scratch_.Shared(op.out ? weights_.floats() : 0)),
+        gradients_(scratch_.PerSeat(Tiles::kPoints * gradient_stride_,
+                                    sums_.chunks())),
         regions_(tiling_, sums_.chunks(), scratch_) {}
 
   [[nodiscard]] int64_t scratch_bytes() const { return scratch_.bytes(); }
 
   void Run(const Frame& frame) const {
     if (op_.out)
-      tiling_.TransformWeights(pool_, frame.Get(op_.weights), true,
-                               weights_.At(frame));
+      weights_.Expand(pool_, frame.Get(op_.weights), packed_.At(frame));
     pool_.Run(sums_.chunks(), [&](int64_t chunk, int seat) {
       std::fill_n(sums_.Bias(frame, chunk), op_.filters, 0.0F);
       const Range images = Share(op_.windows.batch, sums_.chunks(), chunk);
@@ -289,8 +169,8 @@ class WinogradBackward {
       const Rows sums = sums_.Weights(frame, chunk);
       const int64_t floats = tiling_.channels * sums.stride;
       for (int64_t i = 0; i < floats; i += kLanes) {
-        Tiles::CollapseKernel({gradients.data + i, gradients.stride},
-                              {sums.data + i, floats});
+        PointWeights<kTile, kKernel>::CollapseKernel(
+            {gradients.data + i, gradients.stride}, {sums.data + i, floats});
       }
     });
     sums_.Reduce(frame, pool_);
@@ -298,10 +178,11 @@ class WinogradBackward {
 
  private:
   // Each chunk ends by transforming its sums back, which this many tiles repay.
-  static constexpr int64_t kChunkTiles = 64;
+  static constexpr int64_t kChunkTiles = 128;
 
   [[nodiscard]] int64_t WantedChunks() const {
     const int64_t batch = op_.windows.batch;
+
     return std::min(
         batch, std::max<int64_t>(
                    batch * tiling_.tiles_y * tiling_.tiles_x / kChunkTiles, 2));
@@ -309,8 +190,7 @@ class WinogradBackward {
 
   // By point, the gradient of its weights (channels, filters).
   [[nodiscard]] Rows Gradients(const Frame& frame, int seat) const {
-    return {gradients_.At(frame, seat),
-            Tiles::WeightFloats(tiling_.channels, op_.filters)};
+    return {gradients_.At(frame, seat), gradient_stride_};
   }
 
   void AddBlock(const Frame& frame, int64_t chunk, int seat, Range strips,
@@ -329,8 +209,7 @@ class WinogradBackward {
               sums_.Bias(frame, chunk));
 
     const Rows gradients = Gradients(frame, seat);
-    const ConstRows weights{weights_.At(frame),
-                            Tiles::WeightFloats(op_.filters, tiling_.channels)};
+    const ConstRows weights{packed_.At(frame), weights_.point_stride()};
     Product of_weights{.rows = tiling_.channels,
                        .depth = tiles,
                        .columns = op_.filters,
@@ -372,9 +251,11 @@ class WinogradBackward {
   ConvolutionGradient op_;
   ThreadPool& pool_;
   Tiles tiling_;
+  PointWeights<kTile, kKernel> weights_;
+  int64_t gradient_stride_;
   Scratch scratch_;
   FilterSums sums_;
-  Region<> weights_;
+  Region<> packed_;
   Region<> gradients_;
   BlockRegions regions_;
 };
@@ -394,7 +275,9 @@ Kernel PrepareWinograd(const Convolution& op, int tile, ThreadPool& pool) {
 
 Kernel PrepareWinograd(const ConvolutionGradient& op, int tile,
                        ThreadPool& pool) {
-  return PreparePass<WinogradBackward>(op, tile, pool);
+  return HasLargeWeights(op.windows, op.filters, tile)
+             ? PreparePass<WinogradRounds>(op, tile, pool)
+             : PreparePass<WinogradBackward>(op, tile, pool);
 }
 
 }  // namespace singa::cpu::HWY_NAMESPACE

@@ -55,7 +55,7 @@ class Transform {
 
   // matrix * values.
   static HWY_INLINE Vecs<kPoints> Expand(const Vecs<kColumns>& values) {
-    Vecs<kPoints> points;
+    Vecs<kPoints> points{};
     points[0] = WeightedSum<RowWeight<0, -1>, kColumns - 1>(values);
     ExpandPairs<1>(values, points);
     points[kPoints - 1] =
@@ -113,7 +113,7 @@ class Transform {
 
 template <int kCount>
 HWY_INLINE Vecs<kCount> LoadEvery(const float* from, int64_t stride) {
-  Vecs<kCount> values;
+  Vecs<kCount> values{};
   SINGA_UNROLL
   for (int i = 0; i < kCount; ++i) values[i] = LoadVec(from + i * stride);
   return values;
@@ -193,11 +193,11 @@ class Strips {
       std::fill_n(zeros, count, 0.0F);
 
     const int64_t margin = g_.left * channels;
-    const Vecs<kPoints> nothing{};
+    const Vecs<kPoints> nothing = ManyZeros<kPoints>();
     for (int64_t x = 0; x < margin; x += kLanes)
       StoreEvery<kPoints>(nothing, rows + x, stride);
     for (int64_t x = 0; x < count; x += kLanes) {
-      Vecs<kSpan> column;
+      Vecs<kSpan> column{};
       SINGA_UNROLL
       for (int i = 0; i < kSpan; ++i) column[i] = LoadVec(from[i] + x);
       StoreEvery<kPoints>(Step::Expand(column), rows + margin + x, stride);
@@ -259,6 +259,21 @@ class Strips {
             std::clamp<int64_t>(bottom, 0, g_.height) * count};
   }
 
+  // Leaves in `rows` the overlap that Collapse of these tiles would.
+  HWY_NOINLINE void Carry(const float* tiles, float* rows) const {
+    for (int i = 0; i < kPoints; ++i)
+      CollapseAcross(tiles + i * kPoints * block_.point_stride,
+                     rows + i * stride_);
+    const float* from = rows + g_.left * g_.channels;
+    for (int64_t x = 0; x < RowFloats(); x += kLanes) {
+      const Vecs<kSpan> column =
+          Step::Collapse(LoadEvery<kPoints>(from + x, stride_));
+      SINGA_UNROLL
+      for (int i = 0; i < kOverlap; ++i)
+        StoreVec(column[kTile + i], rows + (kPoints + i) * stride_ + x);
+    }
+  }
+
  private:
   [[nodiscard]] bool Inside(int64_t y) const { return y >= 0 && y < g_.height; }
   [[nodiscard]] int64_t RowFloats() const { return g_.width * g_.channels; }
@@ -275,7 +290,7 @@ class Strips {
     const int64_t tiles_x = g_.tiles_x;
     // A partial vector spills into the next pixel, so it goes before the rest.
     for (int64_t c = RoundUp(channels, kLanes) - kLanes; c >= 0; c -= kLanes) {
-      Vecs<kSpan> carried{};
+      Vecs<kSpan> carried = ManyZeros<kSpan>();
       const float* from = tiles + c;
       float* to = row + c;
       for (int64_t t = 0; t < tiles_x;

@@ -70,15 +70,24 @@ class BlockTeam : public Assignment {
     const unsigned warps = blockDim.x * lanes / kWarpThreads;
     if (warps == 1) return value;
 
-    __shared__ Value of_warp[kMostBlockThreads / kWarpThreads][kWarpThreads];
+    auto& of_warp = SharedByWarp<Value>();
     const unsigned thread = threadIdx.y * blockDim.x + threadIdx.x;
-    of_warp[thread / kWarpThreads][thread % kWarpThreads] = value;
+    if (thread % kWarpThreads < blockDim.x)
+      of_warp[thread / kWarpThreads][threadIdx.x] = value;
     __syncthreads();
     value = of_warp[0][threadIdx.x];
+    SINGA_UNROLL(4)
     for (unsigned warp = 1; warp < warps; ++warp)
       value = combine(value, of_warp[warp][threadIdx.x]);
     __syncthreads();  // The next reduction may use the same array.
     return value;
+  }
+
+  // All of a kernel's reductions of one type use the same array.
+  template <typename Value>
+  __device__ static auto& SharedByWarp() {
+    __shared__ Value values[kMostBlockThreads / kWarpThreads][kWarpThreads];
+    return values;
   }
 
   // The value of the thread whose place in the warp differs by the bit `gap`.

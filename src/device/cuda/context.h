@@ -10,6 +10,7 @@
 
 #include "device/cuda/handles.h"
 #include "device/cuda/launch.h"
+#include "device/cuda/pack.h"
 #include "tensor/gpu.h"
 
 namespace singa::cuda {
@@ -68,6 +69,22 @@ class Context {
     if (count == 0) return;
     Check(gpu_, "cudaLaunchKernel",
           LaunchEach(stream(), static_cast<int>(count), kernel));
+  }
+
+  // For a kernel that takes Packs. None crosses a multiple of `innermost`.
+  template <typename Functor>
+  void ForPacks(int64_t count, int64_t innermost, const Functor& kernel) const {
+    if (innermost % kWide == 0) {
+      ForEach(count / kWide, InPacks<kWide, Functor>{kernel});
+    } else {
+      ForEach(count, InPacks<1, Functor>{kernel});
+    }
+  }
+
+  template <typename Product>
+  void ForTiles(const Product& product) const {
+    if (product.grid.count() == 0) return;
+    Check(gpu_, "cudaLaunchKernel", LaunchTiles(stream(), precision_, product));
   }
 
   template <typename Functor>

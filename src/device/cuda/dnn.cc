@@ -7,7 +7,6 @@
 #include <array>
 #include <memory>
 #include <span>
-#include <utility>
 
 namespace singa::cuda {
 namespace {
@@ -260,17 +259,7 @@ std::optional<DnnPass> Dnn::Choose(Pass pass, const Windows& windows,
                       : pass == Pass::kImageGradient
                           ? ChooseFor<ImageGradient>
                           : ChooseFor<FilterGradient>;
-  std::optional<DnnPass> chosen = choose(problem, transforms);
-  if (!chosen && !std::exchange(has_warned_, true)) {
-    // The module cannot reach the program's log.
-    fmt::print(stderr,
-               "singa: warning: cuDNN has no deterministic algorithm on GPU {} "
-               "for a convolution of {} filters of {} x {} on ({}, {}, {}, "
-               "{}); a much slower kernel runs it\n",
-               context_.gpu(), filters, windows.y.kernel, windows.x.kernel,
-               windows.batch, windows.channels, windows.y.in, windows.x.in);
-  }
-  return chosen;
+  return choose(problem, transforms);
 }
 
 }  // namespace singa::cuda

@@ -48,7 +48,6 @@ class Dnn {
 
   Context& context_;
   cudnnContext* handle_ = nullptr;
-  bool has_warned_ = false;
 };
 
 }  // namespace singa::cuda

@@ -26,10 +26,11 @@ Standardiser StandardiserOf(const auto& op, const Frame& frame) {
 
 Kernel Prepare(const Map& op, Context& context) {
   return {.run = [op, &context](const Frame& frame) {
-    context.ForEach(op.count, MapKernel<>{.x = frame.Get(op.x),
-                                          .out = frame.Get(op.out),
-                                          .finish = {op.epilogue, frame},
-                                          .scale = op.scale});
+    context.ForPacks(
+        op.count, op.count,
+        MapKernel<>{.x = frame.Get(op.x),
+                    .result = {frame.Get(op.out), {op.epilogue, frame}},
+                    .scale = op.scale});
   }};
 }
 
@@ -112,8 +113,8 @@ Kernel Prepare(const BatchNorm& op, Context& context) {
         MomentsKernel{Narrow(op.channels), static_cast<double>(op.total_rows),
                       frame.Get<double>(op.sums), frame.Get(op.running_mean),
                       frame.Get(op.running_variance), frame.Get(op.moments)});
-    context.ForEach(
-        op.rows * op.channels,
+    context.ForPacks(
+        op.rows * op.channels, op.channels,
         BatchNormKernel{StandardiserOf(op, frame), frame.Get(op.scale),
                         frame.Get(op.shift), frame.Get(op.out),
                         Finisher(op.epilogue, frame)});
@@ -122,8 +123,8 @@ Kernel Prepare(const BatchNorm& op, Context& context) {
 
 Kernel Prepare(const BatchNormGradient& op, Context& context) {
   return {.run = [op, &context](const Frame& frame) {
-    context.ForEach(
-        op.rows * op.channels,
+    context.ForPacks(
+        op.rows * op.channels, op.channels,
         BatchNormGradientKernel{
             StandardiserOf(op, frame), 1 / static_cast<float>(op.total_rows),
             frame.Get(op.dy), frame.Get<double>(op.sums), frame.Get(op.scale),

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "device/cuda/indexing.h"
+#include "device/cuda/pack.h"
 #include "tensor/draws.h"
 #include "tensor/operations.h"
 
@@ -21,10 +22,22 @@ struct Finisher {
         activation(epilogue.activation),
         gate_activation(epilogue.gate_activation) {}
 
+  template <int kWidth>
+  SINGA_HOST_DEVICE Pack<kWidth> operator()(Pack<kWidth> values, int i) const {
+    const auto added = Pack<kWidth>::Optional(addend, i);
+    const auto gated = Pack<kWidth>::Optional(gate, i);
+    for (int j = 0; addend != nullptr && j < kWidth; ++j) values[j] += added[j];
+    if (gate != nullptr) {
+      for (int j = 0; j < kWidth; ++j)
+        values[j] *= gate_activation.Slope(gated[j]);
+    } else if (activation.kind != Activation::Kind::kNone) {
+      for (int j = 0; j < kWidth; ++j) values[j] = activation.Apply(values[j]);
+    }
+    return values;
+  }
+
   SINGA_HOST_DEVICE float operator()(float value, int i) const {
-    if (addend != nullptr) value += addend[i];
-    if (gate != nullptr) return value * gate_activation.Slope(gate[i]);
-    return activation.Apply(value);
+    return (*this)(Pack<1>{value}, i)[0];
   }
 
   const float* addend = nullptr;
@@ -33,9 +46,26 @@ struct Finisher {
   Activation gate_activation{};
 };
 
+// Stores finish(values + bias), where the bias is optional and by column.
+struct Finished {
+  template <int kWidth>
+  SINGA_HOST_DEVICE void Put(int i, int column, Pack<kWidth> values) const {
+    if (bias != nullptr) {
+      const auto shift = Pack<kWidth>::At(bias + column);
+      for (int j = 0; j < kWidth; ++j) values[j] += shift[j];
+    }
+    finish(values, i).PutAt(out + i);
+  }
+
+  float* out;
+  Finisher finish{};
+  const float* bias = nullptr;
+};
+
 // The upper half of a float32.
 class Bfloat16 {
  public:
+  Bfloat16() = default;
   // Rounds to the nearest, ties to even. A NaN stays one.
   SINGA_HOST_DEVICE explicit Bfloat16(float value) {
     uint32_t wide = 0;
@@ -55,21 +85,37 @@ class Bfloat16 {
   uint16_t bits_;
 };
 
-// out = finish(scale * x + bias), where x and bias are optional.
-template <typename From = float, typename To = float>
+// Gives `result` scale * x, or zeros without x.
+template <typename From = float>
 struct MapKernel {
-  SINGA_HOST_DEVICE void operator()(int i) const {
-    float value = x == nullptr ? 0 : scale * static_cast<float>(x[i]);
-    if (bias != nullptr) value += bias[columns.Divide(i).remainder];
-    out[i] = static_cast<To>(finish(value, i));
+  template <int kWidth>
+  SINGA_HOST_DEVICE void Run(int i) const {
+    Pack<kWidth> values{};
+    if (x != nullptr) {
+      const auto given = Pack<kWidth, From>::At(x + i);
+      for (int j = 0; j < kWidth; ++j)
+        values[j] = scale * static_cast<float>(given[j]);
+    }
+    result.Put(i, columns.Divide(i).remainder, values);
   }
 
   const From* x;
-  To* out;
-  Finisher finish{};
-  const float* bias = nullptr;
+  Finished result;
   Extent columns{1};
   float scale = 1;
+};
+
+struct NarrowKernel {
+  template <int kWidth>
+  SINGA_HOST_DEVICE void Run(int i) const {
+    const auto values = Pack<kWidth>::At(x + i);
+    Pack<kWidth, Bfloat16> rounded{};
+    for (int j = 0; j < kWidth; ++j) rounded[j] = Bfloat16(values[j]);
+    rounded.PutAt(out + i);
+  }
+
+  const float* x;
+  Bfloat16* out;
 };
 
 // Writes are coalesced. Reads rely on the cache, which holds a whole image.

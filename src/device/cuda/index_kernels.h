@@ -25,21 +25,21 @@ struct OneHotKernel {
 };
 
 struct LookupKernel {
-  SINGA_HOST_DEVICE void operator()(int i) const {
+  template <int kWidth>
+  SINGA_HOST_DEVICE void Run(int i) const {
     const auto [row, column] = columns.Divide(i);
     const int index = IndexOf(indices[row], table.vocabulary);
-    float value = index < 0 ? NAN : weights[table.Place(index, column)];
-    if (bias != nullptr) value += bias[column];
-    out[i] = finish(value, i);
+    Pack<kWidth> values{};
+    for (int j = 0; j < kWidth; ++j)
+      values[j] = index < 0 ? NAN : weights[table.Place(index, column + j)];
+    result.Put(i, column, values);
   }
 
   TableShape table;
   Extent columns;
   const float* indices;
   const float* weights;
-  const float* bias;
-  float* out;
-  Finisher finish;
+  Finished result;
 };
 
 // A row's place in the chain of the rows that have its index.

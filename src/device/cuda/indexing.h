@@ -11,8 +11,11 @@
 // also call constexpr functions.
 #ifdef __CUDACC__
 #define SINGA_HOST_DEVICE __host__ __device__
+#define SINGA_PRAGMA(...) _Pragma(#__VA_ARGS__)
+#define SINGA_UNROLL(...) SINGA_PRAGMA(unroll __VA_ARGS__)
 #else
 #define SINGA_HOST_DEVICE
+#define SINGA_UNROLL(...)
 #endif
 
 namespace singa::cuda {

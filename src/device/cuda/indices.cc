@@ -15,11 +15,10 @@ Kernel Prepare(const OneHot& op, Context& context) {
 
 Kernel Prepare(const Lookup& op, Context& context) {
   return {.run = [op, &context](const Frame& frame) {
-    context.ForEach(
-        op.rows * op.table.columns,
+    context.ForPacks(
+        op.rows * op.table.columns, op.table.columns,
         LookupKernel{op.table, Extent(op.table.columns), frame.Get(op.indices),
-                     frame.Get(op.weights), frame.Get(op.bias),
-                     frame.Get(op.out), Finisher(op.epilogue, frame)});
+                     frame.Get(op.weights), FinishedOf(op, frame)});
   }};
 }
 
@@ -29,9 +28,10 @@ Kernel Prepare(const LookupGradient& op, Context& context) {
         const float* indices = frame.Get(op.indices);
         auto* const links = reinterpret_cast<RowLink*>(frame.scratch);
         float* const out = frame.Get(op.out);
-        context.ForEach(op.table.count(), MapKernel<>{nullptr, out});
+
         context.ForEach(op.rows,
                         LinkRowsKernel{Narrow(op.rows), indices, links});
+        CopyValues(nullptr, op.table.count(), out, context);
         context.ForEach(op.rows * op.table.columns,
                         LookupGradientKernel{op.table, Narrow(op.rows),
                                              Extent(op.table.columns), indices,

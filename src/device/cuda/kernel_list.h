@@ -1,4 +1,4 @@
-// Every kernel. Include it after defining the templates of launch.h.
+// Every kernel. Include it after defining LaunchEach and LaunchTeams.
 
 #ifndef SINGA_DEVICE_CUDA_KERNEL_LIST_H_
 #define SINGA_DEVICE_CUDA_KERNEL_LIST_H_
@@ -8,22 +8,26 @@
 #include "device/cuda/launch.h"
 #include "device/cuda/loss_kernels.h"
 #include "device/cuda/normalisation_kernels.h"
+#include "device/cuda/patches.h"
+#include "device/cuda/pool_kernels.h"
 #include "device/cuda/recurrence_kernels.h"
 #include "device/cuda/sum_kernels.h"
 #include "device/cuda/update_kernels.h"
-#include "device/cuda/window_kernels.h"
 
 #define SINGA_EACH(...) \
   template cudaError_t LaunchEach(cudaStream_t, int, const __VA_ARGS__&)
+#define SINGA_PACKS(...)               \
+  SINGA_EACH(InPacks<1, __VA_ARGS__>); \
+  SINGA_EACH(InPacks<kWide, __VA_ARGS__>)
 #define SINGA_TEAMS(...)                                          \
   template cudaError_t LaunchTeams(cudaStream_t, const TeamGrid&, \
                                    const __VA_ARGS__&)
 
 namespace singa::cuda {
 
-SINGA_EACH(MapKernel<float, float>);
-SINGA_EACH(MapKernel<float, Bfloat16>);
-SINGA_EACH(MapKernel<Bfloat16, float>);
+SINGA_PACKS(MapKernel<float>);
+SINGA_PACKS(MapKernel<Bfloat16>);
+SINGA_PACKS(NarrowKernel);
 SINGA_EACH(TransposeKernel<float, float>);
 SINGA_EACH(TransposeKernel<float, Bfloat16>);
 SINGA_EACH(TransposeKernel<Bfloat16, float>);
@@ -33,7 +37,7 @@ SINGA_TEAMS(CropKernel);
 SINGA_TEAMS(DrawKernel);
 
 SINGA_EACH(OneHotKernel);
-SINGA_EACH(LookupKernel);
+SINGA_PACKS(LookupKernel);
 SINGA_EACH(LinkRowsKernel);
 SINGA_EACH(LookupGradientKernel);
 SINGA_TEAMS(ArgSortKernel);
@@ -51,26 +55,31 @@ SINGA_TEAMS(MetricKernel<SquaresTerm>);
 SINGA_EACH(LrnKernel);
 SINGA_EACH(LrnRatioKernel);
 SINGA_EACH(LrnGradientKernel);
-SINGA_TEAMS(ColumnSumKernel<BatchNormTerms>);
+SINGA_TEAMS(ColumnSumKernel<BatchNormTerms<1, false>>);
+SINGA_TEAMS(ColumnSumKernel<BatchNormTerms<1, true>>);
+SINGA_TEAMS(ColumnSumKernel<BatchNormTerms<kWide, true>>);
 SINGA_EACH(MomentsKernel);
-SINGA_EACH(BatchNormKernel);
-SINGA_EACH(BatchNormGradientKernel);
+SINGA_PACKS(BatchNormKernel);
+SINGA_PACKS(BatchNormGradientKernel);
 
 SINGA_TEAMS(ColumnSumKernel<MatrixTerms>);
 
 SINGA_EACH(SetStateKernel);
-SINGA_EACH(UpdateKernel);
+SINGA_PACKS(UpdateKernel);
 SINGA_EACH(DescentFactorsKernel);
 
-SINGA_EACH(PoolKernel);
-SINGA_EACH(PoolGradientKernel);
-SINGA_EACH(ConvolutionKernel);
-SINGA_EACH(ImageGradientKernel);
+SINGA_PACKS(PoolKernel);
+SINGA_PACKS(PoolGradientKernel);
+
+SINGA_EACH(PadChannelsKernel);
+SINGA_PACKS(JoinPartsKernel<Finished>);
+SINGA_PACKS(JoinPartsKernel<Updater>);
 SINGA_TEAMS(ColumnSumKernel<FilterGradientTerms>);
 
 }  // namespace singa::cuda
 
 #undef SINGA_EACH
+#undef SINGA_PACKS
 #undef SINGA_TEAMS
 
 #endif  // SINGA_DEVICE_CUDA_KERNEL_LIST_H_

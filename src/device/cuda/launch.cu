@@ -1,8 +1,9 @@
-// The only file that nvcc compiles: launch.h for the GPU.
+// LaunchEach and LaunchTeams for the GPU.
 
 #include <algorithm>
 
 #include "device/cuda/block_team.h"
+#include "device/cuda/instructions.h"
 #include "device/cuda/launch.h"
 
 namespace singa::cuda {
@@ -15,6 +16,7 @@ constexpr int64_t kMostEachBlocks = 8192;
 template <typename Functor>
 __global__ void __launch_bounds__(kEachThreads)
     RunEach(unsigned count, const __grid_constant__ Functor kernel) {
+  AwaitEarlierKernels();
   for (unsigned i = blockIdx.x * kEachThreads + threadIdx.x; i < count;
        i += gridDim.x * kEachThreads) {
     kernel(static_cast<int>(i));
@@ -22,17 +24,10 @@ __global__ void __launch_bounds__(kEachThreads)
 }
 
 template <typename Functor>
-__global__ void __launch_bounds__(kMostBlockThreads)
+__global__ void __launch_bounds__(kMostBlockThreads, 1)
     RunTeams(int items, const __grid_constant__ Functor kernel) {
+  AwaitEarlierKernels();
   kernel(BlockTeam(items));
-}
-
-// Unlike <<< >>>, this returns the status of this launch alone.
-template <typename Count, typename Functor>
-cudaError_t Launch(void (*entry)(Count, Functor), dim3 blocks, dim3 threads,
-                   cudaStream_t stream, Count count, Functor kernel) {
-  void* arguments[] = {&count, &kernel};
-  return cudaLaunchKernel(entry, blocks, threads, arguments, 0, stream);
 }
 
 }  // namespace
@@ -40,7 +35,7 @@ cudaError_t Launch(void (*entry)(Count, Functor), dim3 blocks, dim3 threads,
 template <typename Functor>
 cudaError_t LaunchEach(cudaStream_t stream, int count, const Functor& kernel) {
   const dim3 blocks(std::min(CeilDiv(count, kEachThreads), kMostEachBlocks));
-  return Launch(RunEach<Functor>, blocks, dim3(kEachThreads), stream,
+  return Launch(RunEach<Functor>, blocks, dim3(kEachThreads), stream, 0,
                 static_cast<unsigned>(count), kernel);
 }
 
@@ -49,7 +44,7 @@ cudaError_t LaunchTeams(cudaStream_t stream, const TeamGrid& grid,
                         const Functor& kernel) {
   return Launch(RunTeams<Functor>,
                 dim3(CeilDiv(grid.items, grid.width), grid.parts),
-                dim3(grid.width, grid.lanes), stream, grid.items, kernel);
+                dim3(grid.width, grid.lanes), stream, 0, grid.items, kernel);
 }
 
 }  // namespace singa::cuda

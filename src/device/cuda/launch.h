@@ -1,5 +1,5 @@
-// The two ways to run a kernel, which is a functor that is passed by value.
-// They exist for the kernels in kernel_list.h.
+// The three ways to run a kernel, which is a functor that is passed by value.
+// They exist for the kernels in kernel_list.h and product_list.h.
 
 #ifndef SINGA_DEVICE_CUDA_LAUNCH_H_
 #define SINGA_DEVICE_CUDA_LAUNCH_H_
@@ -7,6 +7,7 @@
 #include <cuda_runtime_api.h>
 
 #include "device/cuda/team.h"
+#include "tensor/gpu.h"
 
 namespace singa::cuda {
 
@@ -18,6 +19,11 @@ cudaError_t LaunchEach(cudaStream_t stream, int count, const Functor& kernel);
 template <typename Functor>
 cudaError_t LaunchTeams(cudaStream_t stream, const TeamGrid& grid,
                         const Functor& kernel);
+
+// Queues a TileProduct whose result is not empty.
+template <typename Product>
+cudaError_t LaunchTiles(cudaStream_t stream, Precision precision,
+                        const Product& product);
 
 }  // namespace singa::cuda
 

@@ -90,11 +90,19 @@ struct LrnGradientKernel {
 
 // (x - mean) / std, where `moments` is (2, channels).
 struct Standardiser {
-  [[nodiscard]] SINGA_HOST_DEVICE float InverseStd(int channel) const {
-    return moments[channels.size() + channel];
+  template <int kWidth>
+  [[nodiscard]] SINGA_HOST_DEVICE Pack<kWidth> InverseStd(int channel) const {
+    return Pack<kWidth>::At(moments + channels.size() + channel);
   }
-  [[nodiscard]] SINGA_HOST_DEVICE float At(int i, int channel) const {
-    return (x[i] - moments[channel]) * InverseStd(channel);
+
+  template <int kWidth>
+  [[nodiscard]] SINGA_HOST_DEVICE Pack<kWidth> At(int i, int channel) const {
+    auto values = Pack<kWidth>::At(x + i);
+    const auto means = Pack<kWidth>::At(moments + channel);
+    const auto factors = InverseStd<kWidth>(channel);
+    for (int j = 0; j < kWidth; ++j)
+      values[j] = (values[j] - means[j]) * factors[j];
+    return values;
   }
 
   Extent channels;
@@ -102,29 +110,47 @@ struct Standardiser {
   const float* moments;
 };
 
+// The columns are packs of channels. A branch in At would keep a lane's loads
+// from being in flight together.
+template <int kWidth, bool kBackward>
 struct BatchNormTerms {
   // In float32, a large mean would swallow the variance.
-  struct Sum {
-    SINGA_HOST_DEVICE Sum operator+(const Sum& other) const {
-      return {first + other.first, second + other.second};
+  struct alignas(16) Sum {
+    SINGA_HOST_DEVICE Sum operator+(Sum other) const {
+      for (int j = 0; j < kWidth; ++j) {
+        other.first[j] += first[j];
+        other.second[j] += second[j];
+      }
+      return other;
     }
 
-    double first, second;
+    double first[kWidth], second[kWidth];
   };
 
-  [[nodiscard]] SINGA_HOST_DEVICE Sum At(int row, int channel) const {
-    const int i = row * standard.channels.size() + channel;
-    if (dy != nullptr) return {dy[i], dy[i] * standard.At(i, channel)};
-    const double value = standard.x[i];
-    return {value, value * value};
+  [[nodiscard]] SINGA_HOST_DEVICE Sum At(int row, int pack) const {
+    const int i = row * standard.channels.size() + pack * kWidth;
+    const auto values = Pack<kWidth>::At((kBackward ? dy : standard.x) + i);
+    Sum sum{};
+    for (int j = 0; j < kWidth; ++j) sum.first[j] = values[j];
+    if constexpr (kBackward) {
+      const auto factors = standard.At<kWidth>(i, pack * kWidth);
+      for (int j = 0; j < kWidth; ++j) sum.second[j] = values[j] * factors[j];
+    } else {
+      for (int j = 0; j < kWidth; ++j)
+        sum.second[j] = sum.first[j] * sum.first[j];
+    }
+    return sum;
   }
 
-  SINGA_HOST_DEVICE void Store(int channel, const Sum& sum) const {
-    sums[channel] = sum.first;
-    sums[standard.channels.size() + channel] = sum.second;
-    if (dy == nullptr) return;
-    shift_gradient[channel] = static_cast<float>(sum.first);
-    scale_gradient[channel] = static_cast<float>(sum.second);
+  SINGA_HOST_DEVICE void Store(int pack, const Sum& sum) const {
+    for (int j = 0; j < kWidth; ++j) {
+      const int channel = pack * kWidth + j;
+      sums[channel] = sum.first[j];
+      sums[standard.channels.size() + channel] = sum.second[j];
+      if (!kBackward) continue;
+      shift_gradient[channel] = static_cast<float>(sum.first[j]);
+      scale_gradient[channel] = static_cast<float>(sum.second[j]);
+    }
   }
 
   Standardiser standard;
@@ -163,9 +189,15 @@ struct MomentsKernel {
 };
 
 struct BatchNormKernel {
-  SINGA_HOST_DEVICE void operator()(int i) const {
+  template <int kWidth>
+  SINGA_HOST_DEVICE void Run(int i) const {
     const int c = standard.channels.Divide(i).remainder;
-    out[i] = finish(scale[c] * standard.At(i, c) + shift[c], i);
+    auto values = standard.At<kWidth>(i, c);
+    const auto scales = Pack<kWidth>::At(scale + c);
+    const auto shifts = Pack<kWidth>::At(shift + c);
+    for (int j = 0; j < kWidth; ++j)
+      values[j] = scales[j] * values[j] + shifts[j];
+    finish(values, i).PutAt(out + i);
   }
 
   Standardiser standard;
@@ -176,15 +208,24 @@ struct BatchNormKernel {
 };
 
 struct BatchNormGradientKernel {
-  SINGA_HOST_DEVICE void operator()(int i) const {
+  template <int kWidth>
+  SINGA_HOST_DEVICE void Run(int i) const {
     const int c = standard.channels.Divide(i).remainder;
-    const float through_statistics =
-        static_cast<float>(sums[c]) +
-        static_cast<float>(sums[standard.channels.size() + c]) *
-            standard.At(i, c);
-    out[i] = finish(scale[c] * standard.InverseStd(c) *
-                        (dy[i] - through_statistics * per_row),
-                    i);
+    auto values = Pack<kWidth>::At(dy + i);
+    const auto standardised = standard.At<kWidth>(i, c);
+    const auto factors = standard.InverseStd<kWidth>(c);
+    const auto scales = Pack<kWidth>::At(scale + c);
+    const auto first = Pack<kWidth, double>::At(sums + c);
+    const auto second =
+        Pack<kWidth, double>::At(sums + standard.channels.size() + c);
+    for (int j = 0; j < kWidth; ++j) {
+      const float through_statistics =
+          static_cast<float>(first[j]) +
+          static_cast<float>(second[j]) * standardised[j];
+      values[j] =
+          scales[j] * factors[j] * (values[j] - through_statistics * per_row);
+    }
+    finish(values, i).PutAt(out + i);
   }
 
   Standardiser standard;

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "device/cuda/context.h"
+#include "device/cuda/elementwise_kernels.h"
 #include "device/cuda/sum_kernels.h"
 #include "tensor/operations.h"
 
@@ -48,17 +49,36 @@ Kernel Prepare(const ArgSort& op, Context& context);
 // recurrence.cc
 Kernel Prepare(const Recurrence& op, Context& context, Blas& blas);
 Kernel Prepare(const RecurrenceGradient& op, Context& context, Blas& blas);
-// windows.cc
+// pooling.cc
 Kernel Prepare(const Pool& op, Context& context);
 Kernel Prepare(const PoolGradient& op, Context& context);
+// convolution.cc
 Kernel Prepare(const Convolution& op, Context& context, Dnn& dnn);
 Kernel Prepare(const ConvolutionGradient& op, Context& context, Dnn& dnn);
 
 // For errors, such as "a dense product of (64, 784) and (784, 500)".
 std::string Describe(const Operation& operation);
 
+inline constexpr int64_t kFloatBytes = sizeof(float);
+
 // A size within one tensor, which kMaxTensorValues bounds.
 inline int Narrow(int64_t size) { return static_cast<int>(size); }
+
+// Throws InputError unless the padded lengths are below 2^31.
+void RequireNarrow(const Windows& windows);
+
+// Where an operation's result goes.
+Finished FinishedOf(const auto& op, const Frame& frame) {
+  Finished result{frame.Get(op.out), Finisher(op.epilogue, frame)};
+  if constexpr (requires { op.bias; }) result.bias = frame.Get(op.bias);
+  return result;
+}
+
+// Without `from`, it writes zeros. Without `to`, it does nothing.
+inline void CopyValues(const float* from, int64_t count, float* to,
+                       const Context& context) {
+  if (to != nullptr) context.ForPacks(count, count, MapKernel<>{from, {to}});
+}
 
 // A kernel that adds up the columns of make_terms(frame).
 template <typename MakeTerms>
@@ -66,16 +86,16 @@ Kernel SumColumns(Context& context, int64_t rows, int64_t columns,
                   MakeTerms make_terms) {
   using Functor = ColumnSumKernel<decltype(make_terms(Frame{}))>;
   using Sum = typename Functor::Sum;
-  const TeamGrid grid = TeamGrid::OfColumns(rows, columns);
+  const TeamGrid grid = TeamGrid::OfColumns(rows, columns, sizeof(Sum));
   const int64_t partials = grid.parts > 1 ? grid.parts * columns : 0;
   return {partials * int64_t{sizeof(Sum)}, [=, &context](const Frame& frame) {
-            Functor kernel{make_terms(frame), Narrow(rows), Narrow(columns),
+            Functor kernel{make_terms(frame), Narrow(rows),
                            reinterpret_cast<Sum*>(frame.scratch), false};
             context.ForTeams(grid, kernel);
             if (grid.parts == 1) return;
             kernel.rows = grid.parts;
             kernel.adds_partial = true;
-            context.ForTeams({grid.items, 1, grid.width, grid.lanes}, kernel);
+            context.ForTeams(TeamGrid::OfRows(columns, grid.parts), kernel);
           }};
 }
 

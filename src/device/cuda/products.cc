@@ -6,26 +6,38 @@
 #include "device/cuda/blas.h"
 #include "device/cuda/elementwise_kernels.h"
 #include "device/cuda/operations.h"
+#include "device/cuda/tiles.h"
 #include "device/cuda/update_kernels.h"
 
 namespace singa::cuda {
 namespace {
 
+// For the values from `first` on.
+Updater UpdaterOf(const UpdateTarget& target, const Frame& frame,
+                  Context& context, int64_t first = 0) {
+  const auto part = [&](Tensor tensor) {
+    return tensor ? frame.Get(tensor) + first : nullptr;
+  };
+  const UpdateRule& rule = target.rule;
+  return {rule,
+          target.rate_scale,
+          std::log(rule.beta1),
+          std::log(rule.beta2),
+          context.Publish(frame.state),
+          part(target.weights),
+          part(target.h),
+          part(target.v)};
+}
+
 void ApplyUpdate(const UpdateTarget& target, const float* gradient,
                  int64_t count, const Frame& frame, Context& context) {
   // A server's segment may hold many tensors, and outgrow 32-bit indices.
   constexpr int64_t kMostValues = 1 << 30;
-  const UpdateRule& rule = target.rule;
   for (int64_t first = 0; first < count; first += kMostValues) {
-    const auto part = [&](Tensor tensor) {
-      return tensor ? frame.Get(tensor) + first : nullptr;
-    };
-    context.ForEach(
-        std::min(count - first, kMostValues),
-        UpdateKernel{rule, target.rate_scale, std::log(rule.beta1),
-                     std::log(rule.beta2), context.Publish(frame.state),
-                     gradient + first, part(target.weights), part(target.h),
-                     part(target.v)});
+    const int64_t values = std::min(count - first, kMostValues);
+    context.ForPacks(values, values,
+                     UpdateKernel{gradient + first,
+                                  UpdaterOf(target, frame, context, first)});
   }
 }
 
@@ -40,6 +52,38 @@ Product ProductOf(const OuterProduct& op, const Frame& frame, float* out) {
           {frame.Get(op.b)}, out};
 }
 
+template <typename Weights>
+Kernel InTiles(const Dense& op, Context& context) {
+  const TileGrid grid = TileGrid::Of(op.rows, op.depth, op.columns, kFewParts);
+  return {ScratchBytes(grid), [op, grid, &context](const Frame& frame) {
+            Multiply(context,
+                     TileProduct<MatrixRows, Weights>{
+                         grid,
+                         {frame.Get(op.x), op.depth},
+                         {frame.Get(op.weights),
+                          op.transposed ? op.depth : op.columns},
+                         FinishedOf(op, frame)},
+                     frame.scratch);
+          }};
+}
+
+Kernel InTiles(const OuterProduct& op, Context& context) {
+  const TileGrid grid = TileGrid::Of(op.rows, op.batch, op.columns, kFewParts);
+  return {ScratchBytes(grid), [op, grid, &context](const Frame& frame) {
+            const auto multiply = [&]<typename Result>(const Result& result) {
+              Multiply(context,
+                       TileProduct<MatrixColumns, MatrixColumns, Result>{
+                           grid,
+                           {frame.Get(op.a), op.rows},
+                           {frame.Get(op.b), op.columns},
+                           result},
+                       frame.scratch);
+            };
+            if (op.out) return multiply(Finished{frame.Get(op.out)});
+            multiply(UpdaterOf(op.target, frame, context));
+          }};
+}
+
 }  // namespace
 
 Kernel Prepare(const Update& op, Context& context) {
@@ -49,6 +93,10 @@ Kernel Prepare(const Update& op, Context& context) {
 }
 
 Kernel Prepare(const Dense& op, Context& context, Blas& blas) {
+  if (SuitsTiles(op.rows, op.depth, op.columns)) {
+    return op.transposed ? InTiles<MatrixRows>(op, context)
+                         : InTiles<MatrixColumns>(op, context);
+  }
   blas.Open();
   return {.run = [op, &context, &blas](const Frame& frame) {
     float* const out = frame.Get(op.out);
@@ -59,13 +107,14 @@ Kernel Prepare(const Dense& op, Context& context, Blas& blas) {
                    {frame.Get(op.weights), op.transposed},
                    out});
     if (!op.bias && op.epilogue.empty()) return;
-    context.ForEach(op.rows * op.columns,
-                    MapKernel<>{out, out, Finisher(op.epilogue, frame),
-                                frame.Get(op.bias), Extent(op.columns)});
+    context.ForPacks(
+        op.rows * op.columns, op.columns,
+        MapKernel<>{out, FinishedOf(op, frame), Extent(op.columns)});
   }};
 }
 
 Kernel Prepare(const OuterProduct& op, Context& context, Blas& blas) {
+  if (SuitsTiles(op.rows, op.batch, op.columns)) return InTiles(op, context);
   blas.Open();
   if (op.out) {
     return {.run = [op, &blas](const Frame& frame) {

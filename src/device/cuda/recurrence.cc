@@ -1,122 +1,141 @@
 // GRUs and LSTMs: for each time step, one product for all gates and one kernel.
 
 #include "device/cuda/blas.h"
-#include "device/cuda/elementwise_kernels.h"
 #include "device/cuda/operations.h"
 #include "device/cuda/recurrence_kernels.h"
+#include "device/cuda/tiles.h"
 
 namespace singa::cuda {
 namespace {
 
-// The scratch memory of either direction.
-class Workspace {
+// The product of each time step in one direction, and the scratch memory. The
+// parts of a product are left for the cell's kernel to add up.
+class Stepper {
  public:
-  explicit Workspace(const Sequences& s)
-      : state_bytes_(PaddedBytes(s.samples * s.units * kFloatBytes)),
-        products_bytes_(s.gates() * state_bytes_),
-        weights_bytes_(
-            PaddedBytes(s.gates() * s.units * s.units * kFloatBytes)) {}
-
-  [[nodiscard]] int64_t bytes() const {
-    return weights_bytes_ + products_bytes_ + 2 * state_bytes_;
+  Stepper(const Sequences& s, bool backward, Context& context, Blas& blas)
+      : s_(s),
+        backward_(backward),
+        context_(context),
+        blas_(blas),
+        depth_(backward ? s.gates() * s.units : s.units),
+        columns_(backward ? s.units : s.gates() * s.units),
+        grid_(TileGrid::Of(s.samples, depth_, columns_, kMostParts)),
+        in_tiles_(s.samples * depth_ * columns_ <= kMostInTiles),
+        weights_bytes_(PaddedBytes(depth_ * columns_ * kFloatBytes)),
+        factor_bytes_(PaddedBytes(s.samples * depth_ * kFloatBytes)),
+        carried_bytes_(PaddedBytes(s.samples * s.units * kFloatBytes)) {
+    if (in_tiles_) return;
+    grid_.parts = 1;
+    blas.Open();
   }
 
-  // (gates * units, units).
-  static float* Weights(const Frame& frame) { return At(frame, 0); }
-  // (samples, gates * units).
-  [[nodiscard]] float* Products(const Frame& frame) const {
+  [[nodiscard]] int64_t scratch_bytes() const {
+    return weights_bytes_ + factor_bytes_ + carried_bytes_ +
+           grid_.partial_bytes();
+  }
+
+  // What is multiplied: the output, or the gradients of the gates' products.
+  [[nodiscard]] float* Multiplied(const Frame& frame) const {
     return At(frame, weights_bytes_);
   }
-  // Two, each (samples, units).
-  [[nodiscard]] float* State(const Frame& frame, int which) const {
-    return At(frame, weights_bytes_ + products_bytes_ + which * state_bytes_);
+  // (samples, units), for what passes from step to step by no product.
+  [[nodiscard]] float* Carried(const Frame& frame) const {
+    return At(frame, weights_bytes_ + factor_bytes_);
+  }
+
+  // Puts the gates' weights one below the other.
+  void StackWeights(const GateTensors& weights, const Frame& frame) const {
+    const int64_t count = s_.units * s_.units;
+    for (int gate = 0; gate < s_.gates(); ++gate)
+      CopyValues(frame.Get(weights[gate]), count, At(frame, 0) + gate * count,
+                 context_);
+  }
+
+  [[nodiscard]] PartialSums Multiply(const Frame& frame) const {
+    const float* const weights = At(frame, 0);
+    float* const sums =
+        At(frame, weights_bytes_ + factor_bytes_ + carried_bytes_);
+    const MatrixRows rows(Multiplied(frame), depth_);
+    if (!in_tiles_) {
+      blas_.Multiply({s_.samples,
+                      depth_,
+                      columns_,
+                      {rows.values},
+                      {weights, !backward_},
+                      sums});
+      return {sums, 1, grid_.count()};
+    }
+    return backward_ ? MultiplyInParts(context_, grid_, rows,
+                                       MatrixColumns(weights, s_.units), sums)
+                     : MultiplyInParts(context_, grid_, rows,
+                                       MatrixRows(weights, s_.units), sums);
   }
 
  private:
-  static constexpr int64_t kFloatBytes = sizeof(float);
+  static constexpr int64_t kMostParts = 16;
+  // Larger than for a dense layer, since it saves a launch at every step.
+  static constexpr int64_t kMostInTiles = 1 << 27;
 
   static float* At(const Frame& frame, int64_t offset) {
     return reinterpret_cast<float*>(frame.scratch + offset);
   }
 
-  int64_t state_bytes_;
-  int64_t products_bytes_;
-  int64_t weights_bytes_;
+  Sequences s_;
+  bool backward_;
+  Context& context_;
+  Blas& blas_;
+  int64_t depth_, columns_;
+  TileGrid grid_;
+  bool in_tiles_;
+  int64_t weights_bytes_, factor_bytes_, carried_bytes_;
 };
-
-// Without `from`, it writes zeros. Without `to`, it does nothing.
-void Copy(const float* from, int64_t count, float* to, Context& context) {
-  if (to != nullptr) context.ForEach(count, MapKernel<>{from, to});
-}
-
-// Puts the gates' weights one below the other.
-const float* StackWeights(const Sequences& s, const GateTensors& weights,
-                          const Frame& frame, Context& context) {
-  const int64_t count = s.units * s.units;
-  float* const stacked = Workspace::Weights(frame);
-  for (int gate = 0; gate < s.gates(); ++gate)
-    Copy(frame.Get(weights[gate]), count, stacked + gate * count, context);
-  return stacked;
-}
 
 }  // namespace
 
 Kernel Prepare(const Recurrence& op, Context& context, Blas& blas) {
-  blas.Open();
-  const Workspace space(op.sequences);
-  return {space.bytes(), [op, space, &context, &blas](const Frame& frame) {
+  const Stepper stepper(op.sequences, /*backward=*/false, context, blas);
+  return {stepper.scratch_bytes(), [op, stepper, &context](const Frame& frame) {
             const Sequences& s = op.sequences;
             const int64_t count = s.samples * s.units;
-            const float* weights = StackWeights(s, op.weights, frame, context);
-            float* const products = space.Products(frame);
-            float* const h = space.State(frame, 0);
-            float* const memory = space.State(frame, 1);
-            Copy(frame.Get(op.first.output), count, h, context);
-            Copy(frame.Get(op.first.memory), count, memory, context);
+            float* const h = stepper.Multiplied(frame);
+            float* const memory = stepper.Carried(frame);
+            stepper.StackWeights(op.weights, frame);
+            CopyValues(frame.Get(op.first.output), count, h, context);
+            if (s.cell == Cell::kLstm)
+              CopyValues(frame.Get(op.first.memory), count, memory, context);
             for (int64_t t = 0; t < s.steps; ++t) {
-              blas.Multiply({s.samples,
-                             s.units,
-                             s.gates() * s.units,
-                             {h},
-                             {weights, true},
-                             products});
-              context.ForEach(
-                  count, CellKernel{TraceStep(s, op.trace, frame, t), products,
-                                    h, memory, frame.Get(op.out)});
+              context.ForEach(count,
+                              CellKernel{TraceStep(s, op.trace, frame, t),
+                                         stepper.Multiply(frame), h, memory,
+                                         frame.Get(op.out)});
             }
-            Copy(h, count, frame.Get(op.last.output), context);
-            Copy(memory, count, frame.Get(op.last.memory), context);
+            CopyValues(h, count, frame.Get(op.last.output), context);
+            CopyValues(memory, count, frame.Get(op.last.memory), context);
           }};
 }
 
 Kernel Prepare(const RecurrenceGradient& op, Context& context, Blas& blas) {
-  blas.Open();
-  const Workspace space(op.sequences);
-  return {space.bytes(), [op, space, &context, &blas](const Frame& frame) {
+  const Stepper stepper(op.sequences, /*backward=*/true, context, blas);
+  return {stepper.scratch_bytes(), [op, stepper, &context](const Frame& frame) {
             const Sequences& s = op.sequences;
             const int64_t count = s.samples * s.units;
-            const float* weights = StackWeights(s, op.weights, frame, context);
-            float* const of_products = space.Products(frame);
-            float* const through_products = space.State(frame, 0);
-            float* const direct = space.State(frame, 1);
-            Copy(nullptr, count, through_products, context);
-            Copy(nullptr, count, direct, context);
+            float* const direct = stepper.Carried(frame);
+            PartialSums through_products{};
+            stepper.StackWeights(op.weights, frame);
+            CopyValues(nullptr, count, direct, context);
             for (int64_t t = s.steps - 1; t >= 0; --t) {
               context.ForEach(
                   count, CellGradientKernel{TraceStep(s, op.trace, frame, t),
                                             frame.Get(op.dy), through_products,
-                                            direct, of_products});
+                                            direct, stepper.Multiplied(frame)});
               if (t == 0 && !op.out) return;
-              blas.Multiply({s.samples,
-                             s.gates() * s.units,
-                             s.units,
-                             {of_products},
-                             {weights},
-                             through_products});
+              through_products = stepper.Multiply(frame);
             }
-            MapKernel<> sum{through_products, frame.Get(op.out)};
-            if (s.cell == Cell::kGru) sum.finish.addend = direct;
-            context.ForEach(count, sum);
+            Finished result{frame.Get(op.out)};
+            if (s.cell == Cell::kGru) result.finish.addend = direct;
+            context.ForPacks(count, count,
+                             JoinPartsKernel<Finished>{through_products,
+                                                       Extent(count), result});
           }};
 }
 

@@ -9,6 +9,7 @@
 #include <cstdint>
 
 #include "device/cuda/indexing.h"
+#include "device/cuda/tile_product.h"
 #include "tensor/sequence_operations.h"
 
 namespace singa::cuda {
@@ -46,34 +47,47 @@ struct TraceStep {
 
 // Advances `h` and `memory`, given `products`, which are h U'.
 struct CellKernel {
+  // It reads everything first, so that all loads are in flight together.
   SINGA_HOST_DEVICE void operator()(int i) const {
     const TraceStep::Places places = trace.PlacesOf(i);
     const int64_t place = places.in_sequence;
-    const auto product = [&](int gate) {
-      return products[places.in_products + gate * trace.sequences.units];
-    };
-    const auto sigmoid_gate = [&](int gate) {
-      float& value = trace.gates[gate][place];
-      return value = 1 / (1 + expf(-(value + product(gate))));
-    };
-    float& candidate = trace.gates[2][place];
-    trace.previous[place] = h[i];
-    if (trace.sequences.cell == Cell::kGru) {
-      const float z = sigmoid_gate(0);
-      candidate = tanhf(candidate + sigmoid_gate(1) * product(2));
-      trace.inner[place] = product(2);
-      h[i] = z * h[i] + (1 - z) * candidate;
-    } else {
-      candidate = tanhf(candidate + product(2));
-      trace.inner[place] = memory[i];
-      memory[i] = sigmoid_gate(1) * memory[i] + sigmoid_gate(0) * candidate;
-      h[i] = sigmoid_gate(3) * tanhf(memory[i]);
+    const bool is_gru = trace.sequences.cell == Cell::kGru;
+    const float before = h[i];
+    float inner = is_gru ? 0 : memory[i];
+    Pack<kMostGates> gates{};
+    Pack<kMostGates> product{};
+    SINGA_UNROLL()
+    for (int gate = 0; gate < kMostGates; ++gate) {
+      if (gate == trace.sequences.gates()) break;
+      gates[gate] = trace.gates[gate][place];
+      product[gate] = products.At<1>(static_cast<int>(
+          places.in_products + gate * trace.sequences.units))[0];
     }
-    out[place] = h[i];
+
+    for (const int gate : {0, 1, 3})
+      gates[gate] = 1 / (1 + expf(-(gates[gate] + product[gate])));
+    gates[2] = tanhf(gates[2] + (is_gru ? gates[1] : 1) * product[2]);
+    float after = 0;
+    if (is_gru) {
+      inner = product[2];
+      after = gates[0] * before + (1 - gates[0]) * gates[2];
+    } else {
+      memory[i] = gates[1] * inner + gates[0] * gates[2];
+      after = gates[3] * tanhf(memory[i]);
+    }
+
+    SINGA_UNROLL()
+    for (int gate = 0; gate < kMostGates; ++gate) {
+      if (gate < trace.sequences.gates())
+        trace.gates[gate][place] = gates[gate];
+    }
+    trace.previous[place] = before;
+    trace.inner[place] = inner;
+    out[place] = h[i] = after;
   }
 
   TraceStep trace;
-  const float* products;
+  PartialSums products;
   float* h;
   float* memory;
   float* out;
@@ -85,7 +99,7 @@ struct CellKernel {
 struct CellGradientKernel {
   SINGA_HOST_DEVICE void operator()(int i) const {
     const TraceStep::Places places = trace.PlacesOf(i);
-    const float dh = dy[places.in_sequence] + through_products[i];
+    const float dh = dy[places.in_sequence] + through_products.At<1>(i)[0];
     if (trace.sequences.cell == Cell::kGru) {
       Gru(places, dh, direct[i]);
     } else {
@@ -99,10 +113,12 @@ struct CellGradientKernel {
     const float z = trace.gates[0][place];
     const float r = trace.gates[1][place];
     const float c = trace.gates[2][place];
+    const float previous = trace.previous[place];
+    const float inner = trace.inner[place];
     dh += passed;
     const float dc = dh * (1 - z) * (1 - c * c);
-    Store(places, 0, dh * (trace.previous[place] - c) * z * (1 - z));
-    Store(places, 1, dc * trace.inner[place] * r * (1 - r));
+    Store(places, 0, dh * (previous - c) * z * (1 - z));
+    Store(places, 1, dc * inner * r * (1 - r));
     trace.gates[2][place] = dc;
     trace.inner[place] = OfProduct(places, 2) = dc * r;
     passed = dh * z;
@@ -138,7 +154,7 @@ struct CellGradientKernel {
 
   TraceStep trace;
   const float* dy;
-  const float* through_products;
+  PartialSums through_products;
   float* direct;
   float* of_products;
 };

@@ -31,6 +31,19 @@ Kernel Metric(Context& context, int64_t rows, int64_t columns, Tensor total,
           }};
 }
 
+template <int kWidth, bool kBackward>
+Kernel SumsOf(const BatchNormSums& op, Context& context) {
+  return SumColumns(
+      context, op.rows, op.channels / kWidth, [op](const Frame& frame) {
+        return BatchNormTerms<kWidth, kBackward>{
+            {Extent(op.channels), frame.Get(op.x), frame.Get(op.moments)},
+            frame.Get(op.dy),
+            frame.Get<double>(op.sums),
+            frame.Get(op.shift_gradient),
+            frame.Get(op.scale_gradient)};
+      });
+}
+
 }  // namespace
 
 Kernel Prepare(const SumRows& op, Context& context) {
@@ -40,14 +53,10 @@ Kernel Prepare(const SumRows& op, Context& context) {
 }
 
 Kernel Prepare(const BatchNormSums& op, Context& context) {
-  return SumColumns(context, op.rows, op.channels, [op](const Frame& frame) {
-    return BatchNormTerms{
-        {Extent(op.channels), frame.Get(op.x), frame.Get(op.moments)},
-        frame.Get(op.dy),
-        frame.Get<double>(op.sums),
-        frame.Get(op.shift_gradient),
-        frame.Get(op.scale_gradient)};
-  });
+  // With one tensor to read, packs save less than their larger sums cost.
+  if (!op.dy) return SumsOf<1, false>(op, context);
+  return op.channels % kWide == 0 ? SumsOf<kWide, true>(op, context)
+                                  : SumsOf<1, true>(op, context);
 }
 
 Kernel Prepare(const Softmax& op, Context& context) {

@@ -9,7 +9,7 @@ namespace singa::cuda {
 
 // Adds terms.At(row, column), a Terms::Sum, over the rows, and gives the result
 // to terms.Store. The items are columns. Where they are cut into parts, a first
-// launch fills `partial` (parts, columns), and a second adds that up.
+// launch fills `partial` (columns, parts), and a second adds that up.
 template <typename Terms>
 struct ColumnSumKernel {
   using Sum = typename Terms::Sum;
@@ -20,20 +20,19 @@ struct ColumnSumKernel {
     const Range share = team.Share(rows);
     const Sum sum =
         adds_partial
-            ? team.Sum(
-                  share,
-                  [&](int part) { return partial[part * columns + column]; })
+            ? team.Sum(share,
+                       [&](int part) { return partial[column * rows + part]; })
             : team.Sum(share, [&](int row) { return terms.At(row, column); });
     if (!team.leads()) return;
     if (team.parts > 1) {
-      partial[team.part * columns + column] = sum;
+      partial[column * team.parts + team.part] = sum;
     } else {
       terms.Store(column, sum);
     }
   }
 
   Terms terms;
-  int rows, columns;
+  int rows;
   Sum* partial;
   bool adds_partial;
 };

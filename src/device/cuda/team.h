@@ -33,15 +33,19 @@ struct TeamGrid {
 
   // For the columns of a matrix, which are cut into parts if they are so long
   // that a second launch pays.
-  static TeamGrid OfColumns(int64_t rows, int64_t columns) {
+  static TeamGrid OfColumns(int64_t rows, int64_t columns,
+                            int64_t sum_bytes = sizeof(float)) {
     constexpr int64_t kEnoughBlocks = 256;
-    const int width = PowerOfTwo(columns, 1, kWarpThreads);
-    const int lanes = kMostBlockThreads / width;
+    // Large sums come from packs, and cost more to join across a block.
+    const int shrink = sum_bytes > 16 ? 2 : 1;
+    const int width = PowerOfTwo(columns, 1, kWarpThreads / (shrink * shrink));
+    const int lanes = PowerOfTwo(CeilDiv(rows, 4), kWarpThreads / width,
+                                 kMostBlockThreads / shrink / width);
     const int64_t blocks = std::max<int64_t>(CeilDiv(columns, width), 1);
     const int64_t parts =
-        rows <= 32 * lanes
+        rows <= 16 * lanes
             ? 1
-            : std::min(rows / (8 * lanes), CeilDiv(kEnoughBlocks, blocks));
+            : std::min(rows / (4 * lanes), CeilDiv(kEnoughBlocks, blocks));
     return {static_cast<int>(columns), static_cast<int>(parts), width, lanes};
   }
 

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "device/cuda/indexing.h"
+#include "device/cuda/pack.h"
 #include "tensor/tensor.h"
 #include "tensor/update_rule.h"
 
@@ -20,25 +21,30 @@ struct SetStateKernel {
   StepState* out;
 };
 
-struct UpdateKernel {
+// Takes gradients, as the result of a product or from an UpdateKernel.
+struct Updater {
   using Kind = UpdateRule::Kind;
 
-  SINGA_HOST_DEVICE void operator()(int i) const {
-    float weight = weights[i];
-    float g = gradient[i];
-    float h = hs == nullptr ? 0 : hs[i];
-    float v = vs == nullptr ? 0 : vs[i];
+  template <int kWidth>
+  SINGA_HOST_DEVICE void Put(int i, int /*column*/, Pack<kWidth> g) const {
+    auto w = Pack<kWidth>::At(weights + i);
+    auto h = Pack<kWidth>::Optional(hs, i);
+    auto v = Pack<kWidth>::Optional(vs, i);
     const float rate = state->learning_rate * rate_scale;
-    if (rule.clip_high > rule.clip_low)
-      g = std::clamp(g, rule.clip_low, rule.clip_high);
-    if (rule.kind == Kind::kAdamW) {
-      weight -= rate * rule.weight_decay * weight;
-    } else {
-      g += rule.weight_decay * weight;
+    SINGA_UNROLL()
+    for (int j = 0; j < kWidth; ++j) {
+      if (rule.clip_high > rule.clip_low)
+        g[j] = std::clamp(g[j], rule.clip_low, rule.clip_high);
+      if (rule.kind == Kind::kAdamW) {
+        w[j] -= rate * rule.weight_decay * w[j];
+      } else {
+        g[j] += rule.weight_decay * w[j];
+      }
+      w[j] -= Descent(rate, g[j], h[j], v[j]);
     }
-    weights[i] = weight - Descent(rate, g, h, v);
-    if (hs != nullptr) hs[i] = h;
-    if (vs != nullptr) vs[i] = v;
+    w.PutAt(weights + i);
+    if (hs != nullptr) h.PutAt(hs + i);
+    if (vs != nullptr) v.PutAt(vs + i);
   }
 
   // Moves the state and returns what to subtract from the weight.
@@ -89,10 +95,19 @@ struct UpdateKernel {
   float rate_scale;
   float log_beta1, log_beta2;
   const StepState* state;
-  const float* gradient;
   float* weights;
   float* hs;
   float* vs;
+};
+
+struct UpdateKernel {
+  template <int kWidth>
+  SINGA_HOST_DEVICE void Run(int i) const {
+    updater.Put(i, 0, Pack<kWidth>::At(gradient + i));
+  }
+
+  const float* gradient;
+  Updater updater;
 };
 
 // The alpha and beta with which a matrix product makes a step of plain SGD.

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <utility>
 
-#include "device/cuda/launch.h"
 #include "device/cuda/platform.h"
 
 void CUstream_st::Push(singa::stand_in::Task task) {
@@ -118,38 +117,3 @@ int64_t LiveAllocations() {
 }
 
 }  // namespace singa::stand_in
-
-// launch.h in plain loops. They run backwards, since no order is promised.
-namespace singa::cuda {
-
-template <typename Functor>
-cudaError_t LaunchEach(cudaStream_t stream, int count, const Functor& kernel) {
-  return stand_in::Call("cudaLaunchKernel", cudaErrorLaunchOutOfResources, [&] {
-    if (count <= 0) return cudaErrorInvalidConfiguration;
-    return stand_in::Launch(stream, [=] {
-      for (int i = count - 1; i >= 0; --i) kernel(i);
-    });
-  });
-}
-
-template <typename Functor>
-cudaError_t LaunchTeams(cudaStream_t stream, const TeamGrid& grid,
-                        const Functor& kernel) {
-  return stand_in::Call("cudaLaunchKernel", cudaErrorLaunchOutOfResources, [&] {
-    const int threads = grid.width * grid.lanes;
-    if (grid.items <= 0 || grid.parts <= 0 || grid.parts > 65535 ||
-        threads % kWarpThreads != 0 || threads > kMostBlockThreads) {
-      return cudaErrorInvalidConfiguration;
-    }
-    return stand_in::Launch(stream, [=] {
-      for (int item = grid.items - 1; item >= 0; --item) {
-        for (int part = grid.parts - 1; part >= 0; --part)
-          kernel(SoloTeam{{item, part, grid.parts}});
-      }
-    });
-  });
-}
-
-}  // namespace singa::cuda
-
-#include "device/cuda/kernel_list.h"

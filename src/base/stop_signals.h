@@ -1,0 +1,16 @@
+// The signals that make a job save a checkpoint and exit.
+
+#ifndef SINGA_BASE_STOP_SIGNALS_H_
+#define SINGA_BASE_STOP_SIGNALS_H_
+
+#include <array>
+#include <csignal>
+
+namespace singa {
+
+// Schedulers warn of a time limit or of pre-emption with the last.
+inline constexpr std::array kStopSignals{SIGHUP, SIGINT, SIGTERM, SIGUSR1};
+
+}  // namespace singa
+
+#endif  // SINGA_BASE_STOP_SIGNALS_H_

@@ -1,0 +1,128 @@
+#include "device/cuda/dnn_staging.h"
+
+#include <type_traits>
+#include <utility>
+
+namespace singa::cuda {
+namespace {
+
+// cuDNN's twins of a convolution's tensors, of type `Value`. Those that differ
+// from ours are kept in scratch.
+template <typename Value>
+class Staging {
+ public:
+  Staging(Context& context, const Windows& w, int64_t filters)
+      : context_(context),
+        windows_(w),
+        images_(Reserve(w.batch * w.in_pixels(), w.channels, kNarrows)),
+        filters_(Reserve(filters * w.area(), w.channels, true)),
+        maps_(Reserve(w.batch * w.out_pixels(), filters, kNarrows)) {}
+
+  // cuDNN's workspace follows.
+  [[nodiscard]] int64_t bytes() const { return bytes_; }
+
+  void Run(const Convolution& op, const DnnPass& pass,
+           const Frame& frame) const {
+    const PassTensors twins = Twins(frame, op.x, op.out);
+    GiveFilters(frame.Get(op.weights), twins.filters);
+    Give(frame.Get(op.x), images_, twins.images);
+    pass.run(twins, frame.scratch + bytes_);
+    if (kNarrows || op.bias || !op.epilogue.empty())
+      Take(twins.maps, maps_, FinishedOf(op, frame));
+  }
+
+  void Run(const ConvolutionGradient& op, const DnnPass& pass,
+           const Frame& frame) const {
+    const PassTensors twins = Twins(frame, op.out ? op.out : op.x, op.dy);
+    if (op.out) {
+      GiveFilters(frame.Get(op.weights), twins.filters);
+    } else {
+      Give(frame.Get(op.x), images_, twins.images);
+    }
+    Give(frame.Get(op.dy), maps_, twins.maps);
+    pass.run(twins, frame.scratch + bytes_);
+    if (!op.out) {
+      TakeFilters(twins.filters, frame.Get(op.weights_gradient));
+    } else if (kNarrows || !op.epilogue.empty()) {
+      Take(twins.images, images_, FinishedOf(op, frame));
+    }
+  }
+
+ private:
+  static constexpr bool kNarrows = !std::is_same_v<Value, float>;
+  static constexpr int64_t kAlignment = 256;
+
+  struct Twin {
+    int64_t count, channels, offset;
+  };
+
+  Twin Reserve(int64_t pixels, int64_t channels, bool needed) {
+    const int64_t size =
+        needed ? pixels * channels * int64_t{sizeof(Value)} : 0;
+    return {pixels * channels, channels,
+            std::exchange(bytes_, bytes_ + RoundUp(size, kAlignment))};
+  }
+
+  [[nodiscard]] PassTensors Twins(const Frame& frame, Tensor images,
+                                  Tensor maps) const {
+    return {kNarrows ? frame.scratch + images_.offset : frame.Get<void>(images),
+            frame.scratch + filters_.offset,
+            kNarrows ? frame.scratch + maps_.offset : frame.Get<void>(maps)};
+  }
+
+  void Give(const float* values, const Twin& place, void* twin) const {
+    if (!kNarrows) return;
+    context_.ForPacks(place.count, place.count,
+                      NarrowKernel{values, static_cast<Bfloat16*>(twin)});
+  }
+
+  void Take(const void* twin, const Twin& place, const Finished& result) const {
+    context_.ForPacks(place.count, place.channels,
+                      MapKernel<Value>{static_cast<const Value*>(twin), result,
+                                       Extent(place.channels)});
+  }
+
+  void GiveFilters(const float* weights, void* twin) const {
+    context_.ForEach(filters_.count,
+                     TransposeKernel<float, Value>{
+                         Extent{windows_.channels}, Extent{windows_.area()},
+                         weights, static_cast<Value*>(twin)});
+  }
+
+  void TakeFilters(const void* twin, float* gradient) const {
+    context_.ForEach(filters_.count,
+                     TransposeKernel<Value, float>{
+                         Extent{windows_.area()}, Extent{windows_.channels},
+                         static_cast<const Value*>(twin), gradient});
+  }
+
+  Context& context_;
+  Windows windows_;
+  int64_t bytes_ = 0;
+  Twin images_, filters_, maps_;
+};
+
+template <typename Op>
+Kernel Staged(const Op& op, const DnnPass& pass, Context& context) {
+  const auto with = [&](const auto& staging) {
+    return Kernel{staging.bytes() + pass.workspace_bytes,
+                  [=](const Frame& frame) { staging.Run(op, pass, frame); }};
+  };
+  return context.precision() == Precision::kBfloat16
+             ? with(Staging<Bfloat16>(context, op.windows, op.filters))
+             : with(Staging<float>(context, op.windows, op.filters));
+}
+
+}  // namespace
+
+Kernel ThroughDnn(const Convolution& op, const DnnPass& pass,
+                  Context& context) {
+  return Staged(op, pass, context);
+}
+
+Kernel ThroughDnn(const ConvolutionGradient& op, const DnnPass& pass,
+                  Context& context) {
+  return Staged(op, pass, context);
+}
+
+}  // namespace singa::cuda

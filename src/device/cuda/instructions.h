@@ -1,0 +1,124 @@
+// The GPU instructions that C++ has no words for, and the launch that goes with
+// them. Only nvcc reads this file.
+
+#ifndef SINGA_DEVICE_CUDA_INSTRUCTIONS_H_
+#define SINGA_DEVICE_CUDA_INSTRUCTIONS_H_
+
+#include <cuda_runtime.h>
+
+#include <cstdint>
+
+#include "device/cuda/pack.h"
+#include "tensor/gpu.h"
+
+namespace singa::cuda {
+
+// Every kernel calls this before it touches global memory. From sm_90 on, that
+// lets a kernel in a graph start while those before it are still running.
+__device__ inline void AwaitEarlierKernels() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+// Unlike <<< >>>, this returns the status of this launch alone.
+template <typename... Arguments>
+cudaError_t Launch(void (*entry)(Arguments...), dim3 blocks, dim3 threads,
+                   cudaStream_t stream, size_t shared, Arguments... arguments) {
+  cudaLaunchConfig_t config{blocks, threads, shared, stream};
+  cudaLaunchAttribute early{cudaLaunchAttributeProgrammaticStreamSerialization};
+  early.val.programmaticStreamSerializationAllowed = 1;
+  cudaStreamCaptureStatus capture{};
+  if (const cudaError_t status = cudaStreamIsCapturing(stream, &capture))
+    return status;
+  // Graphs have such edges from CUDA 12.3 on.
+  if (CUDART_VERSION >= 12030 && capture == cudaStreamCaptureStatusActive) {
+    cudaFuncAttributes code{};
+    if (const cudaError_t status = cudaFuncGetAttributes(&code, entry))
+      return status;
+    config.attrs = &early;
+    config.numAttrs = code.ptxVersion >= 90 ? 1 : 0;
+  }
+  return cudaLaunchKernelEx(&config, entry, arguments...);
+}
+
+// Copies a pack to shared memory, or zeros unless `inside`.
+template <int kWidth>
+__device__ void StartCopy(const float* from, bool inside, float* to) {
+#if __CUDA_ARCH__ >= 800
+  constexpr int kBytes = kWidth * sizeof(float);
+  asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(
+                   static_cast<uint32_t>(__cvta_generic_to_shared(to))),
+               "l"(from), "n"(kBytes), "r"(inside ? kBytes : 0)
+               : "memory");
+#else
+  (inside ? Pack<kWidth>::At(from) : Pack<kWidth>{}).PutAt(to);
+#endif
+}
+
+__device__ inline void EndCopyGroup() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+// For this thread's groups of copies, but for the last `kLeft`.
+template <int kLeft>
+__device__ void AwaitCopies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_group %0;" ::"n"(kLeft) : "memory");
+#endif
+}
+
+#if __CUDA_ARCH__ >= 800
+__device__ inline uint32_t Tf32Of(float value) {
+  uint32_t bits;
+#if __CUDA_ARCH__ >= 900
+  asm("cvt.rn.tf32.f32 %0, %1;" : "=r"(bits) : "f"(value));
+#else
+  asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(value));
+#endif
+  return bits;
+}
+
+__device__ inline uint32_t Bfloat16sOf(const Pack<4>& values, int first) {
+  uint32_t bits;
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;"
+      : "=r"(bits)
+      : "f"(values[first + 1]), "f"(values[first]));
+  return bits;
+}
+#endif
+
+// A warp's product of (16, 16) and (16, 8) on tensor cores. Lane 4g + t gives
+// quarter t of the depth, for rows g and g + 8 and for column g. Its `sums` are
+// columns 2t and 2t + 1 of those two rows. Older GPUs are refused before this.
+template <Precision kPrecision>
+__device__ void MultiplyAdd(const Pack<4>& upper, const Pack<4>& lower,
+                            const Pack<4>& column, Pack<4>& sums) {
+#if __CUDA_ARCH__ >= 800
+#define SINGA_MMA(shape, type, a0, a1, a2, a3, b0, b1)                  \
+  asm("mma.sync.aligned." shape ".row.col.f32." type "." type           \
+      ".f32 "                                                           \
+      "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])      \
+      : "r"(a0), "r"(a1), "r"(a2), "r"(a3), "r"(b0), "r"(b1))
+  if constexpr (kPrecision == Precision::kTf32) {
+    for (int k = 0; k < 4; k += 2) {
+      SINGA_MMA("m16n8k8", "tf32", Tf32Of(upper[k]), Tf32Of(lower[k]),
+                Tf32Of(upper[k + 1]), Tf32Of(lower[k + 1]), Tf32Of(column[k]),
+                Tf32Of(column[k + 1]));
+    }
+  } else {
+    SINGA_MMA("m16n8k16", "bf16", Bfloat16sOf(upper, 0), Bfloat16sOf(lower, 0),
+              Bfloat16sOf(upper, 2), Bfloat16sOf(lower, 2),
+              Bfloat16sOf(column, 0), Bfloat16sOf(column, 2));
+  }
+#undef SINGA_MMA
+#endif
+}
+
+}  // namespace singa::cuda
+
+#endif  // SINGA_DEVICE_CUDA_INSTRUCTIONS_H_

@@ -1,0 +1,46 @@
+// Queues whole TileProducts.
+
+#ifndef SINGA_DEVICE_CUDA_TILES_H_
+#define SINGA_DEVICE_CUDA_TILES_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "device/cuda/context.h"
+#include "device/cuda/tile_product.h"
+
+namespace singa::cuda {
+
+// Whether a dense product is so small that launches matter more than
+// arithmetic, at which cuBLAS is better.
+inline bool SuitsTiles(int64_t rows, int64_t depth, int64_t columns) {
+  return rows * depth * columns <= 1 << 25;
+}
+
+inline int64_t ScratchBytes(const TileGrid& grid) {
+  return grid.parts > 1 ? grid.partial_bytes() : 0;
+}
+
+template <typename A, typename B>
+PartialSums MultiplyInParts(const Context& context, const TileGrid& grid,
+                            const A& a, const B& b, void* partial) {
+  auto* const sums = static_cast<float*>(partial);
+  context.ForTiles(TileProduct<A, B>{grid, a, b, {sums}});
+  return {sums, grid.parts, grid.count()};
+}
+
+// Gives `result` the whole sums, by way of ScratchBytes(grid) at `scratch`.
+template <typename A, typename B, typename Result>
+void Multiply(const Context& context, const TileProduct<A, B, Result>& product,
+              std::byte* scratch) {
+  const auto& [grid, a, b, result] = product;
+  if (grid.parts == 1) return context.ForTiles(product);
+  context.ForPacks(
+      grid.count(), grid.columns,
+      JoinPartsKernel<Result>{MultiplyInParts(context, grid, a, b, scratch),
+                              Extent(grid.columns), result});
+}
+
+}  // namespace singa::cuda
+
+#endif  // SINGA_DEVICE_CUDA_TILES_H_

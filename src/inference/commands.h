@@ -1,0 +1,26 @@
+// -predict and -export, which use a trained model and change no other file.
+
+#ifndef SINGA_INFERENCE_COMMANDS_H_
+#define SINGA_INFERENCE_COMMANDS_H_
+
+#include <string>
+
+#include "train/driver.h"
+
+namespace singa {
+
+// Of `options` both take the job, the override, the model and what the program
+// has. Their file appears whole or not at all. They throw InputError and
+// RunError.
+
+// Returns 0, or the signal that stopped it.
+int Predict(const std::string& input_path, const std::string& output,
+            const RunOptions& options, Log& log, StopSignal& stop);
+
+// The suffix of `path` picks the format.
+void Export(const std::string& path, const RunOptions& options, Log& log,
+            StopSignal& stop);
+
+}  // namespace singa
+
+#endif  // SINGA_INFERENCE_COMMANDS_H_

@@ -1,0 +1,37 @@
+// What an input layer takes, as far as possible without its data.
+
+#ifndef SINGA_INFERENCE_INPUT_FORM_H_
+#define SINGA_INFERENCE_INPUT_FORM_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "config/job.h"
+#include "data/data_facts.h"
+#include "data/vocabulary.h"
+#include "net/plan.h"
+
+namespace singa {
+
+struct InputForm {
+  // For a built-in input layer of the net of `phase`, and a model that has
+  // `stored`. If neither gives the shape, it reads `other_data` or else the
+  // layer's own. Throws InputError.
+  static InputForm Of(const Job& job, Phase phase, const LayerProto& layer,
+                      const DataFacts& stored,
+                      const std::string& other_data = "");
+
+  // Tells `request` of this input, in batches of `samples` and without labels.
+  InputSignature& AddTo(PlanRequest& request, int64_t samples) const;
+
+  const LayerProto* layer = nullptr;
+  int64_t batch_size = 1;
+  // The shape is always there. The rest is if the model or the job has it.
+  InputFacts facts{};
+  std::optional<Vocabulary> vocabulary{};  // Of a text.
+};
+
+}  // namespace singa
+
+#endif  // SINGA_INFERENCE_INPUT_FORM_H_

@@ -1,0 +1,148 @@
+#include "inference/onnx_graph.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace singa {
+namespace {
+
+constexpr const char* kInputName = "input";
+constexpr const char* kOutputName = "output";
+constexpr int64_t kValueBytes = sizeof(float);
+
+void Describe(const char* name, const Shape& shape, onnx::Port& port) {
+  port.set_name(name);
+  onnx::Port::TensorType& type = *port.mutable_type()->mutable_tensor_type();
+  type.set_elem_type(onnx::kFloat32);
+  type.mutable_shape()->add_dim()->set_name("batch");
+  for (const int64_t size : shape)
+    type.mutable_shape()->add_dim()->set_size(size);
+}
+
+void SetAttribute(const OnnxGraph::Attribute& from, onnx::Attribute& to) {
+  to.set_name(from.first);
+  if (const auto* integer = std::get_if<int64_t>(&from.second)) {
+    to.set_type(onnx::Attribute::kInt);
+    to.set_i(*integer);
+  } else if (const auto* real = std::get_if<float>(&from.second)) {
+    to.set_type(onnx::Attribute::kFloat);
+    to.set_f(*real);
+  } else {
+    const auto& list = std::get<OnnxGraph::Integers>(from.second);
+    to.set_type(onnx::Attribute::kInts);
+    to.mutable_ints()->Add(list.begin(), list.end());
+  }
+}
+
+Shape BatchOfOne(Shape sample) {
+  sample.insert(sample.begin(), 1);
+  return sample;
+}
+
+Shape ShapeOf(const onnx::Tensor& tensor) {
+  return {tensor.dims().begin(), tensor.dims().end()};
+}
+
+}  // namespace
+
+OnnxGraph::OnnxGraph(onnx::Graph& graph)
+    : graph_(graph), names_{{kInputName, 1}, {kOutputName, 1}} {}
+
+OnnxValue OnnxGraph::AddInput(const Shape& shape) {
+  Describe(kInputName, shape, *graph_.add_input());
+  return {kInputName, BatchOfOne(shape)};
+}
+
+void OnnxGraph::AddOutput(const OnnxValue& value, const Shape& shape) {
+  Add("Identity", {View(value, BatchOfOne(shape)).name});
+  graph_.mutable_node()->rbegin()->set_output(0, kOutputName);
+  Describe(kOutputName, shape, *graph_.add_output());
+}
+
+std::string OnnxGraph::Add(std::string_view type,
+                           const std::vector<std::string>& inputs,
+                           const std::vector<Attribute>& attributes,
+                           int outputs) {
+  onnx::Node& node = *graph_.add_node();
+  node.set_op_type(std::string(type));
+  for (const std::string& input : inputs) node.add_input(input);
+  for (int i = 0; i < outputs; ++i)
+    node.add_output(NewName(fmt::format("{}/{}", scope_, type)));
+  node.set_name(node.output(0));
+  for (const Attribute& attribute : attributes)
+    SetAttribute(attribute, *node.add_attribute());
+  return node.output(outputs - 1);
+}
+
+OnnxValue OnnxGraph::View(const OnnxValue& value, const Shape& shape) {
+  if (value.shape == shape) return value;
+  Shape any_batch = shape;
+  any_batch[0] = -1;
+  return {Add("Reshape", {value.name, List(any_batch)}), shape};
+}
+
+OnnxValue OnnxGraph::Apply(std::string_view type, const OnnxValue& value,
+                           const std::string& operand) {
+  return {Add(type, {value.name, operand}), value.shape};
+}
+
+std::string OnnxGraph::Constant(const Shape& shape,
+                                std::span<const float> values) {
+  onnx::Tensor& tensor = AddTensor(scope_ + "/values", onnx::kFloat32, shape);
+  tensor.set_raw_data(values.data(), values.size_bytes());
+  return tensor.name();
+}
+
+std::string OnnxGraph::List(const Integers& values) {
+  onnx::Tensor& tensor =
+      AddTensor(scope_ + "/list", onnx::kInt64, {std::ssize(values)});
+  tensor.set_raw_data(values.data(), std::span(values).size_bytes());
+  return tensor.name();
+}
+
+std::string OnnxGraph::Weights(const std::vector<std::string>& arrays,
+                               const Shape& shape) {
+  onnx::Tensor*& tensor = weights_[arrays];
+  if (tensor == nullptr) {
+    tensor = &AddTensor(fmt::format("{}", fmt::join(arrays, "+")),
+                        onnx::kFloat32, shape);
+    weight_bytes_ += CountValues(shape) * kValueBytes;
+  }
+  if (ShapeOf(*tensor) == shape) return tensor->name();
+  return Add("Reshape", {tensor->name(), List(shape)});
+}
+
+void OnnxGraph::LoadWeights(const ArrayReader& model) {
+  for (const auto& entry : weights_) {
+    std::string& bytes = *entry.second->mutable_raw_data();
+    const int64_t size = CountValues(ShapeOf(*entry.second)) * kValueBytes;
+    bytes.reserve(size);
+    for (const std::string& array : entry.first) {
+      ForEachChunk(CountValues(model.arrays().at(array)),
+                   [&](int64_t first, std::span<float> values) {
+                     model.Read(array, first, values);
+                     bytes.append(reinterpret_cast<const char*>(values.data()),
+                                  values.size_bytes());
+                   });
+    }
+    bytes.resize(size);
+  }
+}
+
+std::string OnnxGraph::NewName(const std::string& wanted) {
+  int& count = names_[wanted];
+  if (++count == 1) return wanted;
+  return NewName(fmt::format("{}_{}", wanted, count));
+}
+
+onnx::Tensor& OnnxGraph::AddTensor(const std::string& name,
+                                   onnx::Element element, const Shape& shape) {
+  onnx::Tensor& tensor = *graph_.add_initializer();
+  tensor.set_name(NewName(name));
+  tensor.set_data_type(element);
+  tensor.mutable_dims()->Add(shape.begin(), shape.end());
+  return tensor;
+}
+
+}  // namespace singa

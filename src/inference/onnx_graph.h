@@ -1,0 +1,79 @@
+// Builds an ONNX graph, node by node, with names that are all different.
+
+#ifndef SINGA_INFERENCE_ONNX_GRAPH_H_
+#define SINGA_INFERENCE_ONNX_GRAPH_H_
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "base/shape.h"
+#include "model/model_file.h"
+#include "proto/onnx.pb.h"
+
+namespace singa {
+
+// A float32 value that depends on the input.
+struct OnnxValue {
+  std::string name;
+  Shape shape;  // For a batch of one. The first size grows with the batch.
+};
+
+// Each string that a call returns names a value, for later nodes to read.
+class OnnxGraph {
+ public:
+  using Integers = std::vector<int64_t>;
+  using Attribute =
+      std::pair<const char*, std::variant<int64_t, float, Integers>>;
+
+  // `graph` must outlive this.
+  explicit OnnxGraph(onnx::Graph& graph);
+
+  // The shapes are those of one sample.
+  OnnxValue AddInput(const Shape& shape);
+  void AddOutput(const OnnxValue& value, const Shape& shape);
+
+  // What the names of the next nodes start with, such as a layer's name.
+  void set_scope(std::string scope) { scope_ = std::move(scope); }
+  // Returns the last of its `outputs`.
+  std::string Add(std::string_view type, const std::vector<std::string>& inputs,
+                  const std::vector<Attribute>& attributes = {},
+                  int outputs = 1);
+  // `value` in another shape. It adds a node only if that differs.
+  OnnxValue View(const OnnxValue& value, const Shape& shape);
+  // `value` combined with `operand`, which is of its shape or broadcasts to it.
+  OnnxValue Apply(std::string_view type, const OnnxValue& value,
+                  const std::string& operand);
+
+  std::string Constant(const Shape& shape, std::span<const float> values);
+  std::string Scalar(float value) { return Constant({}, {&value, 1}); }
+  std::string List(const Integers& values);
+  // The model's `arrays` end to end, then zeros. They take no memory until
+  // LoadWeights, and are stored once however often they are used.
+  std::string Weights(const std::vector<std::string>& arrays,
+                      const Shape& shape);
+
+  // What LoadWeights will add to the graph.
+  [[nodiscard]] int64_t weight_bytes() const { return weight_bytes_; }
+  void LoadWeights(const ArrayReader& model);
+
+ private:
+  std::string NewName(const std::string& wanted);
+  onnx::Tensor& AddTensor(const std::string& name, onnx::Element element,
+                          const Shape& shape);
+
+  onnx::Graph& graph_;
+  std::string scope_;
+  std::map<std::string, int> names_;  // How often each was wanted.
+  std::map<std::vector<std::string>, onnx::Tensor*> weights_;
+  int64_t weight_bytes_ = 0;
+};
+
+}  // namespace singa
+
+#endif  // SINGA_INFERENCE_ONNX_GRAPH_H_

@@ -1,0 +1,138 @@
+#include "inference/onnx_model.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <vector>
+
+#include "data/feed.h"
+#include "inference/onnx_emitter.h"
+#include "model/message_file.h"
+#include "singa/version.h"
+
+namespace singa {
+namespace {
+
+// The oldest pair that has what we need, so that most runtimes read it.
+constexpr int kIrVersion = 7;
+constexpr int kOperatorSet = 13;
+
+// Combines each sample of `value`, cut into equal runs, with a term for each.
+// Terms that all are `neutral` need no node.
+OnnxValue ApplyByRun(OnnxGraph& graph, std::string_view type, OnnxValue value,
+                     const std::vector<float>& terms, float neutral) {
+  const int64_t runs = std::ssize(terms);
+  if (std::count(terms.begin(), terms.end(), neutral) == runs) return value;
+  Shape shape(value.shape.begin() + 1, value.shape.end());
+  const int64_t values = CountValues(shape);
+  if (runs == 1) {
+    shape.clear();
+  } else if (runs == shape[0]) {
+    std::fill(shape.begin() + 1, shape.end(), 1);
+  } else if (runs != values) {
+    value = graph.View(value, {value.shape[0], runs, values / runs});
+    shape = {runs, 1};
+  }
+  return graph.Apply(type, value, graph.Constant(shape, terms));
+}
+
+OnnxValue AddInput(const Job& job, const InputForm& input, OnnxGraph& graph) {
+  const Shape& shape = input.facts.shape;
+  const Scaling scaling = ScalingOf(job, *input.layer, &input.facts, shape);
+  const OnnxValue centred =
+      ApplyByRun(graph, "Sub", graph.AddInput(shape), scaling.mean, 0);
+  return ApplyByRun(graph, "Div", centred, scaling.deviation, 1);
+}
+
+void AddOutput(OnnxValue value, const OutputForm& form, OnnxGraph& graph) {
+  if (!form.units.empty()) {
+    value = graph.View(value, {form.steps, form.width()});
+    value = ApplyByRun(graph, "Mul", value, form.units.deviation, 1);
+    value = ApplyByRun(graph, "Add", value, form.units.mean, 0);
+  }
+  Shape shape = form.shape;
+  if (form.steps > 1) shape.insert(shape.begin(), form.steps);
+  graph.AddOutput(value, shape);
+}
+
+std::vector<OnnxValue> AddLayer(const Node& node,
+                                const std::vector<OnnxValue>& inputs,
+                                const ParamTable& params, OnnxGraph& graph) {
+  const LayerProto& conf = node.setup.conf;
+  if (conf.has_user_type()) {
+    throw node.setup.Error(
+        "user_type",
+        fmt::format("\"{}\" is a program's own code, which ONNX cannot hold. "
+                    "Use a built-in type in its place, or -export to a "
+                    ".safetensors file; -predict can run it as it is.",
+                    conf.user_type()));
+  }
+  std::vector<std::string> names;
+  names.reserve(node.summary.params.size());
+  for (const int param : node.summary.params)
+    names.push_back(params[param].name);
+  return OnnxEmitter::Translate(*node.make(node.setup), node.setup.inputs[0],
+                                inputs, names, graph);
+}
+
+}  // namespace
+
+OnnxModel::OnnxModel(const Job& job, TrainedNet& net, ParamTable& params)
+    : graph_(*model_.mutable_graph()) {
+  model_.set_ir_version(kIrVersion);
+  model_.add_opset_import()->set_version(kOperatorSet);
+  model_.set_producer_name("singa");
+  model_.set_producer_version(std::string(kVersion));
+  const std::string& name = job.proto().name();
+  model_.mutable_graph()->set_name(name.empty() ? "model" : name);
+  AddProperties(net);
+
+  const Graph layers = net.MakeLayers(1, params);
+  std::vector<std::vector<OnnxValue>> outputs;  // By layer.
+  for (const Node& node : layers) {
+    graph_.set_scope(node.setup.conf.name());
+    std::vector<OnnxValue> inputs;
+    inputs.reserve(node.summary.sources.size());
+    for (const Edge source : node.summary.sources)
+      inputs.push_back(outputs[source.node][source.output]);
+    if (node.summary.is_input) {
+      outputs.push_back({AddInput(job, net.input(), graph_)});
+    } else if (&node == &layers.back()) {
+      AddOutput(inputs[0], net.output(), graph_);
+    } else {
+      outputs.push_back(AddLayer(node, inputs, params, graph_));
+    }
+  }
+}
+
+int64_t OnnxModel::bytes() const {
+  constexpr int64_t kFramingBytes = 16;  // The tag and the lengths that grow.
+  return static_cast<int64_t>(model_.ByteSizeLong()) + graph_.weight_bytes() +
+         kFramingBytes * (model_.graph().initializer_size() + 1);
+}
+
+void OnnxModel::Write(const std::string& path, const ArrayReader& arrays) {
+  graph_.LoadWeights(arrays);
+  WriteMessageFile(path, model_);
+}
+
+void OnnxModel::AddProperties(const TrainedNet& net) {
+  const auto add = [&](const char* key, const auto& list) {
+    if (list.empty()) return;
+    onnx::Model::Property& property = *model_.add_metadata_props();
+    property.set_key(key);
+    property.set_value(nlohmann::json(list).dump(
+        -1, ' ', false, nlohmann::json::error_handler_t::replace));
+  };
+  const OutputForm& output = net.output();
+  add(output.classifies ? "class_names" : "output_names", output.names);
+  const InputForm& input = net.input();
+  add("input_names", input.facts.columns.NamesOf(input.facts.columns.features));
+  std::vector<int> bytes;
+  for (int i = 0; input.vocabulary && i < input.vocabulary->size(); ++i)
+    bytes.push_back(static_cast<unsigned char>(input.vocabulary->ByteAt(i)));
+  add("vocabulary", bytes);
+}
+
+}  // namespace singa

@@ -1,0 +1,37 @@
+// What a model gives for one sample, and how people should see it.
+
+#ifndef SINGA_INFERENCE_OUTPUT_FORM_H_
+#define SINGA_INFERENCE_OUTPUT_FORM_H_
+
+#include <algorithm>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/shape.h"
+#include "data/scaling.h"
+
+namespace singa {
+
+struct OutputForm {
+  [[nodiscard]] int64_t width() const { return CountValues(shape); }
+
+  bool classifies = false;
+  int64_t steps = 1;
+  Shape shape{};                     // Of one time step.
+  std::vector<std::string> names{};  // Of each class or value of a step.
+  // Whether values predict the labels of the input layer's own file.
+  bool predicts_targets = false;
+  Scaling units{};  // Undo gives values the units of the targets.
+};
+
+// As everywhere, a tie goes to the larger index.
+inline int64_t BestClass(std::span<const float> probabilities) {
+  return probabilities.rend() -
+         std::max_element(probabilities.rbegin(), probabilities.rend()) - 1;
+}
+
+}  // namespace singa
+
+#endif  // SINGA_INFERENCE_OUTPUT_FORM_H_

@@ -1,0 +1,137 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <memory>
+#include <optional>
+
+#include "data/output_path.h"
+#include "inference/commands.h"
+#include "inference/prediction_file.h"
+#include "inference/prediction_input.h"
+#include "inference/prediction_score.h"
+#include "inference/trained_job.h"
+#include "inference/trained_net.h"
+#include "net/net.h"
+#include "train/load_model.h"
+#include "train/placement.h"
+
+namespace singa {
+namespace {
+
+namespace fs = std::filesystem;
+
+void RequireApart(const RequestedFile& output, const fs::path& input) {
+  for (const fs::path& file :
+       {input, input / "shard.dat", input / "data.mdb"}) {
+    if (SameFile(file, output.path)) throw output.Taken("the input");
+  }
+}
+
+// Comparing their names first saves asking the disk about every image.
+void RequireApart(const RequestedFile& output, const DataNotes& input) {
+  const fs::path name = fs::path(output.path).filename();
+  for (const std::string& image : input.sample_names) {
+    if (fs::path(image).filename() == name && SameFile(image, output.path))
+      throw output.Taken("an image of the input");
+  }
+}
+
+// Writes and scores the outputs of one batch after another.
+class RowWriter {
+ public:
+  RowWriter(const std::string& path, const OutputForm& form,
+            const PredictionInput& input)
+      : form_(form),
+        input_(input),
+        steps_(input.has_row_per_step() ? 1 : form.steps),
+        file_(path, form, steps_, !input.notes().sample_names.empty()),
+        score_(form) {}
+
+  [[nodiscard]] bool done() const { return written_ == input_.rows(); }
+
+  void Add(const Batch& batch, std::span<float> outputs) {
+    const std::vector<std::string>& names = input_.notes().sample_names;
+    const int64_t width = form_.width();
+    for (int64_t row = 0; !outputs.empty() && !done(); ++row, ++written_) {
+      const std::span<float> own = outputs.first(steps_ * width);
+      outputs = outputs.subspan(own.size());
+      for (int64_t step = 0; step < steps_; ++step) {
+        form_.units.Undo(own.subspan(step * width, width));
+        score_.Add(own.subspan(step * width, width), batch, row);
+      }
+      if (FindNotFinite(own)) {
+        throw RunError(fmt::format(
+            "the model's output for sample {} is not finite; check that the "
+            "input is scaled as the training data was, or use an earlier "
+            "checkpoint with -model",
+            written_ + 1));
+      }
+      file_.AddRow(names.empty() ? std::string_view() : names[written_], own);
+    }
+  }
+
+  // Returns the score's text.
+  std::string Finish() {
+    file_.Commit();
+    return score_.Text();
+  }
+
+ private:
+  const OutputForm& form_;
+  const PredictionInput& input_;
+  int64_t steps_;  // In a row.
+  PredictionFile file_;
+  PredictionScore score_;
+  int64_t written_ = 0;
+};
+
+}  // namespace
+
+int Predict(const std::string& input_path, const std::string& output,
+            const RunOptions& options, Log& log, StopSignal& stop) {
+  const RequestedFile destination{"-output", output};
+  RequireApart(destination, input_path);
+  TrainedJob trained = TrainedJob::Open(options, destination, log);
+  const Job& job = trained.job;
+  const Devices devices(job, options.load_gpus, 0, 1,
+                        ThreadsPerWorker(job.proto()));
+
+  TrainedNet model(job, trained.facts, input_path);
+  const std::unique_ptr<PredictionInput> input =
+      PredictionInput::Open(job, model, input_path);
+  RequireApart(destination, input->notes());
+  for (const std::string& warning : input->notes().warnings)
+    log.Warning(warning);
+
+  RunPlan run;
+  const Graph layers = model.MakeLayers(input->batch_size(), run.params);
+  Plan& plan = run.test.emplace().net;
+  plan = LowerInference(layers, model.request(), run.params);
+  for (const ValueUse& use : plan.inputs[0].index_uses)
+    input->CheckIndices(use);
+
+  const std::unique_ptr<Device> device = devices.Open(devices.GpuOf(0));
+  ParamStore params = LoadModel(job, run, trained.model, devices, *device, log);
+  SoloCollective group;
+  Net net(plan, params, *device, group);
+  log.Info(
+      fmt::format("Predicting {} on {}", model.Describe(), device->Name()));
+
+  stop.StartPolling();
+  destination.Prepare();
+  RowWriter writer(output, model.output(), *input);
+  for (int64_t index = 0; !writer.done(); ++index) {
+    if (stop.received() != 0) return stop.received();
+    const Batch batch = input->Read(index);
+    net.SetInput(0, batch.values, {});
+    net.Run({.step = index});
+    std::vector<float> outputs = net.Read(plan.outputs[0].values);
+    writer.Add(batch, outputs);
+  }
+  log.Info(fmt::format("Wrote {} row{} to {}{}", input->rows(),
+                       input->rows() == 1 ? "" : "s", output, writer.Finish()));
+  return 0;
+}
+
+}  // namespace singa

@@ -1,0 +1,59 @@
+#include "inference/prediction_file.h"
+
+#include <fmt/compile.h>
+#include <fmt/format.h>
+
+#include <iterator>
+
+#include "inference/csv_cells.h"
+
+namespace singa {
+namespace {
+
+constexpr size_t kBytesPerWrite = 1 << 20;
+
+}  // namespace
+
+PredictionFile::PredictionFile(const std::string& path, const OutputForm& form,
+                               int64_t steps, bool names_files)
+    : file_(path), form_(form), names_files_(names_files) {
+  if (names_files) pending_ = "file,";
+  for (int64_t step = 0; step < steps; ++step) {
+    const std::string suffix = steps > 1 ? fmt::format("@{}", step) : "";
+    if (form.classifies) pending_ += "prediction" + suffix + ',';
+    for (const std::string& name : form.names)
+      pending_ += TextCell(name + suffix) + ',';
+  }
+  EndRow();
+  if (!form.classifies) return;
+  for (const std::string& name : form.names)
+    class_cells_.push_back(TextCell(name) + ',');
+}
+
+void PredictionFile::AddRow(std::string_view file,
+                            std::span<const float> outputs) {
+  if (names_files_) pending_ += TextCell(file) + ',';
+  for (const size_t width = form_.names.size(); !outputs.empty();
+       outputs = outputs.subspan(width)) {
+    const std::span<const float> step = outputs.first(width);
+    if (form_.classifies) pending_ += class_cells_[BestClass(step)];
+    // These are the fewest digits that read back as the same float.
+    for (const float value : step)
+      fmt::format_to(std::back_inserter(pending_), FMT_COMPILE("{},"), value);
+  }
+  EndRow();
+}
+
+void PredictionFile::Commit() {
+  file_.draft().Append(pending_);
+  file_.Commit();
+}
+
+void PredictionFile::EndRow() {
+  pending_.back() = '\n';
+  if (pending_.size() < kBytesPerWrite) return;
+  file_.draft().Append(pending_);
+  pending_.clear();
+}
+
+}  // namespace singa

@@ -1,0 +1,151 @@
+#include "inference/prediction_input.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "data/output_path.h"
+#include "data/text_file.h"
+
+namespace singa {
+namespace {
+
+class SampleInput final : public PredictionInput {
+ public:
+  explicit SampleInput(std::unique_ptr<Feed> feed)
+      : PredictionInput(feed->notes()), feed_(std::move(feed)) {}
+
+  [[nodiscard]] int64_t batch_size() const override {
+    return feed_->batch_size();
+  }
+  [[nodiscard]] int64_t rows() const override { return feed_->samples(); }
+
+  void CheckIndices(const ValueUse& use) const override {
+    feed_->CheckIndices(use.limit, use.layer);
+  }
+  Batch Read(int64_t index) override { return feed_->ReadPass(index); }
+
+ private:
+  std::unique_ptr<Feed> feed_;
+};
+
+// Unlike a feed, it cuts the text into samples one after another, and has every
+// byte. With a state to carry from each to the next, a batch has just one.
+class TextInput final : public PredictionInput {
+ public:
+  TextInput(TextFile text, const TrainedNet& net)
+      : text_(std::move(text)),
+        vocabulary_(net.input().vocabulary.value()),
+        steps_(net.input().facts.shape[0]),
+        batch_size_(net.carries_state() ? 1 : net.input().batch_size),
+        row_per_step_(net.output().steps == steps_) {
+    vocabulary_.CheckCovers(text_);
+    if (row_per_step_ || text_.size() >= steps_) return;
+    throw InputError(
+        fmt::format("{} has {} bytes, but a sample of the model has {}; give "
+                    "it a longer text",
+                    text_.path(), text_.size(), steps_));
+  }
+
+  [[nodiscard]] int64_t batch_size() const override { return batch_size_; }
+  [[nodiscard]] bool has_row_per_step() const override { return row_per_step_; }
+  [[nodiscard]] int64_t rows() const override {
+    return row_per_step_ ? text_.size() : text_.size() / steps_;
+  }
+
+  void CheckIndices(const ValueUse& use) const override {
+    for (const TextFile::Occurrence& first : text_.alphabet()) {
+      if (IndexOf(first.byte) < use.limit) continue;
+      throw InputError(fmt::format(
+          "{}, line {}: {} has index {} in {}, but layer \"{}\" has a "
+          "vocab_size of {}; remove that byte",
+          text_.path(), first.line, ByteText(first.byte), IndexOf(first.byte),
+          vocabulary_.name(), use.layer, use.limit));
+    }
+  }
+
+  Batch Read(int64_t index) override {
+    const int64_t count = batch_size_ * steps_;
+    const auto bytes =
+        text_.View(index * count,
+                   std::min(count + 1, text_.size() - index * count), scratch_);
+    values_.assign(count, 0);
+    labels_.assign(count, kNoLabel);
+    for (int64_t i = 0; i < std::ssize(bytes); ++i) {
+      const int32_t value = IndexOf(std::to_integer<char>(bytes[i]));
+      if (i < count) values_[i] = static_cast<float>(value);
+      if (i > 0 && row_per_step_) labels_[i - 1] = value;
+    }
+    return {.values = values_, .labels = labels_};
+  }
+
+ private:
+  // Only a file that changes while it is read has a byte without one.
+  [[nodiscard]] int32_t IndexOf(char byte) const {
+    return vocabulary_.IndexOf(byte).value_or(0);
+  }
+
+  TextFile text_;
+  const Vocabulary& vocabulary_;
+  int64_t steps_;
+  int64_t batch_size_;
+  bool row_per_step_;
+  std::vector<float> values_;
+  std::vector<int32_t> labels_;
+  std::vector<std::byte> scratch_;
+};
+
+// The file that the job pairs with `path`, or "".
+std::string LabelPathOf(const Job& job, const std::string& path) {
+  for (const LayerProto& layer : job.proto().neuralnet().layer()) {
+    const StoreProto& conf = layer.store_conf();
+    for (int i = 0; i < std::min(conf.path_size(), conf.label_path_size());
+         ++i) {
+      if (SameFile(conf.path(i), path)) return conf.label_path(i);
+    }
+  }
+  return "";
+}
+
+// Null unless the data has labels, and all of them are the model's. What else
+// is wrong with it shows when it is read without them.
+std::unique_ptr<Feed> OpenLabelled(const Job& job, const TrainedNet& net,
+                                   const std::string& path) try {
+  const InputForm& form = net.input();
+  std::unique_ptr<Feed> feed =
+      Feed::Open(job, *form.layer,
+                 {.facts = &form.facts,
+                  .path = path,
+                  .reads_labels = true,
+                  .label_path = LabelPathOf(job, path)});
+  if (feed->targets() > 0 && feed->targets() != net.output().width())
+    return nullptr;
+  if (net.output().classifies && feed->has_labels())
+    feed->CheckLabels(net.output().width(), /*consumer=*/"");
+  return feed;
+} catch (const InputError&) {
+  return nullptr;
+}
+
+}  // namespace
+
+std::unique_ptr<PredictionInput> PredictionInput::Open(
+    const Job& job, const TrainedNet& net, const std::string& path) {
+  const InputForm& form = net.input();
+  if (form.vocabulary) {
+    CharRNNProto conf;
+    conf.set_path(path);
+    return std::make_unique<TextInput>(
+        TextFile::Open(job, conf, Feed::kMemoryLimit), net);
+  }
+  std::unique_ptr<Feed> feed;
+  if (net.output().classifies || net.output().predicts_targets)
+    feed = OpenLabelled(job, net, path);
+  if (!feed)
+    feed = Feed::Open(job, *form.layer, {.facts = &form.facts, .path = path});
+  return std::make_unique<SampleInput>(std::move(feed));
+}
+
+}  // namespace singa

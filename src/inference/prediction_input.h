@@ -1,0 +1,48 @@
+// The file or folder that -predict reads, in batches and in its own order.
+
+#ifndef SINGA_INFERENCE_PREDICTION_INPUT_H_
+#define SINGA_INFERENCE_PREDICTION_INPUT_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "data/feed.h"
+#include "inference/trained_net.h"
+
+namespace singa {
+
+class PredictionInput {
+ public:
+  static constexpr int32_t kNoLabel = -1;
+
+  // Checks all of `path`. Throws InputError. The other two must outlive it.
+  static std::unique_ptr<PredictionInput> Open(const Job& job,
+                                               const TrainedNet& net,
+                                               const std::string& path);
+
+  virtual ~PredictionInput() = default;
+
+  [[nodiscard]] virtual int64_t batch_size() const = 0;
+  // Whether a row of the output is a time step, and not a sample.
+  [[nodiscard]] virtual bool has_row_per_step() const { return false; }
+  [[nodiscard]] virtual int64_t rows() const = 0;
+  [[nodiscard]] const DataNotes& notes() const { return *notes_; }
+
+  // As Feed::CheckIndices.
+  virtual void CheckIndices(const ValueUse& use) const = 0;
+  // Any labels and targets are by row of the output.
+  virtual Batch Read(int64_t index) = 0;
+
+ protected:
+  explicit PredictionInput(const DataNotes* notes = nullptr)
+      : notes_(notes != nullptr ? notes : &no_notes_) {}
+
+ private:
+  DataNotes no_notes_;
+  const DataNotes* notes_;
+};
+
+}  // namespace singa
+
+#endif  // SINGA_INFERENCE_PREDICTION_INPUT_H_

@@ -1,0 +1,65 @@
+#include "inference/trained_job.h"
+
+#include <fmt/core.h>
+
+#include <filesystem>
+#include <system_error>
+
+#include "data/output_path.h"
+#include "model/safetensors.h"
+#include "train/model_facts.h"
+#include "train/workspace.h"
+
+namespace singa {
+namespace {
+
+// Whether a run could resume from it, wherever it lies.
+bool IsCheckpoint(const std::string& path) try {
+  return StartsLikeSafetensors(InputFile(path)) && ModelFile::Open(path).state;
+} catch (const InputError&) {
+  return false;
+}
+
+}  // namespace
+
+InputError RequestedFile::Taken(std::string_view use) const {
+  return InputError{
+      fmt::format("{} would overwrite {}, which is {}; name another file", flag,
+                  path, use)};
+}
+
+void RequestedFile::Prepare() const {
+  std::error_code ignored;  // If this fails, so does writing.
+  std::filesystem::create_directories(std::filesystem::path(path).parent_path(),
+                                      ignored);
+}
+
+TrainedJob TrainedJob::Open(const RunOptions& options,
+                            const RequestedFile& destination, Log& log) {
+  TrainedJob trained{Job::Load(options.job_path, options.override_text)};
+  Job& job = trained.job;
+  if (options.user_types != nullptr) job.set_user_types(*options.user_types);
+  for (const std::string& warning : job.warnings()) log.Warning(warning);
+
+  const Workspace workspace(job);
+  const std::string& path = destination.path;
+  if (const std::string why = WhyUnwritable(path, workspace.path());
+      !why.empty()) {
+    throw InputError(
+        fmt::format("{} cannot write {}: {}", destination.flag, path, why));
+  }
+  if (const std::string use = OtherUse(job, path); !use.empty())
+    throw destination.Taken(use);
+  if (SameFile(workspace.PagePath(), path))
+    throw destination.Taken("the report of the job's run");
+  if (IsCheckpoint(path)) throw destination.Taken("a checkpoint");
+
+  trained.model = FindTrainedModel(job, workspace, options.model_path, log);
+  for (const ModelFile& file : trained.model.files) {
+    if (SameFile(file.path, path)) throw destination.Taken("the model");
+  }
+  trained.facts = FactsOfModel(job, trained.model);
+  return trained;
+}
+
+}  // namespace singa

@@ -1,0 +1,40 @@
+// A job and its trained model, as -predict and -export start from them.
+
+#ifndef SINGA_INFERENCE_TRAINED_JOB_H_
+#define SINGA_INFERENCE_TRAINED_JOB_H_
+
+#include <string>
+#include <string_view>
+
+#include "config/job.h"
+#include "data/data_facts.h"
+#include "train/driver.h"
+#include "train/starting_point.h"
+
+namespace singa {
+
+// The file that a flag names, to be written.
+struct RequestedFile {
+  // The error "FLAG would overwrite PATH, which is `use`".
+  [[nodiscard]] InputError Taken(std::string_view use) const;
+  // Makes its folder, which may be a workspace that is missing so far.
+  void Prepare() const;
+
+  std::string_view flag;
+  std::string path;
+};
+
+struct TrainedJob {
+  // Throws InputError, also unless `destination` can be written and is nothing
+  // to the job or to any run.
+  static TrainedJob Open(const RunOptions& options,
+                         const RequestedFile& destination, Log& log);
+
+  Job job;
+  StartingPoint model{};
+  DataFacts facts{};
+};
+
+}  // namespace singa
+
+#endif  // SINGA_INFERENCE_TRAINED_JOB_H_

@@ -1,0 +1,122 @@
+#include "inference/trained_net.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "train/run_plan.h"
+
+namespace singa {
+namespace {
+
+// Always UTF-8, and on one line.
+std::string NameOfByte(char byte) {
+  if (byte >= ' ' && byte <= '~') return {byte};
+  if (byte == '\n') return "\\n";
+  return fmt::format("\\x{:02x}", static_cast<unsigned char>(byte));
+}
+
+std::string NameOfClass(const InputForm& input, int64_t label) {
+  if (!input.vocabulary) return input.facts.ClassName(label);
+  return label < input.vocabulary->size()
+             ? NameOfByte(input.vocabulary->ByteAt(static_cast<int32_t>(label)))
+             : fmt::format("index {}", label);
+}
+
+// The first layer of any net for which holds(layer), or null.
+const LayerProto* FindLayer(const Job& job, const auto& holds) {
+  const auto& all = job.proto().neuralnet().layer();
+  const auto found = std::find_if(all.begin(), all.end(), holds);
+  return found == all.end() ? nullptr : &*found;
+}
+
+// The layer that `value` is trained to equal, or null.
+const LayerProto* TargetOf(const Job& job, const LayerProto& value) {
+  const LayerProto* loss = FindLayer(job, [&](const LayerProto& layer) {
+    return layer.type() == kEuclideanLoss && layer.srclayers_size() == 2 &&
+           layer.srclayers(0) == value.name();
+  });
+  return loss == nullptr ? nullptr
+                         : FindLayer(job, [&](const LayerProto& layer) {
+                             return layer.name() == loss->srclayers(1);
+                           });
+}
+
+}  // namespace
+
+TrainedNet::TrainedNet(const Job& job, const DataFacts& facts,
+                       const std::string& other_data)
+    : job_(job),
+      net_(InferenceNet::Of(job)),
+      input_(InputForm::Of(job, net_.phase, *net_.input, facts, other_data)) {
+  // The job's own batch size is the one that its messages should speak of.
+  ParamTable params;
+  const Graph layers = MakeLayers(input_.batch_size, params);
+  carries_state_ =
+      job.proto().neuralnet().carry_state() &&
+      std::any_of(layers.begin(), layers.end(), [](const Node& node) {
+        const LayerType type = node.setup.conf.type();
+        return (type == kGRU || type == kLSTM) && node.setup.inputs.size() == 1;
+      });
+
+  const LayerSummary& end = layers.back().summary;
+  output_.classifies = net_.classifies;
+  output_.steps = end.rows_per_sample();
+  output_.shape.assign(end.inputs[0].begin() + 1, end.inputs[0].end());
+  if (!net_.classifies) {
+    NameValues(facts);
+    return;
+  }
+  for (int64_t label = 0; label < output_.width(); ++label)
+    output_.names.push_back(NameOfClass(input_, label));
+}
+
+Graph TrainedNet::MakeLayers(int64_t samples, ParamTable& params) {
+  request_ = {};
+  request_.phase = kTest;
+  input_.AddTo(request_, samples);
+  for (const LayerProto* layer : net_.layers) {
+    if (layer->type() == kRGBImage)
+      request_.means[layer->name()] = MeanOf(job_, *layer, request_);
+  }
+  Graph layers = InferShapes(job_, request_, net_);
+  BindParams(job_, net_.phase == kVal ? kVal : kTest, layers, params);
+  return layers;
+}
+
+std::string TrainedNet::Describe() const {
+  return fmt::format("{} {} from layer \"{}\" of the {} net", output_.width(),
+                     output_.classifies
+                         ? "probabilities"
+                         : (output_.width() == 1 ? "value" : "values"),
+                     net_.value->name(),
+                     net_.phase == kTrain ? "training" : PhaseName(net_.phase));
+}
+
+// Values predict the labels of an input layer, or its own values.
+void TrainedNet::NameValues(const DataFacts& facts) {
+  const int64_t width = output_.width();
+  InputFacts targets;
+  if (const LayerProto* target = TargetOf(job_, *net_.value)) {
+    const bool labels =
+        target->type() == kLabel && target->srclayers_size() > 0;
+    const std::string& name = labels ? target->srclayers(0) : target->name();
+    const bool own = name == input_.layer->name();
+    InputFacts of_target = own ? input_.facts : InputFacts();
+    if (!own && facts.contains(name)) of_target = facts.at(name);
+    if (labels || (of_target.label_kind == LabelKind::kRealValue &&
+                   of_target.outputs == width)) {
+      output_.predicts_targets = own;
+      targets = of_target;
+    } else if (CountValues(of_target.shape) == width) {
+      targets.columns = of_target.columns;
+      targets.columns.labels = of_target.columns.features;
+      targets.target_scaling = of_target.scaling;
+    }
+  }
+  output_.units = targets.target_scaling;
+  for (int64_t value = 0; value < width; ++value)
+    output_.names.push_back(targets.TargetName(value));
+}
+
+}  // namespace singa

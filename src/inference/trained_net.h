@@ -1,0 +1,51 @@
+// The inference net of a job, with what its input and output mean.
+
+#ifndef SINGA_INFERENCE_TRAINED_NET_H_
+#define SINGA_INFERENCE_TRAINED_NET_H_
+
+#include <cstdint>
+#include <string>
+
+#include "inference/input_form.h"
+#include "inference/output_form.h"
+#include "net/inference_net.h"
+
+namespace singa {
+
+// Its layers point into it and into the job, so it stays where it is made.
+class TrainedNet {
+ public:
+  // `facts` are the model's, and `other_data` is as in InputForm::Of. Every
+  // call throws InputError.
+  TrainedNet(const Job& job, const DataFacts& facts,
+             const std::string& other_data = "");
+  TrainedNet(const TrainedNet&) = delete;
+  TrainedNet& operator=(const TrainedNet&) = delete;
+
+  // The layers, for batches of `samples`. It ends the life of earlier ones, and
+  // adds their parameters to `params`.
+  Graph MakeLayers(int64_t samples, ParamTable& params);
+
+  [[nodiscard]] const InputForm& input() const { return input_; }
+  [[nodiscard]] const OutputForm& output() const { return output_; }
+  // What gave the latest layers.
+  [[nodiscard]] const PlanRequest& request() const { return request_; }
+  // Whether a recurrent layer takes its state from the sample before.
+  [[nodiscard]] bool carries_state() const { return carries_state_; }
+  // Such as `the probabilities of 3 classes from layer "fc" of the test net`.
+  [[nodiscard]] std::string Describe() const;
+
+ private:
+  void NameValues(const DataFacts& facts);
+
+  const Job& job_;
+  InferenceNet net_;
+  InputForm input_;
+  PlanRequest request_;
+  OutputForm output_;
+  bool carries_state_ = false;
+};
+
+}  // namespace singa
+
+#endif  // SINGA_INFERENCE_TRAINED_NET_H_

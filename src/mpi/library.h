@@ -1,0 +1,74 @@
+// The calls that singa makes on MPI. The module libsinga_mpi.so implements them
+// and holds nothing else, so that only it depends on a site's MPI.
+
+#ifndef SINGA_MPI_LIBRARY_H_
+#define SINGA_MPI_LIBRARY_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+namespace singa {
+
+struct MpiWorld {
+  int rank = 0;
+  int size = 1;
+  bool one_host = true;
+  bool takes_gpu_memory = false;  // Whether the library is CUDA-aware.
+};
+
+// Only the thread that started it may use it. Failures are RunErrors. A
+// transfer cannot be taken back, so its memory must last until it is done or
+// the process ends.
+class MpiLibrary {
+ public:
+  // Called by Poll when a transfer is done.
+  using Done = std::function<void()>;
+
+  struct Arrival {
+    int rank = 0;
+    int tag = 0;
+    size_t bytes = 0;
+  };
+
+  virtual ~MpiLibrary() = default;
+
+  [[nodiscard]] virtual MpiWorld world() const = 0;
+
+  virtual void Send(int rank, int tag, std::span<const std::byte> bytes,
+                    Done done) = 0;
+  // The next message, if one is waiting. Those of one rank come in order.
+  virtual std::optional<Arrival> Probe() = 0;
+  virtual void Receive(const Arrival& arrival, std::byte* into, Done done) = 0;
+
+  // Collectives, with the arguments of RankCollective's.
+  virtual void Scatter(std::span<const float> values, int64_t slice,
+                       float* terms, Done done) = 0;
+  virtual void Gather(std::span<float> values, int64_t slice, Done done) = 0;
+
+  // Moves the transfers on without waiting, and returns how many it finished.
+  virtual int Poll() = 0;
+  [[nodiscard]] virtual bool is_idle() const = 0;
+
+  // Waits for every rank to call it. No call may follow.
+  virtual void Finalize() = 0;
+  // Has the launcher end every rank.
+  virtual void Abort(int status) = 0;
+};
+
+// What the module exports as `singa_mpi_module`.
+struct MpiModule {
+  const char* interface;  // A digest of this file. It stays the first field.
+  // Such as "Open MPI v4.1.4". It needs no launcher.
+  std::string (*version)();
+  // Waits for every rank. A process can call it once.
+  std::unique_ptr<MpiLibrary> (*start)();
+};
+
+}  // namespace singa
+
+#endif  // SINGA_MPI_LIBRARY_H_

@@ -1,0 +1,215 @@
+// libsinga_mpi.so: the one file that is compiled against MPI.
+
+#include <mpi.h>
+
+#include <algorithm>
+#include <array>
+#include <deque>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "base/error.h"
+#include "mpi/library.h"
+
+// An extension of Open MPI and MPICH, which is null in a library without it.
+extern "C" [[gnu::weak]] int MPIX_Query_cuda_support();
+
+namespace singa {
+namespace {
+
+void Check(int code) {
+  if (code == MPI_SUCCESS) return;
+  std::array<char, MPI_MAX_ERROR_STRING> text{};
+  int length = 0;
+  MPI_Error_string(code, text.data(), &length);
+  throw RunError("MPI has failed (" + std::string(text.data(), length) +
+                 "). Check that every rank is running and that the network is "
+                 "up. -resume continues from the newest checkpoint");
+}
+
+class Library final : public MpiLibrary {
+ public:
+  Library() {
+    int level = MPI_THREAD_SINGLE;
+    Check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &level));
+    if (level < MPI_THREAD_FUNNELED) {
+      throw RunError(
+          "this MPI allows no threads (MPI_THREAD_FUNNELED is needed); build "
+          "singa against one that does");
+    }
+    Check(MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN));
+    Check(MPI_Comm_rank(MPI_COMM_WORLD, &world_.rank));
+    Check(MPI_Comm_size(MPI_COMM_WORLD, &world_.size));
+    Check(MPI_Comm_dup(MPI_COMM_WORLD, &scatters_));
+    Check(MPI_Comm_dup(MPI_COMM_WORLD, &gathers_));
+    outboxes_.resize(world_.size);
+    world_.one_host = RanksOnThisHost() == world_.size;
+    world_.takes_gpu_memory =
+        MPIX_Query_cuda_support != nullptr && MPIX_Query_cuda_support() != 0;
+  }
+
+  [[nodiscard]] MpiWorld world() const override { return world_; }
+
+  void Send(int rank, int tag, std::span<const std::byte> bytes,
+            Done done) override {
+    outboxes_.at(rank).waiting.push_back({tag, bytes, std::move(done)});
+    StartSends(rank);
+  }
+
+  std::optional<Arrival> Probe() override {
+    int found = 0;
+    MPI_Status status{};
+    Check(MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &found,
+                     &status));
+    if (found == 0) return std::nullopt;
+    int bytes = 0;
+    Check(MPI_Get_count(&status, MPI_BYTE, &bytes));
+    return Arrival{status.MPI_SOURCE, status.MPI_TAG,
+                   static_cast<size_t>(bytes)};
+  }
+
+  void Receive(const Arrival& arrival, std::byte* into, Done done) override {
+    Check(MPI_Irecv(into, static_cast<int>(arrival.bytes), MPI_BYTE,
+                    arrival.rank, arrival.tag, MPI_COMM_WORLD,
+                    Track({std::move(done)})));
+  }
+
+  void Scatter(std::span<const float> values, int64_t slice, float* terms,
+               Done done) override {
+    Slices sent = Cut(std::ssize(values), slice);
+    Slices received = Cut(world_.size * slice, slice);
+    std::ranges::fill(received.counts, sent.counts[world_.rank]);
+    sent.counts[world_.rank] = received.counts[world_.rank] = 0;
+    MPI_Request* request =
+        Track({std::move(done), std::move(sent), std::move(received)});
+    const Transfer& kept = transfers_.back();
+    Check(MPI_Ialltoallv(
+        values.data(), kept.sent.counts.data(), kept.sent.firsts.data(),
+        MPI_FLOAT, terms, kept.received.counts.data(),
+        kept.received.firsts.data(), MPI_FLOAT, scatters_, request));
+  }
+
+  void Gather(std::span<float> values, int64_t slice, Done done) override {
+    MPI_Request* request =
+        Track({std::move(done), {}, Cut(std::ssize(values), slice)});
+    const Slices& kept = transfers_.back().received;
+    Check(MPI_Iallgatherv(MPI_IN_PLACE, 0, MPI_FLOAT, values.data(),
+                          kept.counts.data(), kept.firsts.data(), MPI_FLOAT,
+                          gathers_, request));
+  }
+
+  int Poll() override {
+    if (is_idle()) return 0;
+    int count = 0;
+    finished_.resize(requests_.size());
+    Check(MPI_Testsome(static_cast<int>(requests_.size()), requests_.data(),
+                       &count, finished_.data(), MPI_STATUSES_IGNORE));
+    if (count == 0) return 0;
+    for (int i = 0; i < count; ++i) {
+      Transfer& transfer = transfers_[finished_[i]];
+      std::exchange(transfer.done, nullptr)();
+      if (const int rank = transfer.receiver; rank >= 0) {
+        --outboxes_[rank].under_way;
+        StartSends(rank);
+      }
+    }
+    std::erase(requests_, MPI_REQUEST_NULL);
+    std::erase_if(transfers_, [](const Transfer& each) { return !each.done; });
+    return count;
+  }
+
+  [[nodiscard]] bool is_idle() const override { return requests_.empty(); }
+
+  void Finalize() override { Check(MPI_Finalize()); }
+  void Abort(int status) override { MPI_Abort(MPI_COMM_WORLD, status); }
+
+ private:
+  // By rank.
+  struct Slices {
+    std::vector<int> counts, firsts;
+  };
+  // MPI reads the slices of a collective for as long as it runs.
+  struct Transfer {
+    Done done;
+    Slices sent{}, received{};
+    int receiver = -1;  // Of a send.
+  };
+  struct Outbox {
+    struct Letter {
+      int tag = 0;
+      std::span<const std::byte> bytes;
+      Done done;
+    };
+
+    std::deque<Letter> waiting;
+    int under_way = 0;
+  };
+
+  // Each poll costs MPI time for every request, so it gets only some.
+  void StartSends(int rank) {
+    constexpr int kMostUnderWay = 128;
+    Outbox& outbox = outboxes_[rank];
+    for (; !outbox.waiting.empty() && outbox.under_way < kMostUnderWay;
+         outbox.waiting.pop_front(), ++outbox.under_way) {
+      Outbox::Letter& letter = outbox.waiting.front();
+      Check(
+          MPI_Isend(letter.bytes.data(), static_cast<int>(letter.bytes.size()),
+                    MPI_BYTE, rank, letter.tag, MPI_COMM_WORLD,
+                    Track({.done = std::move(letter.done), .receiver = rank})));
+    }
+  }
+
+  static int RanksOnThisHost() {
+    MPI_Comm host = MPI_COMM_NULL;
+    Check(MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0,
+                              MPI_INFO_NULL, &host));
+    int ranks = 0;
+    Check(MPI_Comm_size(host, &ranks));
+    Check(MPI_Comm_free(&host));
+    return ranks;
+  }
+
+  [[nodiscard]] Slices Cut(int64_t values, int64_t slice) const {
+    Slices slices;
+    for (int rank = 0; rank < world_.size; ++rank) {
+      const int64_t first = std::min(rank * slice, values);
+      slices.firsts.push_back(static_cast<int>(first));
+      slices.counts.push_back(
+          static_cast<int>(std::min(slice, values - first)));
+    }
+    return slices;
+  }
+
+  MPI_Request* Track(Transfer transfer) {
+    transfers_.push_back(std::move(transfer));
+    return &requests_.emplace_back(MPI_REQUEST_NULL);
+  }
+
+  MpiWorld world_;
+  // Ranks start the collectives of each kind in one order, but may interleave
+  // the two kinds differently.
+  MPI_Comm scatters_ = MPI_COMM_NULL, gathers_ = MPI_COMM_NULL;
+  std::vector<Outbox> outboxes_;  // By rank.
+  std::vector<MPI_Request> requests_;
+  std::vector<Transfer> transfers_;  // By request.
+  std::vector<int> finished_;
+};
+
+std::string Version() {
+  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
+  int length = 0;
+  Check(MPI_Get_library_version(text.data(), &length));
+  const std::string_view all(text.data());
+  std::string name(all.substr(0, all.find_first_of(",\n")));
+  std::ranges::replace(name, '\t', ' ');
+  return name;
+}
+
+std::unique_ptr<MpiLibrary> Start() { return std::make_unique<Library>(); }
+
+}  // namespace
+}  // namespace singa
+
+extern "C" const singa::MpiModule singa_mpi_module{
+    SINGA_MPI_INTERFACE, singa::Version, singa::Start};

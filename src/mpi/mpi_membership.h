@@ -1,0 +1,77 @@
+// A process's place in a job whose ranks a launcher has started under MPI.
+
+#ifndef SINGA_MPI_MPI_MEMBERSHIP_H_
+#define SINGA_MPI_MPI_MEMBERSHIP_H_
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "cluster/membership.h"
+#include "mpi/launcher.h"
+#include "mpi/pump.h"
+
+namespace singa {
+
+class NoticeBoard;
+
+// How a process ends.
+struct Verdict {
+  static constexpr int kRunFailed = 1;
+  static constexpr int kWrongInput = 2;
+
+  int status = 0;
+  std::string error{};  // Empty unless it has failed.
+};
+
+class MpiMembership final : public Membership {
+ public:
+  using ErrorHandler = std::function<void(const std::exception_ptr&)>;
+
+  // Starts MPI, and gets the job's ID and key from rank 0. Throws InputError if
+  // MPI does not fit the launcher, and RunError. `give_up` serves GiveUp.
+  MpiMembership(const MpiModule& module, const Launcher& launcher,
+                ErrorHandler give_up);
+
+  [[nodiscard]] int64_t job_id() const override { return job_id_; }
+  [[nodiscard]] int rank() const override { return pump_.world().rank; }
+  [[nodiscard]] bool one_host() const override {
+    return pump_.world().one_host;
+  }
+  // Ranks use MPI or TCP, and so have no socket files.
+  [[nodiscard]] std::filesystem::path private_folder() const override {
+    return {};
+  }
+  [[nodiscard]] std::string key() const override { return key_; }
+  // Also throws the error of a rank that has failed instead of coming.
+  std::vector<std::string> Meet(const std::string& card,
+                                std::chrono::milliseconds timeout) override;
+  [[nodiscard]] bool HasLeft(int rank) override;
+  void GiveUp(const std::exception_ptr& error) override { give_up_(error); }
+
+  [[nodiscard]] MpiPump& pump() { return pump_; }
+
+  // The last call, on any thread. The ranks agree on one exit status, which it
+  // returns, and one of them calls `report` if any has failed. That one has the
+  // launcher end the job if a rank does not answer.
+  int Conclude(const Verdict& own,
+               const std::function<void(const std::string&)>& report);
+
+ private:
+  void Welcome(const Launcher& launcher);
+
+  MpiPump pump_;
+  std::shared_ptr<NoticeBoard> board_;
+  ErrorHandler give_up_;
+  int64_t job_id_ = 0;
+  std::string key_;
+  std::chrono::milliseconds timeout_{0};  // The job's, from Meet on.
+  std::mutex concluding_;
+};
+
+}  // namespace singa
+
+#endif  // SINGA_MPI_MPI_MEMBERSHIP_H_

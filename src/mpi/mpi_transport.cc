@@ -1,0 +1,153 @@
+#include "mpi/mpi_transport.h"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "mpi/frames.h"
+#include "mpi/pump.h"
+#include "mpi/switchboard.h"
+
+namespace singa {
+namespace {
+
+using Bytes = std::vector<std::byte>;
+
+void RequireWithinLimit(std::span<const std::byte> payload, int rank) {
+  if (payload.size() <= kMaxPayloadBytes) return;
+  throw RunError(fmt::format(
+      "a message of {} for rank {} is over the limit of {}",
+      BytesText(std::ssize(payload)), rank, BytesText(kMaxPayloadBytes)));
+}
+
+}  // namespace
+
+MpiTransport::MpiTransport(MpiPump& pump, MpiOptions options)
+    : pump_(pump),
+      options_(std::move(options)),
+      rank_(pump.world().rank),
+      board_(std::make_shared<Switchboard>(options_.job_id, rank_,
+                                           options_.node_ranks)),
+      sending_(options_.node_ranks.size()) {
+  pump.Add(board_);
+}
+
+void MpiTransport::Send(NodeId to, const Header& header,
+                        std::span<const std::byte> payload) {
+  RequireWithinLimit(payload, options_.node_ranks.at(to));
+  const auto copy = std::make_shared<Bytes>(payload.begin(), payload.end());
+  Post(to, {header, *copy, copy});
+}
+
+void MpiTransport::Lend(NodeId to, const Header& header,
+                        std::span<const std::byte> payload) {
+  RequireWithinLimit(payload, options_.node_ranks.at(to));
+  Post(to, {header, payload, nullptr});
+}
+
+void MpiTransport::Post(NodeId to, Message message) {
+  const Clock::time_point deadline = Clock::now() + options_.patience;
+  const int rank = options_.node_ranks[to];
+  const std::lock_guard lock(sending_[to]);
+  const std::optional<uint64_t> sequence = board_->Reserve(to, deadline);
+  if (!sequence) {
+    throw RunError(fmt::format(
+        "rank {} has not taken the messages of rank {} for {:g} s. If it is "
+        "only slow, raise cluster.timeout_s",
+        rank, rank_, std::chrono::duration<double>(options_.patience).count()));
+  }
+  if (rank == rank_) {
+    board_->Put(to, {rank_, *sequence, std::move(message)});
+  } else {
+    PostRemote(to, *sequence, std::move(message));
+  }
+}
+
+void MpiTransport::PostRemote(NodeId to, uint64_t sequence, Message message) {
+  const FrameHead head{
+      .envelope = {.rank = rank_,
+                   .job_id = options_.job_id,
+                   .sequence = sequence,
+                   .header = message.header},
+      .to = to,
+      .payload_bytes = static_cast<uint32_t>(message.payload.size())};
+  const bool is_inline = head.is_inline();
+  const auto frame = std::make_shared<Bytes>(WriteFrame(head, message.payload));
+  const int64_t errand = board_->Begin({to, !is_inline && !message.owner});
+  pump_.Post([rank = options_.node_ranks[to], board = board_, errand, frame,
+              is_inline, message = std::move(message)](MpiLibrary& mpi) {
+    mpi.Send(rank, static_cast<int>(MpiTag::kFrame), *frame,
+             [board, errand, frame, is_inline] {
+               if (is_inline) board->Finish(errand);
+             });
+    if (is_inline) return;
+    mpi.Send(rank, static_cast<int>(MpiTag::kPayload), message.payload,
+             [board, errand, kept = message.owner] { board->Finish(errand); });
+  });
+}
+
+std::optional<Message> MpiTransport::Receive(NodeId at,
+                                             Clock::time_point deadline) {
+  std::optional<Switchboard::Letter> letter = board_->Take(at, deadline);
+  if (!letter) return std::nullopt;
+  if (const Credit credit{options_.job_id, at, letter->sequence + 1};
+      credit.read % kMessagesPerCredit == 0) {
+    if (letter->rank == rank_) {
+      board_->Grant(credit);
+    } else {
+      pump_.Send(letter->rank, MpiTag::kCredit,
+                 std::as_bytes(std::span(&credit, 1)));
+    }
+  }
+  return std::move(letter->message);
+}
+
+void MpiTransport::Interrupt() { board_->Interrupt(); }
+
+void MpiTransport::Close(std::span<const NodeId> flush,
+                         std::chrono::milliseconds patience) {
+  board_->Close(flush, Clock::now() + patience);
+}
+
+bool MpiTransport::takes_gpu_memory() const {
+  return pump_.world().takes_gpu_memory;
+}
+
+RankCollective::Transfer MpiTransport::StartCollective(auto start) {
+  const int64_t errand = board_->Begin({});
+  pump_.Post([start, board = board_, errand](MpiLibrary& mpi) {
+    start(mpi, [board, errand] { board->Finish(errand); });
+  });
+  return errand;
+}
+
+void MpiTransport::UseGpu(const std::function<void()>& select) {
+  Wait(StartCollective([select](MpiLibrary&, const MpiLibrary::Done& done) {
+    select();
+    done();
+  }));
+}
+
+RankCollective::Transfer MpiTransport::StartScatter(
+    std::span<const float> values, int64_t slice, float* terms) {
+  return StartCollective([=](MpiLibrary& mpi, MpiLibrary::Done done) {
+    mpi.Scatter(values, slice, terms, std::move(done));
+  });
+}
+
+RankCollective::Transfer MpiTransport::StartGather(std::span<float> values,
+                                                   int64_t slice) {
+  return StartCollective([=](MpiLibrary& mpi, MpiLibrary::Done done) {
+    mpi.Gather(values, slice, std::move(done));
+  });
+}
+
+bool MpiTransport::IsDone(Transfer transfer) {
+  return board_->IsFinished(transfer);
+}
+
+void MpiTransport::Wait(Transfer transfer) { board_->Await(transfer); }
+
+}  // namespace singa

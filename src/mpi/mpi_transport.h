@@ -1,0 +1,73 @@
+// The Transport over MPI, and MPI's collectives.
+
+#ifndef SINGA_MPI_MPI_TRANSPORT_H_
+#define SINGA_MPI_MPI_TRANSPORT_H_
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "comm/rank_collective.h"
+#include "comm/transport.h"
+
+namespace singa {
+
+class MpiPump;
+class Switchboard;
+
+struct MpiOptions {
+  int64_t job_id = 0;           // Messages of other jobs are dropped.
+  std::vector<int> node_ranks;  // The process of each node.
+  // How long a send may wait for room.
+  std::chrono::milliseconds patience{30000};
+};
+
+// Every rank must have made its own before any sends.
+//
+// MPI cannot take a transfer back. So Close also waits for those that use the
+// caller's memory, and after a failure, when some may never end, the process
+// must exit without freeing that memory.
+class MpiTransport final : public Transport, public RankCollective {
+ public:
+  // `pump` must outlive this.
+  MpiTransport(MpiPump& pump, MpiOptions options);
+
+  void Send(NodeId to, const Header& header,
+            std::span<const std::byte> payload) override;
+  void Lend(NodeId to, const Header& header,
+            std::span<const std::byte> payload) override;
+  std::optional<Message> Receive(NodeId at,
+                                 Clock::time_point deadline) override;
+  void Interrupt() override;
+  void Close(std::span<const NodeId> flush,
+             std::chrono::milliseconds patience) override;
+
+  [[nodiscard]] bool takes_gpu_memory() const override;
+  void UseGpu(const std::function<void()>& select) override;
+  Transfer StartScatter(std::span<const float> values, int64_t slice,
+                        float* terms) override;
+  Transfer StartGather(std::span<float> values, int64_t slice) override;
+  [[nodiscard]] bool IsDone(Transfer transfer) override;
+  void Wait(Transfer transfer) override;
+
+ private:
+  void Post(NodeId to, Message message);
+  void PostRemote(NodeId to, uint64_t sequence, Message message);
+  // Has the pump call start(library, done), and gives the errand that `done`
+  // finishes.
+  Transfer StartCollective(auto start);
+
+  MpiPump& pump_;
+  MpiOptions options_;
+  int rank_;
+  // The pump shares it, as transfers may outlast this.
+  std::shared_ptr<Switchboard> board_;
+  // By node. They keep messages in the order of their sequence numbers.
+  std::vector<std::mutex> sending_;
+};
+
+}  // namespace singa
+
+#endif  // SINGA_MPI_MPI_TRANSPORT_H_

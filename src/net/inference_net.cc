@@ -1,0 +1,257 @@
+#include "net/inference_net.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <initializer_list>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "layers/kinds.h"
+
+namespace singa {
+namespace {
+
+using Layers = std::vector<const LayerProto*>;
+
+bool IsOneOf(const LayerProto& layer, std::initializer_list<LayerType> types) {
+  return !layer.has_user_type() &&
+         std::count(types.begin(), types.end(), layer.type()) > 0;
+}
+
+bool ReadsFiles(const LayerProto& layer) {
+  return IsOneOf(layer,
+                 {kRecordInput, kCSVInput, kShardData, kLMDBData, kCharRNN});
+}
+
+bool IsLoss(const LayerProto& layer) {
+  return IsSoftmaxLoss(layer) || IsOneOf(layer, {kEuclideanLoss});
+}
+
+bool Ranks(const LayerProto& layer) {
+  return IsOneOf(layer, {kAccuracy, kArgSort});
+}
+
+bool Writes(const LayerProto& layer) {
+  return IsOneOf(layer, {kCSVOutput, kRecordOutput, kCharRNNOutput});
+}
+
+bool GivesProbabilities(const LayerProto& layer) {
+  return IsSoftmaxLoss(layer) ||
+         (IsOneOf(layer, {kSoftmax, kCudnnSoftmax}) &&
+          layer.softmax_conf().num_softmax_per_instance() == 1);
+}
+
+// A job that never runs a net may leave only scraps in it.
+bool IsWhole(const Layers& net) {
+  std::set<std::string_view> names;
+  for (const LayerProto* layer : net) names.insert(layer->name());
+  bool reads = false;
+  for (const LayerProto* layer : net) {
+    for (const std::string& source : layer->srclayers()) {
+      if (!names.contains(source)) return false;
+      reads = true;
+    }
+  }
+  return reads;
+}
+
+// The first net that has an input layer and is whole. Failing that, one whose
+// planning will say what it lacks.
+Phase PhaseToInferWith(const Job& job) {
+  std::optional<Phase> first;
+  for (const Phase phase : {kTest, kVal, kTrain}) {
+    Layers net;
+    bool has_input = false;
+    for (const LayerProto& layer : job.proto().neuralnet().layer()) {
+      if (!InPhase(layer, phase)) continue;
+      net.push_back(&layer);
+      has_input |= ReadsFiles(layer);
+    }
+    if (has_input && IsWhole(net)) return phase;
+    if (has_input && !first) first = phase;
+  }
+  if (first) return first.value();
+  throw job.Error(job.proto(), "neuralnet",
+                  "the job has no built-in input layer, so its samples have no "
+                  "known form. Add a kCSVInput or a kRecordInput, with "
+                  "`include: kTest`.");
+}
+
+class Finder {
+ public:
+  explicit Finder(const Job& job)
+      : job_(job),
+        phase_(PhaseToInferWith(job)),
+        layers_(LayersOfPhase(job, phase_)) {
+    for (const LayerProto* layer : layers_) named_[layer->name()] = layer;
+    for (const LayerProto* layer : layers_) {
+      for (const LayerProto* source : SourcesOf(*layer)) read_.insert(source);
+    }
+  }
+
+  [[nodiscard]] InferenceNet Find() const {
+    InferenceNet net{.phase = phase_, .end = &End()};
+    const LayerProto& value = ValueOf(*net.end);
+    net.value = &value;
+    if (IsLoss(*net.end)) {
+      net.classifies = net.adds_softmax = IsSoftmaxLoss(*net.end);
+    } else {
+      net.adds_softmax = !GivesProbabilities(value) &&
+                         (Ranks(*net.end) || IsTrainedAsScores(value));
+      net.classifies = net.adds_softmax || GivesProbabilities(value);
+    }
+    net.layers = {net.end};
+    for (size_t i = layers_.size(); i-- > 0;) {
+      if (net.layers.contains(layers_[i])) AddSources(*layers_[i], net);
+    }
+    return net;
+  }
+
+ private:
+  [[nodiscard]] Layers SourcesOf(const LayerProto& layer) const {
+    Layers sources;
+    for (int i = 0; i < layer.srclayers_size(); ++i) {
+      if (!IsWayBack(job_, layer, i))
+        sources.push_back(named_.at(layer.srclayers(i)));
+    }
+    return sources;
+  }
+
+  [[nodiscard]] const LayerProto& ValueOf(const LayerProto& end) const {
+    return OnlyJudges(end) && !end.srclayers().empty()
+               ? *named_.at(end.srclayers(0))
+               : end;
+  }
+
+  // Scores and their softmax rank alike.
+  [[nodiscard]] const LayerProto& MeaningOf(const LayerProto& end) const {
+    const LayerProto& value = ValueOf(end);
+    return Ranks(end) && GivesProbabilities(value) && !value.srclayers().empty()
+               ? *named_.at(value.srclayers(0))
+               : value;
+  }
+
+  // The loss may be in the training net alone.
+  [[nodiscard]] bool IsTrainedAsScores(const LayerProto& value) const {
+    const auto& all = job_.proto().neuralnet().layer();
+    return std::any_of(all.begin(), all.end(), [&](const LayerProto& layer) {
+      return IsSoftmaxLoss(layer) && !layer.srclayers().empty() &&
+             layer.srclayers(0) == value.name();
+    });
+  }
+
+  // The layers that tell most surely what the model is for.
+  [[nodiscard]] Layers Candidates() const {
+    const auto those = [&](const auto& holds) {
+      Layers some = layers_;
+      std::erase_if(some, [&](const auto* layer) { return !holds(*layer); });
+      return some;
+    };
+    for (const auto kind : {IsLoss, Ranks, Writes}) {
+      if (Layers some = those(kind); !some.empty()) return some;
+    }
+    return those([&](const LayerProto& layer) {
+      return !read_.contains(&layer) && !layer.srclayers().empty() &&
+             !IsOneOf(layer, {kLabel, kRNNLabel});
+    });
+  }
+
+  [[nodiscard]] const LayerProto& End() const {
+    const Layers ends = Candidates();
+    if (ends.empty()) {
+      throw job_.Error(
+          job_.proto(), "neuralnet",
+          fmt::format("no layer of the {} net reads its input, so the model "
+                      "has no output. Keep the model's layers in that net.",
+                      Phase_Name(phase_)));
+    }
+    const LayerProto& end = *ends.front();
+    for (const LayerProto* other : ends) {
+      if (&MeaningOf(*other) != &MeaningOf(end) ||
+          IsSoftmaxLoss(*other) != IsSoftmaxLoss(end))
+        throw Ambiguous(end, *other);
+    }
+    if (end.has_user_type() && end.srclayers_size() > 1) {
+      throw Error(
+          end,
+          fmt::format("it ends the net, and what a user's loss predicts is not "
+                      "known. Add a kCSVOutput that reads the model's output, "
+                      "such as \"{}\", with `include: {}`.",
+                      end.srclayers(0), Phase_Name(phase_)));
+    }
+    return end;
+  }
+
+  [[nodiscard]] InputError Ambiguous(const LayerProto& one,
+                                     const LayerProto& other) const {
+    return job_.Error(
+        other, "",
+        fmt::format(
+            "the model's output is ambiguous, since the {} net ends in both "
+            "\"{}\" and \"{}\". Keep one out of that net, such as with "
+            "-override 'neuralnet {{ layer {{ name: \"{}\" include: {} }} }}'",
+            Phase_Name(phase_), one.name(), other.name(), other.name(),
+            phase_ == kTrain ? "kTest" : "kTrain"));
+  }
+
+  void AddSources(const LayerProto& layer, InferenceNet& net) const {
+    if (IsOneOf(layer, {kLabel, kRNNLabel})) {
+      throw Error(layer,
+                  "the model's output depends on these labels, but it has to "
+                  "follow from a sample alone. Let only losses read them.");
+    }
+    Layers sources = SourcesOf(layer);
+    if (OnlyJudges(layer) && !sources.empty()) sources.resize(1);
+    net.layers.insert(sources.begin(), sources.end());
+    if (!sources.empty()) return;
+    if (!ReadsFiles(layer)) {
+      throw Error(layer, fmt::format("the model's output depends on this {}, "
+                                     "which reads no sample. Put a kCSVInput "
+                                     "or a kRecordInput in its place.",
+                                     TypeName(layer)));
+    }
+    if (net.input != nullptr) {
+      throw Error(
+          layer, fmt::format("the model's output depends on both it and "
+                             "\"{}\", but a model takes one input. Join their "
+                             "samples in one file, and cut them with a kSlice.",
+                             net.input->name()));
+    }
+    net.input = &layer;
+  }
+
+  [[nodiscard]] InputError Error(const LayerProto& layer,
+                                 std::string_view problem) const {
+    return job_.Error(layer, "",
+                      fmt::format("layer \"{}\": {}", layer.name(), problem));
+  }
+
+  const Job& job_;
+  Phase phase_;
+  Layers layers_;  // In net order.
+  std::map<std::string_view, const LayerProto*> named_;
+  std::set<const LayerProto*> read_;
+};
+
+}  // namespace
+
+InferenceNet InferenceNet::Of(const Job& job) { return Finder(job).Find(); }
+
+bool OnlyJudges(const LayerProto& layer) {
+  return IsLoss(layer) || Ranks(layer) || Writes(layer);
+}
+
+Plan LowerInference(const Graph& graph, const PlanRequest& request,
+                    const ParamTable& params) {
+  Plan plan = Lower(Partition(graph, request, params), request, params);
+  UseLookups(plan.program);
+  Fuse(plan.program);
+  PlanMemory(plan.program);
+  return plan;
+}
+
+}  // namespace singa

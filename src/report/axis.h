@@ -1,0 +1,40 @@
+// The range and the ticks of a chart's axis.
+
+#ifndef SINGA_REPORT_AXIS_H_
+#define SINGA_REPORT_AXIS_H_
+
+#include <string>
+#include <vector>
+
+namespace singa {
+
+class Axis {
+ public:
+  struct Tick {
+    double value = 0;
+    std::string label;
+  };
+
+  // These two run from a tick at or below `least` to one at or above `most`.
+  static Axis Linear(double least, double most);
+  // Needs 0 < least < most.
+  static Axis Logarithmic(double least, double most);
+  // From `first` to `last`, with ticks at whole numbers such as "20k".
+  static Axis OfSteps(double first, double last);
+
+  // From 0 at its start to 1 at its end.
+  [[nodiscard]] double Share(double value) const;
+  [[nodiscard]] const std::vector<Tick>& ticks() const { return ticks_; }
+  [[nodiscard]] bool is_logarithmic() const { return is_logarithmic_; }
+
+ private:
+  Axis(double start, double end) : start_(start), end_(end) {}
+
+  double start_, end_;  // Exponents, if it is logarithmic.
+  bool is_logarithmic_ = false;
+  std::vector<Tick> ticks_;
+};
+
+}  // namespace singa
+
+#endif  // SINGA_REPORT_AXIS_H_

@@ -1,0 +1,92 @@
+// What metrics.jsonl holds, in bounded memory.
+
+#ifndef SINGA_REPORT_HISTORY_H_
+#define SINGA_REPORT_HISTORY_H_
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <string>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+namespace singa {
+
+// The reports of one phase by one group.
+struct Series {
+  // Such as "train", "train-group1" or "test".
+  [[nodiscard]] std::string Name() const;
+  bool operator==(const Series&) const = default;
+  bool operator<(const Series& other) const {
+    return std::tie(phase, group) < std::tie(other.phase, other.group);
+  }
+
+  std::string phase;
+  int group = 0;
+};
+
+// Values by step. When there are too many, neighbours are merged.
+class Curve {
+ public:
+  static constexpr size_t kMostPoints = 400;
+
+  // The means and the extremes of `count` values.
+  struct Point {
+    double step = 0;
+    double value = 0;
+    double least = 0, most = 0;
+    int64_t count = 1;
+  };
+
+  // Leaves out a value that is not finite.
+  void Add(int64_t step, double value);
+
+  [[nodiscard]] const std::vector<Point>& points() const { return points_; }
+  // How many values each point but the last stands for.
+  [[nodiscard]] int64_t span() const { return span_; }
+
+ private:
+  std::vector<Point> points_;
+  int64_t span_ = 1;
+};
+
+using Curves = std::map<Series, Curve>;
+
+class History {
+ public:
+  static constexpr int kMostGroups = 6;  // Later ones have no curves.
+
+  // The layer, or "" for the net as a whole, and the metric's name.
+  using Metric = std::pair<std::string, std::string>;
+  struct Line {
+    int64_t step = 0;
+    std::map<std::string, double> values;  // Of the net as a whole.
+  };
+
+  explicit History(std::filesystem::path path) : path_(std::move(path)) {}
+
+  // Reads the whole lines that the file has gained. Skips any that is no
+  // report.
+  void Update();
+
+  [[nodiscard]] const std::map<Metric, Curves>& curves() const {
+    return curves_;
+  }
+  [[nodiscard]] const std::map<Series, Line>& last() const { return last_; }
+  // The `time` of the last line.
+  [[nodiscard]] double seconds() const { return seconds_; }
+
+ private:
+  void AddLine(const std::string& text);
+
+  std::filesystem::path path_;
+  int64_t bytes_read_ = 0;
+  std::map<Metric, Curves> curves_;
+  std::map<Series, Line> last_;
+  double seconds_ = 0;
+};
+
+}  // namespace singa
+
+#endif  // SINGA_REPORT_HISTORY_H_

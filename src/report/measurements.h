@@ -1,0 +1,53 @@
+// What workers measure for the page, beside their metrics.
+
+#ifndef SINGA_REPORT_MEASUREMENTS_H_
+#define SINGA_REPORT_MEASUREMENTS_H_
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace singa {
+
+// How often each class was taken for each, in one evaluation.
+struct Confusion {
+  // A label, the class with the best score, and how many rows had the two.
+  using Cell = std::array<int64_t, 3>;
+
+  std::string layer;  // The one that counted the accuracy.
+  int64_t classes = 0;
+  std::vector<Cell> cells;  // Those that are not 0.
+};
+
+// What a worker's time goes on.
+enum class Spent {
+  kLayers,
+  kData,
+  kWaiting,
+  kEvaluation,
+  kCheckpoints,
+  kReports
+};
+
+// One worker's time since it started.
+struct TimeProfile {
+  [[nodiscard]] double& On(Spent use) { return seconds[static_cast<int>(use)]; }
+  [[nodiscard]] double On(Spent use) const {
+    return seconds[static_cast<int>(use)];
+  }
+
+  std::string device;
+  bool on_gpu = false;
+  bool is_last = false;  // Whether the run is about to end.
+  int64_t steps = 0;
+  std::array<double, 6> seconds{};  // By Spent.
+  // By layer of the training net: the seconds of forward, backward and update
+  // in one step, at their least in `timed_steps`. Empty if that is 0.
+  std::vector<std::array<double, 3>> layers;
+  int64_t timed_steps = 0;
+};
+
+}  // namespace singa
+
+#endif  // SINGA_REPORT_MEASUREMENTS_H_

@@ -1,0 +1,15 @@
+// The simulated GPUs that platform.cc puts behind `gpu:`.
+
+#ifndef SINGA_TEST_ACCELERATOR_PLATFORM_H_
+#define SINGA_TEST_ACCELERATOR_PLATFORM_H_
+
+#include "accelerator/machine.h"
+
+namespace singa::simulated {
+
+// That of the newest platform, while it lives.
+Machine& LoadedMachine();
+
+}  // namespace singa::simulated
+
+#endif  // SINGA_TEST_ACCELERATOR_PLATFORM_H_

@@ -1,0 +1,90 @@
+// What is checked before a message from MPI is used.
+
+#include "mpi/frames.h"
+
+#include <gmock/gmock.h>
+
+#include "comm/common.h"
+#include "mpi/switchboard.h"
+
+namespace singa {
+namespace {
+
+using Bytes = std::vector<std::byte>;
+
+// From rank 1 to node 2, which is in rank 0.
+FrameHead Head(uint32_t payload_bytes, uint64_t sequence = 0) {
+  return {.envelope = {.rank = 1,
+                       .job_id = kJobId,
+                       .sequence = sequence,
+                       .header = {.from = 1, .key = 77}},
+          .to = 2,
+          .payload_bytes = payload_bytes};
+}
+
+class FramesTest : public testing::Test {
+ protected:
+  bool Delivers(const Bytes& bytes, MpiTag tag = MpiTag::kFrame, int rank = 1) {
+    return reader_.Read({rank, tag, bytes, nullptr}).has_value();
+  }
+
+  FrameReader reader_{kJobId, 0, {0, 1, 0}};
+};
+
+TEST_F(FramesTest, DropsAFrameWithAnyFieldOutOfPlace) {
+  const std::vector<void (*)(FrameHead&)> flaws{
+      [](FrameHead& head) { ++head.envelope.magic[3]; },
+      [](FrameHead& head) { ++head.envelope.job_id; },
+      [](FrameHead& head) { head.envelope.rank = 0; },
+      [](FrameHead& head) { head.envelope.header.from = 3; },
+      [](FrameHead& head) { head.to = -1; },
+      [](FrameHead& head) { head.to = 1; },
+      [](FrameHead& head) { head.to = 3; },
+      [](FrameHead& head) { head.payload_bytes = 7; },
+      [](FrameHead& head) { head.payload_bytes = 9; }};
+  for (size_t i = 0; i < flaws.size(); ++i) {
+    FrameHead head = Head(8);
+    flaws[i](head);
+    EXPECT_FALSE(Delivers(WriteFrame(head, Bytes(8)))) << i;
+  }
+  const Bytes sound = WriteFrame(Head(8), Bytes(8));
+  for (size_t size = 0; size < sound.size(); ++size)
+    EXPECT_FALSE(Delivers({sound.begin(), sound.begin() + size})) << size;
+  EXPECT_FALSE(Delivers(sound, MpiTag::kFrame, 2));
+  EXPECT_FALSE(Delivers(sound, MpiTag::kCard));
+  EXPECT_TRUE(Delivers(sound));
+}
+
+TEST_F(FramesTest, TakesOnlyThePayloadThatItsFrameAnnounced) {
+  const Bytes payload(kMostInlineBytes + 1);
+  const Bytes frame = WriteFrame(Head(payload.size()), payload);
+  EXPECT_FALSE(Delivers(payload, MpiTag::kPayload));
+  EXPECT_FALSE(Delivers(frame));
+  EXPECT_FALSE(Delivers(Bytes(payload.size() + 1), MpiTag::kPayload));
+  EXPECT_FALSE(Delivers(payload, MpiTag::kPayload));
+  EXPECT_FALSE(Delivers(frame));
+  EXPECT_TRUE(Delivers(payload, MpiTag::kPayload));
+}
+
+TEST(SwitchboardTest, NamesTheSenderOfAMissingMessage) {
+  Switchboard board(kJobId, 0, {0, 1, 0});
+  for (const uint64_t sequence : {0, 2})
+    board.OnParcel(
+        {1, MpiTag::kFrame, WriteFrame(Head(0, sequence), {}), nullptr});
+  EXPECT_EQ(board.Take(2, {}).value().message.header.key, 77);
+  EXPECT_THAT(RunErrorOf([&] { board.Take(2, {}); }),
+              testing::ContainsRegex("from rank 1 .* 2 came instead of 1"));
+}
+
+TEST(SwitchboardTest, AFailureOfMpiEndsEveryWait) {
+  Switchboard board(kJobId, 0, {0, 1});
+  const int64_t errand = board.Begin({});
+  board.OnFailure(std::make_exception_ptr(RunError("broken")));
+  constexpr auto kNever = Switchboard::Clock::time_point::max();
+  EXPECT_EQ(RunErrorOf([&] { board.Take(0, kNever); }), "broken");
+  EXPECT_EQ(RunErrorOf([&] { board.Await(errand); }), "broken");
+  board.Close({}, kNever);
+}
+
+}  // namespace
+}  // namespace singa

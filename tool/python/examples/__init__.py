@@ -1,0 +1,1 @@
+"""Scripts that train with the Python package."""

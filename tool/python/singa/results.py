@@ -1,0 +1,79 @@
+"""Reads what a run of singa leaves."""
+
+import csv
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+# By step, then by metric: 'loss' and 'acc' of training, 'val_loss', 'test_acc' and so on.
+Results = dict[int, dict[str, float]]
+
+_PREFIXES = {"train": "", "validation": "val_", "test": "test_"}
+_NOT_METRICS = ("step", "phase", "group", "time", "layers")
+_SHORT_NAMES = {"accuracy": "acc", "Loss": "loss", "Squared Error": "loss"}
+
+
+def read_metrics(workspace: Path) -> Results:
+    """Those of the first worker group."""
+    results: Results = {}
+    with (workspace / "metrics.jsonl").open(encoding="utf-8") as lines:
+        for record in map(json.loads, lines):
+            if record["group"] != 0:
+                continue
+            results.setdefault(record["step"], {}).update(
+                (_PREFIXES[record["phase"]] + _SHORT_NAMES.get(name, name), value)
+                for name, value in record.items()
+                if name not in _NOT_METRICS
+            )
+    return results
+
+
+def read_test_log(log: str) -> Results:
+    """-test writes no file, so its figures come from the log, to six decimal places.
+
+    They stand under the model's step, or under 0 if the log does not tell that.
+    """
+    metrics: dict[str, float] = {}
+    for line in re.findall(r"^E\d{4} [^]]*]    (.*)", log, re.MULTILINE):
+        for label, value in re.findall(r"(?:^|, )(.+?) = (-?[\d.]+)", line):
+            metrics.setdefault(f"test_{_SHORT_NAMES.get(label, label)}", float(value))
+    steps = re.findall(r"Taking the best model \(step (\d+)", log) or re.findall(
+        r"Load from checkpoint file .*\bstep(\d+)[^/\n]*$", log, re.MULTILINE
+    )
+    return {int(steps[-1]) if steps else 0: metrics}
+
+
+@dataclass
+class Predictions:
+    """What -predict wrote, with an entry for each sample in the order of the input."""
+
+    columns: list[str]  # The classes, or the names of the values.
+    values: list[list[float]]
+    classes: list[str]  # The likeliest, at the last time step. Empty unless the model classifies.
+    files: list[str]  # Empty unless the samples are images.
+
+
+def _text(cell: str) -> str:
+    """Without the apostrophe that keeps a spreadsheet from taking it for a formula."""
+    return re.sub(r"\A'(?=\s*[-+=@])", "", cell)
+
+
+def read_predictions(path: Path, of_table: bool, regression: bool) -> Predictions:
+    """The flags tell singa's own columns from targets that have their names."""
+    with path.open(encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
+        header, *rows = csv.reader(file)
+    start = int(header[0] == "file" and not of_table)
+    guesses: Sequence[int] = ()
+    if not regression and header[start] == "prediction":
+        guesses = [start]
+    elif not regression and header[start] == "prediction@0":  # One for each time step.
+        guesses = range(start, len(header), header.index("prediction@1") - start)
+    numbers = [i for i in range(start, len(header)) if i not in guesses]
+    return Predictions(
+        columns=[_text(header[i]) for i in numbers],
+        values=[[float(row[i]) for i in numbers] for row in rows],
+        classes=[_text(row[guesses[-1]]) for row in rows if guesses],
+        files=[_text(row[0]) for row in rows if start],
+    )
