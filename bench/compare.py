@@ -2,6 +2,7 @@
 """Time `singa` beside PyTorch on the same training steps, in alternating rounds, and print the ratios.
 
     compare.py ./singa [WORKLOAD...] [--python PYTHON_WITH_TORCH] [--modes eager,channels_last,compile]
+    compare.py ./singa alexnet vgg bottleneck         the large nets, which are not among the default six
     compare.py ./singa mlp --procs 2                  two processes each, against DistributedDataParallel
     compare.py ./singa mlp --procs 2 --link 1gbit     the same behind a slow link (root, iproute2)
     compare.py ./singa mlp --procs 2 --link 1gbit --auto-partition      with the planner's split
@@ -11,35 +12,20 @@
 The ratio is PyTorch's fastest mode over singa: above 1, singa is faster. Limit cores with taskset.
 """
 import argparse
-import json
-import os
 import statistics
-import subprocess
 import sys
-from pathlib import Path
 
 from link import PrivateLink, parse_rate
 from timing import time_singa
-from workloads import WORKLOADS
-
-
-def time_torch(args: argparse.Namespace, name: str, mode: str) -> float:
-    command = [args.python, Path(__file__).with_name("torch_peer.py"), name, "--mode", mode, "--procs", str(args.procs)]
-    if args.gpu:
-        command += ["--gpu", "--precision", args.precision]
-    run = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
-    if run.returncode:
-        sys.exit(f"{name}: PyTorch did not train in mode {mode}; name a Python that has it with --python, "
-                 "or the modes that work with --modes")
-    return float(json.loads(run.stdout.splitlines()[-1])["ms_per_step"])
+from torch_timing import add_torch_options, modes_for, time_torch
+from workloads import STANDARD
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("singa")
-    parser.add_argument("workloads", nargs="*", default=list(WORKLOADS))
-    parser.add_argument("--python", default=os.environ.get("TORCH_PYTHON", sys.executable))
-    parser.add_argument("--modes", default="eager,channels_last,compile")
+    parser.add_argument("workloads", nargs="*", default=STANDARD)
+    add_torch_options(parser)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--procs", type=int, default=1)
     parser.add_argument("--link", type=parse_rate, help="a rate as tc writes it, such as 1gbit")
@@ -65,12 +51,13 @@ def main() -> None:
     print(f"{'workload':10}{'singa ms':>10}{'GFLOP/s':>9}{'torch ms':>10}  {'fastest mode':14}{'ratio':>6}"
           + (f"{'MB/step':>9}" if args.link else ""))
     digits = 3 if args.gpu else 2
+    options = ["--procs", str(args.procs), *(["--gpu", "--precision", args.precision] if args.gpu else [])]
     ratios = []
     for name in args.workloads:
-        modes = [mode for mode in args.modes.split(",")
-                 if mode != "channels_last" or name in ("lenet", "cifar", "resnet20")] or ["eager"]
+        modes = modes_for(name, args.modes)
         rounds = [(time_singa(args.singa, name, args.job, args.procs, args.link, args.gpu, args.auto_partition),
-                   {mode: time_torch(args, name, mode) for mode in modes}) for _ in range(args.rounds)]
+                   {mode: time_torch(args.python, name, mode, *options) for mode in modes})
+                  for _ in range(args.rounds)]
         ours, sent, flop = statistics.median_low(singa for singa, _ in rounds)
         theirs, mode = min((statistics.median_low(torch[mode] for _, torch in rounds), mode) for mode in modes)
         if args.link and sent < 0.01:

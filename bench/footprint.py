@@ -15,7 +15,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from workloads import WORKLOADS
+from workloads import STANDARD, WORKLOADS
 
 SHORT_STEPS = 10
 STARTS = 5
@@ -61,7 +61,7 @@ def measure(args: argparse.Namespace, name: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("singa")
-    parser.add_argument("workloads", nargs="*", default=list(WORKLOADS))
+    parser.add_argument("workloads", nargs="*", default=STANDARD)
     parser.add_argument("--python", default=os.environ.get("TORCH_PYTHON", sys.executable))
     args = parser.parse_args()
     print(f"{'workload':10}{'first step s':>14}{'short MiB':>11}{'long MiB':>11}{'torch MiB':>11}{'share':>7}")

@@ -1,8 +1,7 @@
 """Draw the results of schemes.py as SVG with gnuplot: a column for each net, and two rows for each link."""
 import itertools
-import re
-import subprocess
 
+from gnuplot import plot, to_svg
 from scheme_jobs import AUTOMATIC, NETS, SCHEMES
 from scheme_results import PROJECTED_HOSTS, Case, Projection, Results
 
@@ -17,16 +16,6 @@ LEGEND_HEIGHT = 40
 HEADING_HEIGHT = 32
 ROW_HEIGHT = 215
 ROW_MARGINS = (30, 52)  # Above and below the axes.
-TIME_LIMIT_S = 60
-# Much of what gnuplot writes: paths of one point, empty groups, default values and indentation.
-NEEDLESS_SVG = (r"<path [^>]*d='M[\d.,]+ *'/>", r"<g [^>]*>\s*</g>",
-                r' (stroke-linecap="butt"|stroke-linejoin="miter"|stroke-width="1.00"|color="black")', r"(?m)^\s+")
-
-
-def plot(series: list[tuple[str, list[tuple[float, float]]]]) -> str:
-    """Each series is a style and its points."""
-    styles = ", ".join(f"'-' with {style} notitle" for style, _ in series)
-    return f"plot {styles}\n" + "".join("".join(f"{x:g} {y:g}\n" for x, y in points) + "e\n" for _, points in series)
 
 
 def bars(cases: list[Case]) -> str:
@@ -89,8 +78,4 @@ def script(results: Results) -> str:
 
 
 def draw(results: Results) -> str:
-    svg = subprocess.run(["gnuplot", "--default-settings"], input=script(results), stdout=subprocess.PIPE, text=True,
-                         timeout=TIME_LIMIT_S, check=True).stdout
-    for needless in NEEDLESS_SVG:
-        svg = re.sub(needless, "", svg)
-    return svg
+    return to_svg(script(results))

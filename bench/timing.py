@@ -68,10 +68,10 @@ def median_ms(marks: list[Mark]) -> float:
 
 
 def time_singa(singa: str, name: str, job: str, procs: int, link_gbps: float | None = None, gpu: bool = False,
-               auto_partition: bool = False) -> Step:
+               auto_partition: bool = False, cluster: str = "", intervals: int = INTERVALS) -> Step:
     """Train workload `name` synchronously in `procs` processes, over TCP if there is a link.
 
-    `job` holds more top-level fields.
+    `job` holds more top-level fields, and `cluster` more of that block.
     """
     with tempfile.TemporaryDirectory() as folder:
         net = WORKLOADS[name](Path(folder))
@@ -80,7 +80,7 @@ def time_singa(singa: str, name: str, job: str, procs: int, link_gbps: float | N
         Path(folder, "job.conf").write_text(
             f"train_steps: 1000000 disp_freq: {every} {'gpu: 0' if gpu else ''} {job}\n"
             f"{net.conf('auto_partition: true' if auto_partition else '')}"
-            f"cluster {{ nworkers_per_group: {procs} nservers_per_group: {procs} {link} }}\n")
-        marks = watch_reports([os.path.abspath(singa), "-conf", "job.conf"], Path(folder), INTERVALS)
+            f"cluster {{ nworkers_per_group: {procs} nservers_per_group: {procs} {link} {cluster} }}\n")
+        marks = watch_reports([os.path.abspath(singa), "-conf", "job.conf"], Path(folder), intervals)
     sent = marks[-1].loopback_bytes - marks[0].loopback_bytes
-    return Step(median_ms(marks) / every, sent / INTERVALS / every / 1e6, net.flop)
+    return Step(median_ms(marks) / every, sent / intervals / every / 1e6, net.flop)

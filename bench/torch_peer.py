@@ -61,22 +61,59 @@ def conv_bn(fan_in: int, fan_out: int, kernel: int, stride: int) -> list[nn.Modu
 
 
 class Residual(nn.Module):
-    def __init__(self, fan_in: int, fan_out: int) -> None:
+    def __init__(self, body: list[nn.Module], skip: list[nn.Module]) -> None:
         super().__init__()
-        stride = fan_out // fan_in
-        self.body = nn.Sequential(*conv_bn(fan_in, fan_out, 3, stride), nn.ReLU(inplace=True),
-                                  *conv_bn(fan_out, fan_out, 3, 1))
-        self.skip = nn.Sequential(*conv_bn(fan_in, fan_out, 1, stride)) if stride > 1 else nn.Identity()
+        self.body, self.skip = nn.Sequential(*body), nn.Sequential(*skip)
 
     def forward(self, x: Tensor) -> Tensor:
         return torch.relu(self.body(x) + self.skip(x))
 
 
 def resnet20() -> nn.Module:
+    def block(fan_in: int, fan_out: int) -> nn.Module:
+        stride = fan_out // fan_in
+        return Residual([*conv_bn(fan_in, fan_out, 3, stride), nn.ReLU(inplace=True), *conv_bn(fan_out, fan_out, 3, 1)],
+                        conv_bn(fan_in, fan_out, 1, stride) if stride > 1 else [])
+
     widths = [16] * 4 + [32] * 3 + [64] * 3
     return nn.Sequential(*conv_bn(3, 16, 3, 1), nn.ReLU(inplace=True),
-                         *(Residual(a, b) for a, b in itertools.pairwise(widths)),
+                         *(block(a, b) for a, b in itertools.pairwise(widths)),
                          nn.AvgPool2d(8), nn.Flatten(), nn.Linear(64, 10))
+
+
+def alexnet() -> nn.Module:
+    def conv(fan_in: int, fan_out: int, kernel: int, stride: int = 1, pad: int = 1) -> list[nn.Module]:
+        return [nn.Conv2d(fan_in, fan_out, kernel, stride, pad), nn.ReLU(inplace=True)]
+
+    def shrink() -> list[nn.Module]:
+        return [nn.LocalResponseNorm(5, alpha=5e-4, beta=0.75, k=2), nn.MaxPool2d(3, 2)]
+
+    def hidden(fan_in: int) -> list[nn.Module]:
+        return [nn.Linear(fan_in, 4096), nn.ReLU(inplace=True), nn.Dropout()]
+
+    return nn.Sequential(*conv(3, 96, 11, 4, 0), *shrink(), *conv(96, 256, 5, pad=2), *shrink(),
+                         *conv(256, 384, 3), *conv(384, 384, 3), *conv(384, 256, 3), nn.MaxPool2d(3, 2),
+                         nn.Flatten(), *hidden(256 * 6 * 6), *hidden(4096), nn.Linear(4096, 1000))
+
+
+def vgg() -> nn.Module:
+    layers: list[nn.Module] = []
+    for stage in ([3, 64], [64, 128], [128, 256, 256], [256, 512, 512], [512, 512, 512]):
+        for fan_in, fan_out in itertools.pairwise(stage):
+            layers += [nn.Conv2d(fan_in, fan_out, 3, padding=1), nn.ReLU(inplace=True)]
+        layers.append(nn.MaxPool2d(2))
+    return nn.Sequential(*layers, nn.Flatten(), nn.Linear(512 * 3 * 3, 1024), nn.ReLU(inplace=True),
+                         nn.Linear(1024, 100))
+
+
+def bottleneck() -> nn.Module:
+    def block(fan_in: int) -> nn.Module:
+        return Residual([*conv_bn(fan_in, 128, 1, 1), nn.ReLU(inplace=True), *conv_bn(128, 128, 3, 1),
+                         nn.ReLU(inplace=True), *conv_bn(128, 512, 1, 1)],
+                        conv_bn(fan_in, 512, 1, 1) if fan_in != 512 else [])
+
+    return nn.Sequential(*conv_bn(3, 64, 7, 2), nn.ReLU(inplace=True), nn.MaxPool2d(2), block(64), block(512),
+                         nn.AvgPool2d(28), nn.Flatten(), nn.Linear(512, 100))
 
 
 class CharGru(nn.Module):
@@ -106,6 +143,9 @@ WORKLOADS = {
     "resnet20": Workload(resnet20, 128, (3, 32, 32), 10),
     "speech": Workload(lambda: dense([440] + [2048] * 4 + [3000], nn.Sigmoid), 256, (440,), 3000, 0.9, 0),
     "gru": Workload(CharGru, 50, (50,), 101),
+    "alexnet": Workload(alexnet, 32, (3, 227, 227), 1000),
+    "vgg": Workload(vgg, 16, (3, 96, 96), 100),
+    "bottleneck": Workload(bottleneck, 32, (3, 112, 112), 100),
 }
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from math import prod
 from pathlib import Path
+from typing import NamedTuple
 
 SGD = "type: kSGD learning_rate { type: kFixed base_lr: 0.0001 }"
 MOMENTUM = SGD + " momentum: 0.9"
@@ -39,17 +40,28 @@ def constant(name: str, value: int) -> str:
     return f'param {{ name: "{name}" init {{ type: kConstant value: {value} }} }}'
 
 
+class Cost(NamedTuple):
+    """Of one layer in a training step: by its direct algorithm, and with no tensor left in a cache."""
+
+    flop: int
+    bytes: int
+
+
 @dataclass
 class Net:
-    """A job under construction. `flop` counts one training step done by direct algorithms."""
+    """A job under construction."""
 
     batch: int
     shape: tuple[int, ...]
     updater: str
     layers: dict[str, str] = field(default_factory=dict)  # The other fields of each name, in order.
     top: str = "data"
-    flop: int = 0
     unroll_len: int = 1
+    costs: dict[str, Cost] = field(default_factory=dict)
+
+    @property
+    def flop(self) -> int:
+        return sum(cost.flop for cost in self.costs.values())
 
     def read_records(self, folder: Path, classes: int, batches: int = 20) -> "Net":
         write_records(folder / "train.bin", batches * self.batch, self.shape, classes)
@@ -58,28 +70,29 @@ class Net:
                                f"batchsize: {self.batch} {shape} mean_value: 127.5 std_value: 74 }}")
         return self
 
-    def add(self, kind: str, body: str = "") -> "Net":
+    def add(self, kind: str, body: str = "", shape: tuple[int, ...] = (), weights: int = 0, products: int = 0) -> "Net":
+        """`products` are those of one sample's forward pass, and `shape` is the output's, if it differs."""
         name = f"{kind[1:].lower()}{len(self.layers)}"
         self.layers[name] = f'type: {kind} srclayers: "{self.top}" {body.replace("@", name)}'
-        self.top = name
+        shape, rows = shape or self.shape, self.batch * self.unroll_len
+        passes = 3 if self.flop or self.unroll_len > 1 else 2  # The first layer's input needs no gradient.
+        # Inputs and outputs move once, and so do their gradients. Weights are read, then read and written with
+        # their state.
+        floats = rows * 2 * (prod(self.shape) + prod(shape)) + weights * (3 if self.updater == SGD else 5)
+        self.costs[name] = Cost(2 * rows * products * passes, 4 * floats)
+        self.top, self.shape = name, shape
         return self
 
-    def count(self, products: int) -> None:
-        passes = 3 if self.flop else 2  # The first layer's input needs no gradient.
-        self.flop += 2 * self.batch * self.unroll_len * products * passes
-
     def dense(self, width: int) -> "Net":
-        fan_in, self.shape = prod(self.shape), (width,)
-        self.count(fan_in * width)
+        fan_in = prod(self.shape)
         return self.add("kInnerProduct", f"innerproduct_conf {{ num_output: {width} }} "
-                                         f"{weight('@_w', fan_in)} {constant('@_b', 0)}")
+                        f"{weight('@_w', fan_in)} {constant('@_b', 0)}", (width,), fan_in * width, fan_in * width)
 
     def conv(self, filters: int, kernel: int, pad: int, stride: int = 1, bias: bool = True) -> "Net":
         fan_in, side = self.shape[0] * kernel * kernel, (self.shape[1] + 2 * pad - kernel) // stride + 1
-        self.shape = (filters, side, side)
-        self.count(fan_in * prod(self.shape))
         return self.add("kCConvolution", f"convolution_conf {{ num_filters: {filters} kernel: {kernel} pad: {pad} "
-                        f"stride: {stride} }} {weight('@_w', fan_in)} {constant('@_b', 0) if bias else ''}")
+                        f"stride: {stride} }} {weight('@_w', fan_in)} {constant('@_b', 0) if bias else ''}",
+                        (filters, side, side), fan_in * filters, fan_in * filters * side * side)
 
     def conv_bn(self, filters: int, kernel: int, stride: int) -> "Net":
         self.conv(filters, kernel, kernel // 2, stride, bias=False)
@@ -87,22 +100,21 @@ class Net:
 
     def gru(self, width: int) -> "Net":
         """Reads a one-hot input, whose products are look-ups and are not counted."""
-        self.shape = (width,)
-        self.flop += 2 * self.batch * self.unroll_len * 3 * width * width * 3  # Three gates, three passes.
+        products = 3 * width * width  # Three gates.
         params = " ".join(weight(f"@_{part}{gate}", width) for part in "wub" for gate in "zrc")
-        return self.add("kGRU", f"gru_conf {{ dim_hidden: {width} }} {params}")
+        return self.add("kGRU", f"gru_conf {{ dim_hidden: {width} }} {params}", (width,), products, products)
 
     def pool(self, method: str, kernel: int, stride: int) -> "Net":
         side = (self.shape[1] - kernel) // stride + 1
-        self.shape = (self.shape[0], side, side)
-        return self.add("kCPooling", f"pooling_conf {{ pool: {method} kernel: {kernel} stride: {stride} }}")
+        return self.add("kCPooling", f"pooling_conf {{ pool: {method} kernel: {kernel} stride: {stride} }}",
+                        (self.shape[0], side, side))
 
     def lrn(self, options: str = "local_size: 3 alpha: 5e-05") -> "Net":
         return self.add("kLRN", f"lrn_conf {{ {options} beta: 0.75 }}")
 
     def crop(self, side: int) -> "Net":
-        self.shape = (self.shape[0], side, side)
-        return self.add("kImagePreprocess", f"rgbimage_conf {{ cropsize: {side} mirror: true }}")
+        return self.add("kImagePreprocess", f"rgbimage_conf {{ cropsize: {side} mirror: true }}",
+                        (self.shape[0], side, side))
 
     def loss(self, labels: str = "data") -> "Net":
         return self.add("kSoftmaxLoss", f'srclayers: "{labels}"')
@@ -169,7 +181,7 @@ def gru(folder: Path) -> Net:
 
 def alexnet(folder: Path) -> Net:
     lrn = "local_size: 5 alpha: 0.0005 knorm: 2"
-    net = Net(64, (3, 256, 256), DECAYED).read_records(folder, 1000, batches=2).crop(227)
+    net = Net(32, (3, 256, 256), DECAYED).read_records(folder, 1000, batches=4).crop(227)
     net.conv(96, 11, 0, stride=4).add("kReLU").lrn(lrn).pool("MAX", 3, 2)
     net.conv(256, 5, 2).add("kReLU").lrn(lrn).pool("MAX", 3, 2)
     for filters in (384, 384, 256):
@@ -180,4 +192,30 @@ def alexnet(folder: Path) -> Net:
     return net.dense(1000).loss()
 
 
-WORKLOADS: dict[str, Callable[[Path], Net]] = {job.__name__: job for job in (mlp, lenet, cifar, resnet20, speech, gru)}
+def vgg(folder: Path) -> Net:
+    """VGG-11's convolutions on smaller images, at a small batch."""
+    net = Net(16, (3, 96, 96), DECAYED).read_records(folder, 100)
+    for stage in ([64], [128], [256, 256], [512, 512], [512, 512]):
+        for filters in stage:
+            net.conv(filters, 3, 1).add("kReLU")
+        net.pool("MAX", 2, 2)
+    return net.dense(1024).add("kReLU").dense(100).loss()
+
+
+def bottleneck(folder: Path) -> Net:
+    """ResNet-50's stem, then the two kinds of block of its 28 x 28 stage: with a projection and without."""
+    net = Net(32, (3, 112, 112), DECAYED).read_records(folder, 100, batches=4)
+    net.conv_bn(64, 7, 2).add("kReLU").pool("MAX", 2, 2)
+    for projects in (True, False):
+        block_input = net.top, net.shape
+        body = net.conv_bn(128, 1, 1).add("kReLU").conv_bn(128, 3, 1).add("kReLU").conv_bn(512, 1, 1).top
+        net.top, net.shape = block_input
+        if projects:
+            net.conv_bn(512, 1, 1)
+        net.add("kAdd", f'srclayers: "{body}"').add("kReLU")
+    return net.pool("AVG", 28, 28).dense(100).loss()
+
+
+WORKLOADS: dict[str, Callable[[Path], Net]] = {
+    job.__name__: job for job in (mlp, lenet, cifar, resnet20, speech, gru, alexnet, vgg, bottleneck)}
+STANDARD = ["mlp", "lenet", "cifar", "resnet20", "speech", "gru"]

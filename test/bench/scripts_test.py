@@ -1,6 +1,8 @@
-"""The scripts that compare ways to split a net: their arithmetic on made-up times, and short real runs."""
+"""The benchmark scripts: their arithmetic on made-up times, and short real runs."""
 
+import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -11,6 +13,7 @@ from xml.etree import ElementTree
 BENCH = Path(__file__).resolve().parents[2] / "bench"
 sys.path.insert(0, str(BENCH))
 
+from accuracy import Curve, draw, watch_tests
 from link import parse_rate
 from scheme_jobs import SCHEMES, JobFolder
 from scheme_results import Case, Projection, Results, Split
@@ -45,6 +48,36 @@ class ScriptsTest(unittest.TestCase):
         self.assertEqual(run.returncode, status, run.stderr)
         self.assertNotIn("Traceback", run.stderr)
         return run
+
+    def test_recovery_times_real_restarts(self):
+        name, median, longest = self.script("recovery.py", SINGA, "lenet", "--kills", "2").stdout.split()[-3:]
+        self.assertEqual(name, "lenet")
+        self.assertTrue(0 < float(median) <= float(longest))
+
+    def test_limits_gives_each_layer_its_share(self):
+        out = self.script("limits.py", SINGA, "lenet", "--only-layers").stdout
+        self.assertRegex(out, r"^\d+ threads of \S+: [1-9]\d* GFLOP/s")
+        shares = dict(re.findall(r"(?m)^(\w+)(?: +[\d.]+){4} +(products|memory) +\d+%$", out))
+        self.assertEqual(len([name for name in shares if "convolution" in name or "innerproduct" in name]), 4)
+
+    def test_accuracy_follows_a_run_and_draws_it(self):
+        job = BENCH.parent / "examples/fashion-mnist/mlp.conf"
+        override = f'train_steps: 40 test_freq: 20 test_after: 20 cluster {{ workspace: "{self.folder}" }}'
+        points = watch_tests([SINGA, "-conf", str(job), "-override", override])
+        tests = [line for line in map(json.loads, (self.folder / "metrics.jsonl").open()) if line["phase"] == "test"]
+        self.assertEqual([round(share, 2) for _, share in points], [round(100 * test["accuracy"], 2) for test in tests])
+        svg = draw([Curve(Path("it's.conf"), program, points) for program in ("singa", "PyTorch")])
+        self.assertIn("PyTorch, it's.conf", "".join(ElementTree.fromstring(svg).itertext()))
+
+    def test_each_recipe_learns(self):
+        jobs = list((BENCH.parent / "examples/fashion-mnist").glob("*.conf"))
+        self.assertIn("quick.conf", [job.name for job in jobs])
+        for job in jobs:
+            with self.subTest(job.name):
+                override = ("train_steps: 25 test_steps: 1 updater { learning_rate { base_lr: 0.004 warmup_steps: 1 } } "
+                            f'cluster {{ workspace: "{self.folder / job.stem}" }}')
+                _, percent = watch_tests([SINGA, "-conf", str(job), "-override", override])[-1]
+                self.assertGreater(percent, 25)
 
     def test_rates(self):
         self.assertEqual([parse_rate(rate) for rate in ("10gbit", "500mbit", "125mbps")], [10, 0.5, 1])
@@ -97,9 +130,18 @@ class ScriptsTest(unittest.TestCase):
         # Each process sends half of the 11,972,510 gradients and half of the weights.
         self.assertAlmostEqual(case.split_of("batch").measured_bytes / (2 * 4 * 11972510), 1, delta=0.05)
 
+    def test_csv_load_reads_each_kind_at_two_sizes(self):
+        run = self.script("csv_load.py", SINGA, "--megabytes", "2", "--runs", "1")
+        for kind in ("decimals", "pixels", "spreadsheet"):
+            self.assertRegex(run.stdout, rf"{kind} +1( +[\d.]+){{4}}\n{kind} +2( +[\d.]+){{4}}\n")
+
     def test_large_model_runs_both_layouts(self):
         run = self.script("large_model.py", SINGA, "--width", "256", "--need-share", "0", status=1)
         self.assertRegex(run.stdout, r"(?s)^1 MiB of parameters.*\nfresh( +[\d.]+){3}\nresumed( +[\d.]+){3}\n$")
+
+    def test_checkpoint_cost_compares_periods(self):
+        run = self.script("checkpoint_cost.py", SINGA, "--workload", "lenet", "--every", "2", "--pairs", "2")
+        self.assertRegex(run.stdout, r"^2 steps of lenet take \d+ ms, and a checkpoint adds -?\d+ ms")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,54 @@
+"""Train a net for a few steps, and read each layer's time from the run's report.html."""
+import os
+import subprocess
+import sys
+from html.parser import HTMLParser
+from pathlib import Path
+
+from timing import TIME_LIMIT_S
+from workloads import Net
+
+# The report has the least time of each kernel in steps 1, 2, 3, 10 and every 101st from there.
+FEWEST_STEPS = 4
+FLOP_TO_SPEND = 1e12
+MS_IN_UNIT = {"µs": 1e-3, "ms": 1, "s": 1e3}
+
+
+class TableRows(HTMLParser):
+    """Collects the cells' text, by row, of the last table of layers."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.rows: list[list[str]] = []
+        self.in_table = False
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        if tag == "table" and dict(attrs).get("class") == "list layers":
+            self.rows, self.in_table = [], True
+        elif tag == "tr" and self.in_table:
+            self.rows.append([])
+
+    def handle_endtag(self, tag: str) -> None:
+        self.in_table &= tag != "table"
+
+    def handle_data(self, data: str) -> None:
+        if self.in_table and self.rows and data.strip():
+            self.rows[-1].append(data.strip())
+
+
+def milliseconds(cell: str) -> float:
+    number, _, unit = cell.partition(" ")
+    return float(number) * MS_IN_UNIT[unit] if unit else 0
+
+
+def time_layers(singa: str, net: Net, folder: Path) -> dict[str, list[float]]:
+    """The ms of forward, backward and update of each layer that has kernels. `folder` has the net's data."""
+    steps = min(max(FEWEST_STEPS, round(FLOP_TO_SPEND / net.flop)), 500)
+    (folder / "job.conf").write_text(f'train_steps: {steps} cluster {{ workspace: "workspace" }}\n{net.conf()}')
+    run = subprocess.run([os.path.abspath(singa), "-conf", "job.conf"], cwd=folder, capture_output=True, text=True,
+                         timeout=TIME_LIMIT_S, check=False)
+    if run.returncode:
+        sys.exit(f"singa did not train:\n{run.stderr[-2000:]}")
+    table = TableRows()
+    table.feed((folder / "workspace/report.html").read_text(encoding="utf-8"))
+    return {name: [milliseconds(cell) for cell in cells[:3]] for name, *cells in table.rows[1:]}
