@@ -11,7 +11,7 @@ std::vector<std::byte> WriteFrame(const FrameHead& head,
   if (!head.is_inline()) payload = {};
   std::vector<std::byte> frame(sizeof(head) + payload.size());
   std::memcpy(frame.data(), &head, sizeof(head));
-  std::ranges::copy(payload, frame.begin() + sizeof(head));
+  std::copy_n(payload.data(), payload.size(), frame.data() + sizeof(head));
   return frame;
 }
 
