@@ -10,7 +10,8 @@ from workloads import Net
 
 # The report has the least time of each kernel in steps 1, 2, 3, 10 and every 101st from there.
 FEWEST_STEPS = 4
-FLOP_TO_SPEND = 1e12
+MOST_STEPS = 500
+SECONDS_AT_PEAK = 4
 MS_IN_UNIT = {"µs": 1e-3, "ms": 1, "s": 1e3}
 
 
@@ -41,9 +42,14 @@ def milliseconds(cell: str) -> float:
     return float(number) * MS_IN_UNIT[unit] if unit else 0
 
 
-def time_layers(singa: str, net: Net, folder: Path) -> dict[str, list[float]]:
+def steps_to_time(flop_per_step: int, peak_gflops: float) -> int:
+    """A slow machine trains for fewer steps, so that it takes about as long as a fast one."""
+    return min(max(FEWEST_STEPS, round(SECONDS_AT_PEAK * peak_gflops * 1e9 / flop_per_step)), MOST_STEPS)
+
+
+def time_layers(singa: str, net: Net, folder: Path, peak_gflops: float) -> dict[str, list[float]]:
     """The ms of forward, backward and update of each layer that has kernels. `folder` has the net's data."""
-    steps = min(max(FEWEST_STEPS, round(FLOP_TO_SPEND / net.flop)), 500)
+    steps = steps_to_time(net.flop, peak_gflops)
     (folder / "job.conf").write_text(f'train_steps: {steps} cluster {{ workspace: "workspace" }}\n{net.conf()}')
     run = subprocess.run([os.path.abspath(singa), "-conf", "job.conf"], cwd=folder, capture_output=True, text=True,
                          timeout=TIME_LIMIT_S, check=False)

@@ -44,7 +44,7 @@ def measure_machine(singa: str) -> Machine:
 def print_layers(singa: str, name: str, machine: Machine) -> None:
     with tempfile.TemporaryDirectory() as folder:
         net = WORKLOADS[name](Path(folder))
-        times = time_layers(singa, net, Path(folder))
+        times = time_layers(singa, net, Path(folder), machine.gflops)
     print(f"\n{name + ', ms':18}{'forward':>9}{'backward':>10}{'update':>9}{'limit':>9}  {'set by':9}{'share':>6}")
     for layer, (forward, backward, update) in times.items():
         line = f"{layer:18}{forward:9.3f}{backward:10.3f}{update:9.3f}"

@@ -14,6 +14,7 @@ BENCH = Path(__file__).resolve().parents[2] / "bench"
 sys.path.insert(0, str(BENCH))
 
 from accuracy import Curve, draw, watch_tests
+from layer_times import steps_to_time
 from link import parse_rate
 from scheme_jobs import SCHEMES, JobFolder
 from scheme_results import Case, Projection, Results, Split
@@ -60,11 +61,15 @@ class ScriptsTest(unittest.TestCase):
         shares = dict(re.findall(r"(?m)^(\w+)(?: +[\d.]+){4} +(products|memory) +\d+%$", out))
         self.assertEqual(len([name for name in shares if "convolution" in name or "innerproduct" in name]), 4)
 
+    def test_a_slow_machine_times_layers_over_fewer_steps(self):
+        self.assertEqual([steps_to_time(10**9, gflops) for gflops in (0.1, 5, 50, 5000)], [4, 20, 200, 500])
+
     def test_accuracy_follows_a_run_and_draws_it(self):
         job = BENCH.parent / "examples/fashion-mnist/mlp.conf"
         override = f'train_steps: 40 test_freq: 20 test_after: 20 cluster {{ workspace: "{self.folder}" }}'
         points = watch_tests([SINGA, "-conf", str(job), "-override", override])
-        tests = [line for line in map(json.loads, (self.folder / "metrics.jsonl").open()) if line["phase"] == "test"]
+        lines = (self.folder / "metrics.jsonl").read_text().splitlines()
+        tests = [line for line in map(json.loads, lines) if line["phase"] == "test"]
         self.assertEqual([round(share, 2) for _, share in points], [round(100 * test["accuracy"], 2) for test in tests])
         svg = draw([Curve(Path("it's.conf"), program, points) for program in ("singa", "PyTorch")])
         self.assertIn("PyTorch, it's.conf", "".join(ElementTree.fromstring(svg).itertext()))
@@ -74,9 +79,12 @@ class ScriptsTest(unittest.TestCase):
         self.assertIn("quick.conf", [job.name for job in jobs])
         for job in jobs:
             with self.subTest(job.name):
+                # Full batches take minutes under the sanitizers.
+                small = self.folder / job.name
+                small.write_text(job.read_text().replace("batchsize: 128", "batchsize: 24"))
                 override = ("train_steps: 25 test_steps: 1 updater { learning_rate { base_lr: 0.004 warmup_steps: 1 } } "
                             f'cluster {{ workspace: "{self.folder / job.stem}" }}')
-                _, percent = watch_tests([SINGA, "-conf", str(job), "-override", override])[-1]
+                _, percent = watch_tests([SINGA, "-conf", str(small), "-override", override])[-1]
                 self.assertGreater(percent, 25)
 
     def test_rates(self):
