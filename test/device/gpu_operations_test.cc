@@ -1,5 +1,6 @@
 // Holds the operations of every GPU to the reference.
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <string>
@@ -18,7 +19,9 @@ class GpuConformanceTest : public GpuTest,
  protected:
   static constexpr int kFewCases = 8;
 
-  static void ForCases(int cases, const auto& test) {
+  // Never more than the generator asks for, since the costly ones ask for few.
+  static void ForCases(int most, const auto& test) {
+    const int cases = std::min(most, GetParam().cases);
     for (int seed = 0; seed < cases; ++seed) {
       SCOPED_TRACE("seed " + std::to_string(seed));
       OperationCase operands(seed);
