@@ -6,7 +6,14 @@ from collections import defaultdict
 
 import numpy as np
 from e2e.harness import FOREVER
-from layouts.harness import DOWNPOUR, TWO_PROCESSES, Follower, LayoutTest, layers
+from layouts.harness import (
+    DOWNPOUR,
+    TWO_PROCESSES,
+    Follower,
+    LayoutTest,
+    cluster,
+    layers,
+)
 from tensorboard.backend.event_processing import (
     event_multiplexer,
     plugin_event_multiplexer,
@@ -90,7 +97,13 @@ class EventsTest(LayoutTest):
                 self.assertEqual(self.metrics()[-1]["step"], 12)
 
     def test_a_restart_and_a_group_that_rejoins(self):
-        for layout in [TWO_PROCESSES, DOWNPOUR]:
+        # Either group may be far ahead, so each one's own line is awaited.
+        both_groups = ["group 0, staleness", "group 1, staleness"]
+        for layout, rejoins, reports in [
+            (TWO_PROCESSES, False, ["Train @ step"]),
+            (DOWNPOUR, False, both_groups),
+            (cluster(nworker_groups=2), True, both_groups),  # Rank 1 has no server.
+        ]:
             with self.subTest(layout=layout):
                 job = f"{FOREVER} checkpoint_freq: 1000 disp_freq: 10 {layout}"
                 follower = Follower(self, self.start_job(job))
@@ -98,9 +111,11 @@ class EventsTest(LayoutTest):
                 follower.signal(1, signal.SIGKILL)
                 follower.until("was killed")
                 follower.until(r"proc #1 ")
-                follower.until("Train @ step")
+                for report in reports:
+                    follower.until(report)
                 follower.process.terminate()
-                follower.finish(128 + signal.SIGTERM)
+                log = follower.finish(128 + signal.SIGTERM)
+                self.assertEqual("the other groups go on" in log, rejoins)
                 self.assert_events_are_the_metrics()
 
     def test_extending_a_run_keeps_its_final_test(self):
