@@ -5,6 +5,8 @@
 # is a lifeline from this script: it names signals to send, and when it closes,
 # because this script or the connection is gone, the rank is ended.
 
+shopt -s lastpipe # For start_rank.
+
 hosts=() lifelines=() watchers=() # By rank; a rank that has ended has no watcher.
 # A pipe for lines "WATCHER RANK EVENT NUMBER". The events are `ended` with the
 # keeper's status, `up` once the keeper runs, and the notes of cluster/ticket.cc.
@@ -81,17 +83,21 @@ watch_rank() {
 # The key goes down the lifeline, so that no command line has it. TICKET is empty
 # for a job that is not restarted.
 start_rank() {
-  local lifeline=${lifelines[$1]-}
+  local lifeline=${lifelines[$1]-} far_end
   [[ -z $lifeline ]] || exec {lifeline}>&-
-  unset "lifelines[$1]"
-  exec {lifeline}> >(watch_rank "$1" "$2" "$4")
-  watchers[$1]=$!
+  # A new pipe, without the process substitution that singa-run.sh's traps forbid.
+  : | exec {far_end}<&0
+  exec {lifeline}>"/dev/fd/$far_end"
   lifelines[$1]=$lifeline
+  watch_rank "$1" "$2" "$4" <&"$far_end" {far_end}<&- &
+  watchers[$1]=$!
+  exec {far_end}<&-
   {
     printf 'export SINGA_JOB_KEY=%q\n' "$3"
     [[ ${hosts[$1]} == localhost ]] || remote_preamble
     declare -f keep_rank
-    echo "keep_rank $((2 * $2))$(printf ' %q' "${@:4}")"
+    printf '%q ' keep_rank $((2 * $2)) "${@:4}"
+    echo
   } 1>&"$lifeline" 2>/dev/null || true # Its watcher reports a failure.
 }
 

@@ -3,7 +3,8 @@
 # How singa-run.sh waits for its ranks, and starts again those that are lost.
 # cluster/forked_job.cc has the same rules for the ranks that singa starts.
 #
-# The caller sets the first five variables below, and defines launch_rank RANK.
+# The caller sets the first five variables below, and defines
+# launch_rank RANK TICKET.
 
 timeout_s=0 max_restarts=0 worker_ranks=0
 teams=()    # By rank: the lowest that is restarted with it, or 0 if all are.
@@ -23,7 +24,8 @@ failure=0 stop=0 finished=0 deadline=
 
 # Usage: start_team TEAM
 start_team() {
-  local each kept=()
+  local each kept=() ticket= # What cluster/ticket.cc reads.
+  ((max_restarts == 0)) || ticket="$restarts $resumes $rejoins"
   # What is known of its former processes is void.
   for each in "${backlog[@]}"; do
     (($1 == 0 || teams[${each%% *}] == $1)) || kept+=("$each")
@@ -33,13 +35,10 @@ start_team() {
     [[ -z $stopped_by ]] || break
     (($1 == 0 || teams[each] == $1)) || continue
     began[each]=$SECONDS
-    launch_rank "$each"
+    launch_rank "$each" "$ticket"
   done
   [[ -z $stopped_by ]] || { stop=$stopped_by && signal_ranks TERM; }
 }
-
-# Prints what cluster/ticket.cc reads, for a rank that starts now.
-ticket() { ((max_restarts == 0)) || echo "$restarts $resumes $rejoins"; }
 
 # Usage: fail_job STATUS
 fail_job() { ((failure != 0)) || failure=$1 deadline=$((SECONDS + GRACE_S - 1)); }
@@ -73,45 +72,48 @@ end_team() {
 }
 
 # Usage: refuge_for RANK
-# Prints the host that has the fewest ranks. A worker needs one that has had a
-# worker, and so has the data.
+# Sets `refuge` to the host that has the fewest ranks. A worker needs one that has
+# had a worker, and so has the data.
 refuge_for() {
-  local each host best=
+  local each host
+  refuge=
   local -A load=()
   for host in "${hosts[@]}"; do load[$host]=$((${load[$host]-0} + 1)); done
   for each in "${!hosts[@]}"; do
     host=${hosts[each]}
     if [[ -z ${gone[$host]-} ]] && (($1 >= worker_ranks || each < worker_ranks)); then
-      [[ -n $best && ${load[$best]} -le ${load[$host]} ]] || best=$host
+      [[ -n $refuge && ${load[$refuge]} -le ${load[$host]} ]] || refuge=$host
     fi
   done
-  [[ -n $best ]] && echo "$best"
+  [[ -n $refuge ]]
 }
+
+LOG_IN="$(declare -f warn fail exec_bash_on); exec_bash_on \"\$@\""
+readonly LOG_IN
 
 # Usage: answers HOST
 # One whose disk hangs keeps a connection alive, but never ends the login.
 answers() {
   local limit=$((timeout_s < 5 ? timeout_s : 5))
-  timeout -s KILL $((2 * limit)) bash -c "$(declare -f warn fail exec_bash_on); exec_bash_on \"\$@\"" \
-    "$0" "$1" "$limit" </dev/null
+  timeout -s KILL $((2 * limit)) bash -c "$LOG_IN" "$0" "$1" "$limit" </dev/null
 } 2>/dev/null
 
 # Usage: leave_out_gone_hosts TEAM
 leave_out_gone_hosts() {
-  local each host
+  local each host refuge
   for host in "${!doubtful[@]}"; do
     [[ -n ${gone[$host]-} ]] || answers "$host" || gone[$host]=1
   done
   doubtful=()
   for each in "${!hosts[@]}"; do
     if [[ -z ${gone[${hosts[each]}]-} ]] || (($1 != 0 && teams[each] != $1)); then continue; fi
-    if ! host=$(refuge_for "$each"); then
+    if ! refuge_for "$each"; then
       warn "error: ${hosts[each]} does not answer, and no other host can take rank $each;" \
         "once it is back, -resume continues from the newest checkpoint"
       return 1
     fi
-    warn "warning: ${hosts[each]} does not answer, so rank $each moves to $host"
-    hosts[each]=$host
+    warn "warning: ${hosts[each]} does not answer, so rank $each moves to $refuge"
+    hosts[each]=$refuge
   done
 }
 

@@ -62,7 +62,7 @@ record_job() {
   )
 }
 
-# Usage: launch_rank RANK
+# Usage: launch_rank RANK TICKET
 launch_rank() {
   local host=${hosts[$1]} command=("$program" "${flags[@]}" -singa_job "$job_id" -singa_rank "$1")
   if [[ $host == localhost ]]; then
@@ -71,7 +71,7 @@ launch_rank() {
     command+=(-host "$host")
     echo "Executing @ $host : ${command[*]}" || true
   fi
-  start_rank "$1" "$timeout_s" "$job_key" "$(ticket)" "${command[@]}"
+  start_rank "$1" "$timeout_s" "$job_key" "$2" "${command[@]}"
 }
 
 parse_arguments "$@"
@@ -94,6 +94,8 @@ fi
 echo "Unique JOB_ID is $job_id"
 record_job
 
+# From here on this shell must expand no $(...), <(...) or >(...): bash 5.2 dies of
+# a syntax error if a trapped signal comes while it parses one.
 # A background process ignores SIGINT until it sets a handler, so SIGTERM it is.
 trap 'stopped_by=129; signal_ranks TERM' HUP
 trap 'stopped_by=130; signal_ranks TERM' INT

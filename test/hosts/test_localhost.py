@@ -1,15 +1,34 @@
 """The scripts in bin/ on this host, with nothing set up or with ZooKeeper."""
 
+import contextlib
 import os
 import re
 import signal
 import socket
 import subprocess
+import threading
 
 from e2e.harness import FOREVER
 from layouts.harness import SEPARATE_SERVERS, TWO_PROCESSES, Follower, cluster
 
 from hosts.harness import HEADER, ScriptTest
+
+
+@contextlib.contextmanager
+def signalled_all_the_time(process, number):
+    done = threading.Event()
+
+    def send():
+        while not done.wait(1e-4):
+            process.send_signal(number)
+
+    sender = threading.Thread(target=send)
+    sender.start()
+    try:
+        yield
+    finally:
+        done.set()
+        sender.join()
 
 
 class RunTest(ScriptTest):
@@ -117,6 +136,17 @@ class RunTest(ScriptTest):
         steps = self.saved_steps()[-1] + 3
         self.run_job(f"train_steps: {steps}", "-resume")
         self.assert_as_unbroken(steps)
+
+    def test_signals_during_a_restart_do_not_kill_the_script(self):
+        follower = self.follow(TWO_PROCESSES + cluster(max_restarts=20))
+        # The script traps SIGPIPE as it does SIGTERM, but goes on.
+        with signalled_all_the_time(follower.process, signal.SIGPIPE):
+            for count in range(1, 21):
+                follower.signal(1, signal.SIGKILL)
+                follower.until(f"Restart {count} of")
+                follower.until("Train @ step")
+        follower.process.terminate()
+        follower.finish(128 + signal.SIGTERM)
 
     def test_a_rank_that_a_signal_stops_is_not_restarted(self):
         follower = self.follow(TWO_PROCESSES)
