@@ -10,6 +10,7 @@ from layouts.harness import (
     STEPS,
     TWO_PROCESSES,
     TWO_WORKERS,
+    UNTRAINED_FIRST_TEST,
     cluster,
     layers,
     workspace,
@@ -76,7 +77,7 @@ class SameNumbersTest(ApiTest):
             for layout in (DOWNPOUR, DOWNPOUR + TWO_WORKERS, hogwild):
                 with self.subTest(parts=parts, layout=layout):
                     self.use(*parts)
-                    self.run_job(layout + "train_steps: 60")
+                    self.run_job(layout + UNTRAINED_FIRST_TEST + "train_steps: 60")
                     tests = self.reports("test")[0]
                     self.assertLess(tests[-1]["loss"], tests[0]["loss"] / 2)
                     self.assertEqual(self.reported_steps("train").keys(), {0, 1})

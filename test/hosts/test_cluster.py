@@ -9,7 +9,7 @@ from pathlib import Path
 
 from e2e.formats import read_group_steps
 from e2e.harness import FOREVER
-from layouts.harness import Follower, cluster
+from layouts.harness import UNTRAINED_FIRST_TEST, Follower, cluster
 
 from hosts.harness import HEADER, NetworkTest
 
@@ -50,7 +50,7 @@ class ClusterTest(NetworkTest):
     def test_downpour_learns_with_no_data_on_the_servers_host(self):
         for file in self.hosts[2].disk.glob("*.bin"):
             file.unlink()
-        self.singa_run(DOWNPOUR + "train_steps: 60")
+        self.singa_run(DOWNPOUR + UNTRAINED_FIRST_TEST + "train_steps: 60")
         self.singa_run(DOWNPOUR + "train_steps: 120", "-resume")
         self.assertEqual(read_group_steps(self.checkpoint(120)), [120, 120])
         tests = self.reports("test")[0]

@@ -57,6 +57,8 @@ OVER_TCP = SEPARATE_SERVERS + cluster(transport="kTcp")
 SIX_WORKERS = cluster(nworkers_per_group=6, nworkers_per_procs=2)
 DOWNPOUR = cluster(nworker_groups=2, nservers_per_group=2)
 HOGWILD = cluster(nworker_groups=2, nworkers_per_procs=2)
+# Without it, the test of step 0 may see the updates of a group that started sooner.
+UNTRAINED_FIRST_TEST = " warmup_steps: 1 "
 
 BY_FEATURE = layers(more="partition_dim: 1")
 HYBRID = layers('name: "fc" partition_dim: 1', 'name: "loss" partition_dim: -1')

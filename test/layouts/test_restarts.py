@@ -1,7 +1,9 @@
 """Jobs on one host that lose a process, and go on with no person involved."""
 
+import math
 import re
 import signal
+import statistics
 
 from e2e.formats import read_group_steps
 from e2e.harness import FOREVER
@@ -134,7 +136,9 @@ class AsynchronousTest(RestartTest):
         self.assertNotIn("Resuming", follower.log)
         self.assert_every_step_reported_once(self.stop_and_finish(follower, job), 3)
         losses = [report["loss"] for report in self.reports("train")[1]]
-        self.assertLess(sum(losses[100:]) / len(losses[100:]), losses[0] / 2)
+        # Half the loss of guessing. The first report is no measure of that, since
+        # the other groups may have trained before it.
+        self.assertLess(statistics.mean(losses[100:]), math.log(3) / 2)
 
     def test_the_ranks_of_a_group_come_back_together(self):
         job = WIDE_GROUPS + cluster(max_staleness=2) + " checkpoint_freq: 20 "

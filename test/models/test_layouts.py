@@ -10,6 +10,7 @@ from layouts.harness import (
     DOWNPOUR,
     SEPARATE_SERVERS,
     TWO_PROCESSES,
+    UNTRAINED_FIRST_TEST,
     cluster,
     layers,
     workspace,
@@ -100,7 +101,8 @@ class OneAnswerTest(ModelTest):
 
 class GroupsTest(ModelTest):
     def check_learns(self, layout):
-        log = self.run_job(layout + "train_steps: 40 test_freq: 40")
+        job = layout + UNTRAINED_FIRST_TEST
+        log = self.run_job(job + "train_steps: 40 test_freq: 40")
         self.assertEqual(self.reported_steps("train")[1], list(range(40)))
         losses = self.losses("test")
         self.assertLess(losses[-1], losses[0])
