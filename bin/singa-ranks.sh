@@ -21,17 +21,23 @@ keep_rank() {
     echo "singa-note up 0"
   fi
   "${@:3}" </dev/null &
-  local pid=$! signal frozen_s=0 meant=
+  local pid=$! signal frozen_s=0 must_act=0 meant=
   trap '' HUP INT TERM USR1
   trap 'meant=140' USR2
   {
     while read -r -t 1 signal || (($? > 128)); do
       if [[ -n $signal ]]; then
-        kill -s "$signal" "$pid" && kill -s CONT "$pid"
-      elif [[ $(<"/proc/$pid/stat") == *") T "* ]]; then
-        ((++frozen_s < $1)) || kill -s KILL "$pid"
-      else
+        kill -s "$signal" "$pid"
+        must_act=1
+      fi
+      if [[ $(<"/proc/$pid/stat") != *") T "* ]]; then
         frozen_s=0
+      elif ((must_act)); then
+        # Only if frozen: it would cancel the stop that a tracer is waiting for.
+        kill -s CONT "$pid"
+        must_act=0
+      else
+        ((++frozen_s < $1)) || kill -s KILL "$pid"
       fi
     done
     kill -s TERM "$pid" # Ten seconds for a checkpoint.

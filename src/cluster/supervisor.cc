@@ -139,6 +139,7 @@ int Supervisor::Wait(const Mender& mend) {
     }
     Mend(mend);
     if (running_.empty() || (is_late && deadline_)) break;
+    WakeFrozen();
     Sleep();
   }
   // Errors that others report after a crash or an early stop are its effects.
@@ -164,6 +165,15 @@ void Supervisor::Mend(const Mender& mend) {
     if (!failure_)
       failure_ = std::make_exception_ptr(LostPeerError(loss.cause));
     EndWithin(kGrace);
+  }
+}
+
+// SIGCONT goes to no other child: it would cancel the stop that a tracer, such
+// as a debugger or a leak checker, is waiting for.
+void Supervisor::WakeFrozen() {
+  for (auto& [rank, child] : running_) {
+    if (child.stopped_ticks && std::exchange(child.must_act, false))
+      kill(child.pid, SIGCONT);
   }
 }
 
@@ -201,7 +211,7 @@ bool Supervisor::TakeSignal(std::optional<std::chrono::nanoseconds> patience) {
   } else if (number > 0 && number != SIGCHLD) {
     stopping_ = true;
     SignalAll(number);
-    SignalAll(SIGCONT);  // A frozen child could not act on it.
+    for (auto& [rank, child] : running_) child.must_act = true;
   }
   return number > 0;
 }

@@ -66,11 +66,13 @@ class Supervisor {
     std::chrono::steady_clock::time_point began;
     // How often this process has woken to find it stopped, if it is.
     std::optional<int> stopped_ticks{};
+    bool must_act = false;  // On a stop signal, so it is woken once if frozen.
   };
 
   [[noreturn]] void RunChild(int rank, const ChildMain& child_main) noexcept;
   // Returns false if none came in that time.
   bool TakeSignal(std::optional<std::chrono::nanoseconds> patience);
+  void WakeFrozen();
   void Sleep();
   void Reap();
   void OnExit(int rank, pid_t pid, int status);

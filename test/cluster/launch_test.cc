@@ -153,6 +153,32 @@ TEST_F(LaunchTest, PassesStopSignalsOnUnlessTheyAreIgnored) {
   EXPECT_EQ(parent.Wait(), SIGTERM);
 }
 
+TEST_F(LaunchTest, AStopSignalWakesTheFrozenAndNobodyElse) {
+  request_.processes = 2;
+  Child parent([&] {
+    return Launch(request_, [&](Membership& member) {
+      sigset_t signals;
+      sigemptyset(&signals);
+      sigaddset(&signals, SIGTERM);
+      sigaddset(&signals, SIGCONT);
+      sigprocmask(SIG_BLOCK, &signals, nullptr);
+      member.Meet("", kLong);
+      channel_.Send();
+      if (member.rank() == 1) {
+        raise(SIGSTOP);
+        return SIGTERM;
+      }
+      while (!member.HasLeft(1)) sched_yield();
+      sigpending(&signals);
+      Require(sigismember(&signals, SIGCONT) == 0, "left alone");
+      return SIGTERM;
+    });
+  });
+  for (int rank = 0; rank < 2; ++rank) channel_.Receive();
+  kill(parent.pid(), SIGTERM);
+  EXPECT_EQ(parent.Wait(), SIGTERM);
+}
+
 TEST_F(LaunchTest, ChildrenDieWithTheParentAndTheNextJobSweepsUp) {
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   Child parent([&] {

@@ -104,6 +104,22 @@ class RunTest(ScriptTest):
             self.assertNotIn("error", log)
             self.assertEqual(len(self.saved_steps()), 1, log)
 
+    def test_a_signal_wakes_a_frozen_rank_and_no_other(self):
+        program = self.write_program("""
+            trap 'touch "woken${*: -1}"' CONT
+            trap 'touch "told${*: -1}"' TERM
+            echo ready >&2
+            [[ ${*: -1} == 0 ]] || kill -s STOP $$
+            until [[ -e told0 && -e told1 && -e woken1 ]]; do sleep 0.05; done
+            exit 143""")
+        job = self.run_arguments(TWO_PROCESSES, "-exec", program)
+        follower = Follower(self, self.start_script(*job))
+        for _ in range(2):
+            follower.until("ready")
+        follower.process.terminate()
+        follower.finish(128 + signal.SIGTERM)
+        self.assertEqual([file.name for file in self.home.glob("woken*")], ["woken1"])
+
     def test_no_rank_outlives_a_killed_script(self):
         process, job_id = self.start_endless(SEPARATE_SERVERS)
         pids = [pid for _, pid in self.processes(job_id)]
