@@ -5,7 +5,7 @@
 
 #include <string>
 
-#include "train/driver.h"
+#include "train/run_options.h"
 
 namespace singa {
 

@@ -5,7 +5,9 @@
 
 #include <string>
 
-#include "train/driver.h"
+#include "train/log.h"
+#include "train/run_options.h"
+#include "train/stop_signal.h"
 
 namespace singa {
 

@@ -24,7 +24,9 @@ int Execute(const CommandLine& command, Log& log, StopSignal& stop) {
   std::string text;
   switch (command.action) {
     case Action::kRun:
-      return RunJob(options, log, stop);
+      if (!options.generate) return RunJob(options, log, stop);
+      Generate(options, log);
+      return 0;
     case Action::kConvert:
       return RunConvert(command.convert, options, log, stop);
     case Action::kPredict:

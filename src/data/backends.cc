@@ -8,10 +8,13 @@
 #include <vector>
 
 #include "base/text.h"
+#include "data/array_readers.h"
 #include "data/byte_stream.h"
+#include "data/csv_reader.h"
 #include "data/file_kind.h"
 #include "data/image_listing.h"
-#include "data/readers.h"
+#include "data/image_reader.h"
+#include "data/record_reader.h"
 
 namespace singa {
 namespace {

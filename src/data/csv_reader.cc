@@ -1,5 +1,7 @@
 // A sample per row. The text is parsed once, into a table of floats.
 
+#include "data/csv_reader.h"
+
 #include <algorithm>
 #include <optional>
 #include <utility>
@@ -9,7 +11,6 @@
 #include "data/csv_head.h"
 #include "data/csv_table.h"
 #include "data/kvfile.h"
-#include "data/readers.h"
 
 namespace singa {
 namespace {

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "base/error.h"
+#include "data/array_readers.h"
 #include "data/file_kind.h"
-#include "data/readers.h"
 #include "data/sample_table.h"
 
 namespace singa {

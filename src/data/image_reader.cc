@@ -1,5 +1,7 @@
 // Images are decoded once, when their set is opened, into a table of bytes.
 
+#include "data/image_reader.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -13,7 +15,6 @@
 #include "data/image_file.h"
 #include "data/image_labels.h"
 #include "data/image_listing.h"
-#include "data/readers.h"
 #include "data/sample_table.h"
 
 namespace singa {

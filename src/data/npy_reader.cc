@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "base/error.h"
+#include "data/array_readers.h"
 #include "data/npy_array.h"
-#include "data/readers.h"
 #include "data/sample_table.h"
 
 namespace singa {

@@ -1,4 +1,4 @@
-// The readers of protobuf records.
+#include "data/record_reader.h"
 
 #include <fmt/format.h>
 
@@ -10,7 +10,6 @@
 #include "data/class_file.h"
 #include "data/kvfile.h"
 #include "data/lmdb_file.h"
-#include "data/readers.h"
 #include "data/record_index.h"
 #include "proto/common.pb.h"
 

@@ -8,9 +8,11 @@
 
 #include "base/resources.h"
 #include "data/ark_reader.h"
+#include "data/array_readers.h"
 #include "data/csv_cell.h"
 #include "data/example_data.h"
-#include "data/readers.h"
+#include "data/image_reader.h"
+#include "data/record_reader.h"
 
 namespace singa {
 namespace {

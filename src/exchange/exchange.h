@@ -3,33 +3,15 @@
 #ifndef SINGA_EXCHANGE_EXCHANGE_H_
 #define SINGA_EXCHANGE_EXCHANGE_H_
 
-#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <utility>
 
 #include "net/param_traffic.h"
+#include "optim/staleness.h"
 #include "tensor/tensor.h"
 
 namespace singa {
-
-// The updates that other groups made between a step's reading the weights and
-// its own update, over some steps.
-struct Staleness {
-  void Add(int64_t updates) {
-    sum += updates;
-    most = std::max(most, updates);
-    ++count;
-  }
-  [[nodiscard]] double mean() const {
-    return static_cast<double>(sum) /
-           static_cast<double>(std::max<int64_t>(count, 1));
-  }
-
-  int64_t sum = 0;
-  int64_t most = 0;
-  int64_t count = 0;
-};
 
 // One worker's. The workers of a group make the same calls in the same order,
 // except for Settle.

@@ -1,11 +1,14 @@
-// -predict and -export, which use a trained model and change no other file.
+// -predict, -export and -generate, which use a trained model and change no
+// other file.
 
 #ifndef SINGA_INFERENCE_COMMANDS_H_
 #define SINGA_INFERENCE_COMMANDS_H_
 
 #include <string>
 
-#include "train/driver.h"
+#include "train/log.h"
+#include "train/run_options.h"
+#include "train/stop_signal.h"
 
 namespace singa {
 
@@ -20,6 +23,9 @@ int Predict(const std::string& input_path, const std::string& output,
 // The suffix of `path` picks the format.
 void Export(const std::string& path, const RunOptions& options, Log& log,
             StopSignal& stop);
+
+// Prints the text that options.generate asks for.
+void Generate(const RunOptions& options, Log& log);
 
 }  // namespace singa
 

@@ -4,7 +4,7 @@
 
 #include "data/feed.h"
 #include "data/store.h"
-#include "train/model_facts.h"
+#include "train/layer_facts.h"
 #include "train/run_plan.h"
 
 namespace singa {

@@ -13,8 +13,8 @@
 #include "inference/trained_job.h"
 #include "inference/trained_net.h"
 #include "net/net.h"
+#include "train/devices.h"
 #include "train/load_model.h"
-#include "train/placement.h"
 
 namespace singa {
 namespace {

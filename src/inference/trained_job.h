@@ -8,7 +8,8 @@
 
 #include "config/job.h"
 #include "data/data_facts.h"
-#include "train/driver.h"
+#include "train/log.h"
+#include "train/run_options.h"
 #include "train/starting_point.h"
 
 namespace singa {

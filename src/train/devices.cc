@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/resources.h"
 #include "config/topology.h"
 #include "device/cpu/cpu_device.h"
 #include "device/reference/reference_device.h"
@@ -29,6 +30,14 @@ std::string ListGpus(std::vector<std::string> models) {
 }
 
 }  // namespace
+
+int ThreadsPerWorker(const JobProto& job, int processes, int workers) {
+  if (job.has_num_openblas_threads() && !job.has_threads())
+    return job.num_openblas_threads();
+  const int threads =
+      job.has_threads() ? job.threads() : GrantedCpus() / processes;
+  return std::max(threads / std::max(workers, 1), 1);
+}
 
 Devices::Devices(const Job& job, GpuLoader load_gpus, int first, int workers,
                  int threads)

@@ -12,6 +12,10 @@
 
 namespace singa {
 
+// What `threads` comes to for each of the `workers` of a process, when the
+// machine has `processes` such processes.
+int ThreadsPerWorker(const JobProto& job, int processes = 1, int workers = 1);
+
 // It must outlive the devices that it makes.
 class Devices {
  public:

@@ -14,7 +14,6 @@
 #include "config/trainable.h"
 #include "optim/schedule.h"
 #include "train/check_summary.h"
-#include "train/generator.h"
 #include "train/launched_job.h"
 #include "train/load_model.h"
 #include "train/model_facts.h"
@@ -109,19 +108,6 @@ void Check(const Job& job, const RunOptions& options, const Topology& topology,
   Describe(job, options, topology, setup.plan(), setup.start(), devices, log);
 }
 
-int Generate(const Job& job, const RunOptions& options, Log& log) {
-  for (const std::string& warning : job.warnings()) log.Warning(warning);
-  const Generator generator(job, options.generate.value());
-  StartingPoint start =
-      FindTrainedModel(job, Workspace(job), options.model_path, log);
-  const Devices devices = DevicesOf(job, options, Topology::Alone());
-  const std::unique_ptr<Device> device = devices.Open(devices.GpuOf(0));
-  ParamStore params =
-      LoadModel(job, generator.plan(), start, devices, *device, log);
-  generator.Run(params, *device);
-  return 0;
-}
-
 void Test(const Job& job, const RunOptions& options, const Devices& devices,
           Log& log) {
   TestSetup setup(job, options, log);
@@ -194,7 +180,6 @@ LaunchRequest RequestOf(const Job& job, const RunOptions& options,
 int RunJob(const RunOptions& options, Log& log, StopSignal& stop) {
   Job job = Job::Load(options.job_path, options.override_text);
   if (options.user_types != nullptr) job.set_user_types(*options.user_types);
-  if (options.generate) return Generate(job, options, log);
   const Settings settings = LoadSettings(options.settings_path);
   const Topology topology =
       options.test ? Topology::Alone() : MakeTopology(job);

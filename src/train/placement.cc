@@ -3,19 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <algorithm>
-
-#include "base/resources.h"
-
 namespace singa {
-
-int ThreadsPerWorker(const JobProto& job, int processes, int workers) {
-  if (job.has_num_openblas_threads() && !job.has_threads())
-    return job.num_openblas_threads();
-  const int threads =
-      job.has_threads() ? job.threads() : GrantedCpus() / processes;
-  return std::max(threads / std::max(workers, 1), 1);
-}
 
 void LogProcess(int rank, std::string_view address, Log& log) {
   log.Progress(

@@ -107,7 +107,12 @@ class Rank {
     SecondCopies copies(job_, network_, peers_.names, options_.host, log_);
     TrainingSetup& setup = setup_.emplace(
         job_, topology,
-        StartRequest{.resume = options_.resume, .copies = &copies}, log_);
+        StartRequest{.resume = options_.resume,
+                     .gather_copies =
+                         [&](Workspace& workspace) {
+                           copies.Gather(workspace, options_.resume);
+                         }},
+        log_);
 
     const RunPlan& whole = setup.plan();
     Briefing briefing = Briefing::Of(whole, topology);

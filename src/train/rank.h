@@ -5,8 +5,8 @@
 
 #include "cluster/membership.h"
 #include "config/job.h"
-#include "train/driver.h"
 #include "train/log.h"
+#include "train/run_options.h"
 #include "train/stop_signal.h"
 
 namespace singa {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "exchange/exchange.h"
+#include "optim/staleness.h"
 #include "proto/job.pb.h"
 #include "report/measurements.h"
 

@@ -11,7 +11,7 @@
 #include "layers/setup.h"
 #include "net/planner.h"
 #include "optim/updater.h"
-#include "train/model_facts.h"
+#include "train/layer_facts.h"
 #include "train/user_algorithm.h"
 
 namespace singa {

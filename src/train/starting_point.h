@@ -3,6 +3,7 @@
 #ifndef SINGA_TRAIN_STARTING_POINT_H_
 #define SINGA_TRAIN_STARTING_POINT_H_
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -13,8 +14,6 @@
 #include "train/workspace.h"
 
 namespace singa {
-
-class SecondCopies;
 
 struct StartingPoint {
   enum class Kind {
@@ -31,7 +30,8 @@ struct StartingPoint {
 struct StartRequest {
   bool resume = false;
   bool only_check = false;
-  SecondCopies* copies = nullptr;  // Unless the job has one worker.
+  // Fetches a newer checkpoint from another host, if the job has several.
+  std::function<void(Workspace&)> gather_copies{};
 };
 
 // With `resume`, the workspace's newest whole checkpoint if it has any, which

@@ -12,7 +12,6 @@
 #include "train/model_facts.h"
 #include "train/output_sink.h"
 #include "train/plan_warnings.h"
-#include "train/second_copies.h"
 
 namespace singa {
 namespace {
@@ -22,8 +21,7 @@ StartingPoint StartIn(Workspace& workspace, const Job& job,
                       StartRequest request, Log& log) {
   workspace.RequireWritable();
   if (!request.only_check) workspace.Lock();
-  if (request.copies != nullptr)
-    request.copies->Gather(workspace, request.resume);
+  if (request.gather_copies) request.gather_copies(workspace);
   return FindTrainingStart(job, workspace, request, log);
 }
 

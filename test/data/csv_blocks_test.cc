@@ -4,7 +4,7 @@
 
 #include "base/random.h"
 #include "data/feed_fixture.h"
-#include "data/readers.h"
+#include "data/csv_reader.h"
 
 namespace singa {
 namespace {

@@ -6,7 +6,8 @@
 
 #include "data/ark_reader.h"
 #include "data/kvfile.h"
-#include "data/readers.h"
+#include "data/record_reader.h"
+#include "data/array_readers.h"
 #include "fuzz/target.h"
 #include "proto/common.pb.h"
 

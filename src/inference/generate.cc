@@ -1,4 +1,4 @@
-#include "train/generator.h"
+// -generate: writes text with a trained character model.
 
 #include <fmt/core.h>
 
@@ -7,9 +7,15 @@
 #include <map>
 #include <numeric>
 
+#include "data/vocabulary.h"
+#include "inference/commands.h"
 #include "layers/kinds.h"
+#include "net/net.h"
 #include "net/unrolling.h"
+#include "train/load_model.h"
 #include "train/output_sink.h"
+#include "train/run_plan.h"
+#include "train/workspace.h"
 
 namespace singa {
 namespace {
@@ -73,7 +79,33 @@ void RequireStepByStep(const Job& job) {
   }
 }
 
-}  // namespace
+// The training net, cut to one sample and one time step, with its state carried
+// from byte to byte.
+class Generator {
+ public:
+  // Reads no text, unless that is what gives the vocabulary. Throws InputError.
+  // `job` must outlive this.
+  Generator(const Job& job, const GenerateRequest& request);
+
+  // Its only net is `test`, which has no feed.
+  [[nodiscard]] const RunPlan& plan() const { return plan_; }
+
+  // Prints the prompt, then each byte as it is drawn. `params` are those of
+  // plan(). Throws RunError.
+  void Run(ParamStore& params, Device& device) const;
+
+ private:
+  [[nodiscard]] int32_t Choose(std::vector<float> scores, int64_t draw) const;
+
+  const LayerProto& text_;
+  GenerateRequest request_;
+  RandomKey key_;
+  Vocabulary vocabulary_;
+  std::vector<int32_t> prompt_;
+  RunPlan plan_;
+  Tensor scores_;
+  int64_t choices_ = 0;  // The indices that can be both printed and read.
+};
 
 Generator::Generator(const Job& job, const GenerateRequest& request)
     : text_(TextLayer(job)),
@@ -155,6 +187,23 @@ int32_t Generator::Choose(std::vector<float> scores, int64_t draw) const {
       std::upper_bound(up_to.begin(), up_to.end(),
                        key_.Uniform(draw) * up_to.back()) -
       up_to.begin());
+}
+
+}  // namespace
+
+void Generate(const RunOptions& options, Log& log) {
+  Job job = Job::Load(options.job_path, options.override_text);
+  if (options.user_types != nullptr) job.set_user_types(*options.user_types);
+  for (const std::string& warning : job.warnings()) log.Warning(warning);
+  const Generator generator(job, options.generate.value());
+  StartingPoint start =
+      FindTrainedModel(job, Workspace(job), options.model_path, log);
+  const Devices devices(job, options.load_gpus, 0, 1,
+                        ThreadsPerWorker(job.proto()));
+  const std::unique_ptr<Device> device = devices.Open(devices.GpuOf(0));
+  ParamStore params =
+      LoadModel(job, generator.plan(), start, devices, *device, log);
+  generator.Run(params, *device);
 }
 
 }  // namespace singa
