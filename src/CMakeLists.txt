@@ -1,30 +1,51 @@
-# Each folder uses only folders above it.
+# Each folder uses only folders above it: those that it names, and what they use.
+set(json nlohmann_json::nlohmann_json)
 singa_folder(base LIBRARIES fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 singa_folder(config USES base LIBRARIES singa_proto)
 singa_folder(tensor USES base)
 singa_folder(device/reference USES tensor LIBRARIES ${CMAKE_DL_LIBS})
 singa_folder(device/cpu USES tensor LIBRARIES hwy::hwy)
 singa_folder(device/loader USES tensor)
-singa_folder(data USES config LIBRARIES PkgConfig::lmdb ZLIB::ZLIB "${CSV_LIBRARY}"
-             FastFloat::fast_float nlohmann_json::nlohmann_json)
+
+singa_folder(data/io USES base LIBRARIES ZLIB::ZLIB)
+singa_folder(data/dataset USES data/io LIBRARIES FastFloat::fast_float ${json})
+singa_folder(data/records USES config data/dataset LIBRARIES PkgConfig::lmdb)
+singa_folder(data/arrays USES data/dataset)
+singa_folder(data/csv USES data/records LIBRARIES "${CSV_LIBRARY}")
+singa_folder(data/image USES data/dataset LIBRARIES "${CSV_LIBRARY}")
+singa_folder(data/kaldi USES data/dataset)
+singa_folder(data/loader USES data/arrays data/csv data/image data/kaldi)
+
 singa_folder(layers USES config tensor)
 singa_folder(optim USES config tensor)
 singa_folder(net USES layers optim)
-singa_folder(comm USES base LIBRARIES PkgConfig::sodium PkgConfig::zmq nlohmann_json::nlohmann_json)
+singa_folder(model USES data/dataset LIBRARIES singa_proto PkgConfig::xxhash)
+singa_folder(report USES base LIBRARIES singa_proto ${json} PkgConfig::isal PkgConfig::tinyxml2)
+
+singa_folder(comm USES base LIBRARIES PkgConfig::sodium PkgConfig::zmq ${json})
 singa_folder(cluster USES base LIBRARIES PkgConfig::sodium "${ZOOKEEPER_LIBRARY}")
 singa_folder(mpi USES cluster comm)
-singa_folder(exchange USES comm net optim)
-singa_folder(model USES data LIBRARIES nlohmann_json::nlohmann_json PkgConfig::xxhash)
-singa_folder(report USES base
-             LIBRARIES singa_proto nlohmann_json::nlohmann_json PkgConfig::isal PkgConfig::tinyxml2)
-singa_folder(train USES cluster data device/cpu device/reference exchange model mpi report
-             LIBRARIES PkgConfig::glog)
-singa_folder(inference USES train)
-singa_folder(cli USES inference LIBRARIES PkgConfig::gflags)
-singa_folder(driver USES cli device/loader)
+singa_folder(exchange USES comm net)
+
+singa_folder(train/support USES config device/cpu device/reference LIBRARIES PkgConfig::glog)
+singa_folder(train/workspace USES model train/support)
+singa_folder(train/plan USES data/loader net train/support)
+singa_folder(train/metrics USES model report train/plan)
+singa_folder(train/restore USES train/metrics train/workspace)
+singa_folder(train/mirror USES exchange train/workspace)
+singa_folder(train/loop USES exchange train/metrics)
+singa_folder(train/record USES train/loop train/mirror train/restore)
+singa_folder(train/distributed USES mpi train/record)
+singa_folder(train/describe USES train/distributed)
+singa_folder(train/commands USES train/describe)
+
+# A trained model is used without ZooKeeper, MPI or ZeroMQ.
+singa_folder(inference USES train/restore)
+singa_folder(cli USES inference train/commands LIBRARIES PkgConfig::gflags)
+singa_folder(api USES cli device/loader)
 
 target_compile_definitions(singa_device_loader PRIVATE SINGA_GPU_INTERFACE="${SINGA_GPU_INTERFACE}")
-target_link_libraries(singa_data PRIVATE ${images_LINK_LIBRARIES})
+target_link_libraries(singa_data_image PRIVATE ${images_LINK_LIBRARIES})
 target_compile_definitions(singa_mpi PRIVATE SINGA_MPI_INTERFACE="${SINGA_MPI_INTERFACE}")
 # OpenBLAS is loaded when a job asks for it, so only its header is needed here.
 target_include_directories(singa_device_reference SYSTEM PRIVATE ${openblas_INCLUDE_DIRS})
@@ -34,17 +55,17 @@ target_compile_definitions(singa_device_cpu PUBLIC
   "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_SSE4|HWY_NEON|HWY_EMU128|HWY_SCALAR))")
 target_compile_options(singa_device_cpu PRIVATE -ffp-contract=off)
 # Every value of a file, a batch or a gradient passes through these loops, which -O2 leaves scalar.
-set_source_files_properties(data/csv_blocks.cc data/element.cc data/scaling.cc device/cpu/chain.cc exchange/bfloat16.cc
+set_source_files_properties(data/csv/csv_blocks.cc data/dataset/element.cc data/dataset/scaling.cc device/cpu/chain.cc exchange/bfloat16.cc
                             exchange/reconciler.cc exchange/shard.cc
                             PROPERTIES COMPILE_OPTIONS -O3)
 target_include_directories(singa_config PUBLIC "${PROJECT_SOURCE_DIR}/include")
 
 # For users' programs, which see only the public headers and the schema.
-add_library(singa_api INTERFACE)
-add_library(singa::singa ALIAS singa_api)
-target_compile_features(singa_api INTERFACE cxx_std_20)
-target_include_directories(singa_api INTERFACE "${PROJECT_SOURCE_DIR}/include")
-target_link_libraries(singa_api INTERFACE $<LINK_ONLY:singa_driver> singa_proto)
+add_library(singa_sdk INTERFACE)
+add_library(singa::singa ALIAS singa_sdk)
+target_compile_features(singa_sdk INTERFACE cxx_std_20)
+target_include_directories(singa_sdk INTERFACE "${PROJECT_SOURCE_DIR}/include")
+target_link_libraries(singa_sdk INTERFACE $<LINK_ONLY:singa_api> singa_proto)
 
 add_executable(singa cli/main.cc)
 target_link_libraries(singa PRIVATE singa_cli singa_device_loader)
@@ -64,9 +85,9 @@ if(SINGA_CUDA_INCLUDE_DIRS)
 endif()
 
 # What singa_add_program needs to know. Once installed, singa-config.cmake says it.
-set_property(TARGET singa_api PROPERTY SINGA_SCHEMA_DIR "${PROJECT_SOURCE_DIR}")
+set_property(TARGET singa_sdk PROPERTY SINGA_SCHEMA_DIR "${PROJECT_SOURCE_DIR}")
 foreach(module singa_cuda singa_mpi_module)
   if(TARGET ${module})
-    set_property(TARGET singa_api APPEND PROPERTY SINGA_MODULES "$<TARGET_FILE:${module}>")
+    set_property(TARGET singa_sdk APPEND PROPERTY SINGA_MODULES "$<TARGET_FILE:${module}>")
   endif()
 endforeach()

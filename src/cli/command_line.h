@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "cli/convert.h"
-#include "train/run_options.h"
+#include "train/support/run_options.h"
 
 namespace singa {
 

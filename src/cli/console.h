@@ -5,7 +5,7 @@
 
 #include <string>
 
-#include "train/run_options.h"
+#include "train/support/run_options.h"
 
 namespace singa {
 

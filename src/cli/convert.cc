@@ -7,11 +7,11 @@
 #include <utility>
 
 #include "config/proto_text.h"
-#include "data/backends.h"
-#include "data/class_file.h"
-#include "data/converter.h"
-#include "data/feed.h"
-#include "data/output_path.h"
+#include "data/dataset/class_file.h"
+#include "data/loader/backends.h"
+#include "data/loader/converter.h"
+#include "data/loader/feed.h"
+#include "data/records/output_path.h"
 #include "net/plan.h"
 
 namespace singa {

@@ -3,7 +3,7 @@
 #ifndef SINGA_CLI_PROCESS_H_
 #define SINGA_CLI_PROCESS_H_
 
-#include "train/stop_signal.h"
+#include "train/support/stop_signal.h"
 
 namespace singa {
 

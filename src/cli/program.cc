@@ -12,7 +12,7 @@
 #include "cli/process.h"
 #include "cli/seat.h"
 #include "inference/commands.h"
-#include "train/driver.h"
+#include "train/commands/driver.h"
 
 namespace singa {
 namespace {

@@ -8,7 +8,7 @@
 #include "cli/command_line.h"
 #include "mpi/launcher.h"
 #include "mpi/mpi_membership.h"
-#include "train/log.h"
+#include "train/support/log.h"
 
 namespace singa {
 

@@ -6,9 +6,9 @@
 
 #include <string>
 
-#include "train/log.h"
-#include "train/run_options.h"
-#include "train/stop_signal.h"
+#include "train/support/log.h"
+#include "train/support/run_options.h"
+#include "train/support/stop_signal.h"
 
 namespace singa {
 

@@ -7,14 +7,14 @@
 #include <map>
 
 #include "base/text.h"
-#include "data/feed.h"
+#include "data/loader/feed.h"
 #include "inference/commands.h"
 #include "inference/onnx_model.h"
 #include "inference/trained_job.h"
 #include "model/blob_protos.h"
 #include "model/message_file.h"
 #include "model/safetensors.h"
-#include "train/initial_values.h"
+#include "train/restore/initial_values.h"
 
 namespace singa {
 namespace {

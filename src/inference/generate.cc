@@ -7,15 +7,15 @@
 #include <map>
 #include <numeric>
 
-#include "data/vocabulary.h"
+#include "data/loader/vocabulary.h"
 #include "inference/commands.h"
 #include "layers/kinds.h"
 #include "net/net.h"
 #include "net/unrolling.h"
-#include "train/load_model.h"
-#include "train/output_sink.h"
-#include "train/run_plan.h"
-#include "train/workspace.h"
+#include "train/plan/output_sink.h"
+#include "train/plan/run_plan.h"
+#include "train/restore/load_model.h"
+#include "train/workspace/workspace.h"
 
 namespace singa {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "data/feed.h"
-#include "data/store.h"
-#include "train/layer_facts.h"
-#include "train/run_plan.h"
+#include "data/loader/feed.h"
+#include "data/loader/store.h"
+#include "train/plan/layer_facts.h"
+#include "train/plan/run_plan.h"
 
 namespace singa {
 namespace {

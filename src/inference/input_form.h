@@ -8,8 +8,8 @@
 #include <string>
 
 #include "config/job.h"
-#include "data/data_facts.h"
-#include "data/vocabulary.h"
+#include "data/dataset/data_facts.h"
+#include "data/loader/vocabulary.h"
 #include "net/plan.h"
 
 namespace singa {

@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <vector>
 
-#include "data/feed.h"
+#include "data/loader/feed.h"
 #include "inference/onnx_emitter.h"
 #include "model/message_file.h"
 #include "singa/version.h"

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "base/shape.h"
-#include "data/scaling.h"
+#include "data/dataset/scaling.h"
 
 namespace singa {
 

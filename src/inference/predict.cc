@@ -5,7 +5,7 @@
 #include <memory>
 #include <optional>
 
-#include "data/output_path.h"
+#include "data/records/output_path.h"
 #include "inference/commands.h"
 #include "inference/prediction_file.h"
 #include "inference/prediction_input.h"
@@ -13,8 +13,8 @@
 #include "inference/trained_job.h"
 #include "inference/trained_net.h"
 #include "net/net.h"
-#include "train/devices.h"
-#include "train/load_model.h"
+#include "train/restore/load_model.h"
+#include "train/support/devices.h"
 
 namespace singa {
 namespace {

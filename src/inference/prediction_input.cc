@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "data/output_path.h"
-#include "data/text_file.h"
+#include "data/loader/text_file.h"
+#include "data/records/output_path.h"
 
 namespace singa {
 namespace {

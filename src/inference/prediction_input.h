@@ -7,7 +7,7 @@
 #include <memory>
 #include <string>
 
-#include "data/feed.h"
+#include "data/loader/feed.h"
 #include "inference/trained_net.h"
 
 namespace singa {

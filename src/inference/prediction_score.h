@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "data/feed.h"
+#include "data/loader/feed.h"
 #include "inference/output_form.h"
 
 namespace singa {

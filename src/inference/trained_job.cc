@@ -5,10 +5,10 @@
 #include <filesystem>
 #include <system_error>
 
-#include "data/output_path.h"
+#include "data/records/output_path.h"
 #include "model/safetensors.h"
-#include "train/model_facts.h"
-#include "train/workspace.h"
+#include "train/restore/model_facts.h"
+#include "train/workspace/workspace.h"
 
 namespace singa {
 namespace {

@@ -7,10 +7,10 @@
 #include <string_view>
 
 #include "config/job.h"
-#include "data/data_facts.h"
-#include "train/log.h"
-#include "train/run_options.h"
-#include "train/starting_point.h"
+#include "data/dataset/data_facts.h"
+#include "train/restore/starting_point.h"
+#include "train/support/log.h"
+#include "train/support/run_options.h"
 
 namespace singa {
 

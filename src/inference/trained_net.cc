@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "train/run_plan.h"
+#include "train/plan/run_plan.h"
 
 namespace singa {
 namespace {

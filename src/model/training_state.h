@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "data/data_facts.h"
+#include "data/dataset/data_facts.h"
 
 namespace singa {
 

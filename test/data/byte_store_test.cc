@@ -1,4 +1,4 @@
-#include "data/byte_store.h"
+#include "data/io/byte_store.h"
 
 #include <gtest/gtest.h>
 

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "base/random.h"
+#include "data/csv/csv_reader.h"
 #include "data/feed_fixture.h"
-#include "data/csv_reader.h"
 
 namespace singa {
 namespace {

@@ -15,7 +15,7 @@
 #include <string>
 #include <vector>
 
-#include "data/feed.h"
+#include "data/loader/feed.h"
 #include "proto/common.pb.h"
 #include "support/input_error.h"
 #include "support/scratch_dir.h"

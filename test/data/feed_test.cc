@@ -5,7 +5,7 @@
 #include <set>
 
 #include "data/feed_fixture.h"
-#include "data/sample_order.h"
+#include "data/loader/sample_order.h"
 
 namespace singa {
 namespace {

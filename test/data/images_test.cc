@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "data/feed_fixture.h"
-#include "data/mean_image.h"
+#include "data/records/mean_image.h"
 
 namespace singa {
 namespace {

@@ -1,6 +1,6 @@
 // The files of kCSVOutput and kRecordOutput.
 
-#include "data/sample_writer.h"
+#include "data/records/sample_writer.h"
 
 #include <sys/resource.h>
 #include <sys/stat.h>

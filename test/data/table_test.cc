@@ -4,8 +4,8 @@
 
 #include <set>
 
+#include "data/dataset/share.h"
 #include "data/feed_fixture.h"
-#include "data/share.h"
 
 namespace singa {
 namespace {

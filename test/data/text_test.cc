@@ -1,7 +1,7 @@
 // kCharRNN, its vocabulary, and the values that may serve as indices.
 
 #include "data/feed_fixture.h"
-#include "data/vocabulary.h"
+#include "data/loader/vocabulary.h"
 
 namespace singa {
 namespace {

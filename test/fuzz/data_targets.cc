@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "data/ark_reader.h"
-#include "data/kvfile.h"
-#include "data/record_reader.h"
-#include "data/array_readers.h"
+#include "data/arrays/array_readers.h"
+#include "data/kaldi/ark_reader.h"
+#include "data/records/kvfile.h"
+#include "data/records/record_reader.h"
 #include "fuzz/target.h"
 #include "proto/common.pb.h"
 

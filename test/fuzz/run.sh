@@ -14,8 +14,9 @@ work=$build/fuzz
 
 sources=(
   src/cluster/process_record.cc src/comm/routes.cc src/exchange/chunks.cc
-  src/data/{ark_*,byte_store,data_facts,element,file_kind,idx_reader,kvfile,npy_*,record_*}.cc
-  src/model/{blob_protos,checkpoint,safetensors,training_state}.cc src/train/{briefing,wire}.cc
+  src/data/{arrays/{idx_reader,npy_*},dataset/{data_facts,element},io/{byte_store,file_kind}}.cc
+  src/data/{kaldi/*,records/{kvfile,record_*}}.cc src/train/distributed/{briefing,wire}.cc
+  src/model/{blob_protos,checkpoint,safetensors,training_state}.cc
   test/fuzz/{libfuzzer,target,*_targets}.cc
 )
 clang=(clang++ "-fsanitize=fuzzer,address,undefined" -fno-sanitize-recover=all)

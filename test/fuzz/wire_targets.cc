@@ -9,8 +9,8 @@
 #include "exchange/chunks.h"
 #include "fuzz/target.h"
 #include "net/param_layout.h"
-#include "train/briefing.h"
-#include "train/wire.h"
+#include "train/distributed/briefing.h"
+#include "train/distributed/wire.h"
 
 namespace singa {
 namespace {

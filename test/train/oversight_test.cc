@@ -8,9 +8,9 @@
 #include <random>
 
 #include "comm/small_job.h"
-#include "train/admission.h"
-#include "train/crew.h"
-#include "train/monitor.h"
+#include "train/distributed/admission.h"
+#include "train/distributed/crew.h"
+#include "train/distributed/monitor.h"
 
 namespace singa {
 namespace {

@@ -4,9 +4,9 @@
 #include <nlohmann/json.hpp>
 
 #include "support/scratch_dir.h"
-#include "train/metrics_file.h"
-#include "train/pace.h"
-#include "train/report.h"
+#include "train/metrics/metrics_file.h"
+#include "train/metrics/pace.h"
+#include "train/metrics/report.h"
 
 namespace singa {
 namespace {

@@ -1,4 +1,4 @@
-#include "train/workspace.h"
+#include "train/workspace/workspace.h"
 
 #include <gmock/gmock.h>
 

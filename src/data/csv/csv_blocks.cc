@@ -1,0 +1,93 @@
+#include "data/csv/csv_blocks.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdint>
+#include <utility>
+
+#include "base/error.h"
+#include "data/csv/csv_splitter.h"
+#include "data/io/file_kind.h"
+
+namespace singa {
+namespace {
+
+constexpr size_t kBlockBytes = size_t{1} << 20;
+
+// The length of the whole rows that `text` starts with. A line end lies between
+// rows if an even number of quotes comes before it.
+size_t WholeRows(std::string_view text) {
+  // With a sum of one byte, this loop is a few vector instructions.
+  uint8_t quotes = 0;
+  for (const char letter : text) quotes += letter == '"' ? 1 : 0;
+  bool quoted = quotes % 2 == 1;
+  for (size_t end = text.size(); end > 0; --end) {
+    const char letter = text[end - 1];
+    quoted ^= letter == '"';
+    // A CR at the very end may be half of a CRLF.
+    if (!quoted && (letter == '\n' || (letter == '\r' && end < text.size())))
+      return end;
+  }
+  return 0;
+}
+
+}  // namespace
+
+CsvBlocks::CsvBlocks(const std::string& path) : stream_(path) {
+  const FileKind kind = GuessFileKind(stream_.head());
+  if (kind == FileKind::kUtf16) {
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    if (reinterpret_cast<intptr_t>(converter) == -1)
+      throw WrongFormat(path, stream_.head(), "a file that can be read here");
+    from_utf16_.reset(converter);
+  } else if (kind != FileKind::kText && kind != FileKind::kUnknown) {
+    throw WrongFormat(path, stream_.head(), "a CSV file");
+  }
+  AppendPiece(rest_);
+  if (rest_.starts_with(kByteOrderMark)) rest_.erase(0, kByteOrderMark.size());
+}
+
+std::string CsvBlocks::Next() {
+  std::string block = std::exchange(rest_, {});
+  for (size_t wanted = kBlockBytes; !ended_; wanted *= 2) {
+    block.reserve(wanted + kBlockBytes / 2);
+    while (!ended_ && block.size() < wanted) AppendPiece(block);
+    if (const size_t whole = WholeRows(block); !ended_ && whole > 0) {
+      rest_ = block.substr(whole);
+      block.resize(whole);
+      break;
+    }
+    if (block.size() > kMaxRowBytes) ended_ = true;
+    wanted = std::min(wanted, kMaxRowBytes / 2 + 1);
+  }
+  return block;
+}
+
+void CsvBlocks::AppendPiece(std::string& text) {
+  const std::span<char> piece = stream_.Next();
+  ended_ = piece.empty();
+  (from_utf16_ ? utf16_ : text).append(piece.data(), piece.size());
+  if (from_utf16_) AppendUtf16(text);
+}
+
+void CsvBlocks::AppendUtf16(std::string& text) {
+  char* from = utf16_.data();
+  size_t unread = utf16_.size();
+  size_t room = unread / 2 * 3;
+  text.resize(text.size() + room);
+  char* to = text.data() + text.size() - room;
+  // EINVAL is a character that the next piece completes.
+  if (iconv(from_utf16_.get(), &from, &unread, &to, &room) == SIZE_MAX &&
+      (errno != EINVAL || ended_)) {
+    throw InputError(
+        fmt::format("{}: its UTF-16 text is damaged or cut off; save it again, "
+                    "as UTF-8 CSV",
+                    stream_.path()));
+  }
+  text.resize(text.size() - room);
+  utf16_.erase(0, utf16_.size() - unread);
+}
+
+}  // namespace singa

@@ -1,0 +1,36 @@
+// Tells from the first rows of a CSV file what divides its cells, and where a
+// title and a header end and its samples begin.
+
+#ifndef SINGA_DATA_CSV_CSV_HEAD_H_
+#define SINGA_DATA_CSV_CSV_HEAD_H_
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "data/csv/csv_splitter.h"
+#include "data/dataset/data_set.h"
+
+namespace singa {
+
+struct CsvHead {
+  // `text` is whole rows from the start of the file. Throws InputError if it
+  // has no sample, or if its first row could be a header as well as one.
+  static CsvHead Of(std::string_view text, const ReadOptions& options);
+
+  std::string separators;
+  std::optional<CsvRow> header;
+  std::vector<CsvRow> samples;  // The first few; at least one.
+  CsvText body;                 // From the first sample on.
+};
+
+// Whether a header calls a column "label", "class" or "target", in any case.
+bool NamesLabels(const std::string& heading);
+
+// Whether `cells` are several whole numbers, each one more than the last.
+bool CountsUp(const std::vector<std::string_view>& cells);
+
+}  // namespace singa
+
+#endif  // SINGA_DATA_CSV_CSV_HEAD_H_

@@ -1,0 +1,23 @@
+// Finds the columns of the training data in another table.
+
+#ifndef SINGA_DATA_CSV_CSV_KNOWN_COLUMNS_H_
+#define SINGA_DATA_CSV_CSV_KNOWN_COLUMNS_H_
+
+#include "data/dataset/data_facts.h"
+#include "data/dataset/data_set.h"
+
+namespace singa {
+
+// Those of options.known. Null if it is no table, or the job has another shape.
+const TableColumns* KnownColumns(const ReadOptions& options);
+
+// Gives `columns` the features and labels of `known`: by name if both have
+// names, else by place. `columns` has its count, its names and any labels that
+// the job points to. Returns false, and leaves it alone, if the two are unlike.
+// Throws InputError if they have only some names in common.
+bool FollowKnownColumns(const TableColumns& known, const ReadOptions& options,
+                        TableColumns& columns);
+
+}  // namespace singa
+
+#endif  // SINGA_DATA_CSV_CSV_KNOWN_COLUMNS_H_

@@ -1,0 +1,138 @@
+#include "data/csv/csv_plain_rows.h"
+
+#include <fast_float/fast_float.h>
+
+#include <bit>
+#include <cmath>
+#include <cstring>
+
+namespace singa {
+namespace {
+
+using namespace std::string_view_literals;
+
+bool IsDigit(char letter) { return letter >= '0' && letter <= '9'; }
+
+const char* SkipSpaces(const char* at) {
+  while (*at == ' ') ++at;
+  return at;
+}
+
+struct Digits {
+  int count = 0;  // 0 if there are none, or more than seven.
+  int64_t value = 0;
+};
+
+// Takes them as one little-endian word: a branch on each would be mispredicted
+// in most cells.
+inline Digits ReadDigits(const char* at) {
+  constexpr uint64_t kEachByte = 0x0101010101010101;
+  uint64_t word = 0;
+  std::memcpy(&word, at, sizeof(word));
+  word ^= '0' * kEachByte;
+  const uint64_t no_digits =
+      ((word + (0x80 - 10) * kEachByte) | word) & (0x80 * kEachByte);
+  const int count = std::countr_zero(no_digits) / 8 % 8;
+  if (count == 0) return {};
+  word <<= 8 * (8 - count);
+  word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ff;
+  word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffff;
+  return {count, static_cast<uint32_t>(word * 10000 + (word >> 32))};
+}
+
+// These two return the end of the number at `at`, or null if there is none.
+// `mark` is 0 if it can have no decimals. The first takes only those that are a
+// quotient of two floats, which one division rounds correctly.
+const char* ReadShortNumber(const char* at, char mark, float& value) {
+  constexpr int64_t kLargestExact = int64_t{1} << 24;
+  static constexpr std::array<int32_t, 8> kPowers{
+      1, 10, 100, 1'000, 10'000, 100'000, 1'000'000, 10'000'000};
+  const int negative = *at == '-' ? 1 : 0;
+  const Digits whole = ReadDigits(at += negative);
+  if (whole.count == 0) return nullptr;
+  at += whole.count;
+  Digits decimals;
+  if (mark != 0 && *at == mark) {
+    decimals = ReadDigits(++at);
+    at += decimals.count;
+  }
+  const int32_t power = kPowers[decimals.count];
+  const int64_t scaled = whole.value * power + decimals.value;
+  value = static_cast<float>(scaled) /
+          static_cast<float>((1 - 2 * negative) * power);
+  return scaled <= kLargestExact ? at : nullptr;
+}
+
+const char* ReadAnyNumber(const char* at, const char* end, char mark,
+                          float& value) {
+  if (*at == '+' && IsDigit(at[1])) ++at;
+  const auto result = fast_float::from_chars_advanced(
+      at, end, value,
+      fast_float::parse_options(fast_float::chars_format::general, mark));
+  return result.ec == std::errc() && std::isfinite(value) ? result.ptr
+                                                          : nullptr;
+}
+
+}  // namespace
+
+PlainRows::PlainRows(const CsvForm& form)
+    : form_(form),
+      spaces_separate_(form.separators.find(' ') != std::string::npos) {
+  for (const unsigned char letter : "\0\t\r\n\""sv)
+    traits_[letter] = kEndsPlainCell | kEndsQuoted;
+  for (const unsigned char letter : form.separators)
+    traits_[letter] |= kEndsPlainCell | (letter != ' ' ? kSeparator : 0);
+}
+
+bool PlainRows::Take(CsvText& text, const DecimalMark& decimal,
+                     std::span<float> numbers, std::string_view& label) const {
+  const char* at = text.rest.data();
+  const char* const end = at + text.rest.size();
+  const char quoted_mark = decimal.certain ? decimal.mark : '\0';
+  const char bare_mark = Is(kSeparator, quoted_mark) ? '\0' : quoted_mark;
+  const std::optional<float> missing = form_.options.table.missing_value;
+  // A row of empty cells is no sample.
+  int64_t features_left = form_.features();
+  const int32_t* const last = &form_.slots.back();
+  for (const int32_t* slot = form_.slots.data();; ++slot) {
+    at = SkipSpaces(at);
+    const bool quoted = *at == '"';
+    if (quoted) ++at;
+    const char* const start = at;
+    const Trait ending = quoted ? kEndsQuoted : kEndsPlainCell;
+    if (*slot < 0) {
+      while (!Is(ending, *at)) ++at;
+      if (*slot == CsvForm::kClass) label = {start, at};
+    } else if (Is(ending, *at)) {
+      if (!missing || *slot >= form_.features() || --features_left == 0)
+        return false;
+      numbers[*slot] = *missing;
+    } else {
+      const char mark = quoted ? quoted_mark : bare_mark;
+      at = ReadShortNumber(start, mark, numbers[*slot]);
+      if ((at == nullptr || !Is(ending, *at)) && mark != 0)
+        at = ReadAnyNumber(start, end, mark, numbers[*slot]);
+      if (at == nullptr) return false;
+    }
+    if (quoted && *at++ != '"') return false;
+    const bool spaced = *at == ' ';
+    at = SkipSpaces(at);
+    if (slot == last) break;
+    if (Is(kSeparator, *at)) {
+      ++at;
+    } else if (!spaced || !spaces_separate_) {
+      return false;
+    }
+  }
+  while (Is(kSeparator, *at)) ++at;
+  if (*at != '\n' && *at != '\r') return false;
+  const auto length = static_cast<size_t>(at - text.rest.data());
+  if (length > kMaxRowBytes) return false;
+  text.rest.remove_prefix(length + (at[0] == '\r' && at[1] == '\n' ? 2 : 1));
+  ++text.line;
+  while (label.starts_with(' ')) label.remove_prefix(1);
+  while (label.ends_with(' ')) label.remove_suffix(1);
+  return true;
+}
+
+}  // namespace singa

@@ -1,0 +1,32 @@
+// One numbering of the named classes of several files.
+
+#ifndef SINGA_DATA_DATASET_CLASS_LIST_H_
+#define SINGA_DATA_DATASET_CLASS_LIST_H_
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "data/dataset/data_set.h"
+
+namespace singa {
+
+// The distinct names, in the order of their bytes. Throws InputError for one
+// that is not UTF-8.
+std::vector<std::string> ClassesOf(
+    const std::vector<std::unique_ptr<DataSet>>& parts);
+
+// `data`, which has named classes, with labels that are places in `classes`.
+// Throws InputError, with the first row of a class that they lack. `owner` is
+// whose they are, such as "the model".
+std::unique_ptr<DataSet> Renumber(std::unique_ptr<DataSet> data,
+                                  const std::vector<std::string>& classes,
+                                  std::string_view owner);
+
+// The first few of `names` in quotes, for a message.
+std::string NamesText(const std::vector<std::string>& names);
+
+}  // namespace singa
+
+#endif  // SINGA_DATA_DATASET_CLASS_LIST_H_

@@ -1,0 +1,23 @@
+// What a reader has to tell people about its data.
+
+#ifndef SINGA_DATA_DATASET_DATA_NOTES_H_
+#define SINGA_DATA_DATASET_DATA_NOTES_H_
+
+#include <string>
+#include <vector>
+
+namespace singa {
+
+struct DataNotes {
+  // Such as about files that were skipped.
+  std::vector<std::string> warnings;
+  // Whether its layout puts all the samples of a class in a row.
+  bool sorted_by_class = false;
+  // For input to predict for (FeedRequest::path) that has a file per sample:
+  // their paths, in the order of a pass. They need not be UTF-8.
+  std::vector<std::string> sample_names;
+};
+
+}  // namespace singa
+
+#endif  // SINGA_DATA_DATASET_DATA_NOTES_H_

@@ -1,0 +1,96 @@
+#include "data/dataset/data_set.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <stdexcept>
+
+namespace singa {
+namespace {
+
+using Parts = std::vector<std::unique_ptr<DataSet>>;
+
+DataSummary Summarize(const Parts& parts) {
+  DataSummary whole;
+  whole.shape = parts.front()->summary().shape;
+  whole.targets = parts.front()->summary().targets;
+  whole.columns = parts.front()->summary().columns;
+  for (const auto& part : parts) {
+    const DataSummary& summary = part->summary();
+    whole.samples += summary.samples;
+    whole.file_ends.push_back(whole.samples);
+    whole.memory_bytes += summary.memory_bytes;
+    whole.in_memory = whole.in_memory && summary.in_memory;
+    for (const std::string& warning : summary.notes.warnings)
+      whole.notes.warnings.push_back(warning);
+    whole.notes.sorted_by_class |= summary.notes.sorted_by_class;
+    if (summary.labels) {
+      whole.labels = whole.labels ? Merge(*whole.labels, *summary.labels)
+                                  : *summary.labels;
+    }
+  }
+  return whole;
+}
+
+class Concatenation : public DataSet {
+ public:
+  explicit Concatenation(Parts parts)
+      : DataSet(Summarize(parts)), parts_(std::move(parts)) {
+    int64_t start = 0;
+    for (const auto& part : parts_) {
+      starts_.push_back(start);
+      start += part->summary().samples;
+    }
+  }
+
+  Sample Get(int64_t index, std::vector<std::byte>& scratch) const override {
+    const size_t part = PartOf(index);
+    return parts_[part]->Get(index - starts_[part], scratch);
+  }
+
+  void GetTargets(int64_t index, std::span<float> targets) const override {
+    const size_t part = PartOf(index);
+    parts_[part]->GetTargets(index - starts_[part], targets);
+  }
+
+ private:
+  [[nodiscard]] size_t PartOf(int64_t index) const {
+    return std::upper_bound(starts_.begin(), starts_.end(), index) -
+           starts_.begin() - 1;
+  }
+
+  Parts parts_;
+  std::vector<int64_t> starts_;
+};
+
+}  // namespace
+
+LabelKind DataSummary::label_kind() const {
+  if (targets > 0) return LabelKind::kRealValue;
+  if (!classes.empty()) return LabelKind::kClassName;
+  return labels ? LabelKind::kClassNumber : LabelKind::kNone;
+}
+
+void DataSet::GetTargets(int64_t /*index*/,
+                         std::span<float> /*targets*/) const {
+  throw std::logic_error("the data set has no targets");
+}
+
+std::unique_ptr<DataSet> Concatenate(Parts parts) {
+  if (parts.size() == 1) return std::move(parts.front());
+  return std::make_unique<Concatenation>(std::move(parts));
+}
+
+std::string ShapeMismatchText(int64_t found, const Shape& shape) {
+  const std::string values =
+      fmt::format("{} value{}", found, found == 1 ? "" : "s");
+  if (shape.empty()) {
+    return fmt::format(
+        "{}, but store_conf has no `shape`; write one, such as shape: {}",
+        values, found);
+  }
+  return fmt::format("{}, but shape {} needs {}; correct the file or `shape`",
+                     values, ShapeText(shape), CountValues(shape));
+}
+
+}  // namespace singa

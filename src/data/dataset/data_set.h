@@ -1,0 +1,117 @@
+// Checked samples that can be read in any order, whatever their format.
+
+#ifndef SINGA_DATA_DATASET_DATA_SET_H_
+#define SINGA_DATA_DATASET_DATA_SET_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "base/shape.h"
+#include "data/dataset/data_facts.h"
+#include "data/dataset/data_notes.h"
+#include "data/dataset/element.h"
+#include "data/dataset/label_range.h"
+
+namespace singa {
+
+// What the job says about a CSV file's columns and cells.
+struct TableOptions {
+  std::vector<std::string> label_columns;  // Names, or numbers from 1.
+  std::vector<std::string> ignored_columns;
+  std::optional<bool> has_header;
+  char decimal_mark = 0;  // 0 if it is to be told from the file.
+  std::optional<float> missing_value;
+};
+
+// What a reader is told about one file.
+struct ReadOptions {
+  std::string path;
+  std::string label_path;  // IDX and .npy only; may be empty.
+  Shape shape;             // Of one sample; empty if the job gives none.
+  std::string separators;  // CSV only; empty if the job gives none.
+  bool has_label = true;   // CSV only.
+  // The most bytes that each ByteStore may keep in memory.
+  int64_t memory_limit = 0;
+  // CSV and kvfile only: what follows the first sample is ignored.
+  bool first_only = false;
+  TableOptions table{};
+  // What the labels are, if the job or the training data says.
+  std::optional<LabelKind> label_kind{};
+  // Whether the file is one to predict for: it need have no labels, and any
+  // that it has need not be read.
+  bool skips_labels = false;
+  bool names_samples = false;  // Whether to fill DataNotes::sample_names.
+  // Those of the training data, or else of the layer's first file. May be null.
+  // A reader may take the shape and columns from them. Classes it only names.
+  const InputFacts* known = nullptr;
+  int threads = 1;  // The most that it may use.
+};
+
+struct NamedClass {
+  std::string name;
+  std::string place;  // Of its first sample, such as "train.csv, line 12".
+};
+
+struct DataSummary {
+  [[nodiscard]] LabelKind label_kind() const;
+
+  int64_t samples = 0;  // At least 1.
+  Shape shape;
+  std::optional<LabelRange> labels;
+  int64_t memory_bytes = 0;
+  bool in_memory = true;
+  // The samples up to the end of each file; may be empty if there is only one.
+  std::vector<int64_t> file_ends = {};
+  // If the file names its classes: by label, in any order. They are renumbered
+  // afterwards, to agree with other files and with the model.
+  std::vector<NamedClass> classes = {};
+  // The real values that each sample has in place of a label, if any.
+  int64_t targets = 0;
+  TableColumns columns = {};
+  DataNotes notes = {};
+};
+
+struct Sample {
+  Element type = Element::kUint8;
+  const std::byte* values = nullptr;  // As many as the shape has, all finite.
+  int32_t label = 0;
+};
+
+class DataSet {
+ public:
+  virtual ~DataSet() = default;
+
+  [[nodiscard]] const DataSummary& summary() const { return summary_; }
+
+  // The values may lie in `scratch`. Thread-safe. Labels come from a copy made
+  // when they were checked, so a file that changes cannot alter them.
+  virtual Sample Get(int64_t index, std::vector<std::byte>& scratch) const = 0;
+  // Only for a set that has targets. They are finite. Thread-safe.
+  virtual void GetTargets(int64_t index, std::span<float> targets) const;
+
+ protected:
+  explicit DataSet(DataSummary summary) : summary_(std::move(summary)) {}
+
+ private:
+  DataSummary summary_;
+};
+
+// One or more sets of the same shape and targets, end to end. Named classes
+// must have been renumbered.
+std::unique_ptr<DataSet> Concatenate(
+    std::vector<std::unique_ptr<DataSet>> parts);
+
+// The end of a message about a sample of `found` values that does not fit the
+// job's `shape`, which may be empty.
+std::string ShapeMismatchText(int64_t found, const Shape& shape);
+
+}  // namespace singa
+
+#endif  // SINGA_DATA_DATASET_DATA_SET_H_

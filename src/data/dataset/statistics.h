@@ -1,0 +1,27 @@
+// The means and deviations with which data is standardised.
+
+#ifndef SINGA_DATA_DATASET_STATISTICS_H_
+#define SINGA_DATA_DATASET_STATISTICS_H_
+
+#include <cstdint>
+
+#include "data/dataset/data_set.h"
+#include "data/dataset/scaling.h"
+#include "data/dataset/share.h"
+
+namespace singa {
+
+// A larger share is measured on this many of its samples.
+inline constexpr int64_t kMostMeasuredSamples = 1'000'000;
+
+// A row has an entry for each value, and an image for each channel. In a sample
+// of several time `steps`, each feature is measured over all of them. What
+// never changes gets a deviation of 1.
+Scaling MeasureValues(const DataSet& data, const Share& share, int64_t steps);
+
+// An entry for each target.
+Scaling MeasureTargets(const DataSet& data, const Share& share);
+
+}  // namespace singa
+
+#endif  // SINGA_DATA_DATASET_STATISTICS_H_

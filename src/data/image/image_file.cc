@@ -1,0 +1,127 @@
+#include "data/image/image_file.h"
+
+#include <fmt/core.h>
+#include <libexif/exif-data.h>
+#include <strings.h>
+
+#include <algorithm>
+#include <array>
+#include <new>
+
+#include "base/error.h"
+#include "base/input_file.h"
+#include "base/text.h"
+#include "data/image/image_resize.h"
+#include "data/io/file_kind.h"
+
+namespace singa {
+namespace {
+
+constexpr int64_t kMostFileBytes = int64_t{1} << 30;
+
+FileKind KindOfImage(const InputFile& file) {
+  std::string head(std::min<int64_t>(file.size(), 64), '\0');
+  file.ReadAt(0, std::as_writable_bytes(std::span(head)));
+  const FileKind kind = GuessFileKind(head);
+  if (kind == FileKind::kJpeg || kind == FileKind::kPng) return kind;
+  throw InputError(
+      fmt::format("{} is {}; save it as JPEG or PNG, or remove it", file.path(),
+                  head.empty()                    ? "empty"
+                  : kind == FileKind::kOtherImage ? "an image in another format"
+                  : kind == FileKind::kText       ? "text, not an image"
+                                                  : "not a JPEG or PNG image"));
+}
+
+// EXIF's number for it: 1, which is upright, unless the image says otherwise.
+int OrientationOf(std::span<const uint8_t> exif) {
+  if (exif.empty()) return 1;
+  std::vector<uint8_t> named{'E', 'x', 'i', 'f', 0, 0};
+  named.resize(named.size() + exif.size());
+  std::copy_backward(exif.begin(), exif.end(), named.end());
+  const std::unique_ptr<ExifData, void (*)(ExifData*)> data(
+      exif_data_new_from_data(named.data(), named.size()), exif_data_unref);
+  if (!data) throw std::bad_alloc();
+  const ExifEntry* entry =
+      exif_content_get_entry(data->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION);
+  if (entry == nullptr || entry->format != EXIF_FORMAT_SHORT || entry->size < 2)
+    return 1;
+  return exif_get_short(entry->data, exif_data_get_byte_order(data.get()));
+}
+
+}  // namespace
+
+bool HasImageSuffix(std::string_view name) {
+  constexpr std::array<std::string_view, 5> kSuffixes{".jpg", ".jpeg", ".jpe",
+                                                      ".jfif", ".png"};
+  return std::any_of(kSuffixes.begin(), kSuffixes.end(), [&](auto suffix) {
+    return name.size() > suffix.size() &&
+           strncasecmp(&name[name.size() - suffix.size()], suffix.data(),
+                       suffix.size()) == 0;
+  });
+}
+
+ImageFile::ImageFile(const std::string& path) {
+  const InputFile file(path);
+  const FileKind kind = KindOfImage(file);
+  if (file.size() > kMostFileBytes) {
+    throw InputError(fmt::format(
+        "{} takes {}, but an image may take {} at most; shrink or remove it",
+        path, BytesText(file.size()), BytesText(kMostFileBytes)));
+  }
+  bytes_.resize(file.size());
+  file.ReadAt(0, std::as_writable_bytes(std::span(bytes_)));
+  decoder_ = kind == FileKind::kJpeg ? MakeJpegDecoder(path, bytes_)
+                                     : MakePngDecoder(path, bytes_);
+  header_ = decoder_->ReadHeader();
+  if (header_.width * header_.height > kMostPixels ||
+      std::max(header_.width, header_.height) > kLongestSide) {
+    throw InputError(fmt::format(
+        "{} has {} by {} pixels, but an image may have {} at most, and {} on a "
+        "side; shrink or remove it",
+        path, header_.width, header_.height, kMostPixels, kLongestSide));
+  }
+  turn_ = TurnOf(header_.exif);
+}
+
+Shape ImageFile::shape() const {
+  const int64_t channels = header_.grey ? 1 : 3;
+  return turn_.transposes ? Shape{channels, header_.width, header_.height}
+                          : Shape{channels, header_.height, header_.width};
+}
+
+void ImageFile::Read(const Shape& shape, std::span<uint8_t> values) && {
+  // It is resized as it is stored, and turned once it is small.
+  const int64_t height = shape[turn_.transposes ? 2 : 1];
+  const int64_t width = shape[turn_.transposes ? 1 : 2];
+  // The decoder's own shrinking is coarse, which does not show as long as it
+  // leaves this factor to the filter.
+  constexpr int64_t kLeftToFilter = 3;
+  const Pixels pixels = decoder_->ReadPixels(
+      std::min(header_.height / height, header_.width / width) / kLeftToFilter);
+  const std::vector<uint8_t> stored =
+      ResizeImage(header_, pixels, {shape[0], height, width});
+
+  const int64_t row_step = turn_.transposes ? 1 : width;
+  const int64_t column_step = turn_.transposes ? height : 1;
+  const uint8_t* from = stored.data();
+  for (int64_t channel = 0; channel < shape[0]; ++channel) {
+    for (int64_t y = 0; y < height; ++y) {
+      uint8_t* row =
+          &values[channel * height * width +
+                  (turn_.flips_rows ? height - 1 - y : y) * row_step];
+      for (int64_t x = 0; x < width; ++x)
+        row[(turn_.flips_columns ? width - 1 - x : x) * column_step] = *from++;
+    }
+  }
+}
+
+ImageFile::Turn ImageFile::TurnOf(std::span<const uint8_t> exif) {
+  const int number = OrientationOf(exif);
+  if (number > 8) return {};
+  return {
+      .flips_rows = number == 3 || number == 4 || number == 6 || number == 7,
+      .flips_columns = number == 2 || number == 3 || number == 7 || number == 8,
+      .transposes = number >= 5};
+}
+
+}  // namespace singa

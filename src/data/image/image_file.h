@@ -1,0 +1,56 @@
+// A JPEG or PNG file as a sample.
+
+#ifndef SINGA_DATA_IMAGE_IMAGE_FILE_H_
+#define SINGA_DATA_IMAGE_IMAGE_FILE_H_
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/shape.h"
+#include "data/image/image_decoder.h"
+
+namespace singa {
+
+// Whether `name` ends as those of JPEG and PNG files do, in either case.
+bool HasImageSuffix(std::string_view name);
+
+// Tells the format from the contents. Every call throws InputError with the
+// path and the remedy.
+class ImageFile {
+ public:
+  static constexpr int64_t kMostPixels = 150'000'000;
+  static constexpr int64_t kLongestSide = 65'500;  // libjpeg's limit.
+
+  // Checks the header.
+  explicit ImageFile(const std::string& path);
+
+  // (1 or 3 channels, height, width), upright.
+  [[nodiscard]] Shape shape() const;
+
+  // Decodes the image, turns it upright, and stretches it to `shape`, which is
+  // (1 or 3 channels, height, width).
+  void Read(const Shape& shape, std::span<uint8_t> values) &&;
+
+ private:
+  // The steps that set the stored image upright, in their order.
+  struct Turn {
+    bool flips_rows = false;
+    bool flips_columns = false;
+    bool transposes = false;
+  };
+
+  static Turn TurnOf(std::span<const uint8_t> exif);
+
+  std::vector<uint8_t> bytes_;
+  std::unique_ptr<ImageDecoder> decoder_;
+  ImageHeader header_;
+  Turn turn_;
+};
+
+}  // namespace singa
+
+#endif  // SINGA_DATA_IMAGE_IMAGE_FILE_H_

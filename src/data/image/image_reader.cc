@@ -1,0 +1,178 @@
+// Images are decoded once, when their set is opened, into a table of bytes.
+
+#include "data/image/image_reader.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <exception>
+#include <filesystem>
+#include <map>
+#include <utility>
+
+#include "base/error.h"
+#include "base/thread_pool.h"
+#include "data/dataset/sample_table.h"
+#include "data/image/image_file.h"
+#include "data/image/image_labels.h"
+#include "data/image/image_listing.h"
+
+namespace singa {
+namespace {
+
+// Works on the images of a listing in parallel. What it finds wrong does not
+// depend on the threads, and is told together, so that one run names it all.
+class ImageWork {
+ public:
+  ImageWork(const ReadOptions& options, const std::vector<ListedImage>& images)
+      : list_path_(options.path),
+        images_(images),
+        pool_(static_cast<int>(std::min<int64_t>(options.threads, size()))) {}
+
+  [[nodiscard]] int64_t size() const { return std::ssize(images_); }
+  [[nodiscard]] int threads() const { return pool_.threads(); }
+  [[nodiscard]] bool failed() const { return failures_ > 0; }
+
+  // Calls use(i, file) with image first + i, for each i below `count`.
+  void Run(int64_t first, int64_t count, const auto& use) {
+    std::vector<std::exception_ptr> errors(count);
+    pool_.Run(count, [&](int64_t i, int /*seat*/) {
+      try {
+        use(i, ImageFile(images_[first + i].path));
+      } catch (...) {
+        errors[i] = std::current_exception();
+      }
+    });
+    for (int64_t i = 0; i < count; ++i) {
+      if (errors[i]) Note(images_[first + i], errors[i]);
+    }
+  }
+
+  void ThrowIfFailed() const {
+    if (failures_ == 0) return;
+    if (failures_ == 1) throw InputError(told_.front());
+    std::string text =
+        fmt::format("{} of the {} images cannot be read:", failures_, size());
+    for (const std::string& failure : told_) text += "\n  " + failure;
+    if (failures_ > kMostTold)
+      text += fmt::format("\n  and {} more", failures_ - kMostTold);
+    throw InputError(text);
+  }
+
+ private:
+  static constexpr int64_t kMostTold = 20;
+
+  void Note(const ListedImage& image, const std::exception_ptr& failure) try {
+    std::rethrow_exception(failure);
+  } catch (const InputError& error) {
+    if (++failures_ > kMostTold) return;
+    told_.push_back(
+        image.line == 0
+            ? error.what()
+            : fmt::format("{}: {}", image.Place(list_path_), error.what()));
+  }
+
+  const std::string& list_path_;
+  const std::vector<ListedImage>& images_;
+  ThreadPool pool_;
+  int64_t failures_ = 0;
+  std::vector<std::string> told_;
+};
+
+// The commonest size, in colour if any image is. Reads only headers.
+Shape ShapeOfData(ImageWork& work) {
+  std::vector<Shape> shapes(work.size());
+  work.Run(0, work.size(),
+           [&](int64_t i, const ImageFile& file) { shapes[i] = file.shape(); });
+  work.ThrowIfFailed();
+  int64_t channels = 1;
+  std::map<std::pair<int64_t, int64_t>, int64_t> counts;
+  for (const Shape& shape : shapes) {
+    channels = std::max(channels, shape[0]);
+    ++counts[{shape[1], shape[2]}];
+  }
+  const auto commonest = std::max_element(
+      counts.begin(), counts.end(),
+      [](const auto& a, const auto& b) { return a.second < b.second; });
+  return {channels, commonest->first.first, commonest->first.second};
+}
+
+// What images are resized to, given the job's `shape`, which may be empty.
+Shape ImageShapeFor(const Shape& shape, const std::string& path,
+                    ImageWork& work) {
+  constexpr std::string_view kRemedy =
+      "write the channels (1 or 3), height and width to resize them to, such "
+      "as shape: [3, 64, 64]";
+  if (shape.size() > 1) {
+    Shape whole = shape;
+    if (shape.size() == 2) whole.insert(whole.begin(), 1);
+    if (whole.size() == 3 && (whole[0] == 1 || whole[0] == 3) &&
+        std::max(whole[1], whole[2]) <= ImageFile::kLongestSide) {
+      return whole;
+    }
+    throw InputError(fmt::format("the images of {} cannot have shape {}; {}",
+                                 path, ShapeText(shape), kRemedy));
+  }
+  // Photographs are far larger than a net takes, and would first fill a disk.
+  constexpr int64_t kMostPixelsUnasked = 1024 * 1024;
+  Shape own = ShapeOfData(work);
+  if (shape.empty() && own[1] * own[2] <= kMostPixelsUnasked) return own;
+  for (const int64_t channels : {1, 3}) {
+    if (!shape.empty() && shape[0] == channels * own[1] * own[2])
+      return {channels, own[1], own[2]};
+  }
+  throw InputError(fmt::format(
+      "the images of {} have shape {}, which {}; {}", path, ShapeText(own),
+      shape.empty() ? "is too large to use unless the job asks for it"
+                    : "does not fit shape " + ShapeText(shape),
+      kRemedy));
+}
+
+ByteStore DecodeAll(ImageWork& work, const Shape& shape, int64_t memory_limit) {
+  constexpr int64_t kBlockBytes = int64_t{8} << 20;
+  const int64_t bytes = CountValues(shape);
+  const int64_t block_images =
+      std::max<int64_t>(kBlockBytes / bytes, work.threads());
+  ByteStore store(memory_limit);
+  std::vector<uint8_t> block;
+  for (int64_t first = 0; first < work.size(); first += block_images) {
+    const int64_t count = std::min(block_images, work.size() - first);
+    block.resize(count * bytes);
+    work.Run(first, count, [&](int64_t i, ImageFile&& file) {
+      std::move(file).Read(shape, std::span(block).subspan(i * bytes, bytes));
+    });
+    if (!work.failed()) store.Append(std::as_bytes(std::span(block)));
+  }
+  work.ThrowIfFailed();
+  store.Finish();
+  return store;
+}
+
+}  // namespace
+
+std::unique_ptr<DataSet> ReadImages(const ReadOptions& options) {
+  ImageListing listing = ListImages(options);
+  LabelColumn labels = LabelsOfImages(listing.images, options);
+
+  ImageWork work(options, listing.images);
+  const Shape& wanted = options.shape.empty() && options.known != nullptr
+                            ? options.known->shape
+                            : options.shape;
+  const Shape shape = ImageShapeFor(wanted, options.path, work);
+  ByteStore values = DecodeAll(work, shape, options.memory_limit);
+
+  TableLayout layout{.samples = work.size(),
+                     .shape = wanted.empty() ? shape : wanted,
+                     .stride = CountValues(shape)};
+  layout.notes.warnings = std::move(listing.warnings);
+  layout.notes.sorted_by_class = listing.sorted_by_class;
+  if (options.names_samples) {
+    for (ListedImage& image : listing.images)
+      layout.notes.sample_names.push_back(std::move(image.path));
+  }
+  return MakeSampleTable(layout, std::move(values), std::move(labels),
+                         options.path,
+                         listing.images[0].line > 0 ? "line" : "image");
+}
+
+}  // namespace singa

@@ -1,0 +1,18 @@
+// The reader of image files. It checks every image, and throws InputError with
+// the file and the remedy.
+
+#ifndef SINGA_DATA_IMAGE_IMAGE_READER_H_
+#define SINGA_DATA_IMAGE_IMAGE_READER_H_
+
+#include <memory>
+
+#include "data/dataset/data_set.h"
+
+namespace singa {
+
+// A folder of JPEG and PNG files, a list of them, or just one.
+std::unique_ptr<DataSet> ReadImages(const ReadOptions& options);
+
+}  // namespace singa
+
+#endif  // SINGA_DATA_IMAGE_IMAGE_READER_H_

@@ -1,0 +1,101 @@
+#include "data/image/image_resize.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <memory>
+#include <new>
+#include <zimg++.hpp>
+
+#include "base/error.h"
+
+namespace singa {
+namespace {
+
+// zimg's alignment.
+struct alignas(64) Block {
+  uint16_t words[32];
+};
+
+std::unique_ptr<Block[]> AllocateBlocks(int64_t bytes) {
+  return std::make_unique_for_overwrite<Block[]>(CeilDiv(bytes, sizeof(Block)));
+}
+
+// One channel, with 8 bits of fraction below each value.
+class Plane {
+ public:
+  Plane(int64_t width, int64_t height)
+      : stride_(RoundUp(width * 2, sizeof(Block))),
+        blocks_(AllocateBlocks(stride_ * height)) {
+    format.width = width;
+    format.height = height;
+    format.pixel_type = ZIMG_PIXEL_WORD;
+    buffer.plane[0] = {blocks_.get(), stride_, ZIMG_BUFFER_MAX};
+  }
+
+  [[nodiscard]] uint16_t* Row(int64_t y) const {
+    return reinterpret_cast<uint16_t*>(blocks_.get()) + y * stride_ / 2;
+  }
+
+  zimgxx::zimage_format format;
+  zimgxx::zimage_buffer buffer;
+
+ private:
+  int64_t stride_;  // In bytes.
+  std::unique_ptr<Block[]> blocks_;
+};
+
+// Fills `plane` with one of `channels` channels.
+void Extract(const Pixels& pixels, int64_t channel, int64_t channels,
+             const Plane& plane) {
+  const bool to_grey = channels == 1 && pixels.channels > 1;
+  for (int64_t y = 0; y < pixels.height; ++y) {
+    const uint8_t* from = pixels.Row(y) + channel;
+    uint16_t* to = plane.Row(y);
+    for (int64_t x = 0; x < pixels.width; ++x, from += pixels.channels) {
+      // The weights of ITU-R BT.601, in 65536ths.
+      to[x] = to_grey
+                  ? (19595 * from[0] + 38470 * from[1] + 7471 * from[2]) >> 8
+                  : from[0] << 8;
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<uint8_t> ResizeImage(const ImageHeader& header,
+                                 const Pixels& pixels, const Shape& shape) try {
+  const int64_t height = shape[1];
+  const int64_t width = shape[2];
+  Plane source(pixels.width, pixels.height);
+  source.format.active_region = {
+      0, 0, static_cast<double>(header.width) / pixels.reduction,
+      static_cast<double>(header.height) / pixels.reduction};
+  Plane resized(width, height);
+  zimgxx::zfilter_graph_builder_params options;
+  options.resample_filter = ZIMG_RESIZE_BILINEAR;
+  const auto graph =
+      zimgxx::FilterGraph::build(source.format, resized.format, &options);
+  const auto scratch = AllocateBlocks(graph.get_tmp_size());
+
+  std::vector<uint8_t> values(CountValues(shape));
+  uint8_t* to = values.data();
+  for (int64_t channel = 0; channel < shape[0]; ++channel) {
+    if (channel < pixels.channels) {  // Grey is repeated.
+      Extract(pixels, channel, shape[0], source);
+      graph.process(source.buffer.as_const(), resized.buffer, scratch.get());
+    }
+    for (int64_t y = 0; y < height; ++y) {
+      to = std::transform(resized.Row(y), resized.Row(y) + width, to,
+                          [](int word) { return (word + 128) >> 8; });
+    }
+  }
+  return values;
+} catch (const zimgxx::zerror& error) {
+  if (error.code == ZIMG_ERROR_OUT_OF_MEMORY) throw std::bad_alloc();
+  throw RunError(fmt::format("cannot resize {} by {} pixels to shape {}: {}",
+                             header.width, header.height, ShapeText(shape),
+                             error.msg));
+}
+
+}  // namespace singa

@@ -1,0 +1,146 @@
+#include "data/io/file_kind.h"
+
+#include <fmt/format.h>
+
+namespace singa {
+namespace {
+
+using namespace std::string_view_literals;
+
+bool HasAt(std::string_view head, size_t offset, std::string_view mark) {
+  return head.size() >= offset && head.substr(offset).starts_with(mark);
+}
+
+// No control characters, and mostly ASCII, which a bright image is not.
+bool IsText(std::string_view head) {
+  size_t ascii = 0;
+  for (const unsigned char byte : head) {
+    if (byte < ' ' && byte != '\t' && byte != '\n' && byte != '\r')
+      return false;
+    if (byte <= '~') ++ascii;
+  }
+  return ascii * 10 >= head.size() * 9;
+}
+
+bool IsArchive(std::string_view head) {
+  return HasAt(head, 257, "ustar") || head.starts_with("PK\3\4") ||
+         head.starts_with("\xfd\x37zXZ") || HasAt(head, 4, "1AY&SY") ||
+         head.starts_with("\x28\xb5\x2f\xfd") ||
+         head.starts_with("\x1f\x8b\x08");
+}
+
+// A zip archive whose first member is an array.
+bool IsNpz(std::string_view head) {
+  constexpr size_t kNameLengthAt = 26;
+  constexpr size_t kNameAt = 30;
+  if (!head.starts_with("PK\3\4") || head.size() < kNameAt) return false;
+  return head.substr(kNameAt, static_cast<unsigned char>(head[kNameLengthAt]))
+      .ends_with(".npy");
+}
+
+// GIF, TIFF, BMP, WebP, HEIC and AVIF.
+bool IsOtherImage(std::string_view head) {
+  return head.starts_with("GIF87a") || head.starts_with("GIF89a") ||
+         head.starts_with("II*\0"sv) || head.starts_with("MM\0*"sv) ||
+         (head.starts_with("BM") && HasAt(head, 6, "\0\0\0\0"sv)) ||
+         HasAt(head, 8, "WEBPVP8") || HasAt(head, 4, "ftyphei") ||
+         HasAt(head, 4, "ftypavif");
+}
+
+// Two zeros, an element type and a rank.
+bool IsIdx(std::string_view head) {
+  return head.size() >= 4 && head.starts_with("\0\0"sv) &&
+         "\x08\x09\x0b\x0c\x0d\x0e"sv.find(head[2]) != std::string_view::npos &&
+         head[3] != 0;
+}
+
+// A short key, then a value of 1 byte to 4 GiB; both lengths take 8 bytes.
+bool IsKvfile(std::string_view head) {
+  if (!HasAt(head, 1, "\0\0\0\0\0\0\0"sv)) return false;
+  const size_t value_length = 8 + static_cast<unsigned char>(head[0]);
+  return !HasAt(head, value_length, "\0\0\0\0"sv) &&
+         HasAt(head, value_length + 4, "\0\0\0\0"sv);
+}
+
+// A key and a blank, then the mark of a binary object or a line "[".
+bool IsArk(std::string_view head) {
+  const size_t blank = head.find(' ');
+  if (blank == 0 || blank == std::string_view::npos ||
+      head.find_first_of("\0\t\r\n"sv) < blank) {
+    return false;
+  }
+  return HasAt(head, blank, " \0B"sv) || HasAt(head, blank, "  [\n");
+}
+
+std::string_view Advice(FileKind kind) {
+  switch (kind) {
+    case FileKind::kArchive:
+      return "it is an archive or a spreadsheet; unpack it, or save it as CSV";
+    case FileKind::kArk:
+      return "it looks like a Kaldi archive, which needs type: kRecordInput "
+             "and backend: \"ark\"";
+    case FileKind::kIdx:
+      return "it looks like an IDX file, which needs type: kRecordInput and "
+             "backend: \"idx\"";
+    case FileKind::kJpeg:
+    case FileKind::kPng:
+      return "it is an image, which needs type: kRecordInput and backend: "
+             "\"images\"";
+    case FileKind::kKvfile:
+      return "it looks like a kvfile, which needs type: kRecordInput and "
+             "backend: \"kvfile\", or type: kShardData";
+    case FileKind::kLmdb:
+      return "it looks like an LMDB database, which needs type: kLMDBData";
+    case FileKind::kNpy:
+      return "it is a NumPy array, which needs type: kRecordInput and backend: "
+             "\"npy\"";
+    case FileKind::kNpz:
+      return "it is a .npz archive of several arrays; unzip it, and name its "
+             ".npy files in `path` and `label_path`";
+    case FileKind::kOtherImage:
+      return "it is an image, but not a JPEG or PNG; save it as one of these";
+    case FileKind::kPickle:
+      return "it is a Python pickle; for CIFAR-10, download the binary "
+             "version, cifar-10-binary.tar.gz";
+    case FileKind::kText:
+      return "it looks like text, which needs type: kCSVInput and backend: "
+             "\"textfile\"";
+    case FileKind::kUtf16:
+      return "it is UTF-16 text; save it as UTF-8 CSV";
+    case FileKind::kUnknown:
+      break;
+  }
+  return "check that it is whole, and that the layer's `type`, and `backend` "
+         "if it has one, name its format";
+}
+
+}  // namespace
+
+FileKind GuessFileKind(std::string_view head) {
+  if (head.starts_with("\x93NUMPY")) return FileKind::kNpy;
+  if (head.starts_with("\xff\xd8\xff")) return FileKind::kJpeg;
+  if (head.starts_with("\x89PNG\r\n\x1a\n")) return FileKind::kPng;
+  if (IsOtherImage(head)) return FileKind::kOtherImage;
+  if (IsNpz(head)) return FileKind::kNpz;
+  if (IsArchive(head)) return FileKind::kArchive;
+  if (HasAt(head, 16, "\xde\xc0\xef\xbe")) return FileKind::kLmdb;
+  if (IsIdx(head)) return FileKind::kIdx;
+  if (IsKvfile(head)) return FileKind::kKvfile;
+  if (IsArk(head)) return FileKind::kArk;
+  // PROTO, a version, and the start of a dictionary or a frame.
+  if (head.starts_with('\x80') &&
+      (HasAt(head, 2, "}") || HasAt(head, 2, "\x95")))
+    return FileKind::kPickle;
+  if (head.starts_with("\xff\xfe") || head.starts_with("\xfe\xff"))
+    return FileKind::kUtf16;
+  if (IsText(head)) return FileKind::kText;
+  return FileKind::kUnknown;
+}
+
+InputError WrongFormat(std::string_view path, std::string_view head,
+                       std::string_view expected) {
+  return InputError{fmt::format("{} is not {}: {}", path, expected,
+                                Advice(GuessFileKind(head)))};
+}
+
+}  // namespace singa

@@ -1,0 +1,42 @@
+// Tells what a file is from its first bytes, to explain why it was refused.
+
+#ifndef SINGA_DATA_IO_FILE_KIND_H_
+#define SINGA_DATA_IO_FILE_KIND_H_
+
+#include <string>
+#include <string_view>
+
+#include "base/error.h"
+
+namespace singa {
+
+// UTF-8's, which some editors put at the start of a text.
+inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+
+enum class FileKind {
+  kUnknown,
+  kArchive,
+  kArk,
+  kIdx,
+  kJpeg,
+  kKvfile,
+  kLmdb,
+  kNpy,
+  kNpz,
+  kOtherImage,
+  kPickle,
+  kPng,
+  kText,
+  kUtf16,
+};
+
+FileKind GuessFileKind(std::string_view head);
+
+// The error for a file that is not `expected`, such as "an IDX file". It says
+// what `head` looks like and how to read that.
+InputError WrongFormat(std::string_view path, std::string_view head,
+                       std::string_view expected);
+
+}  // namespace singa
+
+#endif  // SINGA_DATA_IO_FILE_KIND_H_

@@ -1,0 +1,160 @@
+#include "data/loader/converter.h"
+
+#include <fmt/core.h>
+
+#include <filesystem>
+#include <optional>
+
+#include "base/input_file.h"
+#include "base/output_file.h"
+#include "data/dataset/class_file.h"
+#include "data/records/kvfile.h"
+#include "data/records/output_path.h"
+#include "proto/common.pb.h"
+
+namespace singa {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The cause and the remedy, or "".
+std::string WhyNot(const std::string& path, int64_t most_entries,
+                   const std::vector<std::string>& inputs) {
+  if (std::string why = WhyUnwritable(path); !why.empty()) return why;
+  const fs::path suffix = fs::path(path).extension();
+  if (suffix == ".csv" || suffix == ".npy" || suffix == ".gz")
+    return "the file will be a plain kvfile; end its name with .bin";
+  for (const std::string& input : inputs) {
+    if (SameFile(KvfilePath(input), path) || SameFile(ClassFileOf(path), input))
+      return "that would overwrite the input; name another file";
+  }
+  if (!fs::exists(path)) return "";
+  const InputFile file(path);
+  const KvExtent whole = WholeKvEntries(file);
+  if (whole.bytes == file.size() && whole.entries <= most_entries) return "";
+  return "a file of another kind is there; remove it, or name another file";
+}
+
+RecordProto EmptyRecord(const Shape& shape) {
+  RecordProto record;
+  for (const int64_t size : shape) record.add_shape(static_cast<int32_t>(size));
+  return record;
+}
+
+std::span<float> DataOf(RecordProto& record, int64_t values) {
+  record.mutable_data()->Resize(static_cast<int>(values), 0);
+  return {record.mutable_data()->mutable_data(), static_cast<size_t>(values)};
+}
+
+void WriteRecords(const DataSet& data, OutputFile& file,
+                  const std::function<bool()>& stopped) {
+  constexpr size_t kBlockBytes = size_t{1} << 20;
+  const DataSummary& summary = data.summary();
+  const int64_t values = CountValues(summary.shape);
+  RecordProto record = EmptyRecord(summary.shape);
+  std::vector<std::byte> scratch;
+  std::string block;
+  for (int64_t i = 0; i < summary.samples && !stopped(); ++i) {
+    const Sample sample = data.Get(i, scratch);
+    if (summary.labels) record.set_label(sample.label);
+    if (sample.type == Element::kUint8) {
+      record.clear_data();
+      record.set_pixel(sample.values, values);
+    } else {
+      record.clear_pixel();
+      DecodeValues(sample.type, sample.values, DataOf(record, values));
+    }
+    AppendKvEntry(std::to_string(i), record.SerializeAsString(), block);
+    if (block.size() < kBlockBytes) continue;
+    file.Append(block);
+    block.clear();
+  }
+  file.Append(block);
+}
+
+void WriteMean(const DataSet& data, const Share& share, OutputFile& file,
+               const std::function<bool()>& stopped) {
+  const Shape& shape = data.summary().shape;
+  RecordProto record = EmptyRecord(shape);
+  const std::span<float> values = DataOf(record, CountValues(shape));
+  std::vector<double> sums(values.size());
+  std::vector<std::byte> scratch;
+  for (int64_t i = 0; i < share.size() && !stopped(); ++i) {
+    const Sample sample = data.Get(share.RecordAt(i), scratch);
+    DecodeValues(sample.type, sample.values, values);
+    for (size_t j = 0; j < values.size(); ++j) sums[j] += values[j];
+  }
+  for (size_t j = 0; j < values.size(); ++j)
+    values[j] = static_cast<float>(sums[j] / static_cast<double>(share.size()));
+  std::string entry;
+  AppendKvEntry("mean", record.SerializeAsString(), entry);
+  file.Append(entry);
+}
+
+void CheckFitsKvfile(const DataSummary& summary, bool with_labels) {
+  // A protobuf message has less than 2 GiB.
+  constexpr int64_t kMostValues = 500'000'000;
+  if (CountValues(summary.shape) > kMostValues) {
+    throw InputError(fmt::format(
+        "a sample of shape {} has more than the {} values that a kvfile's "
+        "record holds; let the job read the data where it is",
+        ShapeText(summary.shape), kMostValues));
+  }
+  if (with_labels && summary.targets > 0) {
+    throw InputError(
+        "the data has real-valued targets, but a kvfile's labels are classes; "
+        "let the job read the data where it is");
+  }
+}
+
+}  // namespace
+
+void CheckConvertedPaths(const ConvertedPaths& paths,
+                         const std::vector<std::string>& inputs) {
+  const auto check = [&](std::string_view flag, const std::string& path,
+                         int64_t most_entries) {
+    const std::string why =
+        path.empty() ? "" : WhyNot(path, most_entries, inputs);
+    if (why.empty()) return;
+    throw InputError(fmt::format("{} cannot be \"{}\": {}", flag, path, why));
+  };
+  check("-output", paths.records, INT64_MAX);
+  check("-mean", paths.mean, 1);
+  if (!paths.records.empty() && !paths.mean.empty() &&
+      (SameFile(paths.mean, paths.records) ||
+       SameFile(paths.mean, ClassFileOf(paths.records)))) {
+    throw InputError(fmt::format(
+        "-mean cannot be \"{}\", which -output writes; name another file",
+        paths.mean));
+  }
+}
+
+bool WriteConverted(const SettledData& set, const ConvertedPaths& paths,
+                    const std::function<bool()>& stopped) {
+  CheckFitsKvfile(set.data->summary(), !paths.records.empty());
+  std::optional<AtomicFile> classes;
+  std::optional<AtomicFile> records;
+  std::optional<AtomicFile> mean;
+  if (!paths.records.empty()) {
+    if (set.facts.label_kind == LabelKind::kClassName) {
+      classes.emplace(ClassFileOf(paths.records))
+          .draft()
+          .Append(ClassFileText(set.facts.class_names));
+    }
+    OutputFile& draft = records.emplace(paths.records).draft();
+    WriteRecords(*set.data, draft, stopped);
+    draft.Sync();  // So that the list and the records change in one moment.
+  }
+  if (!paths.mean.empty())
+    WriteMean(*set.data, set.kept, mean.emplace(paths.mean).draft(), stopped);
+  if (stopped()) return false;
+
+  if (mean) mean->Commit();
+  if (classes) classes->Commit();
+  // An earlier set's names would be taken for this one's.
+  if (records && !classes) fs::remove(ClassFileOf(paths.records));
+  if (records) records->Commit();
+  return true;
+}
+
+}  // namespace singa

@@ -1,0 +1,62 @@
+#include "data/loader/sample_source.h"
+
+#include <utility>
+
+#include "data/loader/settled_data.h"
+#include "data/loader/store.h"
+
+namespace singa {
+namespace {
+
+constexpr std::string_view kSetLabels = "set `label` in each record";
+constexpr std::string_view kAddOutputs = ", or give the net more outputs";
+
+std::string_view HowToAddLabels(const Job& job, const LayerProto& layer) {
+  if (layer.type() == kCSVInput)
+    return "start each line with one and remove has_label: false";
+  const std::string_view backend = BackendOf(job, layer).name;
+  if (backend == "images")
+    return "put each class in a subfolder, or list each image with its label";
+  return backend == "idx" || backend == "npy" || backend == "ark"
+             ? "name their file in `label_path`"
+             : kSetLabels;
+}
+
+std::string_view HowToFitLabels(const LayerProto& layer) {
+  if (layer.type() == kCSVInput) {
+    return ", or give the net more outputs, or write label_type: kClassName to "
+           "take the numbers as names";
+  }
+  if (layer.store_conf().backend() != "ark") return kAddOutputs;
+  return ", or give the net more outputs. Kaldi's ali.*.gz hold transition "
+         "ids, which ali-to-pdf turns into senone ids";
+}
+
+}  // namespace
+
+SampleSource SampleSource::Open(const Job& job, const LayerProto& layer,
+                                const FeedRequest& request) {
+  const StoreProto& conf = layer.store_conf();
+  const Store store(job, layer);
+  SettledData settled = SettledData::Open(job, layer, store, request);
+  Scaling scaling =
+      store.ScalingWith(&settled.facts, settled.data->summary().shape);
+  const bool own = request.path.empty();
+  return {.data = std::move(settled.data),
+          .facts = std::move(settled.facts),
+          .kept = settled.kept,
+          .scaling = std::move(scaling),
+          .gives_labels = own || request.reads_labels,
+          .shuffle = store.shuffles(),
+          .random_skip = store.random_skip(),
+          .batch_size = store.batch_size(),
+          .prefetching = conf.has_prefetching()
+                             ? std::optional(conf.prefetching())
+                             : std::nullopt,
+          .conf = &store.options(),
+          .paths = own ? store.paths() : std::vector{request.path},
+          .how_to_add_labels = HowToAddLabels(job, layer),
+          .how_to_fit_labels = HowToFitLabels(layer)};
+}
+
+}  // namespace singa

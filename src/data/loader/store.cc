@@ -1,0 +1,337 @@
+#include "data/loader/store.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "base/resources.h"
+#include "data/arrays/array_readers.h"
+#include "data/dataset/cell.h"
+#include "data/image/image_reader.h"
+#include "data/io/example_data.h"
+#include "data/kaldi/ark_reader.h"
+#include "data/records/record_reader.h"
+
+namespace singa {
+namespace {
+
+const DataProto* RawConfOf(const LayerProto& layer) {
+  if (layer.type() == kShardData) return &layer.sharddata_conf();
+  return layer.type() == kLMDBData ? &layer.lmdbdata_conf() : nullptr;
+}
+
+TableOptions TableOptionsOf(const StoreProto& conf) {
+  TableOptions table;
+  table.label_columns.assign(conf.label_column().begin(),
+                             conf.label_column().end());
+  table.ignored_columns.assign(conf.ignore_column().begin(),
+                               conf.ignore_column().end());
+  if (conf.has_has_header()) table.has_header = conf.has_header();
+  if (conf.has_decimal_mark()) table.decimal_mark = conf.decimal_mark()[0];
+  if (conf.has_missing_value()) table.missing_value = conf.missing_value();
+  return table;
+}
+
+// Numbers may be names, or targets. Anything else a reader can tell by itself.
+std::optional<LabelKind> KindToExpect(LabelKind kind) {
+  if (kind == LabelKind::kClassName || kind == LabelKind::kRealValue)
+    return kind;
+  return std::nullopt;
+}
+
+}  // namespace
+
+Store::Store(const Job& job, const LayerProto& layer)
+    : job_(job),
+      layer_(layer),
+      conf_(RawConfOf(layer) != nullptr ? StoreProto::default_instance()
+                                        : layer.store_conf()),
+      raw_conf_(RawConfOf(layer)),
+      backend_(BackendOf(job, layer)),
+      shape_(conf_.shape().begin(), conf_.shape().end()),
+      batch_size_(raw_conf_ != nullptr
+                      ? raw_conf_->batchsize()
+                      : std::accumulate(conf_.batchsize().begin(),
+                                        conf_.batchsize().end(), int64_t{0})) {
+  if (raw_conf_ != nullptr) return;
+  CheckPaths();
+  CheckContext();
+  if (batch_size_ < 1) {
+    throw job.Error(conf_, "batchsize",
+                    fmt::format("layer \"{}\" needs a `batchsize` of at least "
+                                "1 in its store_conf",
+                                layer.name()));
+  }
+  CheckBatchValues(shape_);
+}
+
+const google::protobuf::Message& Store::options() const {
+  if (raw_conf_ != nullptr) return *raw_conf_;
+  return conf_;
+}
+
+std::vector<std::string> Store::paths() const {
+  if (raw_conf_ != nullptr) return {raw_conf_->path()};
+  return {conf_.path().begin(), conf_.path().end()};
+}
+
+int64_t Store::random_skip() const {
+  return raw_conf_ != nullptr ? raw_conf_->random_skip() : conf_.random_skip();
+}
+
+std::optional<LabelKind> Store::label_kind() const {
+  if (conf_.label_type() == kRealValue || conf_.label_column_size() > 1)
+    return LabelKind::kRealValue;
+  if (!conf_.has_label_type()) return std::nullopt;
+  return conf_.label_type() == kClassName ? LabelKind::kClassName
+                                          : LabelKind::kClassNumber;
+}
+
+std::vector<std::unique_ptr<DataSet>> Store::OpenFiles(
+    const FeedRequest& request) const {
+  std::vector<std::unique_ptr<DataSet>> parts;
+  if (!request.path.empty() || backend_.read == nullptr) {
+    parts.push_back(request.path.empty() ? OpenArk(request)
+                                         : OpenOtherFile(request));
+    CheckBatchValues(parts.front()->summary().shape);
+    return parts;
+  }
+  const std::vector<std::string> files = paths();
+  ReadOptions read = OptionsFor(request);
+  read.memory_limit /= std::ssize(files);
+  InputFacts first;
+  for (int i = 0; i < std::ssize(files); ++i) {
+    read.path = files[i];
+    if (!conf_.label_path().empty()) read.label_path = conf_.label_path(i);
+    try {
+      parts.push_back(backend_.read(read));
+    } catch (const InputError& error) {
+      throw job_.Error(options(), "path",
+                       fmt::format("{}{}", error.what(), WhereToGet(files[i])),
+                       i);
+    }
+    const DataSummary& summary = parts.back()->summary();
+    CheckBatchValues(summary.shape);
+    if (i == 0) {
+      first.shape = summary.shape;
+      first.columns = summary.columns;
+      if (read.known == nullptr) read.known = &first;
+      if (!read.label_kind)
+        read.label_kind = KindToExpect(summary.label_kind());
+    } else if (summary.shape != first.shape) {
+      throw job_.Error(
+          conf_, "path",
+          fmt::format("{} has records of shape {}, but {} has {}; the files of "
+                      "one layer need one shape",
+                      files[i], ShapeText(summary.shape), files[0],
+                      ShapeText(first.shape)),
+          i);
+    }
+  }
+  return parts;
+}
+
+ReadOptions Store::OptionsFor(const FeedRequest& request) const {
+  ReadOptions read;
+  read.shape = shape_;
+  if (conf_.has_separator()) read.separators = conf_.separator();
+  read.has_label = conf_.has_label();
+  read.memory_limit = request.memory_limit;
+  read.table = TableOptionsOf(conf_);
+  read.known = request.facts;
+  read.threads =
+      job_.proto().has_threads() ? job_.proto().threads() : GrantedCpus();
+
+  read.label_kind = label_kind();
+  if (!read.label_kind && request.facts != nullptr)
+    read.label_kind = KindToExpect(request.facts->label_kind);
+  // Such a list as "1", "2", "3" names labels, and does not number them from 0.
+  const auto is_number = [](const std::string& name) {
+    return ParseCsvLabel(name).has_value();
+  };
+  if (!read.label_kind &&
+      (backend_.layer_type == kCSVInput || backend_.read == ReadImages ||
+       backend_.read == ReadNpy) &&
+      std::any_of(conf_.class_name().begin(), conf_.class_name().end(),
+                  is_number)) {
+    read.label_kind = LabelKind::kClassName;
+  }
+  return read;
+}
+
+std::unique_ptr<DataSet> Store::OpenOtherFile(
+    const FeedRequest& request) const {
+  const Backend& backend = TellBackend(request.path, backend_);
+  ReadOptions read = OptionsFor(request);
+  read.path = request.path;
+  read.label_path = request.label_path;
+  read.skips_labels = !request.reads_labels;
+  read.names_samples = true;
+  if (read.shape.empty() && request.facts != nullptr)
+    read.shape = request.facts->shape;
+  std::unique_ptr<DataSet> data;
+  if (backend.read != nullptr) {
+    data = backend.read(read);
+  } else {
+    ArkReader reader({.left_context = conf_.left_context(),
+                      .right_context = conf_.right_context(),
+                      .shape = read.shape,
+                      .memory_limit = request.memory_limit});
+    reader.AddFeatures(request.path);
+    data = std::move(reader).Finish();
+  }
+  const Shape& shape = data->summary().shape;
+  if (read.shape.empty() || CountValues(shape) == CountValues(read.shape))
+    return data;
+  throw InputError(fmt::format(
+      "{} has samples of shape {}, but the model takes {}; give it data like "
+      "its training data",
+      request.path, ShapeText(shape), ShapeText(read.shape)));
+}
+
+Scaling Store::ScalingWith(const InputFacts* facts, const Shape& shape) const {
+  Scaling written = WrittenScaling(shape);
+  if (facts == nullptr || facts->scaling.empty()) return written;
+  if (written.empty()) return facts->scaling;
+  throw job_.Error(conf_, "",
+                   "this layer has a mean or std of its own, but the model "
+                   "takes them from its training data (`standardize`); remove "
+                   "them here");
+}
+
+Scaling Store::WrittenScaling(const Shape& shape) const {
+  std::vector<float> mean{conf_.mean_value()};
+  std::vector<float> deviation{conf_.has_std_value() ? conf_.std_value() : 1};
+  if (conf_.has_mean_file())
+    mean = ReadStatistic("mean_file", conf_.mean_file(), shape);
+  if (conf_.has_std_file())
+    deviation = ReadStatistic("std_file", conf_.std_file(), shape);
+
+  // The kernels take a subnormal number for zero.
+  const auto zero = std::find_if(deviation.begin(), deviation.end(),
+                                 [](float x) { return !std::isnormal(x); });
+  if (zero != deviation.end()) {
+    const bool file = conf_.has_std_file();
+    throw job_.Error(
+        conf_, file ? "std_file" : "std_value",
+        fmt::format(
+            "{} is {}, and samples cannot be divided by that; write 1 "
+            "to leave them unscaled",
+            file ? fmt::format("value {} of the std_file {}",
+                               zero - deviation.begin() + 1, conf_.std_file())
+                 : "std_value",
+            *zero));
+  }
+  const size_t size = std::max(mean.size(), deviation.size());
+  if (size == 1 && mean[0] == 0 && deviation[0] == 1) return {};
+  mean.resize(size, mean.front());
+  deviation.resize(size, deviation.front());
+  return {std::move(mean), std::move(deviation)};
+}
+
+void Store::CheckPaths() const {
+  if (conf_.path().empty()) {
+    throw job_.Error(layer_, "store_conf",
+                     fmt::format("layer \"{}\" names no data file; write "
+                                 "store_conf {{ path: \"FILE\" }}",
+                                 layer_.name()));
+  }
+  if (conf_.label_path().empty() || backend_.name == "ark") return;
+  if (backend_.read != ReadIdx && backend_.read != ReadNpy) {
+    throw job_.Error(
+        conf_, "label_path",
+        fmt::format("`label_path` is for backend \"idx\", \"npy\" or \"ark\"; "
+                    "remove it, as \"{}\" keeps labels with the samples",
+                    backend_.name));
+  }
+  if (conf_.label_path_size() != conf_.path_size()) {
+    throw job_.Error(conf_, "label_path",
+                     fmt::format("{} `label_path` for {} `path`; write one for "
+                                 "each, in the same order",
+                                 conf_.label_path_size(), conf_.path_size()));
+  }
+}
+
+void Store::CheckContext() const {
+  if (backend_.name == "ark" ||
+      !(conf_.has_left_context() || conf_.has_right_context()))
+    return;
+  const std::string_view field =
+      conf_.has_left_context() ? "left_context" : "right_context";
+  throw job_.Error(
+      conf_, field,
+      fmt::format("`{}` is for backend \"ark\", but {} is read as \"{}\", "
+                  "which has no frames; remove it, or write backend: \"ark\"",
+                  field, conf_.path(0), backend_.name));
+}
+
+void Store::CheckBatchValues(const Shape& shape) const {
+  if (CountValues({batch_size_, CountValues(shape)}) <= kMaxTensorValues)
+    return;
+  throw job_.Error(
+      options(), "batchsize",
+      fmt::format("a batch of {} samples of shape {} has more than the {} "
+                  "values that a tensor may hold; lower `batchsize` or `shape`",
+                  batch_size_, ShapeText(shape), kMaxTensorValues));
+}
+
+std::unique_ptr<DataSet> Store::OpenArk(const FeedRequest& request) const {
+  ArkReader reader({.left_context = conf_.left_context(),
+                    .right_context = conf_.right_context(),
+                    .shape = shape_,
+                    .feature_files = conf_.path_size(),
+                    .memory_limit = request.memory_limit});
+  const auto add_all = [&](std::string_view field, const auto& paths,
+                           auto add) {
+    for (int i = 0; i < paths.size(); ++i) {
+      try {
+        (reader.*add)(paths[i]);
+      } catch (const InputError& error) {
+        throw job_.Error(
+            conf_, field,
+            fmt::format("{}{}", error.what(), WhereToGet(paths[i])), i);
+      }
+    }
+  };
+  add_all("label_path", conf_.label_path(), &ArkReader::AddAlignments);
+  add_all("path", conf_.path(), &ArkReader::AddFeatures);
+  return std::move(reader).Finish();
+}
+
+std::vector<float> Store::ReadStatistic(std::string_view field,
+                                        const std::string& path,
+                                        const Shape& shape) const {
+  const bool csv = layer_.type() == kCSVInput;
+  try {
+    ReadOptions read;
+    read.path = path;
+    read.shape = shape;
+    if (conf_.has_separator()) read.separators = conf_.separator();
+    read.has_label = false;
+    // A single sample is needed in memory anyway; a kvfile may hold many.
+    read.memory_limit = (int64_t{1} << 20) + 8 * CountValues(shape);
+    read.first_only = true;
+    read.table.decimal_mark = TableOptionsOf(conf_).decimal_mark;
+    // What -mean writes serves a table too.
+    const bool as_line = csv && (backend_.name == "kvfile" ||
+                                 TellBackend(path, backend_).name != "kvfile");
+    const std::unique_ptr<DataSet> data =
+        (as_line ? backend_.read : ReadKvfileRecords)(read);
+    std::vector<std::byte> scratch;
+    const Sample sample = data->Get(0, scratch);
+    std::vector<float> values(CountValues(shape));
+    DecodeValues(sample.type, sample.values, values);
+    return values;
+  } catch (const InputError& error) {
+    throw job_.Error(
+        conf_, field,
+        fmt::format("the {} must be {}, but: {}", field,
+                    csv ? "a line with a number per feature and no label"
+                        : "a kvfile whose first record has a value per feature",
+                    error.what()));
+  }
+}
+
+}  // namespace singa

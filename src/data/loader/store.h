@@ -1,0 +1,71 @@
+// Reads the options of an input layer, and opens the files that they name.
+
+#ifndef SINGA_DATA_LOADER_STORE_H_
+#define SINGA_DATA_LOADER_STORE_H_
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/job.h"
+#include "data/dataset/data_set.h"
+#include "data/dataset/scaling.h"
+#include "data/loader/backends.h"
+#include "data/loader/feed_request.h"
+
+namespace singa {
+
+// For any input layer but kCharRNN. Every call throws InputError, with the
+// position in the job if the job is at fault.
+class Store {
+ public:
+  // Checks the fields, but opens no file.
+  Store(const Job& job, const LayerProto& layer);
+
+  // The block of options that has `path`.
+  [[nodiscard]] const google::protobuf::Message& options() const;
+  [[nodiscard]] std::vector<std::string> paths() const;
+  [[nodiscard]] int64_t batch_size() const { return batch_size_; }
+  [[nodiscard]] bool shuffles() const { return conf_.shuffle(); }
+  [[nodiscard]] int64_t random_skip() const;
+  // What the job says that the labels are, if anything.
+  [[nodiscard]] std::optional<LabelKind> label_kind() const;
+
+  // Sets of one shape, to be joined. Each has its own numbers for named
+  // classes.
+  [[nodiscard]] std::vector<std::unique_ptr<DataSet>> OpenFiles(
+      const FeedRequest& request) const;
+  // The standardisation of `facts`, which may be null, or else what mean_value,
+  // mean_file and their like say.
+  [[nodiscard]] Scaling ScalingWith(const InputFacts* facts,
+                                    const Shape& shape) const;
+
+ private:
+  [[nodiscard]] Scaling WrittenScaling(const Shape& shape) const;
+  void CheckPaths() const;
+  void CheckContext() const;
+  void CheckBatchValues(const Shape& shape) const;
+  [[nodiscard]] ReadOptions OptionsFor(const FeedRequest& request) const;
+  [[nodiscard]] std::unique_ptr<DataSet> OpenOtherFile(
+      const FeedRequest& request) const;
+  [[nodiscard]] std::unique_ptr<DataSet> OpenArk(
+      const FeedRequest& request) const;
+  [[nodiscard]] std::vector<float> ReadStatistic(std::string_view field,
+                                                 const std::string& path,
+                                                 const Shape& shape) const;
+
+  const Job& job_;
+  const LayerProto& layer_;
+  const StoreProto& conf_;
+  const DataProto* raw_conf_;  // In its place, for kShardData and kLMDBData.
+  const Backend& backend_;
+  Shape shape_;  // As written; may be empty.
+  int64_t batch_size_;
+};
+
+}  // namespace singa
+
+#endif  // SINGA_DATA_LOADER_STORE_H_

@@ -1,0 +1,45 @@
+// The file of a kCSVOutput or kRecordOutput layer.
+
+#ifndef SINGA_DATA_RECORDS_SAMPLE_WRITER_H_
+#define SINGA_DATA_RECORDS_SAMPLE_WRITER_H_
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "base/output_file.h"
+#include "config/job.h"
+
+namespace singa {
+
+// A layer needs one writer in all, whatever its phases and workers. Movable;
+// not thread-safe.
+class SampleWriter {
+ public:
+  // Checks the layer's store_conf and that its file may be written, but touches
+  // nothing. Throws InputError.
+  SampleWriter(const Job& job, const LayerProto& layer, bool resumed = false);
+
+  // Adds samples of `width` values, with a label each unless `labels` is empty.
+  // The first call empties the file, or in a resumed run keeps its whole
+  // samples. Nothing is buffered. Throws RunError, and then adds none of them.
+  void Write(std::span<const float> values, int64_t width,
+             std::span<const int32_t> labels);
+
+ private:
+  void Open();
+
+  std::string path_;
+  bool records_;  // Or else CSV lines.
+  bool kvfile_;   // Or else a text file.
+  bool resumed_;
+  std::optional<OutputFile> file_;
+  int64_t samples_ = 0;  // In a kvfile, whose keys count them.
+  std::string sample_;
+  std::string batch_;
+};
+
+}  // namespace singa
+
+#endif  // SINGA_DATA_RECORDS_SAMPLE_WRITER_H_

@@ -1,0 +1,71 @@
+#include "train/commands/solo.h"
+
+#include <atomic>
+#include <memory>
+#include <optional>
+
+#include "train/distributed/placement.h"
+#include "train/loop/worker.h"
+#include "train/plan/memory_need.h"
+#include "train/record/recorder.h"
+
+namespace singa {
+namespace {
+
+class SoloOverseer final : public Overseer {
+ public:
+  SoloOverseer(std::optional<Recorder>& recorder, const TrainingState& start,
+               const std::atomic<int64_t>& updates)
+      : recorder_(recorder), start_(start), updates_(updates) {}
+
+  void Publish(const Report& report) override {
+    recorder_.value().Publish(report);
+  }
+  void RequireAlive() override { recorder_.value().RequireSound(); }
+  bool Calls(int64_t /*step*/) override {
+    return recorder_.value().WantsPause();
+  }
+  bool Arrive(const Arrival& arrival) override {
+    return recorder_.value().Record(
+        arrival, {start_.updater, updates_, {arrival.state}, start_.facts});
+  }
+
+ private:
+  std::optional<Recorder>& recorder_;
+  const TrainingState& start_;
+  const std::atomic<int64_t>& updates_;
+};
+
+}  // namespace
+
+bool TrainAlone(const Job& job, TrainingSetup& setup, const Devices& devices,
+                const std::string& host, Log& log, StopSignal& stop,
+                const std::function<void()>& note_start) {
+  const RunPlan& plan = setup.plan();
+  const std::unique_ptr<Device> device = devices.Open(devices.GpuOf(0));
+  const int64_t spare_bytes = RequireMemory(
+      job, MeasureAlone(plan, devices.GpuOf(0), *device), &plan, devices);
+  ParamStore params(plan.params, plan.state_count, *device);
+  setup.Load(params);
+  if (setup.HasNothingToDo()) return true;
+
+  const Schedule schedule(job);
+  SoloCollective group;
+  std::atomic<int64_t> updates = setup.state().updates;
+  LocalExchange exchange(updates);
+  std::optional<Recorder> recorder;
+  SoloOverseer overseer(recorder, setup.state(), updates);
+  Worker worker(job.proto(), schedule, plan,
+                {params, *device, group, group, exchange, overseer, log, stop});
+
+  stop.StartPolling();
+  recorder.emplace(job, setup, params, log, CheckpointAids{spare_bytes});
+  note_start();
+  LogProcess(0, host + ":0", log);
+  LogWorkerStart({}, device->Name(), log);
+  const bool finished = worker.Run(setup.state().groups.front());
+  LogWorkerStop({}, log);
+  return finished;
+}
+
+}  // namespace singa

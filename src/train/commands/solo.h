@@ -1,0 +1,24 @@
+// Trains a job of one worker, in the calling thread: no server, socket or copy.
+
+#ifndef SINGA_TRAIN_COMMANDS_SOLO_H_
+#define SINGA_TRAIN_COMMANDS_SOLO_H_
+
+#include <functional>
+#include <string>
+
+#include "config/job.h"
+#include "train/restore/training_setup.h"
+#include "train/support/devices.h"
+#include "train/support/log.h"
+#include "train/support/stop_signal.h"
+
+namespace singa {
+
+// Returns false if `stop` ended the run early. `host` is for the log.
+bool TrainAlone(const Job& job, TrainingSetup& setup, const Devices& devices,
+                const std::string& host, Log& log, StopSignal& stop,
+                const std::function<void()>& note_start);
+
+}  // namespace singa
+
+#endif  // SINGA_TRAIN_COMMANDS_SOLO_H_

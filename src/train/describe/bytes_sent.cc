@@ -1,0 +1,59 @@
+#include "train/describe/bytes_sent.h"
+
+#include <map>
+#include <utility>
+
+#include "net/param_layout.h"
+#include "net/traffic.h"
+
+namespace singa {
+namespace {
+
+int64_t ValuesServed(const NodeMap& nodes, const Chunks& chunks, int group,
+                     int workers) {
+  const auto rank_of = [&](int index) {
+    return nodes.ranks()[nodes.Worker({group, index})];
+  };
+  int64_t values = 0;
+  std::map<int, int64_t> held;  // Of the shared row, by the server's rank.
+  for (int64_t chunk = 0; chunk < chunks.size(); ++chunk) {
+    const int rank = nodes.ranks()[nodes.Server(
+        {nodes.ServerGroupOf(group), chunks.ServerOf(chunk)})];
+    if (const int owner = chunks.OwnerOf(chunk); owner == kEveryWorker) {
+      held[rank] += chunks.ValuesOf(chunk).size();
+    } else if (rank_of(owner) != rank) {
+      values += 2 * chunks.ValuesOf(chunk).size();
+    }
+  }
+  int last_rank = -1;
+  for (int index = 0; index < workers; ++index) {
+    const int rank = rank_of(index);
+    // Each worker sends its gradient, and each process gets the weights once.
+    values += (chunks.ValuesOfRow(kEveryWorker) - held[rank]) *
+              (std::exchange(last_rank, rank) == rank ? 1 : 2);
+  }
+  return values;
+}
+
+}  // namespace
+
+BytesSent BytesSent::PerStep(const NodeMap& nodes, const RunPlan& whole,
+                             const Chunks& chunks) {
+  const Topology& topology = nodes.topology();
+  const PhasePlan& train = whole.train.value();
+  const int64_t each = topology.wire_bytes();
+  BytesSent sent;
+  for (int group = 0;
+       topology.server_groups > 0 && group < topology.worker_groups; ++group)
+    sent.params +=
+        each * ValuesServed(nodes, chunks, group, BusyWorkers(train.splits));
+  for (const StepMove& step : MovesOfStep(train.net.layers, train.splits)) {
+    sent.values +=
+        Traffic::Of(step.move, topology.workers_together()).between_processes *
+        (step.move.exact ? kFloatBytes : each) * (step.returns ? 2 : 1) *
+        topology.worker_groups;
+  }
+  return sent;
+}
+
+}  // namespace singa

@@ -1,0 +1,29 @@
+// What passes between the processes of a job.
+
+#ifndef SINGA_TRAIN_DESCRIBE_BYTES_SENT_H_
+#define SINGA_TRAIN_DESCRIBE_BYTES_SENT_H_
+
+#include <cstdint>
+
+#include "exchange/chunks.h"
+#include "exchange/node_map.h"
+#include "train/plan/run_plan.h"
+
+namespace singa {
+
+// When every group makes one step. Headers, and the few numbers that a group
+// adds up, are left out.
+struct BytesSent {
+  // `whole` is what PlanTraining gave.
+  static BytesSent PerStep(const NodeMap& nodes, const RunPlan& whole,
+                           const Chunks& chunks);
+
+  [[nodiscard]] int64_t total() const { return params + values; }
+
+  int64_t params = 0;  // Their gradients to the servers, and their values back.
+  int64_t values = 0;  // Those of layers, forward and backward.
+};
+
+}  // namespace singa
+
+#endif  // SINGA_TRAIN_DESCRIBE_BYTES_SENT_H_

@@ -1,0 +1,233 @@
+#include "train/distributed/coordinator.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "train/distributed/wire.h"
+
+namespace singa {
+namespace {
+
+using Reason = Arrival::Reason;
+
+std::optional<int64_t> StalenessBound(const ClusterProto& cluster) {
+  if (!cluster.has_max_staleness()) return std::nullopt;
+  return cluster.max_staleness();
+}
+
+}  // namespace
+
+Coordinator::Coordinator(const JobProto& job, Mailbox& mailbox, int workers,
+                         const TrainingState& start, Keeper& keeper,
+                         Recorder& recorder, Absences& absences)
+    : job_(job),
+      mailbox_(mailbox),
+      workers_(workers),
+      keeper_(keeper),
+      recorder_(recorder),
+      absences_(absences),
+      state_(start),
+      groups_(start.groups.size()),
+      admission_(StalenessBound(job.cluster())),
+      warming_up_(!WarmUpIsOver()) {}
+
+bool Coordinator::WarmUpIsOver() const {
+  return state_.groups[0].step >=
+         std::min(job_.warmup_steps(), job_.train_steps());
+}
+
+bool Coordinator::TrainingIsOver() const {
+  return EarlyStopping(job_).TrainingIsOver(state_);
+}
+
+int Coordinator::Run() {
+  for (int group = 0; group < std::ssize(groups_); ++group) Begin(group);
+  do {
+    OnMessage(mailbox_.Next());
+  } while (Proceed());
+
+  if (failure_) std::rethrow_exception(failure_);
+  for (int group = 0; group < std::ssize(groups_); ++group)
+    Release(group, false);
+  const int signal = AwaitWorkers();
+  return pause_.value().reason == Reason::kTested ? 0 : signal;
+}
+
+void Coordinator::OnMessage(const Message& message) {
+  if (KindOf(message) == MessageKind::kAlarm) return OnAlarm();
+  if (const auto news = absences_.OnMessage(message)) {
+    for (const int group : news->gone) Lose(group);
+    for (const int group : news->back) {
+      if (!groups_[group].finished) Begin(group);
+    }
+    return;
+  }
+  const int group = mailbox_.nodes().WorkerAt(message.header.from).group;
+  mailbox_.Require(group >= 0 && group < std::ssize(groups_), message);
+  Group& own = groups_[group];
+  if (own.lost) return;
+  switch (KindOf(message)) {
+    case MessageKind::kMark:
+      own.marked = DecodeGroupState(TextOf(message));
+      break;
+    case MessageKind::kReport:
+      OnReport(message);
+      own.reported = own.marked;
+      break;
+    case MessageKind::kStatistics:
+      own.statistics = message;
+      break;
+    default:
+      mailbox_.Require(
+          KindOf(message) == MessageKind::kArrival && own.statistics, message);
+      OnArrival(group, DecodeArrival(TextOf(message)));
+  }
+}
+
+void Coordinator::OnReport(const Message& message) {
+  if (failure_) return;
+  try {
+    recorder_.Publish(DecodeReport(TextOf(message)));
+  } catch (const RunError&) {
+    failure_ = std::current_exception();
+    Pause({Reason::kFailed, {}, ""});
+  }
+}
+
+void Coordinator::OnAlarm() {
+  recorder_.RequireSound();
+  if (recorder_.WantsPause()) Pause({});
+}
+
+void Coordinator::OnArrival(int group, const Arrival& arrival) {
+  if (arrival.reason == Reason::kDiverged)
+    throw recorder_.Diverged(group, arrival);
+  Group& own = groups_[group];
+  // Checkpoints take the running statistics of whoever trained last, which fit
+  // the weights best.
+  if (Advance(group, arrival.state)) {
+    const std::span<float> untrained = keeper_.untrained();
+    std::copy_n(mailbox_.Values<float>(own.statistics.value(), untrained.size())
+                    .begin(),
+                untrained.size(), untrained.begin());
+  }
+  own = {};
+  own.waiting = true;
+  own.finished = arrival.state.step >= job_.train_steps();
+  admission_.Leave(group);
+
+  const bool over = TrainingIsOver();
+  if (!own.finished && !over) ready_.push_back(group);
+  if (warming_up_ && WarmUpIsOver()) Pause({});
+  const bool is_routine = arrival.reason == Reason::kCalled ||
+                          (arrival.reason == Reason::kFinished && !over);
+  if (!is_routine) Pause(arrival);
+}
+
+bool Coordinator::Advance(int group, const GroupState& state) {
+  const int64_t steps = state.step - state_.groups[group].step;
+  // Checkpoints take the optimiser state of the first server group.
+  if (steps > 0 && mailbox_.nodes().ServerGroupOf(group) == 0)
+    state_.updates += steps;
+  state_.groups[group] = state;
+  return steps > 0;
+}
+
+void Coordinator::Begin(int group) {
+  groups_[group] = {};
+  const std::string state = Encode(state_.groups[group]);
+  for (int index = 0; index < workers_; ++index)
+    mailbox_.Send(mailbox_.nodes().Worker({group, index}),
+                  {MessageKind::kBegin}, BytesOf(state));
+}
+
+// It will go on after its last report, so that none is repeated or left out.
+void Coordinator::Lose(int group) {
+  Group& own = groups_[group];
+  if (own.reported) Advance(group, *own.reported);
+  own.reported.reset();
+  own.lost = own.waiting = true;
+  std::erase(ready_, group);
+  admission_.Leave(group);
+}
+
+void Coordinator::Pause(const Arrival& cause) {
+  if (!pause_ || cause.reason > pause_->reason) pause_ = cause;
+}
+
+bool Coordinator::Proceed() {
+  if (pause_) {
+    bool all_wait = true;
+    for (int group = 0; group < std::ssize(groups_); ++group) {
+      if (groups_[group].waiting) continue;
+      all_wait = false;
+      if (!std::exchange(groups_[group].called, true))
+        mailbox_.Send(mailbox_.nodes().Worker({group, 0}),
+                      {MessageKind::kCall});
+    }
+    if (!all_wait) return true;
+    if (!EndPause()) return false;
+  }
+  Admit();
+  return true;
+}
+
+bool Coordinator::EndPause() {
+  keeper_.Reconcile();
+  if (!recorder_.Record(pause_.value(), state_)) return false;
+  // Group 0 is left with the final test.
+  if (TrainingIsOver()) {
+    ready_.clear();
+    Release(0, true);
+  }
+  validating_ = pause_.value().reason == Reason::kValidating;
+  warming_up_ = !WarmUpIsOver();
+  pause_.reset();
+  return true;
+}
+
+void Coordinator::Admit() {
+  for (auto next = ready_.begin(); next != ready_.end();) {
+    if ((warming_up_ || validating_) && *next != 0) {
+      ++next;
+      continue;
+    }
+    if (!admission_.TryEnter(*next)) return;
+    Release(*next, true);
+    next = ready_.erase(next);
+  }
+}
+
+void Coordinator::Release(int group, bool go_on) {
+  if (groups_[group].lost) return;
+  groups_[group].waiting = false;
+  for (int index = 0; index < workers_; ++index) {
+    const NodeId worker = mailbox_.nodes().Worker({group, index});
+    mailbox_.Send(worker, {MessageKind::kStatistics},
+                  std::as_bytes(keeper_.untrained()));
+    mailbox_.Send(worker, {MessageKind::kRelease, go_on ? 1 : 0});
+  }
+}
+
+// A worker that has failed never leaves: its error ends the job instead.
+int Coordinator::AwaitWorkers() {
+  int64_t signal = 0;
+  std::vector<int> staying;  // Workers, by group.
+  staying.reserve(groups_.size());
+  for (const Group& group : groups_)
+    staying.push_back(group.lost ? 0 : workers_);
+  while (std::ranges::max(staying) > 0) {
+    const Message message = mailbox_.Next();
+    if (const auto news = absences_.OnMessage(message)) {
+      for (const int group : news->gone) staying[group] = 0;
+    } else if (KindOf(message) == MessageKind::kLeft) {
+      const int group = mailbox_.nodes().WorkerAt(message.header.from).group;
+      mailbox_.Require(group >= 0 && group < std::ssize(staying), message);
+      --staying[group];
+      signal = std::max(signal, message.header.key);
+    }
+  }
+  return static_cast<int>(signal);
+}
+
+}  // namespace singa

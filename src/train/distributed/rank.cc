@@ -1,0 +1,254 @@
+#include "train/distributed/rank.h"
+
+#include <future>
+#include <memory>
+#include <optional>
+#include <thread>
+#include <vector>
+
+#include "exchange/keeper.h"
+#include "train/distributed/briefing.h"
+#include "train/distributed/coordinator.h"
+#include "train/distributed/crew.h"
+#include "train/distributed/launched_job.h"
+#include "train/distributed/monitor.h"
+#include "train/distributed/placement.h"
+#include "train/distributed/rank_members.h"
+#include "train/distributed/rendezvous.h"
+#include "train/mirror/copy_service.h"
+#include "train/mirror/second_copies.h"
+#include "train/restore/training_setup.h"
+
+namespace singa {
+namespace {
+
+class Rank {
+ public:
+  Rank(const Job& job, const RunOptions& options, Membership& membership,
+       Log& log, StopSignal& stop)
+      : job_(job),
+        options_(options),
+        membership_(membership),
+        rank_(membership.rank()),
+        ticket_(membership.ticket()),
+        log_(log),
+        stop_(stop),
+        nodes_(TopologyOfRanks(job, membership)),
+        peers_(MeetPeers(job, nodes_, options.host, membership)),
+        activity_(nodes_.ranks().size()),
+        network_{nodes_, *peers_.transport, activity_, peers_.routes},
+        mailbox_(network_, NodeMap::Main(rank_)),
+        monitor_(network_, membership, peers_.names,
+                 Timeout(job.proto().cluster()), stop),
+        crew_(*peers_.transport) {
+    if (rank_ != 0)
+      crew_.Start(
+          [this] { ServeCopies(job_, network_, rank_, options_.host, log_); });
+  }
+
+  // The transport is closed before any memory that was lent to it is freed.
+  int Run() {
+    constexpr std::chrono::milliseconds kPatienceInFailure(500);
+    LogProcess(rank_, peers_.address, log_);
+    const bool has_peers = nodes_.topology().processes() > 1;
+    std::optional<int> signal;
+    std::jthread watcher;
+    try {
+      if (has_peers || UsesGpus(job_.proto(), nodes_.topology().workers()))
+        watcher = std::jthread([this] { Watch(); });
+      OpenDevices();
+      signal = rank_ == 0 ? Lead() : Follow();
+    } catch (...) {
+      crew_.Fail();
+      if (members_) members_->Abandon();
+    }
+    crew_.Dismiss();
+    // Freeing a wedged GPU's memory never ends, so it too is watched.
+    if (!signal && !has_peers) members_.reset();
+    dismissed_.set_value();
+    watcher = {};
+    if (!signal) {
+      peers_.transport->Close(warned_, kPatienceInFailure);
+      // MPI may still use that memory, as it cannot take a transfer back.
+      if (peers_.mpi != nullptr) membership_.GiveUp(crew_.failure());
+      std::rethrow_exception(crew_.failure());
+    }
+    peers_.transport->Close(ended_, Timeout(job_.proto().cluster()));
+    if (members_) members_->LogStops();
+    return *signal;
+  }
+
+ private:
+  // Outlasts the crew, so that a thread that is deep in a long step, or in
+  // reading the data, cannot hold up the end of a job that has failed.
+  void Watch() {
+    constexpr std::chrono::seconds kTimeToUnwind(1);
+    try {
+      monitor_.Run();
+    } catch (...) {
+      crew_.Fail();
+    }
+    const std::exception_ptr failure = crew_.failure();
+    if (!failure) return;
+    warned_ = monitor_.Announce(failure);
+    if (dismissal_.wait_for(kTimeToUnwind) == std::future_status::timeout)
+      membership_.GiveUp(failure);
+  }
+
+  void OpenDevices() {
+    const int workers = static_cast<int>(nodes_.WorkersOf(rank_).size());
+    devices_.emplace(
+        job_, options_.load_gpus, peers_.workers_before, workers,
+        ThreadsPerWorker(job_.proto(), peers_.cpu_sharers, workers));
+  }
+
+  int Lead() {
+    const Topology& topology = nodes_.topology();
+    SecondCopies copies(job_, network_, peers_.names, options_.host, log_);
+    TrainingSetup& setup = setup_.emplace(
+        job_, topology,
+        StartRequest{.resume = options_.resume,
+                     .gather_copies =
+                         [&](Workspace& workspace) {
+                           copies.Gather(workspace, options_.resume);
+                         }},
+        log_);
+
+    const RunPlan& whole = setup.plan();
+    Briefing briefing = Briefing::Of(whole, topology);
+    briefing.updates = setup.state().updates;
+    const auto brief = [&](int rank) { briefing.SendTo(rank, mailbox_); };
+    for (int rank = 1; rank < topology.processes(); ++rank) brief(rank);
+    Prepare(briefing, &whole);
+    AwaitRanks();
+    if (setup.HasNothingToDo()) return End(0);
+
+    const std::unique_ptr<Keeper> keeper =
+        topology.server_groups == 0
+            ? Keeper::OfStores(whole.params, mailbox_,
+                               members_.value().Models())
+            : Keeper::OfServers(whole.params, mailbox_, chunks_.value(),
+                                setup.state().updates);
+    setup.Load(*keeper);
+    stop_.StartPolling();
+    const auto alarm = [this] {
+      peers_.transport->Send(
+          NodeMap::Main(0),
+          {NodeMap::Main(0), static_cast<int32_t>(MessageKind::kAlarm)}, {});
+    };
+    Recorder recorder(job_, setup, *keeper, log_,
+                      {spare_bytes_, &copies, alarm});
+    ticket_.note_start();
+    for (int rank = 1; rank < topology.processes(); ++rank)
+      mailbox_.Send(NodeMap::Main(rank), {MessageKind::kStarted});
+    Absences absences(mailbox_, ticket_.teams, brief);
+    return End(Coordinator(job_.proto(), mailbox_, briefing.workers,
+                           setup.state(), *keeper, recorder, absences)
+                   .Run());
+  }
+
+  void AwaitRanks() {
+    for (int rank = 1; rank < nodes_.topology().processes(); ++rank)
+      mailbox_.Await(MessageKind::kPrepared, NodeMap::Main(rank));
+  }
+
+  int End(int signal) {
+    for (int rank = 1; rank < nodes_.topology().processes(); ++rank) {
+      ended_.push_back(NodeMap::Main(rank));
+      mailbox_.Send(ended_.back(), {MessageKind::kEnd, signal});
+    }
+    return signal;
+  }
+
+  int Follow() {
+    const Topology& topology = nodes_.topology();
+    if (ticket_.rejoins) {
+      stop_.StartPolling();
+      mailbox_.Send(NodeMap::Main(0),
+                    {MessageKind::kRejoin, 0, ticket_.generation},
+                    BytesOf(peers_.directions));
+    }
+    if (rank_ < topology.worker_processes())
+      own_plan_ = PlanTraining(job_, topology);
+    const Briefing briefing = Briefing::Receive(mailbox_);
+    // Only rank 0 sees the facts that are stored with a model.
+    if (own_plan_ && own_plan_->facts != briefing.facts) {
+      own_plan_.reset();
+      own_plan_ = PlanTraining(job_, topology, {briefing.facts});
+    }
+    if (own_plan_)
+      briefing.RequireSameData(Briefing::Of(*own_plan_, topology),
+                               peers_.names[rank_]);
+    Prepare(briefing, own_plan_ ? &*own_plan_ : nullptr);
+    mailbox_.Send(NodeMap::Main(0),
+                  {MessageKind::kPrepared, 0, ticket_.generation});
+    // Next, rather than Await, so that a stall is not blamed on this wait.
+    Message end = mailbox_.Next();
+    if (KindOf(end) == MessageKind::kStarted) {
+      stop_.StartPolling();
+      ticket_.note_start();
+      end = mailbox_.Next();
+    }
+    mailbox_.Require(KindOf(end) == MessageKind::kEnd, end);
+    return static_cast<int>(end.header.key);
+  }
+
+  void Prepare(const Briefing& briefing, const RunPlan* whole) {
+    const Devices& devices = devices_.value();
+    ChunkTraffic traffic =
+        PlanTraffic(job_, nodes_.topology(), briefing, peers_.mpi);
+    const Chunks& chunks = chunks_.emplace(std::move(traffic.chunks));
+    plan_ = PlanRank(job_, nodes_, rank_, whole, briefing.workers, devices,
+                     traffic.collective);
+    // Elsewhere, processes on one machine may have a grant each.
+    const int sharers = membership_.one_host() && whole != nullptr
+                            ? peers_.worker_processes_here
+                            : 1;
+    spare_bytes_ = RequireMemory(
+        job_, MeasureMemory(job_, nodes_, plan_, whole, chunks, devices), whole,
+        devices, std::min(ShareOf(memory_, sharers), address_space_));
+    members_
+        .emplace(RankMembers::Needs{job_, network_, plan_, whole, chunks,
+                                    briefing.workers, devices, briefing.updates,
+                                    log_, stop_})
+        .Start(crew_);
+  }
+
+  const Job& job_;
+  const RunOptions& options_;
+  Membership& membership_;
+  int rank_;
+  Ticket ticket_;
+  Log& log_;
+  StopSignal& stop_;
+  NodeMap nodes_;
+  // Before any rank has taken its share.
+  MemoryGrant memory_ = MachineMemory();
+  MemoryGrant address_space_ = AddressSpace();
+  int64_t spare_bytes_ = 0;  // Once this one has.
+  Rendezvous peers_;
+  Activity activity_;
+  Network network_;
+  Mailbox mailbox_;
+  Monitor monitor_;
+  std::optional<Devices> devices_;
+  std::optional<TrainingSetup> setup_;  // In rank 0.
+  std::optional<RunPlan> own_plan_;     // In any other that has workers.
+  std::optional<Chunks> chunks_;
+  RankPlan plan_;
+  std::optional<RankMembers> members_;
+  // Who has yet to get this rank's last message, after a good or a bad end.
+  std::vector<NodeId> ended_, warned_;
+  std::promise<void> dismissed_;
+  std::future<void> dismissal_ = dismissed_.get_future();
+  Crew crew_;
+};
+
+}  // namespace
+
+int RunRank(const Job& job, const RunOptions& options, Membership& membership,
+            Log& log, StopSignal& stop) {
+  return Rank(job, options, membership, log, stop).Run();
+}
+
+}  // namespace singa

@@ -1,0 +1,281 @@
+#include "train/distributed/rank_members.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "exchange/all_reduce_exchange.h"
+#include "exchange/collective_exchange.h"
+#include "exchange/gpu_server_exchange.h"
+#include "exchange/server_exchange.h"
+#include "optim/updater.h"
+#include "train/distributed/placement.h"
+#include "train/distributed/worker_unit.h"
+
+namespace singa {
+namespace {
+
+TrainedRows RowsOf(const ParamStore& store, int slot) {
+  return {store.Trained(slot), store.Pieces(slot)};
+}
+
+}  // namespace
+
+RankMembers::RankMembers(const Needs& needs)
+    : needs_(needs),
+      topology_(needs.network.nodes.topology()),
+      schedule_(needs.job),
+      updates_(needs.updates),
+      host_(needs.devices.OpenHost()) {
+  for (const RankPlan::WorkerPlan& plan : needs.plan.workers) {
+    WorkerUnit& unit = *workers_.emplace_back(std::make_unique<WorkerUnit>(
+        needs.network, plan.id, needs.workers, needs.devices.Open(plan.gpu)));
+    unit.params = MakeStore(unit);
+    unit.params->AddPieces(plan.run.params, plan.id.index,
+                           plan.run.updates_pieces ? plan.run.state_count : 0);
+    if (!plan.run.updates_locally) unit.params->AddGradients();
+    if (!plan.run.updates_pieces) unit.params->AddPieceGradients();
+  }
+  if (topology_.all_reduce) JoinGpus();
+  for (const RankPlan::ServerPlan& server : needs.plan.servers)
+    AddServer(server);
+  for (size_t i = 0; i < workers_.size(); ++i) {
+    WorkerUnit& unit = *workers_[i];
+    unit.exchange = MakeExchange(unit);
+    unit.overseer = std::make_unique<RemoteOverseer>(
+        needs.job.proto(), unit.mailbox, unit.id, *unit.params);
+    unit.worker = std::make_unique<Worker>(
+        needs.job.proto(), schedule_, needs.plan.workers[i].run,
+        WorkerParts{*unit.params, *unit.device, unit.group, unit.DeviceGroup(),
+                    *unit.exchange, *unit.overseer, needs.log, needs.stop,
+                    &unit.peers});
+    // Other streams will touch its memory.
+    unit.device->Synchronize();
+  }
+}
+
+RankMembers::~RankMembers() = default;
+
+ParamStore& RankMembers::HostWeights(NodeId replica) {
+  return host_weights_.try_emplace(replica, needs_.whole->params, 0, *host_)
+      .first->second;
+}
+
+std::unique_ptr<ParamStore> RankMembers::MakeStore(const WorkerUnit& unit) {
+  Device& device = *unit.device;
+  const bool served = topology_.server_groups > 0;
+  if (served && device.is_host())
+    return std::make_unique<ParamStore>(
+        HostWeights(needs_.network.nodes.Replica(unit.id)), device);
+  if (!served && topology_.shared_weights && workers_.size() > 1)
+    return std::make_unique<ParamStore>(*workers_.front()->params, device);
+  return std::make_unique<ParamStore>(
+      needs_.whole->params, served ? 0 : needs_.whole->state_count, device);
+}
+
+void RankMembers::JoinGpus() {
+  std::vector<Gpu*> gpus;
+  gpus.reserve(workers_.size());
+  for (const auto& unit : workers_) gpus.push_back(unit->gpu());
+  auto ends = needs_.devices.platform().Join(
+      gpus, Timeout(needs_.job.proto().cluster()));
+  for (size_t i = 0; i < workers_.size(); ++i)
+    workers_[i]->gpu_group = std::move(ends.at(i));
+  needs_.log.Info(
+      fmt::format("The {} GPUs sum their gradients through NCCL", gpus.size()));
+}
+
+std::unique_ptr<Exchange> RankMembers::MakeExchange(WorkerUnit& unit) {
+  if (topology_.all_reduce) {
+    return std::make_unique<AllReduceExchange>(
+        *unit.gpu_group, needs_.chunks, *unit.params,
+        MakeUpdateRule(needs_.job), needs_.updates);
+  }
+  if (topology_.server_groups == 0)
+    return std::make_unique<LocalExchange>(updates_);
+  if (needs_.plan.collective != nullptr) return MakeCollectiveExchange(unit);
+
+  Replica& replica = JoinReplica(unit);
+  if (Gpu* gpu = unit.gpu()) {
+    if (!topology_.gpu_servers)
+      LogRoute(
+          fmt::format("GPU {} reaches the servers through pinned host memory",
+                      gpu->index()));
+    return std::make_unique<GpuServerExchange>(unit.mailbox, unit.id,
+                                               needs_.chunks, replica, *gpu,
+                                               *unit.params, needs_.updates);
+  }
+  return std::make_unique<ServerExchange>(
+      unit.mailbox, unit.id, needs_.chunks, replica,
+      RowsOf(*unit.params, ParamStore::kGradientSlot), needs_.updates);
+}
+
+std::unique_ptr<Exchange> RankMembers::MakeCollectiveExchange(
+    WorkerUnit& unit) {
+  RankCollective& ranks = *needs_.plan.collective;
+  const Dock::Berth berth{needs_.chunks, unit.id.index, needs_.workers,
+                          *unit.params, servers_.front()->shard()};
+  if (unit.id.index == 0)
+    LogRoute(fmt::format(
+        "The {} workers sum their gradients through MPI's collectives",
+        needs_.workers));
+  std::unique_ptr<Dock> dock;
+  if (Gpu* gpu = unit.gpu()) {
+    dock = Dock::OnGpu(berth, dynamic_cast<Gpu&>(*server_devices_.front()),
+                       ChooseDirectMpi(*gpu));
+    ranks.UseGpu([gpu] { gpu->Synchronize(); });
+  } else {
+    dock = Dock::OnHost(berth);
+  }
+  return std::make_unique<CollectiveExchange>(
+      unit.mailbox, ranks, std::move(dock), schedule_, needs_.updates);
+}
+
+Replica& RankMembers::JoinReplica(WorkerUnit& unit) {
+  const NodeId node = needs_.network.nodes.Replica(unit.id);
+  const std::span<float> weights =
+      topology_.gpu_servers ? std::span<float>() : HostWeights(node).Trained(0);
+  Replica& replica =
+      replicas_.try_emplace(node, needs_.network, node, needs_.chunks, weights)
+          .first->second;
+  if (!topology_.serves_pieces() || topology_.gpu_servers) return replica;
+  if (unit.gpu() != nullptr)
+    unit.host_pieces.resize(unit.params->Pieces(0).size());
+  replica.AddPieces(unit.id.index, unit.gpu() != nullptr
+                                       ? unit.host_pieces
+                                       : unit.params->Pieces(0));
+  return replica;
+}
+
+void RankMembers::AddServer(const RankPlan::ServerPlan& plan) {
+  const ServerRules rules{needs_.chunks,
+                          MakeUpdateRule(needs_.job),
+                          schedule_,
+                          needs_.workers,
+                          needs_.job.proto().cluster().sync_freq(),
+                          UserUpdate::Of(needs_.job)};
+  Device& device = *server_devices_.emplace_back(
+      plan.gpu == kCpu ? needs_.devices.OpenHost()
+                       : needs_.devices.Open(plan.gpu));
+  Shortcuts shortcuts;
+  if (needs_.plan.collective != nullptr) {
+    shortcuts.weights = workers_.front()->params->Trained(0);
+  } else if (plan.replica >= 0) {
+    shortcuts.replica = plan.replica;
+    shortcuts.weights = HostWeights(plan.replica).Trained(0);
+  }
+  if (topology_.gpu_servers) {
+    auto* gpu = dynamic_cast<Gpu*>(&device);
+    GpuCourier::Stops stops;
+    for (const auto& unit : workers_) {
+      if (needs_.network.nodes.ServerGroupOf(unit->id.group) != plan.id.group)
+        continue;
+      stops[unit->id.group].push_back(
+          {RowsOf(*unit->params, 0),
+           RowsOf(*unit->params, ParamStore::kGradientSlot),
+           ChooseDirectCopy(*gpu, unit->gpu()->index())});
+    }
+    shortcuts.courier =
+        std::make_unique<GpuCourier>(*gpu, needs_.chunks, std::move(stops));
+  }
+  servers_.push_back(std::make_unique<Server>(needs_.network, plan.id, rules,
+                                              device, std::move(shortcuts)));
+}
+
+bool RankMembers::ChooseDirectCopy(Gpu& gpu, int other) {
+  if (other == gpu.index()) return true;
+  const ClusterProto& cluster = needs_.job.proto().cluster();
+  const std::string pair =
+      fmt::format("GPUs {} and {}", std::min(other, gpu.index()),
+                  std::max(other, gpu.index()));
+  if (cluster.has_gpu_copy() && cluster.gpu_copy() == kStaged) {
+    LogRoute(pair + " copy through pinned host memory, as gpu_copy asks");
+    return false;
+  }
+  if (gpu.EnablePeer(other)) {
+    LogRoute(pair + " copy directly (GPUDirect peer access)");
+    return true;
+  }
+  if (cluster.has_gpu_copy()) {
+    throw needs_.job.Error(
+        cluster, "gpu_copy",
+        fmt::format(
+            "gpu_copy is kPeer, but {} have no peer access; remove the field, "
+            "or choose a pair that `nvidia-smi topo -p2p r` shows as OK",
+            pair));
+  }
+  LogRoute(pair +
+           " copy through pinned host memory, as they have no peer access");
+  return false;
+}
+
+bool RankMembers::ChooseDirectMpi(const Gpu& gpu) {
+  const ClusterProto& cluster = needs_.job.proto().cluster();
+  const bool staged = cluster.has_gpu_copy() && cluster.gpu_copy() == kStaged;
+  if (!staged && needs_.plan.collective->takes_gpu_memory()) {
+    LogRoute(fmt::format("GPU {} hands its memory straight to a CUDA-aware MPI",
+                         gpu.index()));
+    return true;
+  }
+  if (!staged && cluster.has_gpu_copy()) {
+    throw needs_.job.Error(cluster, "gpu_copy",
+                           "gpu_copy is kPeer, but this MPI is not CUDA-aware; "
+                           "remove the field, or build singa with one that is");
+  }
+  LogRoute(fmt::format(
+      "GPU {} reaches MPI through pinned host memory, as {}", gpu.index(),
+      staged ? "gpu_copy asks" : "this MPI is not CUDA-aware"));
+  return false;
+}
+
+void RankMembers::LogRoute(const std::string& line) {
+  if (routes_.insert(line).second) needs_.log.Info(line);
+}
+
+void RankMembers::Start(Crew& crew) {
+  Log& log = needs_.log;
+  for (size_t i = 0; i < servers_.size(); ++i) {
+    const RankPlan::ServerPlan& plan = needs_.plan.servers[i];
+    log.Progress(fmt::format(
+        "Server (group = {}, id = {}) start{}", plan.id.group, plan.id.index,
+        plan.gpu == kCpu ? "" : " on " + server_devices_[i]->Name()));
+    crew.Start([server = servers_[i].get()] { server->Run(); });
+  }
+  for (auto& entry : replicas_)
+    crew.Start([replica = &entry.second] { replica->Run(); });
+  for (const auto& each : workers_) {
+    LogWorkerStart(each->id, each->device->Name(), log);
+    crew.Start([unit = each.get(), &stop = needs_.stop] {
+      unit->worker->Run(unit->overseer->AwaitStart());
+      unit->overseer->Leave(stop.received());
+    });
+  }
+  for (const MemberId id : needs_.plan.idle_workers)
+    LogWorkerStart(id, "CPU, with no samples", log);
+}
+
+void RankMembers::Abandon() {
+  for (const auto& unit : workers_) {
+    if (unit->gpu_group) unit->gpu_group->Abandon();
+  }
+}
+
+void RankMembers::LogStops() const {
+  for (const auto& unit : workers_) LogWorkerStop(unit->id, needs_.log);
+  for (const MemberId id : needs_.plan.idle_workers)
+    LogWorkerStop(id, needs_.log);
+  for (const RankPlan::ServerPlan& server : needs_.plan.servers)
+    needs_.log.Progress(fmt::format("Server (group = {}, id = {}) stops",
+                                    server.id.group, server.id.index));
+}
+
+std::vector<ParamStore*> RankMembers::Models() const {
+  std::vector<ParamStore*> stores;
+  for (const auto& unit : workers_) {
+    if (stores.empty() || !topology_.shared_weights)
+      stores.push_back(unit->params.get());
+  }
+  return stores;
+}
+
+}  // namespace singa

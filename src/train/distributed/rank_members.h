@@ -1,0 +1,92 @@
+// The workers, servers and replicas of one process, with their memory.
+
+#ifndef SINGA_TRAIN_DISTRIBUTED_RANK_MEMBERS_H_
+#define SINGA_TRAIN_DISTRIBUTED_RANK_MEMBERS_H_
+
+#include <atomic>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "exchange/exchange.h"
+#include "exchange/replica.h"
+#include "exchange/server.h"
+#include "net/param_store.h"
+#include "train/distributed/crew.h"
+#include "train/distributed/rank_plan.h"
+#include "train/support/log.h"
+#include "train/support/stop_signal.h"
+
+namespace singa {
+
+struct WorkerUnit;
+
+class RankMembers {
+ public:
+  // All of it must outlive the members.
+  struct Needs {
+    const Job& job;
+    Network network;
+    const RankPlan& plan;
+    const RunPlan* whole;  // Null in a process without workers.
+    const Chunks& chunks;
+    int workers;  // Those of a group that have work.
+    const Devices& devices;
+    int64_t updates;  // So far.
+    Log& log;
+    const StopSignal& stop;
+  };
+
+  // Allocates everything. Throws InputError and RunError.
+  explicit RankMembers(const Needs& needs);
+  RankMembers(const RankMembers&) = delete;
+  RankMembers& operator=(const RankMembers&) = delete;
+  ~RankMembers();
+
+  // Gives each member a thread, which must end before this does. Workers begin
+  // when the coordinator tells them to.
+  void Start(Crew& crew);
+  // For a job that has ended in good order.
+  void LogStops() const;
+
+  // For a job that has failed: ends the waits that Interrupt does not reach.
+  void Abandon();
+
+  // In a job without servers, each copy of the trained arrays.
+  [[nodiscard]] std::vector<ParamStore*> Models() const;
+
+ private:
+  ParamStore& HostWeights(NodeId replica);
+  std::unique_ptr<ParamStore> MakeStore(const WorkerUnit& unit);
+  void JoinGpus();
+  std::unique_ptr<Exchange> MakeExchange(WorkerUnit& unit);
+  std::unique_ptr<Exchange> MakeCollectiveExchange(WorkerUnit& unit);
+  Replica& JoinReplica(WorkerUnit& unit);
+  void AddServer(const RankPlan::ServerPlan& plan);
+  // Whether copies between `gpu` and GPU `other` leave out the host. Throws
+  // InputError.
+  bool ChooseDirectCopy(Gpu& gpu, int other);
+  // The same for what MPI sends from `gpu`.
+  bool ChooseDirectMpi(const Gpu& gpu);
+  // Logs each line once.
+  void LogRoute(const std::string& line);
+
+  Needs needs_;
+  const Topology& topology_;
+  Schedule schedule_;
+  std::atomic<int64_t> updates_;
+  std::set<std::string> routes_;
+  std::unique_ptr<Device> host_;
+  std::map<NodeId, ParamStore> host_weights_;  // By replica.
+  std::map<NodeId, Replica> replicas_;
+  std::vector<std::unique_ptr<WorkerUnit>> workers_;
+  std::vector<std::unique_ptr<Device>> server_devices_;
+  std::vector<std::unique_ptr<Server>> servers_;
+};
+
+}  // namespace singa
+
+#endif  // SINGA_TRAIN_DISTRIBUTED_RANK_MEMBERS_H_

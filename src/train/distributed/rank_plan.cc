@@ -1,0 +1,113 @@
+#include "train/distributed/rank_plan.h"
+
+#include <map>
+#include <set>
+#include <utility>
+
+#include "net/param_store.h"
+#include "optim/updater.h"
+
+namespace singa {
+namespace {
+
+// A server may write straight into a replica if all its updates are meant for
+// it at once: with one group, and with groups that race for it anyway.
+NodeId ReplicaToShare(const NodeMap& nodes, const RankPlan& plan,
+                      MemberId server) {
+  std::vector<NodeId> users;
+  for (const RankPlan::WorkerPlan& worker : plan.workers) {
+    if (nodes.ServerGroupOf(worker.id.group) == server.group)
+      users.push_back(nodes.Replica(worker.id));
+  }
+  const Topology& topology = nodes.topology();
+  const bool shares = topology.worker_groups == 1
+                          ? !users.empty()
+                          : topology.shared_weights && users.size() > 1;
+  return shares ? users.front() : -1;
+}
+
+// The servers of a group are dealt over the GPUs of the workers that it serves.
+int GpuOfServer(const NodeMap& nodes, const RankPlan& plan, MemberId server) {
+  const size_t served = plan.workers.size() / nodes.topology().server_groups;
+  return plan.workers[server.group * served + server.index % served].gpu;
+}
+
+}  // namespace
+
+RankPlan PlanRank(const Job& job, const NodeMap& nodes, int rank,
+                  const RunPlan* whole, int workers, const Devices& devices,
+                  RankCollective* collective) {
+  const Topology& topology = nodes.topology();
+  RankPlan plan;
+  int number = 0;
+  for (const MemberId id : nodes.WorkersOf(rank)) {
+    const int gpu = devices.GpuOf(number++);
+    if (id.index < workers) {
+      plan.workers.push_back(
+          {id, gpu,
+           PlanWorker(job, *whole,
+                      {id.group, topology.worker_groups, id.index, workers})});
+    } else {
+      plan.idle_workers.push_back(id);
+    }
+  }
+  for (const MemberId id : nodes.ServersOf(rank)) {
+    plan.servers.push_back(
+        topology.gpu_servers
+            ? RankPlan::ServerPlan{id, GpuOfServer(nodes, plan, id)}
+            : RankPlan::ServerPlan{id, kCpu, ReplicaToShare(nodes, plan, id)});
+  }
+  plan.collective = collective;
+  if (collective != nullptr) plan.servers[0].gpu = plan.workers[0].gpu;
+  return plan;
+}
+
+MemoryNeeds MeasureMemory(const Job& job, const NodeMap& nodes,
+                          const RankPlan& plan, const RunPlan* whole,
+                          const Chunks& chunks, const Devices& devices) {
+  const Topology& topology = nodes.topology();
+  const int state_count = StateCount(job);
+  const bool served = topology.server_groups > 0;
+  const int64_t row = chunks.ValuesOfRow(kEveryWorker) * kFloatBytes;
+  MemoryNeeds needs;
+  std::map<int, std::unique_ptr<Device>> probes;  // By GPU.
+  std::set<NodeId> replicas;
+  for (const RankPlan::WorkerPlan& worker : plan.workers) {
+    if (!probes.contains(worker.gpu))
+      probes[worker.gpu] = devices.Open(worker.gpu);
+    AddNets(worker.run, worker.gpu, *probes[worker.gpu], needs);
+    const bool first_user = replicas.insert(nodes.Replica(worker.id)).second;
+    needs[worker.gpu].params += OwnParamBytes(worker.run);
+    if (!served) {
+      if (first_user || topology.all_reduce)
+        needs[worker.gpu].params +=
+            ParamStore::Bytes(whole->params, state_count);
+      continue;
+    }
+    // For the other workers' gradients of the own chunks.
+    if (plan.collective != nullptr) needs[worker.gpu].params += row;
+    // A GPU has weights of its own, and stages gradients for servers on the
+    // host.
+    if (worker.gpu != kCpu) needs[worker.gpu].params += row;
+    const int64_t pieces = chunks.ValuesOfRow(worker.id.index) * kFloatBytes;
+    if (!topology.gpu_servers)
+      needs[kCpu].params +=
+          (first_user ? row : 0) + (worker.gpu != kCpu ? row + 2 * pieces : 0);
+  }
+  for (const RankPlan::ServerPlan& server : plan.servers) {
+    const int64_t held =
+        chunks.HeldBy(server.id.index) * chunks.step() * kFloatBytes;
+    needs[server.gpu].params +=
+        held * (state_count + (server.replica < 0 ? 1 : 0));
+    // A chunk that follows a master has two more arrays.
+    needs[kCpu].params += 2 * (held - held / topology.server_groups);
+  }
+  if (whole == nullptr) return needs;
+  for (const PhasePlan* phase : whole->Phases()) {
+    for (const auto& feed : phase->feeds)
+      needs[kCpu].data += feed->memory_bytes();
+  }
+  return needs;
+}
+
+}  // namespace singa

@@ -1,0 +1,53 @@
+// What one process of a job holds, as plain data.
+
+#ifndef SINGA_TRAIN_DISTRIBUTED_RANK_PLAN_H_
+#define SINGA_TRAIN_DISTRIBUTED_RANK_PLAN_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "comm/rank_collective.h"
+#include "config/job.h"
+#include "exchange/chunks.h"
+#include "exchange/node_map.h"
+#include "train/plan/memory_need.h"
+#include "train/plan/run_plan.h"
+#include "train/support/devices.h"
+
+namespace singa {
+
+struct RankPlan {
+  struct WorkerPlan {
+    MemberId id;
+    int gpu = kCpu;
+    RunPlan run;
+  };
+  struct ServerPlan {
+    MemberId id;
+    int gpu = kCpu;
+    // The replica whose memory it updates in place, or -1.
+    NodeId replica = -1;
+  };
+
+  std::vector<WorkerPlan> workers;  // Those that have work.
+  std::vector<MemberId> idle_workers;
+  std::vector<ServerPlan> servers;
+  // If it joins the one worker and the one server here to the others. That
+  // server then keeps its weights in the worker's memory, on any device.
+  RankCollective* collective = nullptr;
+};
+
+// `whole` is the plan of one worker with the whole batch, or null in a process
+// without workers. The first `workers` of each group have work.
+RankPlan PlanRank(const Job& job, const NodeMap& nodes, int rank,
+                  const RunPlan* whole, int workers, const Devices& devices,
+                  RankCollective* collective = nullptr);
+
+// With the data of `whole`.
+MemoryNeeds MeasureMemory(const Job& job, const NodeMap& nodes,
+                          const RankPlan& plan, const RunPlan* whole,
+                          const Chunks& chunks, const Devices& devices);
+
+}  // namespace singa
+
+#endif  // SINGA_TRAIN_DISTRIBUTED_RANK_PLAN_H_

@@ -1,0 +1,56 @@
+// A worker of a job that has several, with the parts that are its alone.
+
+#ifndef SINGA_TRAIN_DISTRIBUTED_WORKER_UNIT_H_
+#define SINGA_TRAIN_DISTRIBUTED_WORKER_UNIT_H_
+
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "exchange/group_collective.h"
+#include "exchange/group_link.h"
+#include "exchange/staged_collective.h"
+#include "tensor/gpu.h"
+#include "train/distributed/remote_overseer.h"
+#include "train/loop/worker.h"
+
+namespace singa {
+
+// RankMembers fills it in, in this order.
+struct WorkerUnit {
+  WorkerUnit(const Network& network, MemberId self, int workers,
+             std::unique_ptr<Device> own_device)
+      : id(self),
+        device(std::move(own_device)),
+        mailbox(network, network.nodes.Worker(self)),
+        group(mailbox, self, workers),
+        staged_group(*device, group),
+        peers(mailbox, self.group, *device) {}
+
+  // Null on the CPU.
+  [[nodiscard]] Gpu* gpu() const { return dynamic_cast<Gpu*>(device.get()); }
+  // What sums over the group in the device's memory.
+  Collective& DeviceGroup() {
+    if (gpu_group) return *gpu_group;
+    if (device->is_host()) return group;
+    return staged_group;
+  }
+
+  MemberId id;
+  std::unique_ptr<Device> device;
+  Mailbox mailbox;
+  GroupCollective group;
+  StagedCollective staged_group;
+  GroupLink peers;
+  std::unique_ptr<ParamStore> params;
+  std::vector<float> host_pieces;  // Where servers put those of a GPU.
+  std::unique_ptr<Exchange> exchange;
+  std::unique_ptr<RemoteOverseer> overseer;
+  std::unique_ptr<Worker> worker;
+  // Last, so that no sum is in flight when memory is freed.
+  std::unique_ptr<GpuCollective> gpu_group;
+};
+
+}  // namespace singa
+
+#endif  // SINGA_TRAIN_DISTRIBUTED_WORKER_UNIT_H_

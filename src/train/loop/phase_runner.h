@@ -1,0 +1,91 @@
+// The net of one phase, fed from its place in the data.
+
+#ifndef SINGA_TRAIN_LOOP_PHASE_RUNNER_H_
+#define SINGA_TRAIN_LOOP_PHASE_RUNNER_H_
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "model/training_state.h"
+#include "net/net.h"
+#include "train/metrics/guess_tally.h"
+#include "train/metrics/report.h"
+#include "train/plan/run_plan.h"
+
+namespace singa {
+
+// The place moves only in Advance, so that work which is cut short leaves no
+// trace in a checkpoint.
+class PhaseRunner {
+ public:
+  // All must outlive this.
+  PhaseRunner(const PhasePlan& plan, ParamStore& params, Device& device,
+              Collective& group, ParamTraffic* traffic = nullptr,
+              PeerLink* peers = nullptr);
+
+  [[nodiscard]] const PhasePlan& plan() const { return plan_; }
+  [[nodiscard]] Net& net() { return net_; }
+
+  // In one step or one evaluation.
+  [[nodiscard]] int64_t batches() const;
+  // Gives the net the batch that is `ahead` batches past the place.
+  void LoadBatch(int64_t ahead);
+  // The time that LoadBatch has spent on the feeds so far.
+  [[nodiscard]] std::chrono::duration<double> reading() const {
+    return reading_;
+  }
+  // Resets the net's state unless that batch goes on from the last. It is not
+  // part of loading, since a pause may come between, and bring the stored state
+  // back.
+  void BeginBatch();
+  // Runs a validation or test net on that batch, once it is loaded. The job has
+  // had `earlier` evaluations of this net.
+  void EvaluateBatch(int64_t earlier, int64_t ahead);
+  // Hands what the output layers have of that batch to their sinks. Throws
+  // RunError.
+  void WriteOutputs(int64_t ahead);
+  // Moves the place past one step or one evaluation.
+  void Advance();
+
+  // Moves the sum and the count of each metric from the net to the end of
+  // `terms`, or unless `reads` adds zeros. AddTerms takes them back, summed
+  // over the group.
+  void TakeTerms(bool reads, std::vector<double>& terms);
+  void AddTerms(std::span<const double> terms);
+
+  // The means of the terms added since the last report.
+  Report TakeReport(int64_t step);
+  // That of the batches evaluated since the last call, if the plan has guesses.
+  // All workers of the group call this together.
+  std::optional<Confusion> TakeConfusion(Collective& group,
+                                         const WorkerRole& role);
+  // The name of a layer whose loss since the last report is not finite, or
+  // null.
+  [[nodiscard]] const std::string* DivergedLayer() const;
+
+  // The place and, for training, the metrics since the last report.
+  void SaveTo(GroupState& state) const;
+  void RestoreFrom(const GroupState& state);
+
+ private:
+  [[nodiscard]] int64_t RealSamples(int64_t ahead) const;
+  void CountGuesses();
+
+  const PhasePlan& plan_;
+  Net net_;
+  bool continues_ = false;
+  std::vector<int64_t> positions_;   // By PhasePlan::feeds; group 0's.
+  std::vector<MetricTotal> totals_;  // By Plan::metrics.
+  std::vector<float> targets_;       // Of a batch, by row.
+  std::chrono::duration<double> reading_{};
+  GuessTally tally_;
+  int64_t uncounted_rows_ = 0;  // Of the guesses that the net holds.
+};
+
+}  // namespace singa
+
+#endif  // SINGA_TRAIN_LOOP_PHASE_RUNNER_H_

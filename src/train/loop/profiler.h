@@ -1,0 +1,84 @@
+// Measures where the time of a job's first worker goes.
+
+#ifndef SINGA_TRAIN_LOOP_PROFILER_H_
+#define SINGA_TRAIN_LOOP_PROFILER_H_
+
+#include <chrono>
+#include <cstdint>
+#include <vector>
+
+#include "report/measurements.h"
+#include "train/loop/phase_runner.h"
+
+namespace singa {
+
+// All the time is divided among the kinds of Spent. Layers are timed only in a
+// few steps. In any other worker it does nothing.
+class Profiler {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  // All must outlive this.
+  Profiler(const RunPlan& plan, PhaseRunner& train, const Device& device);
+
+  [[nodiscard]] bool is_on() const { return is_on_; }
+  void Start() { start_ = taken_ = Clock::now(); }
+
+  // Returns what `action` does. Its time counts as `use`, unless it is part of
+  // another such action.
+  auto Count(Spent use, const auto& action) {
+    if (!is_on_ || counting_ || (use == Spent::kWaiting && is_alone_))
+      return action();
+    const Span span(*this, use);
+    return action();
+  }
+
+  // These surround the run of the training net.
+  void BeginStep();
+  void EndStep();
+
+  // Whether it is time to bring the page up to date.
+  [[nodiscard]] bool IsDue(Clock::time_point now) const {
+    return is_on_ && now - taken_ >= kRefreshPeriod;
+  }
+  TimeProfile Take(bool is_last);
+
+ private:
+  static constexpr std::chrono::seconds kRefreshPeriod{10};
+
+  class Span {
+   public:
+    Span(Profiler& profiler, Spent use) : profiler_(profiler), use_(use) {
+      profiler.counting_ = true;
+    }
+    Span(const Span&) = delete;
+    Span& operator=(const Span&) = delete;
+    ~Span() {
+      profiler_.counting_ = false;
+      profiler_.totals_.On(use_) +=
+          std::chrono::duration<double>(Clock::now() - begin_).count();
+    }
+
+   private:
+    Profiler& profiler_;
+    Spent use_;
+    Clock::time_point begin_ = Clock::now();
+  };
+
+  [[nodiscard]] bool TimesLayers() const;  // In this step.
+
+  PhaseRunner& train_;
+  const std::vector<Instruction>& instructions_;
+  bool is_on_;
+  bool is_alone_;  // Then it waits for nobody, and saves reading the clock.
+  bool counting_ = false;
+  Clock::time_point start_, taken_;
+  TimeProfile totals_;
+  // By instruction: its time in the step that is being timed, and its least
+  // time so far, which another program on the same CPU disturbs least.
+  std::vector<double> timed_, least_;
+};
+
+}  // namespace singa
+
+#endif  // SINGA_TRAIN_LOOP_PROFILER_H_

@@ -1,0 +1,55 @@
+// The metrics of one phase at one step, as they are logged and recorded.
+
+#ifndef SINGA_TRAIN_METRICS_REPORT_H_
+#define SINGA_TRAIN_METRICS_REPORT_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "optim/staleness.h"
+#include "proto/job.pb.h"
+#include "report/measurements.h"
+
+namespace singa {
+
+struct MetricValue {
+  std::string name;   // In metrics.jsonl, such as "loss".
+  std::string label;  // In the log, such as "Loss".
+  double value = 0;
+};
+
+struct LayerMetrics {
+  [[nodiscard]] std::optional<double> Find(std::string_view name) const;
+  [[nodiscard]] std::optional<double> loss() const { return Find("loss"); }
+
+  std::string layer;
+  std::vector<MetricValue> values;
+};
+
+struct Report {
+  Phase phase = kTrain;
+  int64_t step = 0;
+  std::vector<LayerMetrics> layers{};  // Those that report, in net order.
+  int group = 0;
+  // These two are for training, and the second only among several groups.
+  std::string pace{};
+  std::optional<Staleness> staleness{};
+  // For the validation or test of a classifier.
+  std::optional<Confusion> confusion{};
+  // A report that has this has no metrics, and only goes on the page.
+  std::optional<TimeProfile> profile{};
+};
+
+// Such as "Loss = 0.693147, accuracy = 0.500000".
+std::string MetricsText(const LayerMetrics& metrics);
+
+// The net as a whole. Its loss is the sum of the losses. Its accuracy is that
+// of the first kAccuracy layer, or else of the first loss that has one. Any
+// other metric is that of the first layer that has it.
+LayerMetrics Summarize(const Report& report);
+
+}  // namespace singa
+
+#endif  // SINGA_TRAIN_METRICS_REPORT_H_

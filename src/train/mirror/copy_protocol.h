@@ -1,0 +1,103 @@
+// What rank 0 asks of the other ranks' workspaces. It has one request under way
+// at a time, and no path crosses the wire.
+
+#ifndef SINGA_TRAIN_MIRROR_COPY_PROTOCOL_H_
+#define SINGA_TRAIN_MIRROR_COPY_PROTOCOL_H_
+
+#include <array>
+#include <cstdint>
+#include <cstring>
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "base/error.h"
+#include "base/input_file.h"
+#include "train/workspace/saved_files.h"
+#include "train/workspace/workspace.h"
+
+namespace singa {
+
+// A checkpoint is known by its step, and the other files by these.
+using FileId = int64_t;
+inline constexpr FileId kBestFile = -1;
+inline constexpr FileId kMetricsFile = -2;
+
+inline constexpr int64_t kCopyPieceBytes = 1 << 20;
+
+// Each takes a CopyRequest, of which it reads the members named, except for
+// kAppend.
+enum class CopyVerb : int64_t {
+  kPing,
+  kSurvey,  // token. Gives Holdings.
+  // token, run. The workspace is taken over for that run, unless it is rank 0's
+  // own. Gives Holdings.
+  kJoin,
+  kOpen,  // file. Gives its size as an int64.
+  kRead,  // offset. Gives the next piece of that file.
+  // The rest need a kJoin.
+  kCreate,    // file. Begins its draft.
+  kAppend,    // Takes a piece.
+  kCommit,    // The draft becomes the file.
+  kPrune,     // file, keep. As in PruneCheckpoints.
+  kWithdraw,  // file, a checkpoint that has diverged.
+};
+
+enum class CopyOutcome : int64_t {
+  kDone,
+  kRefused,    // With the reason.
+  kNotJoined,  // This process has taken the place of the one that was.
+};
+
+struct CopyRequest {
+  // The tag of a draft of TokenPath, which rank 0 has made. A rank that sees it
+  // shares the workspace.
+  uint64_t token = 0;
+  int64_t run = 0;
+  FileId file = 0;
+  int64_t offset = 0;
+  int64_t keep = 0;
+};
+
+// What a rank has.
+struct Holdings {
+  // `host` is the rank's -host. A workspace that cannot be read has nothing.
+  static Holdings Of(const Workspace& workspace, const std::string& host);
+
+  uint64_t host = 0;  // Equal for ranks that are lost together.
+  int64_t shared =
+      0;  // 1 if the workspace is rank 0's. The rest is then empty.
+  int64_t run = 0;
+  Progress best{};
+  std::array<Progress, 8> newest{};  // The default where there are fewer.
+};
+
+std::filesystem::path PathOf(const Workspace& workspace, FileId file);
+std::filesystem::path TokenPath(const Workspace& workspace);
+// The digest in Holdings.
+uint64_t HostDigest(const std::string& host);
+
+// Plain structs travel as they lie in memory.
+template <typename T>
+std::string Pack(const T& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof(T)};
+}
+template <typename T>
+T Unpack(std::string_view bytes) {
+  if (bytes.size() != sizeof(T)) {
+    throw RunError(
+        "a message about checkpoints cannot be read; check that every host has "
+        "the same singa");
+  }
+  T value;
+  std::memcpy(&value, bytes.data(), sizeof(T));
+  return value;
+}
+
+// The piece of `file` that begins at `offset`, which must lie in it. Throws as
+// InputFile does.
+std::string ReadPieceOf(const InputFile& file, int64_t offset);
+
+}  // namespace singa
+
+#endif  // SINGA_TRAIN_MIRROR_COPY_PROTOCOL_H_

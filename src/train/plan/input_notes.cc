@@ -1,0 +1,87 @@
+#include "train/plan/input_notes.h"
+
+#include <fmt/format.h>
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "data/dataset/cell.h"
+#include "data/dataset/class_list.h"
+
+namespace singa {
+namespace {
+
+std::string Describe(const Feed& feed, const InputFacts& facts) {
+  std::string text = fmt::format("{} samples of shape {}", feed.samples(),
+                                 ShapeText(facts.shape));
+  if (const auto held_out = feed.HeldOut())
+    text += fmt::format(", and {} held out", held_out->samples());
+  const TableColumns& columns = facts.columns;
+  if (!columns.names.empty())
+    text += "; columns " + NamesText(columns.NamesOf(columns.features));
+  if (facts.label_kind == LabelKind::kRealValue) {
+    std::vector<std::string> targets(facts.outputs);
+    for (int64_t i = 0; i < facts.outputs; ++i)
+      targets[i] = facts.TargetName(i);
+    text += "; targets " + NamesText(targets);
+    if (!facts.target_scaling.empty()) text += ", standardised";
+  } else if (facts.outputs > 0) {
+    text += fmt::format("; {} class{}", facts.outputs,
+                        facts.outputs == 1 ? "" : "es");
+    if (!facts.class_names.empty()) text += ": " + NamesText(facts.class_names);
+  }
+  return text;
+}
+
+// The first two that differ only in case, spaces and full stops, or none.
+std::vector<std::string> FindLookalikes(const std::vector<std::string>& names) {
+  std::map<std::string, std::string> by_letters;
+  for (const std::string& name : names) {
+    std::string letters = LowerCase(name);
+    std::erase_if(letters, [](char c) { return c == ' ' || c == '.'; });
+    if (IsCsvNumber(name)) continue;
+    const auto [first, is_new] = by_letters.emplace(letters, name);
+    if (!is_new) return {first->second, name};
+  }
+  return {};
+}
+
+}  // namespace
+
+void LogInputs(const Job& job, const PhasePlan& train, Log& log) {
+  for (size_t i = 0; i < train.feeds.size(); ++i) {
+    const InputFacts* facts = train.feeds[i]->facts();
+    if (facts == nullptr) continue;
+    const InputPort& port = train.net.inputs[i];
+    const StoreProto& conf = port.conf->store_conf();
+    if (!facts->class_names.empty() || train.feeds[i]->targets() > 0 ||
+        conf.validation_share() > 0 || !conf.label_column().empty() ||
+        (facts->columns.count > 0 && conf.shape().empty())) {
+      log.Info(fmt::format("Input \"{}\": {}", port.conf->name(),
+                           Describe(*train.feeds[i], *facts)));
+    }
+    const auto warn = [&](std::string_view problem) {
+      log.Warning(fmt::format("{}: layer \"{}\": {}", job.Where(*port.conf),
+                              port.conf->name(), problem));
+    };
+    if (const auto alike = FindLookalikes(facts->class_names);
+        !alike.empty() && conf.class_name().empty()) {
+      warn(fmt::format(
+          "the classes {} differ only in case, spaces or full stops. Spell "
+          "them alike if they are one, else list the classes in `class_name`.",
+          NamesText(alike)));
+    }
+    const bool names_labels =
+        !conf.label_column().empty() ||
+        (!facts->columns.names.empty() && conf.shape().empty());
+    if (names_labels && train.feeds[i]->has_labels() &&
+        port.label_uses.empty()) {
+      warn(
+          "no layer reads its labels. If they are targets for kEuclideanLoss, "
+          "write label_type: kRealValue.");
+    }
+  }
+}
+
+}  // namespace singa

@@ -1,0 +1,17 @@
+// Tells the user what was taken from the training data, and what looks wrong.
+
+#ifndef SINGA_TRAIN_PLAN_INPUT_NOTES_H_
+#define SINGA_TRAIN_PLAN_INPUT_NOTES_H_
+
+#include "config/job.h"
+#include "train/plan/run_plan.h"
+#include "train/support/log.h"
+
+namespace singa {
+
+// Says nothing of an input whose job has decided everything.
+void LogInputs(const Job& job, const PhasePlan& train, Log& log);
+
+}  // namespace singa
+
+#endif  // SINGA_TRAIN_PLAN_INPUT_NOTES_H_

@@ -1,0 +1,49 @@
+// What a process needs of the memory of its host and of each GPU.
+
+#ifndef SINGA_TRAIN_PLAN_MEMORY_NEED_H_
+#define SINGA_TRAIN_PLAN_MEMORY_NEED_H_
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "train/plan/run_plan.h"
+#include "train/support/devices.h"
+
+namespace singa {
+
+// In bytes.
+struct MemoryNeed {
+  [[nodiscard]] int64_t total() const { return params + nets + data; }
+  // Such as "3.0 MiB (1.0 MiB for parameters and optimiser state, ...)".
+  [[nodiscard]] std::string Text() const;
+  // What that has in brackets.
+  [[nodiscard]] std::string Parts() const;
+
+  int64_t params = 0;  // With the optimiser state.
+  int64_t nets = 0;
+  int64_t data = 0;
+};
+
+using MemoryNeeds = std::map<int, MemoryNeed>;  // By GPU, or kCpu.
+
+// Adds the nets of `plan`, which run on `gpu`, and their feeds.
+void AddNets(const RunPlan& plan, int gpu, Device& device, MemoryNeeds& needs);
+// The pieces and gradients of a worker, which it shares with no other.
+int64_t OwnParamBytes(const RunPlan& plan);
+
+// All that a worker needs when it is alone.
+MemoryNeeds MeasureAlone(const RunPlan& plan, int gpu, Device& device);
+
+// Throws InputError, with the figures and the largest layer of `plan`, which
+// may be null, if the host or a GPU has less. Returns what the host has left.
+int64_t RequireMemory(const Job& job, const MemoryNeeds& needs,
+                      const RunPlan* plan, const Devices& devices,
+                      const MemoryGrant& host = GrantedMemory());
+
+// What each of `processes` with workers may have of `grant`.
+MemoryGrant ShareOf(MemoryGrant grant, int processes);
+
+}  // namespace singa
+
+#endif  // SINGA_TRAIN_PLAN_MEMORY_NEED_H_

@@ -1,0 +1,275 @@
+#include "train/plan/plan_warnings.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "layers/kinds.h"
+#include "layers/setup.h"
+
+namespace singa {
+namespace {
+
+bool HasMean(const StoreProto& store) {
+  return store.has_mean_file() || store.mean_value() != 0;
+}
+
+bool HasStd(const StoreProto& store) {
+  return store.has_std_file() ||
+         (store.std_value() != 0 && store.std_value() != 1);
+}
+
+bool IsSoftmax(LayerType type) {
+  return type == kSoftmax || type == kCudnnSoftmax;
+}
+
+bool IsBatchNorm(LayerType type) {
+  return type == kBatchNorm || type == kBM || type == kCudnnBM;
+}
+
+std::string WhyIdle(const Job& job, const PhasePlan& train, int busy,
+                    int idle) {
+  const auto by_batch = [](const LayerSplit& layer) {
+    return layer.split == Split::kBatch;
+  };
+  if (job.proto().train_one_batch().has_user_alg())
+    return "a user_alg runs on a group's first worker alone; use more groups "
+           "instead";
+  if (std::all_of(train.splits.begin(), train.splits.end(), by_batch))
+    return fmt::format(
+        "a batch has only {} samples, so {} will have none; raise batchsize, "
+        "or use fewer workers",
+        busy, idle);
+  if (job.proto().neuralnet().auto_partition())
+    return fmt::format(
+        "auto_partition finds this net fastest on {} at link_gbps: {:g}; write "
+        "the link's speed if it is higher, or use fewer workers",
+        busy, job.proto().cluster().link_gbps());
+  return fmt::format(
+      "no layer is split into more than {}, so {} will be idle; use fewer "
+      "workers. -check shows each layer's split",
+      busy, idle);
+}
+
+class Inspector {
+ public:
+  Inspector(const Job& job, Log& log) : job_(job), log_(log) {
+    for (const LayerProto& layer : job.proto().neuralnet().layer()) {
+      read_.insert(layer.srclayers().begin(), layer.srclayers().end());
+      read_.insert(layer.rnn_dummy_conf().dynamic_srclayer());
+    }
+  }
+
+  void Inspect(const PhasePlan& plan) {
+    // A pass over the whole set is in file order, and has inputs of one size.
+    if (plan.batches != kWholeSet && !plan.feeds.empty()) InspectPairing(plan);
+    for (size_t i = 0; i < plan.feeds.size(); ++i) {
+      if (const DataNotes* notes = plan.feeds[i]->notes())
+        InspectData(*plan.net.inputs[i].conf, *notes, plan.phase);
+    }
+
+    if (plan.phase != kTrain) {
+      for (const InputPort& input : plan.net.inputs)
+        InspectScaling(*input.conf);
+    }
+    for (const LayerSummary& layer : plan.net.layers) {
+      InspectSteps(plan.net, layer);
+      if (!layer.purpose.empty()) continue;
+      const LayerType type = layer.conf->type();
+      if (!layer.traits.reports && !layer.traits.is_loss)
+        InspectUse(plan.net, *layer.conf);
+      if (IsSoftmaxLoss(*layer.conf)) InspectScores(plan.net, *layer.conf);
+      if (IsBatchNorm(type) && plan.phase == kTrain) InspectBatchNorm(layer);
+    }
+  }
+
+ private:
+  void Warn(const LayerProto& layer, std::string_view problem) {
+    const std::string text = fmt::format(
+        "{}: layer \"{}\": {}", job_.Where(layer), layer.name(), problem);
+    if (said_.insert(text).second) log_.Warning(text);
+  }
+
+  void InspectData(const LayerProto& input, const DataNotes& notes,
+                   Phase phase) {
+    for (const std::string& warning : notes.warnings) Warn(input, warning);
+    if (phase != kTrain || !notes.sorted_by_class ||
+        input.store_conf().has_shuffle()) {
+      return;
+    }
+    Warn(input,
+         "its images come one class after another, from which a net learns "
+         "badly. Write shuffle: true.");
+  }
+
+  void InspectPairing(const PhasePlan& plan) {
+    const LayerProto& first = *plan.net.inputs[0].conf;
+    for (size_t i = 1; i < plan.feeds.size(); ++i) {
+      const LayerProto& other = *plan.net.inputs[i].conf;
+      const auto compare = [&](std::string_view what, auto own, auto firsts) {
+        if (own == firsts) return;
+        Warn(other,
+             fmt::format("its {} is {}, but that of \"{}\" is {}, so their "
+                         "samples will not stay paired. Make them the same.",
+                         what, own, first.name(), firsts));
+      };
+      compare("number of samples", plan.feeds[i]->samples(),
+              plan.feeds[0]->samples());
+      compare("shuffle", other.store_conf().shuffle(),
+              first.store_conf().shuffle());
+      compare("random_skip", other.store_conf().random_skip(),
+              first.store_conf().random_skip());
+      compare("validation_share", other.store_conf().validation_share(),
+              first.store_conf().validation_share());
+    }
+  }
+
+  void InspectSteps(const Plan& net, const LayerSummary& layer) {
+    if (layer.sources.empty()) return;
+    const LayerSummary& source = net.layers[layer.sources[0].node];
+    const bool is_recurrent =
+        layer.purpose.empty() &&
+        (layer.conf->type() == kGRU || layer.conf->type() == kLSTM);
+    if (layer.purpose == kFirstSteps && !layer.sources[0].is_labels()) {
+      Warn(*layer.conf,
+           fmt::format(
+               "it reads only the first {0} of the {1} time steps of \"{2}\". "
+               "To read all, write unroll_len: {1} in neuralnet; to read the "
+               "last, unroll_conn_type: kUnrollFirstToLast.",
+               layer.traits.outputs[0][0] / layer.samples,
+               layer.rows_per_sample(), source.conf->name()));
+    } else if (is_recurrent && layer.rows_per_sample() > 1 &&
+               !source.purpose.empty() && source.rows_per_sample() == 1 &&
+               net.layers[source.sources[0].node].is_input) {
+      Warn(*layer.conf,
+           "it reads the same sample at every time step. To make the first "
+           "axis of `shape` the time, write its length as unroll_len in the "
+           "input layer too.");
+    }
+  }
+
+  void InspectScaling(const LayerProto& input) {
+    for (const LayerProto& trained : job_.proto().neuralnet().layer()) {
+      if (trained.name() != input.name() || !InPhase(trained, kTrain)) continue;
+      const StoreProto& own = input.store_conf();
+      if (HasMean(own) == HasMean(trained.store_conf()) &&
+          HasStd(own) == HasStd(trained.store_conf())) {
+        continue;
+      }
+      Warn(input,
+           fmt::format("only one of it and its namesake in training, at {}, "
+                       "has a mean or std, so the model is evaluated on "
+                       "another scale than it learns. Write the same in both.",
+                       job_.Where(trained)));
+    }
+  }
+
+  void InspectUse(const Plan& net, const LayerProto& layer) {
+    const auto is_own = [&](const MetricPlan& metric) {
+      return metric.layer == layer.name();
+    };
+    if (read_.contains(layer.name()) ||
+        std::any_of(net.metrics.begin(), net.metrics.end(), is_own)) {
+      return;
+    }
+    Warn(layer,
+         "no layer reads it and it reports nothing. Name it in the srclayers "
+         "of the next layer, or remove it.");
+  }
+
+  void InspectScores(const Plan& net, const LayerProto& loss) {
+    for (const LayerSummary& source : net.layers) {
+      if (source.conf->name() != loss.srclayers(0) ||
+          !IsSoftmax(source.conf->type())) {
+        continue;
+      }
+      Warn(loss,
+           fmt::format(
+               "it applies softmax itself, so after \"{}\" that is done twice, "
+               "which slows learning. Read the source of that layer instead.",
+               source.conf->name()));
+    }
+  }
+
+  void InspectBatchNorm(const LayerSummary& layer) {
+    const ImageShape images = ImageShape::Of(layer.traits.outputs[0]);
+    if (images.batch * images.pixels() > 1) return;
+    Warn(*layer.conf,
+         "batch norm over one value per channel gives the same output for "
+         "every input. Use a batchsize above 1.");
+  }
+
+  const Job& job_;
+  Log& log_;
+  std::set<std::string> read_;  // By a layer of any phase.
+  std::set<std::string> said_;
+};
+
+}  // namespace
+
+void WarnAboutPlan(const Job& job, const RunPlan& plan, Log& log) {
+  if (plan.train && job.proto().test_steps() != 0 &&
+      job.proto().test_freq() == 0) {
+    log.Warning(job.Where(job.proto(), "test_steps") +
+                ": test_steps has no effect in training while test_freq is 0, "
+                "so no test will run.");
+  }
+  Inspector inspector(job, log);
+  for (const PhasePlan* phase : plan.Phases()) inspector.Inspect(*phase);
+}
+
+void WarnAboutSplit(const Job& job, const RunPlan& plan,
+                    const Topology& topology, Log& log) {
+  if (job.proto().neuralnet().carry_state() && topology.worker_groups > 1) {
+    log.Warning(job.Where(job.proto().neuralnet(), "carry_state") +
+                ": groups take the batches in turn, so none can go on from its "
+                "last one, and carry_state counts only in tests");
+  }
+  const int workers = topology.workers_per_group;
+  if (workers == 1) return;
+  const auto warn = [&](const auto& message, std::string_view field,
+                        const std::string& text) {
+    log.Warning(job.Where(message, field) + ": " + text);
+  };
+  const PhasePlan& train = plan.train.value();
+  const NetProto& net = job.proto().neuralnet();
+  if (net.auto_partition() && net.has_partition_dim())
+    warn(net, "partition_dim",
+         "the net's partition_dim does nothing, since auto_partition chooses "
+         "for each layer that has none of its own; remove one of them");
+  if (const int busy = BusyWorkers(train.splits); busy < workers)
+    warn(job.proto().cluster(), "nworkers_per_group",
+         fmt::format("nworkers_per_group is {}, but {}", workers,
+                     WhyIdle(job, train, busy, workers - busy)));
+  for (size_t i = 0; i < train.splits.size(); ++i) {
+    const LayerProto& layer = *train.net.layers[i].conf;
+    if (train.splits[i].reason == kMixesSamples)
+      warn(layer, "",
+           fmt::format("layer \"{}\" cuts or joins along the batch, so it runs "
+                       "on the first worker of a group alone",
+                       layer.name()));
+  }
+}
+
+void WarnAboutGpus(const Job& job, const Topology& topology, Log& log) {
+  const JobProto& conf = job.proto();
+  if (conf.gpu_size() > topology.workers()) {
+    log.Warning(fmt::format(
+        "{0}: gpu names {1} devices, but each worker uses one and the job has "
+        "{2}; to use them all, write cluster {{ nworkers_per_group: {1} "
+        "nworkers_per_procs: {1} }}",
+        job.Where(conf, "gpu"), conf.gpu_size(), topology.workers()));
+  } else if (conf.gpu_size() > 1 && UsesGpus(conf, topology.workers()) &&
+             topology.workers_per_process == 1) {
+    log.Warning(
+        fmt::format("{}: each GPU has a process of its own, so all traffic "
+                    "passes through host memory; write cluster {{ "
+                    "nworkers_per_procs: {} }} to keep a host's GPUs in one",
+                    job.Where(conf, "gpu"), conf.gpu_size()));
+  }
+}
+
+}  // namespace singa

@@ -1,0 +1,299 @@
+#include "train/plan/run_plan.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <string>
+#include <utility>
+
+#include "data/records/mean_image.h"
+#include "layers/setup.h"
+#include "net/planner.h"
+#include "optim/updater.h"
+#include "train/plan/layer_facts.h"
+#include "train/plan/user_algorithm.h"
+
+namespace singa {
+namespace {
+
+// One pass has to end at the same sample in every input.
+void RequireEqualSets(const Job& job, const PhasePlan& plan) {
+  const char* const field =
+      plan.phase == kTest ? "test_steps" : "validate_steps";
+  if (plan.feeds.empty()) {
+    throw job.Error(
+        job.proto(), field,
+        fmt::format("the {} net has no built-in input layer, so its set has no "
+                    "known end; write a number of batches as {}",
+                    PhaseName(plan.phase), field));
+  }
+  for (size_t i = 1; i < plan.feeds.size(); ++i) {
+    const Feed& first = *plan.feeds[0];
+    const Feed& other = *plan.feeds[i];
+    if (other.samples() == first.samples() &&
+        other.batch_size() == first.batch_size()) {
+      continue;
+    }
+    throw job.Error(
+        job.proto(), field,
+        fmt::format("a pass over the whole {} set needs inputs of one size, "
+                    "but \"{}\" has {} samples in batches of {} and \"{}\" has "
+                    "{} in batches of {}; give a number of batches instead",
+                    PhaseName(plan.phase), plan.net.inputs[0].conf->name(),
+                    first.samples(), first.batch_size(),
+                    plan.net.inputs[i].conf->name(), other.samples(),
+                    other.batch_size()));
+  }
+}
+
+bool RunsOnTunedCpu(const JobProto& job) {
+  return job.cpu_kernels() != kReference && !UsesGpus(job, job.gpu_size());
+}
+
+PlanRequest RequestOf(const Job& job, const RunPlan& run, Phase phase,
+                      int64_t batches) {
+  PlanRequest request;
+  request.phase = phase;
+  request.short_batches = batches == kWholeSet;
+  request.keep_guesses = run.train.has_value();
+  request.chains = RunsOnTunedCpu(job.proto());
+  if (phase != kTrain) return request;
+  if (run.updates_locally) request.local_update = MakeUpdateRule(job);
+  request.keep_values = job.proto().debug();
+  return request;
+}
+
+using Feeds = std::map<std::string, std::unique_ptr<Feed>>;  // By layer.
+
+// The validation share of `layer`, if the training net of `run` has opened one.
+std::unique_ptr<Feed> HeldOutOfTraining(const RunPlan& run,
+                                        const LayerProto& layer) {
+  for (size_t i = 0; run.train && i < run.train->feeds.size(); ++i) {
+    if (run.train->net.inputs[i].conf == &layer)
+      return run.train->feeds[i]->HeldOut();
+  }
+  return nullptr;
+}
+
+// Outside training, a layer that holds samples out gives only those.
+std::unique_ptr<Feed> OpenFeed(const Job& job, Phase phase,
+                               const LayerProto& layer, const RunPlan& run,
+                               bool facts_may_change) {
+  if (auto held_out = HeldOutOfTraining(run, layer)) return held_out;
+  std::unique_ptr<Feed> feed =
+      Feed::Open(job, layer,
+                 {.facts = FindFacts(job, phase, layer, run.facts),
+                  .facts_may_change = facts_may_change});
+  std::unique_ptr<Feed> held_out = phase == kTrain ? nullptr : feed->HeldOut();
+  return held_out ? std::move(held_out) : std::move(feed);
+}
+
+// Opens the files of a net, and tells `request` what they hold.
+Feeds OpenData(const Job& job, const RunPlan& run, bool facts_may_change,
+               PlanRequest& request) {
+  Feeds feeds;
+  for (const LayerProto* layer : LayersOfPhase(job, request.phase)) {
+    if (IsFeedLayer(*layer)) {
+      const Feed& feed =
+          *(feeds[layer->name()] =
+                OpenFeed(job, request.phase, *layer, run, facts_may_change));
+      request.inputs[layer->name()] = SignatureOf(*layer, feed);
+      request.vocabulary = std::max(request.vocabulary, feed.vocabulary());
+    } else if (layer->type() == kRGBImage) {
+      request.means[layer->name()] = MeanOf(job, *layer, request);
+    }
+  }
+  return feeds;
+}
+
+// Adds to the parameters of `run`, as does the next.
+PhasePlan PlanPhase(const Job& job, Phase phase, int64_t batches, RunPlan& run,
+                    bool facts_may_change = false) {
+  PlanRequest request = RequestOf(job, run, phase, batches);
+  Feeds feeds = OpenData(job, run, facts_may_change, request);
+  PhasePlan plan{
+      phase, batches, MakePlan(job, request, run.params), {}, request};
+  for (const InputPort& input : plan.net.inputs) {
+    const Feed& feed =
+        *plan.feeds.emplace_back(std::move(feeds.at(input.conf->name())));
+    for (const ValueUse& use : input.label_uses) {
+      if (use.limit > 0 || !feed.has_labels())
+        feed.CheckLabels(use.limit, use.layer);
+    }
+    for (const ValueUse& use : input.index_uses)
+      feed.CheckIndices(use.limit, use.layer);
+  }
+  if (batches == kWholeSet) RequireEqualSets(job, plan);
+  return plan;
+}
+
+DataFacts FactsOf(const PhasePlan& plan) {
+  DataFacts facts;
+  for (size_t i = 0; i < plan.feeds.size(); ++i) {
+    if (const InputFacts* own = plan.feeds[i]->facts())
+      facts[plan.net.inputs[i].conf->name()] = *own;
+  }
+  return facts;
+}
+
+// Whether an input that training does not read has numbered its named classes
+// by itself, which goes wrong if it lacks one.
+bool NumbersItsOwnClasses(const PhasePlan& plan) {
+  for (size_t i = 0; i < plan.feeds.size(); ++i) {
+    const LayerProto& layer = *plan.net.inputs[i].conf;
+    const InputFacts* facts = plan.feeds[i]->facts();
+    if (facts != nullptr && facts->label_kind == LabelKind::kClassName &&
+        layer.store_conf().class_name().empty() && !InPhase(layer, kTrain)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+PhasePlan PlanPart(const Job& job, const PhasePlan& whole, RunPlan& run) {
+  PlanRequest request = whole.request;
+  request.worker = run.role.index;
+  request.workers = run.role.workers;
+  request.splits = whole.splits;
+  if (whole.phase == kTrain && !run.updates_locally && run.updates_pieces) {
+    request.local_update = MakeUpdateRule(job);
+    request.updates_only_pieces = true;
+  }
+  PhasePlan plan{
+      whole.phase, whole.batches, MakePlan(job, request, run.params), {}};
+  if (run.role.group == 0 && run.role.index == 0) plan.sinks = whole.sinks;
+  if (whole.phase == kTrain) {
+    plan.group = run.role.group;
+    plan.groups = run.role.groups;
+  }
+  for (size_t i = 0; i < whole.feeds.size(); ++i)
+    plan.feeds.push_back(
+        whole.feeds[i]->Part(plan.net.inputs[i].part, plan.groups));
+  return plan;
+}
+
+// Decides where the layers of each net run, and so which parameters are in
+// pieces.
+void SplitRun(const Job& job, const Topology& topology, RunPlan& run) {
+  PhasePlan& train = run.train.value();
+  train.splits =
+      PlanTrainingSplit(job.proto(), topology, train.net, run.params);
+  for (std::optional<PhasePlan>* phase : {&run.validation, &run.test}) {
+    if (*phase)
+      (*phase)->splits = PlanEvaluationSplit(job.proto(), (*phase)->net,
+                                             train.net, train.splits);
+  }
+  PieceFinder pieces(run.params);
+  for (const PhasePlan* phase : run.Phases())
+    pieces.AddNet(phase->net.layers, phase->splits);
+  for (int param = 0; param < std::ssize(run.params); ++param)
+    run.params[param].holders = pieces.HoldersOf(param);
+}
+
+}  // namespace
+
+const char* PhaseName(Phase phase) {
+  if (phase == kTrain) return "train";
+  return phase == kVal ? "validation" : "test";
+}
+
+std::vector<const PhasePlan*> RunPlan::Phases() const {
+  std::vector<const PhasePlan*> phases;
+  if (train) phases.push_back(&*train);
+  if (validation) phases.push_back(&*validation);
+  if (test) phases.push_back(&*test);
+  return phases;
+}
+
+// The first axis of a sample is time in a text, and where the layer writes its
+// length as unroll_len.
+InputSignature SignatureOf(const LayerProto& layer, Shape sample,
+                           int64_t batch_size) {
+  if (layer.type() != kCharRNN &&
+      (layer.unroll_len() == 1 || layer.unroll_len() != sample[0])) {
+    sample.insert(sample.begin(), batch_size);
+    return {sample};
+  }
+  const int64_t steps = sample[0];
+  sample[0] *= batch_size;
+  if (sample.size() == 1) sample.push_back(1);
+  return {.shape = sample, .steps = steps};
+}
+
+InputSignature SignatureOf(const LayerProto& layer, const Feed& feed) {
+  InputSignature input =
+      SignatureOf(layer, feed.sample_shape(), feed.batch_size());
+  input.has_labels = feed.has_labels();
+  input.targets = feed.targets();
+  input.outputs =
+      feed.facts() != nullptr ? feed.facts()->outputs : feed.vocabulary();
+  return input;
+}
+
+std::vector<float> MeanOf(const Job& job, const LayerProto& layer,
+                          const PlanRequest& request) {
+  if (layer.rgbimage_conf().meanfile().empty()) return {};
+  if (layer.srclayers_size() != 1 ||
+      !request.inputs.contains(layer.srclayers(0))) {
+    throw job.Error(layer, "srclayers",
+                    fmt::format("layer \"{}\": with a meanfile, its one source "
+                                "must be an input layer",
+                                layer.name()));
+  }
+  const ImageShape image =
+      ImageShape::Of(request.inputs.at(layer.srclayers(0)).shape);
+  return ReadMeanImage(job, layer, {image.channels, image.height, image.width});
+}
+
+RunPlan PlanTraining(const Job& job, const Topology& topology,
+                     const StartingFacts& start) {
+  const JobProto& conf = job.proto();
+  RunPlan plan;
+  plan.updates_locally = topology.server_groups == 0 && !topology.all_reduce;
+  plan.updates_pieces = !topology.serves_pieces();
+  plan.state_count = StateCount(job);
+  plan.algorithm = FindUserAlgorithm(job);
+  plan.facts = start.facts;
+  plan.train = PlanPhase(job, kTrain, 1, plan, start.may_change);
+  plan.facts = FactsOf(*plan.train);
+  if (conf.validate_freq() > 0 && conf.validate_steps() != 0)
+    plan.validation = PlanPhase(job, kVal, conf.validate_steps(), plan);
+  if (conf.test_freq() > 0 && conf.test_steps() != 0)
+    plan.test = PlanPhase(job, kTest, conf.test_steps(), plan);
+  SplitRun(job, topology, plan);
+  return plan;
+}
+
+RunPlan PlanTest(const Job& job, DataFacts facts) {
+  const int64_t batches = job.proto().test_steps();
+  RunPlan plan;
+  plan.facts = std::move(facts);
+  plan.test = PlanPhase(job, kTest, batches == 0 ? kWholeSet : batches, plan);
+  if (plan.facts.empty() && NumbersItsOwnClasses(*plan.test)) {
+    if (DataFacts trained = FactsOfTrainingData(job); !trained.empty())
+      return PlanTest(job, std::move(trained));
+  }
+  plan.test->splits = Unsplit(plan.test->net.layers);
+  return plan;
+}
+
+RunPlan PlanWorker(const Job& job, const RunPlan& whole,
+                   const WorkerRole& role) {
+  RunPlan plan;
+  plan.role = role;
+  plan.updates_locally = whole.updates_locally;
+  plan.params = whole.params;
+  plan.updates_pieces = whole.updates_pieces;
+  plan.state_count = whole.state_count;
+  // The others of a group have no layer to run it on.
+  if (role.index == 0) plan.algorithm = whole.algorithm;
+  plan.train = PlanPart(job, whole.train.value(), plan);
+  if (role.group != 0) return plan;
+  if (whole.validation)
+    plan.validation = PlanPart(job, *whole.validation, plan);
+  if (whole.test) plan.test = PlanPart(job, *whole.test, plan);
+  return plan;
+}
+
+}  // namespace singa

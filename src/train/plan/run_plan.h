@@ -1,0 +1,96 @@
+// The nets of one run with their data: opened and checked, but not allocated.
+
+#ifndef SINGA_TRAIN_PLAN_RUN_PLAN_H_
+#define SINGA_TRAIN_PLAN_RUN_PLAN_H_
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "config/job.h"
+#include "config/topology.h"
+#include "data/loader/feed.h"
+#include "net/plan.h"
+#include "singa/algorithm.h"
+
+namespace singa {
+
+// As test_steps or validate_steps: each sample exactly once.
+inline constexpr int64_t kWholeSet = -1;
+
+// "train", "validation" or "test".
+const char* PhaseName(Phase phase);
+
+class OutputSink;
+
+struct PhasePlan {
+  Phase phase = kTrain;
+  int64_t batches = 1;  // In one step or one evaluation, or kWholeSet.
+  Plan net;
+  std::vector<std::unique_ptr<Feed>> feeds;  // By Plan::inputs.
+  PlanRequest request{};                     // What gave `net`.
+  // By Plan::outputs, in the one worker of the job that writes them.
+  std::vector<std::shared_ptr<OutputSink>> sinks{};
+  // Of every `groups` batches in the sample order, it takes number `group`.
+  int group = 0;
+  int groups = 1;
+  NetSplit splits{};  // Among the workers of a group.
+};
+
+// A worker's place in the job.
+struct WorkerRole {
+  int group = 0;
+  int groups = 1;
+  int index = 0;
+  int workers = 1;  // Those of the group that have a part of the training net.
+};
+
+struct RunPlan {
+  // The phases that run.
+  [[nodiscard]] std::vector<const PhasePlan*> Phases() const;
+
+  WorkerRole role;
+  ParamTable params;
+  // Whether a worker updates the parameters that are not in pieces, and those
+  // that are. Otherwise it leaves their gradients for its Exchange.
+  bool updates_locally = true;
+  bool updates_pieces = true;
+
+  int state_count = 0;  // Arrays of optimiser state per trained parameter.
+  const UserAlgorithm* algorithm = nullptr;  // Unless it is built in.
+  std::optional<PhasePlan> train, validation, test;
+  // Of the training data, or as stored with the model. A worker has none.
+  DataFacts facts;
+};
+
+// The facts of the model that training starts from, if it has any.
+struct StartingFacts {
+  DataFacts facts;
+  bool may_change = false;  // As FeedRequest::facts_may_change.
+};
+
+// These plan for one worker with the whole net, and how a group would split it.
+// They read all the data that the run will use, and no other. They throw
+// InputError. The plan points into `job`.
+RunPlan PlanTraining(const Job& job, const Topology& topology,
+                     const StartingFacts& start = {});
+RunPlan PlanTest(const Job& job, DataFacts facts);
+
+// What the planner must know about `feed`, which is that of `layer`.
+InputSignature SignatureOf(const LayerProto& layer, const Feed& feed);
+// Of that, what follows from the shape of a sample.
+InputSignature SignatureOf(const LayerProto& layer, Shape sample,
+                           int64_t batch_size);
+// What a kRGBImage subtracts from an input of `request`. Throws InputError.
+std::vector<float> MeanOf(const Job& job, const LayerProto& layer,
+                          const PlanRequest& request);
+
+// One worker's part of what PlanTraining gave, whose data it shares. Only group
+// 0 validates and tests.
+RunPlan PlanWorker(const Job& job, const RunPlan& whole,
+                   const WorkerRole& role);
+
+}  // namespace singa
+
+#endif  // SINGA_TRAIN_PLAN_RUN_PLAN_H_

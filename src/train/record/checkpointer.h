@@ -1,0 +1,105 @@
+// Saves a run to its workspace, and knows what it has saved.
+
+#ifndef SINGA_TRAIN_RECORD_CHECKPOINTER_H_
+#define SINGA_TRAIN_RECORD_CHECKPOINTER_H_
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/error.h"
+#include "base/output_file.h"
+#include "model/training_state.h"
+#include "net/param_store.h"
+#include "train/metrics/metrics_file.h"
+#include "train/record/background_writer.h"
+#include "train/record/snapshot.h"
+#include "train/restore/training_setup.h"
+#include "train/support/log.h"
+#include "train/workspace/saved_files.h"
+
+namespace singa {
+
+class SecondCopies;
+
+// What the place of a run offers its checkpoints.
+struct CheckpointAids {
+  int64_t spare_bytes = 0;         // As RequireMemory gives them.
+  SecondCopies* copies = nullptr;  // Unless the job has one worker.
+  // Called on another thread when NeedsAttention has become true.
+  std::function<void()> alarm{};
+};
+
+// A checkpoint goes through these stages. Training waits only for the first, or
+// if there is no snapshot for the second.
+//   1. The model is copied to the snapshot.
+//   2. That is checked and written as a draft.
+//   3. Another host gets a copy, or shows that the job still lives.
+//   4. The draft is synced and renamed, and older checkpoints are pruned.
+// A failure leaves the older checkpoints whole. It is a RunError, which the
+// next call throws if it has happened in the background.
+class Checkpointer {
+ public:
+  // All but `aids` must outlive this.
+  Checkpointer(const Job& job, TrainingSetup& setup, const ParamArrays& store,
+               MetricsFile& metrics, const CheckpointAids& aids, Log& log);
+
+  // The model must rest during these three. Each does nothing if it has saved
+  // that state before.
+  void Save(const TrainingState& state);
+  // Returns when the file is in place.
+  void SaveLast(const TrainingState& state);
+  // For a state that early stopping has just judged. The other two include it.
+  void SaveIfBest(const TrainingState& state);
+
+  // Whether a checkpoint is due by the clock, or has failed.
+  [[nodiscard]] bool NeedsAttention() const { return writer_.due(); }
+  void RequireSound() { writer_.RequireSound(); }
+  // Sleeps until all that was saved is in place.
+  void Await() { writer_.Await(); }
+
+  // Call the next two only after Await or SaveLast.
+  // A sentence for the user of a run that failed at `step`.
+  [[nodiscard]] std::string WhatIsLeft(int64_t step) const;
+  // The same for a training loss that is not finite at `step`. A checkpoint of
+  // that very step would only repeat the failure, so it makes way for an older
+  // one if there is any. Throws RunError.
+  [[nodiscard]] std::string RetreatFrom(int64_t step);
+
+  [[nodiscard]] RunError DivergedAt(int64_t step, std::string_view problem,
+                                    std::string_view what_is_left) const;
+
+ private:
+  enum class Kind { kRoutine, kLast, kBest };
+
+  void Write(const TrainingState& state, Kind kind);
+  std::unique_ptr<AtomicFile> Draft(const ArrayReader& source,
+                                    const TrainingState& state, Kind kind);
+  void Publish(AtomicFile& draft, const TrainingState& state, Kind kind);
+  // `spares_two` is for when no step has been trained from the newest yet.
+  void Prune(bool spares_two);
+  // Adds to an error of `action` which checkpoint it costs, and what is left.
+  void Explained(int64_t step, const std::function<void()>& action) const;
+  [[nodiscard]] std::filesystem::path PathOf(int64_t step, Kind kind) const;
+
+  const JobProto& job_;
+  Workspace& workspace_;
+  MetricsFile& metrics_;
+  SecondCopies* copies_;
+  Log& log_;
+  StoreReader model_;
+  std::optional<Snapshot> snapshot_;
+  int64_t best_step_;
+  // These two are the writer's while it has a task.
+  Progress newest_progress_;  // Of the newest that is named for its step.
+  std::string newest_;        // The path that a resumed run would take, if any.
+  BackgroundWriter writer_;   // Last, since its task uses the rest.
+};
+
+}  // namespace singa
+
+#endif  // SINGA_TRAIN_RECORD_CHECKPOINTER_H_

@@ -1,0 +1,53 @@
+// Shows a run to people, in TensorBoard's event files and in report.html.
+
+#ifndef SINGA_TRAIN_RECORD_RUN_VIEWS_H_
+#define SINGA_TRAIN_RECORD_RUN_VIEWS_H_
+
+#include <exception>
+#include <optional>
+
+#include "optim/schedule.h"
+#include "report/event_files.h"
+#include "report/history.h"
+#include "report/page.h"
+#include "train/loop/overseer.h"
+#include "train/restore/training_setup.h"
+#include "train/support/log.h"
+
+namespace singa {
+
+// Nothing here throws. A failure is a warning, since the model matters more.
+class RunViews {
+ public:
+  // Make it once metrics.jsonl has only what the run goes on from. All
+  // arguments must outlive it.
+  RunViews(const Job& job, TrainingSetup& setup, Log& log);
+  RunViews(const RunViews&) = delete;
+  RunViews& operator=(const RunViews&) = delete;
+  // Writes the page, however the run has ended.
+  ~RunViews();
+
+  // Takes a report that is in metrics.jsonl, or one with a profile.
+  void Show(const Report& report);
+  // Tells it how far the run is, and whether it is ending.
+  void Note(const Arrival& arrival);
+
+ private:
+  void WriteEvent(const Report& report);
+  // Returns whether it could.
+  bool WritePage();
+  void GiveUpEvents(const std::exception& error);
+
+  const Workspace& workspace_;
+  const RunPlan& plan_;
+  Log& log_;
+  Schedule schedule_;
+  RunFacts facts_;
+  History history_;
+  std::optional<EventFiles> events_;  // Until they fail.
+  bool page_has_failed_ = false;
+};
+
+}  // namespace singa
+
+#endif  // SINGA_TRAIN_RECORD_RUN_VIEWS_H_

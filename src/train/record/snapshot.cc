@@ -1,0 +1,71 @@
+#include "train/record/snapshot.h"
+
+#include <algorithm>
+#include <new>
+
+#include "model/checkpoint.h"
+
+namespace singa {
+
+StoreReader::StoreReader(const RunPlan& plan, const ParamArrays& store)
+    : store_(store) {
+  for (int index = 0; index < std::ssize(plan.params); ++index) {
+    const StoredParam& param = plan.params[index];
+    const int slots = ParamStore::Slots(param, plan.state_count);
+    for (int slot = 0; slot < slots; ++slot) {
+      const std::string name = ArrayName(param.name, slot);
+      arrays_[name] = param.spec.shape;
+      places_[name] = {index, slot};
+    }
+  }
+}
+
+void StoreReader::Read(const std::string& name, int64_t first,
+                       std::span<float> values) const {
+  const auto [param, slot] = places_.at(name);
+  store_.Read(param, slot, first, values);
+}
+
+int64_t Snapshot::Bytes(const JobProto& job, const Topology& topology,
+                        const RunPlan& plan, int64_t spare_bytes) {
+  const bool saves_under_way = job.checkpoint_freq() > 0 ||
+                               job.checkpoint_interval_s() > 0 ||
+                               job.has_early_stopping();
+  if (!plan.train || !saves_under_way) return 0;
+  int64_t bytes = 0;
+  for (const StoredParam& param : plan.params) {
+    // A model is split over processes so that none has to hold it.
+    if (param.in_pieces() && topology.worker_processes() > 1) return 0;
+    bytes += CountValues(param.spec.shape) * kFloatBytes *
+             ParamStore::Slots(param, plan.state_count);
+  }
+  // The needs are an estimate, and speed is not worth running out of memory.
+  return bytes <= spare_bytes / 2 ? bytes : 0;
+}
+
+bool Snapshot::Take() {
+  try {
+    for (const auto& [name, shape] : arrays())
+      values_[name].resize(CountValues(shape));
+  } catch (const std::bad_alloc&) {
+    values_.clear();
+    return false;
+  }
+  // Parts of an array may have to fit a message.
+  constexpr int64_t kPartValues = 1 << 18;
+  for (auto& [name, values] : values_) {
+    const int64_t count = std::ssize(values);
+    for (int64_t first = 0; first < count; first += kPartValues)
+      source_.Read(name, first,
+                   std::span(values).subspan(
+                       first, std::min(count - first, kPartValues)));
+  }
+  return true;
+}
+
+void Snapshot::Read(const std::string& name, int64_t first,
+                    std::span<float> values) const {
+  std::copy_n(values_.at(name).begin() + first, values.size(), values.begin());
+}
+
+}  // namespace singa

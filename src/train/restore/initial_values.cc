@@ -1,0 +1,234 @@
+#include "train/restore/initial_values.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <set>
+
+#include "model/checkpoint.h"
+#include "model/torch_names.h"
+#include "net/plan.h"
+
+namespace singa {
+namespace {
+
+using Kind = StartingPoint::Kind;
+using Names = std::vector<std::string>;
+
+std::string ListText(const Names& names) {
+  constexpr size_t kShown = 8;
+  if (names.empty()) return "none";
+  const std::span shown(names.data(), std::min(names.size(), kShown));
+  std::string text = fmt::format("\"{}\"", fmt::join(shown, "\", \""));
+  if (names.size() > kShown)
+    text += fmt::format(" and {} more", names.size() - kShown);
+  return text;
+}
+
+std::string FilesText(const std::vector<ModelFile>& files) {
+  Names paths;
+  paths.reserve(files.size());
+  for (const ModelFile& file : files) paths.push_back(file.path);
+  return ListText(paths);
+}
+
+// Throws InputError for a file that has nothing for the net. 0.3 wrote empty
+// files for workers without parameters; those may accompany others.
+void ReportUnusedArrays(const ParamTable& params, const StartingPoint& start,
+                        Log& log) {
+  Names wanted;
+  std::set<std::string> known;
+  for (const StoredParam& param : params) {
+    wanted.push_back(param.name);
+    known.insert({param.name, TorchName(*param.layer, param.name)});
+  }
+  const bool all_empty = std::all_of(
+      start.files.begin(), start.files.end(),
+      [](const ModelFile& file) { return file.reader->arrays().empty(); });
+  for (const ModelFile& file : start.files) {
+    Names unused;
+    bool used = known.empty() || (file.reader->arrays().empty() && !all_empty);
+    for (const auto& [name, shape] : file.reader->arrays()) {
+      used = used || known.contains(name);
+      if (!known.contains(name) && !IsOnlyForResuming(name) &&
+          !IsTorchCounter(name))
+        unused.push_back(name);
+    }
+    if (!used) {
+      throw InputError(fmt::format(
+          "the checkpoint \"{}\" matches no parameter: it has {}, and the net "
+          "has {}; name the parameters as in the file, or use another file",
+          file.path, ListText(unused), ListText(wanted)));
+    }
+    if (!unused.empty() && start.kind != Kind::kTrained) {
+      log.Warning(fmt::format("the net has no place for {} of \"{}\"",
+                              ListText(unused), file.path));
+    }
+  }
+}
+
+// What `file` calls the array, if it has it.
+std::string NameIn(const ModelFile& file, const StoredParam& param, int slot) {
+  const std::string ours = ArrayName(param.name, slot);
+  return file.reader->arrays().contains(ours) ? ours
+                                              : TorchName(*param.layer, ours);
+}
+
+// The last file that has the array, or null. Throws InputError for a shape
+// that differs in more than dimensions of size 1.
+const ModelFile* FindArray(const Job& job, const std::vector<ModelFile>& files,
+                           const StoredParam& param, int slot) {
+  const auto file =
+      std::find_if(files.rbegin(), files.rend(), [&](const ModelFile& each) {
+        return each.reader->arrays().contains(NameIn(each, param, slot));
+      });
+  if (file == files.rend()) return nullptr;
+  const std::string name = NameIn(*file, param, slot);
+  const auto essence = [&](Shape shape) {
+    std::erase(shape, 1);
+    return param.shape_known ? shape : Shape{CountValues(shape)};
+  };
+  const Shape& found = file->reader->arrays().at(name);
+  if (essence(WithFlatFilters(*param.layer, found)) ==
+      essence(param.spec.shape))
+    return &*file;
+  throw job.Error(
+      *param.layer, "",
+      fmt::format("layer \"{}\" needs \"{}\" in the shape {}, but the "
+                  "checkpoint \"{}\" has it in the shape {}; give the layer "
+                  "its old size, or the parameter a new name to train it anew",
+                  param.layer->name(), name, ShapeText(param.spec.shape),
+                  file->path, ShapeText(found)));
+}
+
+Initializer InitializerOf(const Job& job, const StoredParam& param) {
+  const ParamSpec& spec = param.spec;
+  if (IsTrained(spec.role) && param.conf != nullptr && param.conf->has_init()) {
+    return Initializer::FromConf(job, param.conf->init(), param.name,
+                                 spec.shape, spec.fan_in);
+  }
+  if (spec.role == ParamRole::kWeight) {
+    return Initializer::DefaultWeight(job.proto().seed(), param.name,
+                                      spec.fan_in);
+  }
+  const bool one = spec.role == ParamRole::kScale ||
+                   spec.role == ParamRole::kRunningVariance;
+  return Initializer::Constant(one ? 1 : 0);
+}
+
+// A test alone has no plan of the training net, so it goes by names.
+bool TrainingHolds(const Job& job, const RunPlan& plan,
+                   const StoredParam& param) {
+  if (plan.train) return param.in_training;
+  for (const LayerProto& layer : job.proto().neuralnet().layer()) {
+    if (!InPhase(layer, kTrain)) continue;
+    if (layer.name() == param.layer->name()) return true;
+    for (const ParamProto& conf : layer.param()) {
+      if (conf.name() == param.name) return true;
+    }
+  }
+  return false;
+}
+
+void ReportAbsent(const Names& trained, const Names& untrained,
+                  const StartingPoint& start, Log& log) {
+  if (!trained.empty() && start.kind != Kind::kFresh) {
+    throw InputError(fmt::format(
+        "the checkpoint {} lacks {}; use the job that trained it, or start a "
+        "new training run from it with checkpoint_path",
+        FilesText(start.files), ListText(trained)));
+  }
+  if (!trained.empty() && !start.files.empty()) {
+    log.Warning(fmt::format("initialising {}, which {} lacks",
+                            ListText(trained), FilesText(start.files)));
+  }
+  if (!untrained.empty()) {
+    log.Warning(fmt::format(
+        "initialising {}, which the training net lacks and so never trains",
+        ListText(untrained)));
+  }
+}
+
+}  // namespace
+
+InitialValues::InitialValues(const Job& job, const RunPlan& plan,
+                             const StartingPoint& start, Log& log)
+    : params_(plan.params) {
+  ReportUnusedArrays(params_, start, log);
+  const int state_count = start.kind == Kind::kResumed ? plan.state_count : 0;
+  Names absent_trained;
+  Names absent_untrained;
+  for (int index = 0; index < std::ssize(params_); ++index) {
+    const StoredParam& param = params_[index];
+    if (param.spec.role == ParamRole::kCarriedState) {
+      // With another batch size, or from a job without it, it starts at zero.
+      const ArrayShapes* saved = start.kind == Kind::kResumed
+                                     ? &start.files.front().reader->arrays()
+                                     : nullptr;
+      if (saved != nullptr && saved->contains(param.name) &&
+          saved->at(param.name) == param.spec.shape)
+        sources_.push_back({index, 0, &start.files.front()});
+      continue;
+    }
+    for (int slot = 0; slot < ParamStore::Slots(param, state_count); ++slot) {
+      if (const ModelFile* file = FindArray(job, start.files, param, slot)) {
+        sources_.push_back({index, slot, file});
+      } else if (slot == 0) {
+        const bool trained = TrainingHolds(job, plan, param);
+        (trained ? absent_trained : absent_untrained).push_back(param.name);
+        if (!trained || start.kind == Kind::kFresh)
+          sources_.push_back({index, slot, InitializerOf(job, param)});
+      }
+    }
+  }
+  ReportAbsent(absent_trained, absent_untrained, start, log);
+}
+
+void InitialValues::Load(ParamArrays& store) const {
+  for (const Source& source : sources_) {
+    ForEachChunk(CountValues(params_[source.param].spec.shape),
+                 [&](int64_t first, std::span<float> values) {
+                   Fill(source, first, values);
+                   store.Write(source.param, source.slot, first, values);
+                 });
+  }
+}
+
+void InitialValues::Check() const {
+  for (const Source& source : sources_) {
+    if (std::holds_alternative<Initializer>(source.origin)) continue;
+    ForEachChunk(CountValues(params_[source.param].spec.shape),
+                 [&](int64_t first, std::span<float> values) {
+                   Fill(source, first, values);
+                 });
+  }
+}
+
+void InitialValues::Read(int param, int64_t first,
+                         std::span<float> values) const {
+  const auto is_earlier = [&](const Source& source) {
+    return source.param < param;
+  };
+  Fill(*std::partition_point(sources_.begin(), sources_.end(), is_earlier),
+       first, values);
+}
+
+void InitialValues::Fill(const Source& source, int64_t first,
+                         std::span<float> values) const {
+  if (const auto* initializer = std::get_if<Initializer>(&source.origin)) {
+    initializer->Fill(first, values);
+    return;
+  }
+  const ModelFile& file = *std::get<const ModelFile*>(source.origin);
+  const std::string name = NameIn(file, params_[source.param], source.slot);
+  file.reader->Read(name, first, values);
+  if (const std::optional<size_t> bad = FindNotFinite(values)) {
+    throw InputError(fmt::format(
+        "the checkpoint \"{}\" has {} as value {} of \"{}\", which is not "
+        "finite; use one from before the training diverged",
+        file.path, values[*bad], first + *bad, name));
+  }
+}
+
+}  // namespace singa

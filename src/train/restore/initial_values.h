@@ -1,0 +1,52 @@
+// Decides where each array of a run gets its first values: from a file or
+// from an initialiser.
+
+#ifndef SINGA_TRAIN_RESTORE_INITIAL_VALUES_H_
+#define SINGA_TRAIN_RESTORE_INITIAL_VALUES_H_
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "config/job.h"
+#include "net/param_store.h"
+#include "optim/initializer.h"
+#include "train/plan/run_plan.h"
+#include "train/restore/starting_point.h"
+#include "train/support/log.h"
+
+namespace singa {
+
+class InitialValues {
+ public:
+  // Matches names and shapes, and reports what is absent. Throws InputError.
+  // `plan` and `start` must outlive this.
+  InitialValues(const Job& job, const RunPlan& plan, const StartingPoint& start,
+                Log& log);
+
+  // Throws InputError for a stored value that is not finite.
+  void Load(ParamArrays& store) const;
+  // The same without a store.
+  void Check() const;
+  // The same for part of the value of one parameter, which is no carried state.
+  void Read(int param, int64_t first, std::span<float> values) const;
+
+ private:
+  // Optimiser state that has no source starts at zero.
+  struct Source {
+    int param = 0;
+    int slot = 0;
+    std::variant<const ModelFile*, Initializer> origin;
+  };
+
+  void Fill(const Source& source, int64_t first, std::span<float> values) const;
+
+  const ParamTable& params_;
+  std::vector<Source> sources_;
+};
+
+}  // namespace singa
+
+#endif  // SINGA_TRAIN_RESTORE_INITIAL_VALUES_H_

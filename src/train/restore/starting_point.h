@@ -1,0 +1,59 @@
+// Chooses and opens the files that a run starts from.
+
+#ifndef SINGA_TRAIN_RESTORE_STARTING_POINT_H_
+#define SINGA_TRAIN_RESTORE_STARTING_POINT_H_
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/job.h"
+#include "model/model_file.h"
+#include "train/support/log.h"
+#include "train/workspace/workspace.h"
+
+namespace singa {
+
+struct StartingPoint {
+  enum class Kind {
+    kFresh,    // The files may hold any part of the model.
+    kResumed,  // They hold all of it, and the optimiser state.
+    kTrained,  // They hold all of it.
+  };
+
+  Kind kind = Kind::kFresh;
+  std::vector<ModelFile> files;  // Later ones win.
+  TrainingState state;           // Empty for kTrained.
+};
+
+struct StartRequest {
+  bool resume = false;
+  bool only_check = false;
+  // Fetches a newer checkpoint from another host, if the job has several.
+  std::function<void(Workspace&)> gather_copies{};
+};
+
+// With `resume`, the workspace's newest whole checkpoint if it has any, which
+// may be the best model; else the job's checkpoint_path. An entry that a run of
+// the job has moved aside is followed by `resume`, and passed over by a check.
+// Throws InputError.
+StartingPoint FindTrainingStart(const Job& job, const Workspace& workspace,
+                                StartRequest request, Log& log);
+
+// The first there is of: `model_path`, a checkpoint_path inside the workspace,
+// with early stopping its best model, its newest whole checkpoint, any other
+// checkpoint_path. Throws InputError.
+StartingPoint FindTrainedModel(const Job& job, const Workspace& workspace,
+                               const std::string& model_path, Log& log);
+
+// Logs that the files were loaded, and closes them.
+void CloseLoadedFiles(StartingPoint& start, Log& log);
+
+// The path of the newest whole checkpoint from before `step`.
+std::optional<std::string> FindCheckpointBefore(const Workspace& workspace,
+                                                int64_t step);
+
+}  // namespace singa
+
+#endif  // SINGA_TRAIN_RESTORE_STARTING_POINT_H_

@@ -1,0 +1,116 @@
+#include "train/restore/training_setup.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "train/metrics/early_stopping.h"
+#include "train/metrics/metrics_file.h"
+#include "train/plan/input_notes.h"
+#include "train/plan/output_sink.h"
+#include "train/plan/plan_warnings.h"
+#include "train/restore/model_facts.h"
+
+namespace singa {
+namespace {
+
+// The workspace comes first, since reading the data may take long.
+StartingPoint StartIn(Workspace& workspace, const Job& job,
+                      StartRequest request, Log& log) {
+  workspace.RequireWritable();
+  if (!request.only_check) workspace.Lock();
+  if (request.gather_copies) request.gather_copies(workspace);
+  return FindTrainingStart(job, workspace, request, log);
+}
+
+RunPlan PlanFrom(const StartingPoint& start, const Job& job,
+                 const Topology& topology, Log& log) {
+  RunPlan plan = PlanTraining(
+      job, topology,
+      {StoredFacts(start), start.kind != StartingPoint::Kind::kResumed});
+  CheckEarlyStopping(job, plan);
+  LogInputs(job, plan.train.value(), log);
+  WarnAboutPlan(job, plan, log);
+  WarnAboutSplit(job, plan, topology, log);
+  WarnAboutGpus(job, topology, log);
+  for (const auto& feed : plan.train.value().feeds) {
+    if (feed->vocabulary() == 0) continue;
+    log.Progress(fmt::format("Vocab_size = {}", feed->vocabulary()));
+    log.Progress(fmt::format("Max iteration per epoch = {}",
+                             feed->samples() / feed->batch_size()));
+  }
+  return plan;
+}
+
+// With another number of groups than was saved, all go on from where group 0
+// stood.
+TrainingState WithGroups(TrainingState state, int groups, Log& log) {
+  if (std::ssize(state.groups) == groups) return state;
+  std::vector<int64_t> steps;
+  steps.reserve(state.groups.size());
+  for (const GroupState& group : state.groups) steps.push_back(group.step);
+  if (std::count(steps.begin(), steps.end(), steps[0]) < std::ssize(steps)) {
+    log.Warning(
+        fmt::format("the checkpoint's groups are at steps {}, but the job has "
+                    "{} and so goes on from step {}; nworker_groups: {} would "
+                    "continue each from its own",
+                    fmt::join(steps, ", "), groups, steps[0], steps.size()));
+  }
+  GroupState newcomer = state.groups.front();
+  newcomer.metrics.clear();
+  newcomer.validations = {};
+  state.groups.resize(1);
+  state.groups.resize(groups, newcomer);
+  return state;
+}
+
+}  // namespace
+
+TrainingSetup::TrainingSetup(const Job& job, const Topology& topology,
+                             StartRequest request, Log& log)
+    : job_(job),
+      log_(log),
+      asked_to_resume_(request.resume),
+      workspace_(job),
+      start_(StartIn(workspace_, job, request, log)),
+      plan_(PlanFrom(start_, job, topology, log)),
+      state_(WithGroups(start_.state, topology.worker_groups, log)),
+      values_(job, plan_, start_, log) {
+  state_.facts = plan_.facts;
+  OpenSinks(job, resumed(), plan_);
+}
+
+bool TrainingSetup::ResumesFromBest() const {
+  return resumed() && start_.files.front().path == workspace_.BestPath();
+}
+
+bool TrainingSetup::HasNothingToDo() const {
+  const EarlyStopping early_stopping(job_.proto());
+  if (!resumed() || !early_stopping.TrainingIsOver(state_)) return false;
+  const int64_t end = job_.proto().train_steps();
+  const GroupState& first = state_.groups.front();
+  const bool concluded =
+      !ResumesFromBest() &&
+      !early_stopping.OwesValidation(first.validations, first.step) &&
+      (!plan_.test ||
+       MetricsFile::HasTest(workspace_.MetricsPath(), first.step));
+  if (first.step <= end && !concluded) return false;
+  log_.Info(first.step < end
+                ? fmt::format(
+                      "Nothing to do: the run has stopped early at step {}; a "
+                      "higher patience would let it go on",
+                      first.step)
+                : fmt::format("Nothing to do: the checkpoint is at step {} and "
+                              "train_steps is {}",
+                              first.step, end));
+  return true;
+}
+
+void TrainingSetup::Load(ParamArrays& model) {
+  values_.Load(model);
+  CloseLoadedFiles(start_, log_);
+}
+
+}  // namespace singa

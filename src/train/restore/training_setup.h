@@ -1,0 +1,59 @@
+// What rank 0 finds out before training: the plan, and where to start from.
+
+#ifndef SINGA_TRAIN_RESTORE_TRAINING_SETUP_H_
+#define SINGA_TRAIN_RESTORE_TRAINING_SETUP_H_
+
+#include "config/job.h"
+#include "config/topology.h"
+#include "net/param_store.h"
+#include "train/plan/run_plan.h"
+#include "train/restore/initial_values.h"
+#include "train/restore/starting_point.h"
+#include "train/support/log.h"
+#include "train/workspace/workspace.h"
+
+namespace singa {
+
+// It changes no file, unless -resume has to fetch a checkpoint from another
+// rank.
+class TrainingSetup {
+ public:
+  // Locks the workspace unless it is only to check. Throws InputError. `job`
+  // and `log` must outlive this.
+  TrainingSetup(const Job& job, const Topology& topology, StartRequest request,
+                Log& log);
+
+  [[nodiscard]] Workspace& workspace() { return workspace_; }
+  // For one worker with the whole batch.
+  [[nodiscard]] const RunPlan& plan() const { return plan_; }
+  [[nodiscard]] const StartingPoint& start() const { return start_; }
+  [[nodiscard]] bool resumed() const {
+    return start_.kind == StartingPoint::Kind::kResumed;
+  }
+  // Even if there was no checkpoint to resume.
+  [[nodiscard]] bool asked_to_resume() const { return asked_to_resume_; }
+  [[nodiscard]] bool ResumesFromBest() const;
+  // The starting point's state, with as many groups as the job has.
+  [[nodiscard]] const TrainingState& state() const { return state_; }
+  [[nodiscard]] const InitialValues& values() const { return values_; }
+
+  // Whether a resumed run has neither steps nor its final evaluations left,
+  // which it then logs.
+  [[nodiscard]] bool HasNothingToDo() const;
+  // Throws InputError. Closes the files, which may be large.
+  void Load(ParamArrays& model);
+
+ private:
+  const Job& job_;
+  Log& log_;
+  bool asked_to_resume_;
+  Workspace workspace_;
+  StartingPoint start_;
+  RunPlan plan_;
+  TrainingState state_;
+  InitialValues values_;
+};
+
+}  // namespace singa
+
+#endif  // SINGA_TRAIN_RESTORE_TRAINING_SETUP_H_

@@ -1,0 +1,49 @@
+// Lines for people, on standard error and in log files, above a status line.
+
+#ifndef SINGA_TRAIN_SUPPORT_LOG_H_
+#define SINGA_TRAIN_SUPPORT_LOG_H_
+
+#include <mutex>
+#include <string>
+#include <string_view>
+
+namespace singa {
+
+// Starts and stops glog, so a process has one at a time. Nothing here fails:
+// a line that cannot be written is dropped. Thread-safe once CopyToFiles is
+// past.
+class Log {
+ public:
+  Log();
+  Log(const Log&) = delete;
+  Log& operator=(const Log&) = delete;
+  ~Log();
+
+  // From now on also writes FOLDER/NAME-{info,warn,error,fatal}-STAMP.
+  void CopyToFiles(const std::string& folder, std::string name);
+
+  void Info(std::string_view line);
+  void Warning(std::string_view line);
+  // One of 0.3's lines. They have severity ERROR, where its tools look.
+  void Progress(std::string_view line);
+  // A line without glog's prefix.
+  void Plain(std::string_view line);
+
+  // The columns of a status line; 0 unless standard error is a terminal.
+  [[nodiscard]] int StatusWidth() const;
+  // Keeps `status` below all lines until it is replaced. "" removes it.
+  void SetStatus(std::string status);
+
+ private:
+  void Write(int severity, std::string_view line);
+  void EraseStatus() const;
+  void DrawStatus() const;
+
+  bool on_terminal_;
+  std::recursive_mutex mutex_;
+  std::string status_;
+};
+
+}  // namespace singa
+
+#endif  // SINGA_TRAIN_SUPPORT_LOG_H_

@@ -1,0 +1,45 @@
+// What the checkpoints in a workspace hold, and which of them may go.
+
+#ifndef SINGA_TRAIN_WORKSPACE_SAVED_FILES_H_
+#define SINGA_TRAIN_WORKSPACE_SAVED_FILES_H_
+
+#include <compare>
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+
+#include "model/training_state.h"
+#include "train/support/log.h"
+#include "train/workspace/workspace.h"
+
+namespace singa {
+
+// Orders the states of one run. The default comes before all.
+struct Progress {
+  static Progress Of(const TrainingState& state);
+  // NOLINTNEXTLINE(modernize-use-nullptr): it misreads the generated `<=> 0`.
+  auto operator<=>(const Progress&) const = default;
+
+  int64_t step = -1;  // Group 0's, by which a checkpoint is named.
+  int64_t all_steps = 0;
+  int64_t validated_step = -1;
+};
+
+// From the header of the best model, if early stopping has kept one.
+std::optional<TrainingState> PeekBest(const Workspace& workspace);
+
+// Reads all of the file.
+bool IsWholeCheckpoint(const std::filesystem::path& path, int64_t step);
+
+// Renames a damaged file that has the name of checkpoint `step`. Throws
+// RunError.
+void MakeWayForCheckpoint(Workspace& workspace, int64_t step, Log& log);
+
+// Of the checkpoints up to step `newest`, deletes all but the last `keep`. It
+// neither counts nor deletes a file whose name and header are not as this
+// program writes them, and leaves one that it cannot delete.
+void PruneCheckpoints(const Workspace& workspace, int64_t newest, int64_t keep);
+
+}  // namespace singa
+
+#endif  // SINGA_TRAIN_WORKSPACE_SAVED_FILES_H_
