@@ -11,5 +11,5 @@ done | xargs -L 1 -P "$(nproc)" ccache aarch64-linux-gnu-g++ -std=c++20 -O2 -Wal
   -Wshadow -Werror -Wno-psabi -ffp-contract=off -Isrc -idirafter /usr/include \
   '-DHWY_DISABLED_TARGETS=(~(HWY_NEON|HWY_EMU128|HWY_SCALAR))' -c
 
-found=$(aarch64-linux-gnu-objdump --disassemble build-neon/product.cc.o | grep -c 'fmla.*\.4s')
-echo "The products have $found NEON multiply-adds"
+found=$(aarch64-linux-gnu-objdump --disassemble build-neon/matmul.cc.o | grep -c 'fmla.*\.4s')
+echo "The matmuls have $found NEON multiply-adds"

@@ -9,7 +9,7 @@ shopt -s lastpipe # For start_rank.
 
 hosts=() lifelines=() watchers=() # By rank; a rank that has ended has no watcher.
 # A pipe for lines "WATCHER RANK EVENT NUMBER". The events are `ended` with the
-# keeper's status, `up` once the keeper runs, and the notes of cluster/ticket.cc.
+# keeper's status, `up` once the keeper runs, and the notes of cluster/restart_context.cc.
 exec {events}<> <(:)
 
 # Usage: keep_rank FROZEN_S TICKET COMMAND...

@@ -24,7 +24,7 @@ failure=0 stop=0 finished=0 deadline=
 
 # Usage: start_team TEAM
 start_team() {
-  local each kept=() ticket= # What cluster/ticket.cc reads.
+  local each kept=() ticket= # What cluster/restart_context.cc reads.
   ((max_restarts == 0)) || ticket="$restarts $resumes $rejoins"
   # What is known of its former processes is void.
   for each in "${backlog[@]}"; do

@@ -55,8 +55,8 @@ target_compile_definitions(singa_device_cpu PUBLIC
   "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_SSE4|HWY_NEON|HWY_EMU128|HWY_SCALAR))")
 target_compile_options(singa_device_cpu PRIVATE -ffp-contract=off)
 # Every value of a file, a batch or a gradient passes through these loops, which -O2 leaves scalar.
-set_source_files_properties(data/csv/csv_blocks.cc data/dataset/element.cc data/dataset/scaling.cc device/cpu/chain.cc exchange/bfloat16.cc
-                            exchange/reconciler.cc exchange/shard.cc
+set_source_files_properties(data/csv/csv_blocks.cc data/dataset/element.cc data/dataset/scaling.cc device/cpu/fusion_group.cc exchange/bfloat16.cc
+                            exchange/server_group_sync.cc exchange/bucket_store.cc
                             PROPERTIES COMPILE_OPTIONS -O3)
 target_include_directories(singa_config PUBLIC "${PROJECT_SOURCE_DIR}/include")
 

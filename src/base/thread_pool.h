@@ -29,13 +29,14 @@ class ThreadPool {
   // calls find their data in the same core's cache, and then helps the others.
   template <typename Work>
   void Run(int64_t tasks, const Work& work) {
-    Dispatch(tasks, &work, [](const void* erased, int64_t task, int seat) {
-      (*static_cast<const Work*>(erased))(task, seat);
-    });
+    Dispatch(tasks, &work,
+             [](const void* erased, int64_t task, int thread_index) {
+               (*static_cast<const Work*>(erased))(task, thread_index);
+             });
   }
 
  private:
-  using Call = void (*)(const void* work, int64_t task, int seat);
+  using Call = void (*)(const void* work, int64_t task, int thread_index);
 
   // Where threads wait for a condition on atomics.
   class Waiters {

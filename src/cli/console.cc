@@ -17,8 +17,8 @@
 #include "cluster/zookeeper_runtime.h"
 #include "config/job.h"
 #include "config/proto_text.h"
+#include "config/restart_groups.h"
 #include "config/settings.h"
-#include "config/teams.h"
 #include "config/topology.h"
 #include "proto/singa.pb.h"
 
@@ -94,7 +94,7 @@ std::string GetRecovery(const Request& request) {
   const Topology topology = MakeTopology(job);
   return fmt::format("{}\n{}\n{}\n", job.proto().cluster().max_restarts(),
                      topology.worker_processes(),
-                     fmt::join(Teams(topology), " "));
+                     fmt::join(RestartGroups(topology), " "));
 }
 
 std::string GenHost(const Request& request) {

@@ -10,7 +10,7 @@
 #include "data/dataset/class_file.h"
 #include "data/loader/backends.h"
 #include "data/loader/converter.h"
-#include "data/loader/feed.h"
+#include "data/loader/data_loader.h"
 #include "data/records/output_path.h"
 #include "net/plan.h"
 
@@ -18,13 +18,13 @@ namespace singa {
 namespace {
 
 bool HasStore(const LayerProto& layer) {
-  return IsFeedLayer(layer) &&
+  return IsLoaderLayer(layer) &&
          (layer.type() == kRecordInput || layer.type() == kCSVInput);
 }
 
 const LayerProto& TrainingInput(const Job& job) {
   for (const LayerProto& layer : job.proto().neuralnet().layer()) {
-    if (IsFeedLayer(layer) && layer.type() != kCharRNN &&
+    if (IsLoaderLayer(layer) && layer.type() != kCharRNN &&
         InPhase(layer, kTrain))
       return layer;
   }
@@ -99,21 +99,21 @@ LayerProto LayerOfJob(const std::string& input, const Job& job) {
   return LayerFor(std::move(conf), BackendOf(job, layer));
 }
 
-SettledData Open(const Job& job, const LayerProto& layer,
-                 const ConvertedPaths& paths,
-                 const InputFacts* facts = nullptr) {
+InputData Open(const Job& job, const LayerProto& layer,
+               const ConvertedPaths& paths,
+               const InputMetadata* metadata = nullptr) {
   const Store store(job, layer);
   std::vector<std::string> inputs = store.paths();
   for (const std::string& path : layer.store_conf().label_path())
     inputs.push_back(path);
   CheckConvertedPaths(paths, inputs);
-  return SettledData::Open(job, layer, store, {.facts = facts});
+  return InputData::Open(job, layer, store, {.metadata = metadata});
 }
 
 // Those of the training table, if `input` is another layer's table, whose
 // columns must come out in the same order.
-std::optional<InputFacts> FactsToFollow(const std::string& input,
-                                        const Job& job) {
+std::optional<InputMetadata> MetadataToFollow(const std::string& input,
+                                              const Job& job) {
   const auto& layers = job.proto().neuralnet().layer();
   const auto is_table = [](const LayerProto& layer) {
     return layer.type() == kCSVInput;
@@ -133,14 +133,14 @@ std::optional<InputFacts> FactsToFollow(const std::string& input,
                layer.name() == reader->name();
       });
   if (training == layers.end()) return std::nullopt;
-  return SettledData::Open(job, *training, Store(job, *training), {}).facts;
+  return InputData::Open(job, *training, Store(job, *training), {}).metadata;
 }
 
 // Reads `layer` as the only one of a job, whose lines would mean nothing to the
 // user. `job` gives the seed and the threads, if there is one.
-SettledData OpenAlone(LayerProto layer, const std::optional<Job>& job,
-                      const ConvertedPaths& paths,
-                      const std::optional<InputFacts>& facts) {
+InputData OpenAlone(LayerProto layer, const std::optional<Job>& job,
+                    const ConvertedPaths& paths,
+                    const std::optional<InputMetadata>& metadata) {
   JobProto proto;
   if (job) proto.set_seed(job->proto().seed());
   if (job && job->proto().has_threads())
@@ -150,7 +150,7 @@ SettledData OpenAlone(LayerProto layer, const std::optional<Job>& job,
   try {
     const Job alone = Job::Parse(proto.ShortDebugString(), "-convert");
     return Open(alone, alone.proto().neuralnet().layer(0), paths,
-                facts ? &*facts : nullptr);
+                metadata ? &*metadata : nullptr);
   } catch (const InputError& error) {
     constexpr std::string_view kPosition = "-convert:1: ";
     std::string text = error.what();
@@ -163,15 +163,16 @@ SettledData OpenAlone(LayerProto layer, const std::optional<Job>& job,
   }
 }
 
-SettledData OpenInput(const std::string& input, const RunOptions& options,
-                      const ConvertedPaths& paths) {
+InputData OpenInput(const std::string& input, const RunOptions& options,
+                    const ConvertedPaths& paths) {
   std::optional<Job> job;
   if (!options.job_path.empty())
     job = Job::Load(options.job_path, options.override_text);
   if (job && input.empty()) return Open(*job, TrainingInput(*job), paths);
   return OpenAlone(job ? LayerOfJob(input, *job)
                        : LayerOfFields(input, options.override_text),
-                   job, paths, job ? FactsToFollow(input, *job) : std::nullopt);
+                   job, paths,
+                   job ? MetadataToFollow(input, *job) : std::nullopt);
 }
 
 }  // namespace
@@ -179,7 +180,7 @@ SettledData OpenInput(const std::string& input, const RunOptions& options,
 int RunConvert(const ConvertRequest& request, const RunOptions& options,
                Log& log, StopSignal& stop) {
   const ConvertedPaths paths{.records = request.output, .mean = request.mean};
-  const SettledData set = OpenInput(request.input, options, paths);
+  const InputData set = OpenInput(request.input, options, paths);
   const DataSummary& summary = set.data->summary();
   for (const std::string& warning : summary.notes.warnings)
     log.Warning(warning);
@@ -192,9 +193,9 @@ int RunConvert(const ConvertRequest& request, const RunOptions& options,
                           summary.samples,
                           summary.labels ? "labelled" : "unlabelled",
                           ShapeText(summary.shape), paths.records));
-    if (set.facts.label_kind == LabelKind::kClassName) {
+    if (set.metadata.label_kind == LabelKind::kClassName) {
       log.Plain(fmt::format("Wrote the names of {} classes to {}",
-                            set.facts.class_names.size(),
+                            set.metadata.class_names.size(),
                             ClassFileOf(paths.records)));
     }
   }

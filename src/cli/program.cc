@@ -9,8 +9,8 @@
 #include "base/lost_peer.h"
 #include "cli/command_line.h"
 #include "cli/console.h"
+#include "cli/launch_context.h"
 #include "cli/process.h"
-#include "cli/seat.h"
 #include "inference/commands.h"
 #include "train/commands/driver.h"
 
@@ -73,20 +73,20 @@ int RunProgram(const std::vector<std::string>& arguments, GpuLoader load_gpus,
                const UserTypes* user_types) {
   StopSignal& stop = PrepareProcess();
   Log log;
-  Seat seat(log);
+  LaunchContext launch(log);
   try {
-    seat.Find();
+    launch.Find();
     CommandLine command = ParseCommandLine(arguments);
     command.options.load_gpus = load_gpus;
     command.options.user_types = user_types;
     command.options.give_up = [&](const std::exception_ptr& error) {
-      std::_Exit(seat.Leave(VerdictOn(error)));
+      std::_Exit(launch.Leave(VerdictOn(error)));
     };
-    if (!seat.Take(command)) return 0;
+    if (!launch.Take(command)) return 0;
     const int signal = Execute(command, log, stop);
-    return seat.Leave({signal == 0 ? 0 : ExitStatusOfSignal(signal)});
+    return launch.Leave({signal == 0 ? 0 : ExitStatusOfSignal(signal)});
   } catch (...) {
-    return seat.Leave(VerdictOn(std::current_exception()));
+    return launch.Leave(VerdictOn(std::current_exception()));
   }
 }
 

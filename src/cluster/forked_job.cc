@@ -21,32 +21,35 @@ class ForkedJob {
         registration_(request),
         supervisor_(request.timeout),
         pids_(request.processes) {
-    ticket_.keeper = getpid();
-    ticket_.teams = request.teams;
-    ticket_.note_start = [this] { supervisor_.NoteStart(); };
-    ticket_.note_silence = [this](int rank) { supervisor_.NoteSilence(rank); };
+    restart_context_.launcher_pid = getpid();
+    restart_context_.restart_groups = request.restart_groups;
+    restart_context_.note_start = [this] { supervisor_.NoteStart(); };
+    restart_context_.note_silence = [this](int rank) {
+      supervisor_.NoteSilence(rank);
+    };
   }
 
   int Run() {
     Start(0);
     return supervisor_.Wait(
-        [this](const Supervisor::Loss& loss) { return Mend(loss); });
+        [this](const Supervisor::Loss& loss) { return Recover(loss); });
   }
 
  private:
-  [[nodiscard]] bool IsIn(int team, int rank) const {
-    return team == 0 || ticket_.TeamOf(rank) == team;
+  [[nodiscard]] bool IsIn(int restart_group, int rank) const {
+    return restart_group == 0 ||
+           restart_context_.RestartGroupOf(rank) == restart_group;
   }
 
-  void Start(int team) {
+  void Start(int restart_group) {
     registration_.Unlist();
     for (int rank = 0; rank < request_.processes; ++rank) {
-      if (!IsIn(team, rank)) continue;
+      if (!IsIn(restart_group, rank)) continue;
       pids_[rank] =
           supervisor_.Start(rank, [this](int own) { return RunChild(own); });
     }
-    registration_.List(pids_, ticket_.keeper,
-                       /*evicts=*/ticket_.generation > 0);
+    registration_.List(pids_, restart_context_.launcher_pid,
+                       /*evicts=*/restart_context_.generation > 0);
   }
 
   int RunChild(int rank) {
@@ -55,39 +58,42 @@ class ForkedJob {
     join.one_host = true;
     join.private_folder = folder_.path();
     join.key = key_;
-    join.ticket = ticket_;
+    join.restart_context = restart_context_;
     join.give_up = [this](const std::exception_ptr& error) {
       supervisor_.EndChild(error);
     };
     return rank_main_(member_.emplace(*MakeLocalRuntime(folder_.path()), join));
   }
 
-  bool Mend(const Supervisor::Loss& loss) {
+  bool Recover(const Supervisor::Loss& loss) {
     if (loss.after_the_end && request_.max_restarts > 0) {
       supervisor_.EndAll();
       return true;
     }
-    if (ticket_.generation >= request_.max_restarts) {
-      if (ticket_.generation > 0)
+    if (restart_context_.generation >= request_.max_restarts) {
+      if (restart_context_.generation > 0)
         Warn(fmt::format(
             "the job has used its {} restarts (cluster.max_restarts)",
-            ticket_.generation));
+            restart_context_.generation));
       return false;
     }
     // Until the job trains, no part of it can go on alone.
-    const int team = supervisor_.has_started() ? ticket_.TeamOf(loss.rank) : 0;
-    ticket_.resumes |= supervisor_.has_started();
-    ticket_.rejoins = team != 0;
-    ++ticket_.generation;
-    if (team == 0) supervisor_.EndAll();
+    const int restart_group = supervisor_.has_started()
+                                  ? restart_context_.RestartGroupOf(loss.rank)
+                                  : 0;
+    restart_context_.resumes |= supervisor_.has_started();
+    restart_context_.rejoins = restart_group != 0;
+    ++restart_context_.generation;
+    if (restart_group == 0) supervisor_.EndAll();
     for (int rank = 0; rank < request_.processes; ++rank) {
-      if (IsIn(team, rank)) supervisor_.End(rank);
+      if (IsIn(restart_group, rank)) supervisor_.End(rank);
     }
-    Warn(fmt::format("{}. Restart {} of {}: {}", loss.cause, ticket_.generation,
-                     request_.max_restarts,
-                     team == 0 ? "the job goes on from its newest checkpoint"
-                               : "the other groups go on meanwhile"));
-    Start(team);
+    Warn(fmt::format("{}. Restart {} of {}: {}", loss.cause,
+                     restart_context_.generation, request_.max_restarts,
+                     restart_group == 0
+                         ? "the job goes on from its newest checkpoint"
+                         : "the other groups go on meanwhile"));
+    Start(restart_group);
     return true;
   }
 
@@ -105,8 +111,8 @@ class ForkedJob {
   // before any other child's complaint that it has left.
   std::optional<Member> member_;
   Supervisor supervisor_;
-  std::vector<pid_t> pids_;  // By rank.
-  Ticket ticket_;            // For the next to be started.
+  std::vector<pid_t> pids_;         // By rank.
+  RestartContext restart_context_;  // For the next to be started.
 };
 
 }  // namespace

@@ -17,8 +17,11 @@ namespace {
 
 class OnlyMember : public Membership {
  public:
-  OnlyMember(int64_t job_id, const LaunchRequest& request, Ticket ticket)
-      : job_id_(job_id), request_(request), ticket_(std::move(ticket)) {}
+  OnlyMember(int64_t job_id, const LaunchRequest& request,
+             RestartContext restart_context)
+      : job_id_(job_id),
+        request_(request),
+        restart_context_(std::move(restart_context)) {}
 
   [[nodiscard]] int64_t job_id() const override { return job_id_; }
   [[nodiscard]] int rank() const override { return 0; }
@@ -26,7 +29,9 @@ class OnlyMember : public Membership {
   [[nodiscard]] std::filesystem::path private_folder() const override {
     return {};
   }
-  [[nodiscard]] Ticket ticket() const override { return ticket_; }
+  [[nodiscard]] RestartContext restart_context() const override {
+    return restart_context_;
+  }
   std::vector<std::string> Meet(
       const std::string& card, std::chrono::milliseconds /*timeout*/) override {
     return {card};
@@ -39,23 +44,27 @@ class OnlyMember : public Membership {
  private:
   int64_t job_id_;
   const LaunchRequest& request_;
-  Ticket ticket_;
+  RestartContext restart_context_;
 };
 
 int RunAlone(const LaunchRequest& request, const RankMain& rank_main) {
   Registration registration(request);
-  const Ticket ticket =
-      request.job_id ? Ticket::FromEnvironment(request.teams) : Ticket();
-  registration.List({getpid()}, ticket.keeper,
-                    /*evicts=*/ticket.generation > 0);
-  OnlyMember member(registration.job_id(), request, ticket);
+  const RestartContext restart_context =
+      request.job_id ? RestartContext::FromEnvironment(request.restart_groups)
+                     : RestartContext();
+  registration.List({getpid()}, restart_context.launcher_pid,
+                    /*evicts=*/restart_context.generation > 0);
+  OnlyMember member(registration.job_id(), request, restart_context);
   return rank_main(member);
 }
 
 // Ends the process if `failure` is one that singa-run.sh can mend.
-void AskForRestart(const LaunchRequest& request, const Ticket& ticket,
+void AskForRestart(const LaunchRequest& request,
+                   const RestartContext& restart_context,
                    const std::exception_ptr& failure) {
-  if (ticket.keeper == 0 || ticket.generation >= request.max_restarts) return;
+  if (restart_context.launcher_pid == 0 ||
+      restart_context.generation >= request.max_restarts)
+    return;
   try {
     std::rethrow_exception(failure);
   } catch (const LostPeerError& error) {
@@ -78,7 +87,7 @@ void Join(const LaunchRequest& request, const JoinRequest& join,
             : MakeLocalRuntime(UserFolder())),
       join);
 } catch (const RunError& error) {
-  if (join.ticket.generation == 0) throw;
+  if (join.restart_context.generation == 0) throw;
   throw LostPeerError(error.what());  // It has worked before, and may again.
 }
 
@@ -90,9 +99,10 @@ int RunOneRank(const LaunchRequest& request, int64_t job_id,
   join.one_host = !request.zookeeper_host;
   join.private_folder = folder.path();
   join.key = JobKeyFromEnvironment();
-  join.ticket = Ticket::FromEnvironment(request.teams);
+  join.restart_context =
+      RestartContext::FromEnvironment(request.restart_groups);
   join.give_up = [&](const std::exception_ptr& error) {
-    AskForRestart(request, join.ticket, error);
+    AskForRestart(request, join.restart_context, error);
     if (request.give_up) request.give_up(error);
   };
   std::optional<Member> member;
@@ -106,7 +116,7 @@ int RunOneRank(const LaunchRequest& request, int64_t job_id,
     }
     return rank_main(member.value());
   } catch (...) {
-    AskForRestart(request, join.ticket, std::current_exception());
+    AskForRestart(request, join.restart_context, std::current_exception());
     throw;
   }
 }

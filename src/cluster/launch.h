@@ -30,7 +30,7 @@ struct LaunchRequest {
   // has no supervisor.
   std::function<void(const std::exception_ptr&)> give_up{};
   int max_restarts = 0;
-  std::vector<int> teams{};  // As in Ticket.
+  std::vector<int> restart_groups{};  // As in RestartContext.
   // That of a rank which has joined its job already, under MPI.
   Membership* membership = nullptr;
 };

@@ -43,10 +43,10 @@ JoinRequest JoinRequest::Of(const LaunchRequest& launch, int64_t job_id) {
 Member::Member(ClusterRuntime& runtime, JoinRequest request)
     : request_(std::move(request)),
       roster_(runtime.Open(request_.job_id)),
-      self_(
-          ProcessRecord::Of(request_.host, getpid(), request_.ticket.keeper)) {
+      self_(ProcessRecord::Of(request_.host, getpid(),
+                              request_.restart_context.launcher_pid)) {
   self_.processes = request_.processes;
-  self_.generation = request_.ticket.generation;
+  self_.generation = request_.restart_context.generation;
   const Deadline deadline = DeadlineIn(request_.timeout);
   do {
     Refresh();
@@ -75,7 +75,7 @@ std::vector<std::string> Member::Meet(const std::string& card,
   std::vector<std::string> cards(request_.processes);
   for (int rank = 0; rank < request_.processes; ++rank)
     cards[rank] = present_.at(rank).card;
-  if (request_.ticket.rejoins) {
+  if (request_.restart_context.rejoins) {
     Publish(Stage::kSettled);
   } else if (!Settle(DeadlineIn(timeout))) {
     FailToMeet(Stage::kSettled, timeout);
@@ -85,7 +85,7 @@ std::vector<std::string> Member::Meet(const std::string& card,
 
 bool Member::HasLeft(int rank) {
   // A launcher sees for itself who ends, and ZooKeeper may be wrong.
-  if (request_.ticket.keeper != 0 && !one_host()) return false;
+  if (request_.restart_context.launcher_pid != 0 && !one_host()) return false;
   return !present_.contains(rank) || roster_->IsReleased(rank);
 }
 
@@ -95,7 +95,7 @@ void Member::Refresh() {
     return IsReplaced(entry.first, entry.second);
   });
   // In a running job, others may be coming back too.
-  if (request_.ticket.rejoins) seen_.clear();
+  if (request_.restart_context.rejoins) seen_.clear();
   for (const auto& [rank, record] : present_) seen_[rank] = record;
 }
 
@@ -110,9 +110,10 @@ void Member::EndPredecessors() {
 
 bool Member::IsReplaced(int rank, const ProcessRecord& record) const {
   if (record.generation >= self_.generation) return false;
-  const Ticket& ticket = request_.ticket;
-  return !ticket.rejoins ||
-         ticket.TeamOf(rank) == ticket.TeamOf(request_.rank.value());
+  const RestartContext& restart_context = request_.restart_context;
+  return !restart_context.rejoins ||
+         restart_context.RestartGroupOf(rank) ==
+             restart_context.RestartGroupOf(request_.rank.value());
 }
 
 int Member::ChooseRank() const {
@@ -138,7 +139,8 @@ int Member::ChooseRank() const {
         job_id(), request_.processes, Describe(0, present_.at(0)), remedy));
   }
   for (const auto& [other, record] : present_) {
-    if (record.stage != Stage::kSettled || request_.ticket.rejoins) continue;
+    if (record.stage != Stage::kSettled || request_.restart_context.rejoins)
+      continue;
     throw InputError(fmt::format("job {} is already under way, with {}; {}",
                                  job_id(), Describe(other, record), remedy));
   }

@@ -30,7 +30,7 @@ struct JoinRequest {
   std::chrono::milliseconds timeout{};
   std::function<void(const std::exception_ptr&)> give_up{};
   std::string key{};
-  Ticket ticket{};
+  RestartContext restart_context{};
 };
 
 class Member : public Membership {
@@ -45,7 +45,9 @@ class Member : public Membership {
     return request_.private_folder;
   }
   [[nodiscard]] std::string key() const override { return request_.key; }
-  [[nodiscard]] Ticket ticket() const override { return request_.ticket; }
+  [[nodiscard]] RestartContext restart_context() const override {
+    return request_.restart_context;
+  }
   std::vector<std::string> Meet(const std::string& card,
                                 std::chrono::milliseconds timeout) override;
   [[nodiscard]] bool HasLeft(int rank) override;

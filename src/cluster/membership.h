@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "cluster/ticket.h"
+#include "cluster/restart_context.h"
 
 namespace singa {
 
@@ -28,7 +28,7 @@ class Membership {
 
   // A secret that only this job's ranks have, or nothing if they share none.
   [[nodiscard]] virtual std::string key() const { return {}; }
-  [[nodiscard]] virtual Ticket ticket() const { return {}; }
+  [[nodiscard]] virtual RestartContext restart_context() const { return {}; }
 
   // Publishes `card`, any short text, and sleeps until every rank has. All get
   // the same cards, by rank, even if one leaves as soon as it has them. Call it

@@ -51,18 +51,19 @@ std::string BirthOf(pid_t pid) {
 }
 
 ProcessRecord ProcessRecord::Of(const std::string& host, pid_t pid,
-                                pid_t keeper) {
+                                pid_t launcher_pid) {
   return {.host = host,
           .pid = pid,
           .birth = BirthOf(pid),
-          .keeper = keeper,
-          .keeper_birth = BirthOf(keeper)};
+          .launcher_pid = launcher_pid,
+          .launcher_birth = BirthOf(launcher_pid)};
 }
 
 bool KillIfHere(const ProcessRecord& record) {
   if (!record.birth.starts_with(Machine())) return false;
-  if (record.keeper > 0 && BirthOf(record.keeper) == record.keeper_birth)
-    kill(record.keeper, kNoRestartSignal);
+  if (record.launcher_pid > 0 &&
+      BirthOf(record.launcher_pid) == record.launcher_birth)
+    kill(record.launcher_pid, kNoRestartSignal);
   if (BirthOf(record.pid) == record.birth && kill(record.pid, SIGKILL) != 0 &&
       errno != ESRCH) {
     throw RunError(fmt::format(
@@ -87,8 +88,8 @@ std::string ToText(const ProcessRecord& record) {
   text << kFormat << ' ' << std::quoted(record.host) << ' ' << record.pid << ' '
        << std::quoted(record.birth) << ' ' << record.processes << ' '
        << static_cast<int>(record.stage) << ' ' << std::quoted(record.card)
-       << ' ' << record.generation << ' ' << record.keeper << ' '
-       << std::quoted(record.keeper_birth);
+       << ' ' << record.generation << ' ' << record.launcher_pid << ' '
+       << std::quoted(record.launcher_birth);
   return text.str();
 }
 
@@ -107,8 +108,8 @@ std::optional<ProcessRecord> RecordOfText(const std::string& text) {
     return std::nullopt;
   }
   // A release that restarts nothing leaves these out.
-  fields >> record.generation >> record.keeper >>
-      std::quoted(record.keeper_birth);
+  fields >> record.generation >> record.launcher_pid >>
+      std::quoted(record.launcher_birth);
   if (record.generation < 0) return std::nullopt;
   return record;
 }

@@ -25,7 +25,8 @@ struct ProcessRecord {
     kSettled,  // It needs nothing more from the Roster.
   };
 
-  static ProcessRecord Of(const std::string& host, pid_t pid, pid_t keeper);
+  static ProcessRecord Of(const std::string& host, pid_t pid,
+                          pid_t launcher_pid);
 
   std::string host;
   pid_t pid = 0;
@@ -33,10 +34,10 @@ struct ProcessRecord {
   int processes = 1;  // In the whole job, by this one's job file.
   Stage stage = Stage::kJoined;
   std::string card{};
-  // These two are as in Ticket.
+  // These two are as in RestartContext.
   int generation = 0;
-  pid_t keeper = 0;
-  std::string keeper_birth{};
+  pid_t launcher_pid = 0;
+  std::string launcher_birth{};
 };
 
 using ProcessRecords = std::map<int, ProcessRecord>;  // By rank.

@@ -38,10 +38,10 @@ Registration::Registration(const LaunchRequest& request) : request_(request) {
   if (!warning.empty()) Warn(warning);
 }
 
-void Registration::List(const std::vector<pid_t>& pids, pid_t keeper,
+void Registration::List(const std::vector<pid_t>& pids, pid_t launcher_pid,
                         bool evicts) {
   try {
-    if (runtime_) Claim(pids, keeper, evicts);
+    if (runtime_) Claim(pids, launcher_pid, evicts);
   } catch (const std::runtime_error& error) {
     roster_.reset();
     if (in_zookeeper_) Warn(error.what());
@@ -62,11 +62,12 @@ void Registration::UseLocal() {
   }
 }
 
-void Registration::Claim(const std::vector<pid_t>& pids, pid_t keeper,
+void Registration::Claim(const std::vector<pid_t>& pids, pid_t launcher_pid,
                          bool evicts) {
   roster_ = runtime_->Open(job_id_);
   for (int rank = 0; rank < request_.processes; ++rank) {
-    ProcessRecord record = ProcessRecord::Of(request_.host, pids[rank], keeper);
+    ProcessRecord record =
+        ProcessRecord::Of(request_.host, pids[rank], launcher_pid);
     record.processes = request_.processes;
     record.stage = ProcessRecord::Stage::kSettled;
     if (evicts) roster_->Evict(rank);

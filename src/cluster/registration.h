@@ -22,16 +22,18 @@ class Registration {
 
   [[nodiscard]] int64_t job_id() const { return job_id_; }
 
-  // Shows these processes, by rank, in the console while this lives. `keeper`
-  // is as in Ticket. With `evicts`, they take the place of any that are listed.
-  void List(const std::vector<pid_t>& pids, pid_t keeper, bool evicts = false);
+  // Shows these processes, by rank, in the console while this lives.
+  // `launcher_pid` is as in RestartContext. With `evicts`, they take the place
+  // of any that are listed.
+  void List(const std::vector<pid_t>& pids, pid_t launcher_pid,
+            bool evicts = false);
   // Undoes that, and leaves no thread behind.
   void Unlist() { roster_.reset(); }
 
  private:
   void Use(std::unique_ptr<ClusterRuntime> runtime);
   void UseLocal();
-  void Claim(const std::vector<pid_t>& pids, pid_t keeper, bool evicts);
+  void Claim(const std::vector<pid_t>& pids, pid_t launcher_pid, bool evicts);
   void Warn(std::string_view problem) const;
 
   const LaunchRequest& request_;

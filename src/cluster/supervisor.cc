@@ -126,7 +126,7 @@ void Supervisor::RunChild(int rank, const ChildMain& child_main) noexcept {
   _exit(kReported);
 }
 
-int Supervisor::Wait(const Mender& mend) {
+int Supervisor::Wait(const Mender& recover) {
   while (true) {
     Reap();
     const bool is_late = deadline_ && Clock::now() >= *deadline_;
@@ -135,9 +135,9 @@ int Supervisor::Wait(const Mender& mend) {
       losses_[0] = fmt::format(
           "{} was still running {:g} s after another had ended, and was "
           "killed; if it was only slow, raise cluster {{ timeout_s }}",
-          Name(rank), Seconds(mended_ && finished_ ? kGrace : timeout_));
+          Name(rank), Seconds(recovered_ && finished_ ? kGrace : timeout_));
     }
-    Mend(mend);
+    Recover(recover);
     if (running_.empty() || (is_late && deadline_)) break;
     WakeFrozen();
     Sleep();
@@ -149,7 +149,7 @@ int Supervisor::Wait(const Mender& mend) {
   return outcome_->stop_signal;
 }
 
-void Supervisor::Mend(const Mender& mend) {
+void Supervisor::Recover(const Mender& recover) {
   while (!losses_.empty()) {
     // Whoever kills a job on purpose says so first.
     while (TakeSignal(std::chrono::nanoseconds{})) continue;
@@ -158,8 +158,8 @@ void Supervisor::Mend(const Mender& mend) {
     const bool has_other_error = outcome_->error != Outcome::Error::kNone &&
                                  outcome_->error != Outcome::Error::kLostPeer;
     if (!failure_ && !has_other_error && (finished_ || !stopping_) &&
-        mend(loss)) {
-      mended_ = true;
+        recover(loss)) {
+      recovered_ = true;
       continue;
     }
     if (!failure_)
@@ -249,7 +249,8 @@ void Supervisor::OnExit(int rank, pid_t pid, int status) {
       losses_.try_emplace(0, outcome_->text.data());
     finished_ |= rank == 0 && !outcome_->failed;
     // A rank that has just come back may not hear of the end.
-    EndWithin(outcome_->failed || (finished_ && mended_) ? kGrace : timeout_);
+    EndWithin(outcome_->failed || (finished_ && recovered_) ? kGrace
+                                                            : timeout_);
   } else if (const int number = StopSignalIn(status)) {
     early_stop_ = number;
     stopping_ = true;

@@ -52,7 +52,7 @@ class Supervisor {
 
   // Sleeps until the children have ended, and returns or throws what stands for
   // them all. Once one has ended well, the rest have the timeout to follow.
-  int Wait(const Mender& mend);
+  int Wait(const Mender& recover);
 
   // These three are for a child, on any of its threads. The first two are as in
   // Ticket, and the last ends the child as if it had thrown `error`.
@@ -77,7 +77,7 @@ class Supervisor {
   void Reap();
   void OnExit(int rank, pid_t pid, int status);
   void OnSilence(int rank);
-  void Mend(const Mender& mend);
+  void Recover(const Mender& recover);
   void SignalAll(int number) const;
   void EndWithin(std::chrono::milliseconds time);
   [[nodiscard]] std::string Name(int rank) const;
@@ -95,7 +95,7 @@ class Supervisor {
   int early_stop_ = 0;          // The signal on which a child left at once.
   bool stopping_ = false;       // Someone wants the job to end.
   bool finished_ = false;       // Rank 0 has ended well.
-  bool mended_ = false;
+  bool recovered_ = false;
 };
 
 }  // namespace singa

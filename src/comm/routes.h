@@ -32,7 +32,8 @@ struct Site {
   std::map<NodeId, int> ports;  // Empty if TCP is not offered.
   std::string folder;           // Empty if same-host sockets are not.
   int generation = 0;
-  std::string key{};  // Its Gate's public one. Empty if TCP is not encrypted.
+  std::string
+      key{};  // Its Authenticator's public one. Empty if TCP is not encrypted.
 };
 
 // Identifies this boot of this machine, and this network namespace.

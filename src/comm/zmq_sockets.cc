@@ -87,8 +87,8 @@ void Outbox::Open() {
   socket.set(zmq::sockopt::linger, 0);
   socket.set(zmq::sockopt::sndhwm, kSendQueueLength);
   socket.set(zmq::sockopt::ipv6, IsIpv6(destination_.endpoint));
-  if (destination_.gate != nullptr)
-    destination_.gate->Introduce(socket, destination_.key);
+  if (destination_.authenticator != nullptr)
+    destination_.authenticator->Introduce(socket, destination_.key);
   DespiteSignals([&] { socket.connect(destination_.endpoint); });
   socket_ = std::move(socket);
 }

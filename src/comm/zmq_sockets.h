@@ -10,8 +10,8 @@
 #include <string>
 #include <zmq.hpp>
 
+#include "comm/authenticator.h"
 #include "comm/envelope.h"
-#include "comm/gate.h"
 #include "comm/waiter.h"
 
 namespace singa {
@@ -32,8 +32,11 @@ class Inbox {
 
   // Returns the endpoint, with the port that the system picked for port 0.
   std::string Bind(const std::string& endpoint);
-  // Closes what is bound from now on to all but those whom `gate` admits.
-  void Guard(const Gate& gate) { gate.Guard(socket_); }
+  // Closes what is bound from now on to all but those whom `authenticator`
+  // admits.
+  void Guard(const Authenticator& authenticator) {
+    authenticator.Guard(socket_);
+  }
   // Skips whatever is not an envelope for `self` and one more frame.
   std::optional<Frames> Receive(const Addressee& self,
                                 Transport::Clock::time_point deadline);
@@ -50,7 +53,7 @@ class Inbox {
 struct Destination {
   std::string endpoint;  // Empty for nowhere.
   int generation = 0;
-  const Gate* gate =
+  const Authenticator* authenticator =
       nullptr;  // If the link is encrypted, with the receiver's key.
   std::string key{};
 };

@@ -108,7 +108,7 @@ class SocketTransport final : public ZmqTransport {
       first_heeded_[site.rank] = site.generation;
       keys.insert(site.key);
     }
-    if (gate_) gate_->Open(std::move(keys));
+    if (authenticator_) authenticator_->Open(std::move(keys));
   }
 
   void Drop(int rank) override {
@@ -196,7 +196,7 @@ class SocketTransport final : public ZmqTransport {
     }
     outboxes_.clear();
     nodes_.clear();
-    gate_.reset();
+    authenticator_.reset();
     context_.close();
   }
 
@@ -226,7 +226,8 @@ class SocketTransport final : public ZmqTransport {
 
   Destination DestinationOf(const Site& site, NodeId node) const {
     Destination destination{ChooseEndpoint(here_, site, node), site.generation};
-    if (!gate_ || !destination.endpoint.starts_with("tcp:")) return destination;
+    if (!authenticator_ || !destination.endpoint.starts_with("tcp:"))
+      return destination;
     if (site.key.size() != here_.key.size() ||
         (!options_.job_key.empty() && site.key != here_.key)) {
       throw InputError(
@@ -234,7 +235,7 @@ class SocketTransport final : public ZmqTransport {
                       "the same SINGA_JOB_KEY",
                       site.Name(), here_.Name()));
     }
-    destination.gate = &gate_.value();
+    destination.authenticator = &authenticator_.value();
     destination.key = site.key;
     return destination;
   }
@@ -263,9 +264,10 @@ class SocketTransport final : public ZmqTransport {
           start, node_count(), last_start));
     }
     if (options_.encrypt)
-      here_.key = gate_.emplace(context_, options_.job_key).public_key();
+      here_.key =
+          authenticator_.emplace(context_, options_.job_key).public_key();
     for (auto& [id, node] : nodes_) {
-      if (gate_) node.inbox.Guard(*gate_);
+      if (authenticator_) node.inbox.Guard(*authenticator_);
       int& port = here_.ports[id] = start == 0 ? 0 : start + id;
       try {
         const std::string bound = node.inbox.Bind(here_.TcpEndpoint(port));
@@ -342,7 +344,7 @@ class SocketTransport final : public ZmqTransport {
   std::vector<std::atomic<int>> first_heeded_;
   // By rank, the generation that has last begun to send.
   std::vector<std::atomic<int>> last_heard_;
-  std::optional<Gate> gate_;
+  std::optional<Authenticator> authenticator_;
   std::map<NodeId, Node> nodes_;  // Those of this process.
   std::deque<Outbox> outboxes_;   // By node.
 };

@@ -127,7 +127,7 @@ class Scanner {
     statement.follower = Peek().text;
     if (!TakeIf(":")) return statement;
     statement.is_list = TakeIf("[");
-    // Neighbouring strings are pieces of one value.
+    // Neighbouring strings are shards of one value.
     do {
       std::string value = ReadValue(statement.is_list);
       if (!value.empty()) statement.values.push_back(std::move(value));

@@ -48,9 +48,9 @@ struct Topology {
   [[nodiscard]] bool is_alone() const {
     return workers() == 1 && server_groups == 0;
   }
-  // Whether the pieces of a parameter that is split by feature go through the
+  // Whether the shards of a parameter that is split by feature go through the
   // servers too, as other groups need them. If not, their workers update them.
-  [[nodiscard]] bool serves_pieces() const { return worker_groups > 1; }
+  [[nodiscard]] bool serves_shards() const { return worker_groups > 1; }
   // For each value that may be rounded.
   [[nodiscard]] int wire_bytes() const { return bfloat16_wire ? 2 : 4; }
   // The workers of a group that share a process.

@@ -38,32 +38,32 @@ class Activity {
     NodeId node_;
   };
 
-  explicit Activity(size_t nodes) : seats_(nodes) {}
+  explicit Activity(size_t nodes) : entries_(nodes) {}
 
   void Set(NodeId node, NodeId awaited) {
-    seats_[node].awaited.store(awaited, std::memory_order_relaxed);
-    seats_[node].changed.store(true, std::memory_order_relaxed);
+    entries_[node].awaited.store(awaited, std::memory_order_relaxed);
+    entries_[node].changed.store(true, std::memory_order_relaxed);
   }
   [[nodiscard]] NodeId Awaited(NodeId node) const {
-    return seats_[node].awaited.load(std::memory_order_relaxed);
+    return entries_[node].awaited.load(std::memory_order_relaxed);
   }
   // Whether any node has worked since the last call.
   bool TakeProgress() {
     bool progress = false;
-    for (Seat& seat : seats_) {
-      progress |= seat.changed.exchange(false, std::memory_order_relaxed);
-      progress |= seat.awaited.load(std::memory_order_relaxed) == kNothing;
+    for (Entry& entry : entries_) {
+      progress |= entry.changed.exchange(false, std::memory_order_relaxed);
+      progress |= entry.awaited.load(std::memory_order_relaxed) == kNothing;
     }
     return progress;
   }
 
  private:
-  struct alignas(64) Seat {
+  struct alignas(64) Entry {
     std::atomic<NodeId> awaited = kAnyone;
     std::atomic<bool> changed = false;
   };
 
-  std::vector<Seat> seats_;
+  std::vector<Entry> entries_;
 };
 
 }  // namespace singa

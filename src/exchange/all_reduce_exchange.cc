@@ -4,16 +4,16 @@
 
 namespace singa {
 
-AllReduceExchange::AllReduceExchange(GpuCollective& group, const Chunks& chunks,
-                                     ParamStore& store, const UpdateRule& rule,
-                                     int64_t updates)
+AllReduceExchange::AllReduceExchange(GpuCollective& group,
+                                     const Buckets& buckets, ParamStore& store,
+                                     const UpdateRule& rule, int64_t updates)
     : group_(group),
-      chunks_(chunks),
+      buckets_(buckets),
       gradients_(store.Trained(ParamStore::kGradientSlot)),
-      countdown_(chunks, kEveryWorker),
+      countdown_(buckets, kEveryWorker),
       updates_(updates) {
   std::vector<Kernel> kernels;
-  for (const TrainedArray& array : chunks.arrays()) {
+  for (const TrainedArray& array : buckets.arrays()) {
     if (array.learns == 0) continue;
     const auto tensor = [&](int slot) {
       if (slot > rule.StateCount()) return Tensor{};
@@ -33,9 +33,9 @@ int64_t AllReduceExchange::BeginStep(int64_t /*step*/) {
   return ++updates_;
 }
 
-void AllReduceExchange::OfferGradient(int param) {
-  countdown_.Offer(param, [&](int64_t chunk) {
-    const std::span<float> values = chunks_.In({gradients_}, chunk);
+void AllReduceExchange::PushGradient(int param) {
+  countdown_.Offer(param, [&](int64_t bucket) {
+    const std::span<float> values = buckets_.In({gradients_}, bucket);
     group_.StartSum(values.data(), std::ssize(values));
   });
 }

@@ -7,36 +7,36 @@
 #include <span>
 #include <vector>
 
-#include "exchange/chunk_countdown.h"
+#include "exchange/bucket_countdown.h"
 #include "exchange/exchange.h"
 #include "net/param_store.h"
 #include "tensor/gpu.h"
 
 namespace singa {
 
-// Each chunk of the gradient is summed over the GPUs while backward goes on.
+// Each bucket of the gradient is summed over the GPUs while backward goes on.
 // Every worker then makes the same update to its own copy of the weights and
 // the optimiser state. The host only queues all this.
 class AllReduceExchange final : public Exchange {
  public:
   // `store` has gradients and optimiser state, which has seen `updates`.
-  AllReduceExchange(GpuCollective& group, const Chunks& chunks,
+  AllReduceExchange(GpuCollective& group, const Buckets& buckets,
                     ParamStore& store, const UpdateRule& rule, int64_t updates);
 
   [[nodiscard]] bool awaits_values() const override { return false; }
-  void AwaitValue(int /*param*/) override {}
-  void OfferGradient(int param) override;
+  void WaitForWeights(int /*param*/) override {}
+  void PushGradient(int param) override;
   int64_t BeginStep(int64_t step) override;
   void EndStep(const StepState& state) override;
   // Later work is queued behind the update.
-  void Settle() override {}
-  void Refresh() override {}
+  void WaitForUpdates() override {}
+  void PullWeights() override {}
 
  private:
   GpuCollective& group_;
-  const Chunks& chunks_;
+  const Buckets& buckets_;
   std::span<float> gradients_;
-  ChunkCountdown countdown_;
+  BucketCountdown countdown_;
   std::vector<void*> addresses_;
   Replay update_;
   int64_t updates_;

@@ -24,12 +24,12 @@ void RoundToBfloat16(std::span<const float> values,
   for (size_t i = 0; i < values.size(); ++i) rounded[i] = Round(values[i]);
 }
 
-void RoundWithFeedback(std::span<const float> values, std::span<float> owed,
+void RoundWithFeedback(std::span<const float> values, std::span<float> residual,
                        std::span<uint16_t> rounded) {
   for (size_t i = 0; i < values.size(); ++i) {
-    const float meant = values[i] + owed[i];
+    const float meant = values[i] + residual[i];
     rounded[i] = Round(meant);
-    owed[i] = meant - Widen(rounded[i]);
+    residual[i] = meant - Widen(rounded[i]);
   }
 }
 

@@ -12,9 +12,10 @@ namespace singa {
 void RoundToBfloat16(std::span<const float> values,
                      std::span<uint16_t> rounded);
 
-// Error feedback: rounds `values` plus `owed`, and leaves in `owed` what that
-// dropped. So over many calls, what is sent adds up to what was meant.
-void RoundWithFeedback(std::span<const float> values, std::span<float> owed,
+// Error feedback: rounds `values` plus `residual`, and leaves in `residual`
+// what that dropped. So over many calls, what is sent adds up to what was
+// meant.
+void RoundWithFeedback(std::span<const float> values, std::span<float> residual,
                        std::span<uint16_t> rounded);
 
 void WidenBfloat16(std::span<const uint16_t> rounded, std::span<float> values);

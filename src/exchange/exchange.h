@@ -14,7 +14,7 @@
 namespace singa {
 
 // One worker's. The workers of a group make the same calls in the same order,
-// except for Settle.
+// except for WaitForUpdates.
 class Exchange : public ParamTraffic {
  public:
   // These surround a training step. The first gives StepState::updates.
@@ -23,10 +23,10 @@ class Exchange : public ParamTraffic {
 
   // Returns when the group's gradients have been applied and the store holds
   // the result.
-  virtual void Settle() = 0;
+  virtual void WaitForUpdates() = 0;
   // Asks for the newest weights, before the first step and after a pause. No
   // worker of the group may be reading its weights.
-  virtual void Refresh() = 0;
+  virtual void PullWeights() = 0;
 
   // Of the settled steps since the last call.
   virtual Staleness TakeStaleness() { return std::exchange(staleness_, {}); }
@@ -50,10 +50,10 @@ class LocalExchange final : public Exchange {
   }
 
   // The store is the only copy.
-  void AwaitValue(int /*param*/) override {}
-  void OfferGradient(int /*param*/) override {}
-  void Settle() override {}
-  void Refresh() override {}
+  void WaitForWeights(int /*param*/) override {}
+  void PushGradient(int /*param*/) override {}
+  void WaitForUpdates() override {}
+  void PullWeights() override {}
 
  private:
   std::atomic<int64_t>& updates_;

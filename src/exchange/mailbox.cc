@@ -49,13 +49,14 @@ bool Mailbox::Rounds(NodeId to) const {
 }
 
 void Mailbox::SendFloats(NodeId to, const Subject& subject,
-                         std::span<const float> values, std::span<float> owed) {
+                         std::span<const float> values,
+                         std::span<float> residual) {
   if (!Rounds(to)) return Send(to, subject, std::as_bytes(values));
   rounded_.resize(values.size());
-  if (owed.empty()) {
+  if (residual.empty()) {
     RoundToBfloat16(values, rounded_);
   } else {
-    RoundWithFeedback(values, owed, rounded_);
+    RoundWithFeedback(values, residual, rounded_);
   }
   Send(to, subject, std::as_bytes(std::span(rounded_)));
 }

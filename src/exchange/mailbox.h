@@ -61,10 +61,11 @@ class Mailbox {
 
   // Whether values that may be rounded go to `to` as bfloat16.
   [[nodiscard]] bool Rounds(NodeId to) const;
-  // Sends such values. With `owed`, which the next call for the same array must
-  // get again, rounding has error feedback.
+  // Sends such values. With `residual`, which the next call for the same array
+  // must get again, rounding has error feedback.
   void SendFloats(NodeId to, const Subject& subject,
-                  std::span<const float> values, std::span<float> owed = {});
+                  std::span<const float> values,
+                  std::span<float> residual = {});
 
   // The next message of any kind.
   Message Next();

@@ -20,33 +20,35 @@ enum class MessageKind : int32_t {
   // net.
   kValues,
 
-  // Worker to server: chunk, step, the chunk's gradient unless the server is on
+  // Worker to server: bucket, step, the bucket's gradient unless the server is
+  // on
   // a GPU and fetches it.
   kGradient,
-  // A group's first worker to server. Asks for kWeights of every chunk.
+  // A group's first worker to server. Asks for kWeights of every bucket.
   kFetch,
   // Server to each replica of a group, in answer to its gradients or kFetch:
-  // group * chunks + chunk, the chunk's version, its values. There are no
+  // group * buckets + bucket, the bucket's version, its values. There are no
   // values for a replica that the server updates in place.
   kWeights,
 
-  // Server to the chunk's master: chunk, -, its change since the last kMerged.
+  // Server to the bucket's master: bucket, -, its change since the last
+  // kMerged.
   kChange,
-  // The answer: chunk, -, the master's values with that change.
+  // The answer: bucket, -, the master's values with that change.
   kMerged,
 
-  // Rank 0 to server: (slot * chunks + chunk) * step + first value, the
+  // Rank 0 to server: (slot * buckets + bucket) * step + first value, the
   // version, values.
   kWrite,
   // Rank 0 to server: the same key, how many values.
   kRead,
-  // Rank 0 to server. Asks for one kChange and kMerged of every chunk.
-  kReconcile,
+  // Rank 0 to server. Asks for one kChange and kMerged of every bucket.
+  kSyncServerGroups,
   // Rank 0 to a worker at rest: 3 * parameter + slot, first value, values of
-  // its piece.
-  kWritePiece,
+  // its shard.
+  kWriteShard,
   // The same, with an int64 that says how many values.
-  kReadPiece,
+  kReadShard,
   // Rank 0's monitor to rank 0, and rank 0 to server: a rank that is given up.
   kLost,
   // A restarted rank to rank 0: -, its generation, its directions. Rank 0 to
@@ -57,7 +59,7 @@ enum class MessageKind : int32_t {
   kServed,
 
   // Rank 0 to rank: busy workers, updates so far, the TrainedArrays.
-  kBriefing,
+  kManifest,
   // Rank 0 to rank: -, -, text that describes the data.
   kDataDigest,
   // Rank to rank 0, once it has its memory and threads: -, its generation.
@@ -74,12 +76,12 @@ enum class MessageKind : int32_t {
   kMark,
   // A group's first worker to rank 0: -, -, a report.
   kReport,
-  // Rank 0 to a group's first worker. Asks for a kArrival after this step.
-  kCall,
-  // Precedes kArrival and kRelease: -, -, the untrained row of the ParamLayout.
+  // Rank 0 to a group's first worker. Asks for a kBarrier after this step.
+  kPause,
+  // Precedes kBarrier and kRelease: -, -, the untrained row of the ParamLayout.
   kStatistics,
   // A group's first worker to rank 0: -, -, an arrival.
-  kArrival,
+  kBarrier,
   // The answer, to each worker of the group: whether to go on.
   kRelease,
   // Worker to rank 0, last of all: the signal that its process received, or 0.

@@ -4,17 +4,17 @@
 
 namespace singa {
 
-Replica::Replica(const Network& network, NodeId node, const Chunks& chunks,
+Replica::Replica(const Network& network, NodeId node, const Buckets& buckets,
                  std::span<float> weights)
     : mailbox_(network, node),
-      chunks_(chunks),
+      buckets_(buckets),
       weights_(weights),
-      versions_(chunks.size()) {}
+      versions_(buckets.size()) {}
 
 TrainedRows Replica::RowsOf(int worker) const {
-  const auto pieces = pieces_.find(worker);
+  const auto shards = shards_.find(worker);
   return {weights_,
-          pieces == pieces_.end() ? std::span<float>() : pieces->second};
+          shards == shards_.end() ? std::span<float>() : shards->second};
 }
 
 void Replica::Run() {
@@ -32,34 +32,35 @@ void Replica::Store(const Message& message) {
   const int64_t key = message.header.key;
   const int64_t groups = mailbox_.nodes().topology().worker_groups;
   mailbox_.Require(KindOf(message) == MessageKind::kWeights && key >= 0 &&
-                       key < groups * chunks_.size(),
+                       key < groups * buckets_.size(),
                    message);
-  const int64_t chunk = key % chunks_.size();
+  const int64_t bucket = key % buckets_.size();
   const std::span<float> values =
-      chunks_.In(RowsOf(chunks_.OwnerOf(chunk)), chunk);
+      buckets_.In(RowsOf(buckets_.OwnerOf(bucket)), bucket);
   if (!message.payload.empty() && !values.empty()) {
     std::copy_n(mailbox_.Floats(message, values.size(), widened_).begin(),
                 values.size(), values.begin());
   }
   {
     const std::lock_guard lock(mutex_);
-    Answers& answers = AnswersTo(static_cast<int>(key / chunks_.size()), chunk);
+    Answers& answers =
+        AnswersTo(static_cast<int>(key / buckets_.size()), bucket);
     ++answers.count;
-    answers.version = versions_[chunk] = message.header.number;
+    answers.version = versions_[bucket] = message.header.number;
   }
   changed_.notify_all();
 }
 
-Replica::Versions Replica::Await(int group, int64_t chunk, int64_t answers) {
+Replica::Versions Replica::Await(int group, int64_t bucket, int64_t answers) {
   std::unique_lock lock(mutex_);
-  const Answers& had = AnswersTo(group, chunk);
+  const Answers& had = AnswersTo(group, bucket);
   changed_.wait(lock, [&] { return had.count >= answers || ended_; });
   if (ended_) throw Interrupted();
-  return {had.version, versions_[chunk]};
+  return {had.version, versions_[bucket]};
 }
 
-Replica::Answers& Replica::AnswersTo(int group, int64_t chunk) {
-  return answers_.try_emplace(group, chunks_.size()).first->second[chunk];
+Replica::Answers& Replica::AnswersTo(int group, int64_t bucket) {
+  return answers_.try_emplace(group, buckets_.size()).first->second[bucket];
 }
 
 }  // namespace singa

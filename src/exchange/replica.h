@@ -10,13 +10,13 @@
 #include <span>
 #include <vector>
 
-#include "exchange/chunks.h"
+#include "exchange/buckets.h"
 #include "exchange/mailbox.h"
 
 namespace singa {
 
 // A server answers only when every worker of the group has finished with a
-// chunk, so a replica of one group is never written while it is read. One that
+// bucket, so a replica of one group is never written while it is read. One that
 // several groups share is: that is Hogwild.
 class Replica {
  public:
@@ -27,21 +27,21 @@ class Replica {
 
   // `weights` is a trained row in host memory, or empty if servers write to the
   // workers' GPUs, so that it only counts.
-  Replica(const Network& network, NodeId node, const Chunks& chunks,
+  Replica(const Network& network, NodeId node, const Buckets& buckets,
           std::span<float> weights);
 
-  // Gives it, in the same way, the row of one of its workers' pieces.
-  void AddPieces(int worker, std::span<float> pieces) {
-    pieces_[worker] = pieces;
+  // Gives it, in the same way, the row of one of its workers' shards.
+  void AddShards(int worker, std::span<float> shards) {
+    shards_[worker] = shards;
   }
   [[nodiscard]] TrainedRows RowsOf(int worker) const;
 
   // Stores what servers send, on a thread of its own, until Interrupted.
   void Run();
 
-  // Sleeps until `group` has had `answers` answers about `chunk`. Thread-safe.
+  // Sleeps until `group` has had `answers` answers about `bucket`. Thread-safe.
   // Throws Interrupted once Run has ended.
-  Versions Await(int group, int64_t chunk, int64_t answers);
+  Versions Await(int group, int64_t bucket, int64_t answers);
 
  private:
   struct Answers {
@@ -51,18 +51,18 @@ class Replica {
 
   void Store(const Message& message);
   // Needs `mutex_`.
-  Answers& AnswersTo(int group, int64_t chunk);
+  Answers& AnswersTo(int group, int64_t bucket);
 
   Mailbox mailbox_;
-  const Chunks& chunks_;
+  const Buckets& buckets_;
   std::span<float> weights_;
-  std::map<int, std::span<float>> pieces_;  // By worker.
+  std::map<int, std::span<float>> shards_;  // By worker.
   std::vector<float> widened_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::map<int, std::vector<Answers>> answers_;  // By group and chunk.
-  std::vector<int64_t> versions_;                // By chunk.
+  std::map<int, std::vector<Answers>> answers_;  // By group and bucket.
+  std::vector<int64_t> versions_;                // By bucket.
   bool ended_ = false;
 };
 

@@ -7,7 +7,7 @@
 #include <map>
 
 #include "base/text.h"
-#include "data/loader/feed.h"
+#include "data/loader/data_loader.h"
 #include "inference/commands.h"
 #include "inference/onnx_model.h"
 #include "inference/trained_job.h"
@@ -65,18 +65,18 @@ RunPlan PlanWholeModel(const TrainedJob& trained) {
   const Job& job = trained.job;
   RunPlan plan;
   if (!Trains(job.proto())) {
-    TrainedNet(job, trained.facts).MakeLayers(1, plan.params);
+    TrainedNet(job, trained.metadata).MakeLayers(1, plan.params);
     return plan;
   }
   PlanRequest request;
   for (const LayerProto* layer : LayersOfPhase(job, kTrain)) {
     if (layer->type() == kRGBImage)
       request.means[layer->name()] = MeanOf(job, *layer, request);
-    if (!IsFeedLayer(*layer)) continue;
-    const InputForm form = InputForm::Of(job, kTrain, *layer, trained.facts);
+    if (!IsLoaderLayer(*layer)) continue;
+    const InputForm form = InputForm::Of(job, kTrain, *layer, trained.metadata);
     InputSignature& input = form.AddTo(request, form.batch_size);
-    input.has_labels = form.facts.label_kind != LabelKind::kRealValue;
-    if (!input.has_labels) input.targets = form.facts.outputs;
+    input.has_labels = form.metadata.label_kind != LabelKind::kRealValue;
+    if (!input.has_labels) input.targets = form.metadata.outputs;
   }
   Graph layers = InferShapes(job, request);
   BindParams(job, kTrain, layers, plan.params);
@@ -96,7 +96,7 @@ using Begin = std::function<void()>;
 
 void ExportOnnx(const std::string& path, const TrainedJob& trained, Log& log,
                 const Begin& begin) {
-  TrainedNet net(trained.job, trained.facts);
+  TrainedNet net(trained.job, trained.metadata);
   RunPlan plan;
   OnnxModel model(trained.job, net, plan.params);
   RequireOneMessage(path, model.bytes());
@@ -116,8 +116,8 @@ void ExportSafetensors(const std::string& path, const TrainedJob& trained,
   const RunPlan plan = PlanWholeModel(trained);
   const ModelArrays arrays(trained, plan, log);
   Metadata metadata;
-  if (!trained.facts.empty())
-    metadata[kDataFactsKey] = EncodeDataFacts(trained.facts);
+  if (!trained.metadata.empty())
+    metadata[kDatasetMetadataKey] = EncodeDatasetMetadata(trained.metadata);
   begin();
   WriteSafetensors(path, arrays, metadata);
 }
@@ -132,7 +132,7 @@ void ExportBlobProtos(const std::string& path, const TrainedJob& trained,
     log.Warning(fmt::format("{} has {}, but SINGA 0.3 reads at most {}", path,
                             BytesText(bytes), BytesText(kMostBytesOf03)));
   }
-  if (std::any_of(trained.facts.begin(), trained.facts.end(),
+  if (std::any_of(trained.metadata.begin(), trained.metadata.end(),
                   [](const auto& input) {
                     return !input.second.class_names.empty() ||
                            !input.second.scaling.empty();

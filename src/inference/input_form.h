@@ -8,7 +8,7 @@
 #include <string>
 
 #include "config/job.h"
-#include "data/dataset/data_facts.h"
+#include "data/dataset/dataset_metadata.h"
 #include "data/loader/vocabulary.h"
 #include "net/plan.h"
 
@@ -19,7 +19,7 @@ struct InputForm {
   // `stored`. If neither gives the shape, it reads `other_data` or else the
   // layer's own. Throws InputError.
   static InputForm Of(const Job& job, Phase phase, const LayerProto& layer,
-                      const DataFacts& stored,
+                      const DatasetMetadata& stored,
                       const std::string& other_data = "");
 
   // Tells `request` of this input, in batches of `samples` and without labels.
@@ -28,7 +28,7 @@ struct InputForm {
   const LayerProto* layer = nullptr;
   int64_t batch_size = 1;
   // The shape is always there. The rest is if the model or the job has it.
-  InputFacts facts{};
+  InputMetadata metadata{};
   std::optional<Vocabulary> vocabulary{};  // Of a text.
 };
 

@@ -60,7 +60,7 @@ class OnnxEmitter final : public Emitter {
   OnnxValue Scale(const OnnxValue& value, float factor);
   OnnxValue Finish(OnnxValue value, const Epilogue& epilogue);
 
-  OnnxValue Write(const Map& op);
+  OnnxValue Write(const Elementwise& op);
   OnnxValue Write(const CopyColumns& op);
   OnnxValue Write(const Dense& op);
   OnnxValue Write(const Convolution& op);

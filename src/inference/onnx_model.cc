@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <vector>
 
-#include "data/loader/feed.h"
+#include "data/loader/data_loader.h"
 #include "inference/onnx_emitter.h"
 #include "model/message_file.h"
 #include "singa/version.h"
@@ -38,8 +38,8 @@ OnnxValue ApplyByRun(OnnxGraph& graph, std::string_view type, OnnxValue value,
 }
 
 OnnxValue AddInput(const Job& job, const InputForm& input, OnnxGraph& graph) {
-  const Shape& shape = input.facts.shape;
-  const Scaling scaling = ScalingOf(job, *input.layer, &input.facts, shape);
+  const Shape& shape = input.metadata.shape;
+  const Scaling scaling = ScalingOf(job, *input.layer, &input.metadata, shape);
   const OnnxValue centred =
       ApplyByRun(graph, "Sub", graph.AddInput(shape), scaling.mean, 0);
   return ApplyByRun(graph, "Div", centred, scaling.deviation, 1);
@@ -128,7 +128,8 @@ void OnnxModel::AddProperties(const TrainedNet& net) {
   const OutputForm& output = net.output();
   add(output.classifies ? "class_names" : "output_names", output.names);
   const InputForm& input = net.input();
-  add("input_names", input.facts.columns.NamesOf(input.facts.columns.features));
+  add("input_names",
+      input.metadata.columns.NamesOf(input.metadata.columns.features));
   std::vector<int> bytes;
   for (int i = 0; input.vocabulary && i < input.vocabulary->size(); ++i)
     bytes.push_back(static_cast<unsigned char>(input.vocabulary->ByteAt(i)));

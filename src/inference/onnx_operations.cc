@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "inference/onnx_emitter.h"
-#include "tensor/draws.h"
+#include "tensor/random_values.h"
 
 namespace singa {
 namespace {
@@ -50,27 +50,27 @@ std::string Cast(OnnxGraph& graph, const std::string& value,
 
 }  // namespace
 
-OnnxValue OnnxEmitter::Write(const Map& op) {
+OnnxValue OnnxEmitter::Write(const Elementwise& op) {
   return Scale(Get(op.x), op.scale);
 }
 
 // The copies into one tensor come from left to right. Any zeros among them lie
 // at its ends.
 OnnxValue OnnxEmitter::Write(const CopyColumns& op) {
-  std::vector<std::string> pieces;
+  std::vector<std::string> slices;
   int64_t first = op.out_width;
   int64_t columns = 0;
   for (const Operation& writer : slots_[op.out.id].writers) {
     const auto& copy = std::get<CopyColumns>(writer);
     if (!copy.x) continue;
     const OnnxValue x = graph_.View(Get(copy.x), {copy.rows, copy.x_width});
-    pieces.push_back(Window(graph_, x, 1, copy.x_first, copy.columns).name);
+    slices.push_back(Window(graph_, x, 1, copy.x_first, copy.columns).name);
     first = std::min(first, copy.out_first);
     columns += copy.columns;
   }
   const std::string joined =
-      pieces.size() == 1 ? pieces[0]
-                         : graph_.Add("Concat", pieces, {{"axis", int64_t{1}}});
+      slices.size() == 1 ? slices[0]
+                         : graph_.Add("Concat", slices, {{"axis", int64_t{1}}});
   return Window(graph_, {joined, {op.rows, columns}}, 1, -first, op.out_width);
 }
 

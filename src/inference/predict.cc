@@ -97,7 +97,7 @@ int Predict(const std::string& input_path, const std::string& output,
   const Devices devices(job, options.load_gpus, 0, 1,
                         ThreadsPerWorker(job.proto()));
 
-  TrainedNet model(job, trained.facts, input_path);
+  TrainedNet model(job, trained.metadata, input_path);
   const std::unique_ptr<PredictionInput> input =
       PredictionInput::Open(job, model, input_path);
   RequireApart(destination, input->notes());

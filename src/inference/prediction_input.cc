@@ -14,21 +14,21 @@ namespace {
 
 class SampleInput final : public PredictionInput {
  public:
-  explicit SampleInput(std::unique_ptr<Feed> feed)
-      : PredictionInput(feed->notes()), feed_(std::move(feed)) {}
+  explicit SampleInput(std::unique_ptr<DataLoader> loader)
+      : PredictionInput(loader->notes()), loader_(std::move(loader)) {}
 
   [[nodiscard]] int64_t batch_size() const override {
-    return feed_->batch_size();
+    return loader_->batch_size();
   }
-  [[nodiscard]] int64_t rows() const override { return feed_->samples(); }
+  [[nodiscard]] int64_t rows() const override { return loader_->samples(); }
 
   void CheckIndices(const ValueUse& use) const override {
-    feed_->CheckIndices(use.limit, use.layer);
+    loader_->CheckIndices(use.limit, use.layer);
   }
-  Batch Read(int64_t index) override { return feed_->ReadPass(index); }
+  Batch Read(int64_t index) override { return loader_->ReadPass(index); }
 
  private:
-  std::unique_ptr<Feed> feed_;
+  std::unique_ptr<DataLoader> loader_;
 };
 
 // Unlike a feed, it cuts the text into samples one after another, and has every
@@ -38,7 +38,7 @@ class TextInput final : public PredictionInput {
   TextInput(TextFile text, const TrainedNet& net)
       : text_(std::move(text)),
         vocabulary_(net.input().vocabulary.value()),
-        steps_(net.input().facts.shape[0]),
+        steps_(net.input().metadata.shape[0]),
         batch_size_(net.carries_state() ? 1 : net.input().batch_size),
         row_per_step_(net.output().steps == steps_) {
     vocabulary_.CheckCovers(text_);
@@ -111,20 +111,20 @@ std::string LabelPathOf(const Job& job, const std::string& path) {
 
 // Null unless the data has labels, and all of them are the model's. What else
 // is wrong with it shows when it is read without them.
-std::unique_ptr<Feed> OpenLabelled(const Job& job, const TrainedNet& net,
-                                   const std::string& path) try {
+std::unique_ptr<DataLoader> OpenLabelled(const Job& job, const TrainedNet& net,
+                                         const std::string& path) try {
   const InputForm& form = net.input();
-  std::unique_ptr<Feed> feed =
-      Feed::Open(job, *form.layer,
-                 {.facts = &form.facts,
-                  .path = path,
-                  .reads_labels = true,
-                  .label_path = LabelPathOf(job, path)});
-  if (feed->targets() > 0 && feed->targets() != net.output().width())
+  std::unique_ptr<DataLoader> loader =
+      DataLoader::Open(job, *form.layer,
+                       {.metadata = &form.metadata,
+                        .path = path,
+                        .reads_labels = true,
+                        .label_path = LabelPathOf(job, path)});
+  if (loader->targets() > 0 && loader->targets() != net.output().width())
     return nullptr;
-  if (net.output().classifies && feed->has_labels())
-    feed->CheckLabels(net.output().width(), /*consumer=*/"");
-  return feed;
+  if (net.output().classifies && loader->has_labels())
+    loader->CheckLabels(net.output().width(), /*consumer=*/"");
+  return loader;
 } catch (const InputError&) {
   return nullptr;
 }
@@ -138,14 +138,15 @@ std::unique_ptr<PredictionInput> PredictionInput::Open(
     CharRNNProto conf;
     conf.set_path(path);
     return std::make_unique<TextInput>(
-        TextFile::Open(job, conf, Feed::kMemoryLimit), net);
+        TextFile::Open(job, conf, DataLoader::kMemoryLimit), net);
   }
-  std::unique_ptr<Feed> feed;
+  std::unique_ptr<DataLoader> loader;
   if (net.output().classifies || net.output().predicts_targets)
-    feed = OpenLabelled(job, net, path);
-  if (!feed)
-    feed = Feed::Open(job, *form.layer, {.facts = &form.facts, .path = path});
-  return std::make_unique<SampleInput>(std::move(feed));
+    loader = OpenLabelled(job, net, path);
+  if (!loader)
+    loader = DataLoader::Open(job, *form.layer,
+                              {.metadata = &form.metadata, .path = path});
+  return std::make_unique<SampleInput>(std::move(loader));
 }
 
 }  // namespace singa

@@ -7,7 +7,7 @@
 #include <memory>
 #include <string>
 
-#include "data/loader/feed.h"
+#include "data/loader/data_loader.h"
 #include "inference/trained_net.h"
 
 namespace singa {
@@ -29,7 +29,7 @@ class PredictionInput {
   [[nodiscard]] virtual int64_t rows() const = 0;
   [[nodiscard]] const DataNotes& notes() const { return *notes_; }
 
-  // As Feed::CheckIndices.
+  // As DataLoader::CheckIndices.
   virtual void CheckIndices(const ValueUse& use) const = 0;
   // Any labels and targets are by row of the output.
   virtual Batch Read(int64_t index) = 0;

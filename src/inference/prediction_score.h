@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "data/loader/feed.h"
+#include "data/loader/data_loader.h"
 #include "inference/output_form.h"
 
 namespace singa {

@@ -7,7 +7,7 @@
 
 #include "data/records/output_path.h"
 #include "model/safetensors.h"
-#include "train/restore/model_facts.h"
+#include "train/restore/model_metadata.h"
 #include "train/workspace/workspace.h"
 
 namespace singa {
@@ -58,7 +58,7 @@ TrainedJob TrainedJob::Open(const RunOptions& options,
   for (const ModelFile& file : trained.model.files) {
     if (SameFile(file.path, path)) throw destination.Taken("the model");
   }
-  trained.facts = FactsOfModel(job, trained.model);
+  trained.metadata = MetadataOfModel(job, trained.model);
   return trained;
 }
 

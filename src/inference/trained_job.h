@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "config/job.h"
-#include "data/dataset/data_facts.h"
+#include "data/dataset/dataset_metadata.h"
 #include "train/restore/starting_point.h"
 #include "train/support/log.h"
 #include "train/support/run_options.h"
@@ -33,7 +33,7 @@ struct TrainedJob {
 
   Job job;
   StartingPoint model{};
-  DataFacts facts{};
+  DatasetMetadata metadata{};
 };
 
 }  // namespace singa

@@ -17,7 +17,7 @@ std::string NameOfByte(char byte) {
 }
 
 std::string NameOfClass(const InputForm& input, int64_t label) {
-  if (!input.vocabulary) return input.facts.ClassName(label);
+  if (!input.vocabulary) return input.metadata.ClassName(label);
   return label < input.vocabulary->size()
              ? NameOfByte(input.vocabulary->ByteAt(static_cast<int32_t>(label)))
              : fmt::format("index {}", label);
@@ -44,11 +44,12 @@ const LayerProto* TargetOf(const Job& job, const LayerProto& value) {
 
 }  // namespace
 
-TrainedNet::TrainedNet(const Job& job, const DataFacts& facts,
+TrainedNet::TrainedNet(const Job& job, const DatasetMetadata& metadata,
                        const std::string& other_data)
     : job_(job),
       net_(InferenceNet::Of(job)),
-      input_(InputForm::Of(job, net_.phase, *net_.input, facts, other_data)) {
+      input_(
+          InputForm::Of(job, net_.phase, *net_.input, metadata, other_data)) {
   // The job's own batch size is the one that its messages should speak of.
   ParamTable params;
   const Graph layers = MakeLayers(input_.batch_size, params);
@@ -64,7 +65,7 @@ TrainedNet::TrainedNet(const Job& job, const DataFacts& facts,
   output_.steps = end.rows_per_sample();
   output_.shape.assign(end.inputs[0].begin() + 1, end.inputs[0].end());
   if (!net_.classifies) {
-    NameValues(facts);
+    NameValues(metadata);
     return;
   }
   for (int64_t label = 0; label < output_.width(); ++label)
@@ -94,16 +95,16 @@ std::string TrainedNet::Describe() const {
 }
 
 // Values predict the labels of an input layer, or its own values.
-void TrainedNet::NameValues(const DataFacts& facts) {
+void TrainedNet::NameValues(const DatasetMetadata& metadata) {
   const int64_t width = output_.width();
-  InputFacts targets;
+  InputMetadata targets;
   if (const LayerProto* target = TargetOf(job_, *net_.value)) {
     const bool labels =
         target->type() == kLabel && target->srclayers_size() > 0;
     const std::string& name = labels ? target->srclayers(0) : target->name();
     const bool own = name == input_.layer->name();
-    InputFacts of_target = own ? input_.facts : InputFacts();
-    if (!own && facts.contains(name)) of_target = facts.at(name);
+    InputMetadata of_target = own ? input_.metadata : InputMetadata();
+    if (!own && metadata.contains(name)) of_target = metadata.at(name);
     if (labels || (of_target.label_kind == LabelKind::kRealValue &&
                    of_target.outputs == width)) {
       output_.predicts_targets = own;

@@ -15,9 +15,9 @@ namespace singa {
 // Its layers point into it and into the job, so it stays where it is made.
 class TrainedNet {
  public:
-  // `facts` are the model's, and `other_data` is as in InputForm::Of. Every
+  // `metadata` are the model's, and `other_data` is as in InputForm::Of. Every
   // call throws InputError.
-  TrainedNet(const Job& job, const DataFacts& facts,
+  TrainedNet(const Job& job, const DatasetMetadata& metadata,
              const std::string& other_data = "");
   TrainedNet(const TrainedNet&) = delete;
   TrainedNet& operator=(const TrainedNet&) = delete;
@@ -36,7 +36,7 @@ class TrainedNet {
   [[nodiscard]] std::string Describe() const;
 
  private:
-  void NameValues(const DataFacts& facts);
+  void NameValues(const DatasetMetadata& metadata);
 
   const Job& job_;
   InferenceNet net_;

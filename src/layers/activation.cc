@@ -40,14 +40,14 @@ class ActivationLayer final : public Layer {
                 Gradients& gradients) override {
     gradients.of_inputs[0] =
         Apply(emitter, gradients.of_outputs[0],
-              {.gate = ports.outputs[0], .gate_activation = function_});
+              {.derivative_at = ports.outputs[0], .derivative_of = function_});
   }
 
  private:
   Tensor Apply(Emitter& emitter, Tensor x, const Epilogue& epilogue) const {
     const int64_t count = CountValues(traits_.outputs[0]);
-    return emitter.Compute(count,
-                           Map{.count = count, .x = x, .epilogue = epilogue});
+    return emitter.Compute(
+        count, Elementwise{.count = count, .x = x, .epilogue = epilogue});
   }
 
   Activation function_;

@@ -29,10 +29,10 @@ class AddLayer final : public Layer {
     const int64_t count = CountValues(traits_.outputs[0]);
     Tensor sum = ports.inputs[0];
     for (size_t i = 1; i < ports.inputs.size(); ++i) {
-      sum =
-          emitter.Compute(count, Map{.count = count,
-                                     .x = sum,
-                                     .epilogue = {.addend = ports.inputs[i]}});
+      sum = emitter.Compute(
+          count, Elementwise{.count = count,
+                             .x = sum,
+                             .epilogue = {.addend = ports.inputs[i]}});
     }
     ports.outputs = {sum};
   }

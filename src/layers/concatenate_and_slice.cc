@@ -10,23 +10,23 @@
 namespace singa {
 namespace {
 
-// A whole, and the sizes of its pieces along one axis.
-class Pieces {
+// A whole, and the sizes of its slices along one axis.
+class Slices {
  public:
-  Pieces() = default;
-  Pieces(Shape whole, size_t axis, std::vector<int64_t> sizes)
+  Slices() = default;
+  Slices(Shape whole, size_t axis, std::vector<int64_t> sizes)
       : whole_(std::move(whole)), axis_(axis), sizes_(std::move(sizes)) {}
 
-  // An absent piece counts as zeros.
+  // An absent slice counts as zeros.
   Tensor Join(Emitter& emitter, Layout layout,
-              const std::vector<Tensor>& pieces) const {
+              const std::vector<Tensor>& slices) const {
     const Tensor whole = emitter.New(CountValues(whole_));
     const int64_t rows = Rows(layout);
     const int64_t width = CountValues(whole_) / rows;
     int64_t first = 0;
-    for (size_t i = 0; i < pieces.size(); ++i) {
+    for (size_t i = 0; i < slices.size(); ++i) {
       const int64_t columns = width / whole_[axis_] * sizes_[i];
-      emitter.Emit(CopyColumns{rows, columns, pieces[i], columns, 0, whole,
+      emitter.Emit(CopyColumns{rows, columns, slices[i], columns, 0, whole,
                                width, first});
       first += columns;
     }
@@ -35,19 +35,19 @@ class Pieces {
 
   std::vector<Tensor> Cut(Emitter& emitter, Layout layout, Tensor whole,
                           const std::vector<bool>& wanted) const {
-    std::vector<Tensor> pieces(sizes_.size());
+    std::vector<Tensor> slices(sizes_.size());
     const int64_t rows = Rows(layout);
     const int64_t width = CountValues(whole_) / rows;
     int64_t first = 0;
-    for (size_t i = 0; i < pieces.size(); ++i) {
+    for (size_t i = 0; i < slices.size(); ++i) {
       const int64_t columns = width / whole_[axis_] * sizes_[i];
       if (wanted[i])
-        pieces[i] = emitter.Compute(
+        slices[i] = emitter.Compute(
             rows * columns,
             CopyColumns{rows, columns, whole, width, first, {}, columns, 0});
       first += columns;
     }
-    return pieces;
+    return slices;
   }
 
  private:
@@ -104,21 +104,21 @@ class ConcatenateLayer final : public Layer {
     }
     whole[axis] = std::reduce(sizes.begin(), sizes.end());
     traits_.outputs = {whole};
-    pieces_ = {whole, axis, sizes};
+    slices_ = {whole, axis, sizes};
   }
 
   void Forward(Emitter& emitter, Ports& ports) override {
-    ports.outputs = {pieces_.Join(emitter, ports.layout, ports.inputs)};
+    ports.outputs = {slices_.Join(emitter, ports.layout, ports.inputs)};
   }
 
   void Backward(Emitter& emitter, const Ports& ports,
                 Gradients& gradients) override {
-    gradients.of_inputs = pieces_.Cut(
+    gradients.of_inputs = slices_.Cut(
         emitter, ports.layout, gradients.of_outputs[0], gradients.wanted);
   }
 
  private:
-  Pieces pieces_;
+  Slices slices_;
 };
 
 class SliceLayer final : public Layer {
@@ -129,12 +129,12 @@ class SliceLayer final : public Layer {
     const size_t axis =
         RequireAxis(setup, "slice_conf", "slice_dim", options.slice_dim());
     const int count = options.num_slices();
-    Shape piece = setup.inputs[0];
-    if (piece[axis] % count != 0) {
+    Shape slice = setup.inputs[0];
+    if (slice[axis] % count != 0) {
       throw setup.Error("slice_conf",
                         fmt::format("num_slices is {}, but its source {}. "
                                     "Along slice_dim {}, use a divisor of {}.",
-                                    count, setup.Source(0), axis, piece[axis]));
+                                    count, setup.Source(0), axis, slice[axis]));
     }
     if (setup.consumers > count) {
       throw setup.Error("slice_conf",
@@ -143,34 +143,34 @@ class SliceLayer final : public Layer {
                                     "Set num_slices to {}.",
                                     count, setup.consumers, setup.consumers));
     }
-    // Pieces that no layer reads stay together as one.
-    piece[axis] /= count;
+    // Slices that no layer reads stay together as one.
+    slice[axis] /= count;
     traits_ = {
-        .outputs = std::vector<Shape>(std::max(setup.consumers, 1), piece),
+        .outputs = std::vector<Shape>(std::max(setup.consumers, 1), slice),
         .deals_outputs = true};
-    std::vector<int64_t> sizes(traits_.outputs.size(), piece[axis]);
+    std::vector<int64_t> sizes(traits_.outputs.size(), slice[axis]);
     used_.assign(sizes.size(), true);
     if (const int64_t unread = count - std::ssize(sizes); unread > 0) {
-      sizes.push_back(unread * piece[axis]);
+      sizes.push_back(unread * slice[axis]);
       used_.push_back(false);
     }
-    pieces_ = {setup.inputs[0], axis, sizes};
+    slices_ = {setup.inputs[0], axis, sizes};
   }
 
   void Forward(Emitter& emitter, Ports& ports) override {
-    ports.outputs = pieces_.Cut(emitter, ports.layout, ports.inputs[0], used_);
+    ports.outputs = slices_.Cut(emitter, ports.layout, ports.inputs[0], used_);
     ports.outputs.resize(traits_.outputs.size());
   }
 
   void Backward(Emitter& emitter, const Ports& ports,
                 Gradients& gradients) override {
-    std::vector<Tensor> pieces = gradients.of_outputs;
-    pieces.resize(used_.size());
-    gradients.of_inputs[0] = pieces_.Join(emitter, ports.layout, pieces);
+    std::vector<Tensor> slices = gradients.of_outputs;
+    slices.resize(used_.size());
+    gradients.of_inputs[0] = slices_.Join(emitter, ports.layout, slices);
   }
 
  private:
-  Pieces pieces_;
+  Slices slices_;
   std::vector<bool> used_;
 };
 

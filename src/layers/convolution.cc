@@ -7,7 +7,7 @@ namespace {
 
 // Below this many products in a batch, under half a millisecond on two cores,
 // speed is not worth the larger rounding error.
-constexpr double kFastProducts = 1 << 25;
+constexpr double kFastMatmuls = 1 << 25;
 
 class ConvolutionLayer final : public Layer {
  public:
@@ -22,13 +22,13 @@ class ConvolutionLayer final : public Layer {
                .params = {{ParamRole::kWeight, {filters_, taps}, taps}},
                .layout = LayerTraits::Wants::kChannelsLast,
                .features = LayerTraits::Features::kFromAll};
-    const double products = static_cast<double>(setup.part.whole) *
-                            setup.conf.convolution_conf().num_filters() *
-                            static_cast<double>(windows_.out_pixels()) *
-                            static_cast<double>(taps);
+    const double matmuls = static_cast<double>(setup.part.whole) *
+                           setup.conf.convolution_conf().num_filters() *
+                           static_cast<double>(windows_.out_pixels()) *
+                           static_cast<double>(taps);
     const JobProto& job = setup.job.proto();
     fast_ = job.has_fast_convolution() ? job.fast_convolution()
-                                       : products >= kFastProducts;
+                                       : matmuls >= kFastMatmuls;
     if (setup.HasBias())
       traits_.params.push_back({ParamRole::kBias, {filters_}});
   }

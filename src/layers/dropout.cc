@@ -49,7 +49,7 @@ class DropoutLayer final : public Layer {
   }
 
   float ratio_;
-  DrawKey key_;
+  SampleKeys key_;
   int64_t first_value_;
 };
 

@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "layers/kinds.h"
-#include "tensor/draws.h"
+#include "tensor/random_values.h"
 
 namespace singa {
 namespace {
@@ -28,7 +28,7 @@ Shape WrittenShape(const LayerSetup& setup, std::string_view options,
   return shape;
 }
 
-Draw UniformDraw(const LayerSetup& setup, const Shape& shape) {
+RandomValues UniformValues(const LayerSetup& setup, const Shape& shape) {
   return {.rows = shape[0],
           .columns = CountValues(shape) / shape[0],
           .key = setup.Key()};
@@ -47,7 +47,7 @@ class DummyLayer final : public Layer {
                                             : setup.inputs[0]},
                .layout = LayerTraits::Wants::kPlain,
                .is_loss = options_.output()};
-    draw_ = UniformDraw(setup, traits_.outputs[0]);
+    draw_ = UniformValues(setup, traits_.outputs[0]);
   }
 
   void Forward(Emitter& emitter, Ports& ports) override {
@@ -58,7 +58,7 @@ class DummyLayer final : public Layer {
 
   void Backward(Emitter& emitter, const Ports& /*ports*/,
                 Gradients& gradients) override {
-    Draw draw = draw_;
+    RandomValues draw = draw_;
     draw.round = 1;
     gradients.of_inputs[0] =
         options_.output() ? emitter.Compute(draw.rows * draw.columns, draw)
@@ -67,7 +67,7 @@ class DummyLayer final : public Layer {
 
  private:
   const DummyProto& options_;
-  Draw draw_;
+  RandomValues draw_;
 };
 
 std::string StateName(const LayerProto& dummy) {
@@ -85,7 +85,7 @@ class RnnDummyLayer final : public Layer {
         .exact_outputs = true};
     if (is_fed_back_)
       traits_.why_whole = "it takes another layer's last output";
-    draw_ = UniformDraw(setup, traits_.outputs[0]);
+    draw_ = UniformValues(setup, traits_.outputs[0]);
     draw_.low = options.low();
     draw_.high = options.high();
     draw_.floored = options.integer();
@@ -99,7 +99,7 @@ class RnnDummyLayer final : public Layer {
     }
     std::vector<float> first(count);
     for (int64_t i = 0; i < count; ++i)
-      first[i] = RowDraws(draw_, 0, i / draw_.columns)
+      first[i] = RandomRow(draw_, 0, i / draw_.columns)
                      .Value(draw_, i % draw_.columns, 0);
     // A copy, since the state is replaced before the batch is over.
     ports.outputs = {emitter.Compute(
@@ -120,7 +120,7 @@ class RnnDummyLayer final : public Layer {
  private:
   const LayerProto& conf_;
   bool is_fed_back_;
-  Draw draw_;
+  RandomValues draw_;
 };
 
 class FeedbackLayer final : public Layer {

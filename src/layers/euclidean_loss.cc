@@ -41,11 +41,11 @@ class EuclideanLossLayer final : public Layer {
   }
 
   void Forward(Emitter& emitter, Ports& ports) override {
-    difference_ =
-        emitter.Compute(count_, Map{.count = count_,
-                                    .x = ports.inputs[1],
-                                    .epilogue = {.addend = ports.inputs[0]},
-                                    .scale = -1});
+    difference_ = emitter.Compute(
+        count_, Elementwise{.count = count_,
+                            .x = ports.inputs[1],
+                            .epilogue = {.addend = ports.inputs[0]},
+                            .scale = -1});
     emitter.Emit(SumSquares{rows_, count_ / rows_, difference_,
                             emitter.NewMetric({"loss", "Loss"})});
   }
@@ -53,10 +53,10 @@ class EuclideanLossLayer final : public Layer {
   void Backward(Emitter& emitter, const Ports& /*ports*/,
                 Gradients& gradients) override {
     if (!gradients.wanted[0]) return;
-    gradients.of_inputs[0] =
-        emitter.Compute(count_, Map{.count = count_,
-                                    .x = difference_,
-                                    .scale = 1 / static_cast<float>(samples_)});
+    gradients.of_inputs[0] = emitter.Compute(
+        count_, Elementwise{.count = count_,
+                            .x = difference_,
+                            .scale = 1 / static_cast<float>(samples_)});
   }
 
  private:

@@ -49,8 +49,8 @@ class InnerProductLayer final : public Layer {
           emitter.Compute(outputs_, SumRows{batch_, outputs_, dy});
     gradients.of_params[0] = emitter.Compute(
         inputs_ * outputs_,
-        by_output_ ? OuterProduct{batch_, outputs_, inputs_, dy, x}
-                   : OuterProduct{batch_, inputs_, outputs_, x, dy});
+        by_output_ ? DenseWeightGradient{batch_, outputs_, inputs_, dy, x}
+                   : DenseWeightGradient{batch_, inputs_, outputs_, x, dy});
   }
 
  private:

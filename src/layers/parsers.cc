@@ -57,7 +57,8 @@ class MnistLayer final : public Layer {
   Tensor Divide(Emitter& emitter, Tensor x) const {
     return emitter.Compute(
         rows_ * pixels_,
-        Map{.count = rows_ * pixels_, .x = x, .scale = 1 / options_.norm_a()});
+        Elementwise{
+            .count = rows_ * pixels_, .x = x, .scale = 1 / options_.norm_a()});
   }
 
   const MnistProto& options_;

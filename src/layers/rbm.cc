@@ -122,8 +122,8 @@ class HiddenLayer final : public Layer {
     const Tensor both_visible =
         Stack(emitter, visible, ports.inputs[0], visible_);
     gradients.of_params[0] = emitter.Compute(
-        hidden_ * visible_,
-        OuterProduct{2 * rows_, hidden_, visible_, both_hidden, both_visible});
+        hidden_ * visible_, DenseWeightGradient{2 * rows_, hidden_, visible_,
+                                                both_hidden, both_visible});
   }
 
  private:
@@ -143,10 +143,11 @@ class HiddenLayer final : public Layer {
 
   Tensor Reconstruct(Emitter& emitter, const Ports& ports, Tensor hidden,
                      int round) const {
-    const Tensor drawn = emitter.Compute(
-        rows_ * hidden_,
-        Draw{gaussian_ ? Draw::Kind::kNormal : Draw::Kind::kBernoulli, rows_,
-             hidden_, key_, round, hidden});
+    const Tensor drawn =
+        emitter.Compute(rows_ * hidden_,
+                        RandomValues{gaussian_ ? RandomValues::Kind::kNormal
+                                               : RandomValues::Kind::kBernoulli,
+                                     rows_, hidden_, key_, round, hidden});
     Dense op{rows_, hidden_, visible_, false, drawn, ports.params[0]};
     if (visible_bias_ > 0) op.bias = ports.params[visible_bias_];
     op.epilogue.activation = Activation::Sigmoid();
@@ -154,15 +155,16 @@ class HiddenLayer final : public Layer {
   }
 
   Tensor Scale(Emitter& emitter, Tensor x, float scale, int64_t units) const {
-    return emitter.Compute(rows_ * units,
-                           Map{.count = rows_ * units, .x = x, .scale = scale});
+    return emitter.Compute(
+        rows_ * units,
+        Elementwise{.count = rows_ * units, .x = x, .scale = scale});
   }
 
   Tensor Difference(Emitter& emitter, Tensor a, Tensor b, int64_t units) const {
-    return emitter.Compute(rows_ * units, Map{.count = rows_ * units,
-                                              .x = b,
-                                              .epilogue = {.addend = a},
-                                              .scale = -1});
+    return emitter.Compute(rows_ * units, Elementwise{.count = rows_ * units,
+                                                      .x = b,
+                                                      .epilogue = {.addend = a},
+                                                      .scale = -1});
   }
 
   Tensor Stack(Emitter& emitter, Tensor upper, Tensor lower,
@@ -177,7 +179,7 @@ class HiddenLayer final : public Layer {
   int64_t rows_, visible_, hidden_;
   bool gaussian_;
   int rounds_;
-  DrawKey key_;
+  SampleKeys key_;
   float share_;  // Of one sample in a mean over the batch.
   size_t hidden_bias_ = 0, visible_bias_ = 0;  // Their places, or 0 for none.
   Tensor fantasy_;                             // The first reconstruction.

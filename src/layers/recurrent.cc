@@ -111,13 +111,15 @@ class RecurrentLayer final : public Layer {
         gradients.of_params[Bias(gate)] = emitter.Compute(
             s_.units, SumRows{s_.rows(), s_.units, of_gates[gate]});
       }
-      gradients.of_params[gate] = emitter.Compute(
-          s_.units * inputs_, OuterProduct{s_.rows(), s_.units, inputs_,
-                                           of_gates[gate], ports.inputs[0]});
-      gradients.of_params[RecurrentWeight(gate)] = emitter.Compute(
-          s_.units * s_.units,
-          OuterProduct{s_.rows(), s_.units, s_.units, backward.OfProduct(gate),
-                       backward.trace.previous});
+      gradients.of_params[gate] =
+          emitter.Compute(s_.units * inputs_,
+                          DenseWeightGradient{s_.rows(), s_.units, inputs_,
+                                              of_gates[gate], ports.inputs[0]});
+      gradients.of_params[RecurrentWeight(gate)] =
+          emitter.Compute(s_.units * s_.units,
+                          DenseWeightGradient{s_.rows(), s_.units, s_.units,
+                                              backward.OfMatmul(gate),
+                                              backward.trace.previous});
     }
   }
 

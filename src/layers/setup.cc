@@ -90,7 +90,7 @@ void LayerSetup::RequireFit(std::string_view field, std::string_view size_field,
   }
 }
 
-DrawKey LayerSetup::Key() const {
+SampleKeys LayerSetup::Key() const {
   return {RandomKey(job.proto().seed()).With("layer").With(conf.name()),
           part.first};
 }

@@ -76,7 +76,7 @@ struct LayerSetup {
   [[nodiscard]] int64_t OwnRows(int64_t written) const {
     return part.whole > 0 ? part.rows : written;
   }
-  [[nodiscard]] DrawKey Key() const;
+  [[nodiscard]] SampleKeys Key() const;
   // How many of the `written` features of its output the layer is to make.
   [[nodiscard]] int64_t OwnFeatures(int64_t written) const {
     return features > 0 ? features : written;

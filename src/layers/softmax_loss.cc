@@ -20,14 +20,14 @@ class SoftmaxLossLayer final : public Layer {
   }
 
   void Forward(Emitter& emitter, Ports& ports) override {
-    const Tensor scores = ports.inputs[0];
+    const Tensor logits = ports.inputs[0];
     ports.outputs = {
-        emitter.Compute(rows_ * classes_, Softmax{rows_, classes_, scores})};
+        emitter.Compute(rows_ * classes_, Softmax{rows_, classes_, logits})};
     emitter.Emit(CrossEntropy{
         rows_, classes_, options_.scale(), options_.label_smoothing(),
         ports.outputs[0], ports.labels, emitter.NewMetric({"loss", "Loss"})});
     if (!reports_accuracy_) return;
-    emitter.Emit(CountCorrect{rows_, classes_, options_.topk(), scores,
+    emitter.Emit(CountCorrect{rows_, classes_, options_.topk(), logits,
                               ports.labels,
                               emitter.NewMetric({"accuracy", "accuracy"})});
   }

@@ -50,15 +50,17 @@ class TimeWiringLayer final : public Layer {
     for (const Run& run : runs_) {
       if (run.pick == TimeWiring::kZeros) continue;
       const int64_t columns = run.steps * step_width_;
-      const Tensor term = columns == source_width_
-                              ? emitter.New(count)
-                              : emitter.Compute(count, Map{.count = count});
+      const Tensor term =
+          columns == source_width_
+              ? emitter.New(count)
+              : emitter.Compute(count, Elementwise{.count = count});
       emitter.Emit(CopyColumns{samples_, columns, gradients.of_outputs[0],
                                width_, run.first * step_width_, term,
                                source_width_, run.pick * step_width_});
-      sum = sum ? emitter.Compute(count, Map{.count = count,
-                                             .x = sum,
-                                             .epilogue = {.addend = term}})
+      sum = sum ? emitter.Compute(count,
+                                  Elementwise{.count = count,
+                                              .x = sum,
+                                              .epilogue = {.addend = term}})
                 : term;
     }
   }

@@ -13,15 +13,16 @@
 namespace singa {
 namespace {
 
-DataFacts FactsInMetadata(const SafetensorsReader& file) {
-  const auto entry = file.metadata().find(kDataFactsKey);
+DatasetMetadata DatasetMetadataIn(const SafetensorsReader& file) {
+  const auto entry = file.metadata().find(kDatasetMetadataKey);
   if (entry == file.metadata().end()) return {};
-  std::optional<DataFacts> facts = DecodeDataFacts(entry->second);
-  if (!facts) {
-    throw DamagedFileError(
-        file.path(), fmt::format("its entry {} is malformed", kDataFactsKey));
+  std::optional<DatasetMetadata> metadata =
+      DecodeDatasetMetadata(entry->second);
+  if (!metadata) {
+    throw DamagedFileError(file.path(), fmt::format("its entry {} is malformed",
+                                                    kDatasetMetadataKey));
   }
-  return std::move(*facts);
+  return std::move(*metadata);
 }
 
 }  // namespace
@@ -37,8 +38,9 @@ ModelFile ModelFile::Open(const std::string& path) {
     return {path, ReadBlobProtos(file), std::nullopt};
   auto reader = std::make_unique<SafetensorsReader>(std::move(file));
   std::optional<TrainingState> state = VerifyCheckpoint(*reader);
-  DataFacts facts = state ? state->facts : FactsInMetadata(*reader);
-  return {path, std::move(reader), std::move(state), std::move(facts)};
+  DatasetMetadata metadata =
+      state ? state->metadata : DatasetMetadataIn(*reader);
+  return {path, std::move(reader), std::move(state), std::move(metadata)};
 }
 
 std::optional<size_t> FindNotFinite(std::span<const float> values) {

@@ -26,8 +26,9 @@ class DamagedFileError : public InputError {
   DamagedFileError(const std::string& path, std::string_view problem);
 };
 
-// In a safetensors file that is no checkpoint: what EncodeDataFacts gives.
-inline constexpr const char* kDataFactsKey = "singa.data_facts";
+// In a safetensors file that is no checkpoint: what EncodeDatasetMetadata
+// gives.
+inline constexpr const char* kDatasetMetadataKey = "singa.data_facts";
 
 using ArrayShapes = std::map<std::string, Shape>;  // By name.
 
@@ -50,8 +51,9 @@ struct ModelFile {
   std::string path;
   std::unique_ptr<ArrayReader> reader;  // 0.3's names have lost their "0#".
   std::optional<TrainingState> state;   // Only our checkpoints have one.
-  // From that state, or from the metadata entry kDataFactsKey. May be empty.
-  DataFacts facts{};
+  // From that state, or from the metadata entry kDatasetMetadataKey. May be
+  // empty.
+  DatasetMetadata metadata{};
 };
 
 // Calls visit(first, values) on consecutive pieces of an array of `count`

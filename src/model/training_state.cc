@@ -31,7 +31,7 @@ SINGA_JSON_MEMBERS(TrainingState, updater, updates, groups)
 namespace {
 
 // Which older checkpoints lack.
-constexpr const char* kFactsMember = "data_facts";
+constexpr const char* kMetadataMember = "data_facts";
 
 // Leaves room to count on without overflow.
 bool IsCount(int64_t number) { return number >= 0 && number < INT64_MAX / 2; }
@@ -52,8 +52,8 @@ bool IsSound(const GroupState& group) {
 
 std::string EncodeTrainingState(const TrainingState& state) {
   Json json = state;
-  if (!state.facts.empty())
-    json[kFactsMember] = Json::parse(EncodeDataFacts(state.facts));
+  if (!state.metadata.empty())
+    json[kMetadataMember] = Json::parse(EncodeDatasetMetadata(state.metadata));
   return json.dump();
 }
 
@@ -61,11 +61,11 @@ std::optional<TrainingState> DecodeTrainingState(const std::string& text) {
   try {
     const auto json = ParseJson(text);
     auto state = json.get<TrainingState>();
-    if (json.contains(kFactsMember)) {
-      std::optional<DataFacts> facts =
-          DecodeDataFacts(json[kFactsMember].dump());
-      if (!facts) return std::nullopt;
-      state.facts = std::move(*facts);
+    if (json.contains(kMetadataMember)) {
+      std::optional<DatasetMetadata> metadata =
+          DecodeDatasetMetadata(json[kMetadataMember].dump());
+      if (!metadata) return std::nullopt;
+      state.metadata = std::move(*metadata);
     }
     if (!IsCount(state.updates) || state.groups.empty() ||
         !std::all_of(state.groups.begin(), state.groups.end(), IsSound)) {

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "data/dataset/data_facts.h"
+#include "data/dataset/dataset_metadata.h"
 
 namespace singa {
 
@@ -24,7 +24,7 @@ struct PendingMetric {
 };
 
 // Samples read so far, by input layer.
-using FeedPositions = std::map<std::string, int64_t>;
+using LoaderPositions = std::map<std::string, int64_t>;
 
 // What early stopping has made of the validations so far.
 struct ValidationRecord {
@@ -54,7 +54,8 @@ struct GroupState {
   // The next one to train. Its test has not run, nor has its validation unless
   // that is the last in `validations`.
   int64_t step = 0;
-  std::map<std::string, FeedPositions> positions;  // By phase, such as "train".
+  std::map<std::string, LoaderPositions>
+      positions;  // By phase, such as "train".
   std::vector<PendingMetric> metrics;
   ValidationRecord validations{};  // Only group 0 has any.
 };
@@ -65,7 +66,7 @@ struct TrainingState {
   std::string updater;             // Its type, such as "kSGD".
   int64_t updates = 0;             // How many the optimiser state has seen.
   std::vector<GroupState> groups;  // At least one.
-  DataFacts facts{};
+  DatasetMetadata metadata{};
 };
 
 // To and from JSON. Decoding gives nothing for text that is not a state.

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "comm/envelope.h"
-#include "mpi/pump.h"
+#include "mpi/progress_thread.h"
 
 namespace singa {
 

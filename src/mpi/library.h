@@ -29,7 +29,7 @@ class MpiLibrary {
   // Called by Poll when a transfer is done.
   using Done = std::function<void()>;
 
-  struct Arrival {
+  struct Incoming {
     int rank = 0;
     int tag = 0;
     size_t bytes = 0;
@@ -42,8 +42,9 @@ class MpiLibrary {
   virtual void Send(int rank, int tag, std::span<const std::byte> bytes,
                     Done done) = 0;
   // The next message, if one is waiting. Those of one rank come in order.
-  virtual std::optional<Arrival> Probe() = 0;
-  virtual void Receive(const Arrival& arrival, std::byte* into, Done done) = 0;
+  virtual std::optional<Incoming> Probe() = 0;
+  virtual void Receive(const Incoming& incoming, std::byte* into,
+                       Done done) = 0;
 
   // Collectives, with the arguments of RankCollective's.
   virtual void Scatter(std::span<const float> values, int64_t slice,

@@ -10,13 +10,13 @@
 
 #include "base/error.h"
 #include "cluster/job_key.h"
-#include "mpi/notice_board.h"
+#include "mpi/key_value_store.h"
 
 namespace singa {
 namespace {
 
-using Notices = NoticeBoard::Notices;
-using Texts = NoticeBoard::Texts;
+using Notices = KeyValueStore::Notices;
+using Texts = KeyValueStore::Texts;
 
 // The job file has not been read yet, and large jobs start slowly.
 constexpr std::chrono::seconds kTimeToStart(300);
@@ -60,31 +60,32 @@ double Seconds(std::chrono::milliseconds time) {
 
 MpiMembership::MpiMembership(const MpiModule& module, const Launcher& launcher,
                              ErrorHandler give_up)
-    : pump_(module, kTimeToStart),
-      board_(std::make_shared<NoticeBoard>(pump_)),
+    : progress_(module, kTimeToStart),
+      store_(std::make_shared<KeyValueStore>(progress_)),
       give_up_(std::move(give_up)) {
-  if (pump_.world().size != launcher.size) {
-    pump_.Finalize(kTimeToFollow);
+  if (progress_.world().size != launcher.size) {
+    progress_.Finalize(kTimeToFollow);
     throw InputError(fmt::format(
         "{} has started {} ranks, but MPI sees {}, so it is not a launcher of "
         "the MPI that singa was built with ({}). Use that MPI's own mpirun, or "
         "srun with the --mpi that it needs, such as --mpi=pmix",
-        launcher.name, launcher.size, pump_.world().size, pump_.version()));
+        launcher.name, launcher.size, progress_.world().size,
+        progress_.version()));
   }
-  pump_.Add(board_);
+  progress_.Add(store_);
   Welcome(launcher);
 }
 
 void MpiMembership::Welcome(const Launcher& launcher) {
   if (rank() == 0) {
-    board_->Post(
+    store_->Post(
         MpiTag::kWelcome,
         fmt::format("{} {}", launcher.job_id.value_or(getpid()), NewJobKey()));
   }
-  Notices notices = board_->Await(kTimeToStart, [](Notices& so_far) {
+  Notices notices = store_->Await(kTimeToStart, [](Notices& so_far) {
     return so_far[MpiTag::kWelcome].contains(0);
   });
-  board_->ThrowIfFailed();
+  store_->ThrowIfFailed();
   if (std::istringstream(notices[MpiTag::kWelcome][0]) >> job_id_ >> key_)
     return;
   throw RunError(fmt::format(
@@ -96,9 +97,9 @@ void MpiMembership::Welcome(const Launcher& launcher) {
 
 std::vector<std::string> MpiMembership::Meet(
     const std::string& card, std::chrono::milliseconds timeout) {
-  const int ranks = pump_.world().size;
+  const int ranks = progress_.world().size;
   timeout_ = timeout;
-  board_->Post(MpiTag::kCard, card);
+  store_->Post(MpiTag::kCard, card);
   // A rank's card comes before its farewell, if it has one.
   const auto absconder = [](Notices& notices) {
     Texts farewells = notices[MpiTag::kFarewell];
@@ -107,10 +108,10 @@ std::vector<std::string> MpiMembership::Meet(
     });
     return FirstFailure(farewells);
   };
-  Notices notices = board_->Await(timeout, [&](Notices& so_far) {
+  Notices notices = store_->Await(timeout, [&](Notices& so_far) {
     return std::ssize(so_far[MpiTag::kCard]) == ranks || absconder(so_far);
   });
-  board_->ThrowIfFailed();
+  store_->ThrowIfFailed();
   if (const std::optional<Failure> failure = absconder(notices)) {
     const std::string text = fmt::format("rank {} reports: {}", failure->rank,
                                          failure->verdict.error);
@@ -131,7 +132,7 @@ std::vector<std::string> MpiMembership::Meet(
 }
 
 bool MpiMembership::HasLeft(int rank) {
-  return board_->Has(MpiTag::kFarewell, rank);
+  return store_->Has(MpiTag::kFarewell, rank);
 }
 
 // A launcher may kill all ranks as soon as one exits with an error, so none
@@ -139,26 +140,26 @@ bool MpiMembership::HasLeft(int rank) {
 int MpiMembership::Conclude(
     const Verdict& own, const std::function<void(const std::string&)>& report) {
   const std::lock_guard lock(concluding_);
-  const int ranks = pump_.world().size;
+  const int ranks = progress_.world().size;
   const auto all_left = [&](Notices& notices) {
     return std::ssize(notices[MpiTag::kFarewell]) == ranks;
   };
   const auto reported = [](Notices& notices) {
     return !notices[MpiTag::kRelease].empty();
   };
-  board_->Post(MpiTag::kFarewell, FarewellOf(own));
-  board_->Await(timeout_, [&](Notices& so_far) {
+  store_->Post(MpiTag::kFarewell, FarewellOf(own));
+  store_->Await(timeout_, [&](Notices& so_far) {
     return all_left(so_far) || FirstFailure(so_far[MpiTag::kFarewell]);
   });
-  Notices notices = board_->Await(kTimeToFollow, [&](Notices& so_far) {
+  Notices notices = store_->Await(kTimeToFollow, [&](Notices& so_far) {
     return all_left(so_far) || reported(so_far);
   });
 
   const Texts& farewells = notices[MpiTag::kFarewell];
   const std::optional<Failure> first = FirstFailure(farewells);
   if (!first && all_left(notices)) {
-    pump_.Drain(kTimeToFollow);
-    pump_.Finalize(timeout_ + kTimeToFollow);
+    progress_.Drain(kTimeToFollow);
+    progress_.Finalize(timeout_ + kTimeToFollow);
     return own.status;
   }
   const Failure failure =
@@ -169,19 +170,20 @@ int MpiMembership::Conclude(
                                    "host. The workspace has the checkpoints",
                                    NameMissing(farewells, ranks))}};
   // A rank that wakes up late may think itself the first, but gets no votes.
-  board_->Post(MpiTag::kVote, std::to_string(failure.rank));
+  store_->Post(MpiTag::kVote, std::to_string(failure.rank));
   const auto elected = [&, voters = std::ssize(farewells)](Notices& so_far) {
     return std::ranges::count(so_far[MpiTag::kVote], std::to_string(rank()),
                               &Texts::value_type::second) >= voters;
   };
-  notices = board_->Await(
+  notices = store_->Await(
       (failure.rank == rank() ? 1 : 3) * kTimeToFollow,
       [&](Notices& so_far) { return reported(so_far) || elected(so_far); });
   if (!reported(notices)) {
     report(failure.verdict.error);
-    board_->Post(MpiTag::kRelease, "");
-    pump_.Drain(kTimeToFlush);
-    if (!all_left(notices)) pump_.Abort(failure.verdict.status, kTimeToFollow);
+    store_->Post(MpiTag::kRelease, "");
+    progress_.Drain(kTimeToFlush);
+    if (!all_left(notices))
+      progress_.Abort(failure.verdict.status, kTimeToFollow);
   }
   return failure.verdict.status;
 }

@@ -12,11 +12,11 @@
 
 #include "cluster/membership.h"
 #include "mpi/launcher.h"
-#include "mpi/pump.h"
+#include "mpi/progress_thread.h"
 
 namespace singa {
 
-class NoticeBoard;
+class KeyValueStore;
 
 // How a process ends.
 struct Verdict {
@@ -37,9 +37,9 @@ class MpiMembership final : public Membership {
                 ErrorHandler give_up);
 
   [[nodiscard]] int64_t job_id() const override { return job_id_; }
-  [[nodiscard]] int rank() const override { return pump_.world().rank; }
+  [[nodiscard]] int rank() const override { return progress_.world().rank; }
   [[nodiscard]] bool one_host() const override {
-    return pump_.world().one_host;
+    return progress_.world().one_host;
   }
   // Ranks use MPI or TCP, and so have no socket files.
   [[nodiscard]] std::filesystem::path private_folder() const override {
@@ -52,7 +52,7 @@ class MpiMembership final : public Membership {
   [[nodiscard]] bool HasLeft(int rank) override;
   void GiveUp(const std::exception_ptr& error) override { give_up_(error); }
 
-  [[nodiscard]] MpiPump& pump() { return pump_; }
+  [[nodiscard]] MpiProgressThread& progress() { return progress_; }
 
   // The last call, on any thread. The ranks agree on one exit status, which it
   // returns, and one of them calls `report` if any has failed. That one has the
@@ -63,8 +63,8 @@ class MpiMembership final : public Membership {
  private:
   void Welcome(const Launcher& launcher);
 
-  MpiPump pump_;
-  std::shared_ptr<NoticeBoard> board_;
+  MpiProgressThread progress_;
+  std::shared_ptr<KeyValueStore> store_;
   ErrorHandler give_up_;
   int64_t job_id_ = 0;
   std::string key_;

@@ -7,8 +7,8 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "mpi/frames.h"
-#include "mpi/pump.h"
-#include "mpi/switchboard.h"
+#include "mpi/message_router.h"
+#include "mpi/progress_thread.h"
 
 namespace singa {
 namespace {
@@ -24,14 +24,14 @@ void RequireWithinLimit(std::span<const std::byte> payload, int rank) {
 
 }  // namespace
 
-MpiTransport::MpiTransport(MpiPump& pump, MpiOptions options)
-    : pump_(pump),
+MpiTransport::MpiTransport(MpiProgressThread& progress, MpiOptions options)
+    : progress_(progress),
       options_(std::move(options)),
-      rank_(pump.world().rank),
-      board_(std::make_shared<Switchboard>(options_.job_id, rank_,
-                                           options_.node_ranks)),
+      rank_(progress.world().rank),
+      store_(std::make_shared<MessageRouter>(options_.job_id, rank_,
+                                             options_.node_ranks)),
       sending_(options_.node_ranks.size()) {
-  pump.Add(board_);
+  progress.Add(store_);
 }
 
 void MpiTransport::Send(NodeId to, const Header& header,
@@ -51,7 +51,7 @@ void MpiTransport::Post(NodeId to, Message message) {
   const Clock::time_point deadline = Clock::now() + options_.patience;
   const int rank = options_.node_ranks[to];
   const std::lock_guard lock(sending_[to]);
-  const std::optional<uint64_t> sequence = board_->Reserve(to, deadline);
+  const std::optional<uint64_t> sequence = store_->Reserve(to, deadline);
   if (!sequence) {
     throw RunError(fmt::format(
         "rank {} has not taken the messages of rank {} for {:g} s. If it is "
@@ -59,7 +59,7 @@ void MpiTransport::Post(NodeId to, Message message) {
         rank, rank_, std::chrono::duration<double>(options_.patience).count()));
   }
   if (rank == rank_) {
-    board_->Put(to, {rank_, *sequence, std::move(message)});
+    store_->Put(to, {rank_, *sequence, std::move(message)});
   } else {
     PostRemote(to, *sequence, std::move(message));
   }
@@ -75,50 +75,50 @@ void MpiTransport::PostRemote(NodeId to, uint64_t sequence, Message message) {
       .payload_bytes = static_cast<uint32_t>(message.payload.size())};
   const bool is_inline = head.is_inline();
   const auto frame = std::make_shared<Bytes>(WriteFrame(head, message.payload));
-  const int64_t errand = board_->Begin({to, !is_inline && !message.owner});
-  pump_.Post([rank = options_.node_ranks[to], board = board_, errand, frame,
-              is_inline, message = std::move(message)](MpiLibrary& mpi) {
+  const int64_t errand = store_->Begin({to, !is_inline && !message.owner});
+  progress_.Post([rank = options_.node_ranks[to], store = store_, errand, frame,
+                  is_inline, message = std::move(message)](MpiLibrary& mpi) {
     mpi.Send(rank, static_cast<int>(MpiTag::kFrame), *frame,
-             [board, errand, frame, is_inline] {
-               if (is_inline) board->Finish(errand);
+             [store, errand, frame, is_inline] {
+               if (is_inline) store->Finish(errand);
              });
     if (is_inline) return;
     mpi.Send(rank, static_cast<int>(MpiTag::kPayload), message.payload,
-             [board, errand, kept = message.owner] { board->Finish(errand); });
+             [store, errand, kept = message.owner] { store->Finish(errand); });
   });
 }
 
 std::optional<Message> MpiTransport::Receive(NodeId at,
                                              Clock::time_point deadline) {
-  std::optional<Switchboard::Letter> letter = board_->Take(at, deadline);
+  std::optional<MessageRouter::Letter> letter = store_->Take(at, deadline);
   if (!letter) return std::nullopt;
   if (const Credit credit{options_.job_id, at, letter->sequence + 1};
       credit.read % kMessagesPerCredit == 0) {
     if (letter->rank == rank_) {
-      board_->Grant(credit);
+      store_->Grant(credit);
     } else {
-      pump_.Send(letter->rank, MpiTag::kCredit,
-                 std::as_bytes(std::span(&credit, 1)));
+      progress_.Send(letter->rank, MpiTag::kCredit,
+                     std::as_bytes(std::span(&credit, 1)));
     }
   }
   return std::move(letter->message);
 }
 
-void MpiTransport::Interrupt() { board_->Interrupt(); }
+void MpiTransport::Interrupt() { store_->Interrupt(); }
 
 void MpiTransport::Close(std::span<const NodeId> flush,
                          std::chrono::milliseconds patience) {
-  board_->Close(flush, Clock::now() + patience);
+  store_->Close(flush, Clock::now() + patience);
 }
 
 bool MpiTransport::takes_gpu_memory() const {
-  return pump_.world().takes_gpu_memory;
+  return progress_.world().takes_gpu_memory;
 }
 
 RankCollective::Transfer MpiTransport::StartCollective(auto start) {
-  const int64_t errand = board_->Begin({});
-  pump_.Post([start, board = board_, errand](MpiLibrary& mpi) {
-    start(mpi, [board, errand] { board->Finish(errand); });
+  const int64_t errand = store_->Begin({});
+  progress_.Post([start, store = store_, errand](MpiLibrary& mpi) {
+    start(mpi, [store, errand] { store->Finish(errand); });
   });
   return errand;
 }
@@ -145,9 +145,9 @@ RankCollective::Transfer MpiTransport::StartGather(std::span<float> values,
 }
 
 bool MpiTransport::IsDone(Transfer transfer) {
-  return board_->IsFinished(transfer);
+  return store_->IsFinished(transfer);
 }
 
-void MpiTransport::Wait(Transfer transfer) { board_->Await(transfer); }
+void MpiTransport::Wait(Transfer transfer) { store_->Await(transfer); }
 
 }  // namespace singa

@@ -14,8 +14,8 @@
 
 namespace singa {
 
-class MpiPump;
-class Switchboard;
+class MpiProgressThread;
+class MessageRouter;
 
 struct MpiOptions {
   int64_t job_id = 0;           // Messages of other jobs are dropped.
@@ -31,8 +31,8 @@ struct MpiOptions {
 // must exit without freeing that memory.
 class MpiTransport final : public Transport, public RankCollective {
  public:
-  // `pump` must outlive this.
-  MpiTransport(MpiPump& pump, MpiOptions options);
+  // `progress` must outlive this.
+  MpiTransport(MpiProgressThread& progress, MpiOptions options);
 
   void Send(NodeId to, const Header& header,
             std::span<const std::byte> payload) override;
@@ -59,11 +59,11 @@ class MpiTransport final : public Transport, public RankCollective {
   // finishes.
   Transfer StartCollective(auto start);
 
-  MpiPump& pump_;
+  MpiProgressThread& progress_;
   MpiOptions options_;
   int rank_;
   // The pump shares it, as transfers may outlast this.
-  std::shared_ptr<Switchboard> board_;
+  std::shared_ptr<MessageRouter> store_;
   // By node. They keep messages in the order of their sequence numbers.
   std::vector<std::mutex> sending_;
 };

@@ -26,7 +26,7 @@ constexpr double kStraggling = 0.1;
 // Of a layer's time: forward, and the gradient of its weights.
 constexpr double kThird = 1.0 / 3;
 
-double ProductsOf(const Windows& windows, int64_t filters, bool fast) {
+double MatmulsOf(const Windows& windows, int64_t filters, bool fast) {
   // Winograd's algorithm saves more products, but spends time on transforms.
   constexpr double kFastShare = 0.5;
   const bool saves = fast && windows.x.stride == 1 && windows.y.stride == 1 &&
@@ -37,24 +37,24 @@ double ProductsOf(const Windows& windows, int64_t filters, bool fast) {
 }
 
 double FlopOf(Instruction& instruction) {
-  const auto product = [](int64_t count, int64_t depth) {
+  const auto matmul = [](int64_t count, int64_t depth) {
     return 2 * static_cast<double>(count) * static_cast<double>(depth);
   };
   if (const auto* op = instruction.As<Dense>())
-    return product(op->rows * op->columns, op->depth);
-  if (const auto* op = instruction.As<OuterProduct>())
-    return product(op->rows * op->columns, op->batch);
+    return matmul(op->rows * op->columns, op->depth);
+  if (const auto* op = instruction.As<DenseWeightGradient>())
+    return matmul(op->rows * op->columns, op->batch);
   const auto recurrence = [&](const Sequences& s) {
-    return product(s.rows() * s.gates() * s.units, s.units);
+    return matmul(s.rows() * s.gates() * s.units, s.units);
   };
   if (const auto* op = instruction.As<Recurrence>())
     return recurrence(op->sequences);
   if (const auto* op = instruction.As<RecurrenceGradient>())
     return recurrence(op->sequences);
   if (const auto* op = instruction.As<Convolution>())
-    return 2 * ProductsOf(op->windows, op->filters, op->fast);
+    return 2 * MatmulsOf(op->windows, op->filters, op->fast);
   if (const auto* op = instruction.As<ConvolutionGradient>())
-    return (op->out ? 4 : 2) * ProductsOf(op->windows, op->filters, op->fast);
+    return (op->out ? 4 : 2) * MatmulsOf(op->windows, op->filters, op->fast);
   return 0;
 }
 
@@ -102,7 +102,7 @@ double CostModel::ComputeSeconds(int layer, const LayerSplit& split) const {
                        static_cast<double>(size);
   double value_bytes = effort.value_bytes * share;
   // Each of three products passes over the whole input, or over its gradient.
-  if (split.Inputs(summary).kind() == Spread::Kind::kCopies &&
+  if (split.Inputs(summary).kind() == Sharding::Kind::kCopies &&
       !summary.is_input)
     value_bytes += 3 * (1 - share) * kFloatBytes *
                    static_cast<double>(CountValues(summary.inputs[0]));
@@ -115,14 +115,14 @@ double CostModel::ComputeSeconds(int layer, const LayerSplit& split) const {
          value_bytes / speed_.memory + waits;
 }
 
-CostModel::Load CostModel::LoadOf(const Move& move) {
+CostModel::Load CostModel::LoadOf(const Reshard& reshard) {
   const auto [known, is_new] =
-      traffic_.try_emplace({move.shape, move.from, move.to});
-  if (is_new) known->second = Traffic::Of(move, together_);
+      traffic_.try_emplace({reshard.shape, reshard.from, reshard.to});
+  if (is_new) known->second = Traffic::Of(reshard, together_);
   const Traffic& traffic = known->second;
   if (traffic.peers == 0) return {};
   const double wire = static_cast<double>(traffic.busiest_link) *
-                      (move.exact ? kFloatBytes : wire_bytes_);
+                      (reshard.exact ? kFloatBytes : wire_bytes_);
   const double copied =
       static_cast<double>(traffic.busiest_worker) * kFloatBytes;
   return {2 * copied / kCopying + 2 * wire / kSocket / together_ +
@@ -132,9 +132,9 @@ CostModel::Load CostModel::LoadOf(const Move& move) {
 
 // Gradients go up to the servers, and weights come down to each process.
 CostModel::Load CostModel::LoadOfUpdate(double values, int workers,
-                                        bool in_pieces) const {
+                                        bool in_shards) const {
   // The sum of the gradients and the update take this many passes over it.
-  const double passes = in_pieces ? 4.0 * workers : workers + 3;
+  const double passes = in_shards ? 4.0 * workers : workers + 3;
   const double update = passes * values * kFloatBytes / speed_.memory;
   if (topology_.server_groups == 0)
     return {topology_.all_reduce ? update : 0, 0};
@@ -146,7 +146,7 @@ CostModel::Load CostModel::LoadOfUpdate(double values, int workers,
       std::min<double>(topology_.workers_per_process, senders);
   const double processes = std::ceil(senders / senders_together);
   const double receivers =
-      in_pieces ? senders : groups * std::ceil(1.0 * workers / together_);
+      in_shards ? senders : groups * std::ceil(1.0 * workers / together_);
   const double server_processes = std::ceil(1.0 * topology_.servers_per_group /
                                             topology_.servers_per_process);
 
@@ -169,16 +169,16 @@ CostModel::Load CostModel::LoadOfUpdate(double values, int workers,
 // Forward waits for each exchange. Backward sends the gradients of values and
 // parameters as it goes, and the next step waits until the link is free.
 double CostModel::Seconds(const NetSplit& splits) {
-  PieceFinder pieces(table_);
-  pieces.AddNet(layers_, splits);
+  ShardFinder shards(table_);
+  shards.AddNet(layers_, splits);
   const int workers = BusyWorkers(splits);
-  const std::vector<StepMove> moves = MovesOfStep(layers_, splits);
+  const std::vector<StepReshard> reshards = ReshardsOfStep(layers_, splits);
   std::vector<bool> updated(table_.size());
 
   double forward = workers > 1 ? latency_ : 0;  // The group confers once.
   double backward = 0;
   double link_free = 0;
-  auto move = moves.rbegin();
+  auto reshard = reshards.rbegin();
   for (int layer = static_cast<int>(layers_.size()) - 1; layer >= 0; --layer) {
     const double compute = ComputeSeconds(layer, splits[layer]);
     forward += compute * kThird;
@@ -188,11 +188,11 @@ double CostModel::Seconds(const NetSplit& splits) {
     const bool overlaps =
         !layers_[layer].params.empty() &&
         layers_[layer].traits.layout == LayerTraits::Wants::kPlain;
-    for (; move != moves.rend() && move->layer == layer; ++move) {
-      const Load load = LoadOf(move->move);
+    for (; reshard != reshards.rend() && reshard->layer == layer; ++reshard) {
+      const Load load = LoadOf(reshard->reshard);
       if (load.link == 0) continue;
       forward += std::max(load.work, load.link) + kStraggling * compute;
-      if (!move->returns) continue;
+      if (!reshard->returns) continue;
       // It shares the link with the gradients of parameters under way.
       const double queued = std::max(link_free - backward, 0.0);
       const double arrival = load.link + std::min(load.link, queued);
@@ -202,9 +202,9 @@ double CostModel::Seconds(const NetSplit& splits) {
     }
 
     for (const int param : layers_[layer].params) {
-      const int holders = pieces.HoldersOf(param);
+      const int holders = shards.HoldersOf(param);
       if (!table_[param].trained() || updated[param] ||
-          (holders > 0 && !topology_.serves_pieces()))
+          (holders > 0 && !topology_.serves_shards()))
         continue;
       updated[param] = true;
       const auto values =

@@ -44,11 +44,11 @@ class CostModel {
   };
 
   [[nodiscard]] double ComputeSeconds(int layer, const LayerSplit& split) const;
-  Load LoadOf(const Move& move);
+  Load LoadOf(const Reshard& reshard);
   // Each of `workers` in each group has `values` of a parameter: the same, or
-  // if `in_pieces` its own.
+  // if `in_shards` its own.
   [[nodiscard]] Load LoadOfUpdate(double values, int workers,
-                                  bool in_pieces) const;
+                                  bool in_shards) const;
 
   const Topology topology_;
   const std::vector<LayerSummary>& layers_;
@@ -59,7 +59,7 @@ class CostModel {
   int together_;       // The workers of a group that share a process.
   double latency_;     // Of a message between two workers.
   std::vector<Effort> efforts_;
-  std::map<std::tuple<Shape, Spread, Spread>, Traffic> traffic_;
+  std::map<std::tuple<Shape, Sharding, Sharding>, Traffic> traffic_;
 };
 
 }  // namespace singa

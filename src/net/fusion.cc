@@ -35,7 +35,7 @@ class Fusion {
 
   void Run() {
     for (Instruction& instruction : program_.instructions) {
-      if (const Map* map = instruction.As<Map>();
+      if (const Elementwise* map = instruction.As<Elementwise>();
           map != nullptr && Absorb(*map))
         continue;
       if (const Update* update = instruction.As<Update>();
@@ -72,20 +72,21 @@ class Fusion {
     return is_private ? &kept_[WrittenAt(tensor)] : nullptr;
   }
 
-  bool Absorb(Map map) {
+  bool Absorb(Elementwise map) {
     if (!map.x || map.scale != 1) return false;
     // Of two terms, only the later one's producer has both.
     if (WrittenAt(map.epilogue.addend) > WrittenAt(map.x))
       std::swap(map.x, map.epilogue.addend);
     Instruction* producer = SoleProducer(map.x);
     const int place = WrittenAt(map.x);
-    if (producer == nullptr || std::max(WrittenAt(map.epilogue.addend),
-                                        WrittenAt(map.epilogue.gate)) >= place)
+    if (producer == nullptr ||
+        std::max(WrittenAt(map.epilogue.addend),
+                 WrittenAt(map.epilogue.derivative_at)) >= place)
       return false;
     const Result result = ResultOf(*producer);
     if (result.out == nullptr || *result.out != map.x) return false;
     // An epilogue adds first and has one function.
-    if (result.epilogue->activation || result.epilogue->gate ||
+    if (result.epilogue->activation || result.epilogue->derivative_at ||
         (result.epilogue->addend && map.epilogue.addend))
       return false;
     if (result.epilogue->addend) map.epilogue.addend = result.epilogue->addend;
@@ -97,13 +98,13 @@ class Fusion {
 
   bool Absorb(const Update& update) {
     Instruction* producer = SoleProducer(update.gradient);
-    OuterProduct* product =
-        producer == nullptr ? nullptr : producer->As<OuterProduct>();
-    if (product == nullptr ||
+    DenseWeightGradient* matmul =
+        producer == nullptr ? nullptr : producer->As<DenseWeightGradient>();
+    if (matmul == nullptr ||
         uses_[update.target.weights.id].last_use > WrittenAt(update.gradient))
       return false;
-    product->out = {};
-    product->target = update.target;
+    matmul->out = {};
+    matmul->target = update.target;
     return true;
   }
 

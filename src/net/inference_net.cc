@@ -101,7 +101,7 @@ class Finder {
       net.classifies = net.adds_softmax = IsSoftmaxLoss(*net.end);
     } else {
       net.adds_softmax = !GivesProbabilities(value) &&
-                         (Ranks(*net.end) || IsTrainedAsScores(value));
+                         (Ranks(*net.end) || IsTrainedAsLogits(value));
       net.classifies = net.adds_softmax || GivesProbabilities(value);
     }
     net.layers = {net.end};
@@ -136,7 +136,7 @@ class Finder {
   }
 
   // The loss may be in the training net alone.
-  [[nodiscard]] bool IsTrainedAsScores(const LayerProto& value) const {
+  [[nodiscard]] bool IsTrainedAsLogits(const LayerProto& value) const {
     const auto& all = job_.proto().neuralnet().layer();
     return std::any_of(all.begin(), all.end(), [&](const LayerProto& layer) {
       return IsSoftmaxLoss(layer) && !layer.srclayers().empty() &&

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "net/redistribution.h"
+#include "net/reshard.h"
 
 namespace singa {
 namespace {
@@ -34,7 +34,7 @@ class PartEmitter final : public Emitter {
   void SumOverBatch(Tensor sums, int64_t count) override {
     if (has_whole_batch_) return;
     // Two float32 zeros are a float64 zero.
-    if (!has_part_) net_.Emit(Map{.count = 2 * count, .out = sums});
+    if (!has_part_) net_.Emit(Elementwise{.count = 2 * count, .out = sums});
     net_.SumOverBatch(sums, count);
   }
 
@@ -51,11 +51,11 @@ std::unique_ptr<Layer> MakeSmallerLayer(const Node& node,
                                         const LayerSplit& split, int worker) {
   if (worker >= split.holders) worker = 0;
   LayerSetup setup = node.setup;
-  const Spread spread = split.Inputs(node.summary);
+  const Sharding sharding = split.Inputs(node.summary);
   for (Shape& input : setup.inputs)
-    input = spread.BlockOf(input, worker).In(input);
+    input = sharding.BlockOf(input, worker).In(input);
   const Shape& whole = node.summary.rows_shape();
-  const Block rows = spread.BlockOf(whole, worker);
+  const Block rows = sharding.BlockOf(whole, worker);
   setup.part = {rows.first_row, rows.rows, whole[0]};
   if (split.split == Split::kFeature) {
     const Block block =
@@ -76,13 +76,13 @@ class LayerPart final : public Work {
         has_part_(request.worker < split.holders) {
     for (size_t i = 0; i < node.summary.params.size(); ++i) {
       const ParamSpec& spec = node.traits().params[i];
-      const bool stored_whole = !table[node.summary.params[i]].in_pieces();
+      const bool stored_whole = !table[node.summary.params[i]].in_shards();
       const bool is_divided =
           split.holders > 1 && (split.split == Split::kFeature ||
                                 spec.role == ParamRole::kCarriedState);
       params_.push_back(
           {spec, stored_whole, stored_whole && is_divided && has_part_,
-           Piece::Of(spec, request.worker, is_divided ? split.holders : 1)});
+           Shard::Of(spec, request.worker, is_divided ? split.holders : 1)});
     }
   }
 
@@ -90,14 +90,14 @@ class LayerPart final : public Work {
     ports_ = ports;
     for (size_t i = 0; i < params_.size(); ++i) {
       if (!params_[i].is_cut_here) continue;
-      const Piece& piece = params_[i].piece;
+      const Shard& shard = params_[i].shard;
       ports_.params[i] = emitter.Compute(
-          piece.count(), CopyColumns{.rows = piece.rows,
-                                     .columns = piece.columns,
+          shard.count(), CopyColumns{.rows = shard.rows,
+                                     .columns = shard.columns,
                                      .x = ports.params[i],
-                                     .x_width = piece.width,
-                                     .x_first = piece.first,
-                                     .out_width = piece.columns});
+                                     .x_width = shard.width,
+                                     .x_first = shard.first,
+                                     .out_width = shard.columns});
     }
     PartEmitter own = EmitterOn(emitter);
     layer_->Forward(own, ports_);
@@ -122,7 +122,7 @@ class LayerPart final : public Work {
     ParamSpec spec;  // Of the whole.
     bool stored_whole = true;
     bool is_cut_here = false;  // From the stored whole, at every step.
-    Piece piece;
+    Shard shard;
   };
 
   [[nodiscard]] PartEmitter EmitterOn(Emitter& net) const {
@@ -133,11 +133,11 @@ class LayerPart final : public Work {
   // be split in another way, and a checkpoint takes the first worker's.
   void ShareStatistic(GroupEmitter& emitter, const ParamSpec& spec,
                       Tensor moved, Tensor stored) const {
-    const std::optional<Move> move =
-        MoveOfStatistic(spec, split_, request_.workers);
-    const Tensor whole = move ? Redistribution(*move, request_.worker)
-                                    .Carry(emitter, Layout::kPlain, moved)
-                              : moved;
+    const std::optional<Reshard> reshard =
+        ReshardOfStatistic(spec, split_, request_.workers);
+    const Tensor whole = reshard ? Redistribution(*reshard, request_.worker)
+                                       .Carry(emitter, Layout::kPlain, moved)
+                                 : moved;
     if (IsTrained(spec.role) || whole == stored) return;
     const int64_t count = CountValues(spec.shape);
     emitter.Emit(CopyColumns{1, count, whole, count, 0, stored, count, 0});
@@ -148,11 +148,11 @@ class LayerPart final : public Work {
     if (has_part_ && !param.is_cut_here) return gradient;
     if (!param.stored_whole) return {};
     const int64_t count = CountValues(param.spec.shape);
-    const Tensor whole = emitter.Compute(count, Map{.count = count});
-    if (const Piece& piece = param.piece; has_part_)
-      emitter.Emit(CopyColumns{piece.rows, piece.columns, gradient,
-                               piece.columns, 0, whole, piece.width,
-                               piece.first});
+    const Tensor whole = emitter.Compute(count, Elementwise{.count = count});
+    if (const Shard& shard = param.shard; has_part_)
+      emitter.Emit(CopyColumns{shard.rows, shard.columns, gradient,
+                               shard.columns, 0, whole, shard.width,
+                               shard.first});
     return whole;
   }
 

@@ -10,7 +10,7 @@
 namespace singa {
 
 // The layer itself is made with smaller shapes, and sees nothing else of the
-// split. This adds what it then lacks: its pieces of parameters that are stored
+// split. This adds what it then lacks: its shards of parameters that are stored
 // whole, and the sharing of running statistics. A worker that has no part emits
 // only its zero terms of what the group adds up.
 std::unique_ptr<Work> MakeLayerPart(const Node& node, const LayerSplit& split,

@@ -37,7 +37,7 @@ std::optional<Operation> AsLookup(const Dense& op, const Encodings& encodings) {
 }
 
 // No update has been fused into `op` yet.
-std::optional<Operation> AsLookup(const OuterProduct& op,
+std::optional<Operation> AsLookup(const DenseWeightGradient& op,
                                   const Encodings& encodings) {
   if (const Tensor indices = encodings.IndicesOf(op.a, op.batch, op.rows))
     return LookupGradient{
@@ -73,7 +73,7 @@ void UseLookups(Program& program) {
       encodings.Add(*one_hot);
     } else if (const auto* dense = instruction.As<Dense>()) {
       lookup = AsLookup(*dense, encodings);
-    } else if (const auto* outer = instruction.As<OuterProduct>()) {
+    } else if (const auto* outer = instruction.As<DenseWeightGradient>()) {
       lookup = AsLookup(*outer, encodings);
     }
     if (lookup) instruction.work = *lookup;

@@ -107,7 +107,7 @@ class Lowering final : public GroupEmitter {
     const StoredParam& stored = table_[param];
     return request_.phase == kTrain && stored.trained() &&
            (!request_.local_update ||
-            (request_.updates_only_pieces && !stored.in_pieces()));
+            (request_.updates_only_shards && !stored.in_shards()));
   }
 
   Tensor Reorder(Tensor tensor, const Shape& shape, Layout from, Layout to) {
@@ -121,9 +121,9 @@ class Lowering final : public GroupEmitter {
 
   void Accumulate(Tensor& sum, Tensor term, int64_t count) {
     sum = sum && count > 0
-              ? Compute(
-                    count,
-                    Map{.count = count, .x = term, .epilogue = {.addend = sum}})
+              ? Compute(count, Elementwise{.count = count,
+                                           .x = term,
+                                           .epilogue = {.addend = sum}})
               : term;
   }
 

@@ -32,13 +32,14 @@ std::vector<Kernel> PrepareKernels(const Plan& plan, Device& device) {
   for (const Instruction& instruction : plan.program.instructions) {
     Kernel& kernel = kernels.emplace_back();
     const auto* operation = std::get_if<Operation>(&instruction.work);
-    const auto* chain = std::get_if<Chain>(&instruction.work);
-    if (operation == nullptr && chain == nullptr) continue;
+    const auto* fusion_group = std::get_if<FusionGroup>(&instruction.work);
+    if (operation == nullptr && fusion_group == nullptr) continue;
     const LayerSummary& layer = plan.layers[instruction.layer];
     kernel = InLayer(layer, [&] {
       return operation != nullptr
                  ? device.Prepare(*operation)
-                 : dynamic_cast<ChainRunner&>(device).PrepareChain(*chain);
+                 : dynamic_cast<FusionGroupRunner&>(device).PrepareFusionGroup(
+                       *fusion_group);
     });
     kernel.run = [&layer, run = std::move(kernel.run)](const Frame& frame) {
       InLayer(layer, [&] { run(frame); });
@@ -185,10 +186,10 @@ Replay Net::CallFor(const Instruction& instruction, Collective& group,
   }
   if (traffic == nullptr) return nullptr;
   if (const auto* ready = std::get_if<GradientReady>(&instruction.work))
-    return [=](const StepState&) { traffic->OfferGradient(ready->param); };
+    return [=](const StepState&) { traffic->PushGradient(ready->param); };
   if (!traffic->awaits_values()) return nullptr;
   const int param = std::get<ValueNeeded>(instruction.work).param;
-  return [=](const StepState&) { traffic->AwaitValue(param); };
+  return [=](const StepState&) { traffic->WaitForWeights(param); };
 }
 
 int64_t Net::Bytes(const Plan& plan, Device& device) {

@@ -10,8 +10,8 @@ ParamLayout::ParamLayout(const ParamTable& table, std::optional<int> worker) {
     if (count > 0) end += Padded(count);
   };
   for (const StoredParam& param : table) {
-    if (param.in_pieces()) {
-      add(Row::kPieces, piece_values, worker ? param.CountAt(*worker) : 0);
+    if (param.in_shards()) {
+      add(Row::kShards, shard_values, worker ? param.CountAt(*worker) : 0);
     } else if (param.trained()) {
       add(Row::kTrained, trained_values, CountValues(param.spec.shape));
     } else {

@@ -19,7 +19,7 @@ inline constexpr int64_t kFloatBytes = sizeof(float);
 struct ParamLayout {
   enum class Row {
     kTrained,   // The trained parameters that every worker has.
-    kPieces,    // One worker's pieces of the other trained ones.
+    kShards,    // One worker's shards of the other trained ones.
     kUntrained  // Running statistics, and whatever only a test net has.
   };
   struct Place {
@@ -28,7 +28,7 @@ struct ParamLayout {
     int64_t count = 0;
   };
 
-  // Without a worker, there are no pieces.
+  // Without a worker, there are no shards.
   explicit ParamLayout(const ParamTable& table, std::optional<int> worker = {});
 
   // The values that `count` take with the zeros that follow them.
@@ -36,7 +36,7 @@ struct ParamLayout {
 
   std::vector<Place> places;  // By parameter.
   int64_t trained_values = 0;
-  int64_t piece_values = 0;
+  int64_t shard_values = 0;
   int64_t untrained_values = 0;
 };
 

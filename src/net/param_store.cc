@@ -34,22 +34,22 @@ int64_t ParamStore::Bytes(const ParamTable& table, int state_count) {
          kFloatBytes;
 }
 
-void ParamStore::AddPieces(const ParamTable& table, int worker,
+void ParamStore::AddShards(const ParamTable& table, int worker,
                            int state_count) {
   layout_ = std::make_shared<ParamLayout>(table, worker);
-  piece_slots_ = 1 + state_count;
-  pieces_ =
-      device_.Allocate(layout_->piece_values * piece_slots_ * kFloatBytes);
+  shard_slots_ = 1 + state_count;
+  shards_ =
+      device_.Allocate(layout_->shard_values * shard_slots_ * kFloatBytes);
 }
 
-bool ParamStore::HasPiece(int param, int slot) const {
+bool ParamStore::HasShard(int param, int slot) const {
   return param >= 0 && param < std::ssize(layout_->places) &&
-         layout_->places[param].row == ParamLayout::Row::kPieces && slot >= 0 &&
-         slot < piece_slots_;
+         layout_->places[param].row == ParamLayout::Row::kShards && slot >= 0 &&
+         slot < shard_slots_;
 }
 
-void ParamStore::AddPieceGradients() {
-  piece_gradients_ = device_.Allocate(layout_->piece_values * kFloatBytes);
+void ParamStore::AddShardGradients() {
+  shard_gradients_ = device_.Allocate(layout_->shard_values * kFloatBytes);
 }
 
 void ParamStore::AddGradients() {
@@ -72,7 +72,7 @@ float* ParamStore::Address(int param, int slot) const {
   const ParamLayout::Place& place = layout_->places.at(param);
   if (place.row == ParamLayout::Row::kUntrained)
     return Untrained().data() + place.first;
-  return (place.row == ParamLayout::Row::kPieces ? Pieces(slot) : Trained(slot))
+  return (place.row == ParamLayout::Row::kShards ? Shards(slot) : Trained(slot))
              .data() +
          place.first;
 }
@@ -83,10 +83,10 @@ std::span<float> ParamStore::Trained(int slot) const {
                                : RowIn(trained_.get(), slot, count);
 }
 
-std::span<float> ParamStore::Pieces(int slot) const {
-  const int64_t count = layout_->piece_values;
-  return slot == kGradientSlot ? RowIn(piece_gradients_.get(), 0, count)
-                               : RowIn(pieces_.get(), slot, count);
+std::span<float> ParamStore::Shards(int slot) const {
+  const int64_t count = layout_->shard_values;
+  return slot == kGradientSlot ? RowIn(shard_gradients_.get(), 0, count)
+                               : RowIn(shards_.get(), slot, count);
 }
 
 std::span<float> ParamStore::Untrained() const {

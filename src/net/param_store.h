@@ -43,13 +43,13 @@ class ParamStore final : public ParamArrays {
   // What the first constructor would allocate.
   static int64_t Bytes(const ParamTable& table, int state_count);
 
-  // Adds the pieces that `worker` holds. The constructors leave them out.
-  void AddPieces(const ParamTable& table, int worker, int state_count);
-  // For the trained parameters that are not in pieces, and for those that are.
+  // Adds the shards that `worker` holds. The constructors leave them out.
+  void AddShards(const ParamTable& table, int worker, int state_count);
+  // For the trained parameters that are not in shards, and for those that are.
   void AddGradients();
-  void AddPieceGradients();
+  void AddShardGradients();
 
-  [[nodiscard]] bool HasPiece(int param, int slot) const;
+  [[nodiscard]] bool HasShard(int param, int slot) const;
   // The values of `param` that are here.
   [[nodiscard]] int64_t Count(int param) const {
     return layout_->places.at(param).count;
@@ -64,7 +64,7 @@ class ParamStore final : public ParamArrays {
   [[nodiscard]] float* Address(int param, int slot) const;
   // The rows of the ParamLayout, in device memory.
   [[nodiscard]] std::span<float> Trained(int slot) const;
-  [[nodiscard]] std::span<float> Pieces(int slot) const;
+  [[nodiscard]] std::span<float> Shards(int slot) const;
   [[nodiscard]] std::span<float> Untrained() const;
 
  private:
@@ -73,9 +73,9 @@ class ParamStore final : public ParamArrays {
   std::shared_ptr<std::byte> trained_;  // One row for each slot.
   Buffer untrained_;
   Buffer gradients_;
-  int piece_slots_ = 0;
-  Buffer pieces_;  // One row for each slot.
-  Buffer piece_gradients_;
+  int shard_slots_ = 0;
+  Buffer shards_;  // One row for each slot.
+  Buffer shard_gradients_;
 };
 
 }  // namespace singa

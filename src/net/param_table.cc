@@ -4,7 +4,7 @@
 
 namespace singa {
 
-Piece Piece::Of(const ParamSpec& spec, int worker, int holders) {
+Shard Shard::Of(const ParamSpec& spec, int worker, int holders) {
   const Shape& shape = spec.shape;
   const int64_t rows =
       CountValues(Shape(shape.begin(), shape.begin() + spec.feature_axis));

@@ -14,10 +14,10 @@ namespace singa {
 
 // The part of a parameter that one worker holds: some columns of it, when it is
 // seen as a matrix. They are stored row after row.
-struct Piece {
+struct Shard {
   // Of an array whose features lie along `spec.feature_axis`, divided among the
   // first `holders` workers.
-  static Piece Of(const ParamSpec& spec, int worker, int holders);
+  static Shard Of(const ParamSpec& spec, int worker, int holders);
 
   [[nodiscard]] int64_t count() const { return rows * columns; }
   // How many of its values come before value `index` of the whole.
@@ -36,13 +36,13 @@ struct StoredParam {
   [[nodiscard]] bool trained() const {
     return in_training && IsTrained(spec.role);
   }
-  [[nodiscard]] bool in_pieces() const { return holders > 0; }
-  [[nodiscard]] Piece PieceOf(int worker) const {
-    return Piece::Of(spec, worker, holders);
+  [[nodiscard]] bool in_shards() const { return holders > 0; }
+  [[nodiscard]] Shard ShardOf(int worker) const {
+    return Shard::Of(spec, worker, holders);
   }
   // The values of it that `worker` computes with.
   [[nodiscard]] int64_t CountAt(int worker) const {
-    return in_pieces() ? PieceOf(worker).count() : CountValues(spec.shape);
+    return in_shards() ? ShardOf(worker).count() : CountValues(spec.shape);
   }
   [[nodiscard]] const ParamProto& options() const {
     return conf != nullptr ? *conf : ParamProto::default_instance();
@@ -55,7 +55,7 @@ struct StoredParam {
   bool in_training = false;           // Whether the training net uses it.
   // False while only tied uses have been planned, which fix just its size.
   bool shape_known = true;
-  // If not 0, each of this many workers of a group has a piece of it, and no
+  // If not 0, each of this many workers of a group has a shard of it, and no
   // worker has the rest. Only a trained parameter is kept so.
   int holders = 0;
 };

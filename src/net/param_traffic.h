@@ -9,14 +9,14 @@ class ParamTraffic {
  public:
   virtual ~ParamTraffic() = default;
 
-  // If not, AwaitValue is never called, and the device can run longer stretches
-  // of the step at once.
+  // If not, WaitForWeights is never called, and the device can run longer
+  // stretches of the step at once.
   [[nodiscard]] virtual bool awaits_values() const { return true; }
 
   // Returns when the store holds the value of `param` for this step.
-  virtual void AwaitValue(int param) = 0;
+  virtual void WaitForWeights(int param) = 0;
   // The store holds its gradient, and the step reads neither array again.
-  virtual void OfferGradient(int param) = 0;
+  virtual void PushGradient(int param) = 0;
 };
 
 }  // namespace singa

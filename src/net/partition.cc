@@ -3,7 +3,7 @@
 
 #include "net/layer_part.h"
 #include "net/passes.h"
-#include "net/redistribution.h"
+#include "net/reshard.h"
 
 namespace singa {
 namespace {
@@ -43,15 +43,17 @@ class Partitioner {
   Edge Fetch(int layer, int input) {
     const Edge source = net_.layers[layer].sources[input];
     const Edge made{places_[source.node], source.output};
-    const std::optional<Move> move = MoveOf(net_.layers, splits_, layer, input);
-    if (!move) return made;
-    const auto [exchange, is_new] = exchanges_.try_emplace({source, move->to});
+    const std::optional<Reshard> reshard =
+        ReshardOf(net_.layers, splits_, layer, input);
+    if (!reshard) return made;
+    const auto [exchange, is_new] =
+        exchanges_.try_emplace({source, reshard->to});
     if (is_new) {
       Task task = TaskOf(layer);
-      task.work = std::make_unique<Redistribution>(*move, request_.worker);
+      task.work = std::make_unique<Redistribution>(*reshard, request_.worker);
       task.is_exchange = true;
       task.sources = {made};
-      task.outputs = {Own(move->to, move->shape)};
+      task.outputs = {Own(reshard->to, reshard->shape)};
       exchange->second = Add(std::move(task));
     }
     return {exchange->second, 0};
@@ -68,8 +70,8 @@ class Partitioner {
     return task;
   }
 
-  [[nodiscard]] Shape Own(const Spread& spread, const Shape& whole) const {
-    return spread.BlockOf(whole, request_.worker).In(whole);
+  [[nodiscard]] Shape Own(const Sharding& sharding, const Shape& whole) const {
+    return sharding.BlockOf(whole, request_.worker).In(whole);
   }
 
   int Add(Task task) {
@@ -83,7 +85,7 @@ class Partitioner {
   NetSplit splits_;
   WorkerNet net_;
   std::vector<int> places_;  // By layer, among the tasks.
-  std::map<std::pair<Edge, Spread>, int> exchanges_;
+  std::map<std::pair<Edge, Sharding>, int> exchanges_;
 };
 
 }  // namespace

@@ -44,7 +44,7 @@ Plan Lower(WorkerNet net, const PlanRequest& request, const ParamTable& table);
 void UseLookups(Program& program);
 
 // guesses.cc: fills Plan::guesses.
-void KeepGuesses(Plan& plan);
+void KeepPredictions(Plan& plan);
 
 // defer_updates.cc: puts a Pause before the passes and another after them, with
 // all marks outside, and keeps the gradients.
@@ -64,7 +64,7 @@ void Fuse(Program& program);
 void SendEarly(Program& program);
 
 // chains.cc: joins neighbouring operations on large images into chains.
-void MakeChains(Program& program);
+void MakeFusionGroups(Program& program);
 
 // memory.cc: gives tensors places in the arena, shared where lifetimes allow.
 void PlanMemory(Program& program);

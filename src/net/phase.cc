@@ -1,5 +1,5 @@
 // Selects a phase's layers and sorts them as SINGA 0.3 did, breadth first,
-// since that order decides which consumer gets which piece of a slice.
+// since that order decides which consumer gets which shard of a slice.
 
 #include <fmt/core.h>
 

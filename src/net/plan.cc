@@ -56,7 +56,7 @@ Plan MakePlan(const Job& job, const PlanRequest& request, ParamTable& params) {
   BindParams(job, request.phase, graph, params);
   Plan plan = Lower(Partition(graph, request, params), request, params);
   UseLookups(plan.program);
-  if (request.keep_guesses) KeepGuesses(plan);
+  if (request.keep_predictions) KeepPredictions(plan);
   if (request.phase == kTrain && request.splits.empty())
     RequireGradient(job, plan);
   if (request.phase == kTrain && job.proto().train_one_batch().has_user_alg())
@@ -66,7 +66,7 @@ Plan MakePlan(const Job& job, const PlanRequest& request, ParamTable& params) {
   Fuse(plan.program);
   SendEarly(plan.program);
   plan.program.unchained = plan.program.instructions;
-  if (request.chains) MakeChains(plan.program);
+  if (request.fusion_groups) MakeFusionGroups(plan.program);
   PlanMemory(plan.program);
   return plan;
 }

@@ -46,8 +46,8 @@ struct PlanRequest {
   // For kTrain. With a rule the net updates its own parameters; without, it
   // leaves their gradients in the ParamStore.
   std::optional<UpdateRule> local_update;
-  // Whether that rule is only for the parameters that are in pieces.
-  bool updates_only_pieces = false;
+  // Whether that rule is only for the parameters that are in shards.
+  bool updates_only_shards = false;
   // The net is the part that `worker` of `workers` has of layers which are
   // split as `splits` says. Without splits it is the whole.
   int worker = 0;
@@ -59,9 +59,9 @@ struct PlanRequest {
   // of fusion and memory.
   bool keep_values = false;
   // Asks for Plan::guesses.
-  bool keep_guesses = false;
-  // Whether the net will run on a device that is a ChainRunner.
-  bool chains = false;
+  bool keep_predictions = false;
+  // Whether the net will run on a device that is a FusionGroupRunner.
+  bool fusion_groups = false;
 };
 
 struct InputPort {
@@ -99,10 +99,10 @@ struct MetricPlan {
 // For each row of which a metric counts the accuracy: the class with the best
 // score, in float32, and the label. Both last until the net runs again. A
 // worker that has no such rows has neither.
-struct GuessPort {
+struct PredictionPort {
   size_t metric = 0;  // In Plan::metrics.
   int64_t classes = 0;
-  Tensor guesses{}, labels{};
+  Tensor predictions{}, labels{};
 };
 
 struct Plan {
@@ -110,7 +110,8 @@ struct Plan {
   std::vector<InputPort> inputs;
   std::vector<OutputPort> outputs;
   std::vector<MetricPlan> metrics;
-  std::optional<GuessPort> guesses;  // Of the net's accuracy, if it has one.
+  std::optional<PredictionPort>
+      predictions;  // Of the net's accuracy, if it has one.
   std::vector<Preset> presets;
   std::vector<Tensor> stored_states;  // Those that are kCarriedState.
   std::map<int, Tensor> gradients;    // Those that last, by parameter.

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "layers/host_call.h"
-#include "tensor/chain.h"
+#include "tensor/fusion_group.h"
 #include "tensor/operations.h"
 
 namespace singa {
@@ -96,8 +96,8 @@ struct Instruction {
     return std::get_if<Op>(std::get_if<Operation>(&work));
   }
 
-  std::variant<Operation, Chain, HostCall, GroupSum, Send, Receive, ValueNeeded,
-               GradientReady, Pause>
+  std::variant<Operation, FusionGroup, HostCall, GroupSum, Send, Receive,
+               ValueNeeded, GradientReady, Pause>
       work;
   int layer = -1;  // Its place in Plan::layers.
   Pass pass = Pass::kForward;

@@ -46,7 +46,7 @@ class Sources {
   std::vector<Input> Connect(LayerSetup& setup, int most_sources = INT_MAX);
   Input ConnectLastStep(LayerSetup& setup, const std::string& name);
   // The sources of `layer` from number `first` on are not read. Those that are
-  // slices still deal it a piece, so that other layers get their own.
+  // slices still deal it a shard, so that other layers get their own.
   void Skip(const LayerProto& layer, int first);
 
   // Gives `node` its edges, once its traits say what it needs of each input.

@@ -6,7 +6,7 @@ namespace singa {
 namespace {
 
 using Features = LayerTraits::Features;
-using Kind = Spread::Kind;
+using Kind = Sharding::Kind;
 
 int WorkersFor(int64_t size, int workers) {
   return static_cast<int>(std::min<int64_t>(size, workers));
@@ -46,16 +46,16 @@ LayerSplit LayerSplit::Of(const LayerSummary& layer, Split wanted,
                         : ""};
 }
 
-Spread LayerSplit::Outputs() const {
+Sharding LayerSplit::Outputs() const {
   if (copied) return {Kind::kCopies, holders};
   return {split == Split::kFeature ? Kind::kFeatures : Kind::kRows, holders,
           samples};
 }
 
-Spread LayerSplit::Inputs(const LayerSummary& layer) const {
+Sharding LayerSplit::Inputs(const LayerSummary& layer) const {
   const bool needs_all =
       split == Split::kFeature && layer.traits.features == Features::kFromAll;
-  return needs_all ? Spread(Kind::kCopies, holders) : Outputs();
+  return needs_all ? Sharding(Kind::kCopies, holders) : Outputs();
 }
 
 NetSplit SplitNet(const std::vector<LayerSummary>& layers,
@@ -92,30 +92,32 @@ int BusyWorkers(const NetSplit& splits) {
   return busy;
 }
 
-std::optional<Move> MoveOf(const std::vector<LayerSummary>& layers,
-                           const NetSplit& splits, int reader, int input) {
+std::optional<Reshard> ReshardOf(const std::vector<LayerSummary>& layers,
+                                 const NetSplit& splits, int reader,
+                                 int input) {
   const LayerSummary& layer = layers[reader];
   const Edge source = layer.sources[input];
-  const Spread from = splits[source.node].Outputs();
-  const Spread to = splits[reader].Inputs(layer);
+  const Sharding from = splits[source.node].Outputs();
+  const Sharding to = splits[reader].Inputs(layer);
   if (from == to) return std::nullopt;
-  return Move{layer.inputs[input], from, to,
-              layers[source.node].traits.exact_outputs};
+  return Reshard{layer.inputs[input], from, to,
+                 layers[source.node].traits.exact_outputs};
 }
 
-std::optional<Move> MoveOfStatistic(const ParamSpec& spec,
-                                    const LayerSplit& split, int workers) {
+std::optional<Reshard> ReshardOfStatistic(const ParamSpec& spec,
+                                          const LayerSplit& split,
+                                          int workers) {
   const bool is_state = spec.role == ParamRole::kCarriedState;
-  const Spread from = is_state || split.split == Split::kFeature
-                          ? split.Outputs()
-                          : Spread(Kind::kCopies, split.holders);
-  const Spread to(Kind::kCopies, workers);
+  const Sharding from = is_state || split.split == Split::kFeature
+                            ? split.Outputs()
+                            : Sharding(Kind::kCopies, split.holders);
+  const Sharding to(Kind::kCopies, workers);
   if (IsTrained(spec.role) || from == to) return std::nullopt;
-  return Move{is_state ? spec.shape : Shape{1, CountValues(spec.shape)}, from,
-              to, /*exact=*/true};
+  return Reshard{is_state ? spec.shape : Shape{1, CountValues(spec.shape)},
+                 from, to, /*exact=*/true};
 }
 
-void PieceFinder::AddNet(const std::vector<LayerSummary>& layers,
+void ShardFinder::AddNet(const std::vector<LayerSummary>& layers,
                          const NetSplit& splits) {
   for (size_t i = 0; i < layers.size(); ++i) {
     for (size_t j = 0; j < layers[i].params.size(); ++j) {
@@ -125,9 +127,9 @@ void PieceFinder::AddNet(const std::vector<LayerSummary>& layers,
       const bool cut_as_stored =
           splits[i].holders == 1 || (used.shape == stored.shape &&
                                      used.feature_axis == stored.feature_axis);
-      const bool in_pieces = table_[param].trained() &&
+      const bool in_shards = table_[param].trained() &&
                              splits[i].split != Split::kBatch && cut_as_stored;
-      const int holders = in_pieces ? splits[i].holders : 0;
+      const int holders = in_shards ? splits[i].holders : 0;
       holders_[param] = holders_[param] == kUnused || holders_[param] == holders
                             ? holders
                             : 0;

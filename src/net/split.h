@@ -10,7 +10,7 @@
 
 #include "net/layer_summary.h"
 #include "net/param_table.h"
-#include "net/spread.h"
+#include "net/sharding.h"
 
 namespace singa {
 
@@ -26,8 +26,8 @@ struct LayerSplit {
   static LayerSplit Of(const LayerSummary& layer, Split wanted, int workers);
 
   // Where the layer makes its outputs, and where it needs its inputs.
-  [[nodiscard]] Spread Outputs() const;
-  [[nodiscard]] Spread Inputs(const LayerSummary& layer) const;
+  [[nodiscard]] Sharding Outputs() const;
+  [[nodiscard]] Sharding Inputs(const LayerSummary& layer) const;
 
   Split split = Split::kWhole;
   int holders = 1;  // The workers that compute some of it: the first ones.
@@ -51,19 +51,19 @@ int BusyWorkers(const NetSplit& splits);
 
 // The way of one input of layer number `reader`, unless it is where it is
 // needed.
-std::optional<Move> MoveOf(const std::vector<LayerSummary>& layers,
-                           const NetSplit& splits, int reader, int input);
+std::optional<Reshard> ReshardOf(const std::vector<LayerSummary>& layers,
+                                 const NetSplit& splits, int reader, int input);
 
 // The way of the running statistics or the state of a training layer to all
 // `workers`, unless each has them. `spec` is one of them.
-std::optional<Move> MoveOfStatistic(const ParamSpec& spec,
-                                    const LayerSplit& split, int workers);
+std::optional<Reshard> ReshardOfStatistic(const ParamSpec& spec,
+                                          const LayerSplit& split, int workers);
 
-// Finds the parameters that can be kept in pieces: those whose uses all cut
+// Finds the parameters that can be kept in shards: those whose uses all cut
 // them alike.
-class PieceFinder {
+class ShardFinder {
  public:
-  explicit PieceFinder(const ParamTable& table)
+  explicit ShardFinder(const ParamTable& table)
       : table_(table), holders_(table.size(), kUnused) {}
 
   void AddNet(const std::vector<LayerSummary>& layers, const NetSplit& splits);

@@ -10,10 +10,10 @@
 
 namespace singa {
 
-// Of one Move, in one direction. Counts are values.
+// Of one Reshard, in one direction. Counts are values.
 struct Traffic {
   // `together` neighbouring workers share a process.
-  static Traffic Of(const Move& move, int together);
+  static Traffic Of(const Reshard& reshard, int together);
 
   int64_t between_processes = 0;
   int64_t busiest_link = 0;    // The most that one process sends, or receives.
@@ -21,16 +21,16 @@ struct Traffic {
   int peers = 0;               // The most that one worker exchanges with.
 };
 
-// A Move of a training step.
-struct StepMove {
-  Move move;
+// A Reshard of a training step.
+struct StepReshard {
+  Reshard reshard;
   int layer = 0;  // The first that reads the value, or that has the statistic.
   bool returns = false;  // Whether a gradient goes the other way.
 };
 
 // In net order, each once. `layers` have been lowered.
-std::vector<StepMove> MovesOfStep(const std::vector<LayerSummary>& layers,
-                                  const NetSplit& splits);
+std::vector<StepReshard> ReshardsOfStep(const std::vector<LayerSummary>& layers,
+                                        const NetSplit& splits);
 
 }  // namespace singa
 

@@ -67,13 +67,13 @@ double SquaredDivisor(const Job& job, const ParamGenProto& conf,
 }  // namespace
 
 Initializer Initializer::Constant(float value) {
-  return {Draw::kNone, RandomKey(0), value, 0};
+  return {Distribution::kNone, RandomKey(0), value, 0};
 }
 
 Initializer Initializer::DefaultWeight(uint64_t seed, std::string_view name,
                                        int64_t fan_in) {
   const float bound = std::sqrt(3 / static_cast<float>(fan_in));
-  return {Draw::kUniform, KeyOf(seed, name), -bound, 2 * bound};
+  return {Distribution::kUniform, KeyOf(seed, name), -bound, 2 * bound};
 }
 
 Initializer Initializer::FromConf(const Job& job, const ParamGenProto& conf,
@@ -100,7 +100,7 @@ Initializer Initializer::FromConf(const Job& job, const ParamGenProto& conf,
                                 "too large for float32; use smaller numbers",
                                 name, largest));
   }
-  return {normal ? Draw::kNormal : Draw::kUniform,
+  return {normal ? Distribution::kNormal : Distribution::kUniform,
           KeyOf(job.proto().seed(), name), static_cast<float>(offset),
           static_cast<float>(scale)};
 }
@@ -110,15 +110,15 @@ void Initializer::Fill(int64_t first, std::span<float> values) const {
     for (float& value : values) value = user_(first++);
     return;
   }
-  switch (draw_) {
-    case Draw::kNone:
+  switch (distribution_) {
+    case Distribution::kNone:
       std::fill(values.begin(), values.end(), offset_);
       break;
-    case Draw::kUniform:
+    case Distribution::kUniform:
       for (float& value : values)
         value = offset_ + scale_ * key_.Uniform(first++);
       break;
-    case Draw::kNormal:
+    case Distribution::kNormal:
       for (float& value : values)
         value = offset_ + scale_ * key_.Normal(first++);
       break;

@@ -30,13 +30,17 @@ class Initializer {
   void Fill(int64_t first, std::span<float> values) const;
 
  private:
-  enum class Draw { kNone, kUniform, kNormal };
+  enum class Distribution { kNone, kUniform, kNormal };
 
-  Initializer(Draw draw, RandomKey key, float offset, float scale)
-      : draw_(draw), key_(key), offset_(offset), scale_(scale) {}
+  Initializer(Distribution distribution, RandomKey key, float offset,
+              float scale)
+      : distribution_(distribution),
+        key_(key),
+        offset_(offset),
+        scale_(scale) {}
 
   // A value is offset_ + scale_ * draw.
-  Draw draw_;
+  Distribution distribution_;
   RandomKey key_;
   float offset_;
   float scale_;

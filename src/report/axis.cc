@@ -76,7 +76,7 @@ Axis Axis::OfSteps(double first, double last) {
   return axis;
 }
 
-double Axis::Share(double value) const {
+double Axis::Fraction(double value) const {
   return ((is_logarithmic_ ? std::log10(value) : value) - start_) /
          (end_ - start_);
 }

@@ -23,7 +23,7 @@ class Axis {
   static Axis OfSteps(double first, double last);
 
   // From 0 at its start to 1 at its end.
-  [[nodiscard]] double Share(double value) const;
+  [[nodiscard]] double Fraction(double value) const;
   [[nodiscard]] const std::vector<Tick>& ticks() const { return ticks_; }
   [[nodiscard]] bool is_logarithmic() const { return is_logarithmic_; }
 

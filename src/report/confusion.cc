@@ -22,14 +22,14 @@ constexpr int64_t kOthers = -1;  // Stands for the classes that it leaves out.
 
 class ConfusionView {
  public:
-  ConfusionView(const RunFacts& run, Markup& page)
+  ConfusionView(const RunDescription& run, Markup& page)
       : run_(run), confusion_(run.confusion.value()), page_(page) {
     for (const Cell& cell : confusion_.cells) {
-      const auto [label, guess, count] = cell;
+      const auto [label, prediction, count] = cell;
       total_ += count;
       labelled_[label] += count;
-      guessed_[guess] += count;
-      if (label == guess) {
+      predicted_[prediction] += count;
+      if (label == prediction) {
         right_ += count;
       } else {
         mistakes_.push_back(cell);
@@ -72,9 +72,9 @@ class ConfusionView {
     std::set<int64_t> chosen;
     for (int64_t i = 0; has_all && i < confusion_.classes; ++i)
       chosen.insert(i);
-    for (const auto& [label, guess, count] : mistakes_) {
+    for (const auto& [label, prediction, count] : mistakes_) {
       if (chosen.size() + 2 > kClassesOfMany) break;
-      chosen.insert({label, guess});
+      chosen.insert({label, prediction});
     }
     shown_.assign(chosen.begin(), chosen.end());
     if (!has_all && !shown_.empty()) shown_.push_back(kOthers);
@@ -82,8 +82,8 @@ class ConfusionView {
     const auto place = [&](int64_t i) {
       return chosen.contains(i) ? i : kOthers;
     };
-    for (const auto& [label, guess, count] : confusion_.cells)
-      counts_[{place(label), place(guess)}] += count;
+    for (const auto& [label, prediction, count] : confusion_.cells)
+      counts_[{place(label), place(prediction)}] += count;
   }
 
   [[nodiscard]] std::string NameOf(int64_t index) const {
@@ -107,17 +107,17 @@ class ConfusionView {
               {{"class", "share"}});
   }
 
-  void WriteCell(int64_t label, int64_t guess) {
-    const int64_t count = counts_[{label, guess}];
-    if (label == kOthers && guess == kOthers) return page_.Add("td", "");
+  void WriteCell(int64_t label, int64_t prediction) {
+    const int64_t count = counts_[{label, prediction}];
+    if (label == kOthers && prediction == kOthers) return page_.Add("td", "");
     if (count == 0) return page_.Add("td", "0", {{"class", "none"}});
     // The root lets rare mistakes show.
-    const double shade = label == kOthers || guess == kOthers
+    const double shade = label == kOthers || prediction == kOthers
                              ? 0
                              : std::sqrt(static_cast<double>(count) /
                                          static_cast<double>(labelled_[label]));
     page_.Add("td", CountText(count),
-              {{"class", label == guess ? "right" : "wrong"},
+              {{"class", label == prediction ? "right" : "wrong"},
                {"style", fmt::format("--shade:{:.2f}", shade)}});
   }
 
@@ -129,21 +129,21 @@ class ConfusionView {
     page_.Nest("table", {{"id", "matrix"}}, [&] {
       page_.Nest("tr", {}, [&] {
         page_.Add("td", "");
-        for (const int64_t guess : shown_)
-          WriteName("th", guess, level ? "level" : "upright");
+        for (const int64_t prediction : shown_)
+          WriteName("th", prediction, level ? "level" : "upright");
         page_.Add("th", "recall", {{"class", "share"}});
       });
       for (const int64_t label : shown_) {
         page_.Nest("tr", {}, [&] {
           WriteName("th", label, "name");
-          for (const int64_t guess : shown_) WriteCell(label, guess);
+          for (const int64_t prediction : shown_) WriteCell(label, prediction);
           WriteRightShare(label, labelled_[label]);
         });
       }
       page_.Nest("tr", {}, [&] {
         page_.Add("th", "precision", {{"class", "name share"}});
-        for (const int64_t guess : shown_)
-          WriteRightShare(guess, guessed_[guess]);
+        for (const int64_t prediction : shown_)
+          WriteRightShare(prediction, predicted_[prediction]);
         page_.Add("td", "");
       });
     });
@@ -156,9 +156,9 @@ class ConfusionView {
       page_.Headings({"label", "taken for", "times", "of label"});
       for (size_t i = 0; i < std::min(mistakes_.size(), kMostShown); ++i) {
         page_.Nest("tr", {}, [&] {
-          const auto [label, guess, count] = mistakes_[i];
+          const auto [label, prediction, count] = mistakes_[i];
           WriteName("td", label, "name");
-          WriteName("td", guess, "name");
+          WriteName("td", prediction, "name");
           page_.Add("td", CountText(count));
           page_.Add("td", ShareText(static_cast<double>(count),
                                     static_cast<double>(labelled_[label])));
@@ -167,20 +167,20 @@ class ConfusionView {
     });
   }
 
-  const RunFacts& run_;
+  const RunDescription& run_;
   const Confusion& confusion_;
   Markup& page_;
   int64_t total_ = 0;
   int64_t right_ = 0;
-  std::map<int64_t, int64_t> labelled_, guessed_;  // By class.
-  std::vector<Cell> mistakes_;                     // The most frequent first.
+  std::map<int64_t, int64_t> labelled_, predicted_;  // By class.
+  std::vector<Cell> mistakes_;                       // The most frequent first.
   std::vector<int64_t> shown_;
   std::map<std::pair<int64_t, int64_t>, int64_t> counts_;  // Of the matrix.
 };
 
 }  // namespace
 
-void WriteConfusion(const RunFacts& run, Markup& page) {
+void WriteConfusion(const RunDescription& run, Markup& page) {
   if (!run.confusion || run.confusion.value().cells.empty()) return;
   page.Section("confusion", "Confusion matrix",
                [&] { ConfusionView(run, page).Write(); });

@@ -98,10 +98,10 @@ class Chart {
   static constexpr double kDigitWidth = 6.6;
 
   [[nodiscard]] double X(double step) const {
-    return std::lerp(left_, kRight, steps_.Share(step));
+    return std::lerp(left_, kRight, steps_.Fraction(step));
   }
   [[nodiscard]] double Y(double value) const {
-    return std::lerp(kBottom, kTop, values_.Share(value));
+    return std::lerp(kBottom, kTop, values_.Fraction(value));
   }
   [[nodiscard]] std::string At(double step, double value) const {
     return fmt::format("{:.1f},{:.1f} ", X(step), Y(value));
@@ -176,7 +176,8 @@ std::vector<History::Metric> ChooseMetrics(const History& history) {
   return chosen;
 }
 
-void WriteLegend(const RunFacts& run, const History& history, Markup& page) {
+void WriteLegend(const RunDescription& run, const History& history,
+                 Markup& page) {
   page.Nest("ul", {{"class", "legend"}}, [&] {
     for (const char* phase : {"train", "validation", "test"}) {
       for (int group = 0; group < History::kMostGroups; ++group) {
@@ -200,7 +201,8 @@ bool Varies(const Curve& curve) {
 
 }  // namespace
 
-void WriteCurves(const RunFacts& run, const History& history, Markup& page) {
+void WriteCurves(const RunDescription& run, const History& history,
+                 Markup& page) {
   if (history.curves().empty()) return;
   int64_t span = 1;
   page.Section("curves", "Curves", [&] {

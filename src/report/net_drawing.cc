@@ -28,27 +28,30 @@ struct Bypass {
 };
 
 // The same net in an order that follows each branch as far as it can.
-std::vector<LayerFacts> AlongBranches(const std::vector<LayerFacts>& layers) {
+std::vector<LayerDescription> AlongBranches(
+    const std::vector<LayerDescription>& layers) {
   std::vector<std::vector<int>> readers(layers.size());  // The last one first.
   std::vector<size_t> awaited(layers.size());
   std::vector<int> ready;  // A stack.
   for (int layer = static_cast<int>(layers.size()) - 1; layer >= 0; --layer) {
-    const LayerFacts& facts = layers[layer];
-    for (const int source : facts.sources) readers[source].push_back(layer);
-    for (const int source : facts.label_sources)
+    const LayerDescription& description = layers[layer];
+    for (const int source : description.sources)
       readers[source].push_back(layer);
-    awaited[layer] = facts.sources.size() + facts.label_sources.size();
+    for (const int source : description.label_sources)
+      readers[source].push_back(layer);
+    awaited[layer] =
+        description.sources.size() + description.label_sources.size();
     if (awaited[layer] == 0) ready.push_back(layer);
   }
-  std::vector<LayerFacts> ordered;
+  std::vector<LayerDescription> ordered;
   std::vector<int> places(layers.size());
   while (!ready.empty()) {
     const int layer = ready.back();
     ready.pop_back();
     places[layer] = static_cast<int>(ordered.size());
-    LayerFacts& facts = ordered.emplace_back(layers[layer]);
-    for (int& source : facts.sources) source = places[source];
-    for (int& source : facts.label_sources) source = places[source];
+    LayerDescription& description = ordered.emplace_back(layers[layer]);
+    for (int& source : description.sources) source = places[source];
+    for (int& source : description.label_sources) source = places[source];
     for (const int reader : readers[layer]) {
       if (--awaited[reader] == 0) ready.push_back(reader);
     }
@@ -56,7 +59,7 @@ std::vector<LayerFacts> AlongBranches(const std::vector<LayerFacts>& layers) {
   return ordered;
 }
 
-std::vector<Bypass> FindBypasses(const std::vector<LayerFacts>& layers) {
+std::vector<Bypass> FindBypasses(const std::vector<LayerDescription>& layers) {
   std::map<std::pair<int, bool>, std::vector<int>> readers;
   for (int layer = 0; layer < std::ssize(layers); ++layer) {
     for (const int source : layers[layer].sources) {
@@ -111,7 +114,7 @@ std::string ShapesText(const std::vector<Shape>& shapes) {
 
 class NetDrawing {
  public:
-  NetDrawing(const std::vector<LayerFacts>& layers, Markup& page)
+  NetDrawing(const std::vector<LayerDescription>& layers, Markup& page)
       : layers_(AlongBranches(layers)),
         page_(page),
         bypasses_(FindBypasses(layers_)) {
@@ -201,9 +204,9 @@ class NetDrawing {
   }
 
   void WriteBox(int index) {
-    // By LayerFacts::Kind.
+    // By LayerDescription::Kind.
     constexpr std::array kStyles{"input", "learns", "plain", "loss"};
-    const LayerFacts& layer = layers_[index];
+    const LayerDescription& layer = layers_[index];
     if (std::count(layer.sources.begin(), layer.sources.end(), index - 1) > 0)
       WriteArrowFromAbove(index);
 
@@ -225,7 +228,7 @@ class NetDrawing {
     });
   }
 
-  std::vector<LayerFacts> layers_;
+  std::vector<LayerDescription> layers_;
   Markup& page_;
   std::vector<Bypass> bypasses_;
   double lane_width_ = 0;
@@ -234,7 +237,7 @@ class NetDrawing {
 
 }  // namespace
 
-void WriteNet(const RunFacts& run, Markup& page) {
+void WriteNet(const RunDescription& run, Markup& page) {
   page.Section("net", "The training net", [&] {
     page.Note(
         fmt::format("{}, each with the shape of its output for a whole batch. "

@@ -16,7 +16,7 @@ struct StatusWords {
   const char* advice;
 };
 
-// By RunFacts::Status.
+// By RunDescription::Status.
 constexpr std::array<StatusWords, 5> kStatusWords{{
     {"Training", "Reload this page for later results."},
     {"Finished", ""},
@@ -25,7 +25,7 @@ constexpr std::array<StatusWords, 5> kStatusWords{{
     {"Failed", "The log says why."},
 }};
 
-void WriteHeading(const RunFacts& run, Markup& page) {
+void WriteHeading(const RunDescription& run, Markup& page) {
   const StatusWords& status = kStatusWords[static_cast<int>(run.status)];
   page.Nest("header", {}, [&] {
     page.Add("h1", run.name);
@@ -36,7 +36,8 @@ void WriteHeading(const RunFacts& run, Markup& page) {
     });
     if (run.best_model.empty()) return;
     const bool stopped_early =
-        run.status == RunFacts::Status::kFinished && run.step < run.train_steps;
+        run.status == RunDescription::Status::kFinished &&
+        run.step < run.train_steps;
     page.Add("p",
              fmt::format("{}The model that is kept is that of {}.",
                          stopped_early ? "Early stopping ended the run. " : "",
@@ -69,12 +70,13 @@ void WriteResults(const History& history, Markup& page) {
   }
 }
 
-std::string LayoutText(const RunFacts& run) {
+std::string LayoutText(const RunDescription& run) {
   return run.groups == 1 ? CountText(run.workers, "worker")
                          : fmt::format("in 1 of {} groups", run.groups);
 }
 
-void WriteSummary(const RunFacts& run, const History& history, Markup& page) {
+void WriteSummary(const RunDescription& run, const History& history,
+                  Markup& page) {
   page.Nest("dl", {{"id", "summary"}}, [&] {
     WriteResults(history, page);
     WriteTile(
@@ -100,7 +102,7 @@ void WriteSummary(const RunFacts& run, const History& history, Markup& page) {
 
 }  // namespace
 
-std::string RenderPage(const RunFacts& run, const History& history) {
+std::string RenderPage(const RunDescription& run, const History& history) {
   Markup title;
   title.Add("title", run.name + " – singa");
   Markup page;

@@ -15,7 +15,7 @@
 namespace singa {
 
 // A layer of the training net.
-struct LayerFacts {
+struct LayerDescription {
   enum class Kind { kInput, kLearns, kPlain, kLoss };
 
   std::string name;
@@ -28,7 +28,7 @@ struct LayerFacts {
 };
 
 // All that the page shows, apart from the metrics.
-struct RunFacts {
+struct RunDescription {
   enum class Status { kTraining, kFinished, kStopped, kDiverged, kFailed };
 
   std::string name;
@@ -44,7 +44,7 @@ struct RunFacts {
   std::string updater;
   Curve learning_rate;
   int64_t params = 0;
-  std::vector<LayerFacts> layers;
+  std::vector<LayerDescription> layers;
 
   std::optional<Confusion> confusion;
   std::string confusion_phase;
@@ -54,7 +54,7 @@ struct RunFacts {
   std::optional<TimeProfile> profile;
 };
 
-std::string RenderPage(const RunFacts& run, const History& history);
+std::string RenderPage(const RunDescription& run, const History& history);
 
 }  // namespace singa
 

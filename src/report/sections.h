@@ -10,10 +10,11 @@
 
 namespace singa {
 
-void WriteCurves(const RunFacts& run, const History& history, Markup& page);
-void WriteConfusion(const RunFacts& run, Markup& page);
-void WriteTimes(const RunFacts& run, Markup& page);
-void WriteNet(const RunFacts& run, Markup& page);
+void WriteCurves(const RunDescription& run, const History& history,
+                 Markup& page);
+void WriteConfusion(const RunDescription& run, Markup& page);
+void WriteTimes(const RunDescription& run, Markup& page);
+void WriteNet(const RunDescription& run, Markup& page);
 
 std::string_view StyleSheet();
 

@@ -56,7 +56,7 @@ void WriteUses(const TimeProfile& profile, Markup& page) {
 }
 
 // `shown` has places in the net.
-void WriteLayers(const RunFacts& run, const std::vector<size_t>& shown,
+void WriteLayers(const RunDescription& run, const std::vector<size_t>& shown,
                  const char* which, Markup& page) {
   const auto& layers = run.profile.value().layers;
   double total = 0;
@@ -86,7 +86,7 @@ void WriteLayers(const RunFacts& run, const std::vector<size_t>& shown,
   });
 }
 
-void WriteLayerLists(const RunFacts& run, Markup& page) {
+void WriteLayerLists(const RunDescription& run, Markup& page) {
   constexpr size_t kMostUnsorted = 20;
   constexpr size_t kSlowest = 12;
   const auto& layers = run.profile.value().layers;
@@ -107,7 +107,7 @@ void WriteLayerLists(const RunFacts& run, Markup& page) {
   });
 }
 
-std::string WhatWasMeasured(const RunFacts& run) {
+std::string WhatWasMeasured(const RunDescription& run) {
   const TimeProfile& profile = run.profile.value();
   std::string text =
       fmt::format("Measured {}on {}, since the job last started or resumed.",
@@ -138,7 +138,7 @@ std::string WhatWasMeasured(const RunFacts& run) {
 
 }  // namespace
 
-void WriteTimes(const RunFacts& run, Markup& page) {
+void WriteTimes(const RunDescription& run, Markup& page) {
   if (!run.profile) return;
   page.Section("time", "Where the time went", [&] {
     page.Nest("div", {{"class", "beside"}}, [&] {

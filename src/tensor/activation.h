@@ -36,7 +36,7 @@ struct Activation {
   }
 
   // The derivative at the point whose output is `y`.
-  [[nodiscard]] constexpr float Slope(float y) const {
+  [[nodiscard]] constexpr float Derivative(float y) const {
     switch (kind) {
       case Kind::kRelu:
         return y > 0 ? 1 : negative_slope;

@@ -16,20 +16,22 @@ enum class Access {
 };
 
 // Applied to each value of a result before it leaves the cache:
-//   out = activation(result + addend) * gate_activation'(gate),
-// where `gate` holds outputs of gate_activation. Absent parts are skipped, and
-// there is never both an activation and a gate.
+//   out = activation(result + addend) * derivative_of'(derivative_at),
+// where `derivative_at` holds outputs of derivative_of. Absent parts are
+// skipped, and there is never both an activation and a derivative_at.
 struct Epilogue {
-  [[nodiscard]] bool empty() const { return !addend && !activation && !gate; }
+  [[nodiscard]] bool empty() const {
+    return !addend && !activation && !derivative_at;
+  }
   void Operands(auto&& f) {
     f(addend, Access::kRead);
-    f(gate, Access::kRead);
+    f(derivative_at, Access::kRead);
   }
 
   Tensor addend{};
   Activation activation{};
-  Tensor gate{};
-  Activation gate_activation{};
+  Tensor derivative_at{};
+  Activation derivative_of{};
 };
 
 }  // namespace singa

@@ -22,7 +22,7 @@
 namespace singa {
 
 // out = epilogue(scale * x), or epilogue(0) without x.
-struct Map {
+struct Elementwise {
   void Operands(auto&& f) {
     f(x, Access::kReadOrReplace);
     epilogue.Operands(f);
@@ -107,7 +107,7 @@ struct Dense {
 // The sum over a batch of outer products, (rows, columns), of a (batch, rows)
 // and b (batch, columns): a dense layer's weight gradient. It is either stored
 // in `out` or consumed by `target`.
-struct OuterProduct {
+struct DenseWeightGradient {
   void Operands(auto&& f) {
     f(a, Access::kRead);
     f(b, Access::kRead);
@@ -314,8 +314,8 @@ struct BatchNormGradient {
   Epilogue epilogue{};
 };
 
-// Names the draws of one layer. See tensor/draws.h.
-struct DrawKey {
+// Names the draws of one layer. See tensor/random_values.h.
+struct SampleKeys {
   [[nodiscard]] constexpr RandomKey ForSample(int64_t step, int64_t row) const {
     return layer.With(step).With(first_sample + row);
   }
@@ -335,7 +335,7 @@ struct Dropout {
 
   int64_t batch = 0, pixels = 0, channels = 0;
   float ratio = 0;
-  DrawKey key{};
+  SampleKeys key{};
   Tensor x{}, out{};
   Epilogue epilogue{};
   int64_t first_value = 0;  // The place of x's channel 0 in a whole sample.
@@ -353,12 +353,12 @@ struct Crop {
   Windows windows{};  // Strides are 1.
   bool random = false, mirror = false, gradient = false;
   float scale = 1;
-  DrawKey key{};
+  SampleKeys key{};
   Tensor x{}, out{};
 };
 
-// Random values (rows, columns). tensor/draws.h has the formulas.
-struct Draw {
+// Random values (rows, columns). tensor/random_values.h has the formulas.
+struct RandomValues {
   enum class Kind {
     kBernoulli,  // 1 with probability x, else 0.
     kNormal,     // x plus a standard normal value.
@@ -372,7 +372,7 @@ struct Draw {
 
   Kind kind = Kind::kUniform;
   int64_t rows = 0, columns = 0;
-  DrawKey key{};
+  SampleKeys key{};
   int64_t round = 0;  // Tells apart the draws that share a key and a step.
   Tensor x{}, out{};
   float low = 0, high = 1;
@@ -457,13 +457,13 @@ struct CrossEntropyGradient {
 };
 
 using Operation =
-    std::variant<Map, Transpose, CopyColumns, Update, Dense, OuterProduct,
-                 SumRows, Convolution, ConvolutionGradient, Pool, PoolGradient,
-                 Lrn, LrnGradient, BatchNormSums, BatchNorm, BatchNormGradient,
-                 Dropout, Crop, Softmax, SoftmaxGradient, CrossEntropy,
-                 CountCorrect, SumSquares, CrossEntropyGradient, Draw, OneHot,
-                 Lookup, LookupGradient, ArgSort, Recurrence,
-                 RecurrenceGradient>;
+    std::variant<Elementwise, Transpose, CopyColumns, Update, Dense,
+                 DenseWeightGradient, SumRows, Convolution, ConvolutionGradient,
+                 Pool, PoolGradient, Lrn, LrnGradient, BatchNormSums, BatchNorm,
+                 BatchNormGradient, Dropout, Crop, Softmax, SoftmaxGradient,
+                 CrossEntropy, CountCorrect, SumSquares, CrossEntropyGradient,
+                 RandomValues, OneHot, Lookup, LookupGradient, ArgSort,
+                 Recurrence, RecurrenceGradient>;
 
 }  // namespace singa
 

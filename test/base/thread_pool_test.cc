@@ -16,11 +16,11 @@ TEST(ThreadPoolTest, RunsEachTaskOnceOnASeatOfItsOwn) {
     const int tasks = round % 13;
     std::vector<int> runs(tasks);
     std::vector<std::atomic<bool>> taken(std::min(tasks, kThreads));
-    pool.Run(tasks, [&](int64_t task, int seat) {
-      EXPECT_FALSE(taken.at(seat).exchange(true));
+    pool.Run(tasks, [&](int64_t task, int thread_index) {
+      EXPECT_FALSE(taken.at(thread_index).exchange(true));
       ++runs[task];
       std::this_thread::yield();
-      taken[seat] = false;
+      taken[thread_index] = false;
     });
     ASSERT_EQ(runs, std::vector<int>(tasks, 1));
   }

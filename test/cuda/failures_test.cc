@@ -125,7 +125,7 @@ TEST_F(CudaTest, TheFirstReplayTiesAFaultToItsKernel) {
   const auto gpu = Open();
   const Buffer values = gpu->Allocate(64);
   const std::array<void*, 1> addresses{values.get()};
-  const Kernel map = gpu->Prepare(Map{.count = 7, .out = {0}});
+  const Kernel map = gpu->Prepare(Elementwise{.count = 7, .out = {0}});
   const Kernel faulty{.run = [&](const Frame& frame) {
     stand_in::FaultInNextKernel();
     EXPECT_THAT([&] { map.run(frame); },
@@ -139,7 +139,7 @@ TEST_F(CudaTest, LaterReplaysLaunchOneGraphAndWaitForNothing) {
   const Buffer values = gpu->Allocate(64);
   const std::array<void*, 1> addresses{values.get()};
   const Replay step = gpu->Record(
-      std::vector<Kernel>(9, gpu->Prepare(Map{.count = 7, .out = {0}})),
+      std::vector<Kernel>(9, gpu->Prepare(Elementwise{.count = 7, .out = {0}})),
       addresses, nullptr);
   step({.step = 0});
   stand_in::FailNext("cudaLaunchKernel");
@@ -173,7 +173,7 @@ TEST_F(CudaTest, UsesWinogradOnlyIfAllowed) {
   EXPECT_EQ(Calls("Winograd"), 1);
 }
 
-TEST_F(CudaTest, EachPrecisionReachesOurProductAndBothLibraries) {
+TEST_F(CudaTest, EachPrecisionReachesOurMatmulAndBothLibraries) {
   constexpr double kValue = 1 + 0x1p-7 + 0x1p-10 + 0x1p-20;
   const Tensor x = Impulse(1, kValue);
   const Tensor one = Impulse(1, 1);

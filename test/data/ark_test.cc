@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "data/feed_fixture.h"
+#include "data/loader_fixture.h"
 
 namespace singa {
 namespace {
@@ -40,7 +40,7 @@ std::string Alignment(const std::string& key, const std::vector<int>& labels) {
   return bytes;
 }
 
-class ArkTest : public FeedFixture {
+class ArkTest : public LoaderFixture {
  protected:
   ArkTest() {
     Write("f.ark", features_);
@@ -54,9 +54,9 @@ class ArkTest : public FeedFixture {
 
   std::vector<float> AllValues(const std::string& features) {
     Write("x.ark", features);
-    const auto feed = Open("backend: 'ark' path: 'x.ark' batchsize: 99");
-    const Batch batch = feed->ReadPass(0);
-    return Copy(batch.values.first(batch.samples * feed->sample_shape()[0]));
+    const auto loader = Open("backend: 'ark' path: 'x.ark' batchsize: 99");
+    const Batch batch = loader->ReadPass(0);
+    return Copy(batch.values.first(batch.samples * loader->sample_shape()[0]));
   }
 
   std::string ErrorOf(const std::string& features,
@@ -102,21 +102,21 @@ TEST_P(ArkTest, ReadsColumnsCompressedByPercentiles) {
 
 TEST_P(ArkTest, SplicesWithinEachUtterance) {
   Write("f.ark", Matrix("a", 1, {1, 2, 3, 4}) + Matrix<double>("b", 1, {5}));
-  const auto feed = Open(
+  const auto loader = Open(
       "backend: 'ark' path: 'f.ark' left_context: 2 right_context: 1 "
       "batchsize: 5");
-  EXPECT_THAT(feed->sample_shape(), ElementsAre(4));
-  EXPECT_THAT(Copy(feed->Read(0).values),
+  EXPECT_THAT(loader->sample_shape(), ElementsAre(4));
+  EXPECT_THAT(Copy(loader->Read(0).values),
               ElementsAre(1, 1, 1, 2, 1, 1, 2, 3, 1, 2, 3, 4, 2, 3, 4, 4,  //
                           5, 5, 5, 5));
-  EXPECT_THAT(InputErrorOf([&] { feed->CheckLabels(2, "loss"); }),
+  EXPECT_THAT(InputErrorOf([&] { loader->CheckLabels(2, "loss"); }),
               HasSubstr("name their file in `label_path`"));
 }
 
 TEST_P(ArkTest, SplicesWholeFramesIntoTheWrittenShape) {
-  const auto feed = Open(Conf("left_context: 1 shape: [2, 2]"));
-  EXPECT_THAT(feed->sample_shape(), ElementsAre(2, 2));
-  EXPECT_THAT(Copy(feed->Read(0).values),
+  const auto loader = Open(Conf("left_context: 1 shape: [2, 2]"));
+  EXPECT_THAT(loader->sample_shape(), ElementsAre(2, 2));
+  EXPECT_THAT(Copy(loader->Read(0).values),
               ElementsAre(1, 2, 1, 2, 1, 2, 3, 4, 5, 6, 5, 6));
   EXPECT_THAT(OpenError(Conf("left_context: 1 shape: 2")),
               HasSubstr("2 x 2 = 4 values, but shape (2) needs 2"));
@@ -127,13 +127,13 @@ TEST_P(ArkTest, MatchesKeysAcrossFilesInAnyOrder) {
   Write("l.ark", "unused -5 1000\nc 1 \n");
   Write("m.gz", Gzip(Alignment("b", {9})));
   Write("n.ark", "a  [ 7 8 ]\n");
-  const auto feed = Open(Conf("path: 'g.ark' label_path: ['m.gz', 'n.ark']"));
-  EXPECT_EQ(feed->samples(), 4);
-  const Batch batch = feed->Read(1);
+  const auto loader = Open(Conf("path: 'g.ark' label_path: ['m.gz', 'n.ark']"));
+  EXPECT_EQ(loader->samples(), 4);
+  const Batch batch = loader->Read(1);
   EXPECT_THAT(Copy(batch.values), ElementsAre(3, 4, 5, 6, 7, 8));
   EXPECT_THAT(Copy(batch.labels), ElementsAre(8, 9, 1));
-  feed->CheckLabels(10, "loss");
-  EXPECT_THAT(InputErrorOf([&] { feed->CheckLabels(9, "loss"); }),
+  loader->CheckLabels(10, "loss");
+  EXPECT_THAT(InputErrorOf([&] { loader->CheckLabels(9, "loss"); }),
               AllOf(HasSubstr("m.gz, utterance \"b\", frame 1: label 9"),
                     HasSubstr("transition ids")));
 }
@@ -145,8 +145,8 @@ TEST_P(ArkTest, ReadsTextAsEditorsSaveIt) {
   Write("l.ark",
         "\xef\xbb\xbf"
         "b\t9\r\n\r\nempty\n  a 7  8");
-  const auto feed = Open(Conf());
-  const Batch batch = feed->Read(0);
+  const auto loader = Open(Conf());
+  const Batch batch = loader->Read(0);
   EXPECT_THAT(Copy(batch.values), ElementsAre(1, 2, 3, 4, 5, 6));
   EXPECT_THAT(Copy(batch.labels), ElementsAre(7, 8, 9));
 }
@@ -157,11 +157,11 @@ TEST_P(ArkTest, KeepsALargeSetOnDiskAndUnspliced) {
   const std::string large = Matrix("a", 1, values) + Matrix("b", 1, values);
   for (const std::string& contents : {large, Gzip(large)}) {
     Write("f.ark", contents);
-    const auto feed =
+    const auto loader =
         Open("backend: 'ark' path: 'f.ark' right_context: 2 batchsize: 1");
-    EXPECT_THAT(Copy(feed->Read(199998).values),
+    EXPECT_THAT(Copy(loader->Read(199998).values),
                 ElementsAre(99998, 99999, 99999));
-    EXPECT_LT(feed->memory_bytes(), (OnDisk() ? 0 : large.size()) + 1000);
+    EXPECT_LT(loader->memory_bytes(), (OnDisk() ? 0 : large.size()) + 1000);
   }
 }
 

@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "data/feed_fixture.h"
+#include "data/loader_fixture.h"
 
 namespace singa {
 namespace {
@@ -8,7 +8,7 @@ namespace {
 using namespace std::string_literals;
 using ::testing::AllOf;
 
-class KvfileTest : public FeedFixture {
+class KvfileTest : public LoaderFixture {
  protected:
   static constexpr const char* kConf = "path: 'a.bin' batchsize: 3 shape: 2 ";
 
@@ -25,8 +25,8 @@ TEST_P(KvfileTest, ReadsPixelsAndFloatsInAnyEncoding) {
                               LittleEndian(6.0F) + PixelRecord(300, "xy");
   Write("a.bin", Entry(PixelRecord(1, "\x07\xff"), "") +
                      Entry(FloatRecord(2, {-1.5, 3})) + Entry(unusual));
-  const auto feed = Open(kConf);
-  const Batch batch = feed->Read(0);
+  const auto loader = Open(kConf);
+  const Batch batch = loader->Read(0);
   EXPECT_THAT(Copy(batch.values), ElementsAre(7, 255, -1.5, 3, 5, 6));
   EXPECT_THAT(Copy(batch.labels), ElementsAre(1, 2, 300));
 }
@@ -71,14 +71,14 @@ TEST_P(KvfileTest, RefusesBadRecords) {
 TEST_P(KvfileTest, AppliesAMeanFileAndAScalarDeviation) {
   Write("a.bin", Entry(PixelRecord(0, "\x05\x0a")));
   Write("mean.bin", Entry(FloatRecord(0, {1, 2})) + "ignored");
-  const auto feed = Open(kConf + "mean_file: 'mean.bin' std_value: 4"s);
-  EXPECT_THAT(Copy(feed->Read(0).values), ElementsAre(1, 2, 1, 2, 1, 2));
+  const auto loader = Open(kConf + "mean_file: 'mean.bin' std_value: 4"s);
+  EXPECT_THAT(Copy(loader->Read(0).values), ElementsAre(1, 2, 1, 2, 1, 2));
   Write("mean.bin", Entry(FloatRecord(0, {INFINITY, 2})));
   EXPECT_THAT(OpenError(kConf + "mean_file: 'mean.bin'"s),
               AllOf(HasSubstr("mean_file"), HasSubstr("value 1 is inf")));
 }
 
-class IdxTest : public FeedFixture {
+class IdxTest : public LoaderFixture {
  protected:
   static constexpr const char* kConf =
       "backend: 'idx' path: 'x' label_path: 'y' batchsize: 2 ";
@@ -96,10 +96,10 @@ class IdxTest : public FeedFixture {
 INSTANTIATE_TEST_SUITE_P(Limits, IdxTest, MemoryLimits());
 
 TEST_P(IdxTest, TakesTheShapeFromTheFileUnlessWritten) {
-  const auto feed = Open(kConf);
-  EXPECT_THAT(feed->sample_shape(), ElementsAre(1, 2));
-  EXPECT_THAT(Copy(feed->Read(0).values), ElementsAre(1, 2, 3, 200));
-  EXPECT_THAT(Copy(feed->Read(0).labels), ElementsAre(4, 0));
+  const auto loader = Open(kConf);
+  EXPECT_THAT(loader->sample_shape(), ElementsAre(1, 2));
+  EXPECT_THAT(Copy(loader->Read(0).values), ElementsAre(1, 2, 3, 200));
+  EXPECT_THAT(Copy(loader->Read(0).labels), ElementsAre(4, 0));
   EXPECT_THAT(Open(kConf + "shape: 2"s)->sample_shape(), ElementsAre(2));
   EXPECT_THAT(OpenError(kConf + "shape: 3"s),
               HasSubstr("2 values, but shape (3) needs 3"));
@@ -114,9 +114,9 @@ TEST_P(IdxTest, ReadsEveryElementTypeGzippedOrNot) {
         Idx<double>(0x0e, {2}, {-3, 100})}) {
     for (const std::string& content : {file, Gzip(file)}) {
       Write("x", content);
-      const auto feed = Open(kConf);
-      EXPECT_THAT(Copy(feed->Read(0).values), ElementsAre(-3, 100));
-      EXPECT_THAT(Copy(feed->Read(0).labels), ElementsAre(16777217, 0));
+      const auto loader = Open(kConf);
+      EXPECT_THAT(Copy(loader->Read(0).values), ElementsAre(-3, 100));
+      EXPECT_THAT(Copy(loader->Read(0).labels), ElementsAre(16777217, 0));
     }
   }
 }
@@ -154,7 +154,7 @@ TEST_P(IdxTest, SeveralFilesNeedOneShapeAndALabelFileEach) {
               HasSubstr("z has records of shape (3), but x has (1, 2)"));
 }
 
-using Cifar10Test = FeedFixture;
+using Cifar10Test = LoaderFixture;
 INSTANTIATE_TEST_SUITE_P(Limits, Cifar10Test, MemoryLimits());
 
 std::string Image(char label, char first, char last) {
@@ -164,15 +164,15 @@ std::string Image(char label, char first, char last) {
 TEST_P(Cifar10Test, ReadsSeveralFilesAsOneSet) {
   Write("1.bin", Image(3, 10, 11) + Image(4, 20, 21));
   Write("2.bin", Image(9, 30, '\xff'));
-  const auto feed =
+  const auto loader =
       Open("backend: 'cifar10' path: '1.bin' path: '2.bin' batchsize: 3");
-  EXPECT_THAT(feed->sample_shape(), ElementsAre(3, 32, 32));
-  const Batch batch = feed->Read(1);
+  EXPECT_THAT(loader->sample_shape(), ElementsAre(3, 32, 32));
+  const Batch batch = loader->Read(1);
   EXPECT_THAT(Copy(batch.labels), ElementsAre(4, 9, 3));
   EXPECT_EQ(batch.values[0], 20);
   EXPECT_EQ(batch.values[3072], 30);
   EXPECT_EQ(batch.values[2 * 3072 - 1], 255);
-  EXPECT_THAT(InputErrorOf([&] { feed->CheckLabels(5, "loss"); }),
+  EXPECT_THAT(InputErrorOf([&] { loader->CheckLabels(5, "loss"); }),
               HasSubstr("2.bin, record 1: label 9"));
 }
 

@@ -4,12 +4,12 @@
 
 #include "base/random.h"
 #include "data/csv/csv_reader.h"
-#include "data/feed_fixture.h"
+#include "data/loader_fixture.h"
 
 namespace singa {
 namespace {
 
-class CsvBlocksTest : public FeedFixture {
+class CsvBlocksTest : public LoaderFixture {
  protected:
   static constexpr int kRows = 3000;  // Of about 1 KB: three blocks.
 
@@ -46,7 +46,7 @@ class CsvBlocksTest : public FeedFixture {
   ReadOptions options_;
 };
 INSTANTIATE_TEST_SUITE_P(Limits, CsvBlocksTest,
-                         ::testing::Values(Feed::kMemoryLimit));
+                         ::testing::Values(DataLoader::kMemoryLimit));
 
 TEST_P(CsvBlocksTest, ThreadsKeepTheOrderOfSamplesAndClasses) {
   options_.table.ignored_columns = {"2"};

@@ -1,4 +1,4 @@
-#include "data/feed_fixture.h"
+#include "data/loader_fixture.h"
 
 namespace singa {
 namespace {
@@ -9,12 +9,12 @@ std::string Utf16(std::u16string_view text) {
   return {reinterpret_cast<const char*>(text.data()), 2 * text.size()};
 }
 
-class CsvTest : public FeedFixture {
+class CsvTest : public LoaderFixture {
  protected:
   static constexpr const char* kConf = "path: 'a.csv' batchsize: 2 shape: 2 ";
 
-  std::unique_ptr<Feed> OpenText(const std::string& text,
-                                 const std::string& more = "") {
+  std::unique_ptr<DataLoader> OpenText(const std::string& text,
+                                       const std::string& more = "") {
     Write("a.csv", text);
     return Open(kConf + more, "kCSVInput");
   }
@@ -25,9 +25,9 @@ class CsvTest : public FeedFixture {
 
   void ExpectClean(const std::string& text, const std::string& more = "") {
     SCOPED_TRACE(text);
-    const auto feed = OpenText(text, more);
-    EXPECT_EQ(feed->samples(), 2);
-    const Batch batch = feed->Read(0);
+    const auto loader = OpenText(text, more);
+    EXPECT_EQ(loader->samples(), 2);
+    const Batch batch = loader->Read(0);
     EXPECT_THAT(Copy(batch.values), ElementsAre(1.5, -2, 0, 400));
     EXPECT_THAT(Copy(batch.labels), ElementsAre(2, 0));
   }
@@ -162,10 +162,10 @@ TEST_P(CsvTest, TheJobSettlesWhatIsAmbiguous) {
 
 TEST_P(CsvTest, AMissingValueIsOnlyWhatTheJobSays) {
   const std::string text = "1,,2\n,,\n0,3,\n1,NA,\"\"\n1,,\n";
-  const auto feed = OpenText(text, "missing_value: -7");
-  EXPECT_THAT(Copy(feed->Read(0).values), ElementsAre(-7, 2, 3, -7));
-  EXPECT_THAT(Copy(feed->Read(2).values), ElementsAre(-7, -7, -7, -7));
-  EXPECT_EQ(feed->samples(), 4);
+  const auto loader = OpenText(text, "missing_value: -7");
+  EXPECT_THAT(Copy(loader->Read(0).values), ElementsAre(-7, 2, 3, -7));
+  EXPECT_THAT(Copy(loader->Read(2).values), ElementsAre(-7, -7, -7, -7));
+  EXPECT_EQ(loader->samples(), 4);
   EXPECT_THAT(ErrorOf(text), HasSubstr("write `missing_value`"));
   EXPECT_THAT(ErrorOf("1,1,1\n,1,1\n", "missing_value: 0"),
               HasSubstr("line 2, column 1: the cell is empty"));
@@ -174,11 +174,11 @@ TEST_P(CsvTest, AMissingValueIsOnlyWhatTheJobSays) {
 }
 
 TEST_P(CsvTest, ReadsLinesWithoutLabels) {
-  const auto feed = OpenText("1,2\n3,4\n", "has_label: false");
-  EXPECT_FALSE(feed->has_labels());
-  EXPECT_THAT(Copy(feed->Read(0).values), ElementsAre(1, 2, 3, 4));
-  EXPECT_TRUE(feed->Read(0).labels.empty());
-  EXPECT_THAT(InputErrorOf([&] { feed->CheckLabels(2, "loss"); }),
+  const auto loader = OpenText("1,2\n3,4\n", "has_label: false");
+  EXPECT_FALSE(loader->has_labels());
+  EXPECT_THAT(Copy(loader->Read(0).values), ElementsAre(1, 2, 3, 4));
+  EXPECT_TRUE(loader->Read(0).labels.empty());
+  EXPECT_THAT(InputErrorOf([&] { loader->CheckLabels(2, "loss"); }),
               HasSubstr("\"loss\" needs labels"));
 }
 
@@ -190,9 +190,9 @@ TEST_P(CsvTest, RefusesAGapInASingleColumn) {
 }
 
 TEST_P(CsvTest, NamesTheLineOfALabelOutOfRange) {
-  const auto feed = OpenText("0,1,1\n\n7,1,1\n7,1,1\n");
-  feed->CheckLabels(8, "loss");
-  EXPECT_THAT(InputErrorOf([&] { feed->CheckLabels(7, "loss"); }),
+  const auto loader = OpenText("0,1,1\n\n7,1,1\n7,1,1\n");
+  loader->CheckLabels(8, "loss");
+  EXPECT_THAT(InputErrorOf([&] { loader->CheckLabels(7, "loss"); }),
               HasSubstr("a.csv, line 3: label 7 is out of range"));
   EXPECT_THAT(
       InputErrorOf([&] { OpenText("1,1,1\n-1,1,1\n")->CheckLabels(7, "l"); }),
@@ -202,10 +202,10 @@ TEST_P(CsvTest, NamesTheLineOfALabelOutOfRange) {
 TEST_P(CsvTest, StatisticsComeFromTheFirstLineOfTheirFiles) {
   Write("mean.csv", "1,2\nignored\n");
   Write("std.csv", "2,4");
-  const auto feed = OpenText(
+  const auto loader = OpenText(
       "0,3,10\n0,1,0\n",
       "mean_file: 'mean.csv' std_file: 'std.csv' mean_value: 9 std_value: 9");
-  EXPECT_THAT(Copy(feed->Read(0).values), ElementsAre(1, 2, 0, -0.5));
+  EXPECT_THAT(Copy(loader->Read(0).values), ElementsAre(1, 2, 0, -0.5));
   Write("std.csv", "2,0");
   EXPECT_THAT(ErrorOf("0,1,1\n", "std_file: 'std.csv'"),
               HasSubstr("value 2 of the std_file std.csv is 0"));
@@ -219,15 +219,15 @@ TEST_P(CsvTest, ReadsLinesKeptInAKvfile) {
   EXPECT_THAT(ErrorOf(Entry("2,1.5,-2")), HasSubstr("looks like a kvfile"));
 }
 
-TEST_P(CsvTest, ReadsAFileOfManyPieces) {
+TEST_P(CsvTest, ReadsAFileOfManyChunks) {
   constexpr int kLines = 60000;
   std::string text;
   for (int i = 0; i < kLines; ++i)
     text += "1," + std::to_string(i) + ".5,-" + std::to_string(i) + "\r\n";
-  const auto feed = OpenText(Gzip(text));
-  ASSERT_EQ(feed->samples(), kLines);
+  const auto loader = OpenText(Gzip(text));
+  ASSERT_EQ(loader->samples(), kLines);
   for (int i = 0; i < kLines; i += 997)
-    ASSERT_THAT(Copy(feed->Read(i).values),
+    ASSERT_THAT(Copy(loader->Read(i).values),
                 ElementsAre(i + 0.5, -i, i + 1.5, -i - 1));
   EXPECT_THAT(ErrorOf(text + "1,?,1"), HasSubstr("line 60001, column 2"));
 }

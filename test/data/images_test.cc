@@ -7,7 +7,7 @@
 #include <random>
 #include <utility>
 
-#include "data/feed_fixture.h"
+#include "data/loader_fixture.h"
 #include "data/records/mean_image.h"
 
 namespace singa {
@@ -73,9 +73,10 @@ std::string ShardEntry(int label, const std::vector<int>& shape,
   return Entry(record.SerializeAsString());
 }
 
-class ImagesTest : public FeedFixture {
+class ImagesTest : public LoaderFixture {
  protected:
-  std::unique_ptr<Feed> OpenLmdb(const std::string& conf = "batchsize: 2") {
+  std::unique_ptr<DataLoader> OpenLmdb(
+      const std::string& conf = "batchsize: 2") {
     return OpenLayer(
         "layer { name: 'data' type: kLMDBData lmdbdata_conf { path: 'db' " +
         conf + " } }");
@@ -84,7 +85,7 @@ class ImagesTest : public FeedFixture {
     return InputErrorOf([&] { OpenLmdb(); });
   }
 
-  std::unique_ptr<Feed> OpenShard(const std::string& path) {
+  std::unique_ptr<DataLoader> OpenShard(const std::string& path) {
     return OpenLayer(
         "layer { name: 'data' type: kShardData sharddata_conf { path: '" +
         path + "' batchsize: 3 } }");
@@ -112,12 +113,12 @@ TEST_P(ImagesTest, ReadsAShardOrItsFolder) {
   Write("folder/shard.dat", ShardEntry(4, {1, 2}, "\x01\xff", {7, 7}) +
                                 ShardEntry(5, {1, 1, 2}, "", {0.5, -2}));
   for (const char* path : {"folder", "folder/shard.dat"}) {
-    const auto feed = OpenShard(path);
-    EXPECT_THAT(feed->sample_shape(), ElementsAre(1, 1, 2));
-    const Batch batch = feed->Read(0);
+    const auto loader = OpenShard(path);
+    EXPECT_THAT(loader->sample_shape(), ElementsAre(1, 1, 2));
+    const Batch batch = loader->Read(0);
     EXPECT_THAT(Copy(batch.values), ElementsAre(1, 255, 0.5, -2, 1, 255));
     EXPECT_THAT(Copy(batch.labels), ElementsAre(4, 5, 4));
-    EXPECT_THAT(InputErrorOf([&] { feed->CheckLabels(5, "loss"); }),
+    EXPECT_THAT(InputErrorOf([&] { loader->CheckLabels(5, "loss"); }),
                 StartsWith("job.conf:2: folder/shard.dat, record 2: label 5"));
   }
 }
@@ -148,9 +149,9 @@ TEST_P(ImagesTest, ReadsAnLmdbInKeyOrderAndWritesNothing) {
   floats.add_float_data(-3);
   WriteLmdb({{"b", Datum(300, 2, "\x01\xff").SerializeAsString()},
              {"a", floats.SerializeAsString()}});
-  const auto feed = OpenLmdb("batchsize: 3");
-  EXPECT_THAT(feed->sample_shape(), ElementsAre(1, 2, 1));
-  const Batch batch = feed->Read(0);
+  const auto loader = OpenLmdb("batchsize: 3");
+  EXPECT_THAT(loader->sample_shape(), ElementsAre(1, 2, 1));
+  const Batch batch = loader->Read(0);
   EXPECT_THAT(Copy(batch.values), ElementsAre(0.25, -3, 1, 255, 0.25, -3));
   EXPECT_THAT(Copy(batch.labels), ElementsAre(-1, 300, -1));
   EXPECT_EQ(OpenLmdb()->samples(), 2);
@@ -160,12 +161,12 @@ TEST_P(ImagesTest, ReadsAnLmdbInKeyOrderAndWritesNothing) {
 TEST_P(ImagesTest, ReadsAnLmdbOfManyPagesFromASkippedStart) {
   for (const auto& [count, pixels] : {std::pair(4000, 30), {40, 20'000}}) {
     WriteLmdb(Numbered(count, pixels));
-    const auto feed = OpenLmdb("batchsize: 1 random_skip: 1000000");
-    ASSERT_EQ(feed->samples(), count);
-    const int skip = feed->Read(0).labels[0];
+    const auto loader = OpenLmdb("batchsize: 1 random_skip: 1000000");
+    ASSERT_EQ(loader->samples(), count);
+    const int skip = loader->Read(0).labels[0];
     EXPECT_NE(skip, 0);
     for (int i = 0; i < count; i += 7) {
-      const Batch batch = feed->Read(i);
+      const Batch batch = loader->Read(i);
       ASSERT_EQ(batch.labels[0], (i + skip) % count);
       ASSERT_EQ(Copy(batch.values),
                 std::vector<float>(pixels, batch.labels[0] % 256));

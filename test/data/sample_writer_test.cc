@@ -7,7 +7,7 @@
 
 #include <csignal>
 
-#include "data/feed_fixture.h"
+#include "data/loader_fixture.h"
 
 namespace singa {
 namespace {
@@ -16,7 +16,7 @@ namespace fs = std::filesystem;
 using Labels = std::vector<int32_t>;
 using Values = std::vector<float>;
 
-class SampleWriterTest : public FeedFixture {
+class SampleWriterTest : public LoaderFixture {
  protected:
   SampleWriter Writer(const std::string& type, const std::string& conf,
                       bool resumed = false) {
@@ -35,7 +35,7 @@ class SampleWriterTest : public FeedFixture {
 };
 
 INSTANTIATE_TEST_SUITE_P(Memory, SampleWriterTest,
-                         ::testing::Values(Feed::kMemoryLimit));
+                         ::testing::Values(DataLoader::kMemoryLimit));
 
 TEST_P(SampleWriterTest, ReplacesAFileOnlyAtTheFirstWrite) {
   Write("out", "an earlier and much longer result\n");
@@ -60,11 +60,11 @@ TEST_P(SampleWriterTest, WhatIsWrittenReadsBack) {
     const std::string conf = "path: 'out' " + format.backend;
     Writer(format.kind + "Output", conf)
         .Write(Values{1, -0.25, 3e30F, 0}, 2, Labels{0, 9});
-    const auto feed =
+    const auto loader =
         Open(conf + " shape: 2 batchsize: 2", format.kind + "Input");
-    ASSERT_EQ(feed->samples(), 2);
-    EXPECT_THAT(Copy(feed->Read(0).values), ElementsAre(1, -0.25, 3e30F, 0));
-    EXPECT_THAT(Copy(feed->Read(0).labels), ElementsAre(0, 9));
+    ASSERT_EQ(loader->samples(), 2);
+    EXPECT_THAT(Copy(loader->Read(0).values), ElementsAre(1, -0.25, 3e30F, 0));
+    EXPECT_THAT(Copy(loader->Read(0).labels), ElementsAre(0, 9));
   }
   Writer("kRecordOutput", "path: 'out'").Write(Values{1}, 1, {});
   EXPECT_FALSE(Open("path: 'out' batchsize: 1")->has_labels());

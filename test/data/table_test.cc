@@ -4,8 +4,8 @@
 
 #include <set>
 
-#include "data/dataset/share.h"
-#include "data/feed_fixture.h"
+#include "data/dataset/subset.h"
+#include "data/loader_fixture.h"
 
 namespace singa {
 namespace {
@@ -20,36 +20,36 @@ constexpr const char* kPets =
     "c,3,dog,60\n";
 constexpr const char* kPetsConf = "label_column: 'kind' ignore_column: 'id' ";
 
-class TableTest : public FeedFixture {
+class TableTest : public LoaderFixture {
  protected:
-  std::unique_ptr<Feed> OpenTable(const std::string& text,
-                                  const std::string& conf,
-                                  FeedRequest request = {}) {
+  std::unique_ptr<DataLoader> OpenTable(const std::string& text,
+                                        const std::string& conf,
+                                        LoaderRequest request = {}) {
     Write(request.path.empty() ? "a.csv" : request.path, text);
     const Job& job = JobOf(
         "layer { name: 'data' type: kCSVInput store_conf { path: 'a.csv' "
         "batchsize: 2 " +
         conf + " } }");
     request.memory_limit = GetParam();
-    return Feed::Open(job, job.proto().neuralnet().layer(0), request);
+    return DataLoader::Open(job, job.proto().neuralnet().layer(0), request);
   }
 
   std::string ErrorOf(const std::string& text, const std::string& conf,
-                      const FeedRequest& request = {}) {
+                      const LoaderRequest& request = {}) {
     return InputErrorOf([&] { OpenTable(text, conf, request); });
   }
 
-  InputFacts PetFacts(const std::string& more = "") {
-    return *OpenTable(kPets, kPetsConf + more)->facts();
+  InputMetadata PetMetadata(const std::string& more = "") {
+    return *OpenTable(kPets, kPetsConf + more)->metadata();
   }
 
-  static std::vector<float> AllValues(Feed& feed) {
+  static std::vector<float> AllValues(DataLoader& loader) {
     std::vector<float> values;
-    for (int64_t i = 0; i * feed.batch_size() < feed.samples(); ++i) {
-      const Batch batch = feed.ReadPass(i);
+    for (int64_t i = 0; i * loader.batch_size() < loader.samples(); ++i) {
+      const Batch batch = loader.ReadPass(i);
       values.insert(values.end(), batch.values.begin(),
                     batch.values.begin() +
-                        batch.samples * CountValues(feed.sample_shape()));
+                        batch.samples * CountValues(loader.sample_shape()));
     }
     return values;
   }
@@ -60,13 +60,14 @@ TEST_P(TableTest, TakesShapeAndClassesFromTheData) {
   for (const char* conf :
        {kPetsConf, "label_column: 'KIND' ignore_column: 'Id'",
         "backend: 'csv' label_column: '3' ignore_column: '1'"}) {
-    const auto feed = OpenTable(kPets, conf);
-    EXPECT_THAT(feed->sample_shape(), ElementsAre(2));
-    EXPECT_THAT(feed->facts()->class_names, ElementsAre("cat, wild", "dog"));
-    EXPECT_EQ(feed->facts()->outputs, 2);
-    EXPECT_THAT(AllValues(*feed), ElementsAre(1, 10, 2, 20, 3, 60));
-    EXPECT_THAT(Copy(feed->Read(0).labels), ElementsAre(1, 0));
-    EXPECT_THAT(InputErrorOf([&] { feed->CheckLabels(1, "loss"); }),
+    const auto loader = OpenTable(kPets, conf);
+    EXPECT_THAT(loader->sample_shape(), ElementsAre(2));
+    EXPECT_THAT(loader->metadata()->class_names,
+                ElementsAre("cat, wild", "dog"));
+    EXPECT_EQ(loader->metadata()->outputs, 2);
+    EXPECT_THAT(AllValues(*loader), ElementsAre(1, 10, 2, 20, 3, 60));
+    EXPECT_THAT(Copy(loader->Read(0).labels), ElementsAre(1, 0));
+    EXPECT_THAT(InputErrorOf([&] { loader->CheckLabels(1, "loss"); }),
                 HasSubstr("a.csv has 2 classes"));
   }
 }
@@ -119,24 +120,25 @@ TEST_P(TableTest, RefusesWithTheColumnAndTheRemedy) {
 
 TEST_P(TableTest, SeveralFilesShareColumnsAndClasses) {
   Write("b.csv", "weight,kind,age,id\n5,ant,4,d\n");
-  const auto feed = OpenTable(kPets, kPetsConf + std::string("path: 'b.csv'"));
-  EXPECT_THAT(feed->facts()->class_names,
+  const auto loader =
+      OpenTable(kPets, kPetsConf + std::string("path: 'b.csv'"));
+  EXPECT_THAT(loader->metadata()->class_names,
               ElementsAre("ant", "cat, wild", "dog"));
-  EXPECT_THAT(Copy(feed->Read(2).values), ElementsAre(3, 60, 4, 5));
-  EXPECT_THAT(Copy(feed->Read(2).labels), ElementsAre(2, 0));
+  EXPECT_THAT(Copy(loader->Read(2).values), ElementsAre(3, 60, 4, 5));
+  EXPECT_THAT(Copy(loader->Read(2).labels), ElementsAre(2, 0));
 }
 
-TEST_P(TableTest, OtherDataFollowsTheFacts) {
-  const InputFacts facts = PetFacts();
+TEST_P(TableTest, OtherDataFollowsTheMetadata) {
+  const InputMetadata metadata = PetMetadata();
   for (const char* text : {"note,Weight,KIND,age\nx,7,dog,5\n", "z,5,dog,7\n",
                            "w,x,y,z\nq,5,dog,7\n"}) {
-    const auto feed = OpenTable(text, "", {.facts = &facts});
-    EXPECT_THAT(AllValues(*feed), ElementsAre(5, 7)) << text;
-    EXPECT_EQ(feed->Read(0).labels[0], 1);
+    const auto loader = OpenTable(text, "", {.metadata = &metadata});
+    EXPECT_THAT(AllValues(*loader), ElementsAre(5, 7)) << text;
+    EXPECT_EQ(loader->Read(0).labels[0], 1);
   }
   const auto error = [&](const std::string& text,
                          const std::string& conf = "") {
-    return ErrorOf(text, conf, {.facts = &facts});
+    return ErrorOf(text, conf, {.metadata = &metadata});
   };
   EXPECT_THAT(error("kind,age,weight\ndog,1,1\n\nDog,1,1\n"),
               HasSubstr("a.csv, line 4: the class \"Dog\" is unknown"));
@@ -150,16 +152,16 @@ TEST_P(TableTest, OtherDataFollowsTheFacts) {
 }
 
 TEST_P(TableTest, AFileToPredictForNeedsOnlyTheFeatures) {
-  const InputFacts facts = PetFacts();
+  const InputMetadata metadata = PetMetadata();
   std::filesystem::remove("a.csv");
-  const FeedRequest request{.facts = &facts, .path = "new"};
+  const LoaderRequest request{.metadata = &metadata, .path = "new"};
   for (const std::string& text : std::vector<std::string>{
            "weight,age\n7,5\n", "age,kind,weight\n5,,7\n", "z,5,?,7\n",
            "z,5,7\n", "5;7\n", Idx<uint8_t>(8, {1, 2}, {5, 7}),
            Entry(FloatRecord(9, {5, 7}))}) {
-    const auto feed = OpenTable(text, kPetsConf, request);
-    EXPECT_THAT(AllValues(*feed), ElementsAre(5, 7)) << text;
-    EXPECT_FALSE(feed->has_labels());
+    const auto loader = OpenTable(text, kPetsConf, request);
+    EXPECT_THAT(AllValues(*loader), ElementsAre(5, 7)) << text;
+    EXPECT_FALSE(loader->has_labels());
   }
   EXPECT_THAT(ErrorOf("x,y\n5,7\n", kPetsConf, request),
               HasSubstr("no column \"age\""));
@@ -167,39 +169,41 @@ TEST_P(TableTest, AFileToPredictForNeedsOnlyTheFeatures) {
               HasSubstr("the model takes 2"));
 }
 
-TEST_P(TableTest, FactsToStartFromGiveWayToOtherData) {
-  const InputFacts facts = PetFacts("standardize: true");
-  const FeedRequest request{.facts = &facts, .facts_may_change = true};
+TEST_P(TableTest, MetadataToStartFromGiveWayToOtherData) {
+  const InputMetadata metadata = PetMetadata("standardize: true");
+  const LoaderRequest request{.metadata = &metadata,
+                              .metadata_may_change = true};
   const std::string conf = "standardize: true";
-  auto feed = OpenTable("kind,weight,age\ndog,30,2\ndog,9,9\n", conf, request);
-  EXPECT_EQ(feed->facts()->class_names, facts.class_names);
-  EXPECT_EQ(feed->facts()->scaling, facts.scaling);
-  EXPECT_THAT(Copy(feed->Read(0).values.first(2)), ElementsAre(0, 0));
-  feed = OpenTable("kind,x,y\ncow,1,1\ndog,3,1\n", conf, request);
-  EXPECT_THAT(feed->facts()->class_names, ElementsAre("cow", "dog"));
-  EXPECT_THAT(AllValues(*feed), ElementsAre(-1, 0, 1, 0));
+  auto loader =
+      OpenTable("kind,weight,age\ndog,30,2\ndog,9,9\n", conf, request);
+  EXPECT_EQ(loader->metadata()->class_names, metadata.class_names);
+  EXPECT_EQ(loader->metadata()->scaling, metadata.scaling);
+  EXPECT_THAT(Copy(loader->Read(0).values.first(2)), ElementsAre(0, 0));
+  loader = OpenTable("kind,x,y\ncow,1,1\ndog,3,1\n", conf, request);
+  EXPECT_THAT(loader->metadata()->class_names, ElementsAre("cow", "dog"));
+  EXPECT_THAT(AllValues(*loader), ElementsAre(-1, 0, 1, 0));
 }
 
 TEST_P(TableTest, ReadsAndStandardisesTargets) {
   const std::string text = "y,x,z\n1.5,100,10\n2.5,300,30\n";
   const std::string conf = "label_column: ['z', 'y'] ";
-  auto feed = OpenTable(text, conf);
-  EXPECT_FALSE(feed->has_labels());
-  EXPECT_EQ(feed->facts()->TargetName(0), "z");
-  EXPECT_THAT(Copy(feed->Read(1).targets), ElementsAre(30, 2.5, 10, 1.5));
-  feed = OpenTable(text, conf + "standardize: true");
-  EXPECT_THAT(Copy(feed->Read(0).values), ElementsAre(-1, 1));
-  EXPECT_THAT(Copy(feed->Read(0).targets), ElementsAre(-1, -1, 1, 1));
+  auto loader = OpenTable(text, conf);
+  EXPECT_FALSE(loader->has_labels());
+  EXPECT_EQ(loader->metadata()->TargetName(0), "z");
+  EXPECT_THAT(Copy(loader->Read(1).targets), ElementsAre(30, 2.5, 10, 1.5));
+  loader = OpenTable(text, conf + "standardize: true");
+  EXPECT_THAT(Copy(loader->Read(0).values), ElementsAre(-1, 1));
+  EXPECT_THAT(Copy(loader->Read(0).targets), ElementsAre(-1, -1, 1, 1));
   std::array<float, 2> outputs{1, 0};
-  feed->facts()->target_scaling.Undo(outputs);
+  loader->metadata()->target_scaling.Undo(outputs);
   EXPECT_THAT(outputs, ElementsAre(30, 2));
 }
 
 TEST_P(TableTest, ImagesAreStandardisedByChannel) {
-  const auto feed = OpenTable("0,1,3,10,10\n0,1,3,30,30\n",
-                              "shape: [2, 1, 2] standardize: true");
-  EXPECT_THAT(feed->facts()->scaling.mean, ElementsAre(2, 20));
-  EXPECT_THAT(AllValues(*feed), ElementsAre(-1, 1, -1, -1, -1, 1, 1, 1));
+  const auto loader = OpenTable("0,1,3,10,10\n0,1,3,30,30\n",
+                                "shape: [2, 1, 2] standardize: true");
+  EXPECT_THAT(loader->metadata()->scaling.mean, ElementsAre(2, 20));
+  EXPECT_THAT(AllValues(*loader), ElementsAre(-1, 1, -1, -1, -1, 1, 1, 1));
 }
 
 TEST_P(TableTest, StatisticsComeFromTheTrainingShareAlone) {
@@ -215,17 +219,18 @@ TEST_P(TableTest, StatisticsComeFromTheTrainingShareAlone) {
 
   double sum = 0;
   for (const float value : kept) sum += value;
-  const auto feed = OpenTable(text, "validation_share: 0.2 standardize: true");
-  const Scaling& scaling = feed->facts()->scaling;
+  const auto loader =
+      OpenTable(text, "validation_share: 0.2 standardize: true");
+  const Scaling& scaling = loader->metadata()->scaling;
   EXPECT_THAT(scaling.mean, ElementsAre(FloatEq(sum / 40)));
-  EXPECT_EQ(AllValues(*feed->HeldOut())[3],
+  EXPECT_EQ(AllValues(*loader->HeldOut())[3],
             (held[3] - scaling.mean[0]) / scaling.deviation[0]);
 }
 
-TEST_P(TableTest, FactsSurviveTheirEncodingAndDamageIsSeen) {
-  const DataFacts facts{{"data", PetFacts("standardize: true")}};
-  const std::string text = EncodeDataFacts(facts);
-  EXPECT_EQ(DecodeDataFacts(text), facts);
+TEST_P(TableTest, MetadataSurviveTheirEncodingAndDamageIsSeen) {
+  const DatasetMetadata metadata{{"data", PetMetadata("standardize: true")}};
+  const std::string text = EncodeDatasetMetadata(metadata);
+  EXPECT_EQ(DecodeDatasetMetadata(text), metadata);
   for (const auto& [good, bad] :
        {std::pair{"\"features\":[1,3]", "\"features\":[1,4]"},
         {"\"features\":[1,3]", "\"features\":[1,2]"},
@@ -234,17 +239,17 @@ TEST_P(TableTest, FactsSurviveTheirEncodingAndDamageIsSeen) {
         {"\"shape\":[2]", "\"shape\":\"2\""}}) {
     std::string damaged = text;
     damaged.replace(text.find(good), std::string_view(good).size(), bad);
-    EXPECT_FALSE(DecodeDataFacts(damaged)) << bad;
+    EXPECT_FALSE(DecodeDatasetMetadata(damaged)) << bad;
   }
 }
 
-TEST(ShareTest, ItAndItsRestHoldEachRecordOnceInOrder) {
+TEST(SubsetTest, ItAndItsRestHoldEachRecordOnceInOrder) {
   for (int records = 1; records < 40; ++records) {
     for (int drawn = 0; drawn <= records; ++drawn) {
-      const Share share = Share::Drawn(RandomKey(drawn), records, drawn);
+      const Subset share = Subset::Drawn(RandomKey(drawn), records, drawn);
       std::set<int64_t> left;
       for (int i = 0; i < records; ++i) left.insert(i);
-      for (const Share& part : {share, share.Rest()}) {
+      for (const Subset& part : {share, share.Rest()}) {
         for (int64_t i = 0; i < part.size(); ++i) {
           ASSERT_EQ(left.erase(part.RecordAt(i)), 1);
           ASSERT_TRUE(i == 0 || part.RecordAt(i - 1) < part.RecordAt(i));

@@ -1,7 +1,7 @@
 // kCharRNN, its vocabulary, and the values that may serve as indices.
 
-#include "data/feed_fixture.h"
 #include "data/loader/vocabulary.h"
+#include "data/loader_fixture.h"
 
 namespace singa {
 namespace {
@@ -24,10 +24,10 @@ std::string Spell(std::span<const T> indices) {
   return text;
 }
 
-class TextTest : public FeedFixture {
+class TextTest : public LoaderFixture {
  protected:
-  std::unique_ptr<Feed> OpenText(std::string_view text,
-                                 const std::string& conf) {
+  std::unique_ptr<DataLoader> OpenText(std::string_view text,
+                                       const std::string& conf) {
     Write("text", text);
     return OpenLayer(TextLayer("path: 'text' " + conf));
   }
@@ -54,26 +54,26 @@ class TextTest : public FeedFixture {
 INSTANTIATE_TEST_SUITE_P(Memory, TextTest, MemoryLimits());
 
 TEST_P(TextTest, EachRowFollowsItsOwnStream) {
-  const auto feed =
+  const auto loader =
       OpenText(kLetters.substr(0, 13), "batchsize: 2 unroll_len: 3");
-  EXPECT_THAT(feed->sample_shape(), ElementsAre(3));
-  EXPECT_EQ(feed->steps(), 3);
-  EXPECT_EQ(feed->samples(), 4);
+  EXPECT_THAT(loader->sample_shape(), ElementsAre(3));
+  EXPECT_EQ(loader->steps(), 3);
+  EXPECT_EQ(loader->samples(), 4);
   for (const int64_t pass : {0, 4, 4'000'000}) {
-    Batch batch = feed->Read(pass);
+    Batch batch = loader->Read(pass);
     EXPECT_EQ(Spell(batch.values), "abcghi");
     EXPECT_EQ(Spell(batch.labels), "bcdhij");
     EXPECT_FALSE(batch.continues);
-    batch = feed->Read(pass + 2);
+    batch = loader->Read(pass + 2);
     EXPECT_EQ(Spell(batch.values), "defjkl");
     EXPECT_EQ(Spell(batch.labels), "efgklm");
     EXPECT_TRUE(batch.continues);
     EXPECT_EQ(batch.samples, 2);
   }
-  EXPECT_EQ(Spell(feed->Read(3).values), "defjkl");
-  EXPECT_FALSE(feed->Read(5).continues);
-  EXPECT_EQ(Spell(feed->ReadPass(1).values), "defjkl");
-  EXPECT_EQ(feed->ReadPass(2).samples, 0);
+  EXPECT_EQ(Spell(loader->Read(3).values), "defjkl");
+  EXPECT_FALSE(loader->Read(5).continues);
+  EXPECT_EQ(Spell(loader->ReadPass(1).values), "defjkl");
+  EXPECT_EQ(loader->ReadPass(2).samples, 0);
 }
 
 TEST_P(TextTest, APassEndsBeforeAWindowLeavesItsStreamOrTheText) {
@@ -82,23 +82,23 @@ TEST_P(TextTest, APassEndsBeforeAWindowLeavesItsStreamOrTheText) {
     int windows = 0;
     for (int at = 0; at + 3 <= length && 2 * length + at + 3 < size; at += 3)
       ++windows;
-    const auto feed =
+    const auto loader =
         OpenText(kLetters.substr(0, size), "batchsize: 3 unroll_len: 3");
-    ASSERT_EQ(feed->samples(), 3 * windows) << size;
-    EXPECT_EQ(feed->ReadPass(windows - 1).labels.back(),
+    ASSERT_EQ(loader->samples(), 3 * windows) << size;
+    EXPECT_EQ(loader->ReadPass(windows - 1).labels.back(),
               2 * length + 3 * windows);
   }
 }
 
 TEST_P(TextTest, APartGivesSomeStreams) {
-  const auto feed = OpenText(kLetters, "batchsize: 3 unroll_len: 2");
-  const auto part = feed->Part(BatchPart::Of(3, 1, 2), 1);
+  const auto loader = OpenText(kLetters, "batchsize: 3 unroll_len: 2");
+  const auto part = loader->Part(BatchPart::Of(3, 1, 2), 1);
   const Batch batch = part->Read(6);
   EXPECT_EQ(Spell(batch.values), "mnuv");
   EXPECT_EQ(Spell(batch.labels), "novw");
   EXPECT_TRUE(batch.continues);
   // A batch of one sample, as for a checksum.
-  EXPECT_EQ(Spell(feed->Part({}, 1)->ReadPass(7).values), "mn");
+  EXPECT_EQ(Spell(loader->Part({}, 1)->ReadPass(7).values), "mn");
 }
 
 TEST_P(TextTest, GzipAndAByteOrderMarkChangeNothing) {
@@ -108,10 +108,10 @@ TEST_P(TextTest, GzipAndAByteOrderMarkChangeNothing) {
   const std::string conf = "batchsize: 1 unroll_len: 1";
   for (const std::string& file :
        {text, Gzip(text), "\xef\xbb\xbf" + text, Gzip("\xef\xbb\xbf" + text)}) {
-    const auto feed = OpenText(file, conf);
-    ASSERT_EQ(feed->samples(), text.size() - 1);
-    EXPECT_THAT(Copy(feed->Read(0).values), ElementsAre(15));
-    const Batch last = feed->ReadPass(feed->samples() - 1);
+    const auto loader = OpenText(file, conf);
+    ASSERT_EQ(loader->samples(), text.size() - 1);
+    EXPECT_THAT(Copy(loader->Read(0).values), ElementsAre(15));
+    const Batch last = loader->ReadPass(loader->samples() - 1);
     EXPECT_THAT(Copy(last.values), ElementsAre(19));
     EXPECT_THAT(Copy(last.labels), ElementsAre(3));
   }
@@ -139,18 +139,18 @@ TEST_P(TextTest, AnIndexIsAPositionInTheVocabularyFile) {
   const std::string conf = "vocab_path: 'vocab' unroll_len: 3";
   EXPECT_THAT(TextError("abca", conf), HasSubstr("cannot open \"vocab\""));
   Write("vocab", "c\nbaz");
-  const auto feed = OpenText("ab\nc", conf);
-  EXPECT_THAT(Copy(feed->Read(0).values), ElementsAre(3, 2, 1));
-  EXPECT_THAT(Copy(feed->Read(0).labels), ElementsAre(2, 1, 0));
+  const auto loader = OpenText("ab\nc", conf);
+  EXPECT_THAT(Copy(loader->Read(0).values), ElementsAre(3, 2, 1));
+  EXPECT_THAT(Copy(loader->Read(0).labels), ElementsAre(2, 1, 0));
 
   // "z" is not in the text.
-  feed->CheckIndices(4, "onehot");
-  feed->CheckLabels(4, "loss");
-  EXPECT_EQ(InputErrorOf([&] { feed->CheckIndices(3, "onehot"); }),
+  loader->CheckIndices(4, "onehot");
+  loader->CheckLabels(4, "loss");
+  EXPECT_EQ(InputErrorOf([&] { loader->CheckIndices(3, "onehot"); }),
             "job.conf:2: text, line 1: byte 0x61 (\"a\") has index 3 in the "
             "vocabulary vocab, but layer \"onehot\" has a vocab_size of 3; "
             "raise it to 5");
-  EXPECT_THAT(InputErrorOf([&] { feed->CheckLabels(3, "loss"); }),
+  EXPECT_THAT(InputErrorOf([&] { loader->CheckLabels(3, "loss"); }),
               HasSubstr("\"loss\" has 3 classes; give the net 5 outputs"));
 
   EXPECT_THAT(TextError("ab\nc\nd\ne", conf),
@@ -212,17 +212,17 @@ TEST_P(TextTest, OtherPhasesNumberBytesAsTrainingDoes) {
               HasSubstr("write their file in `vocab_path`"));
 }
 
-TEST_P(TextTest, ChecksTheIndicesInOtherFeeds) {
+TEST_P(TextTest, ChecksTheIndicesInOtherLoaders) {
   Write("a.csv", "0,1\n2,3\n");
   Write("b.csv", "1,1\n0,4\n");
   const auto error_of = [&](const std::string& conf, int64_t limit) {
-    const auto feed = Open(
+    const auto loader = Open(
         "path: ['a.csv', 'b.csv'] shape: 2 batchsize: 1 has_label: false " +
             conf,
         "kCSVInput");
-    EXPECT_EQ(feed->steps(), 0);
-    EXPECT_FALSE(feed->Read(1).continues);
-    return InputErrorOf([&] { feed->CheckIndices(limit, "table"); });
+    EXPECT_EQ(loader->steps(), 0);
+    EXPECT_FALSE(loader->Read(1).continues);
+    return InputErrorOf([&] { loader->CheckIndices(limit, "table"); });
   };
   EXPECT_EQ(error_of("", 5), "no error");
   EXPECT_THAT(error_of("", 4),

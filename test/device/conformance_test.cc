@@ -75,10 +75,10 @@ TEST(SpecialValuesTest, NanPassesThroughOnItsWayToTheLoss) {
        {Activation::Relu(), Activation::Sigmoid(), Activation::Tanh()}) {
     OperationCase c(0);
     ExpectResult(c,
-                 Map{1,
-                     c.Floats(std::vector<double>{NAN}),
-                     c.Floats(1),
-                     {.activation = function}},
+                 Elementwise{1,
+                             c.Floats(std::vector<double>{NAN}),
+                             c.Floats(1),
+                             {.activation = function}},
                  has_nan);
   }
   for (int place = 0; place < 3; ++place) {
@@ -139,10 +139,10 @@ TEST(SpecialValuesTest, RankingPutsNanFirstAndTiesByLargerIndex) {
 TEST(SpecialValuesTest, TanhIsAccurateNearZeroAndSaturates) {
   OperationCase c(0);
   ExpectResult(c,
-               Map{3,
-                   c.Floats({1e-7, -1e30, INFINITY}),
-                   c.Result(3),
-                   {.activation = Activation::Tanh()}},
+               Elementwise{3,
+                           c.Floats({1e-7, -1e30, INFINITY}),
+                           c.Result(3),
+                           {.activation = Activation::Tanh()}},
                [](const std::vector<double>& y) {
                  EXPECT_NEAR(y[0], 1e-7, 1e-13);
                  EXPECT_EQ(y[1], -1);

@@ -137,11 +137,11 @@ Operation ConvolutionGradientCase(Case& c) {
   return op;
 }
 
-Operation MapCase(Case& c) {
+Operation ElementwiseCase(Case& c) {
   const int64_t count = Size(c, 70, 40000);
-  return Map{count, c.Chance(0.9) ? c.Floats(count, -6, 6) : Tensor{},
-             c.Result(count), c.AnyEpilogue(count),
-             c.Chance() ? 1 : c.Real(-30, 30)};
+  return Elementwise{count, c.Chance(0.9) ? c.Floats(count, -6, 6) : Tensor{},
+                     c.Result(count), c.AnyEpilogue(count),
+                     c.Chance() ? 1 : c.Real(-30, 30)};
 }
 
 Operation TransposeCase(Case& c) {
@@ -180,8 +180,8 @@ Operation DenseCase(Case& c) {
                c.AnyEpilogue(rows * columns)};
 }
 
-Operation OuterProductCase(Case& c) {
-  OuterProduct op{Size(c, 40, 700), Size(c, 40, 150), Size(c, 70, 700)};
+Operation DenseWeightGradientCase(Case& c) {
+  DenseWeightGradient op{Size(c, 40, 700), Size(c, 40, 150), Size(c, 70, 700)};
   op.a = Weights(c, op.batch * op.rows, op.batch);
   op.b = c.Floats(op.batch * op.columns);
   if (c.Chance()) {
@@ -316,7 +316,7 @@ Operation BatchNormGradientCase(Case& c) {
                            c.AnyEpilogue(count)};
 }
 
-DrawKey AnyKey(Case& c) { return {RandomKey(c.Int(0, 99)), c.Int(0, 9)}; }
+SampleKeys AnyKey(Case& c) { return {RandomKey(c.Int(0, 99)), c.Int(0, 9)}; }
 
 Operation DropoutCase(Case& c) {
   Dropout op{c.Int(1, 9), Size(c, 9, 70), Size(c, 40, 100), c.Real(0, 0.9F),
@@ -410,18 +410,18 @@ Operation CrossEntropyGradientCase(Case& c) {
                               c.Result(s.count)};
 }
 
-Operation DrawCase(Case& c) {
+Operation RandomValuesCase(Case& c) {
   const Scores s(c);
-  Draw op{.kind = static_cast<Draw::Kind>(c.Int(0, 2)),
-          .rows = s.rows,
-          .columns = s.columns,
-          .key = {RandomKey(c.Int(0, 99)), c.Int(0, 99)},
-          .round = c.Int(0, 3),
-          .low = c.Real(-9, 0),
-          .high = c.Real(0, 9),
-          .floored = c.Chance(),
-          .first_column = c.Int(0, 99)};
-  if (op.kind != Draw::Kind::kUniform) op.x = c.Floats(s.count, 0, 1);
+  RandomValues op{.kind = static_cast<RandomValues::Kind>(c.Int(0, 2)),
+                  .rows = s.rows,
+                  .columns = s.columns,
+                  .key = {RandomKey(c.Int(0, 99)), c.Int(0, 99)},
+                  .round = c.Int(0, 3),
+                  .low = c.Real(-9, 0),
+                  .high = c.Real(0, 9),
+                  .floored = c.Chance(),
+                  .first_column = c.Int(0, 99)};
+  if (op.kind != RandomValues::Kind::kUniform) op.x = c.Floats(s.count, 0, 1);
   op.out = c.Result(s.count);
   return op;
 }
@@ -523,12 +523,12 @@ Operation RecurrenceGradientCase(Case& c) {
 
 std::vector<Generator> Generators() {
   return {
-      {"Map", 60, MapCase},
+      {"Map", 60, ElementwiseCase},
       {"Transpose", 20, TransposeCase},
       {"CopyColumns", 10, CopyColumnsCase},
       {"Update", 80, UpdateCase},
       {"Dense", 80, DenseCase},
-      {"OuterProduct", 60, OuterProductCase},
+      {"OuterProduct", 60, DenseWeightGradientCase},
       {"SumRows", 20, SumRowsCase},
       {"Convolution", 80, ConvolutionCase<AnyConvolution>},
       {"ConvolutionGradient", 80, ConvolutionGradientCase<AnyConvolution>},
@@ -556,7 +556,7 @@ std::vector<Generator> Generators() {
       {"CountCorrect", 30, CountCorrectCase},
       {"SumSquares", 20, SumSquaresCase},
       {"CrossEntropyGradient", 20, CrossEntropyGradientCase},
-      {"Draw", 30, DrawCase},
+      {"Draw", 30, RandomValuesCase},
       {"OneHot", 10, OneHotCase},
       {"Lookup", 40, LookupCase},
       {"LookupGradient", 30, LookupGradientCase},

@@ -81,9 +81,9 @@ TEST_P(GpuConformanceTest, PassesNanOn) {
   });
 }
 
-TEST_P(GpuConformanceTest, RoundsOnlyProductsAtLowerPrecision) {
-  const bool is_product = IsA("Convolution") || IsA("Dense") ||
-                          IsA("OuterProduct") || IsA("Recurrence");
+TEST_P(GpuConformanceTest, RoundsOnlyMatmulsAtLowerPrecision) {
+  const bool is_matmul = IsA("Convolution") || IsA("Dense") ||
+                         IsA("OuterProduct") || IsA("Recurrence");
   for (const Precision precision : {Precision::kTf32, Precision::kBfloat16}) {
     std::unique_ptr<Gpu> gpu;
     try {
@@ -94,7 +94,7 @@ TEST_P(GpuConformanceTest, RoundsOnlyProductsAtLowerPrecision) {
     const double rounding = precision == Precision::kTf32 ? 1e-2 : 5e-2;
     ForCases(kFewCases, [&](const OperationCase& c, const Operation& op) {
       EXPECT_TRUE(Close(c.Run(op, *gpu), c.Run(op, *reference_),
-                        is_product ? rounding : 1e-4));
+                        is_matmul ? rounding : 1e-4));
     });
   }
 }
@@ -118,7 +118,7 @@ class GpuOperationTest : public GpuTest {
 TEST_F(GpuOperationTest, MapsMoreValuesThanThereAreThreads) {
   constexpr int64_t kCount = (1 << 21) + 77;
   const Tensor x = c_.Floats(kCount);
-  ExpectReference(Map{.count = kCount, .x = x, .out = x, .scale = 3});
+  ExpectReference(Elementwise{.count = kCount, .x = x, .out = x, .scale = 3});
 }
 
 TEST_F(GpuOperationTest, SumsLongColumns) {
@@ -210,8 +210,8 @@ TEST_F(GpuLibraryTest, MultipliesLargeMatrices) {
 
 TEST_F(GpuLibraryTest, StoresOrAppliesLargeGradients) {
   constexpr int64_t kCount = kRows * kColumns;
-  OuterProduct op{kDepth, kRows, kColumns, Small(kDepth * kRows),
-                  c_.Floats(kDepth * kColumns)};
+  DenseWeightGradient op{kDepth, kRows, kColumns, Small(kDepth * kRows),
+                         c_.Floats(kDepth * kColumns)};
   op.target = {.rate_scale = 2, .weights = c_.Floats(kCount)};
   ExpectAtEachPrecision(op);
   op.target.rule.momentum = 0.9F;
@@ -275,7 +275,7 @@ TEST_F(GpuOperationTest, AGraphGivesTheBitsOfOneKernelAfterAnother) {
     if (std::abs(a.id - out.id) < 2 || std::abs(b.id - out.id) < 2) continue;
     const Epilogue squash{.activation = Activation::Tanh()};
     const std::array<Operation, 4> choices{
-        Map{kCount, a, out, {.addend = b}},
+        Elementwise{kCount, a, out, {.addend = b}},
         Dense{kSide, kSide, kSide, false, a, b, {}, out, squash},
         Convolution{
             {1, 32, {16, 3, 1, 1}, {32, 3, 1, 1}}, 32, a, b, {}, out, squash},
@@ -299,12 +299,13 @@ TEST_F(GpuOperationTest, AGraphGivesTheBitsOfOneKernelAfterAnother) {
 
 TEST_F(GpuOperationTest, DescendsAtEachReplaysRate) {
   ExpectReference(
-      OuterProduct{.batch = 9,
-                   .rows = 20,
-                   .columns = 33,
-                   .a = c_.Floats(9 * 20),
-                   .b = c_.Floats(9 * 33),
-                   .target = {.rate_scale = 2, .weights = c_.Floats(20 * 33)}},
+      DenseWeightGradient{
+          .batch = 9,
+          .rows = 20,
+          .columns = 33,
+          .a = c_.Floats(9 * 20),
+          .b = c_.Floats(9 * 33),
+          .target = {.rate_scale = 2, .weights = c_.Floats(20 * 33)}},
       4);
 }
 

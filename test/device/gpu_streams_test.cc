@@ -22,7 +22,7 @@ constexpr std::chrono::minutes kPatience{5};
 
 // Tensor 1 += tensor 0.
 Kernel Accumulate(Gpu& gpu, int64_t count) {
-  return gpu.Prepare(Map{count, {1}, {1}, {.addend = {0}}});
+  return gpu.Prepare(Elementwise{count, {1}, {1}, {.addend = {0}}});
 }
 
 // Calls work(i) on `count` threads.
@@ -76,7 +76,7 @@ TEST_F(GpuTest, UploadsWaitForTheWorkThatReadsTheirDestination) {
   }
 }
 
-TEST_F(GpuTest, UploadsALargeTensorInPieces) {
+TEST_F(GpuTest, UploadsALargeTensorInChunks) {
   const auto gpu = Open();
   std::vector<int64_t> values((9 << 20) + 3);
   std::iota(values.begin(), values.end(), 0);

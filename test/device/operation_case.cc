@@ -90,8 +90,8 @@ Epilogue OperationCase::AnyEpilogue(int64_t count) {
   if (Chance(0.3)) {
     epilogue.activation = function;
   } else if (Chance(0.4)) {
-    epilogue.gate = Floats(count);
-    epilogue.gate_activation = function;
+    epilogue.derivative_at = Floats(count);
+    epilogue.derivative_of = function;
   }
   return epilogue;
 }

@@ -75,13 +75,13 @@ TEST_P(RecurrenceTest, GradientsEqualDifferences) {
   for (int gate = 0; gate < s_.gates(); ++gate) {
     const Tensor input = forward_.trace.gates[gate];
     ExpectGradient(input, found[input.id]);
-    const OuterProduct product{s_.rows(),
-                               s_.units,
-                               s_.units,
-                               backward_.OfProduct(gate),
-                               forward_.trace.previous,
-                               of_weights};
-    ExpectGradient(forward_.weights[gate], After(product, found).back());
+    const DenseWeightGradient matmul{s_.rows(),
+                                     s_.units,
+                                     s_.units,
+                                     backward_.OfMatmul(gate),
+                                     forward_.trace.previous,
+                                     of_weights};
+    ExpectGradient(forward_.weights[gate], After(matmul, found).back());
   }
 }
 

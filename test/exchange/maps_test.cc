@@ -4,7 +4,7 @@
 #include <set>
 #include <utility>
 
-#include "exchange/chunks.h"
+#include "exchange/buckets.h"
 #include "exchange/node_map.h"
 #include "net/param_layout.h"
 
@@ -26,65 +26,65 @@ std::vector<TrainedArray> DrawArrays(std::mt19937& random) {
   return arrays;
 }
 
-void ExpectTheRowIsCovered(const Chunks& chunks) {
+void ExpectTheRowIsCovered(const Buckets& buckets) {
   int64_t end = 0;
-  for (int64_t chunk = 0; chunk < chunks.size(); ++chunk) {
-    const Chunks::Range values = chunks.ValuesOf(chunk);
+  for (int64_t bucket = 0; bucket < buckets.size(); ++bucket) {
+    const Buckets::Range values = buckets.ValuesOf(bucket);
     EXPECT_EQ(values.first, end);
     EXPECT_GT(values.size(), 0);
     EXPECT_LE(values.size(), 1 << 16);
     EXPECT_EQ(values.first * sizeof(float) % kTensorAlignment, 0);
     end = values.end;
   }
-  const TrainedArray& last = chunks.arrays().back();
+  const TrainedArray& last = buckets.arrays().back();
   EXPECT_EQ(end, last.first + ParamLayout::Padded(last.count));
-  EXPECT_EQ(end, chunks.ValuesOfRow(kEveryWorker));
+  EXPECT_EQ(end, buckets.ValuesOfRow(kEveryWorker));
 }
 
-TEST(ChunksTest, CoverTheRowOnceAndKnowTheirArrays) {
+TEST(BucketsTest, CoverTheRowOnceAndKnowTheirArrays) {
   std::mt19937 random(1);
   for (int trial = 0; trial < 300; ++trial) {
     SCOPED_TRACE(trial);
-    const Chunks chunks(DrawArrays(random), Draw(random, 1, 20));
-    ExpectTheRowIsCovered(chunks);
-    for (const TrainedArray& array : chunks.arrays()) {
-      const Chunks::Range range = chunks.ChunksOf(array);
+    const Buckets buckets(DrawArrays(random), Draw(random, 1, 20));
+    ExpectTheRowIsCovered(buckets);
+    for (const TrainedArray& array : buckets.arrays()) {
+      const Buckets::Range range = buckets.BucketsOf(array);
       const int64_t end = array.first + ParamLayout::Padded(array.count);
-      for (int64_t chunk = 0; chunk < chunks.size(); ++chunk) {
-        const Chunks::Range values = chunks.ValuesOf(chunk);
-        EXPECT_EQ(range.first <= chunk && chunk < range.end,
+      for (int64_t bucket = 0; bucket < buckets.size(); ++bucket) {
+        const Buckets::Range values = buckets.ValuesOf(bucket);
+        EXPECT_EQ(range.first <= bucket && bucket < range.end,
                   values.first < end && array.first < values.end);
       }
     }
   }
 }
 
-TEST(ChunksTest, AreDealtEvenly) {
+TEST(BucketsTest, AreDealtEvenly) {
   std::mt19937 random(2);
   for (int trial = 0; trial < 300; ++trial) {
     SCOPED_TRACE(trial);
     const int servers = Draw(random, 1, 20);
-    const Chunks chunks(DrawArrays(random), servers);
+    const Buckets buckets(DrawArrays(random), servers);
     std::vector<int64_t> held(servers);
     std::vector<int64_t> values(servers);
-    for (int64_t chunk = 0; chunk < chunks.size(); ++chunk) {
-      ++held.at(chunks.ServerOf(chunk));
-      values.at(chunks.ServerOf(chunk)) += chunks.ValuesOf(chunk).size();
+    for (int64_t bucket = 0; bucket < buckets.size(); ++bucket) {
+      ++held.at(buckets.ServerOf(bucket));
+      values.at(buckets.ServerOf(bucket)) += buckets.ValuesOf(bucket).size();
     }
     for (int server = 0; server < servers; ++server) {
-      EXPECT_EQ(chunks.HeldBy(server), held[server]);
+      EXPECT_EQ(buckets.HeldBy(server), held[server]);
       // Only alignment may add to a server's share.
       EXPECT_LE(values[server] * servers,
-                chunks.ValuesOfRow(kEveryWorker) +
+                buckets.ValuesOfRow(kEveryWorker) +
                     servers * held[server] * kTensorAlignment);
     }
   }
 }
 
-TEST(ChunksTest, AModelWithoutParametersHasNone) {
-  const Chunks chunks({}, 3);
-  EXPECT_EQ(chunks.size(), 0);
-  EXPECT_EQ(chunks.HeldBy(0), 0);
+TEST(BucketsTest, AModelWithoutParametersHasNone) {
+  const Buckets buckets({}, 3);
+  EXPECT_EQ(buckets.size(), 0);
+  EXPECT_EQ(buckets.HeldBy(0), 0);
 }
 
 // One of `per_group` and the result divides the other.

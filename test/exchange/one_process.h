@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "comm/small_job.h"
-#include "exchange/chunks.h"
+#include "exchange/buckets.h"
 #include "exchange/mailbox.h"
 #include "net/param_layout.h"
 

@@ -23,19 +23,19 @@ class SmallModel final : public ArrayReader {
 };
 
 TrainingState SmallState() {
-  InputFacts facts;
-  facts.shape = {1};
-  facts.columns = {2, {"x", "y"}, {0}, {1}};
-  facts.label_kind = LabelKind::kClassName;
-  facts.outputs = 2;
-  facts.class_names = {"cat", "dog"};
-  facts.scaling = {{0.5}, {2}};
+  InputMetadata metadata;
+  metadata.shape = {1};
+  metadata.columns = {2, {"x", "y"}, {0}, {1}};
+  metadata.label_kind = LabelKind::kClassName;
+  metadata.outputs = 2;
+  metadata.class_names = {"cat", "dog"};
+  metadata.scaling = {{0.5}, {2}};
   return {.updater = "kSGD",
           .updates = 5,
           .groups = {{.step = 5,
                       .positions = {{"train", {{"data", 40}}}},
                       .metrics = {{"loss", "accuracy", 1.5, 16}}}},
-          .facts = {{"data", facts}}};
+          .metadata = {{"data", metadata}}};
 }
 
 bool RunModelFile(std::string_view input) try {

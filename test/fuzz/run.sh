@@ -13,9 +13,9 @@ build=${SINGA_BUILD_DIR:-build}
 work=$build/fuzz
 
 sources=(
-  src/cluster/process_record.cc src/comm/routes.cc src/exchange/chunks.cc
-  src/data/{arrays/{idx_reader,npy_*},dataset/{data_facts,element},io/{byte_store,file_kind}}.cc
-  src/data/{kaldi/*,records/{kvfile,record_*}}.cc src/train/distributed/{briefing,wire}.cc
+  src/cluster/process_record.cc src/comm/routes.cc src/exchange/buckets.cc
+  src/data/{arrays/{idx_reader,npy_*},dataset/{dataset_metadata,element},io/{byte_store,file_kind}}.cc
+  src/data/{kaldi/*,records/{kvfile,record_*}}.cc src/train/distributed/{job_manifest,wire}.cc
   src/model/{blob_protos,checkpoint,safetensors,training_state}.cc
   test/fuzz/{libfuzzer,target,*_targets}.cc
 )

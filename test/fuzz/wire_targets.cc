@@ -6,10 +6,10 @@
 #include "cluster/process_record.h"
 #include "comm/envelope.h"
 #include "comm/routes.h"
-#include "exchange/chunks.h"
+#include "exchange/buckets.h"
 #include "fuzz/target.h"
 #include "net/param_layout.h"
-#include "train/distributed/briefing.h"
+#include "train/distributed/job_manifest.h"
 #include "train/distributed/wire.h"
 
 namespace singa {
@@ -60,25 +60,26 @@ bool RunReport(std::string_view input) try {
 Seeds ReportSeeds() {
   Report report{.step = 5,
                 .layers = {{"loss", {{"loss", "Loss", 0.5}}}},
-                .pace = "fast",
+                .throughput = "fast",
                 .staleness = Staleness{3, 2, 2}};
   report.confusion = Confusion{"loss", 2, {{0, 1, 3}}};
   report.profile.emplace().layers.resize(1);
   return {Encode(report)};
 }
 
-bool RunArrival(std::string_view input) try {
-  const Arrival::Reason reason = DecodeArrival(input).reason;
-  Expect(reason >= Arrival::Reason::kCalled &&
-             reason <= Arrival::Reason::kDiverged,
+bool RunBarrierRequest(std::string_view input) try {
+  const BarrierRequest::Reason reason = DecodeBarrierRequest(input).reason;
+  Expect(reason >= BarrierRequest::Reason::kPauseRequested &&
+             reason <= BarrierRequest::Reason::kDiverged,
          "the reason is a known one");
   return true;
 } catch (const RunError&) {
   return false;
 }
 
-Seeds ArrivalSeeds() {
-  return {Encode(Arrival{Arrival::Reason::kDiverged, {}, "loss"})};
+Seeds BarrierRequestSeeds() {
+  return {
+      Encode(BarrierRequest{BarrierRequest::Reason::kDiverged, {}, "loss"})};
 }
 
 bool RunSite(std::string_view input) try {
@@ -112,23 +113,23 @@ Seeds ProcessRecordSeeds() {
   return {ToText({.host = "node1", .pid = 47, .birth = "b", .card = "\"c\""})};
 }
 
-bool RunBriefing(std::string_view input) {
+bool RunManifest(std::string_view input) {
   constexpr int kWorkers = 2;
   const auto arrays =
       ReadTrainedArrays(std::as_bytes(std::span(input)), kWorkers);
   if (!arrays) return false;
-  const Chunks chunks(*arrays, /*servers=*/2, /*among_gpus=*/true);
+  const Buckets buckets(*arrays, /*servers=*/2, /*among_gpus=*/true);
   for (const TrainedArray& array : *arrays) {
-    const Chunks::Range range = chunks.ChunksOf(array);
-    Expect(range.first >= 0 && range.end <= chunks.size() &&
-               chunks.OwnerOf(range.first) == array.owner &&
-               chunks.ValuesOf(range.end - 1).end >= array.first + array.count,
+    const Buckets::Range range = buckets.BucketsOf(array);
+    Expect(range.first >= 0 && range.end <= buckets.size() &&
+               buckets.OwnerOf(range.first) == array.owner &&
+               buckets.ValuesOf(range.end - 1).end >= array.first + array.count,
            "an array lies in its owner's chunks");
   }
   return true;
 }
 
-Seeds BriefingSeeds() {
+Seeds ManifestSeeds() {
   const std::array arrays{
       TrainedArray{.count = 5, .learns = 1},
       TrainedArray{.first = ParamLayout::Padded(5), .count = 9, .param = 1},
@@ -141,10 +142,10 @@ Seeds BriefingSeeds() {
 std::vector<FuzzTarget> WireTargets() {
   return {{"envelope", RunEnvelope, EnvelopeSeeds},
           {"report", RunReport, ReportSeeds},
-          {"arrival", RunArrival, ArrivalSeeds},
+          {"barrier_request", RunBarrierRequest, BarrierRequestSeeds},
           {"site", RunSite, SiteSeeds},
           {"process_record", RunProcessRecord, ProcessRecordSeeds},
-          {"briefing", RunBriefing, BriefingSeeds}};
+          {"job_manifest", RunManifest, ManifestSeeds}};
 }
 
 }  // namespace singa

@@ -1,6 +1,6 @@
 """Whoever reaches a job's ports without its key changes nothing and stops nothing.
 
-test/comm/gate_test.cc has the clients that speak CURVE.
+test/comm/authenticator_test.cc has the clients that speak CURVE.
 """
 
 import contextlib

@@ -1,4 +1,4 @@
-"""The random draws of layers, as src/tensor/draws.h defines them."""
+"""The random draws of layers, as src/tensor/random_values.h defines them."""
 
 import math
 

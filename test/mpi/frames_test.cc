@@ -5,7 +5,7 @@
 #include <gmock/gmock.h>
 
 #include "comm/common.h"
-#include "mpi/switchboard.h"
+#include "mpi/message_router.h"
 
 namespace singa {
 namespace {
@@ -66,24 +66,24 @@ TEST_F(FramesTest, TakesOnlyThePayloadThatItsFrameAnnounced) {
   EXPECT_TRUE(Delivers(payload, MpiTag::kPayload));
 }
 
-TEST(SwitchboardTest, NamesTheSenderOfAMissingMessage) {
-  Switchboard board(kJobId, 0, {0, 1, 0});
+TEST(MessageRouterTest, NamesTheSenderOfAMissingMessage) {
+  MessageRouter store(kJobId, 0, {0, 1, 0});
   for (const uint64_t sequence : {0, 2})
-    board.OnParcel(
+    store.OnParcel(
         {1, MpiTag::kFrame, WriteFrame(Head(0, sequence), {}), nullptr});
-  EXPECT_EQ(board.Take(2, {}).value().message.header.key, 77);
-  EXPECT_THAT(RunErrorOf([&] { board.Take(2, {}); }),
+  EXPECT_EQ(store.Take(2, {}).value().message.header.key, 77);
+  EXPECT_THAT(RunErrorOf([&] { store.Take(2, {}); }),
               testing::ContainsRegex("from rank 1 .* 2 came instead of 1"));
 }
 
-TEST(SwitchboardTest, AFailureOfMpiEndsEveryWait) {
-  Switchboard board(kJobId, 0, {0, 1});
-  const int64_t errand = board.Begin({});
-  board.OnFailure(std::make_exception_ptr(RunError("broken")));
-  constexpr auto kNever = Switchboard::Clock::time_point::max();
-  EXPECT_EQ(RunErrorOf([&] { board.Take(0, kNever); }), "broken");
-  EXPECT_EQ(RunErrorOf([&] { board.Await(errand); }), "broken");
-  board.Close({}, kNever);
+TEST(MessageRouterTest, AFailureOfMpiEndsEveryWait) {
+  MessageRouter store(kJobId, 0, {0, 1});
+  const int64_t errand = store.Begin({});
+  store.OnFailure(std::make_exception_ptr(RunError("broken")));
+  constexpr auto kNever = MessageRouter::Clock::time_point::max();
+  EXPECT_EQ(RunErrorOf([&] { store.Take(0, kNever); }), "broken");
+  EXPECT_EQ(RunErrorOf([&] { store.Await(errand); }), "broken");
+  store.Close({}, kNever);
 }
 
 }  // namespace

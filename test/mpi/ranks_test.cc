@@ -8,9 +8,9 @@
 
 #include "comm/delivery.h"
 #include "mpi/loader.h"
+#include "mpi/message_router.h"
 #include "mpi/mpi_membership.h"
 #include "mpi/mpi_transport.h"
-#include "mpi/switchboard.h"
 
 namespace singa {
 namespace {
@@ -23,8 +23,8 @@ class World final : public testing::Environment {
   void SetUp() override {
     MpiMembership& member = membership_.emplace(
         LoadMpi(), Launcher::FromEnvironment().value(), nullptr);
-    ASSERT_EQ(member.pump().world().size, kRanks);
-    control_.emplace(member.pump(), MpiOptions{.node_ranks = {0, 1, 2, 3}});
+    ASSERT_EQ(member.progress().world().size, kRanks);
+    control_.emplace(member.progress(), MpiOptions{.node_ranks = {0, 1, 2, 3}});
     member.Meet("", kLong);
   }
   void TearDown() override { membership().Conclude({}, nullptr); }
@@ -68,7 +68,7 @@ class MpiJob final : public TestJob {
   MpiJob(const std::vector<int>& node_ranks, std::chrono::milliseconds patience)
       : node_ranks_(node_ranks),
         transport_(std::make_unique<MpiTransport>(
-            world.membership().pump(),
+            world.membership().progress(),
             MpiOptions{world.NewJobId(), node_ranks, patience})) {
     world.Barrier();
   }

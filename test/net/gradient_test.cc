@@ -37,7 +37,7 @@ std::string Inner(const std::string& name, const std::string& source,
                    "innerproduct_conf { " + options + " } " + rest);
 }
 
-// Swaps two pieces along `axis`, after changing one.
+// Swaps two shards along `axis`, after changing one.
 std::string SliceAndJoin(int axis) {
   const std::string dim = std::to_string(axis);
   return LayerText("cut", "kSlice", {"in"},
@@ -136,7 +136,7 @@ void CheckGradients(const GradientCase& test, std::unique_ptr<Device> device) {
     for (const float slope : gradient)
       largest = std::max<double>(largest, std::abs(slope));
     for (size_t i = 0; i < values.size(); i += values.size() / 12 + 1) {
-      const auto slope_towards = [&](float step) {
+      const auto derivative_towards = [&](float step) {
         std::vector<float> moved = values;
         moved[i] += step;
         net.SetParam(param, moved);
@@ -145,10 +145,10 @@ void CheckGradients(const GradientCase& test, std::unique_ptr<Device> device) {
       // The slopes on the two sides draw together with the step, except at a
       // kink.
       constexpr float kStep = 4e-3F;
-      const double right = slope_towards(kStep);
-      const double left = slope_towards(-kStep);
-      const double near_right = slope_towards(kStep / 2);
-      const double near_left = slope_towards(-kStep / 2);
+      const double right = derivative_towards(kStep);
+      const double left = derivative_towards(-kStep);
+      const double near_right = derivative_towards(kStep / 2);
+      const double near_left = derivative_towards(-kStep / 2);
       const double tolerance = 0.02 * largest;
       if (std::abs((right - left) - 2 * (near_right - near_left)) > tolerance ||
           std::abs((right + left) - (near_right + near_left)) > tolerance) {

@@ -14,14 +14,14 @@ class PartitionTest : public ::testing::Test {
     const Plan whole = MakePlan(job_, request, table_);
     request.splits = SplitNet(
         whole.layers, std::vector(whole.layers.size(), Split::kFeature), 2);
-    PieceFinder pieces(table_);
-    pieces.AddNet(whole.layers, request.splits);
+    ShardFinder shards(table_);
+    shards.AddNet(whole.layers, request.splits);
     for (int param = 0; param < std::ssize(table_); ++param)
-      table_[param].holders = pieces.HoldersOf(param);
+      table_[param].holders = shards.HoldersOf(param);
     request.worker = 1;
     request.workers = 2;
     request.local_update = UpdateRule();
-    request.updates_only_pieces = true;
+    request.updates_only_shards = true;
     plan_ = MakePlan(job_, request, table_);
   }
 
@@ -35,17 +35,17 @@ class PartitionTest : public ::testing::Test {
   Plan plan_;
 };
 
-TEST_F(PartitionTest, TheInputsGradientTravelsWhileThePieceIsUpdated) {
+TEST_F(PartitionTest, TheInputsGradientTravelsWhileTheShardIsUpdated) {
   std::vector<std::string> steps;
   for (Instruction& instruction : plan_.program.instructions) {
     if (const auto* send = std::get_if<Send>(&instruction.work))
       steps.push_back("send " + std::to_string(send->count));
     if (const auto* receive = std::get_if<Receive>(&instruction.work))
       steps.push_back("receive " + std::to_string(receive->count));
-    if (const auto* product = instruction.As<OuterProduct>();
-        product != nullptr && product->target.weights)
+    if (const auto* matmul = instruction.As<DenseWeightGradient>();
+        matmul != nullptr && matmul->target.weights)
       steps.push_back("update " +
-                      std::to_string(product->rows * product->columns));
+                      std::to_string(matmul->rows * matmul->columns));
   }
   // The data and the labels are read where they are needed.
   EXPECT_THAT(steps, ::testing::ElementsAre("send 30", "receive 24", "send 6",
@@ -54,10 +54,10 @@ TEST_F(PartitionTest, TheInputsGradientTravelsWhileThePieceIsUpdated) {
                                             "receive 30", "update 100"));
 }
 
-TEST_F(PartitionTest, AWorkerStoresOnlyItsPiecesAndNoGradient) {
+TEST_F(PartitionTest, AWorkerStoresOnlyItsShardsAndNoGradient) {
   const ParamLayout layout(table_, 1);
   EXPECT_EQ(layout.trained_values, 0);
-  EXPECT_EQ(layout.piece_values,
+  EXPECT_EQ(layout.shard_values,
             ParamLayout::Padded(5 * 20) + ParamLayout::Padded(2 * 9));
   EXPECT_TRUE(plan_.gradients.empty());
 }

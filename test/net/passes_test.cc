@@ -102,7 +102,7 @@ TEST(PassesTest, AResidualBlockNeedsNoPassOfItsOwnForSumsOrActivations) {
             LayerText("sum", "kAdd", {"norm", "in"}) +
             LayerText("out", "kReLU", {"sum"}) + Head("out"));
   const Program program = PlanOf(job).program;
-  EXPECT_EQ(Count<Map>(program), 0);
+  EXPECT_EQ(Count<Elementwise>(program), 0);
   EXPECT_EQ(Count<Update>(program),
             7);  // Of eight parameters, all but the dense weights.
   EXPECT_EQ(
@@ -162,10 +162,10 @@ TEST(PassesTest, AResultReplacesOnlyAnOperandThatIsReadOnceAndNeverAgain) {
   Program program;
   std::array<Tensor, 4> t;
   for (Tensor& tensor : t) tensor = program.Add({100});
-  program.instructions = {{Map{25, {}, t[0]}},
-                          {Map{25, t[0], t[1]}},
-                          {Map{25, t[1], t[2], {.addend = t[1]}}},
-                          {Map{25, t[2], t[3]}},
+  program.instructions = {{Elementwise{25, {}, t[0]}},
+                          {Elementwise{25, t[0], t[1]}},
+                          {Elementwise{25, t[1], t[2], {.addend = t[1]}}},
+                          {Elementwise{25, t[2], t[3]}},
                           {GradientReady{0, t[2]}}};
   PlanMemory(program);
   EXPECT_EQ(program.tensors[1].offset, program.tensors[0].offset);

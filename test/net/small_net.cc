@@ -9,11 +9,11 @@ namespace singa {
 namespace {
 
 std::vector<float> RandomValues(const std::string& name, int64_t count,
-                                float centre, float spread) {
+                                float centre, float sharding) {
   const RandomKey key = RandomKey(7).With(name);
   std::vector<float> values(count);
   for (int64_t i = 0; i < count; ++i)
-    values[i] = centre + spread * (2 * key.Uniform(i) - 1);
+    values[i] = centre + sharding * (2 * key.Uniform(i) - 1);
   return values;
 }
 
@@ -67,11 +67,11 @@ SmallNet::SmallNet(const std::string& layers, const PlanRequest& request,
     const ParamSpec& spec = table_[i].spec;
     const bool positive = spec.role == ParamRole::kScale ||
                           spec.role == ParamRole::kRunningVariance;
-    const float spread = spec.role == ParamRole::kWeight
-                             ? std::sqrt(3 / static_cast<float>(spec.fan_in))
-                             : 0.3F;
+    const float sharding = spec.role == ParamRole::kWeight
+                               ? std::sqrt(3 / static_cast<float>(spec.fan_in))
+                               : 0.3F;
     SetParam(i, RandomValues(table_[i].name, CountValues(spec.shape),
-                             positive ? 1 : 0, spread));
+                             positive ? 1 : 0, sharding));
   }
   const Shape& shape = request.inputs.at("data").shape;
   input_ = RandomValues("data", CountValues(shape), 0, 1.5F);

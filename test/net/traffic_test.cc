@@ -8,13 +8,13 @@
 namespace singa {
 namespace {
 
-using Kind = Spread::Kind;
+using Kind = Sharding::Kind;
 
 int Draw(std::mt19937& random, int64_t most) {
   return 1 + static_cast<int>(random() % most);
 }
 
-Spread DrawSpread(std::mt19937& random, const Shape& shape, int workers) {
+Sharding DrawSharding(std::mt19937& random, const Shape& shape, int workers) {
   const auto kind = static_cast<Kind>(Draw(random, 3) - 1);
   const int64_t most =
       kind == Kind::kCopies ? workers : shape[kind == Kind::kRows ? 0 : 1];
@@ -28,8 +28,8 @@ TEST(TrafficTest, EachWorkerGetsItsBlockOnceAndTheTotalsAreThoseOfAllPairs) {
     const int together = Draw(random, 3);
     const int workers = together * Draw(random, 4);
     const Shape shape{Draw(random, 14), Draw(random, 14), 2, 3};
-    const Move move{shape, DrawSpread(random, shape, workers),
-                    DrawSpread(random, shape, workers)};
+    const Reshard reshard{shape, DrawSharding(random, shape, workers),
+                          DrawSharding(random, shape, workers)};
 
     std::vector<int64_t> in(workers);
     std::vector<int64_t> out(workers);
@@ -37,16 +37,16 @@ TEST(TrafficTest, EachWorkerGetsItsBlockOnceAndTheTotalsAreThoseOfAllPairs) {
     for (int receiver = 0; receiver < workers; ++receiver) {
       int64_t received = 0;
       for (int sender = 0; sender < workers; ++sender) {
-        const int64_t count = move.Handed(sender, receiver).CountIn(shape);
+        const int64_t count = reshard.Handed(sender, receiver).CountIn(shape);
         received += count;
         if (sender / together == receiver / together) continue;
         in[receiver / together] += count;
         out[sender / together] += count;
         total += count;
       }
-      ASSERT_EQ(received, move.to.BlockOf(shape, receiver).CountIn(shape));
+      ASSERT_EQ(received, reshard.to.BlockOf(shape, receiver).CountIn(shape));
     }
-    const Traffic traffic = Traffic::Of(move, together);
+    const Traffic traffic = Traffic::Of(reshard, together);
     ASSERT_EQ(traffic.between_processes, total);
     ASSERT_EQ(traffic.busiest_link,
               std::max(*std::max_element(in.begin(), in.end()),

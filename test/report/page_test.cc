@@ -58,8 +58,8 @@ TEST(Axis, HasRoundTicksForAnyRange) {
               ElementsAre("0", "0.2", "0.4", "0.6", "0.8", "1"));
   EXPECT_THAT(Labels(Axis::Linear(2, 2)),
               ElementsAre("1.8", "1.9", "2", "2.1", "2.2"));
-  EXPECT_EQ(Axis::Linear(0, 0).Share(0), 0);
-  EXPECT_EQ(Axis::Linear(-1e300, 1e300).Share(0), 0.5);
+  EXPECT_EQ(Axis::Linear(0, 0).Fraction(0), 0);
+  EXPECT_EQ(Axis::Linear(-1e300, 1e300).Fraction(0), 0.5);
   EXPECT_THAT(Labels(Axis::Logarithmic(0.02, 30)),
               ElementsAre("0.01", "0.1", "1", "10", "100"));
   EXPECT_THAT(Labels(Axis::OfSteps(0, 0)), ElementsAre("0", "1"));
@@ -75,13 +75,13 @@ TEST(Markup, WritesTimesAndCountsForPeople) {
 }
 
 TEST(Page, OfAThousandLayersAndClassesStaysSmall) {
-  RunFacts run;
+  RunDescription run;
   run.confusion = {"loss", 1000, {}};
   for (int i = 0; i < 1000; ++i) {
     run.layers.push_back({.name = "layer", .type = "kAdd"});
     if (i >= 3) run.layers.back().sources = {0, i - 3, i - 1};
-    for (int guess = 0; guess < 1000; guess += 20)
-      run.confusion.value().cells.push_back({i, guess, 1});
+    for (int prediction = 0; prediction < 1000; prediction += 20)
+      run.confusion.value().cells.push_back({i, prediction, 1});
   }
   const std::string page = RenderPage(run, History(""));
   EXPECT_NE(page.find("50 of 50,000"), std::string::npos);

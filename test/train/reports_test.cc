@@ -5,8 +5,8 @@
 
 #include "support/scratch_dir.h"
 #include "train/metrics/metrics_file.h"
-#include "train/metrics/pace.h"
 #include "train/metrics/report.h"
+#include "train/metrics/throughput.h"
 
 namespace singa {
 namespace {
@@ -50,15 +50,15 @@ TEST(MetricsFile, CutsLaterAndTornLinesAndKeepsFullPrecision) {
   EXPECT_GE(lines[1]["time"].get<double>(), 100);
 }
 
-TEST(Pace, PausesCountInTheTimeLeftButNotInTheSpeed) {
-  Pace pace(/*end_step=*/100, /*batch_size=*/64);
-  const Pace::Clock::time_point start;
-  pace.AddStep(48, start, start + 1s);
-  pace.AddStep(49, start + 3s, start + 4s);
-  EXPECT_EQ(pace.Text(), "64 samples/s, 1:40 left");
-  EXPECT_EQ(pace.Bar(55),
+TEST(Throughput, PausesCountInTheTimeLeftButNotInTheSpeed) {
+  Throughput throughput(/*end_step=*/100, /*batch_size=*/64);
+  const Throughput::Clock::time_point start;
+  throughput.AddStep(48, start, start + 1s);
+  throughput.AddStep(49, start + 3s, start + 4s);
+  EXPECT_EQ(throughput.Text(), "64 samples/s, 1:40 left");
+  EXPECT_EQ(throughput.Bar(55),
             "[#####.....]  50%  step 50/100, 64 samples/s, 1:40 left");
-  EXPECT_EQ(pace.Bar(10), " 50%  step");
+  EXPECT_EQ(throughput.Bar(10), " 50%  step");
 }
 
 }  // namespace

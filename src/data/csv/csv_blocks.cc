@@ -45,7 +45,7 @@ CsvBlocks::CsvBlocks(const std::string& path) : stream_(path) {
   } else if (kind != FileKind::kText && kind != FileKind::kUnknown) {
     throw WrongFormat(path, stream_.head(), "a CSV file");
   }
-  AppendPiece(rest_);
+  AppendChunk(rest_);
   if (rest_.starts_with(kByteOrderMark)) rest_.erase(0, kByteOrderMark.size());
 }
 
@@ -53,7 +53,7 @@ std::string CsvBlocks::Next() {
   std::string block = std::exchange(rest_, {});
   for (size_t wanted = kBlockBytes; !ended_; wanted *= 2) {
     block.reserve(wanted + kBlockBytes / 2);
-    while (!ended_ && block.size() < wanted) AppendPiece(block);
+    while (!ended_ && block.size() < wanted) AppendChunk(block);
     if (const size_t whole = WholeRows(block); !ended_ && whole > 0) {
       rest_ = block.substr(whole);
       block.resize(whole);
@@ -65,10 +65,10 @@ std::string CsvBlocks::Next() {
   return block;
 }
 
-void CsvBlocks::AppendPiece(std::string& text) {
-  const std::span<char> piece = stream_.Next();
-  ended_ = piece.empty();
-  (from_utf16_ ? utf16_ : text).append(piece.data(), piece.size());
+void CsvBlocks::AppendChunk(std::string& text) {
+  const std::span<char> chunk = stream_.Next();
+  ended_ = chunk.empty();
+  (from_utf16_ ? utf16_ : text).append(chunk.data(), chunk.size());
   if (from_utf16_) AppendUtf16(text);
 }
 
@@ -78,7 +78,7 @@ void CsvBlocks::AppendUtf16(std::string& text) {
   size_t room = unread / 2 * 3;
   text.resize(text.size() + room);
   char* to = text.data() + text.size() - room;
-  // EINVAL is a character that the next piece completes.
+  // EINVAL is a character that the next chunk completes.
   if (iconv(from_utf16_.get(), &from, &unread, &to, &room) == SIZE_MAX &&
       (errno != EINVAL || ended_)) {
     throw InputError(

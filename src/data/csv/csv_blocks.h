@@ -29,7 +29,7 @@ class CsvBlocks {
   };
 
   // Sets `ended_` if there is no more.
-  void AppendPiece(std::string& text);
+  void AppendChunk(std::string& text);
   void AppendUtf16(std::string& text);
 
   ByteStream stream_;

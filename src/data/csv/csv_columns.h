@@ -4,8 +4,8 @@
 #define SINGA_DATA_CSV_CSV_COLUMNS_H_
 
 #include "data/csv/csv_head.h"
-#include "data/dataset/data_facts.h"
 #include "data/dataset/data_set.h"
+#include "data/dataset/dataset_metadata.h"
 
 namespace singa {
 

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "data/csv/csv_head.h"
-#include "data/dataset/data_facts.h"
 #include "data/dataset/data_set.h"
+#include "data/dataset/dataset_metadata.h"
 
 namespace singa {
 

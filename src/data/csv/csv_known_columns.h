@@ -3,8 +3,8 @@
 #ifndef SINGA_DATA_CSV_CSV_KNOWN_COLUMNS_H_
 #define SINGA_DATA_CSV_CSV_KNOWN_COLUMNS_H_
 
-#include "data/dataset/data_facts.h"
 #include "data/dataset/data_set.h"
+#include "data/dataset/dataset_metadata.h"
 
 namespace singa {
 

@@ -8,7 +8,7 @@
 #include <charconv>
 #include <cmath>
 
-#include "data/dataset/data_facts.h"
+#include "data/dataset/dataset_metadata.h"
 #include "data/dataset/label_range.h"
 #include "data/io/file_kind.h"
 

@@ -13,7 +13,7 @@ struct DataNotes {
   std::vector<std::string> warnings;
   // Whether its layout puts all the samples of a class in a row.
   bool sorted_by_class = false;
-  // For input to predict for (FeedRequest::path) that has a file per sample:
+  // For input to predict for (LoaderRequest::path) that has a file per sample:
   // their paths, in the order of a pass. They need not be UTF-8.
   std::vector<std::string> sample_names;
 };

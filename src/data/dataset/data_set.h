@@ -14,8 +14,8 @@
 #include <vector>
 
 #include "base/shape.h"
-#include "data/dataset/data_facts.h"
 #include "data/dataset/data_notes.h"
+#include "data/dataset/dataset_metadata.h"
 #include "data/dataset/element.h"
 #include "data/dataset/label_range.h"
 
@@ -50,7 +50,7 @@ struct ReadOptions {
   bool names_samples = false;  // Whether to fill DataNotes::sample_names.
   // Those of the training data, or else of the layer's first file. May be null.
   // A reader may take the shape and columns from them. Classes it only names.
-  const InputFacts* known = nullptr;
+  const InputMetadata* known = nullptr;
   int threads = 1;  // The most that it may use.
 };
 

@@ -38,15 +38,16 @@ class Moments {
 
 // read(record, row) fills a row of `runs` equal runs, which take turns among
 // `groups` statistics.
-Scaling Measure(const Share& share, int64_t width, int64_t runs, int64_t groups,
-                const auto& read) {
-  const Share measured = Share::Drawn(
-      RandomKey(0), share.size(), std::min(share.size(), kMostMeasuredSamples));
+Scaling Measure(const Subset& subset, int64_t width, int64_t runs,
+                int64_t groups, const auto& read) {
+  const Subset measured =
+      Subset::Drawn(RandomKey(0), subset.size(),
+                    std::min(subset.size(), kMostMeasuredSamples));
   const int64_t length = width / runs;
   std::vector<Moments> moments(groups);
   std::vector<float> row(width);
   for (int64_t i = 0; i < measured.size(); ++i) {
-    read(share.RecordAt(measured.RecordAt(i)), row);
+    read(subset.RecordAt(measured.RecordAt(i)), row);
     for (int64_t first = 0; first < runs; first += groups) {
       for (int64_t group = 0; group < groups; ++group)
         moments[group].Add(
@@ -61,22 +62,23 @@ Scaling Measure(const Share& share, int64_t width, int64_t runs, int64_t groups,
 
 }  // namespace
 
-Scaling MeasureValues(const DataSet& data, const Share& share, int64_t steps) {
+Scaling MeasureValues(const DataSet& data, const Subset& subset,
+                      int64_t steps) {
   const Shape& shape = data.summary().shape;
   const int64_t width = CountValues(shape);
   int64_t runs = width;
   if (steps == 1 && shape.size() > 1) runs = shape.size() == 2 ? 1 : shape[0];
   std::vector<std::byte> scratch;
-  return Measure(share, width, runs, runs / steps,
+  return Measure(subset, width, runs, runs / steps,
                  [&](int64_t record, std::span<float> row) {
                    const Sample sample = data.Get(record, scratch);
                    DecodeValues(sample.type, sample.values, row);
                  });
 }
 
-Scaling MeasureTargets(const DataSet& data, const Share& share) {
+Scaling MeasureTargets(const DataSet& data, const Subset& subset) {
   const int64_t targets = data.summary().targets;
-  return Measure(share, targets, targets, targets,
+  return Measure(subset, targets, targets, targets,
                  [&](int64_t record, std::span<float> row) {
                    data.GetTargets(record, row);
                  });

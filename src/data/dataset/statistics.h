@@ -7,7 +7,7 @@
 
 #include "data/dataset/data_set.h"
 #include "data/dataset/scaling.h"
-#include "data/dataset/share.h"
+#include "data/dataset/subset.h"
 
 namespace singa {
 
@@ -17,10 +17,10 @@ inline constexpr int64_t kMostMeasuredSamples = 1'000'000;
 // A row has an entry for each value, and an image for each channel. In a sample
 // of several time `steps`, each feature is measured over all of them. What
 // never changes gets a deviation of 1.
-Scaling MeasureValues(const DataSet& data, const Share& share, int64_t steps);
+Scaling MeasureValues(const DataSet& data, const Subset& subset, int64_t steps);
 
 // An entry for each target.
-Scaling MeasureTargets(const DataSet& data, const Share& share);
+Scaling MeasureTargets(const DataSet& data, const Subset& subset);
 
 }  // namespace singa
 

@@ -25,9 +25,9 @@ ByteStore ByteStore::Load(ByteStream& stream, int64_t memory_limit,
   ByteStore store(memory_limit);
   if (stream.gzipped()) {
     while (store.size() <= enough) {
-      const std::span<char> piece = stream.Next();
-      if (piece.empty()) break;
-      store.Append(std::as_bytes(piece));
+      const std::span<char> chunk = stream.Next();
+      if (chunk.empty()) break;
+      store.Append(std::as_bytes(chunk));
     }
     store.Finish();
     return store;

@@ -12,7 +12,7 @@
 namespace singa {
 namespace {
 
-constexpr size_t kPieceBytes = size_t{256} << 10;
+constexpr size_t kChunkBytes = size_t{256} << 10;
 constexpr size_t kHeadBytes = 2048;
 // gzip's magic number and its only compression method.
 constexpr std::string_view kGzipStart = "\x1f\x8b\x08";
@@ -69,29 +69,29 @@ class ByteStream::Inflater {
   }
 
   z_stream zlib_{};
-  std::array<char, kPieceBytes> input_{};
+  std::array<char, kChunkBytes> input_{};
   bool member_ended_ = false;
 };
 
 ByteStream::ByteStream(const std::string& path, std::string_view if_empty)
-    : file_(path), buffer_(kPieceBytes) {
-  first_piece_ = ReadContents();
-  if (std::string_view(first_piece_.data(), first_piece_.size())
+    : file_(path), buffer_(kChunkBytes) {
+  first_chunk_ = ReadContents();
+  if (std::string_view(first_chunk_.data(), first_chunk_.size())
           .starts_with(kGzipStart)) {
     inflater_ = std::make_unique<Inflater>();
     file_offset_ = 0;
-    first_piece_ = ReadContents();
+    first_chunk_ = ReadContents();
   }
-  if (first_piece_.empty())
+  if (first_chunk_.empty())
     throw InputError(fmt::format("{} is empty; {}", path, if_empty));
-  head_.assign(first_piece_.data(), std::min(first_piece_.size(), kHeadBytes));
+  head_.assign(first_chunk_.data(), std::min(first_chunk_.size(), kHeadBytes));
 }
 
 ByteStream::~ByteStream() = default;
 
 std::span<char> ByteStream::Next() {
-  return first_piece_.empty() ? ReadContents()
-                              : std::exchange(first_piece_, {});
+  return first_chunk_.empty() ? ReadContents()
+                              : std::exchange(first_chunk_, {});
 }
 
 std::span<char> ByteStream::ReadFile(std::span<char> buffer) {

@@ -31,7 +31,7 @@ class ByteStream {
   // header, and to tell one format from another.
   [[nodiscard]] std::string_view head() const { return head_; }
 
-  // The next piece of the contents, valid until the next call; empty at the
+  // The next chunk of the contents, valid until the next call; empty at the
   // end. Throws InputError if gzipped data is damaged or cut off.
   std::span<char> Next();
 
@@ -48,7 +48,7 @@ class ByteStream {
   int64_t file_offset_ = 0;
   std::unique_ptr<Inflater> inflater_;
   std::vector<char> buffer_;
-  std::span<char> first_piece_;  // Read for head(), and owed to Next().
+  std::span<char> first_chunk_;  // Read for head(), and owed to Next().
   std::string head_;
 };
 

@@ -20,8 +20,8 @@ void ForEachLine(const std::string& path, std::string_view expected,
   std::string line;
   char previous = 0;
   size_t skipped = head.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0;
-  for (std::span<char> piece; !(piece = stream.Next()).empty();) {
-    for (const char letter : piece.subspan(std::exchange(skipped, 0))) {
+  for (std::span<char> chunk; !(chunk = stream.Next()).empty();) {
+    for (const char letter : chunk.subspan(std::exchange(skipped, 0))) {
       if (letter == '\0' || line.size() > kLongestLine)
         throw WrongFormat(path, head, expected);
       if (letter != '\r' && letter != '\n') {

@@ -82,19 +82,19 @@ std::string_view ArkFile::Bytes(int64_t count) {
   buffer_.clear();
   while (std::ssize(buffer_) < count) {
     if (Peek() < 0) throw CutOff();
-    const size_t part = std::min<size_t>(count - buffer_.size(), piece_.size());
-    buffer_.append(piece_.data(), part);
-    piece_ = piece_.subspan(part);
+    const size_t part = std::min<size_t>(count - buffer_.size(), chunk_.size());
+    buffer_.append(chunk_.data(), part);
+    chunk_ = chunk_.subspan(part);
   }
   return buffer_;
 }
 
 int ArkFile::Peek() {
-  if (piece_.empty()) {
-    piece_ = stream_.Next();
-    loaded_ += std::ssize(piece_);
+  if (chunk_.empty()) {
+    chunk_ = stream_.Next();
+    loaded_ += std::ssize(chunk_);
   }
-  return piece_.empty() ? -1 : static_cast<unsigned char>(piece_.front());
+  return chunk_.empty() ? -1 : static_cast<unsigned char>(chunk_.front());
 }
 
 std::string_view ArkFile::Word() {

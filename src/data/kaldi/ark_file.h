@@ -40,7 +40,7 @@ class ArkFile {
   // The next byte, which stays unread; -1 at the end.
   int Peek();
   // Of the next byte, in the contents.
-  [[nodiscard]] int64_t offset() const { return loaded_ - std::ssize(piece_); }
+  [[nodiscard]] int64_t offset() const { return loaded_ - std::ssize(chunk_); }
 
   // For text objects: what lies between blanks. A bracket is a word.
   std::string_view Word();
@@ -51,10 +51,10 @@ class ArkFile {
   [[nodiscard]] InputError CutOff() const;
 
  private:
-  void Skip() { piece_ = piece_.subspan(1); }
+  void Skip() { chunk_ = chunk_.subspan(1); }
 
   ByteStream stream_;
-  std::span<char> piece_;  // What is unread of the stream's last piece.
+  std::span<char> chunk_;  // What is unread of the stream's last chunk.
   int64_t loaded_ = 0;
   std::string key_;
   bool binary_ = false;

@@ -72,20 +72,21 @@ void WriteRecords(const DataSet& data, OutputFile& file,
   file.Append(block);
 }
 
-void WriteMean(const DataSet& data, const Share& share, OutputFile& file,
+void WriteMean(const DataSet& data, const Subset& subset, OutputFile& file,
                const std::function<bool()>& stopped) {
   const Shape& shape = data.summary().shape;
   RecordProto record = EmptyRecord(shape);
   const std::span<float> values = DataOf(record, CountValues(shape));
   std::vector<double> sums(values.size());
   std::vector<std::byte> scratch;
-  for (int64_t i = 0; i < share.size() && !stopped(); ++i) {
-    const Sample sample = data.Get(share.RecordAt(i), scratch);
+  for (int64_t i = 0; i < subset.size() && !stopped(); ++i) {
+    const Sample sample = data.Get(subset.RecordAt(i), scratch);
     DecodeValues(sample.type, sample.values, values);
     for (size_t j = 0; j < values.size(); ++j) sums[j] += values[j];
   }
   for (size_t j = 0; j < values.size(); ++j)
-    values[j] = static_cast<float>(sums[j] / static_cast<double>(share.size()));
+    values[j] =
+        static_cast<float>(sums[j] / static_cast<double>(subset.size()));
   std::string entry;
   AppendKvEntry("mean", record.SerializeAsString(), entry);
   file.Append(entry);
@@ -129,17 +130,17 @@ void CheckConvertedPaths(const ConvertedPaths& paths,
   }
 }
 
-bool WriteConverted(const SettledData& set, const ConvertedPaths& paths,
+bool WriteConverted(const InputData& set, const ConvertedPaths& paths,
                     const std::function<bool()>& stopped) {
   CheckFitsKvfile(set.data->summary(), !paths.records.empty());
   std::optional<AtomicFile> classes;
   std::optional<AtomicFile> records;
   std::optional<AtomicFile> mean;
   if (!paths.records.empty()) {
-    if (set.facts.label_kind == LabelKind::kClassName) {
+    if (set.metadata.label_kind == LabelKind::kClassName) {
       classes.emplace(ClassFileOf(paths.records))
           .draft()
-          .Append(ClassFileText(set.facts.class_names));
+          .Append(ClassFileText(set.metadata.class_names));
     }
     OutputFile& draft = records.emplace(paths.records).draft();
     WriteRecords(*set.data, draft, stopped);

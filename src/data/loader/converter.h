@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "data/loader/settled_data.h"
+#include "data/loader/input_data.h"
 
 namespace singa {
 
@@ -26,7 +26,7 @@ void CheckConvertedPaths(const ConvertedPaths& paths,
 // validation share. No file appears until all are whole, nor if `stopped` gives
 // true before that, in which case this returns false. Throws InputError for
 // what a kvfile cannot hold, and RunError.
-bool WriteConverted(const SettledData& set, const ConvertedPaths& paths,
+bool WriteConverted(const InputData& set, const ConvertedPaths& paths,
                     const std::function<bool()>& stopped);
 
 }  // namespace singa

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "data/loader/settled_data.h"
+#include "data/loader/input_data.h"
 #include "data/loader/store.h"
 
 namespace singa {
@@ -35,15 +35,15 @@ std::string_view HowToFitLabels(const LayerProto& layer) {
 }  // namespace
 
 SampleSource SampleSource::Open(const Job& job, const LayerProto& layer,
-                                const FeedRequest& request) {
+                                const LoaderRequest& request) {
   const StoreProto& conf = layer.store_conf();
   const Store store(job, layer);
-  SettledData settled = SettledData::Open(job, layer, store, request);
+  InputData settled = InputData::Open(job, layer, store, request);
   Scaling scaling =
-      store.ScalingWith(&settled.facts, settled.data->summary().shape);
+      store.ScalingWith(&settled.metadata, settled.data->summary().shape);
   const bool own = request.path.empty();
   return {.data = std::move(settled.data),
-          .facts = std::move(settled.facts),
+          .metadata = std::move(settled.metadata),
           .kept = settled.kept,
           .scaling = std::move(scaling),
           .gives_labels = own || request.reads_labels,

@@ -13,19 +13,19 @@
 #include "config/job.h"
 #include "data/dataset/data_set.h"
 #include "data/dataset/scaling.h"
-#include "data/dataset/share.h"
-#include "data/loader/feed_request.h"
+#include "data/dataset/subset.h"
+#include "data/loader/loader_request.h"
 
 namespace singa {
 
 struct SampleSource {
-  // As Feed::Open.
+  // As DataLoader::Open.
   static SampleSource Open(const Job& job, const LayerProto& layer,
-                           const FeedRequest& request);
+                           const LoaderRequest& request);
 
   std::unique_ptr<DataSet> data;
-  InputFacts facts;
-  Share kept;  // All but the validation share.
+  InputMetadata metadata;
+  Subset kept;  // All but the validation share.
   Scaling scaling;
   bool gives_labels;  // Whether any that `data` has are used.
   bool shuffle;

@@ -90,7 +90,7 @@ std::optional<LabelKind> Store::label_kind() const {
 }
 
 std::vector<std::unique_ptr<DataSet>> Store::OpenFiles(
-    const FeedRequest& request) const {
+    const LoaderRequest& request) const {
   std::vector<std::unique_ptr<DataSet>> parts;
   if (!request.path.empty() || backend_.read == nullptr) {
     parts.push_back(request.path.empty() ? OpenArk(request)
@@ -101,7 +101,7 @@ std::vector<std::unique_ptr<DataSet>> Store::OpenFiles(
   const std::vector<std::string> files = paths();
   ReadOptions read = OptionsFor(request);
   read.memory_limit /= std::ssize(files);
-  InputFacts first;
+  InputMetadata first;
   for (int i = 0; i < std::ssize(files); ++i) {
     read.path = files[i];
     if (!conf_.label_path().empty()) read.label_path = conf_.label_path(i);
@@ -133,20 +133,20 @@ std::vector<std::unique_ptr<DataSet>> Store::OpenFiles(
   return parts;
 }
 
-ReadOptions Store::OptionsFor(const FeedRequest& request) const {
+ReadOptions Store::OptionsFor(const LoaderRequest& request) const {
   ReadOptions read;
   read.shape = shape_;
   if (conf_.has_separator()) read.separators = conf_.separator();
   read.has_label = conf_.has_label();
   read.memory_limit = request.memory_limit;
   read.table = TableOptionsOf(conf_);
-  read.known = request.facts;
+  read.known = request.metadata;
   read.threads =
       job_.proto().has_threads() ? job_.proto().threads() : GrantedCpus();
 
   read.label_kind = label_kind();
-  if (!read.label_kind && request.facts != nullptr)
-    read.label_kind = KindToExpect(request.facts->label_kind);
+  if (!read.label_kind && request.metadata != nullptr)
+    read.label_kind = KindToExpect(request.metadata->label_kind);
   // Such a list as "1", "2", "3" names labels, and does not number them from 0.
   const auto is_number = [](const std::string& name) {
     return ParseCsvLabel(name).has_value();
@@ -162,15 +162,15 @@ ReadOptions Store::OptionsFor(const FeedRequest& request) const {
 }
 
 std::unique_ptr<DataSet> Store::OpenOtherFile(
-    const FeedRequest& request) const {
+    const LoaderRequest& request) const {
   const Backend& backend = TellBackend(request.path, backend_);
   ReadOptions read = OptionsFor(request);
   read.path = request.path;
   read.label_path = request.label_path;
   read.skips_labels = !request.reads_labels;
   read.names_samples = true;
-  if (read.shape.empty() && request.facts != nullptr)
-    read.shape = request.facts->shape;
+  if (read.shape.empty() && request.metadata != nullptr)
+    read.shape = request.metadata->shape;
   std::unique_ptr<DataSet> data;
   if (backend.read != nullptr) {
     data = backend.read(read);
@@ -191,10 +191,11 @@ std::unique_ptr<DataSet> Store::OpenOtherFile(
       request.path, ShapeText(shape), ShapeText(read.shape)));
 }
 
-Scaling Store::ScalingWith(const InputFacts* facts, const Shape& shape) const {
+Scaling Store::ScalingWith(const InputMetadata* metadata,
+                           const Shape& shape) const {
   Scaling written = WrittenScaling(shape);
-  if (facts == nullptr || facts->scaling.empty()) return written;
-  if (written.empty()) return facts->scaling;
+  if (metadata == nullptr || metadata->scaling.empty()) return written;
+  if (written.empty()) return metadata->scaling;
   throw job_.Error(conf_, "",
                    "this layer has a mean or std of its own, but the model "
                    "takes them from its training data (`standardize`); remove "
@@ -277,7 +278,7 @@ void Store::CheckBatchValues(const Shape& shape) const {
                   batch_size_, ShapeText(shape), kMaxTensorValues));
 }
 
-std::unique_ptr<DataSet> Store::OpenArk(const FeedRequest& request) const {
+std::unique_ptr<DataSet> Store::OpenArk(const LoaderRequest& request) const {
   ArkReader reader({.left_context = conf_.left_context(),
                     .right_context = conf_.right_context(),
                     .shape = shape_,

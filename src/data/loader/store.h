@@ -14,7 +14,7 @@
 #include "data/dataset/data_set.h"
 #include "data/dataset/scaling.h"
 #include "data/loader/backends.h"
-#include "data/loader/feed_request.h"
+#include "data/loader/loader_request.h"
 
 namespace singa {
 
@@ -37,10 +37,10 @@ class Store {
   // Sets of one shape, to be joined. Each has its own numbers for named
   // classes.
   [[nodiscard]] std::vector<std::unique_ptr<DataSet>> OpenFiles(
-      const FeedRequest& request) const;
-  // The standardisation of `facts`, which may be null, or else what mean_value,
-  // mean_file and their like say.
-  [[nodiscard]] Scaling ScalingWith(const InputFacts* facts,
+      const LoaderRequest& request) const;
+  // The standardisation of `metadata`, which may be null, or else what
+  // mean_value, mean_file and their like say.
+  [[nodiscard]] Scaling ScalingWith(const InputMetadata* metadata,
                                     const Shape& shape) const;
 
  private:
@@ -48,11 +48,11 @@ class Store {
   void CheckPaths() const;
   void CheckContext() const;
   void CheckBatchValues(const Shape& shape) const;
-  [[nodiscard]] ReadOptions OptionsFor(const FeedRequest& request) const;
+  [[nodiscard]] ReadOptions OptionsFor(const LoaderRequest& request) const;
   [[nodiscard]] std::unique_ptr<DataSet> OpenOtherFile(
-      const FeedRequest& request) const;
+      const LoaderRequest& request) const;
   [[nodiscard]] std::unique_ptr<DataSet> OpenArk(
-      const FeedRequest& request) const;
+      const LoaderRequest& request) const;
   [[nodiscard]] std::vector<float> ReadStatistic(std::string_view field,
                                                  const std::string& path,
                                                  const Shape& shape) const;

@@ -58,12 +58,12 @@ TextFile::TextFile(ByteStream& stream, int64_t memory_limit)
 }
 
 void TextFile::FindAlphabet() {
-  constexpr int64_t kPieceBytes = int64_t{256} << 10;
+  constexpr int64_t kChunkBytes = int64_t{256} << 10;
   std::array<bool, 256> seen{};
   std::vector<std::byte> scratch;
   int64_t line = 1;
-  for (int64_t offset = 0; offset < size(); offset += kPieceBytes) {
-    const int64_t count = std::min(kPieceBytes, size() - offset);
+  for (int64_t offset = 0; offset < size(); offset += kChunkBytes) {
+    const int64_t count = std::min(kChunkBytes, size() - offset);
     for (const std::byte byte : View(offset, count, scratch)) {
       if (!std::exchange(seen[std::to_integer<size_t>(byte)], true))
         alphabet_.push_back({.byte = static_cast<char>(byte), .line = line});

@@ -7,7 +7,7 @@
 
 #include "data/io/byte_stream.h"
 #include "data/io/file_kind.h"
-#include "data/loader/feed.h"
+#include "data/loader/data_loader.h"
 #include "data/loader/text_file.h"
 
 namespace singa {
@@ -56,7 +56,8 @@ const CharRNNProto& DecidingConf(const Job& job, const CharRNNProto& conf) {
       [&](const LayerProto& layer) { return &layer.char_rnn_conf() == &conf; });
   const CharRNNProto* trained = nullptr;
   for (const LayerProto& layer : layers) {
-    if (!IsFeedLayer(layer) || layer.type() != kCharRNN || !IsInTraining(layer))
+    if (!IsLoaderLayer(layer) || layer.type() != kCharRNN ||
+        !IsInTraining(layer))
       continue;
     if (trained == nullptr ||
         (owner != layers.end() && owner->name() == layer.name())) {
@@ -118,7 +119,7 @@ Vocabulary Vocabulary::Of(const Job& job, const CharRNNProto& conf,
   }
   if (own_text != nullptr && own_text->path() == deciding.path())
     return OfText(*own_text);
-  return OfText(TextFile::Open(job, deciding, Feed::kMemoryLimit));
+  return OfText(TextFile::Open(job, deciding, DataLoader::kMemoryLimit));
 }
 
 Vocabulary::Vocabulary(std::string bytes, std::string name, std::string remedy)

@@ -32,13 +32,13 @@ bool WritesKvfile(const Job& job, const LayerProto& layer) {
 
 // The size of a text without a last line that has no end.
 int64_t WholeLineBytes(const InputFile& file) {
-  constexpr int64_t kPieceBytes = 4096;
-  std::string piece;
+  constexpr int64_t kChunkBytes = 4096;
+  std::string chunk;
   for (int64_t start = file.size(); start > 0;) {
-    piece.resize(std::min(start, kPieceBytes));
-    start -= std::ssize(piece);
-    file.ReadAt(start, std::as_writable_bytes(std::span(piece)));
-    if (const size_t end = piece.rfind('\n'); end != std::string::npos)
+    chunk.resize(std::min(start, kChunkBytes));
+    start -= std::ssize(chunk);
+    file.ReadAt(start, std::as_writable_bytes(std::span(chunk)));
+    if (const size_t end = chunk.rfind('\n'); end != std::string::npos)
       return start + static_cast<int64_t>(end) + 1;
   }
   return 0;

@@ -41,13 +41,14 @@ class SumsKernel {
                                 kLinesAtOnce)},
         scratch_(pool),
         chunk_sums_(scratch_.Shared<double>(chunks_.size() * 2 * op.channels)),
-        lines_(scratch_.PerSeat(3 * line_, chunks_.size())) {}
+        lines_(scratch_.PerThread(3 * line_, chunks_.size())) {}
 
   [[nodiscard]] int64_t scratch_bytes() const { return scratch_.bytes(); }
 
   void Run(const Frame& frame) const {
-    pool_.Run(chunks_.size(),
-              [&](int64_t chunk, int seat) { SumChunk(frame, chunk, seat); });
+    pool_.Run(chunks_.size(), [&](int64_t chunk, int thread_index) {
+      SumChunk(frame, chunk, thread_index);
+    });
     const int64_t channels = op_.channels;
     auto* sums = frame.Get<double>(op_.sums);
     std::fill_n(sums, 2 * channels, 0.0);
@@ -98,11 +99,11 @@ class SumsKernel {
       AddLines<kBackward, 1>(x, dy, i, std::min(line_, range.end - i), lines);
   }
 
-  void SumChunk(const Frame& frame, int64_t chunk, int seat) const {
+  void SumChunk(const Frame& frame, int64_t chunk, int thread_index) const {
     const int64_t channels = op_.channels;
     const Range range = chunks_[chunk];
     const float* x = frame.Get(op_.x);
-    float* lines = lines_.At(frame, seat);
+    float* lines = lines_.At(frame, thread_index);
     std::copy_n(op_.dy ? frame.Get(op_.moments) : x + range.begin, channels,
                 lines);
     Repeat(lines, channels, line_);
@@ -130,7 +131,7 @@ class SumsKernel {
   BatchNormSums op_;
   ThreadPool& pool_;
   int64_t line_;
-  Pieces chunks_;
+  Ranges chunks_;
   Scratch scratch_;
   Region<double> chunk_sums_;
   Region<> lines_;  // Centres, plain sums, weighted sums.
@@ -167,7 +168,7 @@ class AffineKernel {
     }
     for (int i = 0; i < 4; ++i) Repeat(terms + i * line, channels_, line);
 
-    ForEachPiece(
+    ForEachRange(
         pool_, {count_, RoundUp(kTaskFloats, line)}, [&](Range range, int) {
           for (int64_t first = range.begin; first < range.end; first += line) {
             const int64_t count = std::min(line, range.end - first);

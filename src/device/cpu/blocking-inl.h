@@ -11,7 +11,7 @@
 
 #include <cstdint>
 
-#include "device/cpu/product-inl.h"
+#include "device/cpu/matmul-inl.h"
 #include "device/cpu/tasks.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -19,7 +19,7 @@ namespace singa::cpu::HWY_NAMESPACE {
 
 // A task's share of `count`, in multiples of `unit`, when each share is also
 // cut into `cuts` tasks. It may follow the thread count, since no sum does.
-inline Pieces TaskShares(int64_t count, int64_t cuts, int64_t unit,
+inline Ranges TaskRanges(int64_t count, int64_t cuts, int64_t unit,
                          int64_t most, const ThreadPool& pool) {
   constexpr int64_t kTasksPerThread = 8;
   const int64_t wanted = CeilDiv(kTasksPerThread * pool.threads(), cuts);
@@ -33,11 +33,11 @@ class Blocking {
 
   Blocking(int64_t row_count, int64_t depth_count, int64_t column_count,
            int64_t most_columns, const ThreadPool& pool)
-      : columns(Pieces::Even(column_count, most_columns, kPanelColumns)),
-        depth(Pieces::Even(
+      : columns(Ranges::Even(column_count, most_columns, kPanelColumns)),
+        depth(Ranges::Even(
             depth_count,
             std::clamp<int64_t>(BlockFloats() / columns.step, 128, 512))),
-        rows(TaskShares(row_count, columns.size(), kTileRows, kMostRows,
+        rows(TaskRanges(row_count, columns.size(), kTileRows, kMostRows,
                         pool)) {}
 
   [[nodiscard]] int64_t tasks() const { return rows.size() * columns.size(); }
@@ -79,9 +79,9 @@ class Blocking {
     });
   }
 
-  Pieces columns;
-  Pieces depth;
-  Pieces rows;
+  Ranges columns;
+  Ranges depth;
+  Ranges rows;
 };
 
 }  // namespace singa::cpu::HWY_NAMESPACE

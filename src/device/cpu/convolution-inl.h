@@ -9,7 +9,7 @@
 
 #include <cstdint>
 
-#include "device/cpu/product-inl.h"
+#include "device/cpu/matmul-inl.h"
 #include "device/cpu/tasks.h"
 #include "tensor/device.h"
 

@@ -28,9 +28,9 @@ int ChooseTile(const Windows& w, int64_t filters) {
     return 0;
   const auto filter_vectors = static_cast<double>(CeilDiv(filters, kLanes));
   const auto channel_vectors = static_cast<double>(CeilDiv(w.channels, kLanes));
-  const double product = static_cast<double>(w.channels) * filter_vectors;
+  const double matmul = static_cast<double>(w.channels) * filter_vectors;
   double least =
-      static_cast<double>(w.batch * w.out_pixels() * w.area()) * product;
+      static_cast<double>(w.batch * w.out_pixels() * w.area()) * matmul;
   int best = 0;
   for (const int tile : {2, 4}) {
     if (tile < kernel - 1) continue;
@@ -39,9 +39,9 @@ int ChooseTile(const Windows& w, int64_t filters) {
     const auto points =
         static_cast<double>((tile + kernel - 1) * (tile + kernel - 1));
     const double cost =
-        points * (tiles * (product + kImageTransform *
-                                         (channel_vectors + filter_vectors)) +
-                  kWeightTransform * product);
+        points * (tiles * (matmul + kImageTransform *
+                                        (channel_vectors + filter_vectors)) +
+                  kWeightTransform * matmul);
     if (cost < least) {
       least = cost;
       best = tile;
@@ -77,7 +77,7 @@ void FilterSums::Reduce(const Frame& frame, ThreadPool& pool) const {
   const auto add_chunks = [&](float* first, int64_t count) {
     AddRows({first + ChunkFloats(), ChunkFloats()}, chunks_ - 1, count, first);
   };
-  ForEachPiece(pool, Pieces::OfFloats(channels, area * stride_ * chunks_),
+  ForEachRange(pool, Ranges::OfFloats(channels, area * stride_ * chunks_),
                [&](Range range, int) {
                  for (int64_t place = 0; place < area; ++place)
                    add_chunks(total[place * channels + range.begin],

@@ -4,14 +4,14 @@
 #include <hwy/targets.h>
 
 #include "base/thread_pool.h"
-#include "device/cpu/chain.h"
+#include "device/cpu/fusion_group.h"
 #include "device/cpu/kernels.h"
 #include "tensor/host_device.h"
 
 namespace singa {
 namespace {
 
-class CpuDevice final : public HostDevice, public ChainRunner {
+class CpuDevice final : public HostDevice, public FusionGroupRunner {
  public:
   explicit CpuDevice(int threads) : pool_(threads) {}
 
@@ -25,8 +25,8 @@ class CpuDevice final : public HostDevice, public ChainRunner {
         [this](const auto& op) { return cpu::Prepare(op, pool_); }, operation);
   }
 
-  Kernel PrepareChain(const Chain& chain) override {
-    return cpu::Prepare(chain, pool_);
+  Kernel PrepareFusionGroup(const FusionGroup& fusion_group) override {
+    return cpu::Prepare(fusion_group, pool_);
   }
 
  private:

@@ -35,17 +35,17 @@ class RowPerOutput {
         blocks_(op.columns, op.depth, op.rows, kMostSamples, pool),
         scratch_(pool),
         packed_(scratch_.Shared(blocks_.packed_floats())),
-        sums_(scratch_.PerSeat(blocks_.rows.step * blocks_.sums_stride(),
-                               blocks_.tasks())) {}
+        sums_(scratch_.PerThread(blocks_.rows.step * blocks_.sums_stride(),
+                                 blocks_.tasks())) {}
 
   [[nodiscard]] int64_t scratch_bytes() const { return scratch_.bytes(); }
 
   void Run(const Frame& frame) const {
     blocks_.PackAll(pool_, {frame.Get(op_.x), op_.depth}, true,
                     packed_.At(frame));
-    pool_.Run(blocks_.tasks(), [&](int64_t task, int seat) {
+    pool_.Run(blocks_.tasks(), [&](int64_t task, int thread_index) {
       const Range outputs = blocks_.rows[blocks_.RowBlock(task)];
-      const Rows sums{sums_.At(frame, seat), blocks_.sums_stride()};
+      const Rows sums{sums_.At(frame, thread_index), blocks_.sums_stride()};
       for (int64_t k = 0; k < blocks_.depth.size(); ++k)
         AddBlock(frame, outputs, blocks_.ColumnBlock(task), k, sums);
       Store(frame, outputs, blocks_.columns[blocks_.ColumnBlock(task)], sums);
@@ -61,20 +61,20 @@ class RowPerOutput {
                             op_.depth};
     const Range depth = blocks_.depth[depth_block];
     Prefetcher prefetcher;
-    Product product{.depth = depth.size(),
-                    .columns = blocks_.columns[sample_block].size(),
-                    .a_rows = {weights.stride},
-                    .a_depth = {1},
-                    .b = {packed_.At(frame) +
-                          blocks_.PackedBlock(sample_block, depth_block)},
-                    .prefetcher = &prefetcher};
-    const Pieces tiles{outputs.size(), kTileRows};
+    Matmul matmul{.depth = depth.size(),
+                  .columns = blocks_.columns[sample_block].size(),
+                  .a_rows = {weights.stride},
+                  .a_depth = {1},
+                  .b = {packed_.At(frame) +
+                        blocks_.PackedBlock(sample_block, depth_block)},
+                  .prefetcher = &prefetcher};
+    const Ranges tiles{outputs.size(), kTileRows};
     for (int64_t tile = 0; tile < tiles.size(); ++tile) {
       const int64_t row = tiles[tile].begin;
-      product.rows = tiles[tile].size();
-      product.a = weights[row] + depth.begin;
-      product.start = {depth_block == 0 ? nullptr : sums[row], sums.stride};
-      product.c = {sums[row], sums.stride};
+      matmul.rows = tiles[tile].size();
+      matmul.a = weights[row] + depth.begin;
+      matmul.start = {depth_block == 0 ? nullptr : sums[row], sums.stride};
+      matmul.c = {sums[row], sums.stride};
       const Range next_rows = tiles[(tile + 1) % tiles.size()];
       const Range next =
           next_rows.begin > 0 ? depth : blocks_.depth[depth_block + 1];
@@ -82,15 +82,15 @@ class RowPerOutput {
         prefetcher = {Prefetcher::Use::kRead,
                       {weights[next_rows.begin] + next.begin, next.size(),
                        next_rows.size(), weights.stride},
-                      PrefetchSteps(product)};
+                      PrefetchSteps(matmul)};
       }
-      Multiply(product);
+      Multiply(matmul);
     }
   }
 
   void Store(const Frame& frame, Range outputs, Range samples,
              Rows sums) const {
-    const Pieces groups{samples.size(), kLineFloats};
+    const Ranges groups{samples.size(), kLineFloats};
     std::array<float, kLineFloats * Blocking::kMostRows> buffer;
     const Rows results{buffer.data(), Blocking::kMostRows};
     for (int64_t g = 0; g < groups.size(); ++g) {
@@ -118,16 +118,16 @@ class ColumnPerOutput {
   ColumnPerOutput(const Dense& op, ThreadPool& pool)
       : op_(op),
         pool_(pool),
-        samples_(Pieces::Even(op.rows, kMostSamples, kTileRows)),
-        depth_(Pieces::Even(op.depth, PanelDepth())),
-        outputs_(TaskShares(op.columns, samples_.size(), kPanelColumns,
+        samples_(Ranges::Even(op.rows, kMostSamples, kTileRows)),
+        depth_(Ranges::Even(op.depth, PanelDepth())),
+        outputs_(TaskRanges(op.columns, samples_.size(), kPanelColumns,
                             kMostOutputs, pool)),
         scratch_(pool),
         inputs_(scratch_.Shared(depth_.size() * op.rows * Skewed(depth_.step))),
-        panel_(
-            scratch_.PerSeat(depth_.step * (kPanelColumns + kLanes), tasks())),
-        sums_(
-            scratch_.PerSeat(samples_.step * Skewed(outputs_.step), tasks())) {}
+        panel_(scratch_.PerThread(depth_.step * (kPanelColumns + kLanes),
+                                  tasks())),
+        sums_(scratch_.PerThread(samples_.step * Skewed(outputs_.step),
+                                 tasks())) {}
 
   [[nodiscard]] int64_t scratch_bytes() const { return scratch_.bytes(); }
 
@@ -138,14 +138,14 @@ class ColumnPerOutput {
       for (int64_t row = 0; row < op_.rows; ++row)
         std::copy_n(x[row] + depth_[k].begin, depth_[k].size(), inputs[row]);
     });
-    pool_.Run(tasks(), [&](int64_t task, int seat) {
+    pool_.Run(tasks(), [&](int64_t task, int thread_index) {
       const Range samples = samples_[task % samples_.size()];
       const Range outputs = outputs_[task / samples_.size()];
       for (int64_t k = 0; k < depth_.size(); ++k)
-        AddBlock(frame, seat, samples, outputs, k);
+        AddBlock(frame, thread_index, samples, outputs, k);
       for (int64_t i = 0; i < samples.size(); ++i)
         StoreSample(op_, frame, samples.begin + i, outputs,
-                    Sums(frame, seat)[i]);
+                    Sums(frame, thread_index)[i]);
     });
   }
 
@@ -156,8 +156,8 @@ class ColumnPerOutput {
   [[nodiscard]] int64_t tasks() const {
     return samples_.size() * outputs_.size();
   }
-  [[nodiscard]] Rows Sums(const Frame& frame, int seat) const {
-    return {sums_.At(frame, seat), Skewed(outputs_.step)};
+  [[nodiscard]] Rows Sums(const Frame& frame, int thread_index) const {
+    return {sums_.At(frame, thread_index), Skewed(outputs_.step)};
   }
   // One block of x's columns, copied so that its rows do not share cache sets.
   [[nodiscard]] Rows Inputs(const Frame& frame, int64_t depth_block) const {
@@ -165,29 +165,29 @@ class ColumnPerOutput {
     return {inputs_.At(frame) + depth_block * op_.rows * stride, stride};
   }
 
-  void AddBlock(const Frame& frame, int seat, Range samples, Range outputs,
-                int64_t depth_block) const {
+  void AddBlock(const Frame& frame, int thread_index, Range samples,
+                Range outputs, int64_t depth_block) const {
     const ConstRows weights{frame.Get(op_.weights) + outputs.begin,
                             op_.columns};
     const Range depth = depth_[depth_block];
     const Range next = depth_[depth_block + 1];
     const Rows inputs = Inputs(frame, depth_block);
-    const Rows sums = Sums(frame, seat);
+    const Rows sums = Sums(frame, thread_index);
     Prefetcher prefetcher;
-    Product product{.rows = samples.size(),
-                    .depth = depth.size(),
-                    .a = inputs[samples.begin],
-                    .a_rows = {inputs.stride},
-                    .a_depth = {1},
-                    .b = {panel_.At(frame, seat)},
-                    .prefetcher = &prefetcher};
+    Matmul matmul{.rows = samples.size(),
+                  .depth = depth.size(),
+                  .a = inputs[samples.begin],
+                  .a_rows = {inputs.stride},
+                  .a_depth = {1},
+                  .b = {panel_.At(frame, thread_index)},
+                  .prefetcher = &prefetcher};
     ForEachPanel(
         depth.size(), outputs.size(),
         [&](int64_t column, int64_t width, int64_t) {
-          product.columns = std::min(width, outputs.size() - column);
-          product.start = {depth_block == 0 ? nullptr : sums.data + column,
-                           sums.stride};
-          product.c = {sums.data + column, sums.stride};
+          matmul.columns = std::min(width, outputs.size() - column);
+          matmul.start = {depth_block == 0 ? nullptr : sums.data + column,
+                          sums.stride};
+          matmul.c = {sums.data + column, sums.stride};
           Prefetcher::Block ahead;
           if (column + width < outputs.size()) {
             // The line that this panel ends in is already here.
@@ -197,18 +197,18 @@ class ColumnPerOutput {
           } else if (next.size() > 0) {
             ahead = {weights[next.begin], width, next.size(), weights.stride};
           }
-          prefetcher = {Prefetcher::Use::kRead, ahead, PrefetchSteps(product)};
+          prefetcher = {Prefetcher::Use::kRead, ahead, PrefetchSteps(matmul)};
           Pack({weights[depth.begin] + column, weights.stride}, depth.size(),
-               product.columns, panel_.At(frame, seat));
-          Multiply(product);
+               matmul.columns, panel_.At(frame, thread_index));
+          Multiply(matmul);
         });
   }
 
   Dense op_;
   ThreadPool& pool_;
-  Pieces samples_;
-  Pieces depth_;
-  Pieces outputs_;
+  Ranges samples_;
+  Ranges depth_;
+  Ranges outputs_;
   Scratch scratch_;
   Region<> inputs_;
   Region<> panel_;

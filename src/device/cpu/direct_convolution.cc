@@ -19,7 +19,7 @@ constexpr int64_t kPatchPixels = 256;
 
 // Rows per product: results stay in the first-level cache when rows are short,
 // and a long packed matrix is reused enough when they are not.
-int64_t RowsPerProduct(int64_t columns) {
+int64_t RowsPerMatmul(int64_t columns) {
   constexpr int64_t kFewestRows = 48;
   return std::max<int64_t>(4 * kHotFloats / columns / kFewestRows, 1) *
          kFewestRows;
@@ -38,9 +38,9 @@ class DirectForward {
         tap_offsets_(scratch_.Shared<int32_t>(patches_.taps())),
         packed_(scratch_.Shared(patches_.taps() * stride_)),
         bias_(scratch_.Shared(stride_)),
-        padded_(scratch_.PerSeat(patches_.floats(), patches_.size())),
-        results_(scratch_.PerSeat(RowsPerProduct(stride_) * stride_,
-                                  patches_.size())) {}
+        padded_(scratch_.PerThread(patches_.floats(), patches_.size())),
+        results_(scratch_.PerThread(RowsPerMatmul(stride_) * stride_,
+                                    patches_.size())) {}
 
   [[nodiscard]] int64_t scratch_bytes() const { return scratch_.bytes(); }
 
@@ -50,31 +50,31 @@ class DirectForward {
     PackWeights(frame);
     const float* bias = PadBias(op_, frame, bias_.At(frame));
     const Output output(op_.out, op_.epilogue, frame);
-    pool_.Run(patches_.size(), [&](int64_t task, int seat) {
+    pool_.Run(patches_.size(), [&](int64_t task, int thread_index) {
       const Patches::Patch patch = patches_[task];
-      Product product{
-          .depth = patches_.taps(),
-          .columns = op_.filters,
-          .a = patches_.Load(patch, frame.Get(op_.x), padded_.At(frame, seat)),
-          .a_depth = {.table = tap_offsets_.At(frame)},
-          .b = {packed_.At(frame)},
-          .start = {bias}};
-      const Pieces blocks{patch.pixels.size(), RowsPerProduct(stride_)};
+      Matmul matmul{.depth = patches_.taps(),
+                    .columns = op_.filters,
+                    .a = patches_.Load(patch, frame.Get(op_.x),
+                                       padded_.At(frame, thread_index)),
+                    .a_depth = {.table = tap_offsets_.At(frame)},
+                    .b = {packed_.At(frame)},
+                    .start = {bias}};
+      const Ranges blocks{patch.pixels.size(), RowsPerMatmul(stride_)};
       for (int64_t block = 0; block < blocks.size(); ++block) {
         const int64_t first =
             (patch.pixels.begin + blocks[block].begin) * op_.filters;
-        product.rows = blocks[block].size();
-        product.a_rows.table = pixel_offsets_.At(frame) + blocks[block].begin;
+        matmul.rows = blocks[block].size();
+        matmul.a_rows.table = pixel_offsets_.At(frame) + blocks[block].begin;
         const bool in_place = stride_ == op_.filters;
-        product.c = {
-            in_place ? output.data() + first : results_.At(frame, seat),
+        matmul.c = {
+            in_place ? output.data() + first : results_.At(frame, thread_index),
             stride_};
-        Multiply(product);
+        Multiply(matmul);
         if (in_place) {
-          output.Finish(first, product.rows * op_.filters);
+          output.Finish(first, matmul.rows * op_.filters);
         } else {
-          CloseGaps(product.c, product.rows, op_.filters);
-          output.Store(product.c.data, first, product.rows * op_.filters);
+          CloseGaps(matmul.c, matmul.rows, op_.filters);
+          output.Store(matmul.c.data, first, matmul.rows * op_.filters);
         }
       }
     });
@@ -85,8 +85,8 @@ class DirectForward {
     const int64_t channels = op_.windows.channels;
     const int64_t area = op_.windows.area();
     const ConstRows weights{frame.Get(op_.weights), patches_.taps()};
-    ForEachPiece(
-        pool_, Pieces::OfFloats(channels, area * stride_),
+    ForEachRange(
+        pool_, Ranges::OfFloats(channels, area * stride_),
         [&](Range range, int) {
           ForEachPanel(
               patches_.taps(), op_.filters,
@@ -127,11 +127,11 @@ class DirectFilterGradient {
         patches_(op.windows, kPatchPixels, true),
         scratch_(pool),
         sums_(op, patches_.size() / 2, scratch_),
-        taps_(Pieces::Even(patches_.taps(), kTaskTaps, kTileRows)),
+        taps_(Ranges::Even(patches_.taps(), kTaskTaps, kTileRows)),
         pixel_offsets_(scratch_.Shared<int32_t>(patches_.most_pixels())),
         tap_offsets_(scratch_.Shared<int32_t>(patches_.taps())),
-        padded_(scratch_.PerSeat(patches_.floats(), tasks())),
-        packed_(scratch_.PerSeat(
+        padded_(scratch_.PerThread(patches_.floats(), tasks())),
+        packed_(scratch_.PerThread(
             packs() ? patches_.most_pixels() * RoundUp(op.filters, kLanes) : 0,
             tasks())) {}
 
@@ -140,8 +140,9 @@ class DirectFilterGradient {
   void Run(const Frame& frame) const {
     patches_.ListPixelOffsets(pixel_offsets_.At(frame));
     patches_.ListTapOffsets(tap_offsets_.At(frame));
-    pool_.Run(tasks(), [&](int64_t task, int seat) {
-      SumChunk(frame, task / taps_.size(), taps_[task % taps_.size()], seat);
+    pool_.Run(tasks(), [&](int64_t task, int thread_index) {
+      SumChunk(frame, task / taps_.size(), taps_[task % taps_.size()],
+               thread_index);
     });
     sums_.Reduce(frame, pool_);
   }
@@ -153,29 +154,32 @@ class DirectFilterGradient {
   // Long rows of dy would put a panel's lines in a few cache sets.
   [[nodiscard]] bool packs() const { return op_.filters > 4 * kLineFloats; }
 
-  void SumChunk(const Frame& frame, int64_t chunk, Range taps, int seat) const {
+  void SumChunk(const Frame& frame, int64_t chunk, Range taps,
+                int thread_index) const {
     const Rows sums{sums_.Weights(frame, chunk)[taps.begin],
                     sums_.Weights(frame, chunk).stride};
     float* bias = op_.bias_gradient && taps.begin == 0
                       ? sums_.Bias(frame, chunk)
                       : nullptr;
     if (bias != nullptr) std::fill_n(bias, op_.filters, 0.0F);
-    const Range mine = Share(patches_.size(), sums_.chunks(), chunk);
+    const Range mine = PartOf(patches_.size(), sums_.chunks(), chunk);
     for (int64_t index = mine.begin; index < mine.end; ++index) {
       const Patches::Patch patch = patches_[index];
       const ConstRows dy{frame.Get(op_.dy) + patch.pixels.begin * op_.filters,
                          op_.filters};
       if (bias != nullptr) AddRows(dy, patch.pixels.size(), op_.filters, bias);
       if (packs())
-        Pack(dy, patch.pixels.size(), op_.filters, packed_.At(frame, seat));
+        Pack(dy, patch.pixels.size(), op_.filters,
+             packed_.At(frame, thread_index));
       Multiply(
           {.rows = taps.size(),
            .depth = patch.pixels.size(),
            .columns = op_.filters,
-           .a = patches_.Load(patch, frame.Get(op_.x), padded_.At(frame, seat)),
+           .a = patches_.Load(patch, frame.Get(op_.x),
+                              padded_.At(frame, thread_index)),
            .a_rows = {.table = tap_offsets_.At(frame) + taps.begin},
            .a_depth = {.table = pixel_offsets_.At(frame)},
-           .b = packs() ? ConstRows{packed_.At(frame, seat)} : dy,
+           .b = packs() ? ConstRows{packed_.At(frame, thread_index)} : dy,
            .start = {index == mine.begin ? nullptr : sums.data, sums.stride},
            .c = sums});
     }
@@ -186,7 +190,7 @@ class DirectFilterGradient {
   Patches patches_;
   Scratch scratch_;
   FilterSums sums_;
-  Pieces taps_;
+  Ranges taps_;
   Region<int32_t> pixel_offsets_;
   Region<int32_t> tap_offsets_;
   Region<> padded_;
@@ -207,9 +211,9 @@ class DirectInputGradient {
         scratch_(pool),
         pixel_offsets_(scratch_.Shared<int32_t>(patches_.most_pixels())),
         packed_(scratch_.Shared(op.windows.y.kernel * op.filters * stride_)),
-        padded_(scratch_.PerSeat(patches_.floats(), patches_.size())),
-        results_(scratch_.PerSeat(RowsPerProduct(stride_) * Skewed(stride_),
-                                  patches_.size())) {}
+        padded_(scratch_.PerThread(patches_.floats(), patches_.size())),
+        results_(scratch_.PerThread(RowsPerMatmul(stride_) * Skewed(stride_),
+                                    patches_.size())) {}
 
   [[nodiscard]] int64_t scratch_bytes() const { return scratch_.bytes(); }
 
@@ -218,13 +222,13 @@ class DirectInputGradient {
     PackWeights(frame);
     const Windows& w = op_.windows;
     const Output output(op_.out, op_.epilogue, frame);
-    pool_.Run(patches_.size(), [&](int64_t task, int seat) {
+    pool_.Run(patches_.size(), [&](int64_t task, int thread_index) {
       const Patches::Patch patch = patches_[task];
-      float* padded = padded_.At(frame, seat);
+      float* padded = padded_.At(frame, thread_index);
       std::fill_n(padded, patches_.floats(), 0.0F);
-      const Pieces blocks{patch.pixels.size(), RowsPerProduct(stride_)};
+      const Ranges blocks{patch.pixels.size(), RowsPerMatmul(stride_)};
       for (int64_t block = 0; block < blocks.size(); ++block)
-        Scatter(frame, patch, blocks[block], seat);
+        Scatter(frame, patch, blocks[block], thread_index);
 
       const int64_t in_row = w.x.in * w.channels;
       for (int64_t image = 0; image < patch.images.size(); ++image) {
@@ -247,8 +251,8 @@ class DirectInputGradient {
 
   void PackWeights(const Frame& frame) const {
     const Windows& w = op_.windows;
-    ForEachPiece(
-        pool_, Pieces::OfFloats(op_.filters, patches_.taps()),
+    ForEachRange(
+        pool_, Ranges::OfFloats(op_.filters, patches_.taps()),
         [&](Range filters, int) {
           for (int64_t y = 0; y < w.y.kernel; ++y) {
             ForEachPanel(
@@ -270,9 +274,9 @@ class DirectInputGradient {
   }
 
   void Scatter(const Frame& frame, const Patches::Patch& patch, Range pixels,
-               int seat) const {
+               int thread_index) const {
     const int32_t* offsets = pixel_offsets_.At(frame) + pixels.begin;
-    const Rows results{results_.At(frame, seat), Skewed(stride_)};
+    const Rows results{results_.At(frame, thread_index), Skewed(stride_)};
     const int64_t stride = stride_;
     for (int64_t y = 0; y < op_.windows.y.kernel; ++y) {
       Multiply({.rows = pixels.size(),
@@ -284,7 +288,8 @@ class DirectInputGradient {
                 .a_depth = {1},
                 .b = {Packed(frame, y)},
                 .c = results});
-      float* image = padded_.At(frame, seat) + y * patches_.row_floats();
+      float* image =
+          padded_.At(frame, thread_index) + y * patches_.row_floats();
       for (int64_t pixel = 0; pixel < pixels.size(); ++pixel) {
         // The lanes past the last tap are zero, so whole vectors do no harm.
         float* to = image + offsets[pixel];

@@ -11,10 +11,10 @@
 HWY_BEFORE_NAMESPACE();
 namespace singa::cpu::HWY_NAMESPACE {
 
-Kernel PrepareMap(const Map& op, ThreadPool& pool) {
+Kernel PrepareElementwise(const Elementwise& op, ThreadPool& pool) {
   return {.run = [op, &pool](const Frame& frame) {
     const Output output(op.out, op.epilogue, frame);
-    ForEachPiece(pool, Pieces::OfFloats(op.count, 1), [&](Range range, int) {
+    ForEachRange(pool, Ranges::OfFloats(op.count, 1), [&](Range range, int) {
       float* out = output.data() + range.begin;
       const float* values = op.x ? frame.Get(op.x) + range.begin : out;
       if (!op.x) {
@@ -34,7 +34,7 @@ Kernel PrepareMap(const Map& op, ThreadPool& pool) {
 Kernel PrepareSumRows(const SumRows& op, ThreadPool& pool) {
   return {.run = [op, &pool](const Frame& frame) {
     constexpr int64_t kTaskColumns = 512;
-    ForEachPiece(pool, {op.columns, kTaskColumns}, [&](Range columns, int) {
+    ForEachRange(pool, {op.columns, kTaskColumns}, [&](Range columns, int) {
       float* out = frame.Get(op.out) + columns.begin;
       std::fill_n(out, columns.size(), 0.0F);
       AddRows({frame.Get(op.x) + columns.begin, op.columns}, op.rows,
@@ -48,7 +48,7 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace singa::cpu {
-SINGA_CPU_DISPATCH(Map)
+SINGA_CPU_DISPATCH(Elementwise)
 SINGA_CPU_DISPATCH(SumRows)
 }  // namespace singa::cpu
 #endif

@@ -1,4 +1,4 @@
-// Stores pieces of an operation's result through its epilogue.
+// Stores ranges of an operation's result through its epilogue.
 
 #if defined(SINGA_DEVICE_CPU_EPILOGUE_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef SINGA_DEVICE_CPU_EPILOGUE_INL_H_
@@ -21,7 +21,7 @@ class Output {
       : epilogue_(epilogue),
         out_(frame.Get(out)),
         addend_(frame.Get(epilogue.addend)),
-        gate_(frame.Get(epilogue.gate)) {}
+        derivative_at_(frame.Get(epilogue.derivative_at)) {}
 
   [[nodiscard]] float* data() const { return out_; }
 
@@ -37,7 +37,7 @@ class Output {
   const Epilogue& epilogue_;
   float* out_;
   const float* addend_;
-  const float* gate_;
+  const float* derivative_at_;
 };
 
 }  // namespace singa::cpu::HWY_NAMESPACE

@@ -25,17 +25,18 @@ void Output::Store(const float* values, int64_t first, int64_t count) const {
       });
     }
   };
-  const Activation& function =
-      gate_ == nullptr ? epilogue_.activation : epilogue_.gate_activation;
+  const Activation& function = derivative_at_ == nullptr
+                                   ? epilogue_.activation
+                                   : epilogue_.derivative_of;
   const Vec leak = Splat(function.negative_slope);
   const Vec height = Splat(function.height);
   const Vec steepness = Splat(function.steepness);
 
-  if (gate_ != nullptr) {
-    const float* gate = gate_ + first;
+  if (derivative_at_ != nullptr) {
+    const float* derivative_at = derivative_at_ + first;
     if (function.kind == Kind::kRelu) {
       store([=](Vec x, int64_t i, auto lanes) {
-        return hn::IfThenElse(hn::Gt(lanes.Load(gate + i), Zeros()), x,
+        return hn::IfThenElse(hn::Gt(lanes.Load(derivative_at + i), Zeros()), x,
                               x * leak);
       });
       return;
@@ -46,7 +47,7 @@ void Output::Store(const float* values, int64_t first, int64_t count) const {
     const Vec linear = Splat(sigmoid ? 1 : 0);
     const Vec square = steepness / height;
     store([=](Vec x, int64_t i, auto lanes) {
-      const Vec y = lanes.Load(gate + i);
+      const Vec y = lanes.Load(derivative_at + i);
       return x * hn::MulAdd(y, hn::NegMulAdd(square, y, linear), constant);
     });
   } else if (function.kind == Kind::kRelu) {

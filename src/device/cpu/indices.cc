@@ -65,7 +65,7 @@ Kernel PrepareLookup(const Lookup& op, ThreadPool& pool) {
   return {
       scratch.bytes(), [=, &pool](const Frame& frame) {
         const ConstRows weights{frame.Get(op.weights), vocabulary};
-        ForEachPiece(pool, {columns, 4 * kLineFloats}, [&](Range part, int) {
+        ForEachRange(pool, {columns, 4 * kLineFloats}, [&](Range part, int) {
           TransposeBlock({weights[part.begin], vocabulary}, part.size(),
                          vocabulary, {turned.At(frame) + part.begin, columns});
         });
@@ -76,13 +76,13 @@ Kernel PrepareLookup(const Lookup& op, ThreadPool& pool) {
 // Threads share out the columns, so no sum is cut.
 Kernel PrepareLookupGradient(const LookupGradient& op, ThreadPool& pool) {
   const TableShape table = op.table;
-  const Pieces parts = Pieces::Even(
+  const Ranges parts = Ranges::Even(
       table.columns, CeilDiv(table.columns, pool.threads()), kLineFloats);
   Scratch scratch(pool);
   const auto turned = scratch.Shared(table.transposed ? table.count() : 0);
   return {scratch.bytes(), [=, &pool](const Frame& frame) {
             float* out = frame.Get(op.out);
-            ForEachPiece(pool, parts, [&](Range part, int) {
+            ForEachRange(pool, parts, [&](Range part, int) {
               const ConstRows dy{frame.Get(op.dy) + part.begin, table.columns};
               const Rows sums{
                   (table.transposed ? turned.At(frame) : out) + part.begin,
@@ -104,12 +104,12 @@ Kernel PrepareLookupGradient(const LookupGradient& op, ThreadPool& pool) {
 
 Kernel PrepareArgSort(const ArgSort& op, ThreadPool& pool) {
   using Entry = std::pair<float, float>;  // A key and its column.
-  const Pieces pieces = Pieces::OfFloats(op.rows, op.columns);
+  const Ranges ranges = Ranges::OfFloats(op.rows, op.columns);
   Scratch scratch(pool);
-  const auto entries = scratch.PerSeat<Entry>(op.columns, pieces.size());
+  const auto entries = scratch.PerThread<Entry>(op.columns, ranges.size());
   return {scratch.bytes(), [=, &pool](const Frame& frame) {
-            ForEachPiece(pool, pieces, [&](Range rows, int seat) {
-              Entry* ranking = entries.At(frame, seat);
+            ForEachRange(pool, ranges, [&](Range rows, int thread_index) {
+              Entry* ranking = entries.At(frame, thread_index);
               for (int64_t row = rows.begin; row < rows.end; ++row) {
                 const float* x = frame.Get(op.x) + row * op.columns;
                 for (int64_t j = 0; j < op.columns; ++j)

@@ -13,11 +13,11 @@
 namespace singa::cpu {
 
 // elementwise.cc
-Kernel Prepare(const Map& op, ThreadPool& pool);
+Kernel Prepare(const Elementwise& op, ThreadPool& pool);
 Kernel Prepare(const SumRows& op, ThreadPool& pool);
 // draws.cc
 Kernel Prepare(const Dropout& op, ThreadPool& pool);
-Kernel Prepare(const Draw& op, ThreadPool& pool);
+Kernel Prepare(const RandomValues& op, ThreadPool& pool);
 // indices.cc
 Kernel Prepare(const OneHot& op, ThreadPool& pool);
 Kernel Prepare(const Lookup& op, ThreadPool& pool);
@@ -31,8 +31,8 @@ Kernel Prepare(const Crop& op, ThreadPool& pool);
 Kernel Prepare(const Update& op, ThreadPool& pool);
 // dense.cc
 Kernel Prepare(const Dense& op, ThreadPool& pool);
-// outer_product.cc
-Kernel Prepare(const OuterProduct& op, ThreadPool& pool);
+// outer_matmul.cc
+Kernel Prepare(const DenseWeightGradient& op, ThreadPool& pool);
 // recurrence.cc
 Kernel Prepare(const Recurrence& op, ThreadPool& pool);
 // recurrence_gradient.cc

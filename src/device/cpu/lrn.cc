@@ -21,22 +21,23 @@ class LrnBlocks {
       : w_(window),
         reach_(std::min(w_.size / 2, w_.channels - 1)),
         block_(std::max<int64_t>(kHotFloats / w_.channels, 1)),
-        tasks_(Pieces::OfFloats(w_.pixels, w_.channels, kTaskFloats / 2)),
+        tasks_(Ranges::OfFloats(w_.pixels, w_.channels, kTaskFloats / 2)),
         pool_(pool),
         scratch_(pool),
-        spaced_(
-            scratch_.PerSeat(block_ * SpacedStride() + reach_, tasks_.size())),
-        sums_(scratch_.PerSeat(block_ * w_.channels, tasks_.size())),
-        terms_(scratch_.PerSeat(block_ * w_.channels, tasks_.size())) {}
+        spaced_(scratch_.PerThread(block_ * SpacedStride() + reach_,
+                                   tasks_.size())),
+        sums_(scratch_.PerThread(block_ * w_.channels, tasks_.size())),
+        terms_(scratch_.PerThread(block_ * w_.channels, tasks_.size())) {}
 
   [[nodiscard]] int64_t scratch_bytes() const { return scratch_.bytes(); }
 
   // Computes `output` from x and, for the gradient, dy.
   void Run(const Frame& frame, const float* x, const float* dy,
            const Output& output) const {
-    ForEachPiece(pool_, tasks_, [&](Range pixels, int seat) {
-      const Buffers buffers{spaced_.At(frame, seat), sums_.At(frame, seat),
-                            terms_.At(frame, seat)};
+    ForEachRange(pool_, tasks_, [&](Range pixels, int thread_index) {
+      const Buffers buffers{spaced_.At(frame, thread_index),
+                            sums_.At(frame, thread_index),
+                            terms_.At(frame, thread_index)};
       std::fill_n(buffers.spaced, block_ * SpacedStride() + reach_, 0.0F);
       for (int64_t pixel = pixels.begin; pixel < pixels.end; pixel += block_) {
         const int64_t first = pixel * w_.channels;
@@ -144,7 +145,7 @@ class LrnBlocks {
   LrnWindow w_;
   int64_t reach_;  // Channels on each side of a window's centre.
   int64_t block_;  // Pixels.
-  Pieces tasks_;
+  Ranges tasks_;
   ThreadPool& pool_;
   Scratch scratch_;
   Region<> spaced_;

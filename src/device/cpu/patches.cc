@@ -6,8 +6,8 @@ namespace singa::cpu {
 
 Patches::Patches(const Windows& windows, int64_t pixels, bool bands)
     : w_(windows),
-      images_(Pieces::OfFloats(w_.batch, w_.out_pixels(), pixels)),
-      rows_(Pieces::Even(
+      images_(Ranges::OfFloats(w_.batch, w_.out_pixels(), pixels)),
+      rows_(Ranges::Even(
           w_.y.out(),
           bands ? std::max<int64_t>(pixels / w_.x.out(), 1) : w_.y.out())),
       padded_rows_(rows_.size() == 1

@@ -50,8 +50,8 @@ class Patches {
 
  private:
   Windows w_;
-  Pieces images_;
-  Pieces rows_;
+  Ranges images_;
+  Ranges rows_;
   int64_t padded_rows_;
 };
 

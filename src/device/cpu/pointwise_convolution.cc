@@ -15,9 +15,9 @@ namespace singa::cpu::HWY_NAMESPACE {
 namespace {
 
 // For a Dense whose columns are whole vectors.
-class PixelProduct {
+class PixelMatmul {
  public:
-  PixelProduct(const Dense& op, ThreadPool& pool)
+  PixelMatmul(const Dense& op, ThreadPool& pool)
       : op_(op),
         pool_(pool),
         scratch_(pool),
@@ -29,9 +29,9 @@ class PixelProduct {
     PackWeights(frame);
     const ConstRows x{frame.Get(op_.x), op_.depth};
     const Output output(op_.out, op_.epilogue, frame);
-    ForEachPiece(pool_, Pieces{op_.rows, kBlockPixels}, [&](Range pixels, int) {
+    ForEachRange(pool_, Ranges{op_.rows, kBlockPixels}, [&](Range pixels, int) {
       Prefetcher prefetcher;
-      const Product product{
+      const Matmul matmul{
           .rows = pixels.size(),
           .depth = op_.depth,
           .columns = op_.columns,
@@ -49,11 +49,11 @@ class PixelProduct {
           op_.depth >= op_.columns
               ? Prefetcher(Prefetcher::Use::kRead,
                            {x[pixels.end], next * op_.depth},
-                           PrefetchSteps(product))
+                           PrefetchSteps(matmul))
               : Prefetcher(Prefetcher::Use::kWrite,
-                           {product.c[pixels.size()], next * op_.columns},
-                           PrefetchSteps(product));
-      Multiply(product);
+                           {matmul.c[pixels.size()], next * op_.columns},
+                           PrefetchSteps(matmul));
+      Multiply(matmul);
       output.Finish(pixels.begin * op_.columns, pixels.size() * op_.columns);
     });
   }
@@ -96,24 +96,24 @@ bool IsPointwise(const Windows& w, int64_t results) {
 Kernel PreparePointwise(const Convolution& op, ThreadPool& pool) {
   const Windows& w = op.windows;
   return KernelOf(
-      PixelProduct({w.batch * w.in_pixels(), w.channels, op.filters, true, op.x,
-                    op.weights, op.bias, op.out, op.epilogue},
-                   pool));
+      PixelMatmul({w.batch * w.in_pixels(), w.channels, op.filters, true, op.x,
+                   op.weights, op.bias, op.out, op.epilogue},
+                  pool));
 }
 
 Kernel PreparePointwiseInputGradient(const ConvolutionGradient& op,
                                      ThreadPool& pool) {
   const Windows& w = op.windows;
-  return KernelOf(PixelProduct({w.batch * w.in_pixels(),
-                                op.filters,
-                                w.channels,
-                                false,
-                                op.dy,
-                                op.weights,
-                                {},
-                                op.out,
-                                op.epilogue},
-                               pool));
+  return KernelOf(PixelMatmul({w.batch * w.in_pixels(),
+                               op.filters,
+                               w.channels,
+                               false,
+                               op.dy,
+                               op.weights,
+                               {},
+                               op.out,
+                               op.epilogue},
+                              pool));
 }
 
 }  // namespace singa::cpu::HWY_NAMESPACE

@@ -162,30 +162,31 @@ void GradientRow(const Windows w, PoolKind kind, const float* dy,
 Kernel PreparePool(const Pool& op, ThreadPool& pool) {
   const int64_t height = op.windows.y.out();
   const int64_t row_floats = op.windows.x.out() * op.windows.channels;
-  const Pieces tasks =
-      Pieces::OfFloats(op.windows.batch * height,
+  const Ranges tasks =
+      Ranges::OfFloats(op.windows.batch * height,
                        row_floats * op.windows.area(), 2 * kTaskFloats);
   Scratch scratch(pool);
-  const auto values = scratch.PerSeat(row_floats, tasks.size());
-  const auto places = scratch.PerSeat<int32_t>(row_floats, tasks.size());
+  const auto values = scratch.PerThread(row_floats, tasks.size());
+  const auto places = scratch.PerThread<int32_t>(row_floats, tasks.size());
   return {scratch.bytes(), [=, &pool](const Frame& frame) {
             const Windows& w = op.windows;
             const Output output(op.out, op.epilogue, frame);
-            ForEachPiece(pool, tasks, [&](Range rows, int seat) {
+            ForEachRange(pool, tasks, [&](Range rows, int thread_index) {
               for (int64_t row = rows.begin; row < rows.end; ++row) {
                 const float* image =
                     frame.Get(op.x) + row / height * w.in_pixels() * w.channels;
                 if (op.kind == PoolKind::kMax) {
                   MaxRow(w, image, CellsOf(w.y, row % height),
-                         values.At(frame, seat), places.At(frame, seat));
+                         values.At(frame, thread_index),
+                         places.At(frame, thread_index));
                 } else {
                   AverageRow(w, op.kind, image, row % height,
-                             values.At(frame, seat));
+                             values.At(frame, thread_index));
                 }
-                output.Store(values.At(frame, seat), row * row_floats,
+                output.Store(values.At(frame, thread_index), row * row_floats,
                              row_floats);
                 if (op.argmax)
-                  std::copy_n(places.At(frame, seat), row_floats,
+                  std::copy_n(places.At(frame, thread_index), row_floats,
                               frame.Get<int32_t>(op.argmax) + row * row_floats);
               }
             });
@@ -194,25 +195,26 @@ Kernel PreparePool(const Pool& op, ThreadPool& pool) {
 
 Kernel PreparePoolGradient(const PoolGradient& op, ThreadPool& pool) {
   const int64_t row_floats = op.windows.x.in * op.windows.channels;
-  const Pieces tasks =
-      Pieces::OfFloats(op.windows.batch * op.windows.y.in, row_floats);
+  const Ranges tasks =
+      Ranges::OfFloats(op.windows.batch * op.windows.y.in, row_floats);
   Scratch scratch(pool);
   const auto windows_x = scratch.Shared<Range>(op.windows.x.in);
-  const auto values = scratch.PerSeat(row_floats, tasks.size());
+  const auto values = scratch.PerThread(row_floats, tasks.size());
   return {scratch.bytes(), [=, &pool](const Frame& frame) {
             const Windows& w = op.windows;
             for (int64_t x = 0; x < w.x.in; ++x)
               windows_x.At(frame)[x] = WindowsOver(w.x, x);
             const Output output(op.out, op.epilogue, frame);
             const int64_t image_floats = w.out_pixels() * w.channels;
-            ForEachPiece(pool, tasks, [&](Range rows, int seat) {
+            ForEachRange(pool, tasks, [&](Range rows, int thread_index) {
               for (int64_t row = rows.begin; row < rows.end; ++row) {
                 const int64_t image = row / w.y.in * image_floats;
                 GradientRow(
                     w, op.kind, frame.Get(op.dy) + image,
                     op.argmax ? frame.Get<int32_t>(op.argmax) + image : nullptr,
-                    row % w.y.in, windows_x.At(frame), values.At(frame, seat));
-                output.Store(values.At(frame, seat), row * row_floats,
+                    row % w.y.in, windows_x.At(frame),
+                    values.At(frame, thread_index));
+                output.Store(values.At(frame, thread_index), row * row_floats,
                              row_floats);
               }
             });

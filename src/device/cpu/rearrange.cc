@@ -1,6 +1,6 @@
 #include "device/cpu/kernels.h"
 #include "device/cpu/tasks.h"
-#include "tensor/draws.h"
+#include "tensor/random_values.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "device/cpu/rearrange.cc"
@@ -47,8 +47,8 @@ Kernel PrepareTranspose(const Transpose& op, ThreadPool& pool) {
   return {.run = [op, &pool](const Frame& frame) {
     const Output output(op.out, op.epilogue, frame);
     const int64_t sample = op.rows * op.columns;
-    ForEachPiece(
-        pool, Pieces::OfFloats(op.batch, sample), [&](Range samples, int) {
+    ForEachRange(
+        pool, Ranges::OfFloats(op.batch, sample), [&](Range samples, int) {
           for (int64_t first = samples.begin * sample;
                first < samples.end * sample; first += sample) {
             TransposeBlock({frame.Get(op.x) + first, op.columns}, op.rows,
@@ -61,8 +61,8 @@ Kernel PrepareTranspose(const Transpose& op, ThreadPool& pool) {
 
 Kernel PrepareCopyColumns(const CopyColumns& op, ThreadPool& pool) {
   return {.run = [op, &pool](const Frame& frame) {
-    ForEachPiece(
-        pool, Pieces::OfFloats(op.rows, op.columns), [&](Range rows, int) {
+    ForEachRange(
+        pool, Ranges::OfFloats(op.rows, op.columns), [&](Range rows, int) {
           for (int64_t row = rows.begin; row < rows.end; ++row) {
             float* out = frame.Get(op.out) + row * op.out_width + op.out_first;
             if (op.x) {
@@ -81,8 +81,8 @@ Kernel PrepareCrop(const Crop& op, ThreadPool& pool) {
     const Windows& w = op.windows;
     const int64_t from = op.gradient ? w.area() : w.in_pixels();
     const int64_t to = op.gradient ? w.in_pixels() : w.area();
-    ForEachPiece(
-        pool, Pieces::OfFloats(w.batch * w.channels, to),
+    ForEachRange(
+        pool, Ranges::OfFloats(w.batch * w.channels, to),
         [&](Range planes, int) {
           for (int64_t plane = planes.begin; plane < planes.end; ++plane) {
             CropPlane(op, CropWindow(op, frame.state.step, plane / w.channels),

@@ -8,7 +8,7 @@
 #define HWY_TARGET_INCLUDE "device/cpu/recurrence.cc"
 #include <hwy/foreach_target.h>
 
-#include "device/cpu/step_product-inl.h"
+#include "device/cpu/step_matmul-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace singa::cpu::HWY_NAMESPACE {
@@ -18,7 +18,7 @@ namespace {
 struct Units {
   int64_t count;
   TraceAt trace;
-  std::array<const float*, kMostGates> products;  // h U'.
+  std::array<const float*, kMostGates> matmuls;  // h U'.
   const float* h;
   float* memory;
   float* output;
@@ -29,16 +29,16 @@ void GruStep(const Units& u) {
     const auto x = [&](int gate) {
       return lanes.Load(u.trace.gates[gate] + j);
     };
-    const auto product = [&](int gate) {
-      return lanes.Load(u.products[gate] + j);
+    const auto matmul = [&](int gate) {
+      return lanes.Load(u.matmuls[gate] + j);
     };
-    const Vec z = Sigmoid(x(0) + product(0));
-    const Vec r = Sigmoid(x(1) + product(1));
-    const Vec c = Tanh(hn::MulAdd(r, product(2), x(2)));
+    const Vec z = Sigmoid(x(0) + matmul(0));
+    const Vec r = Sigmoid(x(1) + matmul(1));
+    const Vec c = Tanh(hn::MulAdd(r, matmul(2), x(2)));
     lanes.Store(z, u.trace.gates[0] + j);
     lanes.Store(r, u.trace.gates[1] + j);
     lanes.Store(c, u.trace.gates[2] + j);
-    lanes.Store(product(2), u.trace.inner + j);
+    lanes.Store(matmul(2), u.trace.inner + j);
     lanes.Store(hn::MulAdd(z, lanes.Load(u.h + j), (Splat(1) - z) * c),
                 u.output + j);
   });
@@ -48,7 +48,7 @@ void LstmStep(const Units& u) {
   ForEachVector(u.count, [u](int64_t j, auto lanes) {
     const auto sum = [&](int gate) {
       return lanes.Load(u.trace.gates[gate] + j) +
-             lanes.Load(u.products[gate] + j);
+             lanes.Load(u.matmuls[gate] + j);
     };
     const Vec i = Sigmoid(sum(0));
     const Vec f = Sigmoid(sum(1));
@@ -72,7 +72,7 @@ class RecurrenceKernel {
       : op_(op),
         s_(op.sequences),
         scratch_(pool),
-        product_(s_, StepProduct::Direction::kForward, pool, scratch_),
+        matmul_(s_, StepMatmul::Direction::kForward, pool, scratch_),
         h_(s_.samples, s_.units, scratch_),
         memory_(scratch_.Shared(s_.samples * Skewed(s_.units))) {}
 
@@ -81,9 +81,9 @@ class RecurrenceKernel {
   void Run(const Frame& frame) const {
     Read(frame.Get(op_.first.output), h_.At(frame, 0));
     Read(frame.Get(op_.first.memory), Memory(frame));
-    product_.PackWeights(frame, op_.weights);
+    matmul_.PackWeights(frame, op_.weights);
     for (int64_t t = 0; t < s_.steps; ++t)
-      product_.ForEachTask([&](const StepTask& task) { Step(frame, task, t); });
+      matmul_.ForEachTask([&](const StepTask& task) { Step(frame, task, t); });
     Write(h_.At(frame, s_.steps), frame.Get(op_.last.output));
     Write(Memory(frame), frame.Get(op_.last.memory));
   }
@@ -112,10 +112,10 @@ class RecurrenceKernel {
     const Rows h = h_.At(frame, t);
     float* out = frame.Get(op_.out);
     if (t == 0 && !op_.first.output) {
-      product_.Clear(frame, task);
+      matmul_.Clear(frame, task);
     } else {
-      product_.Compute(frame, task, {h.data, h.stride},
-                       TraceAt(op_.trace, frame, 0).With(out), t);
+      matmul_.Compute(frame, task, {h.data, h.stride},
+                      TraceAt(op_.trace, frame, 0).With(out), t);
     }
     const int64_t unit = task.units.begin;
     for (int64_t sample = task.samples.begin; sample < task.samples.end;
@@ -123,12 +123,12 @@ class RecurrenceKernel {
       const int64_t place = s_.Place(sample, t) + unit;
       Units units{.count = task.units.size(),
                   .trace = TraceAt(op_.trace, frame, place),
-                  .products = {},
+                  .matmuls = {},
                   .h = h[sample] + unit,
                   .memory = Memory(frame)[sample] + unit,
                   .output = h_.At(frame, t + 1)[sample] + unit};
       for (int gate = 0; gate < s_.gates(); ++gate)
-        units.products[gate] = product_.Sums(frame, task, sample, gate);
+        units.matmuls[gate] = matmul_.Sums(frame, task, sample, gate);
       (s_.cell == Cell::kGru ? GruStep : LstmStep)(units);
       std::copy_n(units.h, units.count, units.trace.previous);
       std::copy_n(units.output, units.count, out + place);
@@ -138,7 +138,7 @@ class RecurrenceKernel {
   Recurrence op_;
   Sequences s_;
   Scratch scratch_;
-  StepProduct product_;
+  StepMatmul matmul_;
   StepMatrix h_;
   Region<> memory_;
 };

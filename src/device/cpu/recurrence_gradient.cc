@@ -8,7 +8,7 @@
 #define HWY_TARGET_INCLUDE "device/cpu/recurrence_gradient.cc"
 #include <hwy/foreach_target.h>
 
-#include "device/cpu/step_product-inl.h"
+#include "device/cpu/step_matmul-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace singa::cpu::HWY_NAMESPACE {
@@ -19,14 +19,14 @@ struct Units {
   int64_t count;
   TraceAt trace;
   const float* dy;
-  const float* through_products;  // The output's gradient from the next step's.
+  const float* through_matmuls;  // The output's gradient from the next step's.
   // What passes to the step before by no product: in a GRU to its output, in an
   // LSTM to its memory.
   float* direct;
 };
 
-HWY_INLINE Vec SigmoidSlope(Vec y) { return y * (Splat(1) - y); }
-HWY_INLINE Vec TanhSlope(Vec y) { return hn::NegMulAdd(y, y, Splat(1)); }
+HWY_INLINE Vec SigmoidDerivative(Vec y) { return y * (Splat(1) - y); }
+HWY_INLINE Vec TanhDerivative(Vec y) { return hn::NegMulAdd(y, y, Splat(1)); }
 
 void GruStepBack(const Units& u) {
   ForEachVector(u.count, [u](int64_t j, auto lanes) {
@@ -34,11 +34,12 @@ void GruStepBack(const Units& u) {
     const Vec z = at(u.trace.gates[0]);
     const Vec r = at(u.trace.gates[1]);
     const Vec c = at(u.trace.gates[2]);
-    const Vec dh = at(u.dy) + at(u.through_products) + at(u.direct);
-    const Vec dc = dh * (Splat(1) - z) * TanhSlope(c);
-    lanes.Store(dh * (at(u.trace.previous) - c) * SigmoidSlope(z),
+    const Vec dh = at(u.dy) + at(u.through_matmuls) + at(u.direct);
+    const Vec dc = dh * (Splat(1) - z) * TanhDerivative(c);
+    lanes.Store(dh * (at(u.trace.previous) - c) * SigmoidDerivative(z),
                 u.trace.gates[0] + j);
-    lanes.Store(dc * at(u.trace.inner) * SigmoidSlope(r), u.trace.gates[1] + j);
+    lanes.Store(dc * at(u.trace.inner) * SigmoidDerivative(r),
+                u.trace.gates[1] + j);
     lanes.Store(dc, u.trace.gates[2] + j);
     lanes.Store(dc * r, u.trace.inner + j);
     lanes.Store(dh * z, u.direct + j);
@@ -54,12 +55,12 @@ void LstmStepBack(const Units& u) {
     const Vec o = at(u.trace.gates[3]);
     const Vec before = at(u.trace.inner);
     const Vec shown = Tanh(hn::MulAdd(f, before, i * g));
-    const Vec dh = at(u.dy) + at(u.through_products);
-    const Vec dmemory = hn::MulAdd(dh * o, TanhSlope(shown), at(u.direct));
-    lanes.Store(dmemory * g * SigmoidSlope(i), u.trace.gates[0] + j);
-    lanes.Store(dmemory * before * SigmoidSlope(f), u.trace.gates[1] + j);
-    lanes.Store(dmemory * i * TanhSlope(g), u.trace.gates[2] + j);
-    lanes.Store(dh * shown * SigmoidSlope(o), u.trace.gates[3] + j);
+    const Vec dh = at(u.dy) + at(u.through_matmuls);
+    const Vec dmemory = hn::MulAdd(dh * o, TanhDerivative(shown), at(u.direct));
+    lanes.Store(dmemory * g * SigmoidDerivative(i), u.trace.gates[0] + j);
+    lanes.Store(dmemory * before * SigmoidDerivative(f), u.trace.gates[1] + j);
+    lanes.Store(dmemory * i * TanhDerivative(g), u.trace.gates[2] + j);
+    lanes.Store(dh * shown * SigmoidDerivative(o), u.trace.gates[3] + j);
     lanes.Store(dmemory * f, u.direct + j);
   });
 }
@@ -70,19 +71,19 @@ class RecurrenceGradientKernel {
       : op_(op),
         s_(op.sequences),
         scratch_(pool),
-        product_(s_, StepProduct::Direction::kBackward, pool, scratch_),
-        of_products_(s_.samples, s_.gates() * s_.units, scratch_),
+        matmul_(s_, StepMatmul::Direction::kBackward, pool, scratch_),
+        of_matmuls_(s_.samples, s_.gates() * s_.units, scratch_),
         direct_(scratch_.Shared(s_.samples * Skewed(s_.units))) {}
 
   [[nodiscard]] int64_t scratch_bytes() const { return scratch_.bytes(); }
 
   void Run(const Frame& frame) const {
     std::fill_n(direct_.At(frame), s_.samples * Skewed(s_.units), 0.0F);
-    product_.PackWeights(frame, op_.weights);
+    matmul_.PackWeights(frame, op_.weights);
     for (int64_t t = s_.steps - 1; t >= 0; --t)
-      product_.ForEachTask([&](const StepTask& task) { Step(frame, task, t); });
+      matmul_.ForEachTask([&](const StepTask& task) { Step(frame, task, t); });
     if (op_.out)
-      product_.ForEachTask([&](const StepTask& task) { Finish(frame, task); });
+      matmul_.ForEachTask([&](const StepTask& task) { Finish(frame, task); });
   }
 
  private:
@@ -93,11 +94,11 @@ class RecurrenceGradientKernel {
   void Step(const Frame& frame, const StepTask& task, int64_t t) const {
     const float* dy = frame.Get(op_.dy);
     if (t + 1 == s_.steps) {
-      product_.Clear(frame, task);
+      matmul_.Clear(frame, task);
     } else {
-      const Rows later = of_products_.At(frame, t + 1);
-      product_.Compute(frame, task, {later.data, later.stride},
-                       TraceAt(op_.trace, frame, 0).With(dy), t);
+      const Rows later = of_matmuls_.At(frame, t + 1);
+      matmul_.Compute(frame, task, {later.data, later.stride},
+                      TraceAt(op_.trace, frame, 0).With(dy), t);
     }
     const int64_t unit = task.units.begin;
     for (int64_t sample = task.samples.begin; sample < task.samples.end;
@@ -105,23 +106,23 @@ class RecurrenceGradientKernel {
       const int64_t place = s_.Place(sample, t) + unit;
       (s_.cell == Cell::kGru ? GruStepBack : LstmStepBack)(
           {task.units.size(), TraceAt(op_.trace, frame, place), dy + place,
-           product_.Sums(frame, task, sample), Direct(frame)[sample] + unit});
+           matmul_.Sums(frame, task, sample), Direct(frame)[sample] + unit});
       for (int gate = 0; gate < s_.gates(); ++gate) {
-        std::copy_n(frame.Get(op_.OfProduct(gate)) + place, task.units.size(),
-                    of_products_.At(frame, t)[sample] + gate * s_.units + unit);
+        std::copy_n(frame.Get(op_.OfMatmul(gate)) + place, task.units.size(),
+                    of_matmuls_.At(frame, t)[sample] + gate * s_.units + unit);
       }
     }
   }
 
   // The gradient of the first state.
   void Finish(const Frame& frame, const StepTask& task) const {
-    const Rows first = of_products_.At(frame, 0);
-    product_.Compute(frame, task, {first.data, first.stride}, {}, 0);
+    const Rows first = of_matmuls_.At(frame, 0);
+    matmul_.Compute(frame, task, {first.data, first.stride}, {}, 0);
     const Range units = task.units;
     for (int64_t sample = task.samples.begin; sample < task.samples.end;
          ++sample) {
       float* out = frame.Get(op_.out) + sample * s_.units + units.begin;
-      std::copy_n(product_.Sums(frame, task, sample), units.size(), out);
+      std::copy_n(matmul_.Sums(frame, task, sample), units.size(), out);
       if (s_.cell == Cell::kGru)
         AddRows({Direct(frame)[sample] + units.begin}, 1, units.size(), out);
     }
@@ -130,8 +131,8 @@ class RecurrenceGradientKernel {
   RecurrenceGradient op_;
   Sequences s_;
   Scratch scratch_;
-  StepProduct product_;
-  StepMatrix of_products_;  // The gradients of all gates' h U'.
+  StepMatmul matmul_;
+  StepMatrix of_matmuls_;  // The gradients of all gates' h U'.
   Region<> direct_;
 };
 

@@ -26,16 +26,16 @@ struct Range {
   int64_t end = 0;
 };
 
-// [0, count) in pieces of `step`, of which the last may be short.
-struct Pieces {
-  // Pieces of about `floats` values, for items of `item_floats` each.
-  static Pieces OfFloats(int64_t count, int64_t item_floats,
+// [0, count) in ranges of `step`, of which the last may be short.
+struct Ranges {
+  // Ranges of about `floats` values, for items of `item_floats` each.
+  static Ranges OfFloats(int64_t count, int64_t item_floats,
                          int64_t floats = kTaskFloats) {
     return {count, std::clamp<int64_t>(floats / item_floats, 1,
                                        std::max<int64_t>(count, 1))};
   }
-  // The fewest pieces of about `most`, evened out to a multiple of `unit`.
-  static Pieces Even(int64_t count, int64_t most, int64_t unit = 1) {
+  // The fewest ranges of about `most`, evened out to a multiple of `unit`.
+  static Ranges Even(int64_t count, int64_t most, int64_t unit = 1) {
     return {count, RoundUp(CeilDiv(count, CeilDiv(count, most)), unit)};
   }
 
@@ -49,14 +49,15 @@ struct Pieces {
 };
 
 // Part `part` of [0, count) in `parts` parts whose sizes differ by one at most.
-inline Range Share(int64_t count, int64_t parts, int64_t part) {
+inline Range PartOf(int64_t count, int64_t parts, int64_t part) {
   return {count * part / parts, count * (part + 1) / parts};
 }
 
 // Calls work(range, seat) for each piece, in parallel.
-void ForEachPiece(ThreadPool& pool, const Pieces& pieces, const auto& work) {
-  pool.Run(pieces.size(),
-           [&](int64_t task, int seat) { work(pieces[task], seat); });
+void ForEachRange(ThreadPool& pool, const Ranges& ranges, const auto& work) {
+  pool.Run(ranges.size(), [&](int64_t task, int thread_index) {
+    work(ranges[task], thread_index);
+  });
 }
 
 // A kernel that calls work(frame, row) on every row.
@@ -64,7 +65,7 @@ template <typename Work>
 Kernel RowKernel(int64_t rows, int64_t columns, ThreadPool& pool,
                  const Work& work) {
   return {.run = [=, &pool](const Frame& frame) {
-    ForEachPiece(pool, Pieces::OfFloats(rows, columns), [&](Range range, int) {
+    ForEachRange(pool, Ranges::OfFloats(rows, columns), [&](Range range, int) {
       for (int64_t row = range.begin; row < range.end; ++row) work(frame, row);
     });
   }};
@@ -73,12 +74,13 @@ Kernel RowKernel(int64_t rows, int64_t columns, ThreadPool& pool,
 // An array in a kernel's scratch memory: one shared copy, or one per seat.
 template <typename T = float>
 struct Region {
-  [[nodiscard]] T* At(const Frame& frame, int seat = 0) const {
-    return reinterpret_cast<T*>(frame.scratch + offset + seat * seat_bytes);
+  [[nodiscard]] T* At(const Frame& frame, int thread_index = 0) const {
+    return reinterpret_cast<T*>(frame.scratch + offset +
+                                thread_index * thread_bytes);
   }
 
   int64_t offset = 0;
-  int64_t seat_bytes = 0;
+  int64_t thread_bytes = 0;
 };
 
 // Lays regions out. Each is aligned, and has room for a vector past its end.
@@ -88,14 +90,14 @@ class Scratch {
 
   template <typename T = float>
   Region<T> Shared(int64_t count) {
-    return PerSeat<T>(count, 1);
+    return PerThread<T>(count, 1);
   }
 
   // For a run of `tasks` tasks.
   template <typename T = float>
-  Region<T> PerSeat(int64_t count, int64_t tasks) {
+  Region<T> PerThread(int64_t count, int64_t tasks) {
     const Region<T> region{bytes_, PaddedBytes(count * int64_t{sizeof(T)})};
-    bytes_ += region.seat_bytes * std::min(threads_, tasks);
+    bytes_ += region.thread_bytes * std::min(threads_, tasks);
     return region;
   }
 

@@ -1,4 +1,4 @@
-// Applies an update rule to pieces of a parameter.
+// Applies an update rule to ranges of a parameter.
 
 #if defined(SINGA_DEVICE_CPU_UPDATE_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef SINGA_DEVICE_CPU_UPDATE_INL_H_

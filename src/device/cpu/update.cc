@@ -134,7 +134,7 @@ void Updater::Apply(const float* gradient, int64_t first, int64_t count) const {
 Kernel PrepareUpdate(const Update& op, ThreadPool& pool) {
   return {.run = [op, &pool](const Frame& frame) {
     const Updater updater(op.target, frame);
-    ForEachPiece(pool, Pieces::OfFloats(op.count, 1), [&](Range range, int) {
+    ForEachRange(pool, Ranges::OfFloats(op.count, 1), [&](Range range, int) {
       updater.Apply(frame.Get(op.gradient) + range.begin, range.begin,
                     range.size());
     });

@@ -46,12 +46,12 @@ int64_t SharedOut(int64_t strips, int64_t most, const ThreadPool& pool) {
 struct BlockRegions {
   template <typename Tiles>
   BlockRegions(const Tiles& tiling, int64_t tasks, Scratch& scratch)
-      : input(scratch.PerSeat(
+      : input(scratch.PerThread(
             Tiles::kPoints * tiling.input.block().point_stride, tasks)),
-        output(scratch.PerSeat(
+        output(scratch.PerThread(
             Tiles::kPoints * tiling.output.block().point_stride, tasks)),
-        input_rows(scratch.PerSeat(tiling.input.rows_floats(), tasks)),
-        output_rows(scratch.PerSeat(tiling.output.rows_floats(), tasks)) {}
+        input_rows(scratch.PerThread(tiling.input.rows_floats(), tasks)),
+        output_rows(scratch.PerThread(tiling.output.rows_floats(), tasks)) {}
 
   Region<> input;
   Region<> output;
@@ -87,33 +87,33 @@ class WinogradForward {
     const Output images(op_.out, op_.epilogue, frame);
     const PointBlock in = tiling_.input.block();
     const PointBlock out = tiling_.output.block();
-    ForEachPiece(pool_, blocks_, [&](Range strips, int seat) {
-      const Rows x{regions_.input.At(frame, seat), in.point_stride};
-      const Rows y{regions_.output.At(frame, seat), out.point_stride};
+    ForEachRange(pool_, blocks_, [&](Range strips, int thread_index) {
+      const Rows x{regions_.input.At(frame, thread_index), in.point_stride};
+      const Rows y{regions_.output.At(frame, thread_index), out.point_stride};
       tiling_.Expand(tiling_.input, frame.Get(op_.x), strips,
-                     regions_.input_rows.At(frame, seat), x.data);
+                     regions_.input_rows.At(frame, thread_index), x.data);
       Prefetcher of_weights;
-      Product product{.rows = strips.size() * tiling_.tiles_x,
-                      .depth = tiling_.channels,
-                      .columns = op_.filters,
-                      .a_rows = {in.tile_stride},
-                      .a_depth = {1},
-                      .prefetcher = streams ? &of_weights : nullptr};
+      Matmul matmul{.rows = strips.size() * tiling_.tiles_x,
+                    .depth = tiling_.channels,
+                    .columns = op_.filters,
+                    .a_rows = {in.tile_stride},
+                    .a_depth = {1},
+                    .prefetcher = streams ? &of_weights : nullptr};
       std::array ahead{
           Tiles::Fetch(kRead, tiling_.input, frame.Get(op_.x),
                        tiling_.After(strips)),
           Tiles::Fetch(kWrite, tiling_.output, images.data(), strips)};
       for (int point = 0; point < Tiles::kPoints; ++point) {
         for (Prefetcher& prefetcher : ahead) prefetcher.Step();
-        product.a = x[point];
-        product.b = {weights[point]};
-        product.start = {point == Tiles::kSumPoint ? bias : nullptr};
-        product.c = {y[point], out.tile_stride};
-        if (streams) of_weights = PanelAhead(product);
-        Multiply(product);
+        matmul.a = x[point];
+        matmul.b = {weights[point]};
+        matmul.start = {point == Tiles::kSumPoint ? bias : nullptr};
+        matmul.c = {y[point], out.tile_stride};
+        if (streams) of_weights = PanelAhead(matmul);
+        Multiply(matmul);
       }
       tiling_.Collapse(tiling_.output, y.data, strips,
-                       regions_.output_rows.At(frame, seat), images);
+                       regions_.output_rows.At(frame, thread_index), images);
     });
   }
 
@@ -121,7 +121,7 @@ class WinogradForward {
   Convolution op_;
   ThreadPool& pool_;
   Tiles tiling_;
-  Pieces blocks_;
+  Ranges blocks_;
   PointWeights<kTile, kKernel> weights_;
   Scratch scratch_;
   Region<> packed_;
@@ -145,8 +145,8 @@ class WinogradBackward {
         scratch_(pool),
         sums_(op, WantedChunks(), scratch_),
         packed_(scratch_.Shared(op.out ? weights_.floats() : 0)),
-        gradients_(scratch_.PerSeat(Tiles::kPoints * gradient_stride_,
-                                    sums_.chunks())),
+        gradients_(scratch_.PerThread(Tiles::kPoints * gradient_stride_,
+                                      sums_.chunks())),
         regions_(tiling_, sums_.chunks(), scratch_) {}
 
   [[nodiscard]] int64_t scratch_bytes() const { return scratch_.bytes(); }
@@ -154,18 +154,18 @@ class WinogradBackward {
   void Run(const Frame& frame) const {
     if (op_.out)
       weights_.Expand(pool_, frame.Get(op_.weights), packed_.At(frame));
-    pool_.Run(sums_.chunks(), [&](int64_t chunk, int seat) {
+    pool_.Run(sums_.chunks(), [&](int64_t chunk, int thread_index) {
       std::fill_n(sums_.Bias(frame, chunk), op_.filters, 0.0F);
-      const Range images = Share(op_.windows.batch, sums_.chunks(), chunk);
+      const Range images = PartOf(op_.windows.batch, sums_.chunks(), chunk);
       const int64_t first = images.begin * tiling_.tiles_y;
-      const Pieces blocks =
-          Pieces::Even(images.size() * tiling_.tiles_y, tiling_.block_strips);
+      const Ranges blocks =
+          Ranges::Even(images.size() * tiling_.tiles_y, tiling_.block_strips);
       for (int64_t block = 0; block < blocks.size(); ++block) {
-        AddBlock(frame, chunk, seat,
+        AddBlock(frame, chunk, thread_index,
                  {first + blocks[block].begin, first + blocks[block].end},
                  block == 0);
       }
-      const Rows gradients = Gradients(frame, seat);
+      const Rows gradients = Gradients(frame, thread_index);
       const Rows sums = sums_.Weights(frame, chunk);
       const int64_t floats = tiling_.channels * sums.stride;
       for (int64_t i = 0; i < floats; i += kLanes) {
@@ -189,37 +189,37 @@ class WinogradBackward {
   }
 
   // By point, the gradient of its weights (channels, filters).
-  [[nodiscard]] Rows Gradients(const Frame& frame, int seat) const {
-    return {gradients_.At(frame, seat), gradient_stride_};
+  [[nodiscard]] Rows Gradients(const Frame& frame, int thread_index) const {
+    return {gradients_.At(frame, thread_index), gradient_stride_};
   }
 
-  void AddBlock(const Frame& frame, int64_t chunk, int seat, Range strips,
-                bool first) const {
+  void AddBlock(const Frame& frame, int64_t chunk, int thread_index,
+                Range strips, bool first) const {
     const PointBlock in = tiling_.input.block();
     const PointBlock out = tiling_.output.block();
-    const Rows x{regions_.input.At(frame, seat), in.point_stride};
-    const Rows dy{regions_.output.At(frame, seat), out.point_stride};
-    float* input_rows = regions_.input_rows.At(frame, seat);
+    const Rows x{regions_.input.At(frame, thread_index), in.point_stride};
+    const Rows dy{regions_.output.At(frame, thread_index), out.point_stride};
+    float* input_rows = regions_.input_rows.At(frame, thread_index);
     tiling_.Expand(tiling_.input, frame.Get(op_.x), strips, input_rows, x.data);
     tiling_.Expand(tiling_.output, frame.Get(op_.dy), strips,
-                   regions_.output_rows.At(frame, seat), dy.data);
+                   regions_.output_rows.At(frame, thread_index), dy.data);
     const int64_t tiles = strips.size() * tiling_.tiles_x;
     if (op_.bias_gradient)
       AddRows({dy[Tiles::kSumPoint], out.tile_stride}, tiles, op_.filters,
               sums_.Bias(frame, chunk));
 
-    const Rows gradients = Gradients(frame, seat);
+    const Rows gradients = Gradients(frame, thread_index);
     const ConstRows weights{packed_.At(frame), weights_.point_stride()};
-    Product of_weights{.rows = tiling_.channels,
-                       .depth = tiles,
-                       .columns = op_.filters,
-                       .a_rows = {1},
-                       .a_depth = {in.tile_stride}};
-    Product of_input{.rows = tiles,
-                     .depth = op_.filters,
-                     .columns = tiling_.channels,
-                     .a_rows = {out.tile_stride},
-                     .a_depth = {1}};
+    Matmul of_weights{.rows = tiling_.channels,
+                      .depth = tiles,
+                      .columns = op_.filters,
+                      .a_rows = {1},
+                      .a_depth = {in.tile_stride}};
+    Matmul of_input{.rows = tiles,
+                    .depth = op_.filters,
+                    .columns = tiling_.channels,
+                    .a_rows = {out.tile_stride},
+                    .a_depth = {1}};
     std::array for_next{Tiles::Fetch(kRead, tiling_.input, frame.Get(op_.x),
                                      tiling_.After(strips)),
                         Tiles::Fetch(kRead, tiling_.output, frame.Get(op_.dy),

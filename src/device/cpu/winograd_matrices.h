@@ -34,23 +34,23 @@ struct WinogradMatrices {
 
   // The product of (x - p) over the finite points other than number `skipped`.
   static constexpr Polynomial Vanishing(int skipped) {
-    Polynomial product{1};
+    Polynomial matmul{1};
     for (int i = 0; i < kPoints - 1; ++i) {
       if (i == skipped) continue;
       for (int power = kPoints - 1; power >= 0; --power) {
-        product[power] =
-            (power > 0 ? product[power - 1] : 0) - Point(i) * product[power];
+        matmul[power] =
+            (power > 0 ? matmul[power - 1] : 0) - Point(i) * matmul[power];
       }
     }
-    return product;
+    return matmul;
   }
 
   // That product at the skipped point.
   static constexpr double Divisor(int point) {
-    double product = 1;
+    double matmul = 1;
     for (int i = 0; i < kPoints - 1; ++i)
-      product *= i == point ? 1 : Point(point) - Point(i);
-    return product;
+      matmul *= i == point ? 1 : Point(point) - Point(i);
+    return matmul;
   }
 
   template <int kColumns>

@@ -39,7 +39,7 @@ class WinogradRounds {
                            tiling_.input.block().point_stride)),
         dy_(scratch_.Shared(Tiles::kPoints *
                             tiling_.output.block().point_stride)),
-        rows_(scratch_.PerSeat(
+        rows_(scratch_.PerThread(
             std::max(tiling_.input.rows_floats(), tiling_.output.rows_floats()),
             tiling_.block_strips)) {}
 
@@ -50,7 +50,7 @@ class WinogradRounds {
       weights_.Expand(pool_, frame.Get(op_.weights), packed_weights_.At(frame));
     if (op_.bias_gradient)
       std::fill_n(frame.Get(op_.bias_gradient), op_.filters, 0.0F);
-    const Pieces rounds{tiling_.all_strips, tiling_.block_strips};
+    const Ranges rounds{tiling_.all_strips, tiling_.block_strips};
     for (int64_t round = 0; round < rounds.size(); ++round) {
       const Range strips = rounds[round];
       Expand(frame, strips);
@@ -70,7 +70,7 @@ class WinogradRounds {
     const int64_t tiles_y = CeilDiv(w.y.out(), kTile);
     const int64_t images =
         CeilDiv(kRoundTiles, tiles_y * CeilDiv(w.x.out(), kTile));
-    return Pieces::Even(w.batch, images).step * tiles_y;
+    return Ranges::Even(w.batch, images).step * tiles_y;
   }
 
   // Where strip `strip` of a round starts in a point's matrix.
@@ -79,13 +79,13 @@ class WinogradRounds {
   }
 
   void Expand(const Frame& frame, Range round) const {
-    pool_.Run(round.size(), [&](int64_t i, int seat) {
+    pool_.Run(round.size(), [&](int64_t i, int thread_index) {
       const Range strip{round.begin + i, round.begin + i + 1};
       tiling_.Expand(tiling_.input, frame.Get(op_.x), strip,
-                     rows_.At(frame, seat),
+                     rows_.At(frame, thread_index),
                      x_.At(frame) + Place(tiling_.input, i));
       tiling_.Expand(tiling_.output, frame.Get(op_.dy), strip,
-                     rows_.At(frame, seat),
+                     rows_.At(frame, thread_index),
                      dy_.At(frame) + Place(tiling_.output, i));
     });
   }
@@ -101,24 +101,24 @@ class WinogradRounds {
     const float* weights =
         packed_weights_.At(frame) + point * weights_.point_stride();
     float* sums = packed_sums_.At(frame) + point * sums_.point_stride();
-    const Pieces blocks = Pieces::Even(tiles, panel_depth_, kTileRows);
+    const Ranges blocks = Ranges::Even(tiles, panel_depth_, kTileRows);
     for (int64_t i = 0; i < blocks.size(); ++i) {
       const Range block = blocks[i];
       AddToSums({x[block.begin], x.stride}, {dy[block.begin], dy.stride},
                 block.size(), first_round && i == 0, sums);
       if (!op_.out) continue;
       Prefetcher prefetcher;
-      const Product product{.rows = block.size(),
-                            .depth = op_.filters,
-                            .columns = tiling_.channels,
-                            .a = dy[block.begin],
-                            .a_rows = {dy.stride},
-                            .a_depth = {1},
-                            .b = {weights},
-                            .c = {x[block.begin], x.stride},
-                            .prefetcher = &prefetcher};
-      if (i == 0) prefetcher = PanelAhead(product);
-      Multiply(product);
+      const Matmul matmul{.rows = block.size(),
+                          .depth = op_.filters,
+                          .columns = tiling_.channels,
+                          .a = dy[block.begin],
+                          .a_rows = {dy.stride},
+                          .a_depth = {1},
+                          .b = {weights},
+                          .c = {x[block.begin], x.stride},
+                          .prefetcher = &prefetcher};
+      if (i == 0) prefetcher = PanelAhead(matmul);
+      Multiply(matmul);
     }
     if (op_.bias_gradient && point == Tiles::kSumPoint)
       AddRows(dy, tiles, op_.filters, frame.Get(op_.bias_gradient));
@@ -145,15 +145,15 @@ class WinogradRounds {
   void Collapse(const Frame& frame, Range round) const {
     const Output images(op_.out, op_.epilogue, frame);
     const int64_t most = CeilDiv(round.size(), 2 * pool_.threads());
-    const Pieces tasks{round.size(), std::min(most, tiling_.tiles_y)};
-    ForEachPiece(pool_, tasks, [&](Range mine, int seat) {
+    const Ranges tasks{round.size(), std::min(most, tiling_.tiles_y)};
+    ForEachRange(pool_, tasks, [&](Range mine, int thread_index) {
       const float* tiles = x_.At(frame);
       if (mine.begin % tiling_.tiles_y != 0)
         tiling_.input.Carry(tiles + Place(tiling_.input, mine.begin - 1),
-                            rows_.At(frame, seat));
+                            rows_.At(frame, thread_index));
       tiling_.Collapse(tiling_.input, tiles + Place(tiling_.input, mine.begin),
                        {round.begin + mine.begin, round.begin + mine.end},
-                       rows_.At(frame, seat), images);
+                       rows_.At(frame, thread_index), images);
     });
   }
 

@@ -11,13 +11,13 @@
 #include <array>
 #include <cstdint>
 
-#include "device/cpu/product-inl.h"
+#include "device/cpu/matmul-inl.h"
 #include "device/cpu/winograd_transforms-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace singa::cpu::HWY_NAMESPACE {
 
-// One point's matrix is packed as for a Product, and the next point's follows.
+// One point's matrix is packed as for a Matmul, and the next point's follows.
 template <int kTile, int kKernel>
 class PointWeights {
   static constexpr int kSide = kTile + kKernel - 1;
@@ -104,9 +104,9 @@ class PointWeights {
   // Calls work(depth, columns, the block's place in a point's matrix, room for
   // its taps) for blocks of each panel, in parallel.
   void ForEachBlock(ThreadPool& pool, const auto& work) const {
-    const Pieces rows{
+    const Ranges rows{
         depth_, RoundUp(CeilDiv(kTaskFloats, columns_ * kArea), kBlockDepth)};
-    ForEachPiece(pool, rows, [&](Range mine, int) {
+    ForEachRange(pool, rows, [&](Range mine, int) {
       alignas(kTensorAlignment)
           std::array<float, kBlockDepth * kArea*(kPanelColumns + kLanes)>
               taps;

@@ -57,24 +57,24 @@ void Blas::Open() {
   handle_ = owner.release();
 }
 
-void Blas::Multiply(const Product& product) const {
+void Blas::Multiply(const Matmul& matmul) const {
   const int gpu = context_.gpu();
-  const auto m = static_cast<int>(product.rows);
-  const auto k = static_cast<int>(product.depth);
-  const auto n = static_cast<int>(product.columns);
+  const auto m = static_cast<int>(matmul.rows);
+  const auto k = static_cast<int>(matmul.depth);
+  const auto n = static_cast<int>(matmul.columns);
   const float one = 1;
   const float zero = 0;
-  const bool scaled = product.alpha != nullptr;
+  const bool scaled = matmul.alpha != nullptr;
   SINGA_CALL(gpu, cublasSetPointerMode, handle_,
              scaled ? CUBLAS_POINTER_MODE_DEVICE : CUBLAS_POINTER_MODE_HOST);
   // cuBLAS is column-major, so it sees transposes: c' = b' * a'.
-  const Factor& a = product.a;
-  const Factor& b = product.b;
+  const Factor& a = matmul.a;
+  const Factor& b = matmul.b;
   SINGA_CALL(gpu, cublasGemmEx, handle_, OperationOf(b), OperationOf(a), n, m,
-             k, scaled ? product.alpha : &one, b.values, CUDA_R_32F,
+             k, scaled ? matmul.alpha : &one, b.values, CUDA_R_32F,
              std::max(b.transposed ? k : n, 1), a.values, CUDA_R_32F,
-             std::max(a.transposed ? m : k, 1), scaled ? product.beta : &zero,
-             product.c, CUDA_R_32F, std::max(n, 1),
+             std::max(a.transposed ? m : k, 1), scaled ? matmul.beta : &zero,
+             matmul.c, CUDA_R_32F, std::max(n, 1),
              ComputeType(context_.precision()), CUBLAS_GEMM_DEFAULT);
 }
 

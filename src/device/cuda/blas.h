@@ -18,7 +18,7 @@ struct Factor {
 };
 
 // c (rows, columns) = alpha * a (rows, depth) * b (depth, columns) + beta * c.
-struct Product {
+struct Matmul {
   int64_t rows, depth, columns;
   Factor a, b;
   float* c;
@@ -37,7 +37,7 @@ class Blas {
   // Starts cuBLAS, the first time. It must precede Multiply.
   void Open();
   // At the context's precision.
-  void Multiply(const Product& product) const;
+  void Multiply(const Matmul& matmul) const;
 
  private:
   Context& context_;

@@ -21,9 +21,11 @@ using Clock = std::chrono::steady_clock;
 // What the workers share. It is thread-safe.
 class Group final : public Watchdog {
  public:
-  Group(std::span<const int> gpus, Gate& gate,
+  Group(std::span<const int> gpus, DriverMutex& driver_mutex,
         std::chrono::milliseconds timeout)
-      : timeout_(timeout), nccl_(gpus, gate, stop_), asked_(gpus.size()) {}
+      : timeout_(timeout),
+        nccl_(gpus, driver_mutex, stop_),
+        asked_(gpus.size()) {}
 
   // Lets the last sums finish before the communicators go.
   ~Group() override {
@@ -249,7 +251,7 @@ std::vector<std::unique_ptr<GpuCollective>> JoinGroup(
   std::vector<int> gpus;
   for (const Context* context : contexts) gpus.push_back(context->gpu());
   const auto group =
-      std::make_shared<Group>(gpus, contexts[0]->gate(), timeout);
+      std::make_shared<Group>(gpus, contexts[0]->driver_mutex(), timeout);
   std::vector<std::unique_ptr<GpuCollective>> members;
   for (Context* context : contexts)
     members.push_back(

@@ -42,9 +42,10 @@ void Poll(const std::function<bool()>& is_done) {
   }
 }
 
-Communicators::Communicators(std::span<const int> gpus, Gate& gate,
+Communicators::Communicators(std::span<const int> gpus,
+                             DriverMutex& driver_mutex,
                              const std::atomic<bool>& stop)
-    : gate_(gate), stop_(stop) {
+    : driver_mutex_(driver_mutex), stop_(stop) {
   for (const int index : gpus)
     ranks_.push_back({index, NewStream(index, /*urgent=*/true)});
   ncclUniqueId id;
@@ -82,7 +83,7 @@ void Communicators::QueueSum(std::span<const Addend> addends) {
 
 void Communicators::CallTogether(std::string_view name,
                                  const std::function<int(size_t)>& call) {
-  std::unique_lock lock(gate_, std::defer_lock);
+  std::unique_lock lock(driver_mutex_, std::defer_lock);
   Await(name, [&] { return lock.try_lock(); });
   Check(gpu(0), name, ncclGroupStart());
   try {

@@ -34,7 +34,7 @@ struct Addend {
 class Communicators {
  public:
   // Waits for NCCL throw once `stop` is set.
-  Communicators(std::span<const int> gpus, Gate& gate,
+  Communicators(std::span<const int> gpus, DriverMutex& driver_mutex,
                 const std::atomic<bool>& stop);
   Communicators(const Communicators&) = delete;
   Communicators& operator=(const Communicators&) = delete;
@@ -67,7 +67,7 @@ class Communicators {
                     const std::function<int(size_t)>& call);
   void Await(std::string_view name, const std::function<bool()>& is_done) const;
 
-  Gate& gate_;
+  DriverMutex& driver_mutex_;
   const std::atomic<bool>& stop_;
   std::vector<Rank> ranks_;
 };

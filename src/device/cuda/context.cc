@@ -17,10 +17,11 @@ size_t Padded(int64_t bytes) {
 }
 
 // Releasing waits for the GPU's work, which may still use the memory.
-Buffer Own(void* memory, cudaError_t (*release)(void*), int gpu, Gate& gate) {
+Buffer Own(void* memory, cudaError_t (*release)(void*), int gpu,
+           DriverMutex& driver_mutex) {
   return {static_cast<std::byte*>(memory),
-          [release, gpu, &gate](std::byte* held) {
-            const std::scoped_lock lock(gate);
+          [release, gpu, &driver_mutex](std::byte* held) {
+            const std::scoped_lock lock(driver_mutex);
             cudaSetDevice(gpu);
             cudaDeviceSynchronize();
             release(held);
@@ -36,10 +37,10 @@ bool Same(const StepState& a, const StepState& b) {
 
 }  // namespace
 
-Context::Context(int gpu, Precision precision, Gate& gate)
+Context::Context(int gpu, Precision precision, DriverMutex& driver_mutex)
     : gpu_(gpu),
       precision_(precision),
-      gate_(gate),
+      driver_mutex_(driver_mutex),
       stream_(NewStream(gpu)),
       upload_stream_(NewStream(gpu)),
       drained_(NewEvent(gpu)),
@@ -61,7 +62,7 @@ MemoryGrant Context::FreeMemory() const {
 }
 
 Buffer Context::Allocate(int64_t bytes) {
-  const std::scoped_lock lock(gate_);
+  const std::scoped_lock lock(driver_mutex_);
   Select();
   void* memory = nullptr;
   const cudaError_t status = cudaMalloc(&memory, Padded(bytes));
@@ -76,7 +77,7 @@ Buffer Context::Allocate(int64_t bytes) {
         BytesText(static_cast<int64_t>(total))));
   }
   Check(gpu_, fmt::format("cudaMalloc of {}", BytesText(bytes)), status);
-  Buffer buffer = Own(memory, cudaFree, gpu_, gate_);
+  Buffer buffer = Own(memory, cudaFree, gpu_, driver_mutex_);
   // Finished here, because any stream may be the first to use it.
   SINGA_CALL(gpu_, cudaMemsetAsync, memory, 0, Padded(bytes), upload_stream());
   SINGA_CALL(gpu_, cudaStreamSynchronize, upload_stream());
@@ -84,7 +85,7 @@ Buffer Context::Allocate(int64_t bytes) {
 }
 
 Buffer Context::AllocatePinned(int64_t bytes) {
-  const std::scoped_lock lock(gate_);
+  const std::scoped_lock lock(driver_mutex_);
   Select();
   void* memory = nullptr;
   Check(
@@ -92,7 +93,7 @@ Buffer Context::AllocatePinned(int64_t bytes) {
       fmt::format("cudaHostAlloc of {} of the host's memory", BytesText(bytes)),
       cudaHostAlloc(&memory, Padded(bytes), cudaHostAllocPortable));
   std::memset(memory, 0, Padded(bytes));
-  return Own(memory, cudaFreeHost, gpu_, gate_);
+  return Own(memory, cudaFreeHost, gpu_, driver_mutex_);
 }
 
 bool Context::IsDone(cudaEvent_t event) const {

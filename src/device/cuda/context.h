@@ -20,7 +20,7 @@ namespace singa::cuda {
 // That would deadlock with a collective that only some GPUs have been given,
 // and would break a graph that another thread is capturing. So all of these
 // hold the gate. Nobody who holds it waits for another thread.
-using Gate = std::recursive_mutex;
+using DriverMutex = std::recursive_mutex;
 
 // What makes waits fail, while work depends on other GPUs.
 class Watchdog {
@@ -34,7 +34,7 @@ class Watchdog {
 class Context {
  public:
   // The caller holds the gate.
-  Context(int gpu, Precision precision, Gate& gate);
+  Context(int gpu, Precision precision, DriverMutex& driver_mutex);
 
   [[nodiscard]] int gpu() const { return gpu_; }
   [[nodiscard]] Precision precision() const { return precision_; }
@@ -43,7 +43,7 @@ class Context {
   [[nodiscard]] cudaStream_t upload_stream() const {
     return upload_stream_.get();
   }
-  [[nodiscard]] Gate& gate() const { return gate_; }
+  [[nodiscard]] DriverMutex& driver_mutex() const { return driver_mutex_; }
   void set_watchdog(Watchdog* watchdog) { watchdog_ = watchdog; }
 
   // Makes this the thread's current GPU, as queueing work requires.
@@ -81,10 +81,10 @@ class Context {
     }
   }
 
-  template <typename Product>
-  void ForTiles(const Product& product) const {
-    if (product.grid.count() == 0) return;
-    Check(gpu_, "cudaLaunchKernel", LaunchTiles(stream(), precision_, product));
+  template <typename Matmul>
+  void ForTiles(const Matmul& matmul) const {
+    if (matmul.grid.count() == 0) return;
+    Check(gpu_, "cudaLaunchKernel", LaunchTiles(stream(), precision_, matmul));
   }
 
   template <typename Functor>
@@ -96,7 +96,7 @@ class Context {
  private:
   int gpu_;
   Precision precision_;
-  Gate& gate_;
+  DriverMutex& driver_mutex_;
   Watchdog* watchdog_ = nullptr;
   Stream stream_;
   Stream upload_stream_;

@@ -99,7 +99,7 @@ Kernel OverPatches(const auto& op, Tensor source, bool backward,
             reinterpret_cast<float*>(frame.scratch + patches.scratch_bytes())};
         context.ForEach(count, pack);
         Multiply(context,
-                 TileProduct<PatchRows, MatrixRows>{
+                 TileMatmul<PatchRows, MatrixRows>{
                      grid,
                      patches.Of<PatchRows>(source, frame, context),
                      {pack.out, grid.depth},

@@ -73,9 +73,10 @@ auto Naming(const Operation& operation, const auto& action) {
 
 }  // namespace
 
-CudaGpu::CudaGpu(int index, std::string model, Precision precision, Gate& gate)
+CudaGpu::CudaGpu(int index, std::string model, Precision precision,
+                 DriverMutex& driver_mutex)
     : model_(std::move(model)),
-      context_(index, precision, gate),
+      context_(index, precision, driver_mutex),
       side_stream_(NewStream(index)),
       uploader_(context_),
       blas_(context_),
@@ -98,7 +99,7 @@ void CudaGpu::Download(const void* device, int64_t bytes, void* host) {
 }
 
 bool CudaGpu::EnablePeer(int other) {
-  const std::scoped_lock lock(context_.gate());
+  const std::scoped_lock lock(context_.driver_mutex());
   return other == index() || (Reach(index(), other) && Reach(other, index()));
 }
 
@@ -112,7 +113,7 @@ std::unique_ptr<Gpu::SideCopy> CudaGpu::NewSideCopy() {
 }
 
 Kernel CudaGpu::Choose(const Operation& operation) {
-  const std::scoped_lock lock(context_.gate());
+  const std::scoped_lock lock(context_.driver_mutex());
   context_.Select();
   return std::visit(
       [&](const auto& op) {
@@ -132,7 +133,7 @@ Kernel CudaGpu::Prepare(const Operation& operation) {
   return {kernel.scratch_bytes,
           [this, operation, queue = std::move(kernel.run)](const Frame& frame) {
             Naming(operation, [&] {
-              std::unique_lock lock(context_.gate());
+              std::unique_lock lock(context_.driver_mutex());
               context_.Select();
               queue(frame);
               lock.unlock();

@@ -17,7 +17,8 @@ namespace singa::cuda {
 
 class CudaGpu final : public Gpu {
  public:
-  CudaGpu(int index, std::string model, Precision precision, Gate& gate);
+  CudaGpu(int index, std::string model, Precision precision,
+          DriverMutex& driver_mutex);
 
   Context& context() { return context_; }
 

@@ -20,7 +20,7 @@ std::string Of(std::string_view what, const Sequences& s) {
   return Of(what, Shape{s.samples, s.steps, s.units});
 }
 
-std::string Text(const Map& op) { return Of("a map", Shape{op.count}); }
+std::string Text(const Elementwise& op) { return Of("a map", Shape{op.count}); }
 std::string Text(const Transpose& op) {
   return Of("a transposition", Shape{op.batch, op.rows, op.columns});
 }
@@ -32,7 +32,7 @@ std::string Text(const Dense& op) {
   return Of("a dense product", Shape{op.rows, op.depth}) + " and " +
          ShapeText({op.depth, op.columns});
 }
-std::string Text(const OuterProduct& op) {
+std::string Text(const DenseWeightGradient& op) {
   return Of("an outer product", Shape{op.batch, op.rows}) + " and " +
          ShapeText({op.batch, op.columns});
 }
@@ -87,7 +87,7 @@ std::string Text(const SumSquares& op) {
 std::string Text(const CrossEntropyGradient& op) {
   return Of("the gradient of the cross-entropy", Shape{op.rows, op.classes});
 }
-std::string Text(const Draw& op) {
+std::string Text(const RandomValues& op) {
   return Of("a random draw", Shape{op.rows, op.columns});
 }
 std::string Text(const OneHot& op) {

@@ -78,8 +78,8 @@ class Staging {
 
   void Take(const void* twin, const Twin& place, const Finished& result) const {
     context_.ForPacks(place.count, place.channels,
-                      MapKernel<Value>{static_cast<const Value*>(twin), result,
-                                       Extent(place.channels)});
+                      ElementwiseKernel<Value>{static_cast<const Value*>(twin),
+                                               result, Extent(place.channels)});
   }
 
   void GiveFilters(const float* weights, void* twin) const {

@@ -24,13 +24,13 @@ Standardiser StandardiserOf(const auto& op, const Frame& frame) {
 
 }  // namespace
 
-Kernel Prepare(const Map& op, Context& context) {
+Kernel Prepare(const Elementwise& op, Context& context) {
   return {.run = [op, &context](const Frame& frame) {
     context.ForPacks(
         op.count, op.count,
-        MapKernel<>{.x = frame.Get(op.x),
-                    .result = {frame.Get(op.out), {op.epilogue, frame}},
-                    .scale = op.scale});
+        ElementwiseKernel<>{.x = frame.Get(op.x),
+                            .result = {frame.Get(op.out), {op.epilogue, frame}},
+                            .scale = op.scale});
   }};
 }
 
@@ -75,11 +75,11 @@ Kernel Prepare(const Crop& op, Context& context) {
   }};
 }
 
-Kernel Prepare(const Draw& op, Context& context) {
+Kernel Prepare(const RandomValues& op, Context& context) {
   return {.run = [op, &context](const Frame& frame) {
     context.ForTeams(SpreadRows(op.rows, op.columns),
-                     DrawKernel{op, context.Publish(frame.state),
-                                frame.Get(op.x), frame.Get(op.out)});
+                     RandomValuesKernel{op, context.Publish(frame.state),
+                                        frame.Get(op.x), frame.Get(op.out)});
   }};
 }
 

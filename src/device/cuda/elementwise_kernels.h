@@ -8,8 +8,8 @@
 
 #include "device/cuda/indexing.h"
 #include "device/cuda/pack.h"
-#include "tensor/draws.h"
 #include "tensor/operations.h"
+#include "tensor/random_values.h"
 
 namespace singa::cuda {
 
@@ -18,18 +18,18 @@ struct Finisher {
   Finisher() = default;
   Finisher(const Epilogue& epilogue, const Frame& frame)
       : addend(frame.Get(epilogue.addend)),
-        gate(frame.Get(epilogue.gate)),
+        derivative_at(frame.Get(epilogue.derivative_at)),
         activation(epilogue.activation),
-        gate_activation(epilogue.gate_activation) {}
+        derivative_of(epilogue.derivative_of) {}
 
   template <int kWidth>
   SINGA_HOST_DEVICE Pack<kWidth> operator()(Pack<kWidth> values, int i) const {
     const auto added = Pack<kWidth>::Optional(addend, i);
-    const auto gated = Pack<kWidth>::Optional(gate, i);
+    const auto outputs = Pack<kWidth>::Optional(derivative_at, i);
     for (int j = 0; addend != nullptr && j < kWidth; ++j) values[j] += added[j];
-    if (gate != nullptr) {
+    if (derivative_at != nullptr) {
       for (int j = 0; j < kWidth; ++j)
-        values[j] *= gate_activation.Slope(gated[j]);
+        values[j] *= derivative_of.Derivative(outputs[j]);
     } else if (activation.kind != Activation::Kind::kNone) {
       for (int j = 0; j < kWidth; ++j) values[j] = activation.Apply(values[j]);
     }
@@ -41,9 +41,9 @@ struct Finisher {
   }
 
   const float* addend = nullptr;
-  const float* gate = nullptr;
+  const float* derivative_at = nullptr;
   Activation activation{};
-  Activation gate_activation{};
+  Activation derivative_of{};
 };
 
 // Stores finish(values + bias), where the bias is optional and by column.
@@ -87,7 +87,7 @@ class Bfloat16 {
 
 // Gives `result` scale * x, or zeros without x.
 template <typename From = float>
-struct MapKernel {
+struct ElementwiseKernel {
   template <int kWidth>
   SINGA_HOST_DEVICE void Run(int i) const {
     Pack<kWidth> values{};
@@ -158,7 +158,7 @@ struct DropoutKernel {
     const auto pixels = static_cast<int>(op.pixels);
     const int length = pixels * channels.size();
     const float kept = 1 / (1 - op.ratio);
-    team.Each(team.Share(length), [&](int j) {
+    team.Each(team.PartOf(length), [&](int j) {
       const auto [pixel, channel] = channels.Divide(j);
       const int i = team.item * length + j;
       const float factor = mask.Keeps(channel * pixels + pixel) ? kept : 0;
@@ -175,18 +175,18 @@ struct DropoutKernel {
 };
 
 // The items are rows, for the same reason.
-struct DrawKernel {
+struct RandomValuesKernel {
   template <typename Team>
   SINGA_HOST_DEVICE void operator()(const Team& team) const {
-    const RowDraws draws(op, state->step, team.item);
+    const RandomRow draws(op, state->step, team.item);
     const auto columns = static_cast<int>(op.columns);
-    team.Each(team.Share(columns), [&](int column) {
+    team.Each(team.PartOf(columns), [&](int column) {
       const int i = team.item * columns + column;
       out[i] = draws.Value(op, column, x == nullptr ? 0 : x[i]);
     });
   }
 
-  Draw op;
+  RandomValues op;
   const StepState* state;
   const float* x;
   float* out;
@@ -205,7 +205,7 @@ struct CropKernel {
       return window.mirrored ? w.x.kernel - 1 - column : column;
     };
     const int length = height * width.size();
-    team.Each(team.Share(length), [&](int j) {
+    team.Each(team.PartOf(length), [&](int j) {
       const auto [row, column] = width.Divide(j);
       const int64_t x_row = op.gradient ? row - window.top : row + window.top;
       const int64_t x_column = op.gradient ? mirror(column - window.left)

@@ -7,7 +7,7 @@ namespace singa::cuda {
 Graph::Graph(Context& context, const std::function<void()>& queue)
     : context_(context) {
   const int gpu = context.gpu();
-  const std::scoped_lock lock(context.gate());
+  const std::scoped_lock lock(context.driver_mutex());
   context.Select();
   SINGA_CALL(gpu, cudaStreamBeginCapture, context.stream(),
              cudaStreamCaptureModeThreadLocal);

@@ -25,8 +25,8 @@
 
 namespace singa::cuda {
 
-SINGA_PACKS(MapKernel<float>);
-SINGA_PACKS(MapKernel<Bfloat16>);
+SINGA_PACKS(ElementwiseKernel<float>);
+SINGA_PACKS(ElementwiseKernel<Bfloat16>);
 SINGA_PACKS(NarrowKernel);
 SINGA_EACH(TransposeKernel<float, float>);
 SINGA_EACH(TransposeKernel<float, Bfloat16>);
@@ -34,7 +34,7 @@ SINGA_EACH(TransposeKernel<Bfloat16, float>);
 SINGA_EACH(CopyColumnsKernel);
 SINGA_TEAMS(DropoutKernel);
 SINGA_TEAMS(CropKernel);
-SINGA_TEAMS(DrawKernel);
+SINGA_TEAMS(RandomValuesKernel);
 
 SINGA_EACH(OneHotKernel);
 SINGA_PACKS(LookupKernel);

@@ -1,5 +1,5 @@
 // The three ways to run a kernel, which is a functor that is passed by value.
-// They exist for the kernels in kernel_list.h and product_list.h.
+// They exist for the kernels in kernel_list.h and matmul_list.h.
 
 #ifndef SINGA_DEVICE_CUDA_LAUNCH_H_
 #define SINGA_DEVICE_CUDA_LAUNCH_H_
@@ -20,10 +20,10 @@ template <typename Functor>
 cudaError_t LaunchTeams(cudaStream_t stream, const TeamGrid& grid,
                         const Functor& kernel);
 
-// Queues a TileProduct whose result is not empty.
-template <typename Product>
+// Queues a TileMatmul whose result is not empty.
+template <typename Matmul>
 cudaError_t LaunchTiles(cudaStream_t stream, Precision precision,
-                        const Product& product);
+                        const Matmul& matmul);
 
 }  // namespace singa::cuda
 

@@ -18,12 +18,12 @@ class Blas;
 class Dnn;
 
 // elementwise.cc
-Kernel Prepare(const Map& op, Context& context);
+Kernel Prepare(const Elementwise& op, Context& context);
 Kernel Prepare(const Transpose& op, Context& context);
 Kernel Prepare(const CopyColumns& op, Context& context);
 Kernel Prepare(const Dropout& op, Context& context);
 Kernel Prepare(const Crop& op, Context& context);
-Kernel Prepare(const Draw& op, Context& context);
+Kernel Prepare(const RandomValues& op, Context& context);
 Kernel Prepare(const Lrn& op, Context& context);
 Kernel Prepare(const LrnGradient& op, Context& context);
 Kernel Prepare(const BatchNorm& op, Context& context);
@@ -40,7 +40,7 @@ Kernel Prepare(const SumSquares& op, Context& context);
 // products.cc
 Kernel Prepare(const Update& op, Context& context);
 Kernel Prepare(const Dense& op, Context& context, Blas& blas);
-Kernel Prepare(const OuterProduct& op, Context& context, Blas& blas);
+Kernel Prepare(const DenseWeightGradient& op, Context& context, Blas& blas);
 // indices.cc
 Kernel Prepare(const OneHot& op, Context& context);
 Kernel Prepare(const Lookup& op, Context& context);
@@ -77,7 +77,8 @@ Finished FinishedOf(const auto& op, const Frame& frame) {
 // Without `from`, it writes zeros. Without `to`, it does nothing.
 inline void CopyValues(const float* from, int64_t count, float* to,
                        const Context& context) {
-  if (to != nullptr) context.ForPacks(count, count, MapKernel<>{from, {to}});
+  if (to != nullptr)
+    context.ForPacks(count, count, ElementwiseKernel<>{from, {to}});
 }
 
 // A kernel that adds up the columns of make_terms(frame).

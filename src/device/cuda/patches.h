@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "device/cuda/tile_product.h"
+#include "device/cuda/tile_matmul.h"
 #include "tensor/operations.h"
 
 namespace singa::cuda {

@@ -89,8 +89,9 @@ class Platform final : public GpuPlatform {
               precision == Precision::kTf32 ? "TF32" : "bfloat16",
               "Remove the precision field to use float32.");
     }
-    const std::scoped_lock lock(gate_);
-    return std::make_unique<CudaGpu>(index, models_[index], precision, gate_);
+    const std::scoped_lock lock(driver_mutex_);
+    return std::make_unique<CudaGpu>(index, models_[index], precision,
+                                     driver_mutex_);
   }
 
   std::vector<std::unique_ptr<GpuCollective>> Join(
@@ -115,7 +116,7 @@ class Platform final : public GpuPlatform {
 
   std::vector<std::string> models_;
   std::vector<int> capabilities_;
-  Gate gate_;
+  DriverMutex driver_mutex_;
 };
 
 }  // namespace

@@ -120,21 +120,21 @@ Kernel Prepare(const RecurrenceGradient& op, Context& context, Blas& blas) {
             const Sequences& s = op.sequences;
             const int64_t count = s.samples * s.units;
             float* const direct = stepper.Carried(frame);
-            PartialSums through_products{};
+            PartialSums through_matmuls{};
             stepper.StackWeights(op.weights, frame);
             CopyValues(nullptr, count, direct, context);
             for (int64_t t = s.steps - 1; t >= 0; --t) {
               context.ForEach(
                   count, CellGradientKernel{TraceStep(s, op.trace, frame, t),
-                                            frame.Get(op.dy), through_products,
+                                            frame.Get(op.dy), through_matmuls,
                                             direct, stepper.Multiplied(frame)});
               if (t == 0 && !op.out) return;
-              through_products = stepper.Multiply(frame);
+              through_matmuls = stepper.Multiply(frame);
             }
             Finished result{frame.Get(op.out)};
             if (s.cell == Cell::kGru) result.finish.addend = direct;
             context.ForPacks(count, count,
-                             JoinPartsKernel<Finished>{through_products,
+                             JoinPartsKernel<Finished>{through_matmuls,
                                                        Extent(count), result});
           }};
 }

@@ -9,7 +9,7 @@
 #include <cstdint>
 
 #include "device/cuda/indexing.h"
-#include "device/cuda/tile_product.h"
+#include "device/cuda/tile_matmul.h"
 #include "tensor/sequence_operations.h"
 
 namespace singa::cuda {
@@ -18,7 +18,7 @@ namespace singa::cuda {
 struct TraceStep {
   struct Places {
     int64_t in_sequence;
-    int64_t in_products;  // Of the first gate.
+    int64_t in_matmuls;  // Of the first gate.
   };
 
   TraceStep(const Sequences& shape, const CellTrace& trace, const Frame& frame,
@@ -45,7 +45,7 @@ struct TraceStep {
   float* inner;
 };
 
-// Advances `h` and `memory`, given `products`, which are h U'.
+// Advances `h` and `memory`, given `matmuls`, which are h U'.
 struct CellKernel {
   // It reads everything first, so that all loads are in flight together.
   SINGA_HOST_DEVICE void operator()(int i) const {
@@ -55,21 +55,21 @@ struct CellKernel {
     const float before = h[i];
     float inner = is_gru ? 0 : memory[i];
     Pack<kMostGates> gates{};
-    Pack<kMostGates> product{};
+    Pack<kMostGates> matmul{};
     SINGA_UNROLL()
     for (int gate = 0; gate < kMostGates; ++gate) {
       if (gate == trace.sequences.gates()) break;
       gates[gate] = trace.gates[gate][place];
-      product[gate] = products.At<1>(static_cast<int>(
-          places.in_products + gate * trace.sequences.units))[0];
+      matmul[gate] = matmuls.At<1>(static_cast<int>(
+          places.in_matmuls + gate * trace.sequences.units))[0];
     }
 
     for (const int gate : {0, 1, 3})
-      gates[gate] = 1 / (1 + expf(-(gates[gate] + product[gate])));
-    gates[2] = tanhf(gates[2] + (is_gru ? gates[1] : 1) * product[2]);
+      gates[gate] = 1 / (1 + expf(-(gates[gate] + matmul[gate])));
+    gates[2] = tanhf(gates[2] + (is_gru ? gates[1] : 1) * matmul[2]);
     float after = 0;
     if (is_gru) {
-      inner = product[2];
+      inner = matmul[2];
       after = gates[0] * before + (1 - gates[0]) * gates[2];
     } else {
       memory[i] = gates[1] * inner + gates[0] * gates[2];
@@ -87,19 +87,19 @@ struct CellKernel {
   }
 
   TraceStep trace;
-  PartialSums products;
+  PartialSums matmuls;
   float* h;
   float* memory;
   float* out;
 };
 
-// `through_products` is the output's gradient from the next step's products.
+// `through_matmuls` is the output's gradient from the next step's products.
 // `direct` is what passes from step to step by no product: in a GRU to the
 // output, in an LSTM to the memory.
 struct CellGradientKernel {
   SINGA_HOST_DEVICE void operator()(int i) const {
     const TraceStep::Places places = trace.PlacesOf(i);
-    const float dh = dy[places.in_sequence] + through_products.At<1>(i)[0];
+    const float dh = dy[places.in_sequence] + through_matmuls.At<1>(i)[0];
     if (trace.sequences.cell == Cell::kGru) {
       Gru(places, dh, direct[i]);
     } else {
@@ -120,7 +120,7 @@ struct CellGradientKernel {
     Store(places, 0, dh * (previous - c) * z * (1 - z));
     Store(places, 1, dc * inner * r * (1 - r));
     trace.gates[2][place] = dc;
-    trace.inner[place] = OfProduct(places, 2) = dc * r;
+    trace.inner[place] = OfMatmul(places, 2) = dc * r;
     passed = dh * z;
   }
 
@@ -141,22 +141,22 @@ struct CellGradientKernel {
     passed = dmemory * f;
   }
 
-  [[nodiscard]] SINGA_HOST_DEVICE float& OfProduct(TraceStep::Places places,
-                                                   int gate) const {
-    return of_products[places.in_products + gate * trace.sequences.units];
+  [[nodiscard]] SINGA_HOST_DEVICE float& OfMatmul(TraceStep::Places places,
+                                                  int gate) const {
+    return of_matmuls[places.in_matmuls + gate * trace.sequences.units];
   }
 
   // For a gate whose input and product have the same gradient.
   SINGA_HOST_DEVICE void Store(TraceStep::Places places, int gate,
                                float gradient) const {
-    trace.gates[gate][places.in_sequence] = OfProduct(places, gate) = gradient;
+    trace.gates[gate][places.in_sequence] = OfMatmul(places, gate) = gradient;
   }
 
   TraceStep trace;
   const float* dy;
-  PartialSums through_products;
+  PartialSums through_matmuls;
   float* direct;
-  float* of_products;
+  float* of_matmuls;
 };
 
 }  // namespace singa::cuda

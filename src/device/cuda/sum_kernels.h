@@ -17,7 +17,7 @@ struct ColumnSumKernel {
   template <typename Team>
   SINGA_HOST_DEVICE void operator()(const Team& team) const {
     const int column = team.item;
-    const Range share = team.Share(rows);
+    const Range share = team.PartOf(rows);
     const Sum sum =
         adds_partial
             ? team.Sum(share,

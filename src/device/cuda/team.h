@@ -63,7 +63,7 @@ struct TeamGrid {
 // What a team works on.
 struct Assignment {
   // This part's share of an item of `length` values.
-  [[nodiscard]] SINGA_HOST_DEVICE Range Share(int length) const {
+  [[nodiscard]] SINGA_HOST_DEVICE Range PartOf(int length) const {
     const int each = length / parts;
     const int extra = length % parts;
     return {part * each + std::min(part, extra),

@@ -1,4 +1,4 @@
-// Queues whole TileProducts.
+// Queues whole TileMatmuls.
 
 #ifndef SINGA_DEVICE_CUDA_TILES_H_
 #define SINGA_DEVICE_CUDA_TILES_H_
@@ -7,7 +7,7 @@
 #include <cstdint>
 
 #include "device/cuda/context.h"
-#include "device/cuda/tile_product.h"
+#include "device/cuda/tile_matmul.h"
 
 namespace singa::cuda {
 
@@ -25,16 +25,16 @@ template <typename A, typename B>
 PartialSums MultiplyInParts(const Context& context, const TileGrid& grid,
                             const A& a, const B& b, void* partial) {
   auto* const sums = static_cast<float*>(partial);
-  context.ForTiles(TileProduct<A, B>{grid, a, b, {sums}});
+  context.ForTiles(TileMatmul<A, B>{grid, a, b, {sums}});
   return {sums, grid.parts, grid.count()};
 }
 
 // Gives `result` the whole sums, by way of ScratchBytes(grid) at `scratch`.
 template <typename A, typename B, typename Result>
-void Multiply(const Context& context, const TileProduct<A, B, Result>& product,
+void Multiply(const Context& context, const TileMatmul<A, B, Result>& matmul,
               std::byte* scratch) {
-  const auto& [grid, a, b, result] = product;
-  if (grid.parts == 1) return context.ForTiles(product);
+  const auto& [grid, a, b, result] = matmul;
+  if (grid.parts == 1) return context.ForTiles(matmul);
   context.ForPacks(
       grid.count(), grid.columns,
       JoinPartsKernel<Result>{MultiplyInParts(context, grid, a, b, scratch),

@@ -22,7 +22,7 @@ class Uploader {
 
  private:
   // A stretch of both rings that is in use until `delivered`.
-  struct Piece {
+  struct Chunk {
     int64_t first, end;
     Event delivered;
   };
@@ -37,7 +37,7 @@ class Uploader {
   int64_t capacity_ = 0;
   Buffer pinned_;
   Buffer staged_;
-  std::deque<Piece> pieces_;
+  std::deque<Chunk> chunks_;
   std::vector<Event> spare_events_;
 };
 

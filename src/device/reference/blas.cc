@@ -43,10 +43,10 @@ Function* Find(void* library, const char* name) {
 void ClaimBuffer(const Blas& blas) {
   constexpr int64_t kSide = 128;
   const std::vector<float> zeros(kSide * kSide);
-  std::vector<float> product(kSide * kSide);
+  std::vector<float> matmul(kSide * kSide);
   RequireAddressSpace(132);
   blas.Multiply(kSide, kSide, kSide, {zeros.data()}, {zeros.data()},
-                product.data());
+                matmul.data());
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "device/reference/operations.h"
-#include "tensor/draws.h"
+#include "tensor/random_values.h"
 
 namespace singa::reference {
 
@@ -11,12 +11,13 @@ void Finish(const Epilogue& epilogue, Tensor out, int64_t count,
   for (int64_t i = 0; i < count; ++i) {
     if (epilogue.addend) values[i] += frame.Get(epilogue.addend)[i];
     values[i] = epilogue.activation.Apply(values[i]);
-    if (epilogue.gate)
-      values[i] *= epilogue.gate_activation.Slope(frame.Get(epilogue.gate)[i]);
+    if (epilogue.derivative_at)
+      values[i] *= epilogue.derivative_of.Derivative(
+          frame.Get(epilogue.derivative_at)[i]);
   }
 }
 
-void Run(const Map& op, const Frame& frame) {
+void Run(const Elementwise& op, const Frame& frame) {
   for (int64_t i = 0; i < op.count; ++i)
     frame.Get(op.out)[i] = op.x ? op.scale * frame.Get(op.x)[i] : 0;
   Finish(op.epilogue, op.out, op.count, frame);
@@ -58,9 +59,9 @@ void Run(const Dropout& op, const Frame& frame) {
   Finish(op.epilogue, op.out, i, frame);
 }
 
-void Run(const Draw& op, const Frame& frame) {
+void Run(const RandomValues& op, const Frame& frame) {
   for (int64_t i = 0; i < op.rows * op.columns; ++i) {
-    const RowDraws draws(op, frame.state.step, i / op.columns);
+    const RandomRow draws(op, frame.state.step, i / op.columns);
     frame.Get(op.out)[i] =
         draws.Value(op, i % op.columns, op.x ? frame.Get(op.x)[i] : 0);
   }

@@ -13,12 +13,12 @@ namespace singa::reference {
 class Blas;
 
 // elementwise.cc
-void Run(const Map& op, const Frame& frame);
+void Run(const Elementwise& op, const Frame& frame);
 void Run(const Transpose& op, const Frame& frame);
 void Run(const CopyColumns& op, const Frame& frame);
 void Run(const Dropout& op, const Frame& frame);
 void Run(const Crop& op, const Frame& frame);
-void Run(const Draw& op, const Frame& frame);
+void Run(const RandomValues& op, const Frame& frame);
 // indices.cc
 void Run(const OneHot& op, const Frame& frame);
 void Run(const Lookup& op, const Frame& frame);
@@ -31,7 +31,7 @@ void Run(const RecurrenceGradient& op, const Frame& frame, const Blas& blas);
 void Run(const Update& op, const Frame& frame);
 // products.cc
 void Run(const Dense& op, const Frame& frame, const Blas& blas);
-void Run(const OuterProduct& op, const Frame& frame, const Blas& blas);
+void Run(const DenseWeightGradient& op, const Frame& frame, const Blas& blas);
 void Run(const SumRows& op, const Frame& frame);
 // windows.cc
 void Run(const Convolution& op, const Frame& frame, const Blas& blas);

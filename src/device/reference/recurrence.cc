@@ -36,22 +36,22 @@ struct Unit {
   float inner;
 };
 
-// `products` are the gates' h U'.
-Unit GruStep(const GateValues& x, const GateValues& products, float& h) {
-  const float z = Sigmoid(x[0] + products[0]);
-  const float r = Sigmoid(x[1] + products[1]);
-  const float c = std::tanh(x[2] + r * products[2]);
-  const Unit unit{{z, r, c}, h, products[2]};
+// `matmuls` are the gates' h U'.
+Unit GruStep(const GateValues& x, const GateValues& matmuls, float& h) {
+  const float z = Sigmoid(x[0] + matmuls[0]);
+  const float r = Sigmoid(x[1] + matmuls[1]);
+  const float c = std::tanh(x[2] + r * matmuls[2]);
+  const Unit unit{{z, r, c}, h, matmuls[2]};
   h = z * h + (1 - z) * c;
   return unit;
 }
 
-Unit LstmStep(const GateValues& x, const GateValues& products, float& h,
+Unit LstmStep(const GateValues& x, const GateValues& matmuls, float& h,
               float& memory) {
-  const float i = Sigmoid(x[0] + products[0]);
-  const float f = Sigmoid(x[1] + products[1]);
-  const float g = std::tanh(x[2] + products[2]);
-  const float o = Sigmoid(x[3] + products[3]);
+  const float i = Sigmoid(x[0] + matmuls[0]);
+  const float f = Sigmoid(x[1] + matmuls[1]);
+  const float g = std::tanh(x[2] + matmuls[2]);
+  const float o = Sigmoid(x[3] + matmuls[3]);
   const Unit unit{{i, f, g, o}, h, memory};
   memory = f * memory + i * g;
   h = o * std::tanh(memory);
@@ -102,17 +102,17 @@ void Run(const Recurrence& op, const Frame& frame, const Blas& blas) {
   const Sequences& s = op.sequences;
   Matrix h = Read(op.first.output, s, frame);
   Matrix memory = Read(op.first.memory, s, frame);
-  std::vector<Matrix> products(s.gates(), Matrix(h.size()));
+  std::vector<Matrix> matmuls(s.gates(), Matrix(h.size()));
   for (int64_t t = 0; t < s.steps; ++t) {
     for (int g = 0; g < s.gates(); ++g) {
       blas.Multiply(s.samples, s.units, s.units, {h.data()},
-                    {frame.Get(op.weights[g]), true}, products[g].data());
+                    {frame.Get(op.weights[g]), true}, matmuls[g].data());
     }
     for (int64_t i = 0; i < std::ssize(h); ++i) {
       const int64_t place = PlaceOf(s, t, i);
       const GateValues x = Unit::Load(op.trace, frame, place).gates;
       GateValues sums{};
-      for (int g = 0; g < s.gates(); ++g) sums[g] = products[g][i];
+      for (int g = 0; g < s.gates(); ++g) sums[g] = matmuls[g][i];
       const Unit unit = s.cell == Cell::kGru
                             ? GruStep(x, sums, h[i])
                             : LstmStep(x, sums, h[i], memory[i]);
@@ -141,7 +141,7 @@ void Run(const RecurrenceGradient& op, const Frame& frame, const Blas& blas) {
     }
     for (int g = 0; g < s.gates(); ++g) {
       for (int64_t i = 0; i < std::ssize(dh); ++i)
-        dproduct[i] = frame.Get(op.OfProduct(g))[PlaceOf(s, t, i)];
+        dproduct[i] = frame.Get(op.OfMatmul(g))[PlaceOf(s, t, i)];
       blas.Multiply(s.samples, s.units, s.units, {dproduct.data()},
                     {frame.Get(op.weights[g])}, dh.data(), /*keep=*/1);
     }

@@ -57,7 +57,7 @@ class Library final : public MpiLibrary {
     StartSends(rank);
   }
 
-  std::optional<Arrival> Probe() override {
+  std::optional<Incoming> Probe() override {
     int found = 0;
     MPI_Status status{};
     Check(MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &found,
@@ -65,13 +65,13 @@ class Library final : public MpiLibrary {
     if (found == 0) return std::nullopt;
     int bytes = 0;
     Check(MPI_Get_count(&status, MPI_BYTE, &bytes));
-    return Arrival{status.MPI_SOURCE, status.MPI_TAG,
-                   static_cast<size_t>(bytes)};
+    return Incoming{status.MPI_SOURCE, status.MPI_TAG,
+                    static_cast<size_t>(bytes)};
   }
 
-  void Receive(const Arrival& arrival, std::byte* into, Done done) override {
-    Check(MPI_Irecv(into, static_cast<int>(arrival.bytes), MPI_BYTE,
-                    arrival.rank, arrival.tag, MPI_COMM_WORLD,
+  void Receive(const Incoming& incoming, std::byte* into, Done done) override {
+    Check(MPI_Irecv(into, static_cast<int>(incoming.bytes), MPI_BYTE,
+                    incoming.rank, incoming.tag, MPI_COMM_WORLD,
                     Track({std::move(done)})));
   }
 

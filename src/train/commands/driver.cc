@@ -9,8 +9,8 @@
 #include "base/output_file.h"
 #include "cluster/launch.h"
 #include "config/job.h"
+#include "config/restart_groups.h"
 #include "config/settings.h"
-#include "config/teams.h"
 #include "config/trainable.h"
 #include "optim/schedule.h"
 #include "train/commands/solo.h"
@@ -24,7 +24,7 @@
 #include "train/plan/plan_warnings.h"
 #include "train/record/recorder.h"
 #include "train/restore/load_model.h"
-#include "train/restore/model_facts.h"
+#include "train/restore/model_metadata.h"
 #include "train/restore/training_setup.h"
 
 namespace singa {
@@ -43,7 +43,7 @@ struct TestSetup {
   TestSetup(const Job& job, const RunOptions& options, Log& log)
       : workspace(job) {
     start = FindTrainedModel(job, workspace, options.model_path, log);
-    plan = PlanTest(job, FactsOfModel(job, start));
+    plan = PlanTest(job, MetadataOfModel(job, start));
     WarnAboutPlan(job, plan, log);
     OpenSinks(job, /*resumed=*/false, plan);
   }
@@ -171,7 +171,8 @@ LaunchRequest RequestOf(const Job& job, const RunOptions& options,
           .warn = [&](std::string_view line) { log.Warning(line); },
           .give_up = options.give_up,
           .max_restarts = max_restarts,
-          .teams = max_restarts > 0 ? Teams(topology) : std::vector<int>(),
+          .restart_groups =
+              max_restarts > 0 ? RestartGroups(topology) : std::vector<int>(),
           .membership = options.membership};
 }
 
@@ -190,26 +191,26 @@ int RunJob(const RunOptions& options, Log& log, StopSignal& stop) {
     return 0;
   }
   RequireFittingLauncher(job, topology, options.launcher);
-  return Launch(RequestOf(job, options, settings, topology, log),
-                [&](Membership& membership) {
-                  RequireRunnable(job, options);
-                  const Ticket ticket = membership.ticket();
-                  RunOptions attempt = options;
-                  attempt.resume |= ticket.resumes;
-                  if (!topology.is_alone())
-                    return RunRank(job, attempt, membership, log, stop);
-                  const Devices devices = DevicesOf(job, options, topology);
-                  if (options.test) {
-                    Test(job, options, devices, log);
-                    return 0;
-                  }
-                  TrainingSetup setup(job, topology, {.resume = attempt.resume},
-                                      log);
-                  return TrainAlone(job, setup, devices, options.host, log,
-                                    stop, ticket.note_start)
-                             ? 0
-                             : stop.received();
-                });
+  return Launch(
+      RequestOf(job, options, settings, topology, log),
+      [&](Membership& membership) {
+        RequireRunnable(job, options);
+        const RestartContext restart_context = membership.restart_context();
+        RunOptions attempt = options;
+        attempt.resume |= restart_context.resumes;
+        if (!topology.is_alone())
+          return RunRank(job, attempt, membership, log, stop);
+        const Devices devices = DevicesOf(job, options, topology);
+        if (options.test) {
+          Test(job, options, devices, log);
+          return 0;
+        }
+        TrainingSetup setup(job, topology, {.resume = attempt.resume}, log);
+        return TrainAlone(job, setup, devices, options.host, log, stop,
+                          restart_context.note_start)
+                   ? 0
+                   : stop.received();
+      });
 }
 
 }  // namespace singa

@@ -12,22 +12,23 @@
 namespace singa {
 namespace {
 
-class SoloOverseer final : public Overseer {
+class SoloCoordinatorClient final : public CoordinatorClient {
  public:
-  SoloOverseer(std::optional<Recorder>& recorder, const TrainingState& start,
-               const std::atomic<int64_t>& updates)
+  SoloCoordinatorClient(std::optional<Recorder>& recorder,
+                        const TrainingState& start,
+                        const std::atomic<int64_t>& updates)
       : recorder_(recorder), start_(start), updates_(updates) {}
 
   void Publish(const Report& report) override {
     recorder_.value().Publish(report);
   }
   void RequireAlive() override { recorder_.value().RequireSound(); }
-  bool Calls(int64_t /*step*/) override {
+  bool PauseRequested(int64_t /*step*/) override {
     return recorder_.value().WantsPause();
   }
-  bool Arrive(const Arrival& arrival) override {
+  bool Barrier(const BarrierRequest& request) override {
     return recorder_.value().Record(
-        arrival, {start_.updater, updates_, {arrival.state}, start_.facts});
+        request, {start_.updater, updates_, {request.state}, start_.metadata});
   }
 
  private:
@@ -54,9 +55,10 @@ bool TrainAlone(const Job& job, TrainingSetup& setup, const Devices& devices,
   std::atomic<int64_t> updates = setup.state().updates;
   LocalExchange exchange(updates);
   std::optional<Recorder> recorder;
-  SoloOverseer overseer(recorder, setup.state(), updates);
-  Worker worker(job.proto(), schedule, plan,
-                {params, *device, group, group, exchange, overseer, log, stop});
+  SoloCoordinatorClient coordinator(recorder, setup.state(), updates);
+  Worker worker(
+      job.proto(), schedule, plan,
+      {params, *device, group, group, exchange, coordinator, log, stop});
 
   stop.StartPolling();
   recorder.emplace(job, setup, params, log, CheckpointAids{spare_bytes});

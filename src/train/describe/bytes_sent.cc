@@ -9,27 +9,27 @@
 namespace singa {
 namespace {
 
-int64_t ValuesServed(const NodeMap& nodes, const Chunks& chunks, int group,
+int64_t ValuesServed(const NodeMap& nodes, const Buckets& buckets, int group,
                      int workers) {
   const auto rank_of = [&](int index) {
     return nodes.ranks()[nodes.Worker({group, index})];
   };
   int64_t values = 0;
   std::map<int, int64_t> held;  // Of the shared row, by the server's rank.
-  for (int64_t chunk = 0; chunk < chunks.size(); ++chunk) {
+  for (int64_t bucket = 0; bucket < buckets.size(); ++bucket) {
     const int rank = nodes.ranks()[nodes.Server(
-        {nodes.ServerGroupOf(group), chunks.ServerOf(chunk)})];
-    if (const int owner = chunks.OwnerOf(chunk); owner == kEveryWorker) {
-      held[rank] += chunks.ValuesOf(chunk).size();
+        {nodes.ServerGroupOf(group), buckets.ServerOf(bucket)})];
+    if (const int owner = buckets.OwnerOf(bucket); owner == kEveryWorker) {
+      held[rank] += buckets.ValuesOf(bucket).size();
     } else if (rank_of(owner) != rank) {
-      values += 2 * chunks.ValuesOf(chunk).size();
+      values += 2 * buckets.ValuesOf(bucket).size();
     }
   }
   int last_rank = -1;
   for (int index = 0; index < workers; ++index) {
     const int rank = rank_of(index);
     // Each worker sends its gradient, and each process gets the weights once.
-    values += (chunks.ValuesOfRow(kEveryWorker) - held[rank]) *
+    values += (buckets.ValuesOfRow(kEveryWorker) - held[rank]) *
               (std::exchange(last_rank, rank) == rank ? 1 : 2);
   }
   return values;
@@ -38,7 +38,7 @@ int64_t ValuesServed(const NodeMap& nodes, const Chunks& chunks, int group,
 }  // namespace
 
 BytesSent BytesSent::PerStep(const NodeMap& nodes, const RunPlan& whole,
-                             const Chunks& chunks) {
+                             const Buckets& buckets) {
   const Topology& topology = nodes.topology();
   const PhasePlan& train = whole.train.value();
   const int64_t each = topology.wire_bytes();
@@ -46,12 +46,13 @@ BytesSent BytesSent::PerStep(const NodeMap& nodes, const RunPlan& whole,
   for (int group = 0;
        topology.server_groups > 0 && group < topology.worker_groups; ++group)
     sent.params +=
-        each * ValuesServed(nodes, chunks, group, BusyWorkers(train.splits));
-  for (const StepMove& step : MovesOfStep(train.net.layers, train.splits)) {
-    sent.values +=
-        Traffic::Of(step.move, topology.workers_together()).between_processes *
-        (step.move.exact ? kFloatBytes : each) * (step.returns ? 2 : 1) *
-        topology.worker_groups;
+        each * ValuesServed(nodes, buckets, group, BusyWorkers(train.splits));
+  for (const StepReshard& step :
+       ReshardsOfStep(train.net.layers, train.splits)) {
+    sent.values += Traffic::Of(step.reshard, topology.workers_together())
+                       .between_processes *
+                   (step.reshard.exact ? kFloatBytes : each) *
+                   (step.returns ? 2 : 1) * topology.worker_groups;
   }
   return sent;
 }

@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-#include "exchange/chunks.h"
+#include "exchange/buckets.h"
 #include "exchange/node_map.h"
 #include "train/plan/run_plan.h"
 
@@ -16,7 +16,7 @@ namespace singa {
 struct BytesSent {
   // `whole` is what PlanTraining gave.
   static BytesSent PerStep(const NodeMap& nodes, const RunPlan& whole,
-                           const Chunks& chunks);
+                           const Buckets& buckets);
 
   [[nodiscard]] int64_t total() const { return params + values; }
 

@@ -53,9 +53,10 @@ std::string RemarkOn(const LayerSummary& layer, const LayerSplit& split,
 std::string DescribeNet(const PhasePlan& phase, const ParamTable& params,
                         int workers) {
   std::string text = fmt::format("The {} net\n", PhaseName(phase.phase));
-  for (size_t i = 0; i < phase.feeds.size(); ++i) {
-    text += fmt::format("  {} samples from \"{}\"\n", phase.feeds[i]->samples(),
-                        phase.net.inputs[i].conf->name());
+  for (size_t i = 0; i < phase.loaders.size(); ++i) {
+    text +=
+        fmt::format("  {} samples from \"{}\"\n", phase.loaders[i]->samples(),
+                    phase.net.inputs[i].conf->name());
   }
   std::vector<Row> rows{
       {"layer", "type", "split", "output shape", "parameters"}};
@@ -87,7 +88,7 @@ std::string RemarkOn(const StoredParam& param) {
   if (param.spec.role == ParamRole::kCarriedState) return "carried state";
   if (!IsTrained(param.spec.role)) return "running statistic";
   if (param.holders == 1) return "only on the first worker";
-  return param.in_pieces() ? fmt::format("in {} pieces", param.holders) : "";
+  return param.in_shards() ? fmt::format("in {} pieces", param.holders) : "";
 }
 
 std::string DescribeParams(const ParamTable& params) {
@@ -217,13 +218,13 @@ RunSummary SummarizeRun(const Job& job, const Topology& topology,
     memory = MeasureAlone(plan, devices.GpuOf(0), *device);
   } else {
     const PhasePlan& train = plan.train.value();
-    const Chunks chunks(TrainedArrays(plan.params, train.net, topology),
-                        topology);
+    const Buckets buckets(TrainedArrays(plan.params, train.net, topology),
+                          topology);
     memory = MeasureMemory(
         job, nodes,
         PlanRank(job, nodes, 0, &plan, BusyWorkers(train.splits), devices),
-        &plan, chunks, devices);
-    sent = BytesSent::PerStep(nodes, plan, chunks);
+        &plan, buckets, devices);
+    sent = BytesSent::PerStep(nodes, plan, buckets);
   }
 
   std::string text;

@@ -41,12 +41,12 @@ std::string Box(const PhasePlan& plan, int index, int worker) {
 std::string Arrows(const PhasePlan& plan, int index, int input, int workers) {
   const LayerSummary& layer = plan.net.layers[index];
   const Edge source = layer.sources[input];
-  const Move move{layer.inputs[input], plan.splits[source.node].Outputs(),
-                  plan.splits[index].Inputs(layer)};
+  const Reshard reshard{layer.inputs[input], plan.splits[source.node].Outputs(),
+                        plan.splits[index].Inputs(layer)};
   std::string text;
   for (int sender = 0; sender < workers; ++sender) {
     for (int receiver = 0; receiver < workers; ++receiver) {
-      if (move.Handed(sender, receiver).empty()) continue;
+      if (reshard.Handed(sender, receiver).empty()) continue;
       text += fmt::format("  w{}_{} -> w{}_{} [style={} color={}];\n", sender,
                           source.node, receiver, index,
                           sender == receiver ? "solid" : "dashed",

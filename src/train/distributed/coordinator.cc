@@ -8,7 +8,7 @@
 namespace singa {
 namespace {
 
-using Reason = Arrival::Reason;
+using Reason = BarrierRequest::Reason;
 
 std::optional<int64_t> StalenessBound(const ClusterProto& cluster) {
   if (!cluster.has_max_staleness()) return std::nullopt;
@@ -18,17 +18,18 @@ std::optional<int64_t> StalenessBound(const ClusterProto& cluster) {
 }  // namespace
 
 Coordinator::Coordinator(const JobProto& job, Mailbox& mailbox, int workers,
-                         const TrainingState& start, Keeper& keeper,
-                         Recorder& recorder, Absences& absences)
+                         const TrainingState& start,
+                         GlobalParams& global_params, Recorder& recorder,
+                         RejoinTracker& rejoins)
     : job_(job),
       mailbox_(mailbox),
       workers_(workers),
-      keeper_(keeper),
+      global_params_(global_params),
       recorder_(recorder),
-      absences_(absences),
+      rejoins_(rejoins),
       state_(start),
       groups_(start.groups.size()),
-      admission_(StalenessBound(job.cluster())),
+      staleness_limit_(StalenessBound(job.cluster())),
       warming_up_(!WarmUpIsOver()) {}
 
 bool Coordinator::WarmUpIsOver() const {
@@ -55,7 +56,7 @@ int Coordinator::Run() {
 
 void Coordinator::OnMessage(const Message& message) {
   if (KindOf(message) == MessageKind::kAlarm) return OnAlarm();
-  if (const auto news = absences_.OnMessage(message)) {
+  if (const auto news = rejoins_.OnMessage(message)) {
     for (const int group : news->gone) Lose(group);
     for (const int group : news->back) {
       if (!groups_[group].finished) Begin(group);
@@ -79,8 +80,8 @@ void Coordinator::OnMessage(const Message& message) {
       break;
     default:
       mailbox_.Require(
-          KindOf(message) == MessageKind::kArrival && own.statistics, message);
-      OnArrival(group, DecodeArrival(TextOf(message)));
+          KindOf(message) == MessageKind::kBarrier && own.statistics, message);
+      OnBarrierRequest(group, DecodeBarrierRequest(TextOf(message)));
   }
 }
 
@@ -99,29 +100,29 @@ void Coordinator::OnAlarm() {
   if (recorder_.WantsPause()) Pause({});
 }
 
-void Coordinator::OnArrival(int group, const Arrival& arrival) {
-  if (arrival.reason == Reason::kDiverged)
-    throw recorder_.Diverged(group, arrival);
+void Coordinator::OnBarrierRequest(int group, const BarrierRequest& request) {
+  if (request.reason == Reason::kDiverged)
+    throw recorder_.Diverged(group, request);
   Group& own = groups_[group];
   // Checkpoints take the running statistics of whoever trained last, which fit
   // the weights best.
-  if (Advance(group, arrival.state)) {
-    const std::span<float> untrained = keeper_.untrained();
+  if (Advance(group, request.state)) {
+    const std::span<float> untrained = global_params_.untrained();
     std::copy_n(mailbox_.Values<float>(own.statistics.value(), untrained.size())
                     .begin(),
                 untrained.size(), untrained.begin());
   }
   own = {};
   own.waiting = true;
-  own.finished = arrival.state.step >= job_.train_steps();
-  admission_.Leave(group);
+  own.finished = request.state.step >= job_.train_steps();
+  staleness_limit_.Leave(group);
 
   const bool over = TrainingIsOver();
   if (!own.finished && !over) ready_.push_back(group);
   if (warming_up_ && WarmUpIsOver()) Pause({});
-  const bool is_routine = arrival.reason == Reason::kCalled ||
-                          (arrival.reason == Reason::kFinished && !over);
-  if (!is_routine) Pause(arrival);
+  const bool is_routine = request.reason == Reason::kPauseRequested ||
+                          (request.reason == Reason::kFinished && !over);
+  if (!is_routine) Pause(request);
 }
 
 bool Coordinator::Advance(int group, const GroupState& state) {
@@ -148,10 +149,10 @@ void Coordinator::Lose(int group) {
   own.reported.reset();
   own.lost = own.waiting = true;
   std::erase(ready_, group);
-  admission_.Leave(group);
+  staleness_limit_.Leave(group);
 }
 
-void Coordinator::Pause(const Arrival& cause) {
+void Coordinator::Pause(const BarrierRequest& cause) {
   if (!pause_ || cause.reason > pause_->reason) pause_ = cause;
 }
 
@@ -161,9 +162,9 @@ bool Coordinator::Proceed() {
     for (int group = 0; group < std::ssize(groups_); ++group) {
       if (groups_[group].waiting) continue;
       all_wait = false;
-      if (!std::exchange(groups_[group].called, true))
+      if (!std::exchange(groups_[group].pause_requested, true))
         mailbox_.Send(mailbox_.nodes().Worker({group, 0}),
-                      {MessageKind::kCall});
+                      {MessageKind::kPause});
     }
     if (!all_wait) return true;
     if (!EndPause()) return false;
@@ -173,7 +174,7 @@ bool Coordinator::Proceed() {
 }
 
 bool Coordinator::EndPause() {
-  keeper_.Reconcile();
+  global_params_.SyncServerGroups();
   if (!recorder_.Record(pause_.value(), state_)) return false;
   // Group 0 is left with the final test.
   if (TrainingIsOver()) {
@@ -192,7 +193,7 @@ void Coordinator::Admit() {
       ++next;
       continue;
     }
-    if (!admission_.TryEnter(*next)) return;
+    if (!staleness_limit_.TryEnter(*next)) return;
     Release(*next, true);
     next = ready_.erase(next);
   }
@@ -204,7 +205,7 @@ void Coordinator::Release(int group, bool go_on) {
   for (int index = 0; index < workers_; ++index) {
     const NodeId worker = mailbox_.nodes().Worker({group, index});
     mailbox_.Send(worker, {MessageKind::kStatistics},
-                  std::as_bytes(keeper_.untrained()));
+                  std::as_bytes(global_params_.untrained()));
     mailbox_.Send(worker, {MessageKind::kRelease, go_on ? 1 : 0});
   }
 }
@@ -218,7 +219,7 @@ int Coordinator::AwaitWorkers() {
     staying.push_back(group.lost ? 0 : workers_);
   while (std::ranges::max(staying) > 0) {
     const Message message = mailbox_.Next();
-    if (const auto news = absences_.OnMessage(message)) {
+    if (const auto news = rejoins_.OnMessage(message)) {
       for (const int group : news->gone) staying[group] = 0;
     } else if (KindOf(message) == MessageKind::kLeft) {
       const int group = mailbox_.nodes().WorkerAt(message.header.from).group;

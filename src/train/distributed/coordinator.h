@@ -10,11 +10,11 @@
 #include <optional>
 #include <vector>
 
-#include "exchange/keeper.h"
+#include "exchange/global_params.h"
 #include "exchange/mailbox.h"
-#include "train/distributed/absences.h"
-#include "train/distributed/admission.h"
-#include "train/loop/overseer.h"
+#include "train/distributed/rejoin_tracker.h"
+#include "train/distributed/staleness_limit.h"
+#include "train/loop/coordinator_client.h"
 #include "train/record/recorder.h"
 
 namespace singa {
@@ -27,8 +27,8 @@ class Coordinator {
  public:
   // `workers` of each group have work. All arguments must outlive this.
   Coordinator(const JobProto& job, Mailbox& mailbox, int workers,
-              const TrainingState& start, Keeper& keeper, Recorder& recorder,
-              Absences& absences);
+              const TrainingState& start, GlobalParams& global_params,
+              Recorder& recorder, RejoinTracker& rejoins);
 
   // Returns when every worker has left: 0, or the signal that stopped the job.
   // Throws RunError.
@@ -37,7 +37,7 @@ class Coordinator {
  private:
   struct Group {
     bool waiting = false;  // From its arrival to its release.
-    bool called = false;
+    bool pause_requested = false;
     bool finished = false;  // It has arrived with all its steps done.
     bool lost = false;
     std::optional<Message> statistics;  // They come before the arrival.
@@ -48,12 +48,12 @@ class Coordinator {
   void OnMessage(const Message& message);
   void OnReport(const Message& message);
   void OnAlarm();
-  void OnArrival(int group, const Arrival& arrival);
+  void OnBarrierRequest(int group, const BarrierRequest& request);
   void Begin(int group);
   void Lose(int group);
   // Returns whether the group has trained since its last state.
   bool Advance(int group, const GroupState& state);
-  void Pause(const Arrival& cause);
+  void Pause(const BarrierRequest& cause);
   // Returns false once the job is over.
   bool Proceed();
   // Does the work of the pause once all wait. Returns whether the job goes on.
@@ -67,14 +67,14 @@ class Coordinator {
   const JobProto& job_;
   Mailbox& mailbox_;
   int workers_;
-  Keeper& keeper_;
+  GlobalParams& global_params_;
   Recorder& recorder_;
-  Absences& absences_;
+  RejoinTracker& rejoins_;
   TrainingState state_;  // As of each group's last arrival.
   std::vector<Group> groups_;
   std::deque<int> ready_;  // Those that wait to train, in order of arrival.
-  Admission admission_;
-  std::optional<Arrival> pause_;  // Its weightiest cause.
+  StalenessLimit staleness_limit_;
+  std::optional<BarrierRequest> pause_;  // Its weightiest cause.
   bool warming_up_;
   bool validating_ = false;     // Group 0 is, and the others wait for that.
   std::exception_ptr failure_;  // Thrown once the model is saved.

@@ -104,11 +104,11 @@ void WarnAboutLauncher(const Launcher* launcher, Log& log) {
     log.Warning(*warning);
 }
 
-MpiPump* MpiOf(const Job& job, Membership& membership) {
+MpiProgressThread* MpiOf(const Job& job, Membership& membership) {
   auto* mpi = dynamic_cast<MpiMembership*>(&membership);
   return mpi == nullptr || job.proto().cluster().transport() == kTcp
              ? nullptr
-             : &mpi->pump();
+             : &mpi->progress();
 }
 
 Topology TopologyOfRanks(const Job& job, Membership& membership) {
@@ -120,17 +120,17 @@ Topology TopologyOfRanks(const Job& job, Membership& membership) {
   return topology;
 }
 
-ChunkTraffic PlanTraffic(const Job& job, const Topology& topology,
-                         const Briefing& briefing, RankCollective* mpi) {
+BucketTraffic PlanTraffic(const Job& job, const Topology& topology,
+                          const JobManifest& manifest, RankCollective* mpi) {
   const int ranks = topology.processes();
   // A rank whose worker has no samples would be missed in every collective.
   if (mpi != nullptr && SuitsCollectives(job, topology) &&
-      briefing.workers == ranks) {
-    Chunks chunks(briefing.arrays, ranks, UsesGpus(job.proto(), ranks));
-    if (chunks.step() * ranks <= RankCollective::kMostValues)
-      return {std::move(chunks), mpi};
+      manifest.workers == ranks) {
+    Buckets buckets(manifest.arrays, ranks, UsesGpus(job.proto(), ranks));
+    if (buckets.step() * ranks <= RankCollective::kMostValues)
+      return {std::move(buckets), mpi};
   }
-  return {Chunks(briefing.arrays, topology)};
+  return {Buckets(manifest.arrays, topology)};
 }
 
 }  // namespace singa

@@ -7,13 +7,13 @@
 #include "comm/rank_collective.h"
 #include "config/job.h"
 #include "config/topology.h"
-#include "train/distributed/briefing.h"
+#include "train/distributed/job_manifest.h"
 #include "train/support/log.h"
 
 namespace singa {
 
 struct Launcher;
-class MpiPump;
+class MpiProgressThread;
 
 // Throws InputError if `launcher`, which may be null, has started another
 // number of ranks than the job has, or if the job asks for MPI and gets none.
@@ -22,20 +22,20 @@ void RequireFittingLauncher(const Job& job, const Topology& topology,
 void WarnAboutLauncher(const Launcher* launcher, Log& log);
 
 // Null unless the job's messages travel over MPI.
-MpiPump* MpiOf(const Job& job, Membership& membership);
+MpiProgressThread* MpiOf(const Job& job, Membership& membership);
 
 // As MakeTopology, but with a server beside each worker if MPI's collectives
 // suit the job.
 Topology TopologyOfRanks(const Job& job, Membership& membership);
 
-struct ChunkTraffic {
-  Chunks chunks;
+struct BucketTraffic {
+  Buckets buckets;
   // What carries them in place of messages, or null.
   RankCollective* collective = nullptr;
 };
 // `mpi` is the transport's collectives, or null if it has none.
-ChunkTraffic PlanTraffic(const Job& job, const Topology& topology,
-                         const Briefing& briefing, RankCollective* mpi);
+BucketTraffic PlanTraffic(const Job& job, const Topology& topology,
+                          const JobManifest& manifest, RankCollective* mpi);
 
 }  // namespace singa
 

@@ -31,7 +31,7 @@ Monitor::Monitor(const Network& network, Membership& membership,
     : network_(network),
       membership_(membership),
       names_(names),
-      ticket_(membership.ticket()),
+      restart_context_(membership.restart_context()),
       rank_(membership.rank()),
       timeout_(timeout),
       period_(std::clamp<Clock::duration>(timeout / 10, milliseconds(1),
@@ -53,13 +53,15 @@ void Monitor::Run() {
 }
 
 bool Monitor::Watches(int rank) const {
-  return rank != rank_ &&
-         (rank == 0 || rank_ == 0 ||
-          (ticket_.TeamOf(rank) == 0 && ticket_.TeamOf(rank_) == 0));
+  return rank != rank_ && (rank == 0 || rank_ == 0 ||
+                           (restart_context_.RestartGroupOf(rank) == 0 &&
+                            restart_context_.RestartGroupOf(rank_) == 0));
 }
 
-bool Monitor::HasTeams() const {
-  return std::ranges::any_of(ticket_.teams, [](int team) { return team != 0; });
+bool Monitor::HasRestartGroups() const {
+  return std::ranges::any_of(
+      restart_context_.restart_groups,
+      [](int restart_group) { return restart_group != 0; });
 }
 
 void Monitor::OnMessage(const Message& message) {
@@ -97,7 +99,7 @@ void Monitor::CheckPeer(int rank) {
   // one that the runtime has lost sight of, but that still speaks, is alive.
   constexpr milliseconds kLastWords(1000);
   Clock::duration& silence = peers_[rank].silence;
-  if (ticket_.TeamOf(rank) != 0) {
+  if (restart_context_.RestartGroupOf(rank) != 0) {
     if (silence < timeout_) return;
     // The coordinator may be waiting for a checkpoint that waits for this rank.
     if (network_.routes != nullptr) network_.routes->Drop(rank);
@@ -105,7 +107,7 @@ void Monitor::CheckPeer(int rank) {
                             {network_.nodes.Monitor(0),
                              static_cast<int32_t>(MessageKind::kLost), rank},
                             {});
-    ticket_.note_silence(rank);
+    restart_context_.note_silence(rank);
     silence = standstill_ = {};
     return;
   }
@@ -117,7 +119,7 @@ void Monitor::CheckPeer(int rank) {
   }
   // A team that is cut off is replaced before it can end the job.
   const Clock::duration limit =
-      ticket_.TeamOf(rank_) == 0 ? timeout_ : timeout_ * 3 / 2;
+      restart_context_.RestartGroupOf(rank_) == 0 ? timeout_ : timeout_ * 3 / 2;
   if (silence >= limit) {
     throw LostPeerError(fmt::format(
         "{} has been silent for {:g} s: it is frozen or dead, or {} cannot "
@@ -165,7 +167,7 @@ std::string Monitor::DescribeWaits() const {
 
 std::vector<NodeId> Monitor::Announce(const std::exception_ptr& failure) const {
   std::vector<NodeId> told;
-  if (was_told_ && !(rank_ == 0 && HasTeams())) return told;
+  if (was_told_ && !(rank_ == 0 && HasRestartGroups())) return told;
   Header header{network_.nodes.Monitor(rank_),
                 static_cast<int32_t>(MessageKind::kAbort)};
   std::string text;

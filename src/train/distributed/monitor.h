@@ -46,7 +46,7 @@ class Monitor {
   };
 
   [[nodiscard]] bool Watches(int rank) const;
-  [[nodiscard]] bool HasTeams() const;
+  [[nodiscard]] bool HasRestartGroups() const;
   void OnMessage(const Message& message);
   void Beat();
   void CheckPeer(int rank);
@@ -56,7 +56,7 @@ class Monitor {
   Network network_;
   Membership& membership_;
   const std::vector<std::string>& names_;
-  Ticket ticket_;
+  RestartContext restart_context_;
   int rank_;
   Clock::duration timeout_;
   Clock::duration period_;

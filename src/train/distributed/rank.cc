@@ -6,15 +6,15 @@
 #include <thread>
 #include <vector>
 
-#include "exchange/keeper.h"
-#include "train/distributed/briefing.h"
+#include "exchange/global_params.h"
 #include "train/distributed/coordinator.h"
-#include "train/distributed/crew.h"
+#include "train/distributed/job_manifest.h"
 #include "train/distributed/launched_job.h"
 #include "train/distributed/monitor.h"
 #include "train/distributed/placement.h"
 #include "train/distributed/rank_members.h"
 #include "train/distributed/rendezvous.h"
+#include "train/distributed/thread_group.h"
 #include "train/mirror/copy_service.h"
 #include "train/mirror/second_copies.h"
 #include "train/restore/training_setup.h"
@@ -30,7 +30,7 @@ class Rank {
         options_(options),
         membership_(membership),
         rank_(membership.rank()),
-        ticket_(membership.ticket()),
+        restart_context_(membership.restart_context()),
         log_(log),
         stop_(stop),
         nodes_(TopologyOfRanks(job, membership)),
@@ -40,9 +40,9 @@ class Rank {
         mailbox_(network_, NodeMap::Main(rank_)),
         monitor_(network_, membership, peers_.names,
                  Timeout(job.proto().cluster()), stop),
-        crew_(*peers_.transport) {
+        thread_group_(*peers_.transport) {
     if (rank_ != 0)
-      crew_.Start(
+      thread_group_.Start(
           [this] { ServeCopies(job_, network_, rank_, options_.host, log_); });
   }
 
@@ -59,10 +59,10 @@ class Rank {
       OpenDevices();
       signal = rank_ == 0 ? Lead() : Follow();
     } catch (...) {
-      crew_.Fail();
+      thread_group_.Fail();
       if (members_) members_->Abandon();
     }
-    crew_.Dismiss();
+    thread_group_.Dismiss();
     // Freeing a wedged GPU's memory never ends, so it too is watched.
     if (!signal && !has_peers) members_.reset();
     dismissed_.set_value();
@@ -70,8 +70,8 @@ class Rank {
     if (!signal) {
       peers_.transport->Close(warned_, kPatienceInFailure);
       // MPI may still use that memory, as it cannot take a transfer back.
-      if (peers_.mpi != nullptr) membership_.GiveUp(crew_.failure());
-      std::rethrow_exception(crew_.failure());
+      if (peers_.mpi != nullptr) membership_.GiveUp(thread_group_.failure());
+      std::rethrow_exception(thread_group_.failure());
     }
     peers_.transport->Close(ended_, Timeout(job_.proto().cluster()));
     if (members_) members_->LogStops();
@@ -86,9 +86,9 @@ class Rank {
     try {
       monitor_.Run();
     } catch (...) {
-      crew_.Fail();
+      thread_group_.Fail();
     }
-    const std::exception_ptr failure = crew_.failure();
+    const std::exception_ptr failure = thread_group_.failure();
     if (!failure) return;
     warned_ = monitor_.Announce(failure);
     if (dismissal_.wait_for(kTimeToUnwind) == std::future_status::timeout)
@@ -115,35 +115,35 @@ class Rank {
         log_);
 
     const RunPlan& whole = setup.plan();
-    Briefing briefing = Briefing::Of(whole, topology);
-    briefing.updates = setup.state().updates;
-    const auto brief = [&](int rank) { briefing.SendTo(rank, mailbox_); };
+    JobManifest manifest = JobManifest::Of(whole, topology);
+    manifest.updates = setup.state().updates;
+    const auto brief = [&](int rank) { manifest.SendTo(rank, mailbox_); };
     for (int rank = 1; rank < topology.processes(); ++rank) brief(rank);
-    Prepare(briefing, &whole);
+    Prepare(manifest, &whole);
     AwaitRanks();
     if (setup.HasNothingToDo()) return End(0);
 
-    const std::unique_ptr<Keeper> keeper =
+    const std::unique_ptr<GlobalParams> global_params =
         topology.server_groups == 0
-            ? Keeper::OfStores(whole.params, mailbox_,
-                               members_.value().Models())
-            : Keeper::OfServers(whole.params, mailbox_, chunks_.value(),
-                                setup.state().updates);
-    setup.Load(*keeper);
+            ? GlobalParams::OfStores(whole.params, mailbox_,
+                                     members_.value().Models())
+            : GlobalParams::OfServers(whole.params, mailbox_, buckets_.value(),
+                                      setup.state().updates);
+    setup.Load(*global_params);
     stop_.StartPolling();
     const auto alarm = [this] {
       peers_.transport->Send(
           NodeMap::Main(0),
           {NodeMap::Main(0), static_cast<int32_t>(MessageKind::kAlarm)}, {});
     };
-    Recorder recorder(job_, setup, *keeper, log_,
+    Recorder recorder(job_, setup, *global_params, log_,
                       {spare_bytes_, &copies, alarm});
-    ticket_.note_start();
+    restart_context_.note_start();
     for (int rank = 1; rank < topology.processes(); ++rank)
       mailbox_.Send(NodeMap::Main(rank), {MessageKind::kStarted});
-    Absences absences(mailbox_, ticket_.teams, brief);
-    return End(Coordinator(job_.proto(), mailbox_, briefing.workers,
-                           setup.state(), *keeper, recorder, absences)
+    RejoinTracker rejoins(mailbox_, restart_context_.restart_groups, brief);
+    return End(Coordinator(job_.proto(), mailbox_, manifest.workers,
+                           setup.state(), *global_params, recorder, rejoins)
                    .Run());
   }
 
@@ -162,63 +162,63 @@ class Rank {
 
   int Follow() {
     const Topology& topology = nodes_.topology();
-    if (ticket_.rejoins) {
+    if (restart_context_.rejoins) {
       stop_.StartPolling();
       mailbox_.Send(NodeMap::Main(0),
-                    {MessageKind::kRejoin, 0, ticket_.generation},
+                    {MessageKind::kRejoin, 0, restart_context_.generation},
                     BytesOf(peers_.directions));
     }
     if (rank_ < topology.worker_processes())
       own_plan_ = PlanTraining(job_, topology);
-    const Briefing briefing = Briefing::Receive(mailbox_);
+    const JobManifest manifest = JobManifest::Receive(mailbox_);
     // Only rank 0 sees the facts that are stored with a model.
-    if (own_plan_ && own_plan_->facts != briefing.facts) {
+    if (own_plan_ && own_plan_->metadata != manifest.metadata) {
       own_plan_.reset();
-      own_plan_ = PlanTraining(job_, topology, {briefing.facts});
+      own_plan_ = PlanTraining(job_, topology, {manifest.metadata});
     }
     if (own_plan_)
-      briefing.RequireSameData(Briefing::Of(*own_plan_, topology),
+      manifest.RequireSameData(JobManifest::Of(*own_plan_, topology),
                                peers_.names[rank_]);
-    Prepare(briefing, own_plan_ ? &*own_plan_ : nullptr);
+    Prepare(manifest, own_plan_ ? &*own_plan_ : nullptr);
     mailbox_.Send(NodeMap::Main(0),
-                  {MessageKind::kPrepared, 0, ticket_.generation});
+                  {MessageKind::kPrepared, 0, restart_context_.generation});
     // Next, rather than Await, so that a stall is not blamed on this wait.
     Message end = mailbox_.Next();
     if (KindOf(end) == MessageKind::kStarted) {
       stop_.StartPolling();
-      ticket_.note_start();
+      restart_context_.note_start();
       end = mailbox_.Next();
     }
     mailbox_.Require(KindOf(end) == MessageKind::kEnd, end);
     return static_cast<int>(end.header.key);
   }
 
-  void Prepare(const Briefing& briefing, const RunPlan* whole) {
+  void Prepare(const JobManifest& manifest, const RunPlan* whole) {
     const Devices& devices = devices_.value();
-    ChunkTraffic traffic =
-        PlanTraffic(job_, nodes_.topology(), briefing, peers_.mpi);
-    const Chunks& chunks = chunks_.emplace(std::move(traffic.chunks));
-    plan_ = PlanRank(job_, nodes_, rank_, whole, briefing.workers, devices,
+    BucketTraffic traffic =
+        PlanTraffic(job_, nodes_.topology(), manifest, peers_.mpi);
+    const Buckets& buckets = buckets_.emplace(std::move(traffic.buckets));
+    plan_ = PlanRank(job_, nodes_, rank_, whole, manifest.workers, devices,
                      traffic.collective);
     // Elsewhere, processes on one machine may have a grant each.
     const int sharers = membership_.one_host() && whole != nullptr
                             ? peers_.worker_processes_here
                             : 1;
     spare_bytes_ = RequireMemory(
-        job_, MeasureMemory(job_, nodes_, plan_, whole, chunks, devices), whole,
-        devices, std::min(ShareOf(memory_, sharers), address_space_));
+        job_, MeasureMemory(job_, nodes_, plan_, whole, buckets, devices),
+        whole, devices, std::min(ShareOf(memory_, sharers), address_space_));
     members_
-        .emplace(RankMembers::Needs{job_, network_, plan_, whole, chunks,
-                                    briefing.workers, devices, briefing.updates,
+        .emplace(RankMembers::Needs{job_, network_, plan_, whole, buckets,
+                                    manifest.workers, devices, manifest.updates,
                                     log_, stop_})
-        .Start(crew_);
+        .Start(thread_group_);
   }
 
   const Job& job_;
   const RunOptions& options_;
   Membership& membership_;
   int rank_;
-  Ticket ticket_;
+  RestartContext restart_context_;
   Log& log_;
   StopSignal& stop_;
   NodeMap nodes_;
@@ -234,14 +234,14 @@ class Rank {
   std::optional<Devices> devices_;
   std::optional<TrainingSetup> setup_;  // In rank 0.
   std::optional<RunPlan> own_plan_;     // In any other that has workers.
-  std::optional<Chunks> chunks_;
+  std::optional<Buckets> buckets_;
   RankPlan plan_;
   std::optional<RankMembers> members_;
   // Who has yet to get this rank's last message, after a good or a bad end.
   std::vector<NodeId> ended_, warned_;
   std::promise<void> dismissed_;
   std::future<void> dismissal_ = dismissed_.get_future();
-  Crew crew_;
+  ThreadGroup thread_group_;
 };
 
 }  // namespace

@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "exchange/all_reduce_exchange.h"
-#include "exchange/collective_exchange.h"
-#include "exchange/gpu_server_exchange.h"
-#include "exchange/server_exchange.h"
+#include "exchange/gpu_parameter_server_exchange.h"
+#include "exchange/parameter_server_exchange.h"
+#include "exchange/sharded_exchange.h"
 #include "optim/updater.h"
 #include "train/distributed/placement.h"
 #include "train/distributed/worker_unit.h"
@@ -16,7 +16,7 @@ namespace singa {
 namespace {
 
 TrainedRows RowsOf(const ParamStore& store, int slot) {
-  return {store.Trained(slot), store.Pieces(slot)};
+  return {store.Trained(slot), store.Shards(slot)};
 }
 
 }  // namespace
@@ -31,10 +31,10 @@ RankMembers::RankMembers(const Needs& needs)
     WorkerUnit& unit = *workers_.emplace_back(std::make_unique<WorkerUnit>(
         needs.network, plan.id, needs.workers, needs.devices.Open(plan.gpu)));
     unit.params = MakeStore(unit);
-    unit.params->AddPieces(plan.run.params, plan.id.index,
-                           plan.run.updates_pieces ? plan.run.state_count : 0);
+    unit.params->AddShards(plan.run.params, plan.id.index,
+                           plan.run.updates_shards ? plan.run.state_count : 0);
     if (!plan.run.updates_locally) unit.params->AddGradients();
-    if (!plan.run.updates_pieces) unit.params->AddPieceGradients();
+    if (!plan.run.updates_shards) unit.params->AddShardGradients();
   }
   if (topology_.all_reduce) JoinGpus();
   for (const RankPlan::ServerPlan& server : needs.plan.servers)
@@ -42,12 +42,12 @@ RankMembers::RankMembers(const Needs& needs)
   for (size_t i = 0; i < workers_.size(); ++i) {
     WorkerUnit& unit = *workers_[i];
     unit.exchange = MakeExchange(unit);
-    unit.overseer = std::make_unique<RemoteOverseer>(
+    unit.coordinator = std::make_unique<RemoteCoordinatorClient>(
         needs.job.proto(), unit.mailbox, unit.id, *unit.params);
     unit.worker = std::make_unique<Worker>(
         needs.job.proto(), schedule_, needs.plan.workers[i].run,
         WorkerParts{*unit.params, *unit.device, unit.group, unit.DeviceGroup(),
-                    *unit.exchange, *unit.overseer, needs.log, needs.stop,
+                    *unit.exchange, *unit.coordinator, needs.log, needs.stop,
                     &unit.peers});
     // Other streams will touch its memory.
     unit.device->Synchronize();
@@ -88,7 +88,7 @@ void RankMembers::JoinGpus() {
 std::unique_ptr<Exchange> RankMembers::MakeExchange(WorkerUnit& unit) {
   if (topology_.all_reduce) {
     return std::make_unique<AllReduceExchange>(
-        *unit.gpu_group, needs_.chunks, *unit.params,
+        *unit.gpu_group, needs_.buckets, *unit.params,
         MakeUpdateRule(needs_.job), needs_.updates);
   }
   if (topology_.server_groups == 0)
@@ -101,34 +101,36 @@ std::unique_ptr<Exchange> RankMembers::MakeExchange(WorkerUnit& unit) {
       LogRoute(
           fmt::format("GPU {} reaches the servers through pinned host memory",
                       gpu->index()));
-    return std::make_unique<GpuServerExchange>(unit.mailbox, unit.id,
-                                               needs_.chunks, replica, *gpu,
-                                               *unit.params, needs_.updates);
+    return std::make_unique<GpuParameterServerExchange>(
+        unit.mailbox, unit.id, needs_.buckets, replica, *gpu, *unit.params,
+        needs_.updates);
   }
-  return std::make_unique<ServerExchange>(
-      unit.mailbox, unit.id, needs_.chunks, replica,
+  return std::make_unique<ParameterServerExchange>(
+      unit.mailbox, unit.id, needs_.buckets, replica,
       RowsOf(*unit.params, ParamStore::kGradientSlot), needs_.updates);
 }
 
 std::unique_ptr<Exchange> RankMembers::MakeCollectiveExchange(
     WorkerUnit& unit) {
   RankCollective& ranks = *needs_.plan.collective;
-  const Dock::Berth berth{needs_.chunks, unit.id.index, needs_.workers,
-                          *unit.params, servers_.front()->shard()};
+  const StagingBuffers::Parts parts{needs_.buckets, unit.id.index,
+                                    needs_.workers, *unit.params,
+                                    servers_.front()->bucket_store()};
   if (unit.id.index == 0)
     LogRoute(fmt::format(
         "The {} workers sum their gradients through MPI's collectives",
         needs_.workers));
-  std::unique_ptr<Dock> dock;
+  std::unique_ptr<StagingBuffers> staging;
   if (Gpu* gpu = unit.gpu()) {
-    dock = Dock::OnGpu(berth, dynamic_cast<Gpu&>(*server_devices_.front()),
-                       ChooseDirectMpi(*gpu));
+    staging = StagingBuffers::OnGpu(
+        parts, dynamic_cast<Gpu&>(*server_devices_.front()),
+        ChooseDirectMpi(*gpu));
     ranks.UseGpu([gpu] { gpu->Synchronize(); });
   } else {
-    dock = Dock::OnHost(berth);
+    staging = StagingBuffers::OnHost(parts);
   }
-  return std::make_unique<CollectiveExchange>(
-      unit.mailbox, ranks, std::move(dock), schedule_, needs_.updates);
+  return std::make_unique<ShardedExchange>(
+      unit.mailbox, ranks, std::move(staging), schedule_, needs_.updates);
 }
 
 Replica& RankMembers::JoinReplica(WorkerUnit& unit) {
@@ -136,19 +138,19 @@ Replica& RankMembers::JoinReplica(WorkerUnit& unit) {
   const std::span<float> weights =
       topology_.gpu_servers ? std::span<float>() : HostWeights(node).Trained(0);
   Replica& replica =
-      replicas_.try_emplace(node, needs_.network, node, needs_.chunks, weights)
+      replicas_.try_emplace(node, needs_.network, node, needs_.buckets, weights)
           .first->second;
-  if (!topology_.serves_pieces() || topology_.gpu_servers) return replica;
+  if (!topology_.serves_shards() || topology_.gpu_servers) return replica;
   if (unit.gpu() != nullptr)
-    unit.host_pieces.resize(unit.params->Pieces(0).size());
-  replica.AddPieces(unit.id.index, unit.gpu() != nullptr
-                                       ? unit.host_pieces
-                                       : unit.params->Pieces(0));
+    unit.host_shards.resize(unit.params->Shards(0).size());
+  replica.AddShards(unit.id.index, unit.gpu() != nullptr
+                                       ? unit.host_shards
+                                       : unit.params->Shards(0));
   return replica;
 }
 
 void RankMembers::AddServer(const RankPlan::ServerPlan& plan) {
-  const ServerRules rules{needs_.chunks,
+  const ServerRules rules{needs_.buckets,
                           MakeUpdateRule(needs_.job),
                           schedule_,
                           needs_.workers,
@@ -166,7 +168,7 @@ void RankMembers::AddServer(const RankPlan::ServerPlan& plan) {
   }
   if (topology_.gpu_servers) {
     auto* gpu = dynamic_cast<Gpu*>(&device);
-    GpuCourier::Stops stops;
+    PeerCopier::Stops stops;
     for (const auto& unit : workers_) {
       if (needs_.network.nodes.ServerGroupOf(unit->id.group) != plan.id.group)
         continue;
@@ -175,11 +177,11 @@ void RankMembers::AddServer(const RankPlan::ServerPlan& plan) {
            RowsOf(*unit->params, ParamStore::kGradientSlot),
            ChooseDirectCopy(*gpu, unit->gpu()->index())});
     }
-    shortcuts.courier =
-        std::make_unique<GpuCourier>(*gpu, needs_.chunks, std::move(stops));
+    shortcuts.copier =
+        std::make_unique<PeerCopier>(*gpu, needs_.buckets, std::move(stops));
   }
-  servers_.push_back(std::make_unique<Server>(needs_.network, plan.id, rules,
-                                              device, std::move(shortcuts)));
+  servers_.push_back(std::make_unique<ParameterServer>(
+      needs_.network, plan.id, rules, device, std::move(shortcuts)));
 }
 
 bool RankMembers::ChooseDirectCopy(Gpu& gpu, int other) {
@@ -232,22 +234,22 @@ void RankMembers::LogRoute(const std::string& line) {
   if (routes_.insert(line).second) needs_.log.Info(line);
 }
 
-void RankMembers::Start(Crew& crew) {
+void RankMembers::Start(ThreadGroup& thread_group) {
   Log& log = needs_.log;
   for (size_t i = 0; i < servers_.size(); ++i) {
     const RankPlan::ServerPlan& plan = needs_.plan.servers[i];
     log.Progress(fmt::format(
         "Server (group = {}, id = {}) start{}", plan.id.group, plan.id.index,
         plan.gpu == kCpu ? "" : " on " + server_devices_[i]->Name()));
-    crew.Start([server = servers_[i].get()] { server->Run(); });
+    thread_group.Start([server = servers_[i].get()] { server->Run(); });
   }
   for (auto& entry : replicas_)
-    crew.Start([replica = &entry.second] { replica->Run(); });
+    thread_group.Start([replica = &entry.second] { replica->Run(); });
   for (const auto& each : workers_) {
     LogWorkerStart(each->id, each->device->Name(), log);
-    crew.Start([unit = each.get(), &stop = needs_.stop] {
-      unit->worker->Run(unit->overseer->AwaitStart());
-      unit->overseer->Leave(stop.received());
+    thread_group.Start([unit = each.get(), &stop = needs_.stop] {
+      unit->worker->Run(unit->coordinator->AwaitStart());
+      unit->coordinator->Leave(stop.received());
     });
   }
   for (const MemberId id : needs_.plan.idle_workers)

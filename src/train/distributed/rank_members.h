@@ -12,11 +12,11 @@
 #include <vector>
 
 #include "exchange/exchange.h"
+#include "exchange/parameter_server.h"
 #include "exchange/replica.h"
-#include "exchange/server.h"
 #include "net/param_store.h"
-#include "train/distributed/crew.h"
 #include "train/distributed/rank_plan.h"
+#include "train/distributed/thread_group.h"
 #include "train/support/log.h"
 #include "train/support/stop_signal.h"
 
@@ -32,7 +32,7 @@ class RankMembers {
     Network network;
     const RankPlan& plan;
     const RunPlan* whole;  // Null in a process without workers.
-    const Chunks& chunks;
+    const Buckets& buckets;
     int workers;  // Those of a group that have work.
     const Devices& devices;
     int64_t updates;  // So far.
@@ -48,7 +48,7 @@ class RankMembers {
 
   // Gives each member a thread, which must end before this does. Workers begin
   // when the coordinator tells them to.
-  void Start(Crew& crew);
+  void Start(ThreadGroup& thread_group);
   // For a job that has ended in good order.
   void LogStops() const;
 
@@ -84,7 +84,7 @@ class RankMembers {
   std::map<NodeId, Replica> replicas_;
   std::vector<std::unique_ptr<WorkerUnit>> workers_;
   std::vector<std::unique_ptr<Device>> server_devices_;
-  std::vector<std::unique_ptr<Server>> servers_;
+  std::vector<std::unique_ptr<ParameterServer>> servers_;
 };
 
 }  // namespace singa

@@ -64,11 +64,11 @@ RankPlan PlanRank(const Job& job, const NodeMap& nodes, int rank,
 
 MemoryNeeds MeasureMemory(const Job& job, const NodeMap& nodes,
                           const RankPlan& plan, const RunPlan* whole,
-                          const Chunks& chunks, const Devices& devices) {
+                          const Buckets& buckets, const Devices& devices) {
   const Topology& topology = nodes.topology();
   const int state_count = StateCount(job);
   const bool served = topology.server_groups > 0;
-  const int64_t row = chunks.ValuesOfRow(kEveryWorker) * kFloatBytes;
+  const int64_t row = buckets.ValuesOfRow(kEveryWorker) * kFloatBytes;
   MemoryNeeds needs;
   std::map<int, std::unique_ptr<Device>> probes;  // By GPU.
   std::set<NodeId> replicas;
@@ -84,28 +84,28 @@ MemoryNeeds MeasureMemory(const Job& job, const NodeMap& nodes,
             ParamStore::Bytes(whole->params, state_count);
       continue;
     }
-    // For the other workers' gradients of the own chunks.
+    // For the other workers' gradients of the own buckets.
     if (plan.collective != nullptr) needs[worker.gpu].params += row;
     // A GPU has weights of its own, and stages gradients for servers on the
     // host.
     if (worker.gpu != kCpu) needs[worker.gpu].params += row;
-    const int64_t pieces = chunks.ValuesOfRow(worker.id.index) * kFloatBytes;
+    const int64_t shards = buckets.ValuesOfRow(worker.id.index) * kFloatBytes;
     if (!topology.gpu_servers)
       needs[kCpu].params +=
-          (first_user ? row : 0) + (worker.gpu != kCpu ? row + 2 * pieces : 0);
+          (first_user ? row : 0) + (worker.gpu != kCpu ? row + 2 * shards : 0);
   }
   for (const RankPlan::ServerPlan& server : plan.servers) {
     const int64_t held =
-        chunks.HeldBy(server.id.index) * chunks.step() * kFloatBytes;
+        buckets.HeldBy(server.id.index) * buckets.step() * kFloatBytes;
     needs[server.gpu].params +=
         held * (state_count + (server.replica < 0 ? 1 : 0));
-    // A chunk that follows a master has two more arrays.
+    // A bucket that follows a master has two more arrays.
     needs[kCpu].params += 2 * (held - held / topology.server_groups);
   }
   if (whole == nullptr) return needs;
   for (const PhasePlan* phase : whole->Phases()) {
-    for (const auto& feed : phase->feeds)
-      needs[kCpu].data += feed->memory_bytes();
+    for (const auto& loader : phase->loaders)
+      needs[kCpu].data += loader->memory_bytes();
   }
   return needs;
 }

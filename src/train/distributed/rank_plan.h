@@ -8,7 +8,7 @@
 
 #include "comm/rank_collective.h"
 #include "config/job.h"
-#include "exchange/chunks.h"
+#include "exchange/buckets.h"
 #include "exchange/node_map.h"
 #include "train/plan/memory_need.h"
 #include "train/plan/run_plan.h"
@@ -46,7 +46,7 @@ RankPlan PlanRank(const Job& job, const NodeMap& nodes, int rank,
 // With the data of `whole`.
 MemoryNeeds MeasureMemory(const Job& job, const NodeMap& nodes,
                           const RankPlan& plan, const RunPlan* whole,
-                          const Chunks& chunks, const Devices& devices);
+                          const Buckets& buckets, const Devices& devices);
 
 }  // namespace singa
 

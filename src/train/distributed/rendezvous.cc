@@ -76,7 +76,7 @@ ZmqOptions OptionsOf(const ClusterProto& cluster, const NodeMap& nodes,
   ZmqOptions options;
   options.job_id = membership.job_id();
   options.rank = membership.rank();
-  options.generation = membership.ticket().generation;
+  options.generation = membership.restart_context().generation;
   options.encrypt = cluster.encrypt();
   options.job_key = membership.key();
   options.node_ranks = nodes.ranks();
@@ -135,9 +135,9 @@ Rendezvous MeetPeers(const Job& job, const NodeMap& nodes,
   std::unique_ptr<ZmqTransport> transport;
   std::unique_ptr<MpiTransport> mpi;
   try {
-    if (MpiPump* pump = MpiOf(job, membership)) {
+    if (MpiProgressThread* progress = MpiOf(job, membership)) {
       mpi = std::make_unique<MpiTransport>(
-          *pump,
+          *progress,
           MpiOptions{membership.job_id(), nodes.ranks(), Timeout(cluster)});
     } else {
       transport =

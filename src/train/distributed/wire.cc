@@ -34,9 +34,9 @@ Phase PhaseOf(const Json& json) {
 
 Confusion ConfusionOf(const Json& json) {
   auto confusion = json.get<Confusion>();
-  for (const auto& [label, guess, count] : confusion.cells) {
-    if (std::min({label, guess, count}) < 0 ||
-        std::max(label, guess) >= confusion.classes) {
+  for (const auto& [label, prediction, count] : confusion.cells) {
+    if (std::min({label, prediction, count}) < 0 ||
+        std::max(label, prediction) >= confusion.classes) {
       throw Garbled("a report");
     }
   }
@@ -57,8 +57,8 @@ std::string Encode(const GroupState& state) {
   return EncodeTrainingState({"", 0, {state}});
 }
 
-std::string Encode(const Arrival& arrival) {
-  return Json::array({arrival.reason, Encode(arrival.state), arrival.detail})
+std::string Encode(const BarrierRequest& request) {
+  return Json::array({request.reason, Encode(request.state), request.detail})
       .dump();
 }
 
@@ -66,7 +66,7 @@ std::string Encode(const Report& report) {
   Json json{{"phase", report.phase},
             {"step", report.step},
             {"group", report.group},
-            {"pace", report.pace}};
+            {"pace", report.throughput}};
   json["layers"] = Json::array();
   for (const LayerMetrics& layer : report.layers) {
     Json values = Json::array();
@@ -88,11 +88,12 @@ GroupState DecodeGroupState(std::string_view text) {
   return state->groups.front();
 }
 
-Arrival DecodeArrival(std::string_view text) {
+BarrierRequest DecodeBarrierRequest(std::string_view text) {
   return Decode(text, "a group's state", [](const Json& json) {
-    return Arrival{WholeNumber(json.at(0), Arrival::Reason::kCalled,
-                               Arrival::Reason::kDiverged),
-                   DecodeGroupState(json.at(1).get<std::string>()), json.at(2)};
+    return BarrierRequest{
+        WholeNumber(json.at(0), BarrierRequest::Reason::kPauseRequested,
+                    BarrierRequest::Reason::kDiverged),
+        DecodeGroupState(json.at(1).get<std::string>()), json.at(2)};
   });
 }
 
@@ -101,7 +102,7 @@ Report DecodeReport(std::string_view text) {
     Report report{.phase = PhaseOf(json.at("phase")),
                   .step = Count(json.at("step")),
                   .group = WholeNumber(json.at("group"), 0, INT32_MAX),
-                  .pace = json.at("pace")};
+                  .throughput = json.at("pace")};
     for (const Json& layer : json.at("layers")) {
       LayerMetrics& metrics =
           report.layers.emplace_back(LayerMetrics{layer.at(0), {}});

@@ -7,17 +7,17 @@
 #include <string_view>
 
 #include "model/training_state.h"
-#include "train/loop/overseer.h"
+#include "train/loop/coordinator_client.h"
 #include "train/metrics/report.h"
 
 namespace singa {
 
 std::string Encode(const GroupState& state);
-std::string Encode(const Arrival& arrival);
+std::string Encode(const BarrierRequest& request);
 std::string Encode(const Report& report);
 
 GroupState DecodeGroupState(std::string_view text);
-Arrival DecodeArrival(std::string_view text);
+BarrierRequest DecodeBarrierRequest(std::string_view text);
 Report DecodeReport(std::string_view text);
 
 }  // namespace singa

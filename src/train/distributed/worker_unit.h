@@ -11,7 +11,7 @@
 #include "exchange/group_link.h"
 #include "exchange/staged_collective.h"
 #include "tensor/gpu.h"
-#include "train/distributed/remote_overseer.h"
+#include "train/distributed/remote_coordinator_client.h"
 #include "train/loop/worker.h"
 
 namespace singa {
@@ -43,9 +43,9 @@ struct WorkerUnit {
   StagedCollective staged_group;
   GroupLink peers;
   std::unique_ptr<ParamStore> params;
-  std::vector<float> host_pieces;  // Where servers put those of a GPU.
+  std::vector<float> host_shards;  // Where servers put those of a GPU.
   std::unique_ptr<Exchange> exchange;
-  std::unique_ptr<RemoteOverseer> overseer;
+  std::unique_ptr<RemoteCoordinatorClient> coordinator;
   std::unique_ptr<Worker> worker;
   // Last, so that no sum is in flight when memory is freed.
   std::unique_ptr<GpuCollective> gpu_group;

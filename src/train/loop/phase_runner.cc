@@ -32,35 +32,36 @@ PhaseRunner::PhaseRunner(const PhasePlan& plan, ParamStore& params,
                          ParamTraffic* traffic, PeerLink* peers)
     : plan_(plan),
       net_(plan.net, params, device, group, traffic, peers),
-      positions_(plan.feeds.size()),
+      positions_(plan.loaders.size()),
       totals_(plan.net.metrics.size()) {}
 
 int64_t PhaseRunner::batches() const {
   if (plan_.batches != kWholeSet) return plan_.batches;
-  return CeilDiv(plan_.feeds.front()->samples(),
-                 plan_.feeds.front()->batch_size());
+  return CeilDiv(plan_.loaders.front()->samples(),
+                 plan_.loaders.front()->batch_size());
 }
 
 int64_t PhaseRunner::RealSamples(int64_t ahead) const {
   if (plan_.batches != kWholeSet) return kMaxTensorValues;
-  return plan_.feeds.front()->samples() -
-         ahead * plan_.feeds.front()->batch_size();
+  return plan_.loaders.front()->samples() -
+         ahead * plan_.loaders.front()->batch_size();
 }
 
 void PhaseRunner::LoadBatch(int64_t ahead) {
   // Each evaluation starts afresh, so that none depends on the one before.
   continues_ = plan_.phase == kTrain || ahead > 0;
-  for (size_t i = 0; i < plan_.feeds.size(); ++i) {
-    Feed& feed = *plan_.feeds[i];
+  for (size_t i = 0; i < plan_.loaders.size(); ++i) {
+    DataLoader& loader = *plan_.loaders[i];
     const auto begin = std::chrono::steady_clock::now();
-    const Batch batch = plan_.batches == kWholeSet
-                            ? feed.ReadPass(ahead)
-                            : feed.Read(positions_[i] + (ahead + plan_.group) *
-                                                            feed.batch_size());
+    const Batch batch =
+        plan_.batches == kWholeSet
+            ? loader.ReadPass(ahead)
+            : loader.Read(positions_[i] +
+                          (ahead + plan_.group) * loader.batch_size());
     reading_ += std::chrono::steady_clock::now() - begin;
     net_.SetInput(i, batch.values, batch.labels);
-    WriteTargets(plan_.net, i, batch.targets, feed.targets(), targets_, net_);
-    continues_ &= batch.continues || feed.steps() == 0;
+    WriteTargets(plan_.net, i, batch.targets, loader.targets(), targets_, net_);
+    continues_ &= batch.continues || loader.steps() == 0;
   }
 }
 
@@ -72,31 +73,31 @@ void PhaseRunner::EvaluateBatch(int64_t earlier, int64_t ahead) {
   const int64_t first =
       plan_.batches == kWholeSet ? 0 : earlier * plan_.batches;
   // Those of the batch before, on which a GPU has worked while this was loaded.
-  CountGuesses();
+  CountPredictions();
   BeginBatch();
   net_.Run({.step = first + ahead, .samples = RealSamples(ahead)});
-  if (!plan_.net.guesses) return;
+  if (!plan_.net.predictions) return;
   const MetricPlan& metric =
-      plan_.net.metrics[plan_.net.guesses.value().metric];
+      plan_.net.metrics[plan_.net.predictions.value().metric];
   uncounted_rows_ = metric.part.RowsAmong(
       std::min(RealSamples(ahead), kMaxTensorValues) * metric.rows_per_sample);
 }
 
-void PhaseRunner::CountGuesses() {
+void PhaseRunner::CountPredictions() {
   const int64_t rows = std::exchange(uncounted_rows_, 0);
   if (rows == 0) return;
-  const GuessPort& port = plan_.net.guesses.value();
-  const std::vector<float> guesses = net_.Read(port.guesses);
+  const PredictionPort& port = plan_.net.predictions.value();
+  const std::vector<float> predictions = net_.Read(port.predictions);
   const std::vector<int32_t> labels = net_.Read<int32_t>(port.labels);
   for (int64_t row = 0; row < std::min(rows, std::ssize(labels)); ++row)
-    tally_.Add(labels[row], static_cast<int64_t>(guesses[row]));
+    tally_.Add(labels[row], static_cast<int64_t>(predictions[row]));
 }
 
 std::optional<Confusion> PhaseRunner::TakeConfusion(Collective& group,
                                                     const WorkerRole& role) {
-  if (!plan_.net.guesses) return std::nullopt;
-  CountGuesses();
-  const GuessPort& port = plan_.net.guesses.value();
+  if (!plan_.net.predictions) return std::nullopt;
+  CountPredictions();
+  const PredictionPort& port = plan_.net.predictions.value();
   return Confusion{plan_.net.metrics[port.metric].layer, port.classes,
                    tally_.Take(group, role.index, role.workers)};
 }
@@ -119,7 +120,7 @@ void PhaseRunner::Advance() {
   if (plan_.batches == kWholeSet) return;
   for (size_t i = 0; i < positions_.size(); ++i)
     positions_[i] +=
-        plan_.batches * plan_.groups * plan_.feeds[i]->batch_size();
+        plan_.batches * plan_.groups * plan_.loaders[i]->batch_size();
 }
 
 void PhaseRunner::TakeTerms(bool reads, std::vector<double>& terms) {
@@ -163,7 +164,7 @@ const std::string* PhaseRunner::DivergedLayer() const {
 }
 
 void PhaseRunner::SaveTo(GroupState& state) const {
-  FeedPositions& saved = state.positions[PhaseName(plan_.phase)];
+  LoaderPositions& saved = state.positions[PhaseName(plan_.phase)];
   for (size_t i = 0; i < positions_.size(); ++i)
     saved[plan_.net.inputs[i].conf->name()] = positions_[i];
   if (plan_.phase != kTrain) return;

@@ -12,7 +12,7 @@
 
 #include "model/training_state.h"
 #include "net/net.h"
-#include "train/metrics/guess_tally.h"
+#include "train/metrics/prediction_tally.h"
 #include "train/metrics/report.h"
 #include "train/plan/run_plan.h"
 
@@ -73,7 +73,7 @@ class PhaseRunner {
 
  private:
   [[nodiscard]] int64_t RealSamples(int64_t ahead) const;
-  void CountGuesses();
+  void CountPredictions();
 
   const PhasePlan& plan_;
   Net net_;
@@ -82,7 +82,7 @@ class PhaseRunner {
   std::vector<MetricTotal> totals_;  // By Plan::metrics.
   std::vector<float> targets_;       // Of a batch, by row.
   std::chrono::duration<double> reading_{};
-  GuessTally tally_;
+  PredictionTally tally_;
   int64_t uncounted_rows_ = 0;  // Of the guesses that the net holds.
 };
 

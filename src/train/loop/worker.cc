@@ -5,23 +5,24 @@
 #include <utility>
 
 #include "base/error.h"
-#include "train/loop/magnitudes.h"
+#include "train/loop/norms.h"
 
 namespace singa {
 
-using Reason = Arrival::Reason;
+using Reason = BarrierRequest::Reason;
 
 Worker::Worker(const JobProto& job, const Schedule& schedule,
                const RunPlan& plan, const WorkerParts& parts)
     : job_(job),
-      cadence_(job),
+      intervals_(job),
       early_stopping_(job),
       schedule_(schedule),
       plan_(plan),
       parts_(parts),
       train_(plan.train.value(), parts.params, parts.device, parts.device_group,
              &parts.exchange, parts.peers),
-      pace_(job.train_steps(), plan.train.value().net.layers.front().samples),
+      throughput_(job.train_steps(),
+                  plan.train.value().net.layers.front().samples),
       profiler_(plan, train_, parts.device) {
   if (plan.algorithm != nullptr)
     algorithm_.emplace(*plan.algorithm, job.train_one_batch(),
@@ -64,39 +65,40 @@ bool Worker::Run(const GroupState& start) {
   if (test_) test_->RestoreFrom(start);
 
   for (PrepareStep(false); !TrainingIsOver(); TrainOneBatch()) {
-    if (consensus_.failed || consensus_.stopped) return Leave();
-    const bool saves = plan_.role.group == 0 && cadence_.Checkpoints(step_);
-    if ((saves || consensus_.called) &&
-        !Arrive(saves ? Reason::kCheckpoint : Reason::kCalled))
+    if (status_.failed || status_.stopped) return Leave();
+    const bool saves = plan_.role.group == 0 && intervals_.Checkpoints(step_);
+    if ((saves || status_.pause_requested) &&
+        !Barrier(saves ? Reason::kCheckpoint : Reason::kPauseRequested))
       return false;
     if (!EvaluateWhatIsDue()) return Leave();
     if (TrainingIsOver()) return Conclude();
   }
-  if (consensus_.failed) return Leave();
-  if (!Arrive(Reason::kFinished)) return false;
+  if (status_.failed) return Leave();
+  if (!Barrier(Reason::kFinished)) return false;
   return EvaluateWhatIsDue() ? Conclude() : Leave();
 }
 
-void Worker::Confer(PhaseRunner& runner, bool reads_metrics, bool stopped,
-                    bool called) {
-  terms_ = {failure_ ? 1.0 : 0.0, stopped ? 1.0 : 0.0, called ? 1.0 : 0.0};
+void Worker::AllReduceStatus(PhaseRunner& runner, bool reads_metrics,
+                             bool stopped, bool pause_requested) {
+  terms_ = {failure_ ? 1.0 : 0.0, stopped ? 1.0 : 0.0,
+            pause_requested ? 1.0 : 0.0};
   const size_t news = terms_.size();
   runner.TakeTerms(reads_metrics, terms_);
   profiler_.Count(Spent::kWaiting, [this] {
     parts_.group.Sum(terms_.data(), std::ssize(terms_));
   });
   runner.AddTerms(std::span(terms_).subspan(news));
-  consensus_ = {terms_[0] > 0, terms_[1] > 0, terms_[2] > 0};
+  status_ = {terms_[0] > 0, terms_[1] > 0, terms_[2] > 0};
 }
 
 void Worker::PrepareStep(bool reads_metrics) {
   if (step_ < job_.train_steps()) Attempt([&] { train_.LoadBatch(0); });
-  Confer(train_, reads_metrics, parts_.stop.received() != 0,
-         leads() && parts_.overseer.Calls(step_));
+  AllReduceStatus(train_, reads_metrics, parts_.stop.received() != 0,
+                  leads() && parts_.coordinator.PauseRequested(step_));
 }
 
 void Worker::TrainOneBatch() {
-  const Pace::Clock::time_point begin = Pace::Clock::now();
+  const Throughput::Clock::time_point begin = Throughput::Clock::now();
   // Draws are keyed by the batch's number, so that groups have their own.
   const StepState state{.step = step_ * plan_.role.groups + plan_.role.group,
                         .learning_rate = schedule_.Rate(step_),
@@ -112,10 +114,10 @@ void Worker::TrainOneBatch() {
   profiler_.Count(Spent::kWaiting, [&] { parts_.exchange.EndStep(state); });
   Attempt([this] { train_.WriteOutputs(0); });
   if (job_.debug() && leads() && plan_.role.group == 0 &&
-      cadence_.Displays(step_)) {
-    parts_.exchange.Settle();
-    LogMagnitudes(step_, train_.plan().net, train_.net(), plan_.params,
-                  parts_.params, parts_.log);
+      intervals_.Displays(step_)) {
+    parts_.exchange.WaitForUpdates();
+    LogNorms(step_, train_.plan().net, train_.net(), plan_.params,
+             parts_.params, parts_.log);
   }
 
   train_.Advance();
@@ -125,30 +127,30 @@ void Worker::TrainOneBatch() {
   const int64_t step = step_++;
   // Reading a GPU's metrics makes the host wait for it. The first loss after a
   // checkpoint is worth that: it tells whether the checkpoint is any good.
-  PrepareStep(parts_.device.is_host() || cadence_.Displays(step) ||
-              cadence_.Checkpoints(step) || step == first_step_ ||
+  PrepareStep(parts_.device.is_host() || intervals_.Displays(step) ||
+              intervals_.Checkpoints(step) || step == first_step_ ||
               step == rested_step_);
-  if (train_.DivergedLayer() != nullptr) Arrive(Reason::kDiverged);
-  const Pace::Clock::time_point end = Pace::Clock::now();
-  pace_.AddStep(step, begin, end);
+  if (train_.DivergedLayer() != nullptr) Barrier(Reason::kDiverged);
+  const Throughput::Clock::time_point end = Throughput::Clock::now();
+  throughput_.AddStep(step, begin, end);
   Display(step, end);
   if (profiler_.IsDue(end)) PublishProfile(/*is_last=*/false);
 }
 
-void Worker::Display(int64_t step, Pace::Clock::time_point now) {
+void Worker::Display(int64_t step, Throughput::Clock::time_point now) {
   constexpr std::chrono::milliseconds kDrawingPeriod(100);
   if (leads() && plan_.role.group == 0 && now >= next_drawing_) {
     next_drawing_ = now + kDrawingPeriod;
     if (const int width = parts_.log.StatusWidth(); width > 0)
-      parts_.log.SetStatus(pace_.Bar(width));
+      parts_.log.SetStatus(throughput_.Bar(width));
   }
-  if (!cadence_.Displays(step)) return;
+  if (!intervals_.Displays(step)) return;
   Report report = train_.TakeReport(step);
-  report.pace = pace_.Text();
+  report.throughput = throughput_.Text();
   if (plan_.role.groups > 1 && leads()) {
-    Settle();
+    WaitForUpdates();
     report.staleness = parts_.exchange.TakeStaleness();
-    if (plan_.role.group != 0) parts_.overseer.Mark(State());
+    if (plan_.role.group != 0) parts_.coordinator.Mark(State());
   }
   Publish(std::move(report));
 }
@@ -158,27 +160,27 @@ bool Worker::EvaluateWhatIsDue() {
       validation_ &&
       (TrainingIsOver()
            ? early_stopping_.OwesValidation(validations_, step_)
-           : cadence_.Validates(step_) && validations_.last_step != step_);
+           : intervals_.Validates(step_) && validations_.last_step != step_);
   if (validates && !Validate(validation_.value())) return false;
-  const bool tests = test_ && (TrainingIsOver() || cadence_.Tests(step_));
+  const bool tests = test_ && (TrainingIsOver() || intervals_.Tests(step_));
   if (tests && !EvaluateAndPublish(test_.value())) return false;
   // Other groups have trained on.
-  if ((validates || tests) && !TrainingIsOver()) parts_.exchange.Refresh();
+  if ((validates || tests) && !TrainingIsOver()) parts_.exchange.PullWeights();
   return true;
 }
 
 bool Worker::Validate(PhaseRunner& runner) {
   if (!early_stopping_.enabled()) return EvaluateAndPublish(runner).has_value();
   // The model that is kept must be the one that was validated.
-  if (plan_.role.groups > 1 && !Arrive(Reason::kValidating)) return false;
+  if (plan_.role.groups > 1 && !Barrier(Reason::kValidating)) return false;
   const std::optional<Report> report = EvaluateAndPublish(runner);
   if (!report) return false;
   early_stopping_.Judge(*report, validations_);
-  return Arrive(Reason::kValidated);
+  return Barrier(Reason::kValidated);
 }
 
 std::optional<Report> Worker::EvaluateAndPublish(PhaseRunner& runner) {
-  Settle();
+  WaitForUpdates();
   parts_.device.Synchronize();  // Queued steps are no part of its time.
   if (!profiler_.Count(Spent::kEvaluation, [&] { return Evaluate(runner); }))
     return std::nullopt;
@@ -187,35 +189,35 @@ std::optional<Report> Worker::EvaluateAndPublish(PhaseRunner& runner) {
     return runner.TakeConfusion(parts_.group, plan_.role);
   });
   if (!std::isfinite(Summarize(report).loss().value_or(0)))
-    Arrive(Reason::kBadEvaluation, PhaseName(report.phase));
+    Barrier(Reason::kBadEvaluation, PhaseName(report.phase));
   Publish(report);
   return report;
 }
 
 bool Worker::Evaluate(PhaseRunner& runner) {
   const auto all_go_on = [&](bool reads_metrics, bool stopped) {
-    Confer(runner, reads_metrics, stopped);
-    return !consensus_.failed && !consensus_.stopped;
+    AllReduceStatus(runner, reads_metrics, stopped);
+    return !status_.failed && !status_.stopped;
   };
   bool stopped = false;
   for (int64_t batch = 0; batch < runner.batches(); ++batch) {
-    parts_.overseer.RequireAlive();
+    parts_.coordinator.RequireAlive();
     stopped = parts_.stop.received() != 0;
     if (!stopped && !failure_) Attempt([&] { runner.LoadBatch(batch); });
     // Workers that wait for each other's values must leave at the same batch.
     if (runner.plan().net.exchanges_values && !all_go_on(false, stopped))
       return false;
     if (stopped || failure_) break;
-    runner.EvaluateBatch(cadence_.EvaluationsBefore(runner.plan().phase, step_),
-                         batch);
+    runner.EvaluateBatch(
+        intervals_.EvaluationsBefore(runner.plan().phase, step_), batch);
     Attempt([&] { runner.WriteOutputs(batch); });
   }
   return all_go_on(true, stopped);
 }
 
 std::array<PhaseRunner*, 2> Worker::DueEvaluations() {
-  return {validation_ && cadence_.Validates(step_) ? &*validation_ : nullptr,
-          test_ && cadence_.Tests(step_) ? &*test_ : nullptr};
+  return {validation_ && intervals_.Validates(step_) ? &*validation_ : nullptr,
+          test_ && intervals_.Tests(step_) ? &*test_ : nullptr};
 }
 
 // Only a worker that is alone writes the file itself, and so can fail here.
@@ -223,9 +225,10 @@ void Worker::Publish(Report report) {
   if (!leads()) return;
   report.group = plan_.role.group;
   try {
-    profiler_.Count(Spent::kReports, [&] { parts_.overseer.Publish(report); });
+    profiler_.Count(Spent::kReports,
+                    [&] { parts_.coordinator.Publish(report); });
   } catch (const std::runtime_error&) {
-    if (plan_.role.workers == 1) Arrive(Reason::kFailed);
+    if (plan_.role.workers == 1) Barrier(Reason::kFailed);
     throw;
   }
 }
@@ -233,41 +236,43 @@ void Worker::Publish(Report report) {
 void Worker::PublishProfile(bool is_last) {
   if (!profiler_.is_on()) return;
   const Report report{.step = step_, .profile = profiler_.Take(is_last)};
-  profiler_.Count(Spent::kReports, [&] { parts_.overseer.Publish(report); });
+  profiler_.Count(Spent::kReports, [&] { parts_.coordinator.Publish(report); });
 }
 
-void Worker::Settle() {
-  profiler_.Count(Spent::kWaiting, [this] { parts_.exchange.Settle(); });
+void Worker::WaitForUpdates() {
+  profiler_.Count(Spent::kWaiting,
+                  [this] { parts_.exchange.WaitForUpdates(); });
 }
 
-bool Worker::Arrive(Reason reason, const std::string& detail) {
-  Settle();
+bool Worker::Barrier(Reason reason, const std::string& detail) {
+  WaitForUpdates();
   parts_.device.Synchronize();
-  Confer(train_, true);
-  Arrival arrival{reason, {}, detail};
+  AllReduceStatus(train_, true);
+  BarrierRequest request{reason, {}, detail};
   if (const std::string* layer = train_.DivergedLayer()) {
-    arrival = {Reason::kDiverged, {}, *layer};
-    arrival.state.step = step_ - 1;
+    request = {Reason::kDiverged, {}, *layer};
+    request.state.step = step_ - 1;
   } else {
-    arrival.state = State();
+    request.state = State();
   }
-  if (arrival.reason > Reason::kFinished) PublishProfile(/*is_last=*/true);
+  if (request.reason > Reason::kFinished) PublishProfile(/*is_last=*/true);
   // One group is called only to be saved; several also wait for each other.
   const bool saves = plan_.role.groups == 1 || reason == Reason::kCheckpoint;
   dismissed_ =
       !profiler_.Count(saves ? Spent::kCheckpoints : Spent::kWaiting,
-                       [&] { return parts_.overseer.Arrive(arrival); });
+                       [&] { return parts_.coordinator.Barrier(request); });
   if (dismissed_) return false;
   // A lone group is called back only by the clock. That must leave no trace,
   // and refreshing drops what rounded gradients still owe.
-  if (reason != Reason::kCalled || plan_.role.groups > 1 || rested_step_ < 0)
-    parts_.exchange.Refresh();
+  if (reason != Reason::kPauseRequested || plan_.role.groups > 1 ||
+      rested_step_ < 0)
+    parts_.exchange.PullWeights();
   rested_step_ = step_;
   return true;
 }
 
 bool Worker::Conclude() {
-  Arrive(Reason::kTested);
+  Barrier(Reason::kTested);
   return true;
 }
 
@@ -282,8 +287,7 @@ GroupState Worker::State() {
 }
 
 bool Worker::Leave() {
-  if (!dismissed_)
-    Arrive(consensus_.failed ? Reason::kFailed : Reason::kStopped);
+  if (!dismissed_) Barrier(status_.failed ? Reason::kFailed : Reason::kStopped);
   if (failure_) std::rethrow_exception(failure_);
   return false;
 }

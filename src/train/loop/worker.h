@@ -13,12 +13,12 @@
 #include "exchange/exchange.h"
 #include "model/training_state.h"
 #include "optim/schedule.h"
-#include "train/loop/overseer.h"
+#include "train/loop/coordinator_client.h"
 #include "train/loop/phase_runner.h"
 #include "train/loop/profiler.h"
-#include "train/metrics/cadence.h"
 #include "train/metrics/early_stopping.h"
-#include "train/metrics/pace.h"
+#include "train/metrics/intervals.h"
+#include "train/metrics/throughput.h"
 #include "train/plan/run_plan.h"
 #include "train/plan/user_algorithm.h"
 #include "train/support/log.h"
@@ -33,7 +33,7 @@ struct WorkerParts {
   Collective& group;  // For host memory.
   Collective& device_group;
   Exchange& exchange;
-  Overseer& overseer;
+  CoordinatorClient& coordinator;
   Log& log;
   const StopSignal& stop;
   PeerLink* peers = nullptr;  // Unless it is alone.
@@ -56,11 +56,11 @@ class Worker {
   bool Run(const GroupState& start);
 
  private:
-  // What the whole group knows after Confer.
-  struct Consensus {
+  // What the whole group knows after AllReduceStatus.
+  struct GroupStatus {
     bool failed = false;
     bool stopped = false;
-    bool called = false;
+    bool pause_requested = false;
   };
 
   [[nodiscard]] bool leads() const { return plan_.role.index == 0; }
@@ -71,13 +71,13 @@ class Worker {
 
   // Adds up the metrics of `runner` and everyone's news. Unless
   // `reads_metrics`, this worker's terms stay on its device until a later time.
-  void Confer(PhaseRunner& runner, bool reads_metrics, bool stopped = false,
-              bool called = false);
+  void AllReduceStatus(PhaseRunner& runner, bool reads_metrics,
+                       bool stopped = false, bool pause_requested = false);
   // Loads the batch of `step_`, then confers.
   void PrepareStep(bool reads_metrics);
   [[nodiscard]] GroupState State();
   void TrainOneBatch();
-  void Display(int64_t step, Pace::Clock::time_point now);
+  void Display(int64_t step, Throughput::Clock::time_point now);
   // These return false, or nothing, if the job is stopped or has failed.
   bool EvaluateWhatIsDue();
   bool Validate(PhaseRunner& runner);
@@ -89,7 +89,7 @@ class Worker {
   std::array<PhaseRunner*, 2> DueEvaluations();
 
   // A training loss that is not finite takes the place of `reason`.
-  bool Arrive(Arrival::Reason reason, const std::string& detail = "");
+  bool Barrier(BarrierRequest::Reason reason, const std::string& detail = "");
   // Ends a run after its final test. Returns true.
   bool Conclude();
   // Ends a run that has failed or was stopped. Returns false, or throws.
@@ -99,10 +99,10 @@ class Worker {
   void Attempt(const auto& action);
   void Publish(Report report);
   void PublishProfile(bool is_last);
-  void Settle();
+  void WaitForUpdates();
 
   const JobProto& job_;
-  Cadence cadence_;
+  Intervals intervals_;
   EarlyStopping early_stopping_;
   const Schedule& schedule_;
   const RunPlan& plan_;
@@ -110,15 +110,15 @@ class Worker {
   PhaseRunner train_;
   std::optional<PhaseRunner> validation_, test_;
   std::optional<AlgorithmRunner> algorithm_;
-  Pace pace_;
+  Throughput throughput_;
   Profiler profiler_;
-  Pace::Clock::time_point next_drawing_;
+  Throughput::Clock::time_point next_drawing_;
   int64_t first_step_ = 0;
   int64_t step_ = 0;          // The next one to train.
   int64_t rested_step_ = -1;  // Of its last arrival.
   bool dismissed_ = false;  // An arrival has been told that the job is ending.
   ValidationRecord validations_;  // The same in all workers of the group.
-  Consensus consensus_;
+  GroupStatus status_;
   std::exception_ptr failure_;
   std::vector<double> terms_;
 };

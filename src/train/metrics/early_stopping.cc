@@ -7,7 +7,7 @@
 #include <cmath>
 #include <set>
 
-#include "train/metrics/cadence.h"
+#include "train/metrics/intervals.h"
 
 namespace singa {
 
@@ -59,7 +59,7 @@ void EarlyStopping::Judge(const Report& report,
   if (Improves(value, record.best)) record.best = {report.step, value};
   // One that is made only because the run ends here must not move the step at
   // which the run stops if it is extended.
-  if (!Cadence(job_).WouldValidate(report.step)) return;
+  if (!Intervals(job_).WouldValidate(report.step)) return;
   if (Improves(value, record.mark)) {
     record.mark = {report.step, value};
     record.misses = 0;

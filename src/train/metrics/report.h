@@ -34,7 +34,7 @@ struct Report {
   std::vector<LayerMetrics> layers{};  // Those that report, in net order.
   int group = 0;
   // These two are for training, and the second only among several groups.
-  std::string pace{};
+  std::string throughput{};
   std::optional<Staleness> staleness{};
   // For the validation or test of a classifier.
   std::optional<Confusion> confusion{};

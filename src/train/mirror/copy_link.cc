@@ -23,14 +23,14 @@ std::string CopyLink::Ask(int rank, CopyVerb verb, const CopyRequest& request) {
 void CopyLink::Put(int rank, FileId file, const std::filesystem::path& source) {
   const InputFile input(source);
   Ask(rank, CopyVerb::kCreate, {.file = file});
-  for (int64_t offset = 0; offset < input.size(); offset += kCopyPieceBytes)
-    Exchange(rank, CopyVerb::kAppend, ReadPieceOf(input, offset));
+  for (int64_t offset = 0; offset < input.size(); offset += kCopyChunkBytes)
+    Exchange(rank, CopyVerb::kAppend, ReadChunkOf(input, offset));
   Ask(rank, CopyVerb::kCommit, {});
 }
 
 void CopyLink::Get(int rank, FileId file, OutputFile& target) {
   const auto size = Unpack<int64_t>(Ask(rank, CopyVerb::kOpen, {.file = file}));
-  for (int64_t offset = 0; offset < size; offset += kCopyPieceBytes)
+  for (int64_t offset = 0; offset < size; offset += kCopyChunkBytes)
     target.Append(Ask(rank, CopyVerb::kRead, {.offset = offset}));
 }
 

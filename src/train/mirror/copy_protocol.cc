@@ -48,12 +48,12 @@ uint64_t HostDigest(const std::string& host) {
   return XXH3_64bits(text.data(), text.size());
 }
 
-std::string ReadPieceOf(const InputFile& file, int64_t offset) {
+std::string ReadChunkOf(const InputFile& file, int64_t offset) {
   if (offset < 0 || offset >= file.size())
     throw RunError("a piece was asked for that \"" + file.path() + "\" lacks");
-  std::string piece(std::min(file.size() - offset, kCopyPieceBytes), '\0');
-  file.ReadAt(offset, std::as_writable_bytes(std::span(piece)));
-  return piece;
+  std::string chunk(std::min(file.size() - offset, kCopyChunkBytes), '\0');
+  file.ReadAt(offset, std::as_writable_bytes(std::span(chunk)));
+  return chunk;
 }
 
 }  // namespace singa

@@ -23,7 +23,7 @@ using FileId = int64_t;
 inline constexpr FileId kBestFile = -1;
 inline constexpr FileId kMetricsFile = -2;
 
-inline constexpr int64_t kCopyPieceBytes = 1 << 20;
+inline constexpr int64_t kCopyChunkBytes = 1 << 20;
 
 // Each takes a CopyRequest, of which it reads the members named, except for
 // kAppend.
@@ -34,10 +34,10 @@ enum class CopyVerb : int64_t {
   // own. Gives Holdings.
   kJoin,
   kOpen,  // file. Gives its size as an int64.
-  kRead,  // offset. Gives the next piece of that file.
+  kRead,  // offset. Gives the next chunk of that file.
   // The rest need a kJoin.
   kCreate,    // file. Begins its draft.
-  kAppend,    // Takes a piece.
+  kAppend,    // Takes a chunk.
   kCommit,    // The draft becomes the file.
   kPrune,     // file, keep. As in PruneCheckpoints.
   kWithdraw,  // file, a checkpoint that has diverged.
@@ -94,9 +94,9 @@ T Unpack(std::string_view bytes) {
   return value;
 }
 
-// The piece of `file` that begins at `offset`, which must lie in it. Throws as
+// The chunk of `file` that begins at `offset`, which must lie in it. Throws as
 // InputFile does.
-std::string ReadPieceOf(const InputFile& file, int64_t offset);
+std::string ReadChunkOf(const InputFile& file, int64_t offset);
 
 }  // namespace singa
 

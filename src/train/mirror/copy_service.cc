@@ -43,7 +43,7 @@ class CopyService {
       case CopyVerb::kOpen:
         return Pack(source_.emplace(PathOf(workspace_, request.file)).size());
       case CopyVerb::kRead:
-        return ReadPieceOf(Open(source_), request.offset);
+        return ReadChunkOf(Open(source_), request.offset);
       case CopyVerb::kCreate:
         draft_.emplace(PathOf(workspace_, request.file), AtomicFile::NewTag());
         break;
@@ -90,11 +90,11 @@ class CopyService {
   }
 
   // Syncs on the way, so that no answer takes long however large the file is.
-  void Append(std::string_view piece) {
-    constexpr int kPiecesPerSync = 64;
+  void Append(std::string_view chunk) {
+    constexpr int kChunksPerSync = 64;
     OutputFile& file = Open(draft_).draft();
-    file.Append(piece);
-    if (++pieces_ % kPiecesPerSync == 0) file.Sync();
+    file.Append(chunk);
+    if (++chunks_ % kChunksPerSync == 0) file.Sync();
   }
 
   template <typename File>
@@ -109,7 +109,7 @@ class CopyService {
   bool joined_ = false;
   std::optional<InputFile> source_;
   std::optional<AtomicFile> draft_;
-  int64_t pieces_ = 0;
+  int64_t chunks_ = 0;
 };
 
 }  // namespace

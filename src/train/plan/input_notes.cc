@@ -12,24 +12,25 @@
 namespace singa {
 namespace {
 
-std::string Describe(const Feed& feed, const InputFacts& facts) {
-  std::string text = fmt::format("{} samples of shape {}", feed.samples(),
-                                 ShapeText(facts.shape));
-  if (const auto held_out = feed.HeldOut())
+std::string Describe(const DataLoader& loader, const InputMetadata& metadata) {
+  std::string text = fmt::format("{} samples of shape {}", loader.samples(),
+                                 ShapeText(metadata.shape));
+  if (const auto held_out = loader.HeldOut())
     text += fmt::format(", and {} held out", held_out->samples());
-  const TableColumns& columns = facts.columns;
+  const TableColumns& columns = metadata.columns;
   if (!columns.names.empty())
     text += "; columns " + NamesText(columns.NamesOf(columns.features));
-  if (facts.label_kind == LabelKind::kRealValue) {
-    std::vector<std::string> targets(facts.outputs);
-    for (int64_t i = 0; i < facts.outputs; ++i)
-      targets[i] = facts.TargetName(i);
+  if (metadata.label_kind == LabelKind::kRealValue) {
+    std::vector<std::string> targets(metadata.outputs);
+    for (int64_t i = 0; i < metadata.outputs; ++i)
+      targets[i] = metadata.TargetName(i);
     text += "; targets " + NamesText(targets);
-    if (!facts.target_scaling.empty()) text += ", standardised";
-  } else if (facts.outputs > 0) {
-    text += fmt::format("; {} class{}", facts.outputs,
-                        facts.outputs == 1 ? "" : "es");
-    if (!facts.class_names.empty()) text += ": " + NamesText(facts.class_names);
+    if (!metadata.target_scaling.empty()) text += ", standardised";
+  } else if (metadata.outputs > 0) {
+    text += fmt::format("; {} class{}", metadata.outputs,
+                        metadata.outputs == 1 ? "" : "es");
+    if (!metadata.class_names.empty())
+      text += ": " + NamesText(metadata.class_names);
   }
   return text;
 }
@@ -50,22 +51,22 @@ std::vector<std::string> FindLookalikes(const std::vector<std::string>& names) {
 }  // namespace
 
 void LogInputs(const Job& job, const PhasePlan& train, Log& log) {
-  for (size_t i = 0; i < train.feeds.size(); ++i) {
-    const InputFacts* facts = train.feeds[i]->facts();
-    if (facts == nullptr) continue;
+  for (size_t i = 0; i < train.loaders.size(); ++i) {
+    const InputMetadata* metadata = train.loaders[i]->metadata();
+    if (metadata == nullptr) continue;
     const InputPort& port = train.net.inputs[i];
     const StoreProto& conf = port.conf->store_conf();
-    if (!facts->class_names.empty() || train.feeds[i]->targets() > 0 ||
+    if (!metadata->class_names.empty() || train.loaders[i]->targets() > 0 ||
         conf.validation_share() > 0 || !conf.label_column().empty() ||
-        (facts->columns.count > 0 && conf.shape().empty())) {
+        (metadata->columns.count > 0 && conf.shape().empty())) {
       log.Info(fmt::format("Input \"{}\": {}", port.conf->name(),
-                           Describe(*train.feeds[i], *facts)));
+                           Describe(*train.loaders[i], *metadata)));
     }
     const auto warn = [&](std::string_view problem) {
       log.Warning(fmt::format("{}: layer \"{}\": {}", job.Where(*port.conf),
                               port.conf->name(), problem));
     };
-    if (const auto alike = FindLookalikes(facts->class_names);
+    if (const auto alike = FindLookalikes(metadata->class_names);
         !alike.empty() && conf.class_name().empty()) {
       warn(fmt::format(
           "the classes {} differ only in case, spaces or full stops. Spell "
@@ -74,8 +75,8 @@ void LogInputs(const Job& job, const PhasePlan& train, Log& log) {
     }
     const bool names_labels =
         !conf.label_column().empty() ||
-        (!facts->columns.names.empty() && conf.shape().empty());
-    if (names_labels && train.feeds[i]->has_labels() &&
+        (!metadata->columns.names.empty() && conf.shape().empty());
+    if (names_labels && train.loaders[i]->has_labels() &&
         port.label_uses.empty()) {
       warn(
           "no layer reads its labels. If they are targets for kEuclideanLoss, "

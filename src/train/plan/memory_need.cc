@@ -21,15 +21,15 @@ std::string MemoryNeed::Parts() const {
 void AddNets(const RunPlan& plan, int gpu, Device& device, MemoryNeeds& needs) {
   for (const PhasePlan* phase : plan.Phases()) {
     needs[gpu].nets += Net::Bytes(phase->net, device);
-    for (const auto& feed : phase->feeds)
-      needs[kCpu].data += feed->memory_bytes();
+    for (const auto& loader : phase->loaders)
+      needs[kCpu].data += loader->memory_bytes();
   }
 }
 
 int64_t OwnParamBytes(const RunPlan& plan) {
   const ParamLayout layout(plan.params, plan.role.index);
-  const int piece_arrays = plan.updates_pieces ? 1 + plan.state_count : 2;
-  return (layout.piece_values * piece_arrays +
+  const int shard_arrays = plan.updates_shards ? 1 + plan.state_count : 2;
+  return (layout.shard_values * shard_arrays +
           (plan.updates_locally ? 0 : layout.trained_values)) *
          kFloatBytes;
 }

@@ -29,7 +29,7 @@ using MemoryNeeds = std::map<int, MemoryNeed>;  // By GPU, or kCpu.
 
 // Adds the nets of `plan`, which run on `gpu`, and their feeds.
 void AddNets(const RunPlan& plan, int gpu, Device& device, MemoryNeeds& needs);
-// The pieces and gradients of a worker, which it shares with no other.
+// The shards and gradients of a worker, which it shares with no other.
 int64_t OwnParamBytes(const RunPlan& plan);
 
 // All that a worker needs when it is alone.

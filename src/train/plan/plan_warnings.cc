@@ -65,9 +65,10 @@ class Inspector {
 
   void Inspect(const PhasePlan& plan) {
     // A pass over the whole set is in file order, and has inputs of one size.
-    if (plan.batches != kWholeSet && !plan.feeds.empty()) InspectPairing(plan);
-    for (size_t i = 0; i < plan.feeds.size(); ++i) {
-      if (const DataNotes* notes = plan.feeds[i]->notes())
+    if (plan.batches != kWholeSet && !plan.loaders.empty())
+      InspectPairing(plan);
+    for (size_t i = 0; i < plan.loaders.size(); ++i) {
+      if (const DataNotes* notes = plan.loaders[i]->notes())
         InspectData(*plan.net.inputs[i].conf, *notes, plan.phase);
     }
 
@@ -81,7 +82,7 @@ class Inspector {
       const LayerType type = layer.conf->type();
       if (!layer.traits.reports && !layer.traits.is_loss)
         InspectUse(plan.net, *layer.conf);
-      if (IsSoftmaxLoss(*layer.conf)) InspectScores(plan.net, *layer.conf);
+      if (IsSoftmaxLoss(*layer.conf)) InspectLogits(plan.net, *layer.conf);
       if (IsBatchNorm(type) && plan.phase == kTrain) InspectBatchNorm(layer);
     }
   }
@@ -107,7 +108,7 @@ class Inspector {
 
   void InspectPairing(const PhasePlan& plan) {
     const LayerProto& first = *plan.net.inputs[0].conf;
-    for (size_t i = 1; i < plan.feeds.size(); ++i) {
+    for (size_t i = 1; i < plan.loaders.size(); ++i) {
       const LayerProto& other = *plan.net.inputs[i].conf;
       const auto compare = [&](std::string_view what, auto own, auto firsts) {
         if (own == firsts) return;
@@ -116,8 +117,8 @@ class Inspector {
                          "samples will not stay paired. Make them the same.",
                          what, own, first.name(), firsts));
       };
-      compare("number of samples", plan.feeds[i]->samples(),
-              plan.feeds[0]->samples());
+      compare("number of samples", plan.loaders[i]->samples(),
+              plan.loaders[0]->samples());
       compare("shuffle", other.store_conf().shuffle(),
               first.store_conf().shuffle());
       compare("random_skip", other.store_conf().random_skip(),
@@ -180,7 +181,7 @@ class Inspector {
          "of the next layer, or remove it.");
   }
 
-  void InspectScores(const Plan& net, const LayerProto& loss) {
+  void InspectLogits(const Plan& net, const LayerProto& loss) {
     for (const LayerSummary& source : net.layers) {
       if (source.conf->name() != loss.srclayers(0) ||
           !IsSoftmax(source.conf->type())) {

@@ -11,7 +11,7 @@
 #include "layers/setup.h"
 #include "net/planner.h"
 #include "optim/updater.h"
-#include "train/plan/layer_facts.h"
+#include "train/plan/layer_metadata.h"
 #include "train/plan/user_algorithm.h"
 
 namespace singa {
@@ -21,16 +21,16 @@ namespace {
 void RequireEqualSets(const Job& job, const PhasePlan& plan) {
   const char* const field =
       plan.phase == kTest ? "test_steps" : "validate_steps";
-  if (plan.feeds.empty()) {
+  if (plan.loaders.empty()) {
     throw job.Error(
         job.proto(), field,
         fmt::format("the {} net has no built-in input layer, so its set has no "
                     "known end; write a number of batches as {}",
                     PhaseName(plan.phase), field));
   }
-  for (size_t i = 1; i < plan.feeds.size(); ++i) {
-    const Feed& first = *plan.feeds[0];
-    const Feed& other = *plan.feeds[i];
+  for (size_t i = 1; i < plan.loaders.size(); ++i) {
+    const DataLoader& first = *plan.loaders[0];
+    const DataLoader& other = *plan.loaders[i];
     if (other.samples() == first.samples() &&
         other.batch_size() == first.batch_size()) {
       continue;
@@ -56,94 +56,97 @@ PlanRequest RequestOf(const Job& job, const RunPlan& run, Phase phase,
   PlanRequest request;
   request.phase = phase;
   request.short_batches = batches == kWholeSet;
-  request.keep_guesses = run.train.has_value();
-  request.chains = RunsOnTunedCpu(job.proto());
+  request.keep_predictions = run.train.has_value();
+  request.fusion_groups = RunsOnTunedCpu(job.proto());
   if (phase != kTrain) return request;
   if (run.updates_locally) request.local_update = MakeUpdateRule(job);
   request.keep_values = job.proto().debug();
   return request;
 }
 
-using Feeds = std::map<std::string, std::unique_ptr<Feed>>;  // By layer.
+using Loaders =
+    std::map<std::string, std::unique_ptr<DataLoader>>;  // By layer.
 
 // The validation share of `layer`, if the training net of `run` has opened one.
-std::unique_ptr<Feed> HeldOutOfTraining(const RunPlan& run,
-                                        const LayerProto& layer) {
-  for (size_t i = 0; run.train && i < run.train->feeds.size(); ++i) {
+std::unique_ptr<DataLoader> HeldOutOfTraining(const RunPlan& run,
+                                              const LayerProto& layer) {
+  for (size_t i = 0; run.train && i < run.train->loaders.size(); ++i) {
     if (run.train->net.inputs[i].conf == &layer)
-      return run.train->feeds[i]->HeldOut();
+      return run.train->loaders[i]->HeldOut();
   }
   return nullptr;
 }
 
 // Outside training, a layer that holds samples out gives only those.
-std::unique_ptr<Feed> OpenFeed(const Job& job, Phase phase,
-                               const LayerProto& layer, const RunPlan& run,
-                               bool facts_may_change) {
+std::unique_ptr<DataLoader> OpenDataLoader(const Job& job, Phase phase,
+                                           const LayerProto& layer,
+                                           const RunPlan& run,
+                                           bool metadata_may_change) {
   if (auto held_out = HeldOutOfTraining(run, layer)) return held_out;
-  std::unique_ptr<Feed> feed =
-      Feed::Open(job, layer,
-                 {.facts = FindFacts(job, phase, layer, run.facts),
-                  .facts_may_change = facts_may_change});
-  std::unique_ptr<Feed> held_out = phase == kTrain ? nullptr : feed->HeldOut();
-  return held_out ? std::move(held_out) : std::move(feed);
+  std::unique_ptr<DataLoader> loader = DataLoader::Open(
+      job, layer,
+      {.metadata = FindMetadata(job, phase, layer, run.metadata),
+       .metadata_may_change = metadata_may_change});
+  std::unique_ptr<DataLoader> held_out =
+      phase == kTrain ? nullptr : loader->HeldOut();
+  return held_out ? std::move(held_out) : std::move(loader);
 }
 
 // Opens the files of a net, and tells `request` what they hold.
-Feeds OpenData(const Job& job, const RunPlan& run, bool facts_may_change,
-               PlanRequest& request) {
-  Feeds feeds;
+Loaders OpenData(const Job& job, const RunPlan& run, bool metadata_may_change,
+                 PlanRequest& request) {
+  Loaders loaders;
   for (const LayerProto* layer : LayersOfPhase(job, request.phase)) {
-    if (IsFeedLayer(*layer)) {
-      const Feed& feed =
-          *(feeds[layer->name()] =
-                OpenFeed(job, request.phase, *layer, run, facts_may_change));
-      request.inputs[layer->name()] = SignatureOf(*layer, feed);
-      request.vocabulary = std::max(request.vocabulary, feed.vocabulary());
+    if (IsLoaderLayer(*layer)) {
+      const DataLoader& loader =
+          *(loaders[layer->name()] = OpenDataLoader(job, request.phase, *layer,
+                                                    run, metadata_may_change));
+      request.inputs[layer->name()] = SignatureOf(*layer, loader);
+      request.vocabulary = std::max(request.vocabulary, loader.vocabulary());
     } else if (layer->type() == kRGBImage) {
       request.means[layer->name()] = MeanOf(job, *layer, request);
     }
   }
-  return feeds;
+  return loaders;
 }
 
 // Adds to the parameters of `run`, as does the next.
 PhasePlan PlanPhase(const Job& job, Phase phase, int64_t batches, RunPlan& run,
-                    bool facts_may_change = false) {
+                    bool metadata_may_change = false) {
   PlanRequest request = RequestOf(job, run, phase, batches);
-  Feeds feeds = OpenData(job, run, facts_may_change, request);
+  Loaders loaders = OpenData(job, run, metadata_may_change, request);
   PhasePlan plan{
       phase, batches, MakePlan(job, request, run.params), {}, request};
   for (const InputPort& input : plan.net.inputs) {
-    const Feed& feed =
-        *plan.feeds.emplace_back(std::move(feeds.at(input.conf->name())));
+    const DataLoader& loader =
+        *plan.loaders.emplace_back(std::move(loaders.at(input.conf->name())));
     for (const ValueUse& use : input.label_uses) {
-      if (use.limit > 0 || !feed.has_labels())
-        feed.CheckLabels(use.limit, use.layer);
+      if (use.limit > 0 || !loader.has_labels())
+        loader.CheckLabels(use.limit, use.layer);
     }
     for (const ValueUse& use : input.index_uses)
-      feed.CheckIndices(use.limit, use.layer);
+      loader.CheckIndices(use.limit, use.layer);
   }
   if (batches == kWholeSet) RequireEqualSets(job, plan);
   return plan;
 }
 
-DataFacts FactsOf(const PhasePlan& plan) {
-  DataFacts facts;
-  for (size_t i = 0; i < plan.feeds.size(); ++i) {
-    if (const InputFacts* own = plan.feeds[i]->facts())
-      facts[plan.net.inputs[i].conf->name()] = *own;
+DatasetMetadata MetadataOf(const PhasePlan& plan) {
+  DatasetMetadata metadata;
+  for (size_t i = 0; i < plan.loaders.size(); ++i) {
+    if (const InputMetadata* own = plan.loaders[i]->metadata())
+      metadata[plan.net.inputs[i].conf->name()] = *own;
   }
-  return facts;
+  return metadata;
 }
 
 // Whether an input that training does not read has numbered its named classes
 // by itself, which goes wrong if it lacks one.
 bool NumbersItsOwnClasses(const PhasePlan& plan) {
-  for (size_t i = 0; i < plan.feeds.size(); ++i) {
+  for (size_t i = 0; i < plan.loaders.size(); ++i) {
     const LayerProto& layer = *plan.net.inputs[i].conf;
-    const InputFacts* facts = plan.feeds[i]->facts();
-    if (facts != nullptr && facts->label_kind == LabelKind::kClassName &&
+    const InputMetadata* metadata = plan.loaders[i]->metadata();
+    if (metadata != nullptr && metadata->label_kind == LabelKind::kClassName &&
         layer.store_conf().class_name().empty() && !InPhase(layer, kTrain)) {
       return true;
     }
@@ -156,9 +159,9 @@ PhasePlan PlanPart(const Job& job, const PhasePlan& whole, RunPlan& run) {
   request.worker = run.role.index;
   request.workers = run.role.workers;
   request.splits = whole.splits;
-  if (whole.phase == kTrain && !run.updates_locally && run.updates_pieces) {
+  if (whole.phase == kTrain && !run.updates_locally && run.updates_shards) {
     request.local_update = MakeUpdateRule(job);
-    request.updates_only_pieces = true;
+    request.updates_only_shards = true;
   }
   PhasePlan plan{
       whole.phase, whole.batches, MakePlan(job, request, run.params), {}};
@@ -167,14 +170,14 @@ PhasePlan PlanPart(const Job& job, const PhasePlan& whole, RunPlan& run) {
     plan.group = run.role.group;
     plan.groups = run.role.groups;
   }
-  for (size_t i = 0; i < whole.feeds.size(); ++i)
-    plan.feeds.push_back(
-        whole.feeds[i]->Part(plan.net.inputs[i].part, plan.groups));
+  for (size_t i = 0; i < whole.loaders.size(); ++i)
+    plan.loaders.push_back(
+        whole.loaders[i]->Part(plan.net.inputs[i].part, plan.groups));
   return plan;
 }
 
 // Decides where the layers of each net run, and so which parameters are in
-// pieces.
+// shards.
 void SplitRun(const Job& job, const Topology& topology, RunPlan& run) {
   PhasePlan& train = run.train.value();
   train.splits =
@@ -184,11 +187,11 @@ void SplitRun(const Job& job, const Topology& topology, RunPlan& run) {
       (*phase)->splits = PlanEvaluationSplit(job.proto(), (*phase)->net,
                                              train.net, train.splits);
   }
-  PieceFinder pieces(run.params);
+  ShardFinder shards(run.params);
   for (const PhasePlan* phase : run.Phases())
-    pieces.AddNet(phase->net.layers, phase->splits);
+    shards.AddNet(phase->net.layers, phase->splits);
   for (int param = 0; param < std::ssize(run.params); ++param)
-    run.params[param].holders = pieces.HoldersOf(param);
+    run.params[param].holders = shards.HoldersOf(param);
 }
 
 }  // namespace
@@ -221,13 +224,13 @@ InputSignature SignatureOf(const LayerProto& layer, Shape sample,
   return {.shape = sample, .steps = steps};
 }
 
-InputSignature SignatureOf(const LayerProto& layer, const Feed& feed) {
+InputSignature SignatureOf(const LayerProto& layer, const DataLoader& loader) {
   InputSignature input =
-      SignatureOf(layer, feed.sample_shape(), feed.batch_size());
-  input.has_labels = feed.has_labels();
-  input.targets = feed.targets();
-  input.outputs =
-      feed.facts() != nullptr ? feed.facts()->outputs : feed.vocabulary();
+      SignatureOf(layer, loader.sample_shape(), loader.batch_size());
+  input.has_labels = loader.has_labels();
+  input.targets = loader.targets();
+  input.outputs = loader.metadata() != nullptr ? loader.metadata()->outputs
+                                               : loader.vocabulary();
   return input;
 }
 
@@ -247,16 +250,16 @@ std::vector<float> MeanOf(const Job& job, const LayerProto& layer,
 }
 
 RunPlan PlanTraining(const Job& job, const Topology& topology,
-                     const StartingFacts& start) {
+                     const StartingMetadata& start) {
   const JobProto& conf = job.proto();
   RunPlan plan;
   plan.updates_locally = topology.server_groups == 0 && !topology.all_reduce;
-  plan.updates_pieces = !topology.serves_pieces();
+  plan.updates_shards = !topology.serves_shards();
   plan.state_count = StateCount(job);
   plan.algorithm = FindUserAlgorithm(job);
-  plan.facts = start.facts;
+  plan.metadata = start.metadata;
   plan.train = PlanPhase(job, kTrain, 1, plan, start.may_change);
-  plan.facts = FactsOf(*plan.train);
+  plan.metadata = MetadataOf(*plan.train);
   if (conf.validate_freq() > 0 && conf.validate_steps() != 0)
     plan.validation = PlanPhase(job, kVal, conf.validate_steps(), plan);
   if (conf.test_freq() > 0 && conf.test_steps() != 0)
@@ -265,13 +268,13 @@ RunPlan PlanTraining(const Job& job, const Topology& topology,
   return plan;
 }
 
-RunPlan PlanTest(const Job& job, DataFacts facts) {
+RunPlan PlanTest(const Job& job, DatasetMetadata metadata) {
   const int64_t batches = job.proto().test_steps();
   RunPlan plan;
-  plan.facts = std::move(facts);
+  plan.metadata = std::move(metadata);
   plan.test = PlanPhase(job, kTest, batches == 0 ? kWholeSet : batches, plan);
-  if (plan.facts.empty() && NumbersItsOwnClasses(*plan.test)) {
-    if (DataFacts trained = FactsOfTrainingData(job); !trained.empty())
+  if (plan.metadata.empty() && NumbersItsOwnClasses(*plan.test)) {
+    if (DatasetMetadata trained = MetadataOfTrainingData(job); !trained.empty())
       return PlanTest(job, std::move(trained));
   }
   plan.test->splits = Unsplit(plan.test->net.layers);
@@ -284,7 +287,7 @@ RunPlan PlanWorker(const Job& job, const RunPlan& whole,
   plan.role = role;
   plan.updates_locally = whole.updates_locally;
   plan.params = whole.params;
-  plan.updates_pieces = whole.updates_pieces;
+  plan.updates_shards = whole.updates_shards;
   plan.state_count = whole.state_count;
   // The others of a group have no layer to run it on.
   if (role.index == 0) plan.algorithm = whole.algorithm;

@@ -10,7 +10,7 @@
 
 #include "config/job.h"
 #include "config/topology.h"
-#include "data/loader/feed.h"
+#include "data/loader/data_loader.h"
 #include "net/plan.h"
 #include "singa/algorithm.h"
 
@@ -28,8 +28,8 @@ struct PhasePlan {
   Phase phase = kTrain;
   int64_t batches = 1;  // In one step or one evaluation, or kWholeSet.
   Plan net;
-  std::vector<std::unique_ptr<Feed>> feeds;  // By Plan::inputs.
-  PlanRequest request{};                     // What gave `net`.
+  std::vector<std::unique_ptr<DataLoader>> loaders;  // By Plan::inputs.
+  PlanRequest request{};                             // What gave `net`.
   // By Plan::outputs, in the one worker of the job that writes them.
   std::vector<std::shared_ptr<OutputSink>> sinks{};
   // Of every `groups` batches in the sample order, it takes number `group`.
@@ -52,33 +52,33 @@ struct RunPlan {
 
   WorkerRole role;
   ParamTable params;
-  // Whether a worker updates the parameters that are not in pieces, and those
+  // Whether a worker updates the parameters that are not in shards, and those
   // that are. Otherwise it leaves their gradients for its Exchange.
   bool updates_locally = true;
-  bool updates_pieces = true;
+  bool updates_shards = true;
 
   int state_count = 0;  // Arrays of optimiser state per trained parameter.
   const UserAlgorithm* algorithm = nullptr;  // Unless it is built in.
   std::optional<PhasePlan> train, validation, test;
   // Of the training data, or as stored with the model. A worker has none.
-  DataFacts facts;
+  DatasetMetadata metadata;
 };
 
 // The facts of the model that training starts from, if it has any.
-struct StartingFacts {
-  DataFacts facts;
-  bool may_change = false;  // As FeedRequest::facts_may_change.
+struct StartingMetadata {
+  DatasetMetadata metadata;
+  bool may_change = false;  // As LoaderRequest::metadata_may_change.
 };
 
 // These plan for one worker with the whole net, and how a group would split it.
 // They read all the data that the run will use, and no other. They throw
 // InputError. The plan points into `job`.
 RunPlan PlanTraining(const Job& job, const Topology& topology,
-                     const StartingFacts& start = {});
-RunPlan PlanTest(const Job& job, DataFacts facts);
+                     const StartingMetadata& start = {});
+RunPlan PlanTest(const Job& job, DatasetMetadata metadata);
 
-// What the planner must know about `feed`, which is that of `layer`.
-InputSignature SignatureOf(const LayerProto& layer, const Feed& feed);
+// What the planner must know about `loader`, which is that of `layer`.
+InputSignature SignatureOf(const LayerProto& layer, const DataLoader& loader);
 // Of that, what follows from the shape of a sample.
 InputSignature SignatureOf(const LayerProto& layer, Shape sample,
                            int64_t batch_size);

@@ -5,14 +5,14 @@
 #include <algorithm>
 #include <set>
 
-#include "train/metrics/cadence.h"
+#include "train/metrics/intervals.h"
 #include "train/mirror/second_copies.h"
 #include "train/workspace/run_id.h"
 
 namespace singa {
 namespace {
 
-using Reason = Arrival::Reason;
+using Reason = BarrierRequest::Reason;
 
 // Makes the workspace, and those of the other ranks, this run's.
 void TakeOver(TrainingSetup& setup, SecondCopies* copies, Log& log) {
@@ -45,7 +45,7 @@ MetricsFile OpenWorkspace(const Job& job, TrainingSetup& setup,
   const GroupState& first = setup.state().groups.front();
   const bool tests_again =
       setup.plan().test &&
-      (Cadence(job.proto()).Tests(first.step) ||
+      (Intervals(job.proto()).Tests(first.step) ||
        EarlyStopping(job.proto()).IsOutOfPatience(first.validations));
   std::set<Phase> done;
   if (!tests_again) done.insert(kTest);
@@ -83,7 +83,7 @@ void Recorder::Publish(const Report& report) {
     LogEvaluation(report, log_);
     return;
   }
-  std::string remarks = report.pace;
+  std::string remarks = report.throughput;
   if (report.staleness) {
     remarks =
         fmt::format("group {}, staleness {:.1f} (max {}), {}", report.group,
@@ -95,11 +95,12 @@ void Recorder::Publish(const Report& report) {
   }
 }
 
-bool Recorder::Record(const Arrival& arrival, const TrainingState& state) {
-  views_.Note(arrival);
+bool Recorder::Record(const BarrierRequest& request,
+                      const TrainingState& state) {
+  views_.Note(request);
   const GroupState& first = state.groups.front();
-  switch (arrival.reason) {
-    case Reason::kCalled:
+  switch (request.reason) {
+    case Reason::kPauseRequested:
     case Reason::kValidating:
     case Reason::kValidated:
     case Reason::kFinished:
@@ -139,24 +140,24 @@ bool Recorder::Record(const Arrival& arrival, const TrainingState& state) {
           "values in the {0} data, and that its mean_value and std_value scale "
           "it as in training. If they do, training has diverged: lower the "
           "learning rate (base_lr). {2}",
-          arrival.detail, arrival.state.step,
-          checkpointer_.WhatIsLeft(arrival.state.step)));
+          request.detail, request.state.step,
+          checkpointer_.WhatIsLeft(request.state.step)));
     case Reason::kDiverged:
       break;
   }
-  throw Diverged(0, arrival);
+  throw Diverged(0, request);
 }
 
-RunError Recorder::Diverged(int group, const Arrival& arrival) {
-  views_.Note(arrival);
-  const int64_t step = arrival.state.step;
+RunError Recorder::Diverged(int group, const BarrierRequest& request) {
+  views_.Note(request);
+  const int64_t step = request.state.step;
   const std::string where =
       asynchronous_ ? fmt::format(" in group {}", group) : "";
   checkpointer_.Await();
   // Checkpoints are numbered by the steps of group 0.
   return checkpointer_.DivergedAt(
       step,
-      fmt::format("the loss of layer \"{}\"{} is not finite", arrival.detail,
+      fmt::format("the loss of layer \"{}\"{} is not finite", request.detail,
                   where),
       group == 0 ? checkpointer_.RetreatFrom(step)
                  : checkpointer_.WhatIsLeft(-1));

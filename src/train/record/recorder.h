@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "base/error.h"
-#include "train/loop/overseer.h"
+#include "train/loop/coordinator_client.h"
 #include "train/metrics/early_stopping.h"
 #include "train/metrics/metrics_file.h"
 #include "train/record/checkpointer.h"
@@ -32,9 +32,9 @@ class Recorder {
   // Throws RunError.
   void Publish(const Report& report);
 
-  // Does what `arrival` calls for while the whole job rests in `state`: saves a
+  // Does what `request` calls for while the whole job rests in `state`: saves a
   // checkpoint, throws RunError, or both. Returns whether the job goes on.
-  bool Record(const Arrival& arrival, const TrainingState& state);
+  bool Record(const BarrierRequest& request, const TrainingState& state);
 
   // Whether the job should rest, so that Record can take a checkpoint by the
   // clock or throw the error of one that has failed in the background.
@@ -45,7 +45,7 @@ class Recorder {
   void RequireSound() { checkpointer_.RequireSound(); }
 
   // The error for an arrival of `group` with Reason::kDiverged.
-  [[nodiscard]] RunError Diverged(int group, const Arrival& arrival);
+  [[nodiscard]] RunError Diverged(int group, const BarrierRequest& request);
 
  private:
   Log& log_;

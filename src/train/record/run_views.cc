@@ -9,13 +9,13 @@
 
 #include "base/output_file.h"
 #include "train/metrics/early_stopping.h"
-#include "train/record/run_facts.h"
+#include "train/record/run_description.h"
 
 namespace singa {
 namespace {
 
-using Reason = Arrival::Reason;
-using Status = RunFacts::Status;
+using Reason = BarrierRequest::Reason;
+using Status = RunDescription::Status;
 
 EventFiles::Scalars ScalarsOf(const Report& report) {
   EventFiles::Scalars scalars;
@@ -51,9 +51,9 @@ RunViews::RunViews(const Job& job, TrainingSetup& setup, Log& log)
       plan_(setup.plan()),
       log_(log),
       schedule_(job),
-      facts_(DescribeRun(job, setup.plan())),
+      metadata_(DescribeRun(job, setup.plan())),
       history_(workspace_.MetricsPath()) {
-  facts_.step = setup.state().groups.front().step;
+  metadata_.step = setup.state().groups.front().step;
   // The events are to keep what the metrics have kept.
   history_.Update();
   std::map<std::string, int64_t> last_steps;
@@ -68,36 +68,36 @@ RunViews::RunViews(const Job& job, TrainingSetup& setup, Log& log)
 
 RunViews::~RunViews() {
   // Such as a peer that was lost, or a last checkpoint that was not saved.
-  if (facts_.status == Status::kTraining ||
-      (facts_.status != Status::kDiverged && std::uncaught_exceptions() > 0))
-    facts_.status = Status::kFailed;
+  if (metadata_.status == Status::kTraining ||
+      (metadata_.status != Status::kDiverged && std::uncaught_exceptions() > 0))
+    metadata_.status = Status::kFailed;
   if (WritePage()) log_.Info("The report is " + workspace_.PagePath().string());
 }
 
 void RunViews::Show(const Report& report) {
-  if (report.group == 0) facts_.step = report.step;
+  if (report.group == 0) metadata_.step = report.step;
   if (report.confusion) {
-    facts_.confusion = report.confusion;
-    facts_.confusion_phase = PhaseName(report.phase);
-    facts_.confusion_step = report.step;
-    facts_.class_names = ClassNamesOf(
+    metadata_.confusion = report.confusion;
+    metadata_.confusion_phase = PhaseName(report.phase);
+    metadata_.confusion_step = report.step;
+    metadata_.class_names = ClassNamesOf(
         (report.phase == kTest ? plan_.test : plan_.validation).value(),
         report.confusion.value().layer);
   }
   if (!report.profile) return WriteEvent(report);
-  facts_.profile = report.profile;
+  metadata_.profile = report.profile;
   if (!report.profile.value().is_last) WritePage();
 }
 
-void RunViews::Note(const Arrival& arrival) {
-  if (arrival.reason == Reason::kTested) facts_.status = Status::kFinished;
-  if (arrival.reason == Reason::kStopped) facts_.status = Status::kStopped;
-  if (arrival.reason >= Reason::kBadEvaluation)
-    facts_.status = Status::kDiverged;
-  if (arrival.state.validations.best.step >= 0)
-    facts_.best_model = BestText(arrival.state.validations);
-  if (facts_.groups == 1)
-    facts_.step = std::max(facts_.step, arrival.state.step);
+void RunViews::Note(const BarrierRequest& request) {
+  if (request.reason == Reason::kTested) metadata_.status = Status::kFinished;
+  if (request.reason == Reason::kStopped) metadata_.status = Status::kStopped;
+  if (request.reason >= Reason::kBadEvaluation)
+    metadata_.status = Status::kDiverged;
+  if (request.state.validations.best.step >= 0)
+    metadata_.best_model = BestText(request.state.validations);
+  if (metadata_.groups == 1)
+    metadata_.step = std::max(metadata_.step, request.state.step);
 }
 
 void RunViews::WriteEvent(const Report& report) try {
@@ -119,9 +119,9 @@ void RunViews::GiveUpEvents(const std::exception& error) {
 
 bool RunViews::WritePage() try {
   history_.Update();
-  facts_.learning_rate = RatesBefore(facts_.step, schedule_);
+  metadata_.learning_rate = RatesBefore(metadata_.step, schedule_);
   AtomicFile file(workspace_.PagePath());
-  file.draft().Append(RenderPage(facts_, history_));
+  file.draft().Append(RenderPage(metadata_, history_));
   file.CommitUnsynced();
   return true;
 } catch (const std::exception& error) {

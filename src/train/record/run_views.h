@@ -10,7 +10,7 @@
 #include "report/event_files.h"
 #include "report/history.h"
 #include "report/page.h"
-#include "train/loop/overseer.h"
+#include "train/loop/coordinator_client.h"
 #include "train/restore/training_setup.h"
 #include "train/support/log.h"
 
@@ -30,7 +30,7 @@ class RunViews {
   // Takes a report that is in metrics.jsonl, or one with a profile.
   void Show(const Report& report);
   // Tells it how far the run is, and whether it is ending.
-  void Note(const Arrival& arrival);
+  void Note(const BarrierRequest& request);
 
  private:
   void WriteEvent(const Report& report);
@@ -42,7 +42,7 @@ class RunViews {
   const RunPlan& plan_;
   Log& log_;
   Schedule schedule_;
-  RunFacts facts_;
+  RunDescription metadata_;
   History history_;
   std::optional<EventFiles> events_;  // Until they fail.
   bool page_has_failed_ = false;

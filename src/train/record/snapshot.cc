@@ -35,7 +35,7 @@ int64_t Snapshot::Bytes(const JobProto& job, const Topology& topology,
   int64_t bytes = 0;
   for (const StoredParam& param : plan.params) {
     // A model is split over processes so that none has to hold it.
-    if (param.in_pieces() && topology.worker_processes() > 1) return 0;
+    if (param.in_shards() && topology.worker_processes() > 1) return 0;
     bytes += CountValues(param.spec.shape) * kFloatBytes *
              ParamStore::Slots(param, plan.state_count);
   }

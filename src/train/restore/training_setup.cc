@@ -11,7 +11,7 @@
 #include "train/plan/input_notes.h"
 #include "train/plan/output_sink.h"
 #include "train/plan/plan_warnings.h"
-#include "train/restore/model_facts.h"
+#include "train/restore/model_metadata.h"
 
 namespace singa {
 namespace {
@@ -29,17 +29,17 @@ RunPlan PlanFrom(const StartingPoint& start, const Job& job,
                  const Topology& topology, Log& log) {
   RunPlan plan = PlanTraining(
       job, topology,
-      {StoredFacts(start), start.kind != StartingPoint::Kind::kResumed});
+      {StoredMetadata(start), start.kind != StartingPoint::Kind::kResumed});
   CheckEarlyStopping(job, plan);
   LogInputs(job, plan.train.value(), log);
   WarnAboutPlan(job, plan, log);
   WarnAboutSplit(job, plan, topology, log);
   WarnAboutGpus(job, topology, log);
-  for (const auto& feed : plan.train.value().feeds) {
-    if (feed->vocabulary() == 0) continue;
-    log.Progress(fmt::format("Vocab_size = {}", feed->vocabulary()));
+  for (const auto& loader : plan.train.value().loaders) {
+    if (loader->vocabulary() == 0) continue;
+    log.Progress(fmt::format("Vocab_size = {}", loader->vocabulary()));
     log.Progress(fmt::format("Max iteration per epoch = {}",
-                             feed->samples() / feed->batch_size()));
+                             loader->samples() / loader->batch_size()));
   }
   return plan;
 }
@@ -78,7 +78,7 @@ TrainingSetup::TrainingSetup(const Job& job, const Topology& topology,
       plan_(PlanFrom(start_, job, topology, log)),
       state_(WithGroups(start_.state, topology.worker_groups, log)),
       values_(job, plan_, start_, log) {
-  state_.facts = plan_.facts;
+  state_.metadata = plan_.metadata;
   OpenSinks(job, resumed(), plan_);
 }
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "cuda/stand_in/machine.h"
-#include "device/cuda/tile_product.h"
+#include "device/cuda/tile_matmul.h"
 
 namespace singa::cuda {
 namespace {
@@ -30,17 +30,16 @@ std::vector<float> Gather(const auto& factor, int lines, Range depth,
   return values;
 }
 
-void MultiplyPart(const auto& product, int part, Precision precision) {
-  const TileGrid& grid = product.grid;
+void MultiplyPart(const auto& matmul, int part, Precision precision) {
+  const TileGrid& grid = matmul.grid;
   const Range depth = grid.DepthOf(part);
-  const std::vector<float> a = Gather(product.a, grid.rows, depth, precision);
-  const std::vector<float> b =
-      Gather(product.b, grid.columns, depth, precision);
+  const std::vector<float> a = Gather(matmul.a, grid.rows, depth, precision);
+  const std::vector<float> b = Gather(matmul.b, grid.columns, depth, precision);
   const int64_t length = depth.size();
   for (int i = grid.count() - 1; i >= 0; --i) {
     const int column = i % grid.columns;
     const float* const row = a.data() + i / grid.columns * length;
-    product.result.Put(
+    matmul.result.Put(
         part * grid.count() + i, column,
         Pack<1>{std::inner_product(row, row + length,
                                    b.data() + column * length, 0.0F)});
@@ -77,16 +76,16 @@ cudaError_t LaunchTeams(cudaStream_t stream, const TeamGrid& grid,
   });
 }
 
-template <typename Product>
+template <typename Matmul>
 cudaError_t LaunchTiles(cudaStream_t stream, Precision precision,
-                        const Product& product) {
+                        const Matmul& matmul) {
   return stand_in::Call("cudaLaunchKernel", cudaErrorLaunchOutOfResources, [&] {
-    const int parts = product.grid.parts;
-    if (product.grid.tiles() <= 0 || parts <= 0 || parts > 65535)
+    const int parts = matmul.grid.parts;
+    if (matmul.grid.tiles() <= 0 || parts <= 0 || parts > 65535)
       return cudaErrorInvalidConfiguration;
     return stand_in::Launch(stream, [=] {
       for (int part = parts - 1; part >= 0; --part)
-        MultiplyPart(product, part, precision);
+        MultiplyPart(matmul, part, precision);
     });
   });
 }
@@ -94,4 +93,4 @@ cudaError_t LaunchTiles(cudaStream_t stream, Precision precision,
 }  // namespace singa::cuda
 
 #include "device/cuda/kernel_list.h"
-#include "device/cuda/product_list.h"
+#include "device/cuda/matmul_list.h"

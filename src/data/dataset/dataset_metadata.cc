@@ -1,0 +1,113 @@
+#include "data/dataset/dataset_metadata.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "base/checked_json.h"
+
+namespace singa {
+
+NLOHMANN_JSON_SERIALIZE_ENUM(LabelKind,
+                             {{LabelKind::kNone, "none"},
+                              {LabelKind::kClassNumber, "class_number"},
+                              {LabelKind::kClassName, "class_name"},
+                              {LabelKind::kRealValue, "real_value"}})
+SINGA_JSON_MEMBERS(Scaling, mean, deviation)
+SINGA_JSON_MEMBERS(TableColumns, count, names, features, labels)
+SINGA_JSON_MEMBERS(InputMetadata, shape, columns, label_kind, outputs,
+                   class_names, scaling, target_scaling)
+
+namespace {
+
+bool All(const auto& values, const auto& holds) {
+  return std::all_of(values.begin(), values.end(), holds);
+}
+
+bool Fits(const Scaling& scaling, int64_t values) {
+  return scaling.mean.size() == scaling.deviation.size() &&
+         (scaling.empty() ||
+          (values > 0 && values % std::ssize(scaling.mean) == 0)) &&
+         All(scaling.mean, [](float x) { return std::isfinite(x); }) &&
+         All(scaling.deviation, [](float x) { return std::isnormal(x); });
+}
+
+bool Fits(const TableColumns& columns, int64_t values, int64_t labels) {
+  if (columns == TableColumns()) return true;
+  std::set<int64_t> used;
+  const auto is_new_place = [&](int64_t place) {
+    return place >= 0 && place < columns.count && used.insert(place).second;
+  };
+  return (columns.names.empty() ||
+          std::ssize(columns.names) == columns.count) &&
+         std::ssize(columns.features) == values &&
+         std::ssize(columns.labels) == labels &&
+         All(columns.features, is_new_place) &&
+         All(columns.labels, is_new_place);
+}
+
+bool IsSound(const InputMetadata& metadata) {
+  if (metadata.shape.empty() ||
+      !All(metadata.shape, [](int64_t size) { return size > 0; })) {
+    return false;
+  }
+  const int64_t values = CountValues(metadata.shape);
+  const bool labelled = metadata.label_kind != LabelKind::kNone;
+  const int64_t targets =
+      metadata.label_kind == LabelKind::kRealValue ? metadata.outputs : 0;
+  const bool named = metadata.label_kind == LabelKind::kClassName ||
+                     !metadata.class_names.empty();
+  return values <= kMaxTensorValues && metadata.outputs >= (labelled ? 1 : 0) &&
+         metadata.outputs <= kMaxTensorValues &&
+         (!named || std::ssize(metadata.class_names) == metadata.outputs) &&
+         Fits(metadata.columns, values,
+              std::max<int64_t>(targets, labelled ? 1 : 0)) &&
+         Fits(metadata.scaling, values) &&
+         Fits(metadata.target_scaling, targets);
+}
+
+}  // namespace
+
+std::vector<std::string> TableColumns::NamesOf(
+    const std::vector<int64_t>& places) const {
+  std::vector<std::string> chosen;
+  if (names.empty()) return chosen;
+  chosen.reserve(places.size());
+  for (const int64_t place : places) chosen.push_back(names[place]);
+  return chosen;
+}
+
+std::string InputMetadata::ClassName(int64_t label) const {
+  return label < std::ssize(class_names) ? class_names[label]
+                                         : std::to_string(label);
+}
+
+std::string InputMetadata::TargetName(int64_t target) const {
+  const bool named = !columns.names.empty() &&
+                     target < std::ssize(columns.labels) &&
+                     !columns.names[columns.labels[target]].empty();
+  return named ? columns.names[columns.labels[target]]
+               : "value" + std::to_string(target + 1);
+}
+
+std::string EncodeDatasetMetadata(const DatasetMetadata& metadata) {
+  return Json(metadata).dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+std::optional<DatasetMetadata> DecodeDatasetMetadata(std::string_view text) {
+  try {
+    auto metadata = ParseJson(text).get<DatasetMetadata>();
+    if (All(metadata, [](const auto& entry) { return IsSound(entry.second); }))
+      return metadata;
+    return std::nullopt;
+  } catch (const Json::exception&) {
+    return std::nullopt;
+  }
+}
+
+std::string AsUtf8(std::string_view text) {
+  return Json::parse(
+      Json(text).dump(-1, ' ', false, Json::error_handler_t::replace));
+}
+
+}  // namespace singa

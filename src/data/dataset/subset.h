@@ -1,0 +1,47 @@
+// A seeded part of the records of a set, in their order.
+
+#ifndef SINGA_DATA_DATASET_SUBSET_H_
+#define SINGA_DATA_DATASET_SUBSET_H_
+
+#include <cstdint>
+
+#include "base/random.h"
+
+namespace singa {
+
+// The records are cut into equal runs, and one is drawn from each. That takes
+// no memory, and covers a sorted file evenly.
+class Subset {
+ public:
+  // Needs 0 <= drawn <= records.
+  static Subset Drawn(RandomKey key, int64_t records, int64_t drawn) {
+    return {key, records, drawn, false};
+  }
+  static Subset All(int64_t records) {
+    return {RandomKey(0), records, 0, true};
+  }
+  // The records that this one lacks.
+  [[nodiscard]] Subset Rest() const {
+    return {key_, records_, drawn_, !is_rest_};
+  }
+
+  [[nodiscard]] int64_t size() const {
+    return is_rest_ ? records_ - drawn_ : drawn_;
+  }
+  [[nodiscard]] int64_t RecordAt(int64_t index) const;
+
+ private:
+  Subset(RandomKey key, int64_t records, int64_t drawn, bool is_rest)
+      : key_(key), records_(records), drawn_(drawn), is_rest_(is_rest) {}
+
+  [[nodiscard]] int64_t DrawnFrom(int64_t run) const;
+
+  RandomKey key_;
+  int64_t records_;
+  int64_t drawn_;
+  bool is_rest_;
+};
+
+}  // namespace singa
+
+#endif  // SINGA_DATA_DATASET_SUBSET_H_

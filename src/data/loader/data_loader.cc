@@ -1,0 +1,282 @@
+#include "data/loader/data_loader.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "config/topology.h"
+#include "data/dataset/class_list.h"
+#include "data/loader/prefetcher.h"
+#include "data/loader/sample_order.h"
+#include "data/loader/sample_source.h"
+#include "data/loader/store.h"
+#include "data/loader/text_loader.h"
+
+namespace singa {
+namespace {
+
+class SampleLoader : public DataLoader {
+ public:
+  SampleLoader(const Job& job, std::shared_ptr<const SampleSource> source,
+               const Subset& subset, const BatchPart& part, int batches_apart)
+      : job_(job),
+        source_(std::move(source)),
+        summary_(source_->data->summary()),
+        subset_(subset),
+        order_(job.proto().seed(), subset.size(), source_->shuffle,
+               source_->random_skip),
+        part_(part),
+        batches_apart_(batches_apart),
+        sample_values_(CountValues(summary_.shape)),
+        prefetching_(source_->prefetching.value_or(
+            WaitsForDisk() || UsesGpus(job.proto(), job.proto().gpu_size()))) {}
+
+  [[nodiscard]] std::unique_ptr<DataLoader> Part(
+      const BatchPart& part, int batches_apart) const override {
+    auto loader = std::make_unique<SampleLoader>(job_, source_, subset_, part,
+                                                 batches_apart);
+    loader->is_part_ = true;
+    return loader;
+  }
+
+  [[nodiscard]] std::unique_ptr<DataLoader> HeldOut() const override {
+    const Subset held = source_->kept.Rest();
+    if (held.size() == 0) return nullptr;
+    auto loader = std::make_unique<SampleLoader>(job_, source_, held, part_, 1);
+    loader->is_part_ = true;
+    return loader;
+  }
+
+  [[nodiscard]] const InputMetadata* metadata() const override {
+    return &source_->metadata;
+  }
+  [[nodiscard]] const DataNotes* notes() const override {
+    return &summary_.notes;
+  }
+
+  [[nodiscard]] int64_t batch_size() const override { return part_.whole; }
+  [[nodiscard]] const Shape& sample_shape() const override {
+    return summary_.shape;
+  }
+  [[nodiscard]] int64_t samples() const override { return subset_.size(); }
+  [[nodiscard]] bool has_labels() const override {
+    return source_->gives_labels && summary_.labels.has_value();
+  }
+  [[nodiscard]] int64_t targets() const override {
+    return source_->gives_labels ? summary_.targets : 0;
+  }
+
+  [[nodiscard]] int64_t memory_bytes() const override {
+    const int64_t row = sample_values_ + (has_labels() ? 1 : targets());
+    const int64_t batch = part_.rows * row * int64_t{sizeof(float)};
+    const int64_t shared =
+        summary_.memory_bytes + source_->scaling.memory_bytes();
+    return (is_part_ ? 0 : shared) + (prefetching_ ? 2 : 1) * batch;
+  }
+
+  void CheckLabels(int64_t classes, std::string_view consumer) const override {
+    if (targets() > 0) {
+      throw job_.Error(
+          *source_->conf, "label_type",
+          fmt::format("layer \"{}\" needs classes, but {} gives real-valued "
+                      "targets; use kEuclideanLoss for those, or change "
+                      "`label_type`",
+                      consumer, source_->paths.front()));
+    }
+    if (!has_labels()) {
+      throw job_.Error(
+          *source_->conf, "",
+          fmt::format("layer \"{}\" needs labels, but {} gives none; {}",
+                      consumer, source_->paths.front(),
+                      source_->how_to_add_labels));
+    }
+    const LabelRange& range = *summary_.labels;
+    const bool negative = range.least.label < 0;
+    if (!negative && range.greatest.label < classes) return;
+    const std::vector<std::string>& names = source_->metadata.class_names;
+    if (!negative && !names.empty()) {
+      throw job_.Error(
+          *source_->conf, "path",
+          fmt::format("{} has {} classes ({}), but layer \"{}\" has {}; give "
+                      "the net an output for each, as num_output: -1 does",
+                      source_->paths.front(), names.size(), NamesText(names),
+                      consumer, classes));
+    }
+    const LabelRange::End& wrong = negative ? range.least : range.greatest;
+    throw job_.Error(
+        *source_->conf, "path",
+        fmt::format("{}: label {} is out of range, as layer \"{}\" has {} "
+                    "classes; number them from 0 to {}{}",
+                    wrong.place, wrong.label, consumer, classes, classes - 1,
+                    !negative ? source_->how_to_fit_labels
+                    : summary_.columns.count > 0
+                        ? ", or write label_type: kClassName"
+                        : ""));
+  }
+
+  void CheckIndices(int64_t limit, std::string_view consumer) const override {
+    const auto is_index = [limit](float value) {
+      const std::optional<int32_t> whole = AsLabel(value);
+      return whole && *whole >= 0 && *whole < limit;
+    };
+    std::vector<std::byte> scratch;
+    std::vector<float> values(sample_values_);
+    for (int64_t index = 0; index < summary_.samples; ++index) {
+      const Sample sample = source_->data->Get(index, scratch);
+      DecodeValues(sample.type, sample.values, values);
+      source_->scaling.Apply(values);
+      const auto wrong =
+          std::find_if_not(values.begin(), values.end(), is_index);
+      if (wrong == values.end()) continue;
+      throw job_.Error(
+          *source_->conf, "path",
+          fmt::format(
+              "{}: value {} is {}, but layer \"{}\" takes whole numbers "
+              "from 0 to {}; correct the data, remove any mean and "
+              "std, or raise that layer's vocab_size",
+              PlaceOf(index), wrong - values.begin() + 1, *wrong, consumer,
+              limit - 1));
+    }
+  }
+
+  Batch Read(int64_t position) override {
+    return Fetch({.first = position, .file_order = false});
+  }
+  Batch ReadPass(int64_t index) override {
+    return Fetch({.first = index * part_.whole, .file_order = true});
+  }
+
+ private:
+  // Such as "train.csv, sample 12".
+  [[nodiscard]] std::string PlaceOf(int64_t index) const {
+    const std::vector<int64_t>& ends = summary_.file_ends;
+    const auto file =
+        std::upper_bound(ends.begin(), ends.end(), index) - ends.begin();
+    return fmt::format("{}, sample {}", source_->paths[file],
+                       index - (file > 0 ? ends[file - 1] : 0) + 1);
+  }
+
+  // Compute threads occupy every core, so one more pays only if it spends its
+  // time waiting for a disk. Small batches in order do not.
+  [[nodiscard]] bool WaitsForDisk() const {
+    constexpr int64_t kSmallBatchValues = 4096;
+    return !summary_.in_memory &&
+           (source_->shuffle ||
+            part_.rows * sample_values_ > kSmallBatchValues);
+  }
+
+  Batch Fetch(BatchRequest request) {
+    if (prefetching_ && !prefetcher_) {
+      // Started here, so that it inherits the caller's floating-point mode.
+      prefetcher_ = std::make_unique<Prefetcher>(
+          [this](BatchRequest next, BatchBuffer& into) { Fill(next, into); });
+    }
+    if (!prefetcher_ || !prefetcher_->Take(request, buffer_))
+      Fill(request, buffer_);
+    if (prefetcher_) {
+      request.first += part_.whole * (request.file_order ? 1 : batches_apart_);
+      if (request.file_order && request.first >= samples()) request.first = 0;
+      prefetcher_->Start(request);
+    }
+    return {.values = buffer_.values,
+            .labels = buffer_.labels,
+            .samples = buffer_.samples,
+            .targets = buffer_.targets};
+  }
+
+  // Runs on either thread.
+  void Fill(BatchRequest request, BatchBuffer& buffer) const {
+    const bool labelled = has_labels();
+    buffer.values.resize(part_.rows * sample_values_);
+    buffer.labels.resize(labelled ? part_.rows : 0);
+    buffer.targets.assign(part_.rows * targets(), 0);
+    buffer.samples = request.file_order
+                         ? part_.RowsAmong(samples() - request.first)
+                         : part_.rows;
+    const std::span<float> values = buffer.values;
+    Sample next = buffer.samples > 0 ? Locate(request, 0, buffer) : Sample();
+    for (int64_t row = 0; row < buffer.samples; ++row) {
+      const Sample sample = next;
+      if (row + 1 < buffer.samples) next = Locate(request, row + 1, buffer);
+      const auto row_values =
+          values.subspan(row * sample_values_, sample_values_);
+      DecodeValues(sample.type, sample.values, row_values);
+      source_->scaling.Apply(row_values);
+      if (labelled) buffer.labels[row] = sample.label;
+    }
+    std::fill(values.begin() + buffer.samples * sample_values_, values.end(),
+              0.0F);
+    if (labelled)
+      std::fill(buffer.labels.begin() + buffer.samples, buffer.labels.end(), 0);
+  }
+
+  // Called a row early: a shuffled sample is not in the cache, and can be on
+  // its way there while the row before it is converted. Fills in any targets.
+  Sample Locate(BatchRequest request, int64_t row, BatchBuffer& buffer) const {
+    constexpr int64_t kCacheLine = 64;
+    constexpr int64_t kMostAhead = 1024;  // The CPU then follows by itself.
+    const int64_t at = request.first + part_.first + row;
+    const int64_t record =
+        subset_.RecordAt(request.file_order ? at : order_.RecordAt(at));
+    if (const int64_t count = targets(); count > 0) {
+      const auto own = std::span(buffer.targets).subspan(row * count, count);
+      source_->data->GetTargets(record, own);
+      source_->metadata.target_scaling.Apply(own);
+    }
+    const Sample sample = source_->data->Get(record, buffer.scratch[row % 2]);
+    const int64_t bytes =
+        std::min(sample_values_ * ElementBytes(sample.type), kMostAhead);
+    for (int64_t i = 0; i < bytes; i += kCacheLine)
+      __builtin_prefetch(sample.values + i);
+    return sample;
+  }
+
+  const Job& job_;
+  std::shared_ptr<const SampleSource> source_;
+  const DataSummary& summary_;
+  Subset subset_;
+  SampleOrder order_;
+  BatchPart part_;
+  int batches_apart_;
+  int64_t sample_values_;
+  bool prefetching_;
+  bool is_part_ = false;
+  BatchBuffer buffer_;
+  // Last, so that its thread ends before what it reads is destroyed.
+  std::unique_ptr<Prefetcher> prefetcher_;
+};
+
+}  // namespace
+
+std::unique_ptr<DataLoader> DataLoader::Open(const Job& job,
+                                             const LayerProto& layer,
+                                             const LoaderRequest& request) {
+  if (layer.type() == kCharRNN) {
+    if (request.path.empty())
+      return OpenTextLoader(job, layer, request.memory_limit);
+    throw job.Error(layer, "type",
+                    fmt::format("a kCharRNN layer cannot read {} in place of "
+                                "its own text; change its `path` instead",
+                                request.path));
+  }
+  const auto source = std::make_shared<const SampleSource>(
+      SampleSource::Open(job, layer, request));
+  const BatchPart whole = BatchPart::Of(source->batch_size, 0, 1);
+  return std::make_unique<SampleLoader>(job, source, source->kept, whole, 1);
+}
+
+Scaling ScalingOf(const Job& job, const LayerProto& layer,
+                  const InputMetadata* metadata, const Shape& shape) {
+  if (layer.type() == kCharRNN) return {};
+  return Store(job, layer).ScalingWith(metadata, shape);
+}
+
+bool IsLoaderLayer(const LayerProto& layer) {
+  const LayerType type = layer.type();
+  return !layer.has_user_type() &&
+         (type == kRecordInput || type == kCSVInput || type == kShardData ||
+          type == kLMDBData || type == kCharRNN);
+}
+
+}  // namespace singa

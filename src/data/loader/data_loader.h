@@ -1,0 +1,113 @@
+// The batches of one input layer.
+
+#ifndef SINGA_DATA_LOADER_DATA_LOADER_H_
+#define SINGA_DATA_LOADER_DATA_LOADER_H_
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "base/batch_part.h"
+#include "base/shape.h"
+#include "config/job.h"
+#include "data/dataset/data_notes.h"
+#include "data/loader/loader_request.h"
+
+namespace singa {
+
+// Valid until the next call on the DataLoader that returned it.
+struct Batch {
+  // (rows, sample shape...), row-major, with mean and std applied.
+  std::span<const float> values;
+  // One per row, or for a sequence (rows, steps); empty if the data has none.
+  std::span<const int32_t> labels;
+  // The rows that are real. Any after them are zero, with label 0.
+  int64_t samples = 0;
+  // Whether each row goes on from the same row of the batch before this one.
+  // False at the start of a pass, and unless the samples are sequences.
+  bool continues = false;
+  // (rows, DataLoader::targets()), standardised if the values are.
+  std::span<const float> targets{};
+};
+
+// A data set and its sample order: an endless sequence, epoch after epoch,
+// that is a pure function of the job. A position in it is therefore all that
+// a checkpoint or another worker needs. Not thread-safe.
+class DataLoader {
+ public:
+  static constexpr int64_t kMemoryLimit = LoaderRequest::kMemoryLimit;
+
+  // Opens the files of an input layer and checks every record. The feed lacks
+  // any validation share. Throws InputError, or RunError if a disk fails or is
+  // full. `job` must outlive the feed, which copies the facts of `request`.
+  //
+  // kRecordInput, kCSVInput: samples of the job's shape.
+  // kShardData, kLMDBData: values as stored, always of (channels, height,
+  //   width). Dimensions that the records lack are leading ones.
+  // kCharRNN: (steps) indices of characters, each labelled with the next. Row i
+  //   reads the i-th of batch_size() equal stretches of the text.
+  static std::unique_ptr<DataLoader> Open(const Job& job,
+                                          const LayerProto& layer,
+                                          const LoaderRequest& request = {});
+
+  virtual ~DataLoader() = default;
+
+  // A feed of the same data, which it shares, that gives only `part` of each
+  // batch and expects positions `batches_apart` batches apart. Each feed may be
+  // used by another thread.
+  [[nodiscard]] virtual std::unique_ptr<DataLoader> Part(
+      const BatchPart& part, int batches_apart) const = 0;
+  // A feed of the validation share, which shares the data. Null without one.
+  [[nodiscard]] virtual std::unique_ptr<DataLoader> HeldOut() const {
+    return nullptr;
+  }
+
+  // Those that it was given, or else took from its data. Null for a text.
+  [[nodiscard]] virtual const InputMetadata* metadata() const {
+    return nullptr;
+  }
+  // Warnings, and for images each sample's file name. Null for a text.
+  [[nodiscard]] virtual const DataNotes* notes() const { return nullptr; }
+
+  // Of the whole batch.
+  [[nodiscard]] virtual int64_t batch_size() const = 0;
+  [[nodiscard]] virtual const Shape& sample_shape() const = 0;
+  [[nodiscard]] virtual int64_t samples() const = 0;
+  [[nodiscard]] virtual bool has_labels() const = 0;
+  // The real values that a sample has in place of a label, if any.
+  [[nodiscard]] virtual int64_t targets() const { return 0; }
+  // The length of a sample that is a sequence with a label per step, else 0.
+  [[nodiscard]] virtual int64_t steps() const { return 0; }
+  // The size of the vocabulary that its values index, or 0 if it has none.
+  [[nodiscard]] virtual int64_t vocabulary() const { return 0; }
+  // What the feed holds once it is read, which for a part is only its rows.
+  // Open allocates no batch.
+  [[nodiscard]] virtual int64_t memory_bytes() const = 0;
+
+  // Throws InputError, naming a record and the layer `consumer`, unless there
+  // are labels and every one is in [0, classes).
+  virtual void CheckLabels(int64_t classes,
+                           std::string_view consumer) const = 0;
+  // The same unless every value is a whole number in [0, limit), where `limit`
+  // is the vocab_size of `consumer`. May read all the data.
+  virtual void CheckIndices(int64_t limit, std::string_view consumer) const = 0;
+
+  // The batch_size() samples from `position` of the sequence on. A text rounds
+  // `position` down to the start of a batch.
+  virtual Batch Read(int64_t position) = 0;
+  // Batch `index` of one pass in file order, whose last batch may be short.
+  virtual Batch ReadPass(int64_t index) = 0;
+};
+
+// What a feed of `layer` with `metadata`, which may be null, does to samples of
+// `shape`. Reads no data but a mean_file and a std_file. Throws InputError.
+Scaling ScalingOf(const Job& job, const LayerProto& layer,
+                  const InputMetadata* metadata, const Shape& shape);
+
+// Whether `layer` is one that DataLoader::Open takes.
+bool IsLoaderLayer(const LayerProto& layer);
+
+}  // namespace singa
+
+#endif  // SINGA_DATA_LOADER_DATA_LOADER_H_

@@ -1,0 +1,291 @@
+#include "data/loader/input_data.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <utility>
+
+#include "base/text.h"
+#include "data/dataset/cell.h"
+#include "data/dataset/class_list.h"
+#include "data/dataset/statistics.h"
+
+namespace singa {
+namespace {
+
+using Names = std::vector<std::string>;
+
+std::string_view KindText(LabelKind kind) {
+  switch (kind) {
+    case LabelKind::kClassNumber:
+      return "class numbers";
+    case LabelKind::kClassName:
+      return "class names";
+    case LabelKind::kRealValue:
+      return "real-valued targets";
+    case LabelKind::kNone:
+      break;
+  }
+  return "no labels";
+}
+
+Names Sorted(Names names) {
+  std::sort(names.begin(), names.end());
+  return names;
+}
+
+Names FeatureNames(const TableColumns& columns) {
+  return columns.NamesOf(columns.features);
+}
+
+class Settler {
+ public:
+  Settler(const Job& job, const LayerProto& layer, const Store& store,
+          const LoaderRequest& request)
+      : job_(job),
+        layer_(layer),
+        conf_(layer.store_conf()),
+        store_(store),
+        request_(request),
+        known_(request.metadata) {}
+
+  InputData Run() && {
+    OpenFiles();
+    const DataSummary& first = parts_.front()->summary();
+    metadata_.shape = first.shape;
+    metadata_.columns = first.columns;
+    metadata_.class_names.assign(conf_.class_name().begin(),
+                                 conf_.class_name().end());
+    const bool reads_labels = request_.path.empty() || request_.reads_labels;
+    if (reads_labels) {
+      CheckLabelKinds();
+      NameClasses();
+    }
+    std::unique_ptr<DataSet> data = Concatenate(std::move(parts_));
+    if (reads_labels) CountOutputs(data->summary());
+    const Subset kept = Keep(data->summary().samples);
+    if (binding()) {
+      CheckFitsMetadata(data->summary());
+      AdoptMetadata();
+    } else if (conf_.standardize()) {
+      Standardize(*data, kept);
+    }
+    return {std::move(data), std::move(metadata_), kept};
+  }
+
+ private:
+  [[nodiscard]] bool binding() const {
+    return known_ != nullptr && !request_.metadata_may_change;
+  }
+
+  void OpenFiles() {
+    LoaderRequest request = request_;
+    if (!binding()) request.metadata = nullptr;
+    parts_ = store_.OpenFiles(request);
+    if (known_ == nullptr || binding()) return;
+
+    const DataSummary& summary = parts_.front()->summary();
+    const Names own = FeatureNames(summary.columns);
+    const Names known = FeatureNames(known_->columns);
+    same_features_ =
+        summary.shape == known_->shape &&
+        (own.empty() || known.empty() || Sorted(own) == Sorted(known));
+    if (!same_features_ || own.empty() || known.empty() || own == known) return;
+    // The model's weights expect its own order of the columns.
+    InputMetadata order;
+    order.shape = known_->shape;
+    order.columns = summary.columns;
+    std::multimap<std::string_view, int64_t> places;
+    for (size_t i = 0; i < own.size(); ++i)
+      places.emplace(own[i], summary.columns.features[i]);
+    for (size_t i = 0; i < known.size(); ++i)
+      order.columns.features[i] = places.extract(known[i]).mapped();
+    request.metadata = &order;
+    parts_.clear();
+    parts_ = store_.OpenFiles(request);
+  }
+
+  // Records without labels may stand among numbered ones.
+  void CheckLabelKinds() {
+    const std::vector<std::string> paths = store_.paths();
+    const DataSummary& first = parts_.front()->summary();
+    for (size_t i = 0; i < parts_.size(); ++i) {
+      const DataSummary& part = parts_[i]->summary();
+      if (part.classes.empty() != first.classes.empty() ||
+          part.targets != first.targets) {
+        throw job_.Error(
+            conf_, "path",
+            fmt::format("{} has {}, but {} has {}; the files of one layer need "
+                        "labels of one kind and number",
+                        paths[i], KindText(part.label_kind()), paths[0],
+                        KindText(first.label_kind())),
+            static_cast<int>(i));
+      }
+      metadata_.label_kind = std::max(metadata_.label_kind, part.label_kind());
+    }
+    const std::optional<LabelKind> written = store_.label_kind();
+    if (!written || *written == metadata_.label_kind) return;
+    throw job_.Error(
+        conf_, conf_.has_label_type() ? "label_type" : "label_column",
+        fmt::format("the job asks for {}, but {} has {}; remove the field, or "
+                    "give the labels in a CSV file",
+                    KindText(*written), paths[0],
+                    KindText(metadata_.label_kind)));
+  }
+
+  void NameClasses() try {
+    const Names found = ClassesOf(parts_);
+    std::string_view owner = "the job's `class_name`";
+    Names& classes = metadata_.class_names;
+    if (classes.empty() && known_ != nullptr && (binding() || Knows(found))) {
+      classes = known_->class_names;
+      owner = "the training data";
+    } else if (classes.empty()) {
+      RefuseMissingLabels();
+      classes = found;
+    }
+    if (found.empty()) return;
+    for (auto& part : parts_) part = Renumber(std::move(part), classes, owner);
+  } catch (const InputError& error) {
+    throw job_.Error(store_.options(), "path", error.what());
+  }
+
+  void RefuseMissingLabels() const {
+    if (conf_.has_label_type() || metadata_.columns.count == 0) return;
+    for (const auto& part : parts_) {
+      for (const NamedClass& found : part->summary().classes) {
+        if (!IsCsvMissing(found.name)) continue;
+        throw InputError(fmt::format(
+            "{}: the label {} may stand for a missing one; fill it in, remove "
+            "the line, or write label_type: kClassName if it is a class",
+            found.place, QuoteText(found.name)));
+      }
+    }
+  }
+
+  [[nodiscard]] bool Knows(const Names& found) const {
+    const Names known = Sorted(known_->class_names);
+    return !found.empty() && std::includes(known.begin(), known.end(),
+                                           found.begin(), found.end());
+  }
+
+  void CountOutputs(const DataSummary& summary) {
+    const int64_t named = std::ssize(metadata_.class_names);
+    if (!summary.labels) {
+      metadata_.outputs = summary.targets;
+      if (!binding()) metadata_.class_names.clear();
+      return;
+    }
+    const LabelRange::End& greatest = summary.labels->greatest;
+    metadata_.outputs = named > 0 ? named
+                                  : std::clamp(greatest.label + int64_t{1},
+                                               int64_t{1}, kMaxTensorValues);
+    if (named == 0 || greatest.label < named) return;
+    throw job_.Error(
+        conf_, "class_name",
+        fmt::format("{}: label {} has no name, as the {} classes {} are "
+                    "numbered from 0; correct it, or add a `class_name`",
+                    greatest.place, greatest.label, named,
+                    NamesText(metadata_.class_names)));
+  }
+
+  [[nodiscard]] Subset Keep(int64_t records) const {
+    const double share = conf_.validation_share();
+    if (share == 0 || !request_.path.empty()) return Subset::All(records);
+    const int64_t held = std::llround(share * static_cast<double>(records));
+    if (held == 0 || held == records) {
+      throw job_.Error(
+          conf_, "validation_share",
+          fmt::format("a validation_share of {} of the {} sample{} leaves none "
+                      "for {}; change it, or use more data",
+                      conf_.validation_share(), records,
+                      records == 1 ? "" : "s",
+                      held == 0 ? "validation" : "training"));
+    }
+    const RandomKey key = RandomKey(job_.proto().seed()).With("validation");
+    return Subset::Drawn(key, records, held).Rest();
+  }
+
+  void CheckFitsMetadata(const DataSummary& summary) const {
+    if (known_->label_kind == LabelKind::kClassName &&
+        !metadata_.class_names.empty() &&
+        metadata_.class_names != known_->class_names) {
+      throw job_.Error(
+          conf_, "class_name",
+          fmt::format("`class_name` lists {}, but the model was trained with "
+                      "{}; list those in that order, or remove the field",
+                      NamesText(metadata_.class_names),
+                      NamesText(known_->class_names)));
+    }
+    if (conf_.standardize() && known_->scaling.empty()) {
+      throw job_.Error(
+          conf_, "standardize",
+          "`standardize` takes the statistics of the training data, but the "
+          "model is trained without it; remove it here, or train afresh with "
+          "it in the training net's input layer");
+    }
+    const bool other_values =
+        !known_->scaling.empty() &&
+        CountValues(summary.shape) != CountValues(known_->shape);
+    const bool other_targets = summary.targets > 0 && request_.path.empty() &&
+                               !known_->target_scaling.empty() &&
+                               summary.targets != known_->outputs;
+    if (!other_values && !other_targets) return;
+    throw job_.Error(
+        store_.options(), "path",
+        fmt::format("this data has {}, but the model was standardised for {}; "
+                    "use data like the training data",
+                    other_values ? "shape " + ShapeText(summary.shape)
+                                 : fmt::format("{} targets", summary.targets),
+                    other_values ? ShapeText(known_->shape)
+                                 : std::to_string(known_->outputs)));
+  }
+
+  // A job may still give names to numbered classes.
+  void AdoptMetadata() {
+    Names classes = std::move(metadata_.class_names);
+    metadata_ = *known_;
+    if (metadata_.label_kind != LabelKind::kClassNumber || classes.empty())
+      return;
+    metadata_.outputs = std::ssize(classes);
+    metadata_.class_names = std::move(classes);
+  }
+
+  void Standardize(const DataSet& data, const Subset& kept) {
+    const int64_t steps =
+        layer_.unroll_len() == metadata_.shape[0] ? layer_.unroll_len() : 1;
+    const bool inherits = same_features_ && !known_->scaling.empty();
+    metadata_.scaling =
+        inherits ? known_->scaling : MeasureValues(data, kept, steps);
+    if (data.summary().targets == 0) return;
+    const auto target_names = [](const InputMetadata& metadata) {
+      return metadata.columns.NamesOf(metadata.columns.labels);
+    };
+    const bool same_targets = inherits && !known_->target_scaling.empty() &&
+                              known_->outputs == metadata_.outputs &&
+                              target_names(*known_) == target_names(metadata_);
+    metadata_.target_scaling =
+        same_targets ? known_->target_scaling : MeasureTargets(data, kept);
+  }
+
+  const Job& job_;
+  const LayerProto& layer_;
+  const StoreProto& conf_;
+  const Store& store_;
+  const LoaderRequest& request_;
+  const InputMetadata* known_;  // May be null.
+  bool same_features_ = false;  // As facts that may change.
+  std::vector<std::unique_ptr<DataSet>> parts_;
+  InputMetadata metadata_;
+};
+
+}  // namespace
+
+InputData InputData::Open(const Job& job, const LayerProto& layer,
+                          const Store& store, const LoaderRequest& request) {
+  return Settler(job, layer, store, request).Run();
+}
+
+}  // namespace singa

@@ -1,0 +1,29 @@
+// The files of an input layer as one set, with its facts.
+
+#ifndef SINGA_DATA_LOADER_INPUT_DATA_H_
+#define SINGA_DATA_LOADER_INPUT_DATA_H_
+
+#include <memory>
+
+#include "config/job.h"
+#include "data/dataset/data_set.h"
+#include "data/dataset/subset.h"
+#include "data/loader/loader_request.h"
+#include "data/loader/store.h"
+
+namespace singa {
+
+struct InputData {
+  // `store` is that of `layer`. Throws InputError if the data, the job and the
+  // facts of `request` disagree.
+  static InputData Open(const Job& job, const LayerProto& layer,
+                        const Store& store, const LoaderRequest& request);
+
+  std::unique_ptr<DataSet> data;  // Its labels are places in facts.class_names.
+  InputMetadata metadata;
+  Subset kept;  // All but the validation share.
+};
+
+}  // namespace singa
+
+#endif  // SINGA_DATA_LOADER_INPUT_DATA_H_

@@ -1,0 +1,35 @@
+// How the data of an input layer is to be read, beyond what the job says.
+
+#ifndef SINGA_DATA_LOADER_LOADER_REQUEST_H_
+#define SINGA_DATA_LOADER_LOADER_REQUEST_H_
+
+#include <cstdint>
+#include <string>
+
+#include "data/dataset/dataset_metadata.h"
+
+namespace singa {
+
+struct LoaderRequest {
+  static constexpr int64_t kMemoryLimit = int64_t{64} << 20;
+
+  // Those of the training data or of a stored model. The data is read with
+  // their columns, classes and statistics. Without any, it gives its own.
+  const InputMetadata* metadata = nullptr;
+  // Whether `metadata` are only those of a model to start from, and so give way
+  // where this data has other columns or classes.
+  bool metadata_may_change = false;
+  // If not empty: a file or folder, in any format, to read whole in place of
+  // the layer's own, which are not touched. It may have labels or not.
+  std::string path{};
+  // Whether the feed has those of `path`, which must then fit `metadata`. A
+  // format that keeps them apart has them in `label_path`.
+  bool reads_labels = false;
+  std::string label_path{};
+  // Data of more bytes is read from disk as it is needed.
+  int64_t memory_limit = kMemoryLimit;
+};
+
+}  // namespace singa
+
+#endif  // SINGA_DATA_LOADER_LOADER_REQUEST_H_

@@ -1,0 +1,20 @@
+// The feed of a kCharRNN layer.
+
+#ifndef SINGA_DATA_LOADER_TEXT_LOADER_H_
+#define SINGA_DATA_LOADER_TEXT_LOADER_H_
+
+#include <cstdint>
+#include <memory>
+
+#include "data/loader/data_loader.h"
+
+namespace singa {
+
+// As DataLoader::Open.
+std::unique_ptr<DataLoader> OpenTextLoader(const Job& job,
+                                           const LayerProto& layer,
+                                           int64_t memory_limit);
+
+}  // namespace singa
+
+#endif  // SINGA_DATA_LOADER_TEXT_LOADER_H_

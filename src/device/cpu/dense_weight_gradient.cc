@@ -1,0 +1,160 @@
+// A dense layer's weight gradient. With an update target, each few rows of it
+// are used while in the first-level cache, and the gradient is never stored.
+
+#include "device/cpu/kernels.h"
+#include "device/cpu/prefetcher.h"
+#include "device/cpu/tasks.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "device/cpu/dense_weight_gradient.cc"
+#include <hwy/foreach_target.h>
+
+#include "device/cpu/blocking-inl.h"
+#include "device/cpu/update-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace singa::cpu::HWY_NAMESPACE {
+namespace {
+
+class DenseWeightGradientKernel {
+ public:
+  DenseWeightGradientKernel(const DenseWeightGradient& op, ThreadPool& pool)
+      : op_(op),
+        pool_(pool),
+        blocks_(op.rows, op.batch, op.columns, MostColumns(op.batch), pool),
+        scratch_(pool),
+        packed_(scratch_.Shared(blocks_.packed_floats())),
+        slivers_(scratch_.Shared(blocks_.rows.size() * blocks_.depth.size() *
+                                 BlockSliverFloats())),
+        sums_(scratch_.PerThread(blocks_.rows.step * blocks_.sums_stride(),
+                                 blocks_.tasks())) {}
+
+  [[nodiscard]] int64_t scratch_bytes() const { return scratch_.bytes(); }
+
+  void Run(const Frame& frame) const {
+    blocks_.PackAll(pool_, {frame.Get(op_.b), op_.columns}, false,
+                    packed_.At(frame));
+    pool_.Run(blocks_.rows.size(), [&](int64_t block, int) {
+      for (int64_t k = 0; k < blocks_.depth.size(); ++k)
+        CopySlivers(frame, block, k);
+    });
+    const Updater updater(op_.target, frame);
+    pool_.Run(blocks_.tasks(), [&](int64_t task, int thread_index) {
+      for (int64_t k = 0; k < blocks_.depth.size(); ++k)
+        AddBlock(frame, updater, task, thread_index, k);
+    });
+  }
+
+ private:
+  // A sliver holds one tile's columns of `a`, whose own long stride would
+  // defeat the cache, as (samples, kSliverWidth).
+  static constexpr int64_t kSliverWidth = 8;
+  static_assert(kSliverWidth >= kTileRows);
+
+  // So that a batch of usual size is one block deep.
+  static int64_t MostColumns(int64_t batch) {
+    return std::clamp<int64_t>(BlockFloats() / batch, 128, 512);
+  }
+
+  [[nodiscard]] int64_t SliverFloats() const {
+    return Skewed(blocks_.depth.step * kSliverWidth);
+  }
+  [[nodiscard]] int64_t BlockSliverFloats() const {
+    return blocks_.rows.step / kTileRows * SliverFloats();
+  }
+  [[nodiscard]] Rows Slivers(const Frame& frame, int64_t row_block,
+                             int64_t depth_block) const {
+    return {
+        slivers_.At(frame) + (row_block * blocks_.depth.size() + depth_block) *
+                                 BlockSliverFloats(),
+        SliverFloats()};
+  }
+
+  void CopySlivers(const Frame& frame, int64_t row_block,
+                   int64_t depth_block) const {
+    const hn::CappedTag<float, kSliverWidth> part;
+    const Range rows = blocks_.rows[row_block];
+    const Range samples = blocks_.depth[depth_block];
+    const Rows slivers = Slivers(frame, row_block, depth_block);
+    for (int64_t i = 0; i < samples.size(); ++i) {
+      const float* from = frame.Get(op_.a) + (samples.begin + i) * op_.rows;
+      float* to = slivers.data + i * kSliverWidth;
+      for (int64_t row = rows.begin; row < rows.end;
+           row += kTileRows, to += slivers.stride) {
+        for (size_t j = 0; j < kSliverWidth; j += hn::Lanes(part))
+          hn::StoreU(hn::LoadU(part, from + row + j), part, to + j);
+      }
+    }
+  }
+
+  void AddBlock(const Frame& frame, const Updater& updater, int64_t task,
+                int thread_index, int64_t depth_block) const {
+    const Range rows = blocks_.rows[blocks_.RowBlock(task)];
+    const Range columns = blocks_.columns[blocks_.ColumnBlock(task)];
+    const bool last = depth_block + 1 == blocks_.depth.size();
+    const Rows slivers = Slivers(frame, blocks_.RowBlock(task), depth_block);
+    const Rows sums{sums_.At(frame, thread_index), blocks_.sums_stride()};
+    float* destination = frame.Get(op_.out ? op_.out : op_.target.weights);
+    Prefetcher prefetcher;
+    Matmul matmul{
+        .depth = blocks_.depth[depth_block].size(),
+        .columns = columns.size(),
+        .a_rows = {1},
+        .a_depth = {kSliverWidth},
+        .b = {packed_.At(frame) +
+              blocks_.PackedBlock(blocks_.ColumnBlock(task), depth_block)},
+        .prefetcher = last ? &prefetcher : nullptr};
+    const Ranges tiles{rows.size(), kTileRows};
+    for (int64_t tile = 0; tile < tiles.size(); ++tile) {
+      const int64_t first =
+          (rows.begin + tiles[tile].begin) * op_.columns + columns.begin;
+      matmul.rows = tiles[tile].size();
+      matmul.a = slivers[tile];
+      // Sums that need not last all share one place.
+      matmul.c = {sums[blocks_.depth.size() > 1 ? tiles[tile].begin : 0],
+                  sums.stride};
+      matmul.start = {depth_block == 0 ? nullptr : matmul.c.data, sums.stride};
+      if (last) {
+        const float* state =
+            op_.target.h ? frame.Get(op_.target.h) + first : nullptr;
+        prefetcher = {Prefetcher::Use::kWrite,
+                      {destination + first, columns.size(), matmul.rows,
+                       op_.columns, state},
+                      PrefetchSteps(matmul)};
+      }
+      Multiply(matmul);
+      for (int64_t i = 0; last && i < matmul.rows; ++i) {
+        if (op_.out) {
+          std::copy_n(matmul.c[i], columns.size(),
+                      destination + first + i * op_.columns);
+        } else {
+          updater.Apply(matmul.c[i], first + i * op_.columns, columns.size());
+        }
+      }
+    }
+  }
+
+  DenseWeightGradient op_;
+  ThreadPool& pool_;
+  Blocking blocks_;
+  Scratch scratch_;
+  Region<> packed_;
+  Region<> slivers_;
+  Region<> sums_;
+};
+
+}  // namespace
+
+Kernel PrepareDenseWeightGradient(const DenseWeightGradient& op,
+                                  ThreadPool& pool) {
+  return KernelOf(DenseWeightGradientKernel(op, pool));
+}
+
+}  // namespace singa::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace singa::cpu {
+SINGA_CPU_DISPATCH(DenseWeightGradient)
+}  // namespace singa::cpu
+#endif

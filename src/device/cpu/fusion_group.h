@@ -1,0 +1,15 @@
+// The kernel of a chain.
+
+#ifndef SINGA_DEVICE_CPU_FUSION_GROUP_H_
+#define SINGA_DEVICE_CPU_FUSION_GROUP_H_
+
+#include "base/thread_pool.h"
+#include "tensor/fusion_group.h"
+
+namespace singa::cpu {
+
+Kernel Prepare(const FusionGroup& fusion_group, ThreadPool& pool);
+
+}  // namespace singa::cpu
+
+#endif  // SINGA_DEVICE_CPU_FUSION_GROUP_H_

@@ -1,0 +1,117 @@
+// The operations that draw a random number for each value.
+
+#include "tensor/random_values.h"
+
+#include "device/cpu/kernels.h"
+#include "device/cpu/tasks.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "device/cpu/random_values.cc"
+#include <hwy/foreach_target.h>
+// Once per target, so after the line above.
+#include <hwy/contrib/math/math-inl.h>
+
+#include "device/cpu/epilogue-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace singa::cpu::HWY_NAMESPACE {
+namespace {
+
+// SampleBits::At for the indices first, first + stride, ...
+HWY_INLINE hn::Vec<Ints> BitsAt(const SampleBits& series, int64_t first,
+                                int64_t stride) {
+  const auto splat = [](auto value) {
+    return hn::Set(Bits(), static_cast<uint32_t>(value));
+  };
+  auto bits =
+      hn::Iota(Bits(), 0) * splat(stride) + splat(first + series.offset);
+  bits =
+      hn::Xor(bits, hn::ShiftRight<16>(bits)) * splat(SampleBits::kFirstFactor);
+  bits = hn::Xor(hn::Xor(bits, hn::ShiftRight<15>(bits)), splat(series.flip)) *
+         splat(SampleBits::kSecondFactor);
+  return hn::BitCast(Ints(), hn::ShiftRight<8>(bits));
+}
+
+// DropoutMask::Keeps for the same.
+HWY_INLINE hn::Mask<Floats> Kept(const DropoutMask& mask, int64_t first,
+                                 int64_t stride) {
+  return hn::RebindMask(
+      Floats(),
+      hn::Gt(BitsAt(mask.bits, first, stride),
+             hn::Set(Ints(), static_cast<int32_t>(mask.threshold) - 1)));
+}
+
+// Every other number from `first` on, in [0, 1).
+HWY_INLINE Vec Fractions(const RandomRow& draws, int64_t first) {
+  return hn::ConvertTo(Floats(), BitsAt(draws.bits, first, 2)) *
+         Splat(0x1p-24F);
+}
+
+void FillRandomRow(const RandomValues& op, const Frame& frame, int64_t row) {
+  const RandomRow draws(op, frame.state.step, row);
+  float* out = frame.Get(op.out) + row * op.columns;
+  if (op.kind == RandomValues::Kind::kUniform) {
+    for (int64_t j = 0; j < op.columns; ++j) out[j] = draws.Value(op, j, 0);
+    return;
+  }
+  const float* x = frame.Get(op.x) + row * op.columns;
+  if (op.kind == RandomValues::Kind::kBernoulli) {
+    ForEachVector(op.columns, [=](int64_t j, auto lanes) {
+      const auto is_on = hn::Lt(Fractions(draws, 2 * j), lanes.Load(x + j));
+      lanes.Store(hn::IfThenElseZero(is_on, Splat(1)), out + j);
+    });
+    return;
+  }
+  ForEachVector(op.columns, [=](int64_t j, auto lanes) {
+    const Vec radius = hn::Sqrt(
+        Splat(-2) * hn::Log(Floats(), Splat(1) - Fractions(draws, 2 * j)));
+    const Vec angle = Splat(RandomRow::kTurn) * Fractions(draws, 2 * j + 1);
+    lanes.Store(lanes.Load(x + j) + radius * hn::Cos(Floats(), angle), out + j);
+  });
+}
+
+}  // namespace
+
+Kernel PrepareDropout(const Dropout& op, ThreadPool& pool) {
+  return {.run = [op, &pool](const Frame& frame) {
+    const Output output(op.out, op.epilogue, frame);
+    const int64_t sample = op.pixels * op.channels;
+    ForEachRange(
+        pool, Ranges::OfFloats(op.batch, sample), [&](Range rows, int) {
+          const Vec factor = Splat(1 / (1 - op.ratio));
+          const int64_t pixels = op.pixels;
+          for (int64_t row = rows.begin; row < rows.end; ++row) {
+            const DropoutMask mask(op, frame.state.step, row);
+            for (int64_t pixel = 0; pixel < pixels; ++pixel) {
+              const float* x =
+                  frame.Get(op.x) + row * sample + pixel * op.channels;
+              float* out = output.data() + row * sample + pixel * op.channels;
+              ForEachVector(op.channels, [=](int64_t c, auto lanes) {
+                lanes.Store(
+                    hn::IfThenElseZero(Kept(mask, c * pixels + pixel, pixels),
+                                       factor) *
+                        lanes.Load(x + c),
+                    out + c);
+              });
+            }
+            output.Finish(row * sample, sample);
+          }
+        });
+  }};
+}
+
+Kernel PrepareRandomValues(const RandomValues& op, ThreadPool& pool) {
+  return RowKernel(
+      op.rows, op.columns, pool,
+      [op](const Frame& frame, int64_t row) { FillRandomRow(op, frame, row); });
+}
+
+}  // namespace singa::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace singa::cpu {
+SINGA_CPU_DISPATCH(Dropout)
+SINGA_CPU_DISPATCH(RandomValues)
+}  // namespace singa::cpu
+#endif

@@ -1,0 +1,197 @@
+// The product with the recurrent weights that each time step needs.
+//
+// A task is a block of samples and of units, with all their gates, so the
+// cell's arithmetic follows in the same task, while the sums are in cache.
+// Neighbouring tasks share units: a thread keeps to its part of the weights,
+// and a single sample still gives every thread work. The price is a barrier per
+// step.
+
+#if defined(SINGA_DEVICE_CPU_STEP_MATMUL_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef SINGA_DEVICE_CPU_STEP_MATMUL_INL_H_
+#undef SINGA_DEVICE_CPU_STEP_MATMUL_INL_H_
+#else
+#define SINGA_DEVICE_CPU_STEP_MATMUL_INL_H_
+#endif
+
+#include <array>
+#include <cstdint>
+
+#include "device/cpu/blocking-inl.h"
+#include "tensor/sequence_operations.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace singa::cpu::HWY_NAMESPACE {
+
+struct StepTask {
+  Range samples;
+  Range units;
+  int64_t unit_block = 0;
+  int thread_index = 0;
+};
+
+// Forward, sums[gate] = h U[gate]'. Backward, sums = the sum over the gates of
+// a[gate] U[gate].
+class StepMatmul {
+ public:
+  enum class Direction { kForward, kBackward };
+  // The sequences that the cell's arithmetic touches. Null ones are skipped.
+  using Touched = std::array<const float*, 2 * kMostGates>;
+
+  StepMatmul(const Sequences& sequences, Direction direction, ThreadPool& pool,
+             Scratch& scratch)
+      : s_(sequences),
+        forward_(direction == Direction::kForward),
+        pool_(pool),
+        samples_(Ranges::Even(s_.samples, kMostSamples, kTileRows)),
+        units_(TaskRanges(s_.units, 2 * samples_.size(), kPanelColumns,
+                          kMostUnits, pool)),
+        depth_(Ranges::Even(s_.units, PanelDepth())),
+        packed_(scratch.Shared(PackedBlock(units_.size(), 0, 0))),
+        sums_(scratch.PerThread(samples_.step * sums_stride(), tasks())) {}
+
+  // Once, before the first step.
+  void PackWeights(const Frame& frame, const GateTensors& weights) const {
+    pool_.Run(units_.size() * s_.gates(), [&](int64_t task, int) {
+      const int64_t block = task / s_.gates();
+      const int64_t gate = task % s_.gates();
+      const ConstRows u{frame.Get(weights[gate]), s_.units};
+      const Range units = units_[block];
+      for (int64_t k = 0; k < depth_.size(); ++k) {
+        const Range depth = depth_[k];
+        float* to = packed_.At(frame) + PackedBlock(block, gate, k);
+        if (forward_) {
+          PackTransposed({u[units.begin] + depth.begin, u.stride}, depth.size(),
+                         units.size(), to);
+        } else {
+          Pack({u[depth.begin] + units.begin, u.stride}, depth.size(),
+               units.size(), to);
+        }
+      }
+    });
+  }
+
+  // Calls work(StepTask) for each task of one step, in parallel.
+  void ForEachTask(const auto& work) const {
+    pool_.Run(tasks(), [&](int64_t task, int thread_index) {
+      const int64_t block = task / samples_.size();
+      work(StepTask{samples_[task % samples_.size()], units_[block], block,
+                    thread_index});
+    });
+  }
+
+  // Fills a task's sums from `a`, which is (samples, units), or backward
+  // (samples, gates * units). Meanwhile it fetches the task's part of `step` of
+  // the touched sequences, whose rows are too far apart for the CPU to foresee.
+  void Compute(const Frame& frame, const StepTask& task, ConstRows a,
+               const Touched& touched, int64_t step) const {
+    const int64_t place = s_.Place(task.samples.begin, step) + task.units.begin;
+    const auto part = [&](const float* sequence) {
+      return sequence == nullptr ? nullptr : sequence + place;
+    };
+    Prefetcher prefetcher;
+    Matmul matmul{.rows = task.samples.size(),
+                  .depth = depth_.step,
+                  .columns = task.units.size(),
+                  .a_rows = {a.stride},
+                  .a_depth = {1},
+                  .prefetcher = &prefetcher};
+    const int64_t prefetch_steps = PrefetchSteps(matmul) * depth_.size();
+    for (int gate = 0; gate < s_.gates(); ++gate) {
+      prefetcher = {Prefetcher::Use::kWrite,
+                    {part(touched[gate]), matmul.columns, matmul.rows,
+                     s_.steps * s_.units, part(touched[kMostGates + gate])},
+                    prefetch_steps};
+      matmul.c = {Sums(frame, task, task.samples.begin, forward_ ? gate : 0),
+                  sums_stride()};
+      for (int64_t k = 0; k < depth_.size(); ++k) {
+        const bool adds = k > 0 || (gate > 0 && !forward_);
+        matmul.depth = depth_[k].size();
+        matmul.a = a[task.samples.begin] + (forward_ ? 0 : gate * s_.units) +
+                   depth_[k].begin;
+        matmul.b = {packed_.At(frame) + PackedBlock(task.unit_block, gate, k)};
+        matmul.start = {adds ? matmul.c.data : nullptr, matmul.c.stride};
+        Multiply(matmul);
+      }
+    }
+  }
+
+  // The same for an `a` of zeros.
+  void Clear(const Frame& frame, const StepTask& task) const {
+    std::fill_n(sums_.At(frame, task.thread_index),
+                task.samples.size() * sums_stride(), 0.0F);
+  }
+
+  // A sample's sums, from the task's first unit on.
+  [[nodiscard]] float* Sums(const Frame& frame, const StepTask& task,
+                            int64_t sample, int gate = 0) const {
+    return sums_.At(frame, task.thread_index) +
+           (sample - task.samples.begin) * sums_stride() + gate * units_.step;
+  }
+
+ private:
+  static constexpr int64_t kMostSamples = 16 * kTileRows;
+  static constexpr int64_t kMostUnits = 64;
+
+  [[nodiscard]] int64_t tasks() const {
+    return samples_.size() * units_.size();
+  }
+  [[nodiscard]] int64_t sums_stride() const {
+    return Skewed((forward_ ? s_.gates() : 1) * units_.step);
+  }
+  // A task reads its weights from start to end.
+  [[nodiscard]] int64_t PackedBlock(int64_t unit_block, int64_t gate,
+                                    int64_t depth_block) const {
+    return ((unit_block * s_.gates() + gate) * depth_.size() + depth_block) *
+           depth_.step * units_.step;
+  }
+
+  Sequences s_;
+  bool forward_;
+  ThreadPool& pool_;
+  Ranges samples_;
+  Ranges units_;
+  Ranges depth_;
+  Region<> packed_;
+  Region<> sums_;
+};
+
+// A CellTrace's addresses, from one place on.
+struct TraceAt {
+  TraceAt(const CellTrace& trace, const Frame& frame, int64_t place)
+      : previous(frame.Get(trace.previous) + place),
+        inner(frame.Get(trace.inner) + place) {
+    for (int gate = 0; gate < kMostGates && trace.gates[gate]; ++gate)
+      gates[gate] = frame.Get(trace.gates[gate]) + place;
+  }
+
+  [[nodiscard]] StepMatmul::Touched With(const float* sequence) const {
+    return {gates[0], gates[1], gates[2], gates[3], previous, inner, sequence};
+  }
+
+  std::array<float*, kMostGates> gates{};
+  float* previous;
+  float* inner;
+};
+
+// A matrix (samples, columns) that each step writes while the next reads the
+// one before, so there are two that take turns.
+class StepMatrix {
+ public:
+  StepMatrix(int64_t samples, int64_t columns, Scratch& scratch)
+      : stride_(Skewed(columns)),
+        turns_{scratch.Shared(samples * stride_),
+               scratch.Shared(samples * stride_)} {}
+
+  [[nodiscard]] Rows At(const Frame& frame, int64_t step) const {
+    return {turns_[step % 2].At(frame), stride_};
+  }
+
+ private:
+  int64_t stride_;
+  std::array<Region<>, 2> turns_;
+};
+
+}  // namespace singa::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif  // SINGA_DEVICE_CPU_STEP_MATMUL_INL_H_

@@ -1,0 +1,149 @@
+// Dense layers, and the updates that their gradients feed.
+
+#include <algorithm>
+#include <cmath>
+
+#include "device/cuda/blas.h"
+#include "device/cuda/elementwise_kernels.h"
+#include "device/cuda/operations.h"
+#include "device/cuda/tiles.h"
+#include "device/cuda/update_kernels.h"
+
+namespace singa::cuda {
+namespace {
+
+// For the values from `first` on.
+Updater UpdaterOf(const UpdateTarget& target, const Frame& frame,
+                  Context& context, int64_t first = 0) {
+  const auto part = [&](Tensor tensor) {
+    return tensor ? frame.Get(tensor) + first : nullptr;
+  };
+  const UpdateRule& rule = target.rule;
+  return {rule,
+          target.rate_scale,
+          std::log(rule.beta1),
+          std::log(rule.beta2),
+          context.Publish(frame.state),
+          part(target.weights),
+          part(target.h),
+          part(target.v)};
+}
+
+void ApplyUpdate(const UpdateTarget& target, const float* gradient,
+                 int64_t count, const Frame& frame, Context& context) {
+  // A server's segment may hold many tensors, and outgrow 32-bit indices.
+  constexpr int64_t kMostValues = 1 << 30;
+  for (int64_t first = 0; first < count; first += kMostValues) {
+    const int64_t values = std::min(count - first, kMostValues);
+    context.ForPacks(values, values,
+                     UpdateKernel{gradient + first,
+                                  UpdaterOf(target, frame, context, first)});
+  }
+}
+
+// Whether the rule only subtracts a multiple of the gradient.
+bool IsPlainDescent(const UpdateRule& rule) {
+  return rule.StateCount() == 0 && rule.weight_decay == 0 &&
+         rule.clip_high <= rule.clip_low;
+}
+
+Matmul MatmulOf(const DenseWeightGradient& op, const Frame& frame, float* out) {
+  return {op.rows,           op.batch, op.columns, {frame.Get(op.a), true},
+          {frame.Get(op.b)}, out};
+}
+
+template <typename Weights>
+Kernel InTiles(const Dense& op, Context& context) {
+  const TileGrid grid = TileGrid::Of(op.rows, op.depth, op.columns, kFewParts);
+  return {ScratchBytes(grid), [op, grid, &context](const Frame& frame) {
+            Multiply(context,
+                     TileMatmul<MatrixRows, Weights>{
+                         grid,
+                         {frame.Get(op.x), op.depth},
+                         {frame.Get(op.weights),
+                          op.transposed ? op.depth : op.columns},
+                         FinishedOf(op, frame)},
+                     frame.scratch);
+          }};
+}
+
+Kernel InTiles(const DenseWeightGradient& op, Context& context) {
+  const TileGrid grid = TileGrid::Of(op.rows, op.batch, op.columns, kFewParts);
+  return {ScratchBytes(grid), [op, grid, &context](const Frame& frame) {
+            const auto multiply = [&]<typename Result>(const Result& result) {
+              Multiply(context,
+                       TileMatmul<MatrixColumns, MatrixColumns, Result>{
+                           grid,
+                           {frame.Get(op.a), op.rows},
+                           {frame.Get(op.b), op.columns},
+                           result},
+                       frame.scratch);
+            };
+            if (op.out) return multiply(Finished{frame.Get(op.out)});
+            multiply(UpdaterOf(op.target, frame, context));
+          }};
+}
+
+}  // namespace
+
+Kernel Prepare(const Update& op, Context& context) {
+  return {.run = [op, &context](const Frame& frame) {
+    ApplyUpdate(op.target, frame.Get(op.gradient), op.count, frame, context);
+  }};
+}
+
+Kernel Prepare(const Dense& op, Context& context, Blas& blas) {
+  if (SuitsTiles(op.rows, op.depth, op.columns)) {
+    return op.transposed ? InTiles<MatrixRows>(op, context)
+                         : InTiles<MatrixColumns>(op, context);
+  }
+  blas.Open();
+  return {.run = [op, &context, &blas](const Frame& frame) {
+    float* const out = frame.Get(op.out);
+    blas.Multiply({op.rows,
+                   op.depth,
+                   op.columns,
+                   {frame.Get(op.x)},
+                   {frame.Get(op.weights), op.transposed},
+                   out});
+    if (!op.bias && op.epilogue.empty()) return;
+    context.ForPacks(
+        op.rows * op.columns, op.columns,
+        ElementwiseKernel<>{out, FinishedOf(op, frame), Extent(op.columns)});
+  }};
+}
+
+Kernel Prepare(const DenseWeightGradient& op, Context& context, Blas& blas) {
+  if (SuitsTiles(op.rows, op.batch, op.columns)) return InTiles(op, context);
+  blas.Open();
+  if (op.out) {
+    return {.run = [op, &blas](const Frame& frame) {
+      blas.Multiply(MatmulOf(op, frame, frame.Get(op.out)));
+    }};
+  }
+  if (IsPlainDescent(op.target.rule)) {
+    // The product goes straight into the weights, and no gradient is stored.
+    return {2 * kTensorAlignment, [op, &context, &blas](const Frame& frame) {
+              auto* const alpha = reinterpret_cast<float*>(frame.scratch);
+              auto* const beta =
+                  reinterpret_cast<float*>(frame.scratch + kTensorAlignment);
+              context.ForEach(
+                  1, DescentFactorsKernel{op.target.rate_scale,
+                                          context.Publish(frame.state), alpha,
+                                          beta});
+              Matmul matmul = MatmulOf(op, frame, frame.Get(op.target.weights));
+              matmul.alpha = alpha;
+              matmul.beta = beta;
+              blas.Multiply(matmul);
+            }};
+  }
+  const int64_t count = op.rows * op.columns;
+  return {count * int64_t{sizeof(float)},
+          [op, count, &context, &blas](const Frame& frame) {
+            auto* const gradient = reinterpret_cast<float*>(frame.scratch);
+            blas.Multiply(MatmulOf(op, frame, gradient));
+            ApplyUpdate(op.target, gradient, count, frame, context);
+          }};
+}
+
+}  // namespace singa::cuda

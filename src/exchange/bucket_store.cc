@@ -1,0 +1,110 @@
+#include "exchange/bucket_store.h"
+
+#include <algorithm>
+#include <array>
+
+#include "net/param_layout.h"
+
+namespace singa {
+namespace {
+
+// The tensors of an update: the three slots, then the gradient.
+constexpr Tensor kGradient{3};
+
+void Add(const float* a, const float* b, int64_t count, float* sum) {
+  for (int64_t i = 0; i < count; ++i) sum[i] = a[i] + b[i];
+}
+
+}  // namespace
+
+BucketStore::BucketStore(const Buckets& buckets, int server,
+                         const UpdateRule& rule, Device& device,
+                         std::span<float> in_place,
+                         std::optional<UserUpdate> user)
+    : device_(device),
+      user_(user),
+      slots_(1 + (user ? user->state_count() : rule.StateCount())),
+      sum_(device.Allocate(buckets.step() * kFloatBytes)) {
+  const int own_slots = in_place.empty() ? slots_ : slots_ - 1;
+  memory_ = device.Allocate(buckets.HeldBy(server) * own_slots *
+                            buckets.step() * kFloatBytes);
+  auto* next = reinterpret_cast<float*>(memory_.get());
+  for (int64_t bucket = 0; bucket < buckets.size(); ++bucket) {
+    if (buckets.ServerOf(bucket) != server) continue;
+    held_.push_back(bucket);
+    Entry& entry = entries_[bucket];
+    if (!in_place.empty())
+      entry.slots.push_back(buckets.In({in_place}, bucket));
+    for (int slot = 0; slot < own_slots; ++slot, next += buckets.step())
+      entry.slots.emplace_back(next, buckets.ValuesOf(bucket).size());
+  }
+  for (const TrainedArray& array : buckets.arrays()) {
+    if (array.learns != 0) AddSegments(buckets, array, rule);
+  }
+}
+
+void BucketStore::AddSegments(const Buckets& buckets, const TrainedArray& array,
+                              const UpdateRule& rule) {
+  const auto slot = [&](int index) {
+    return index < slots_ ? Tensor{index} : Tensor{};
+  };
+  const UpdateTarget target = array.Target(rule, {slot(0), slot(1), slot(2)});
+  const Buckets::Range range = buckets.BucketsOf(array);
+  for (int64_t bucket = range.first; bucket < range.end; ++bucket) {
+    const Buckets::Range values = buckets.ValuesOf(bucket);
+    const int64_t first = std::max(values.first, array.first);
+    const int64_t count =
+        std::min(values.end, array.first + array.count) - first;
+    if (!Holds(bucket) || count <= 0) continue;
+    entries_[bucket].segments.push_back(
+        {first - values.first, PrepareUpdate(count, target)});
+  }
+}
+
+Kernel BucketStore::PrepareUpdate(int64_t count,
+                                  const UpdateTarget& target) const {
+  if (!user_) return device_.Prepare(singa::Update{count, kGradient, target});
+  return {.run = [user = *user_, count, target](const Frame& frame) {
+    const auto array = [&](Tensor tensor) {
+      return std::span(frame.Get(tensor), tensor ? count : 0);
+    };
+    user.Apply(target, frame.state, array(kGradient),
+               {array(target.weights), array(target.h), array(target.v)});
+  }};
+}
+
+void BucketStore::Read(int64_t bucket, int slot, int64_t first,
+                       std::span<float> values) const {
+  device_.Download(Values(bucket, slot).data() + first,
+                   std::ssize(values) * kFloatBytes, values.data());
+}
+
+void BucketStore::Write(int64_t bucket, int slot, int64_t first,
+                        std::span<const float> values) {
+  device_.Upload(values.data(), std::ssize(values) * kFloatBytes,
+                 Values(bucket, slot).data() + first);
+}
+
+// Even a single term is copied, since a message is not padded as a tensor.
+void BucketStore::SumGradients(int64_t bucket,
+                               std::span<const float* const> terms) {
+  const int64_t count = std::ssize(Values(bucket));
+  if (terms.size() == 1) std::copy_n(terms[0], count, gradient());
+  for (size_t i = 1; i < terms.size(); ++i)
+    Add(i == 1 ? terms[0] : gradient(), terms[i], count, gradient());
+}
+
+void BucketStore::Update(int64_t bucket, float learning_rate) {
+  Entry& entry = entries_.at(bucket);
+  const StepState state{.learning_rate = learning_rate,
+                        .updates = ++entry.version};
+  for (const Segment& segment : entry.segments) {
+    std::array<void*, kGradient.id + 1> addresses{};
+    for (int slot = 0; slot < slots_; ++slot)
+      addresses[slot] = entry.slots[slot].data() + segment.first;
+    addresses[kGradient.id] = gradient() + segment.first;
+    segment.update.run({addresses, nullptr, state});
+  }
+}
+
+}  // namespace singa

@@ -1,0 +1,85 @@
+// The weights and optimiser state of one server's chunks, and their update.
+
+#ifndef SINGA_EXCHANGE_BUCKET_STORE_H_
+#define SINGA_EXCHANGE_BUCKET_STORE_H_
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <vector>
+
+#include "exchange/buckets.h"
+#include "optim/user_update.h"
+#include "tensor/device.h"
+
+namespace singa {
+
+// Chunks keep the numbers that they have among all of the group's.
+class BucketStore {
+ public:
+  // `in_place` is a whole trained row to keep the weights in, or empty for the
+  // shard to have its own. A `user` needs a host device.
+  BucketStore(const Buckets& buckets, int server, const UpdateRule& rule,
+              Device& device, std::span<float> in_place,
+              std::optional<UserUpdate> user = {});
+
+  [[nodiscard]] const std::vector<int64_t>& held() const { return held_; }
+  [[nodiscard]] bool Holds(int64_t bucket) const {
+    return entries_.contains(bucket);
+  }
+  [[nodiscard]] int slots() const { return slots_; }
+
+  // In device memory. Slots are as in ParamArrays.
+  [[nodiscard]] std::span<float> Values(int64_t bucket, int slot = 0) const {
+    return entries_.at(bucket).slots.at(slot);
+  }
+  // How many updates the chunk has had.
+  [[nodiscard]] int64_t& Version(int64_t bucket) {
+    return entries_.at(bucket).version;
+  }
+
+  // Copy part of a chunk, from value `first` on, to and from the host.
+  void Read(int64_t bucket, int slot, int64_t first,
+            std::span<float> values) const;
+  void Write(int64_t bucket, int slot, int64_t first,
+             std::span<const float> values);
+
+  // Device memory for a chunk's gradient, which Update reads.
+  [[nodiscard]] float* gradient() {
+    return reinterpret_cast<float*>(sum_.get());
+  }
+  // On a host device: makes that the sum of `terms`, added in order.
+  void SumGradients(int64_t bucket, std::span<const float* const> terms);
+  void Update(int64_t bucket, float learning_rate);
+
+ private:
+  // The part of one parameter that is in a chunk.
+  struct Segment {
+    int64_t first = 0;  // In the chunk.
+    Kernel update;
+  };
+  struct Entry {
+    std::vector<std::span<float>> slots;
+    std::vector<Segment> segments;
+    int64_t version = 0;
+  };
+
+  void AddSegments(const Buckets& buckets, const TrainedArray& array,
+                   const UpdateRule& rule);
+
+  // Its tensors are the three slots, then the gradient.
+  [[nodiscard]] Kernel PrepareUpdate(int64_t count,
+                                     const UpdateTarget& target) const;
+
+  Device& device_;
+  std::optional<UserUpdate> user_;
+  int slots_;
+  std::vector<int64_t> held_;
+  std::map<int64_t, Entry> entries_;
+  Buffer memory_;
+  Buffer sum_;
+};
+
+}  // namespace singa
+
+#endif  // SINGA_EXCHANGE_BUCKET_STORE_H_

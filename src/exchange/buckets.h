@@ -1,0 +1,129 @@
+// How the trained parameters are cut up among the servers of a group.
+
+#ifndef SINGA_EXCHANGE_BUCKETS_H_
+#define SINGA_EXCHANGE_BUCKETS_H_
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "config/topology.h"
+#include "net/plan.h"
+#include "net/scaled_update.h"
+
+namespace singa {
+
+// The owner of a parameter that is not in shards.
+inline constexpr int kEveryWorker = -1;
+
+// All that a server knows of a parameter, or of a shard. It travels as bytes.
+struct TrainedArray {
+  [[nodiscard]] UpdateTarget Target(const UpdateRule& rule,
+                                    const std::array<Tensor, 3>& slots) const {
+    return ScaledUpdate(rule, lr_scale, wd_scale, slots);
+  }
+  [[nodiscard]] bool IsOf(int worker) const {
+    return owner == kEveryWorker || owner == worker;
+  }
+
+  int64_t first = 0;  // In its owner's row of the ParamLayout.
+  int64_t count = 0;
+  float lr_scale = 1;
+  float wd_scale = 1;
+  int32_t param = 0;  // Its place in the table.
+  int32_t owner =
+      kEveryWorker;    // For a shard, the worker of each group that has it.
+  int64_t learns = 0;  // 0 if no gradient reaches it, so that it never changes.
+};
+
+// Those whose gradients leave the workers, by owner. `train` is the whole net,
+// and leaves its gradients.
+std::vector<TrainedArray> TrainedArrays(const ParamTable& table,
+                                        const Plan& train,
+                                        const Topology& topology);
+
+// One worker's two trained rows of the ParamLayout. Either may be empty.
+struct TrainedRows {
+  [[nodiscard]] std::span<float> Of(int owner) const {
+    return owner == kEveryWorker ? shared : shards;
+  }
+
+  std::span<float> shared{}, shards{};
+};
+
+// Each owner's row is cut into equal buckets, regardless of where parameters
+// end, and they are dealt to the servers in turn. A bucket is the unit of
+// messages, updates and versions: small parameters share one, and large ones
+// are spread over all servers.
+class Buckets {
+ public:
+  // From `first` up to `end`.
+  struct Range {
+    [[nodiscard]] int64_t size() const { return end - first; }
+
+    int64_t first = 0;
+    int64_t end = 0;
+  };
+
+  // Buckets are larger `among_gpus`, where a message costs more than its bytes.
+  Buckets(std::vector<TrainedArray> arrays, int servers,
+          bool among_gpus = false);
+  Buckets(std::vector<TrainedArray> arrays, const Topology& topology)
+      : Buckets(std::move(arrays),
+                topology.all_reduce ? 1 : topology.servers_per_group,
+                topology.all_reduce || topology.gpu_servers) {}
+
+  [[nodiscard]] const std::vector<TrainedArray>& arrays() const {
+    return arrays_;
+  }
+  [[nodiscard]] int64_t size() const { return std::ssize(owners_); }
+  // The values in every bucket but perhaps the last of each row.
+  [[nodiscard]] int64_t step() const { return step_; }
+  // The length of an owner's row.
+  [[nodiscard]] int64_t ValuesOfRow(int owner) const {
+    return RowOf(owner).values;
+  }
+
+  [[nodiscard]] int OwnerOf(int64_t bucket) const { return owners_[bucket]; }
+  // In its owner's row.
+  [[nodiscard]] Range ValuesOf(int64_t bucket) const;
+  // The part of `rows` that is `bucket`, or nothing if its row is empty.
+  [[nodiscard]] std::span<float> In(const TrainedRows& rows,
+                                    int64_t bucket) const;
+  // The bucket that has value `index` of an owner's row.
+  [[nodiscard]] int64_t BucketAt(int owner, int64_t index) const {
+    return RowOf(owner).first_bucket + index / step_;
+  }
+  // Those that hold `array` or the zeros after it, which kernels may read.
+  [[nodiscard]] Range BucketsOf(const TrainedArray& array) const;
+  // Those of both rows of a worker.
+  [[nodiscard]] std::vector<int64_t> BucketsOfWorker(int worker) const;
+
+  [[nodiscard]] int ServerOf(int64_t bucket) const {
+    return static_cast<int>(bucket % servers_);
+  }
+  // How many buckets a server holds.
+  [[nodiscard]] int64_t HeldBy(int server) const {
+    return CeilDiv(std::max<int64_t>(size() - server, 0), servers_);
+  }
+
+ private:
+  struct Row {
+    int64_t values = 0;
+    int64_t first_bucket = 0;
+  };
+
+  [[nodiscard]] Row RowOf(int owner) const {
+    return owner + 1 < std::ssize(rows_) ? rows_[owner + 1] : Row();
+  }
+
+  std::vector<TrainedArray> arrays_;
+  int servers_;
+  int64_t step_ = 0;
+  std::vector<Row> rows_;    // By owner, from kEveryWorker on.
+  std::vector<int> owners_;  // By bucket.
+};
+
+}  // namespace singa
+
+#endif  // SINGA_EXCHANGE_BUCKETS_H_

@@ -1,0 +1,220 @@
+#include "exchange/global_params.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+namespace singa {
+namespace {
+
+class ParamsInStores final : public GlobalParams {
+ public:
+  ParamsInStores(const ParamTable& table, Mailbox& mailbox,
+                 std::vector<ParamStore*> stores)
+      : GlobalParams(table, mailbox), stores_(std::move(stores)) {}
+
+  void SyncServerGroups() override {}
+
+ private:
+  void ReadTrained(int /*owner*/, const ArrayPlace& place,
+                   std::span<float> values) const override {
+    stores_.front()->Read(place.param, place.slot, place.first, values);
+  }
+
+  void WriteTrained(int /*owner*/, const ArrayPlace& place,
+                    std::span<const float> values) override {
+    for (ParamStore* store : stores_) {
+      store->Write(place.param, place.slot, place.first, values);
+      // Workers that share the store have streams of their own.
+      store->device().Synchronize();
+    }
+  }
+
+  std::vector<ParamStore*> stores_;
+};
+
+class ParamsOnServers final : public GlobalParams {
+ public:
+  ParamsOnServers(const ParamTable& table, Mailbox& mailbox,
+                  const Buckets& buckets, int64_t updates)
+      : GlobalParams(table, mailbox), buckets_(buckets), updates_(updates) {
+    for (const TrainedArray& array : buckets.arrays())
+      firsts_[{array.owner, array.param}] = array.first;
+  }
+
+  // The first round brings every change to its master, and the second brings
+  // the result back.
+  void SyncServerGroups() override {
+    const Topology& topology = mailbox_.nodes().topology();
+    for (int round = 0; topology.server_groups > 1 && round < 2; ++round) {
+      std::vector<NodeId> servers;
+      for (int group = 0; group < topology.server_groups; ++group) {
+        for (int index = 0; index < topology.servers_per_group; ++index)
+          servers.push_back(mailbox_.nodes().Server({group, index}));
+      }
+      Ask(servers, {MessageKind::kSyncServerGroups}, {});
+    }
+  }
+
+ private:
+  // Sends one message to each of `servers`, and returns the last one's answer.
+  Message Ask(const std::vector<NodeId>& servers, const Subject& subject,
+              std::span<const std::byte> payload) const {
+    for (const NodeId server : servers) mailbox_.Send(server, subject, payload);
+    Message answer;
+    for (const NodeId server : servers)
+      answer = mailbox_.Await(MessageKind::kServed, server);
+
+    return answer;
+  }
+
+  // Calls visit(server index, key, part of `values`) for each bucket touched.
+  void ForEachPart(int owner, const ArrayPlace& place, auto values,
+                   const auto& visit) const {
+    int64_t first = firsts_.at({owner, place.param}) + place.first;
+    while (!values.empty()) {
+      const int64_t bucket = buckets_.BucketAt(owner, first);
+      const int64_t count =
+          std::min(std::ssize(values), buckets_.ValuesOf(bucket).end - first);
+      visit(buckets_.ServerOf(bucket),
+            (place.slot * buckets_.size() + bucket) * buckets_.step() +
+                first % buckets_.step(),
+            values.first(count));
+      values = values.subspan(count);
+      first += count;
+    }
+  }
+
+  void ReadTrained(int owner, const ArrayPlace& place,
+                   std::span<float> values) const override {
+    ForEachPart(owner, place, values,
+                [&](int index, int64_t key, std::span<float> part) {
+                  const Message answer =
+                      Ask({mailbox_.nodes().Server({0, index})},
+                          {MessageKind::kRead, key, std::ssize(part)}, {});
+                  std::copy_n(
+                      mailbox_.Values<float>(answer, part.size()).begin(),
+                      part.size(), part.begin());
+                });
+  }
+
+  void WriteTrained(int owner, const ArrayPlace& place,
+                    std::span<const float> values) override {
+    ForEachPart(owner, place, values,
+                [&](int index, int64_t key, std::span<const float> part) {
+                  std::vector<NodeId> servers(
+                      mailbox_.nodes().topology().server_groups);
+                  for (int group = 0; group < std::ssize(servers); ++group)
+                    servers[group] = mailbox_.nodes().Server({group, index});
+                  Ask(servers, {MessageKind::kWrite, key, updates_},
+                      std::as_bytes(part));
+                });
+  }
+
+  const Buckets& buckets_;
+  int64_t updates_;
+  std::map<std::pair<int, int>, int64_t> firsts_;  // By owner and parameter.
+};
+
+// A shard's share of some consecutive values of the whole.
+struct ShardRun {
+  // Calls copy(place among the whole's values, place among its own, length) for
+  // each run.
+  void ForEachRun(const auto& copy) const {
+    for (int64_t row = first / shard.width * shard.width; row < end;
+         row += shard.width) {
+      const int64_t from = std::max(first, row + shard.first);
+      const int64_t to = std::min(end, row + shard.first + shard.columns);
+      if (from < to)
+        copy(from - first, shard.CountBefore(from) - place.first, to - from);
+    }
+  }
+
+  int worker = 0;
+  Shard shard;
+  int64_t first = 0, end = 0;  // In the whole.
+  ArrayPlace place;            // In the shard.
+  std::vector<float> values;
+};
+
+// Those that are not empty.
+std::vector<ShardRun> ShardRunsOf(const StoredParam& stored,
+                                  const ArrayPlace& whole, size_t count) {
+  const int64_t end = whole.first + static_cast<int64_t>(count);
+  std::vector<ShardRun> runs;
+  for (int worker = 0; worker < stored.holders; ++worker) {
+    const Shard shard = stored.ShardOf(worker);
+    const int64_t first = shard.CountBefore(whole.first);
+    if (const int64_t size = shard.CountBefore(end) - first; size > 0)
+      runs.push_back({worker,
+                      shard,
+                      whole.first,
+                      end,
+                      {whole.param, whole.slot, first},
+                      std::vector<float>(size)});
+  }
+  return runs;
+}
+
+}  // namespace
+
+std::unique_ptr<GlobalParams> GlobalParams::OfStores(
+    const ParamTable& table, Mailbox& mailbox,
+    std::vector<ParamStore*> stores) {
+  return std::make_unique<ParamsInStores>(table, mailbox, std::move(stores));
+}
+
+std::unique_ptr<GlobalParams> GlobalParams::OfServers(const ParamTable& table,
+                                                      Mailbox& mailbox,
+                                                      const Buckets& buckets,
+                                                      int64_t updates) {
+  return std::make_unique<ParamsOnServers>(table, mailbox, buckets, updates);
+}
+
+void GlobalParams::Read(int param, int slot, int64_t first,
+                        std::span<float> values) const {
+  const StoredParam& stored = table_.at(param);
+  if (!stored.trained()) {
+    std::copy_n(untrained_.begin() + layout_.places[param].first + first,
+                values.size(), values.begin());
+  } else if (!stored.in_shards()) {
+    ReadTrained(kEveryWorker, {param, slot, first}, values);
+  }
+
+  for (ShardRun& run :
+       ShardRunsOf(stored, {param, slot, first}, values.size())) {
+    if (serves_shards()) {
+      ReadTrained(run.worker, run.place, run.values);
+    } else {
+      ReadShard(mailbox_, run.worker, run.place, run.values);
+    }
+    run.ForEachRun([&](int64_t in_whole, int64_t in_run, int64_t count) {
+      std::copy_n(&run.values[in_run], count, &values[in_whole]);
+    });
+  }
+}
+
+void GlobalParams::Write(int param, int slot, int64_t first,
+                         std::span<const float> values) {
+  const StoredParam& stored = table_.at(param);
+  if (!stored.trained()) {
+    std::copy(values.begin(), values.end(),
+              untrained_.begin() + layout_.places[param].first + first);
+  } else if (!stored.in_shards()) {
+    WriteTrained(kEveryWorker, {param, slot, first}, values);
+  }
+
+  for (ShardRun& run :
+       ShardRunsOf(stored, {param, slot, first}, values.size())) {
+    run.ForEachRun([&](int64_t in_whole, int64_t in_run, int64_t count) {
+      std::copy_n(&values[in_whole], count, &run.values[in_run]);
+    });
+    if (serves_shards()) {
+      WriteTrained(run.worker, run.place, run.values);
+    } else {
+      WriteShard(mailbox_, run.worker, run.place, run.values);
+    }
+  }
+}
+
+}  // namespace singa

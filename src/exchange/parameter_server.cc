@@ -1,0 +1,173 @@
+#include "exchange/parameter_server.h"
+
+#include <algorithm>
+
+namespace singa {
+
+ParameterServer::ParameterServer(const Network& network, MemberId self,
+                                 const ServerRules& rules, Device& device,
+                                 Shortcuts shortcuts)
+    : mailbox_(network, network.nodes.Server(self)),
+      rules_(rules),
+      shortcuts_(std::move(shortcuts)),
+      bucket_store_(rules.buckets, self.index, rules.update, device,
+                    shortcuts_.weights, rules.user_update),
+      sync_(mailbox_, self, bucket_store_, rules.sync_freq),
+      widened_(rules.workers) {}
+
+void ParameterServer::Run() {
+  while (true) {
+    Message message = mailbox_.Next();
+    switch (KindOf(message)) {
+      case MessageKind::kGradient:
+        OnGradient(std::move(message));
+        break;
+      case MessageKind::kFetch:
+        for (const int64_t bucket : bucket_store_.held())
+          Answer(SenderOf(message).group, bucket);
+        break;
+      case MessageKind::kChange:
+        sync_.OnChange(message);
+        break;
+      case MessageKind::kMerged:
+        sync_.OnMerged(message);
+        break;
+      case MessageKind::kSyncServerGroups:
+        sync_.Flush();
+        break;
+      case MessageKind::kWrite:
+      case MessageKind::kRead:
+        OnWriteOrRead(message);
+        break;
+      case MessageKind::kLost:
+      case MessageKind::kRejoin:
+        OnLostOrRejoin(message);
+        break;
+      default:
+        mailbox_.Require(false, message);
+    }
+  }
+}
+
+MemberId ParameterServer::SenderOf(const Message& message) const {
+  const NodeMap& nodes = mailbox_.nodes();
+  const NodeId from = message.header.from;
+  mailbox_.Require(from >= nodes.Worker({0, 0}) && from < nodes.Server({0, 0}),
+                   message);
+  return nodes.WorkerAt(from);
+}
+
+void ParameterServer::OnLostOrRejoin(const Message& message) {
+  const NodeMap& nodes = mailbox_.nodes();
+  mailbox_.Require(message.header.key > 0 &&
+                       message.header.key < nodes.topology().processes(),
+                   message);
+  const auto rank = static_cast<int>(message.header.key);
+  if (KindOf(message) == MessageKind::kRejoin) {
+    mailbox_.routes().Readmit(rank, std::string(TextOf(message)));
+  } else {
+    mailbox_.routes().Drop(rank);
+    for (const MemberId worker : nodes.WorkersOf(rank))
+      pending_.erase(pending_.lower_bound({worker.group, 0}),
+                     pending_.lower_bound({worker.group + 1, 0}));
+  }
+  mailbox_.Send(message.header.from, {MessageKind::kServed});
+}
+
+Buckets::Range ParameterServer::UsersOf(int64_t bucket) const {
+  const int owner = rules_.buckets.OwnerOf(bucket);
+  return owner == kEveryWorker ? Buckets::Range{0, rules_.workers}
+                               : Buckets::Range{owner, owner + 1};
+}
+
+// Each group's gradients are kept apart, and make one update once all are here.
+void ParameterServer::OnGradient(Message message) {
+  const Header header = message.header;
+  const int64_t bucket = header.key;
+  const MemberId worker = SenderOf(message);
+  mailbox_.Require(bucket_store_.Holds(bucket), message);
+  const Buckets::Range users = UsersOf(bucket);
+  mailbox_.Require(worker.index >= users.first && worker.index < users.end,
+                   message);
+  PendingGradients& pending = pending_[{worker.group, bucket}];
+  pending.gradients.resize(users.size());
+  pending.gradients[worker.index - users.first] = std::move(message);
+  if (++pending.arrived < users.size()) return;
+
+  SumGradients(worker.group, bucket, pending);
+  bucket_store_.Update(bucket, rules_.schedule.Rate(header.number));
+  pending.gradients.clear();
+  pending.arrived = 0;
+  Answer(worker.group, bucket);
+  sync_.NoteUpdate(bucket);
+}
+
+void ParameterServer::SumGradients(int group, int64_t bucket,
+                                   const PendingGradients& pending) {
+  if (shortcuts_.copier)
+    return shortcuts_.copier->Collect(group, bucket, bucket_store_.gradient());
+  const size_t count = bucket_store_.Values(bucket).size();
+  terms_.resize(pending.gradients.size());
+  for (size_t i = 0; i < terms_.size(); ++i)
+    terms_[i] =
+        mailbox_.Floats(pending.gradients[i], count, widened_[i]).data();
+  bucket_store_.SumGradients(bucket, terms_);
+}
+
+void ParameterServer::Answer(int group, int64_t bucket) {
+  if (shortcuts_.copier)
+    shortcuts_.copier->Deliver(group, bucket, bucket_store_.Values(bucket));
+  const NodeMap& nodes = mailbox_.nodes();
+  const Subject subject{MessageKind::kWeights,
+                        group * rules_.buckets.size() + bucket,
+                        bucket_store_.Version(bucket)};
+  const std::span<const float> weights = bucket_store_.Values(bucket);
+  const Buckets::Range users = UsersOf(bucket);
+  NodeId last = -1;
+  for (auto index = static_cast<int>(users.first); index < users.end; ++index) {
+    const NodeId replica = nodes.Replica({group, index});
+    if (std::exchange(last, replica) == replica) continue;
+    if (shortcuts_.copier || replica == shortcuts_.replica) {
+      mailbox_.Send(replica, subject);
+    } else if (nodes.topology().worker_groups == 1 &&
+               !mailbox_.Rounds(replica)) {
+      // The next update needs a gradient from each who gets this.
+      mailbox_.Lend(replica, subject, std::as_bytes(weights));
+    } else {
+      // Another group's update may come while this is on its way. What rounding
+      // drops stays in the shard, so it does not add up.
+      mailbox_.SendFloats(replica, subject, weights);
+    }
+  }
+}
+
+void ParameterServer::OnWriteOrRead(const Message& message) {
+  const Buckets& buckets = rules_.buckets;
+  const Header& header = message.header;
+  const int64_t each_slot = buckets.size() * buckets.step();
+  mailbox_.Require(
+      header.key >= 0 && header.key < bucket_store_.slots() * each_slot,
+      message);
+  const auto slot = static_cast<int>(header.key / each_slot);
+  const int64_t bucket = header.key % each_slot / buckets.step();
+  const int64_t first = header.key % buckets.step();
+  const bool writes = KindOf(message) == MessageKind::kWrite;
+  const int64_t count =
+      writes ? std::ssize(message.As<float>()) : header.number;
+  mailbox_.Require(bucket_store_.Holds(bucket) && count >= 0 &&
+                       count <= buckets.ValuesOf(bucket).size() - first,
+                   message);
+
+  std::vector<float> read(writes ? 0 : count);
+  if (writes) {
+    bucket_store_.Write(bucket, slot, first, message.As<float>());
+    bucket_store_.Version(bucket) = header.number;
+    if (slot == 0) sync_.NoteWritten(bucket, first, count);
+  } else {
+    bucket_store_.Read(bucket, slot, first, read);
+  }
+  mailbox_.Send(header.from, {MessageKind::kServed},
+                std::as_bytes(std::span(read)));
+}
+
+}  // namespace singa

@@ -1,0 +1,84 @@
+// Holds some buckets of the model, and updates them with each group's gradient.
+
+#ifndef SINGA_EXCHANGE_PARAMETER_SERVER_H_
+#define SINGA_EXCHANGE_PARAMETER_SERVER_H_
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "exchange/bucket_store.h"
+#include "exchange/buckets.h"
+#include "exchange/mailbox.h"
+#include "exchange/peer_copier.h"
+#include "exchange/server_group_sync.h"
+#include "optim/schedule.h"
+
+namespace singa {
+
+// What the servers of a job have in common.
+struct ServerRules {
+  const Buckets& buckets;
+  UpdateRule update;
+  const Schedule& schedule;
+  int workers = 1;  // Those of a group that send gradients: its first ones.
+  int64_t sync_freq = 1;
+  std::optional<UserUpdate> user_update{};
+};
+
+// The ways in which a server spares tensors the trip through messages.
+struct Shortcuts {
+  // A replica in its process, whose memory also serves as the server's.
+  NodeId replica = -1;
+  std::span<float> weights{};
+  // For a server on a GPU.
+  std::unique_ptr<PeerCopier> copier{};
+};
+
+class ParameterServer {
+ public:
+  ParameterServer(const Network& network, MemberId self,
+                  const ServerRules& rules, Device& device,
+                  Shortcuts shortcuts = {});
+
+  // Answers messages, on a thread of its own, until Interrupted.
+  void Run();
+
+  // For a worker that makes the updates itself, while no message comes.
+  [[nodiscard]] BucketStore& bucket_store() { return bucket_store_; }
+
+ private:
+  // One group's gradients for one bucket.
+  struct PendingGradients {
+    std::vector<Message> gradients;  // By user.
+    int arrived = 0;
+  };
+
+  // The workers of a group that have a bucket.
+  [[nodiscard]] Buckets::Range UsersOf(int64_t bucket) const;
+  void OnGradient(Message message);
+  void SumGradients(int group, int64_t bucket, const PendingGradients& pending);
+  void OnWriteOrRead(const Message& message);
+  void OnLostOrRejoin(const Message& message);
+  // Throws RunError unless a worker sent it.
+  [[nodiscard]] MemberId SenderOf(const Message& message) const;
+  // Sends a bucket's weights to each replica of the group.
+  void Answer(int group, int64_t bucket);
+
+  Mailbox mailbox_;
+  ServerRules rules_;
+  Shortcuts shortcuts_;
+  BucketStore bucket_store_;
+  ServerGroupSync sync_;
+  std::map<std::pair<int, int64_t>, PendingGradients>
+      pending_;  // By group and bucket.
+  std::vector<const float*> terms_;
+  std::vector<std::vector<float>> widened_;  // By user.
+};
+
+}  // namespace singa
+
+#endif  // SINGA_EXCHANGE_PARAMETER_SERVER_H_

@@ -1,0 +1,64 @@
+// The Exchange of a worker whose gradients go to servers.
+
+#ifndef SINGA_EXCHANGE_PARAMETER_SERVER_EXCHANGE_H_
+#define SINGA_EXCHANGE_PARAMETER_SERVER_EXCHANGE_H_
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "exchange/bucket_countdown.h"
+#include "exchange/exchange.h"
+#include "exchange/mailbox.h"
+#include "exchange/replica.h"
+
+namespace singa {
+
+// A bucket leaves, uncopied, as soon as backward has made all of it, and is
+// awaited only where forward first reads it. So a worker has at most one
+// message per bucket under way, which bounds every queue.
+class ParameterServerExchange final : public Exchange {
+ public:
+  // `mailbox` is that of `self`. `gradients` are in host memory, or empty for
+  // servers that fetch them from a GPU. The model has had `updates`.
+  ParameterServerExchange(Mailbox& mailbox, MemberId self,
+                          const Buckets& buckets, Replica& replica,
+                          TrainedRows gradients, int64_t updates);
+
+  void WaitForWeights(int param) override;
+  void PushGradient(int param) override;
+  int64_t BeginStep(int64_t step) override;
+  void EndStep(const StepState& state) override;
+  void WaitForUpdates() override;
+  void PullWeights() override;
+
+ private:
+  struct BucketState {
+    bool read = false;  // Whether this step has awaited it.
+    bool sent = false;  // Whether the answer to a gradient is still to be seen.
+    int64_t version = 0;  // As this step read it.
+    std::vector<float>
+        residual;  // What rounding has held back from the server.
+  };
+
+  [[nodiscard]] NodeId Server(int index) const;
+  // Waits for every answer that is due, and returns the version held.
+  int64_t Receive(int64_t bucket);
+  void Send(int64_t bucket);
+
+  Mailbox& mailbox_;
+  MemberId self_;
+  const Buckets& buckets_;
+  Replica& replica_;
+  TrainedRows gradients_;
+  std::vector<int64_t> own_buckets_;
+  BucketCountdown countdown_;
+  std::vector<BucketState> states_;
+  int64_t updates_;
+  int64_t step_ = 0;
+  int64_t answers_ = 0;  // Due for each bucket: one per step and per refresh.
+};
+
+}  // namespace singa
+
+#endif  // SINGA_EXCHANGE_PARAMETER_SERVER_EXCHANGE_H_

@@ -1,0 +1,127 @@
+#include "exchange/server_group_sync.h"
+
+#include "exchange/bfloat16.h"
+
+namespace singa {
+
+ServerGroupSync::ServerGroupSync(Mailbox& mailbox, MemberId self,
+                                 BucketStore& bucket_store, int64_t sync_freq)
+    : mailbox_(mailbox),
+      self_(self),
+      bucket_store_(bucket_store),
+      sync_freq_(sync_freq) {
+  for (const int64_t bucket : bucket_store.held()) {
+    if (MasterGroup(bucket) == self.group) continue;
+    followers_[bucket].shared.resize(bucket_store.Values(bucket).size());
+    followers_[bucket].change.resize(bucket_store.Values(bucket).size());
+  }
+}
+
+int ServerGroupSync::MasterGroup(int64_t bucket) const {
+  const Topology& topology = mailbox_.nodes().topology();
+  return static_cast<int>(bucket / topology.servers_per_group %
+                          topology.server_groups);
+}
+
+void ServerGroupSync::NoteWritten(int64_t bucket, int64_t first,
+                                  int64_t count) {
+  const auto follower = followers_.find(bucket);
+  if (follower == followers_.end()) return;
+  bucket_store_.Read(bucket, 0, first,
+                     std::span(follower->second.shared).subspan(first, count));
+}
+
+void ServerGroupSync::NoteUpdate(int64_t bucket) {
+  const auto found = followers_.find(bucket);
+  if (found == followers_.end()) return;
+  Follower& follower = found->second;
+  follower.due |= ++follower.unsent >= sync_freq_;
+  AskIfDue(bucket, follower);
+}
+
+void ServerGroupSync::Flush() {
+  flushing_ = true;
+  for (auto& [bucket, follower] : followers_) {
+    follower.due = true;
+    AskIfDue(bucket, follower);
+  }
+  AnswerFlush();
+}
+
+// One question at a time keeps a slow link from piling them up.
+void ServerGroupSync::AskIfDue(int64_t bucket, Follower& follower) {
+  if (!follower.due || follower.asking) return;
+  const std::span<const float> weights = Weights(bucket);
+  for (size_t i = 0; i < weights.size(); ++i)
+    follower.change[i] = weights[i] - follower.shared[i];
+  follower.unsent = 0;
+  follower.due = false;
+  follower.asking = true;
+  ++asking_;
+  const NodeId master =
+      mailbox_.nodes().Server({MasterGroup(bucket), self_.index});
+  const Subject subject{MessageKind::kChange, bucket};
+  if (flushing_ || !mailbox_.Rounds(master)) {
+    std::copy(weights.begin(), weights.end(), follower.shared.begin());
+    return mailbox_.Lend(master, subject,
+                         std::as_bytes(std::span(follower.change)));
+  }
+  // What rounding drops is still a change that was not sent.
+  rounded_.resize(weights.size());
+  RoundToBfloat16(follower.change, rounded_);
+  WidenBfloat16(rounded_, follower.change);
+  for (size_t i = 0; i < weights.size(); ++i)
+    follower.shared[i] += follower.change[i];
+  mailbox_.Send(master, subject, std::as_bytes(std::span(rounded_)));
+}
+
+void ServerGroupSync::OnChange(const Message& message) {
+  const int64_t bucket = message.header.key;
+  mailbox_.Require(bucket_store_.Holds(bucket) && !followers_.contains(bucket),
+                   message);
+  const std::span<float> weights = Weights(bucket);
+  const std::span<const float> change =
+      mailbox_.Floats(message, weights.size(), widened_);
+  for (size_t i = 0; i < weights.size(); ++i) weights[i] += change[i];
+  bucket_store_.Write(bucket, 0, 0, weights);
+  // An exact change, as in a flush, gets an exact answer.
+  const Subject subject{MessageKind::kMerged, bucket};
+  if (message.payload.size() == weights.size_bytes()) {
+    mailbox_.Send(message.header.from, subject, std::as_bytes(weights));
+  } else {
+    mailbox_.SendFloats(message.header.from, subject, weights);
+  }
+}
+
+void ServerGroupSync::OnMerged(const Message& message) {
+  const int64_t bucket = message.header.key;
+  mailbox_.Require(followers_.contains(bucket) && followers_[bucket].asking,
+                   message);
+  Follower& follower = followers_[bucket];
+  const std::span<float> weights = Weights(bucket);
+  const std::span<const float> merged =
+      mailbox_.Floats(message, weights.size(), widened_);
+  for (size_t i = 0; i < weights.size(); ++i) {
+    weights[i] = merged[i] + (weights[i] - follower.shared[i]);
+    follower.shared[i] = merged[i];
+  }
+  bucket_store_.Write(bucket, 0, 0, weights);
+  follower.asking = false;
+  --asking_;
+  AskIfDue(bucket, follower);
+  AnswerFlush();
+}
+
+std::span<float> ServerGroupSync::Weights(int64_t bucket) {
+  weights_.resize(bucket_store_.Values(bucket).size());
+  bucket_store_.Read(bucket, 0, 0, weights_);
+  return weights_;
+}
+
+void ServerGroupSync::AnswerFlush() {
+  if (!flushing_ || asking_ > 0) return;
+  flushing_ = false;
+  mailbox_.Send(NodeMap::Main(0), {MessageKind::kServed});
+}
+
+}  // namespace singa

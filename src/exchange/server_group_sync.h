@@ -1,0 +1,63 @@
+// Keeps a server's buckets in step with those of the other server groups.
+
+#ifndef SINGA_EXCHANGE_SERVER_GROUP_SYNC_H_
+#define SINGA_EXCHANGE_SERVER_GROUP_SYNC_H_
+
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "exchange/bucket_store.h"
+#include "exchange/mailbox.h"
+
+namespace singa {
+
+// Each bucket has a master in one group. The others send it what they have
+// changed, and take its values with whatever they changed in the meantime. So
+// every update reaches every group exactly once.
+class ServerGroupSync {
+ public:
+  // `mailbox` and `bucket_store` are those of `self`.
+  ServerGroupSync(Mailbox& mailbox, MemberId self, BucketStore& bucket_store,
+                  int64_t sync_freq);
+
+  // Takes part of a bucket's weights, just written, as known to all groups.
+  void NoteWritten(int64_t bucket, int64_t first, int64_t count);
+  void NoteUpdate(int64_t bucket);
+  // Sends every change now, and tells rank 0 when all are answered. The
+  // workers must be at rest.
+  void Flush();
+
+  void OnChange(const Message& message);
+  void OnMerged(const Message& message);
+
+ private:
+  // Of a bucket whose master is elsewhere.
+  struct Follower {
+    std::vector<float> shared;  // The weights, less the changes not yet sent.
+    std::vector<float> change;  // Lent to the master while `asking`.
+    int64_t unsent = 0;         // Updates.
+    bool asking = false;
+    bool due = false;
+  };
+
+  [[nodiscard]] int MasterGroup(int64_t bucket) const;
+  void AskIfDue(int64_t bucket, Follower& follower);
+  void AnswerFlush();
+  // A copy of the bucket's weights on the host, valid until the next.
+  std::span<float> Weights(int64_t bucket);
+
+  Mailbox& mailbox_;
+  MemberId self_;
+  BucketStore& bucket_store_;
+  int64_t sync_freq_;
+  std::map<int64_t, Follower> followers_;
+  int64_t asking_ = 0;  // Buckets.
+  bool flushing_ = false;
+  std::vector<float> weights_, widened_;
+  std::vector<uint16_t> rounded_;
+};
+
+}  // namespace singa
+
+#endif  // SINGA_EXCHANGE_SERVER_GROUP_SYNC_H_

@@ -1,0 +1,83 @@
+// Texts that each rank may post once under each tag, for all ranks to read.
+
+#ifndef SINGA_MPI_KEY_VALUE_STORE_H_
+#define SINGA_MPI_KEY_VALUE_STORE_H_
+
+#include <chrono>
+#include <condition_variable>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <string>
+
+#include "mpi/progress_thread.h"
+
+namespace singa {
+
+// Unlike a collective, it shows who is missing. Thread-safe.
+class KeyValueStore final : public MpiProgressThread::Listener {
+ public:
+  using Texts = std::map<int, std::string>;  // By rank.
+  using Notices = std::map<MpiTag, Texts>;
+
+  // `progress` must outlive this, and the caller adds this to its listeners.
+  explicit KeyValueStore(MpiProgressThread& progress) : progress_(progress) {}
+
+  void Post(MpiTag tag, const std::string& text) {
+    for (int rank = 0; rank < progress_.world().size; ++rank) {
+      if (rank != progress_.world().rank)
+        progress_.Send(rank, tag, std::as_bytes(std::span(text)));
+    }
+    Pin(progress_.world().rank, tag, text);
+  }
+
+  // Sleeps until `suffice` holds, `patience` has passed or MPI has failed, and
+  // gives what has been posted by then.
+  Notices Await(std::chrono::milliseconds patience,
+                const std::function<bool(Notices&)>& suffice) {
+    std::unique_lock lock(mutex_);
+    changed_.wait_for(lock, patience,
+                      [&] { return failure_ || suffice(notices_); });
+    return notices_;
+  }
+
+  [[nodiscard]] bool Has(MpiTag tag, int rank) {
+    const std::lock_guard lock(mutex_);
+    return notices_[tag].contains(rank);
+  }
+
+  void ThrowIfFailed() {
+    const std::lock_guard lock(mutex_);
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
+  void OnParcel(const Parcel& parcel) override {
+    if (parcel.tag < MpiTag::kWelcome || parcel.tag > MpiTag::kRelease) return;
+    Pin(parcel.rank, parcel.tag,
+        {reinterpret_cast<const char*>(parcel.bytes.data()),
+         parcel.bytes.size()});
+  }
+
+  void OnFailure(const std::exception_ptr& failure) override {
+    const std::lock_guard lock(mutex_);
+    failure_ = failure;
+    changed_.notify_all();
+  }
+
+ private:
+  void Pin(int rank, MpiTag tag, const std::string& text) {
+    const std::lock_guard lock(mutex_);
+    notices_[tag].try_emplace(rank, text);
+    changed_.notify_all();
+  }
+
+  MpiProgressThread& progress_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  Notices notices_;
+  std::exception_ptr failure_;
+};
+
+}  // namespace singa
+
+#endif  // SINGA_MPI_KEY_VALUE_STORE_H_

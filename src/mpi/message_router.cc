@@ -1,0 +1,167 @@
+#include "mpi/message_router.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "base/error.h"
+
+namespace singa {
+namespace {
+
+// Far deadlines, in either direction, overflow inside wait_until.
+bool WaitUntil(std::condition_variable& changed,
+               std::unique_lock<std::mutex>& lock,
+               MessageRouter::Clock::time_point deadline,
+               const auto& is_ready) {
+  for (auto now = MessageRouter::Clock::now(); !is_ready();
+       now = MessageRouter::Clock::now()) {
+    if (now >= deadline) return false;
+    changed.wait_until(lock, std::min(deadline, now + std::chrono::hours(1)));
+  }
+  return true;
+}
+
+}  // namespace
+
+MessageRouter::MessageRouter(int64_t job_id, int rank,
+                             const std::vector<int>& node_ranks)
+    : job_id_(job_id),
+      rank_(rank),
+      node_ranks_(node_ranks),
+      reader_(job_id, rank, node_ranks),
+      outboxes_(node_ranks.size()) {
+  for (NodeId node = 0; node < std::ssize(node_ranks); ++node) {
+    if (node_ranks[node] == rank) inboxes_.try_emplace(node);
+  }
+}
+
+void MessageRouter::OnParcel(const Parcel& parcel) {
+  if (auto delivery = reader_.Read(parcel)) {
+    Put(delivery->to,
+        {parcel.rank, delivery->sequence, std::move(delivery->message)});
+  }
+  if (parcel.tag != MpiTag::kCredit || parcel.bytes.size() != sizeof(Credit))
+    return;
+  Credit credit;
+  std::memcpy(&credit, parcel.bytes.data(), sizeof(credit));
+  if (credit.job_id == job_id_ && credit.node >= 0 &&
+      credit.node < std::ssize(node_ranks_) &&
+      node_ranks_[credit.node] == parcel.rank)
+    Grant(credit);
+}
+
+void MessageRouter::OnFailure(const std::exception_ptr& failure) {
+  const std::lock_guard lock(mutex_);
+  failure_ = failure;
+  WakeAll();
+}
+
+void MessageRouter::Interrupt() {
+  const std::lock_guard lock(mutex_);
+  interrupted_ = true;
+  WakeAll();
+}
+
+void MessageRouter::WakeAll() {
+  for (auto& inbox : inboxes_) inbox.second.filled.notify_all();
+  granted_.notify_all();
+  finished_.notify_all();
+}
+
+void MessageRouter::ThrowIfEnded() const {
+  if (interrupted_) throw Interrupted();
+  if (failure_) std::rethrow_exception(failure_);
+}
+
+std::optional<uint64_t> MessageRouter::Reserve(NodeId to,
+                                               Clock::time_point deadline) {
+  std::unique_lock lock(mutex_);
+  Outbox& outbox = outboxes_.at(to);
+  const auto has_room = [&] {
+    return outbox.sent - outbox.read < kMostUnreadMessages;
+  };
+  WaitUntil(granted_, lock, deadline,
+            [&] { return has_room() || has_ended(); });
+  if (has_room()) return outbox.sent++;
+  ThrowIfEnded();
+  return std::nullopt;
+}
+
+void MessageRouter::Grant(const Credit& credit) {
+  const std::lock_guard lock(mutex_);
+  Outbox& outbox = outboxes_.at(credit.node);
+  outbox.read = std::clamp(credit.read, outbox.read, outbox.sent);
+  granted_.notify_all();
+}
+
+void MessageRouter::Put(NodeId at, Letter letter) {
+  Inbox& inbox = inboxes_.at(at);
+  {
+    const std::lock_guard lock(mutex_);
+    if (closed_) return;
+    inbox.letters.push_back(std::move(letter));
+  }
+  inbox.filled.notify_one();
+}
+
+std::optional<MessageRouter::Letter> MessageRouter::Take(
+    NodeId at, Clock::time_point deadline) {
+  std::unique_lock lock(mutex_);
+  Inbox& inbox = inboxes_.at(at);
+  WaitUntil(inbox.filled, lock, deadline,
+            [&] { return !inbox.letters.empty() || has_ended(); });
+  ThrowIfEnded();
+  if (inbox.letters.empty()) return std::nullopt;
+  Letter letter = std::move(inbox.letters.front());
+  inbox.letters.pop_front();
+  if (const uint64_t due = inbox.read[letter.rank]++; letter.sequence != due) {
+    throw RunError(fmt::format(
+        "messages from rank {} to rank {} were damaged in MPI: number {} came "
+        "instead of {}. Check the network, then use -resume",
+        letter.rank, rank_, letter.sequence, due));
+  }
+  return letter;
+}
+
+int64_t MessageRouter::Begin(const Errand& errand) {
+  const std::lock_guard lock(mutex_);
+  errands_[++last_errand_] = errand;
+  return last_errand_;
+}
+
+void MessageRouter::Finish(int64_t errand) {
+  std::unique_lock lock(mutex_);
+  const bool is_awaited = errands_.extract(errand).mapped().to < 0 || closed_;
+  lock.unlock();
+  if (is_awaited) finished_.notify_all();
+}
+
+bool MessageRouter::IsFinished(int64_t errand) {
+  const std::lock_guard lock(mutex_);
+  return !errands_.contains(errand);
+}
+
+void MessageRouter::Await(int64_t errand) {
+  std::unique_lock lock(mutex_);
+  finished_.wait(lock,
+                 [&] { return !errands_.contains(errand) || has_ended(); });
+  ThrowIfEnded();
+}
+
+void MessageRouter::Close(std::span<const NodeId> nodes,
+                          Clock::time_point deadline) {
+  const auto matters = [&](const auto& entry) {
+    return entry.second.borrows_memory ||
+           std::ranges::count(nodes, entry.second.to) > 0;
+  };
+  std::unique_lock lock(mutex_);
+  closed_ = true;
+  WaitUntil(finished_, lock, deadline, [&] {
+    return failure_ || std::ranges::none_of(errands_, matters);
+  });
+}
+
+}  // namespace singa

@@ -1,0 +1,92 @@
+// The one thread of a process that calls MPI.
+
+#ifndef SINGA_MPI_PROGRESS_THREAD_H_
+#define SINGA_MPI_PROGRESS_THREAD_H_
+
+#include <chrono>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "mpi/library.h"
+
+namespace singa {
+
+// What a message is for. These are MPI's tags.
+enum class MpiTag {
+  // The transport's.
+  kFrame,
+  kPayload,
+  kCredit,
+  // The membership's.
+  kWelcome,
+  kCard,
+  kFarewell,
+  kVote,
+  kRelease,
+};
+
+// A message that has come from another rank.
+struct Parcel {
+  int rank = 0;
+  MpiTag tag{};
+  std::span<const std::byte> bytes;
+  std::shared_ptr<const void> owner;
+};
+
+// MPI moves data only while it is called, and its own waits spin. So this
+// thread polls, with naps that grow while nothing happens, and all others sleep
+// until it has something for them. Thread-safe.
+class MpiProgressThread {
+ public:
+  using Task = std::function<void(MpiLibrary&)>;
+
+  // Called on the pump's thread, and must not wait for it.
+  class Listener {
+   public:
+    virtual ~Listener() = default;
+
+    // Gets every message, whatever its tag, and each rank's in order.
+    virtual void OnParcel(const Parcel& parcel) = 0;
+    // From now on nothing is sent or received.
+    virtual void OnFailure(const std::exception_ptr& failure) = 0;
+  };
+
+  // Starts MPI. Throws RunError if that fails or takes longer than `patience`.
+  // Messages wait for the first listener.
+  MpiProgressThread(const MpiModule& module, std::chrono::seconds patience);
+  MpiProgressThread(const MpiProgressThread&) = delete;
+  MpiProgressThread& operator=(const MpiProgressThread&) = delete;
+  ~MpiProgressThread();
+
+  [[nodiscard]] const MpiWorld& world() const { return world_; }
+  [[nodiscard]] const std::string& version() const { return version_; }
+
+  // The listener is called for as long as it lives.
+  void Add(const std::weak_ptr<Listener>& listener);
+  // Tasks run in the order of posting.
+  void Post(Task task);
+  // Posts a copy of `bytes` for another rank.
+  void Send(int rank, MpiTag tag, std::span<const std::byte> bytes);
+
+  // Waits up to `patience` for the transfers that are under way, and tells
+  // whether they are done.
+  bool Drain(std::chrono::milliseconds patience);
+  // These are MpiLibrary's, and wait no longer than `patience`.
+  void Finalize(std::chrono::milliseconds patience);
+  void Abort(int status, std::chrono::milliseconds patience);
+
+ private:
+  class Loop;
+
+  std::string version_;
+  MpiWorld world_;
+  // The thread shares it, and so can be left behind in a call that never ends.
+  std::shared_ptr<Loop> loop_;
+};
+
+}  // namespace singa
+
+#endif  // SINGA_MPI_PROGRESS_THREAD_H_

@@ -1,0 +1,52 @@
+// Operations that run an image at a time, so that each finds the result of the
+// one before in the cache.
+
+#ifndef SINGA_TENSOR_FUSION_GROUP_H_
+#define SINGA_TENSOR_FUSION_GROUP_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "tensor/device.h"
+#include "tensor/operations.h"
+
+namespace singa {
+
+struct FusionGroup {
+  enum class Role {
+    kShared,   // Every image reads all of it.
+    kByImage,  // Each image has a part.
+    kInner,    // The same, but only the links use it, so it needs no memory.
+    kSummed,   // The sum of what the images write.
+  };
+
+  struct Operand {
+    Tensor tensor{};
+    Access access = Access::kRead;  // That of its first use.
+    Role role = Role::kShared;
+    int64_t values = 0;  // What one image uses, of four bytes each.
+  };
+
+  void Operands(auto&& f) {
+    for (Operand& operand : operands) {
+      if (operand.role != Role::kInner) f(operand.tensor, operand.access);
+    }
+  }
+
+  int64_t images = 0;
+  // For a batch of one image. Their tensors are places in `operands`.
+  std::vector<Operation> links{};
+  std::vector<Operand> operands{};
+};
+
+// What a Device also is if it gains from chains.
+class FusionGroupRunner {
+ public:
+  virtual ~FusionGroupRunner() = default;
+
+  virtual Kernel PrepareFusionGroup(const FusionGroup& fusion_group) = 0;
+};
+
+}  // namespace singa
+
+#endif  // SINGA_TENSOR_FUSION_GROUP_H_

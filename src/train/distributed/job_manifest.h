@@ -1,0 +1,42 @@
+// What rank 0 tells the other ranks about the net and the data, so that one
+// with only servers needs neither.
+
+#ifndef SINGA_TRAIN_DISTRIBUTED_JOB_MANIFEST_H_
+#define SINGA_TRAIN_DISTRIBUTED_JOB_MANIFEST_H_
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "exchange/buckets.h"
+#include "exchange/mailbox.h"
+#include "train/plan/run_plan.h"
+
+namespace singa {
+
+struct JobManifest {
+  // `whole` is the plan of one worker with the whole batch.
+  static JobManifest Of(const RunPlan& whole, const Topology& topology);
+  static JobManifest Receive(Mailbox& mailbox);
+
+  void SendTo(int rank, Mailbox& mailbox) const;
+  // Throws InputError unless the two come from the same data.
+  void RequireSameData(const JobManifest& own,
+                       const std::string& own_name) const;
+
+  int workers = 1;      // Those of each group that have work: the first ones.
+  int64_t updates = 0;  // That the model has had.
+  std::vector<TrainedArray> arrays;
+  std::string data;  // A line for each input layer.
+  DatasetMetadata metadata;
+};
+
+// Gives nothing unless `bytes` are arrays as TrainedArrays lays them out for a
+// group of `workers`.
+std::optional<std::vector<TrainedArray>> ReadTrainedArrays(
+    std::span<const std::byte> bytes, int workers);
+
+}  // namespace singa
+
+#endif  // SINGA_TRAIN_DISTRIBUTED_JOB_MANIFEST_H_

@@ -1,0 +1,71 @@
+#include "train/distributed/remote_coordinator_client.h"
+
+#include <vector>
+
+#include "exchange/shard_service.h"
+#include "train/distributed/wire.h"
+
+namespace singa {
+namespace {
+
+constexpr NodeId kCoordinator = NodeMap::Main(0);
+
+}  // namespace
+
+Message RemoteCoordinatorClient::Await(MessageKind kind) {
+  while (true) {
+    Message message = mailbox_.Await(kCoordinator);
+    if (KindOf(message) == kind) return message;
+    // A call may have crossed the arrival, which has answered it.
+    mailbox_.Require(KindOf(message) == MessageKind::kPause ||
+                         ServeShard(mailbox_, message, store_),
+                     message);
+  }
+}
+
+GroupState RemoteCoordinatorClient::AwaitStart() {
+  return DecodeGroupState(TextOf(Await(MessageKind::kBegin)));
+}
+
+void RemoteCoordinatorClient::Leave(int signal) {
+  mailbox_.Send(kCoordinator, {MessageKind::kLeft, signal});
+  mailbox_.Retire();
+}
+
+void RemoteCoordinatorClient::Publish(const Report& report) {
+  mailbox_.Send(kCoordinator, {MessageKind::kReport}, BytesOf(Encode(report)));
+}
+
+void RemoteCoordinatorClient::Mark(const GroupState& state) {
+  mailbox_.Send(kCoordinator, {MessageKind::kMark}, BytesOf(Encode(state)));
+}
+
+bool RemoteCoordinatorClient::PauseRequested(int64_t step) {
+  if (!admitted_ || mailbox_.Poll(MessageKind::kPause, kCoordinator))
+    return true;
+  if (mailbox_.nodes().topology().worker_groups == 1) return false;
+  return job_.cluster().has_max_staleness() ||
+         (self_.group == 0 && step == job_.warmup_steps());
+}
+
+bool RemoteCoordinatorClient::Barrier(const BarrierRequest& request) {
+  const std::span<float> untrained = store_.Untrained();
+  const int64_t bytes = std::ssize(std::as_bytes(untrained));
+  if (self_.index == 0) {
+    std::vector<std::byte> copy(bytes);
+    if (bytes > 0)
+      store_.device().Download(untrained.data(), bytes, copy.data());
+    mailbox_.Send(kCoordinator, {MessageKind::kStatistics}, copy);
+    mailbox_.Send(kCoordinator, {MessageKind::kBarrier},
+                  BytesOf(Encode(request)));
+  }
+  const Message statistics = Await(MessageKind::kStatistics);
+  const std::span<const float> values =
+      mailbox_.Values<float>(statistics, untrained.size());
+  if (bytes > 0) store_.device().Upload(values.data(), bytes, untrained.data());
+  const Message release = Await(MessageKind::kRelease);
+  admitted_ = true;
+  return release.header.key != 0;
+}
+
+}  // namespace singa

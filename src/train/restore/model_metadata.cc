@@ -1,0 +1,35 @@
+#include "train/restore/model_metadata.h"
+
+#include <algorithm>
+
+#include "net/plan.h"
+#include "train/plan/layer_metadata.h"
+
+namespace singa {
+namespace {
+
+bool NeedsMetadata(const LayerProto& layer) {
+  return layer.store_conf().standardize() ||
+         layer.innerproduct_conf().num_output() == kWidthFromData;
+}
+
+}  // namespace
+
+DatasetMetadata StoredMetadata(const StartingPoint& start) {
+  DatasetMetadata metadata;
+  for (const ModelFile& file : start.files) {
+    for (const auto& [layer, own] : file.metadata) metadata[layer] = own;
+  }
+  return metadata;
+}
+
+DatasetMetadata MetadataOfModel(const Job& job, const StartingPoint& model) {
+  DatasetMetadata metadata = StoredMetadata(model);
+  const auto& layers = job.proto().neuralnet().layer();
+  if (!metadata.empty() ||
+      std::none_of(layers.begin(), layers.end(), NeedsMetadata))
+    return metadata;
+  return MetadataOfTrainingData(job);
+}
+
+}  // namespace singa
