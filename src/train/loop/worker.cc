@@ -46,7 +46,7 @@ void Worker::Attempt(const auto& action) {
   }
   if (!failure_) return;
   // A broken GPU can save nothing, and the others may be waiting for its sums
-  // rather than come to confer.
+  // rather than reach AllReduceStatus.
   try {
     parts_.device.Synchronize();
   } catch (const RunError&) {
@@ -57,49 +57,68 @@ void Worker::Attempt(const auto& action) {
 // A checkpoint precedes the tests of its step. So a failure in them costs no
 // training, and a resumed run repeats them from the same place in their data.
 bool Worker::Run(const GroupState& start) {
+  Restore(start);
+  PrepareStep(/*reads_metrics=*/false);
+  while (!TrainingIsOver()) {
+    if (status_.failed || status_.stopped) return Abort();
+    if (!CheckpointOrPauseIfDue()) return false;
+    if (!EvaluateIfDue()) return Abort();
+    if (TrainingIsOver()) return Finish();  // Early stopping ended it.
+
+    const Throughput::Clock::time_point begin = Throughput::Clock::now();
+    TrainStep();
+    const int64_t trained = AdvanceStep();
+    PrepareStep(ReadsMetricsAfter(trained));
+    if (train_.DivergedLayer() != nullptr) Barrier(Reason::kDiverged);
+    ReportStep(trained, begin);
+  }
+  if (status_.failed) return Abort();
+  if (!Barrier(Reason::kFinished)) return false;
+  return EvaluateIfDue() ? Finish() : Abort();
+}
+
+void Worker::Restore(const GroupState& start) {
   step_ = first_step_ = start.step;
   profiler_.Start();
   validations_ = start.validations;
   train_.RestoreFrom(start);
   if (validation_) validation_->RestoreFrom(start);
   if (test_) test_->RestoreFrom(start);
+}
 
-  for (PrepareStep(false); !TrainingIsOver(); TrainOneBatch()) {
-    if (status_.failed || status_.stopped) return Leave();
-    const bool saves = plan_.role.group == 0 && intervals_.Checkpoints(step_);
-    if ((saves || status_.pause_requested) &&
-        !Barrier(saves ? Reason::kCheckpoint : Reason::kPauseRequested))
-      return false;
-    if (!EvaluateWhatIsDue()) return Leave();
-    if (TrainingIsOver()) return Conclude();
-  }
-  if (status_.failed) return Leave();
-  if (!Barrier(Reason::kFinished)) return false;
-  return EvaluateWhatIsDue() ? Conclude() : Leave();
+bool Worker::TrainingIsOver() const {
+  return step_ >= job_.train_steps() ||
+         early_stopping_.IsOutOfPatience(validations_);
+}
+
+bool Worker::CheckpointOrPauseIfDue() {
+  if (plan_.role.group == 0 && intervals_.Checkpoints(step_))
+    return Barrier(Reason::kCheckpoint);
+  return !status_.pause_requested || Barrier(Reason::kPauseRequested);
 }
 
 void Worker::AllReduceStatus(PhaseRunner& runner, bool reads_metrics,
                              bool stopped, bool pause_requested) {
   terms_ = {failure_ ? 1.0 : 0.0, stopped ? 1.0 : 0.0,
             pause_requested ? 1.0 : 0.0};
-  const size_t news = terms_.size();
+  const size_t flags = terms_.size();
   runner.TakeTerms(reads_metrics, terms_);
   profiler_.Count(Spent::kWaiting, [this] {
     parts_.group.Sum(terms_.data(), std::ssize(terms_));
   });
-  runner.AddTerms(std::span(terms_).subspan(news));
+  runner.AddTerms(std::span(terms_).subspan(flags));
   status_ = {terms_[0] > 0, terms_[1] > 0, terms_[2] > 0};
 }
 
 void Worker::PrepareStep(bool reads_metrics) {
   if (step_ < job_.train_steps()) Attempt([&] { train_.LoadBatch(0); });
   AllReduceStatus(train_, reads_metrics, parts_.stop.received() != 0,
-                  leads() && parts_.coordinator.PauseRequested(step_));
+                  is_leader() && parts_.coordinator.PauseRequested(step_));
 }
 
-void Worker::TrainOneBatch() {
-  const Throughput::Clock::time_point begin = Throughput::Clock::now();
-  // Draws are keyed by the batch's number, so that groups have their own.
+void Worker::TrainStep() {
+  // Random values are keyed by the batch's number, so that groups have their
+  // own.
   const StepState state{.step = step_ * plan_.role.groups + plan_.role.group,
                         .learning_rate = schedule_.Rate(step_),
                         .updates = parts_.exchange.BeginStep(step_)};
@@ -113,24 +132,31 @@ void Worker::TrainOneBatch() {
   profiler_.EndStep();
   profiler_.Count(Spent::kWaiting, [&] { parts_.exchange.EndStep(state); });
   Attempt([this] { train_.WriteOutputs(0); });
-  if (job_.debug() && leads() && plan_.role.group == 0 &&
+  if (job_.debug() && is_leader() && plan_.role.group == 0 &&
       intervals_.Displays(step_)) {
     parts_.exchange.WaitForUpdates();
     LogNorms(step_, train_.plan().net, train_.net(), plan_.params,
              parts_.params, parts_.log);
   }
+}
 
+int64_t Worker::AdvanceStep() {
   train_.Advance();
   for (PhaseRunner* runner : DueEvaluations()) {
     if (runner != nullptr) runner->Advance();
   }
-  const int64_t step = step_++;
-  // Reading a GPU's metrics makes the host wait for it. The first loss after a
-  // checkpoint is worth that: it tells whether the checkpoint is any good.
-  PrepareStep(parts_.device.is_host() || intervals_.Displays(step) ||
-              intervals_.Checkpoints(step) || step == first_step_ ||
-              step == rested_step_);
-  if (train_.DivergedLayer() != nullptr) Barrier(Reason::kDiverged);
+  return step_++;
+}
+
+// Reading a GPU's metrics makes the host wait for it. The first loss after a
+// checkpoint is worth that: it tells whether the checkpoint is any good.
+bool Worker::ReadsMetricsAfter(int64_t step) const {
+  return parts_.device.is_host() || intervals_.Displays(step) ||
+         intervals_.Checkpoints(step) || step == first_step_ ||
+         step == barrier_step_;
+}
+
+void Worker::ReportStep(int64_t step, Throughput::Clock::time_point begin) {
   const Throughput::Clock::time_point end = Throughput::Clock::now();
   throughput_.AddStep(step, begin, end);
   Display(step, end);
@@ -139,7 +165,7 @@ void Worker::TrainOneBatch() {
 
 void Worker::Display(int64_t step, Throughput::Clock::time_point now) {
   constexpr std::chrono::milliseconds kDrawingPeriod(100);
-  if (leads() && plan_.role.group == 0 && now >= next_drawing_) {
+  if (is_leader() && plan_.role.group == 0 && now >= next_drawing_) {
     next_drawing_ = now + kDrawingPeriod;
     if (const int width = parts_.log.StatusWidth(); width > 0)
       parts_.log.SetStatus(throughput_.Bar(width));
@@ -147,7 +173,7 @@ void Worker::Display(int64_t step, Throughput::Clock::time_point now) {
   if (!intervals_.Displays(step)) return;
   Report report = train_.TakeReport(step);
   report.throughput = throughput_.Text();
-  if (plan_.role.groups > 1 && leads()) {
+  if (plan_.role.groups > 1 && is_leader()) {
     WaitForUpdates();
     report.staleness = parts_.exchange.TakeStaleness();
     if (plan_.role.group != 0) parts_.coordinator.Mark(State());
@@ -155,7 +181,7 @@ void Worker::Display(int64_t step, Throughput::Clock::time_point now) {
   Publish(std::move(report));
 }
 
-bool Worker::EvaluateWhatIsDue() {
+bool Worker::EvaluateIfDue() {
   const bool validates =
       validation_ &&
       (TrainingIsOver()
@@ -222,7 +248,7 @@ std::array<PhaseRunner*, 2> Worker::DueEvaluations() {
 
 // Only a worker that is alone writes the file itself, and so can fail here.
 void Worker::Publish(Report report) {
-  if (!leads()) return;
+  if (!is_leader()) return;
   report.group = plan_.role.group;
   try {
     profiler_.Count(Spent::kReports,
@@ -256,22 +282,22 @@ bool Worker::Barrier(Reason reason, const std::string& detail) {
     request.state = State();
   }
   if (request.reason > Reason::kFinished) PublishProfile(/*is_last=*/true);
-  // One group is called only to be saved; several also wait for each other.
+  // A lone group pauses only to be saved; several also wait for each other.
   const bool saves = plan_.role.groups == 1 || reason == Reason::kCheckpoint;
-  dismissed_ =
+  job_is_ending_ =
       !profiler_.Count(saves ? Spent::kCheckpoints : Spent::kWaiting,
                        [&] { return parts_.coordinator.Barrier(request); });
-  if (dismissed_) return false;
-  // A lone group is called back only by the clock. That must leave no trace,
-  // and refreshing drops what rounded gradients still owe.
+  if (job_is_ending_) return false;
+  // A lone group is paused only by the clock. Such a pause must leave no trace,
+  // and PullWeights drops the error-feedback residual of rounded gradients.
   if (reason != Reason::kPauseRequested || plan_.role.groups > 1 ||
-      rested_step_ < 0)
+      barrier_step_ < 0)
     parts_.exchange.PullWeights();
-  rested_step_ = step_;
+  barrier_step_ = step_;
   return true;
 }
 
-bool Worker::Conclude() {
+bool Worker::Finish() {
   Barrier(Reason::kTested);
   return true;
 }
@@ -286,8 +312,9 @@ GroupState Worker::State() {
   return state;
 }
 
-bool Worker::Leave() {
-  if (!dismissed_) Barrier(status_.failed ? Reason::kFailed : Reason::kStopped);
+bool Worker::Abort() {
+  if (!job_is_ending_)
+    Barrier(status_.failed ? Reason::kFailed : Reason::kStopped);
   if (failure_) std::rethrow_exception(failure_);
   return false;
 }

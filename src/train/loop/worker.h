@@ -63,43 +63,55 @@ class Worker {
     bool pause_requested = false;
   };
 
-  [[nodiscard]] bool leads() const { return plan_.role.index == 0; }
-  [[nodiscard]] bool TrainingIsOver() const {
-    return step_ >= job_.train_steps() ||
-           early_stopping_.IsOutOfPatience(validations_);
-  }
+  // Whether this is the first worker of its group, which speaks for the group.
+  [[nodiscard]] bool is_leader() const { return plan_.role.index == 0; }
 
-  // Adds up the metrics of `runner` and everyone's news. Unless
-  // `reads_metrics`, this worker's terms stay on its device until a later time.
+  // The parts of Run, in its order. Those that give a bool give false if the
+  // job is stopped or has failed.
+  void Restore(const GroupState& start);
+  [[nodiscard]] bool TrainingIsOver() const;
+  bool CheckpointOrPauseIfDue();
+  bool EvaluateIfDue();
+  // Runs forward and backward on the loaded batch. Each gradient goes to the
+  // Exchange as backward makes it.
+  void TrainStep();
+  // Moves on to the next step, and returns the one that was trained.
+  int64_t AdvanceStep();
+  [[nodiscard]] bool ReadsMetricsAfter(int64_t step) const;
+  // Loads the batch of `step_`, then calls AllReduceStatus.
+  void PrepareStep(bool reads_metrics);
+  void ReportStep(int64_t step, Throughput::Clock::time_point begin);
+  // Ends a run after its final test. Returns true.
+  bool Finish();
+  // Ends a run that has failed or was stopped. Returns false, or throws.
+  bool Abort();
+
+  // Sums the metrics of `runner` and the GroupStatus over the group. Unless
+  // `reads_metrics`, this worker's metrics stay on its device until later.
   void AllReduceStatus(PhaseRunner& runner, bool reads_metrics,
                        bool stopped = false, bool pause_requested = false);
-  // Loads the batch of `step_`, then confers.
-  void PrepareStep(bool reads_metrics);
+  // Waits for the group's updates, then until the coordinator lets it go on.
+  // Checkpoints are taken here. A training loss that is not finite takes the
+  // place of `reason`. Returns false if the job is ending.
+  bool Barrier(BarrierRequest::Reason reason, const std::string& detail = "");
   [[nodiscard]] GroupState State();
-  void TrainOneBatch();
-  void Display(int64_t step, Throughput::Clock::time_point now);
-  // These return false, or nothing, if the job is stopped or has failed.
-  bool EvaluateWhatIsDue();
+  void WaitForUpdates();
+
+  // Validate and EvaluateAndPublish give false, or nothing, as Evaluate does.
   bool Validate(PhaseRunner& runner);
   std::optional<Report> EvaluateAndPublish(PhaseRunner& runner);
   // Runs the batches of `runner`. Returns false if any worker failed or was
   // stopped.
   bool Evaluate(PhaseRunner& runner);
-  // Validation and test, each null unless its period falls on this step.
+  // The runners of validation and test, each null unless due at this step.
   std::array<PhaseRunner*, 2> DueEvaluations();
 
-  // A training loss that is not finite takes the place of `reason`.
-  bool Barrier(BarrierRequest::Reason reason, const std::string& detail = "");
-  // Ends a run after its final test. Returns true.
-  bool Conclude();
-  // Ends a run that has failed or was stopped. Returns false, or throws.
-  bool Leave();
-  // Keeps the error of `action`, which changes nothing that a checkpoint holds.
-  // Throws it if the device has failed.
-  void Attempt(const auto& action);
+  void Display(int64_t step, Throughput::Clock::time_point now);
   void Publish(Report report);
   void PublishProfile(bool is_last);
-  void WaitForUpdates();
+  // Keeps the error of `action`, which changes nothing that a checkpoint holds.
+  // Throws that error if the device has failed.
+  void Attempt(const auto& action);
 
   const JobProto& job_;
   Intervals intervals_;
@@ -114,9 +126,9 @@ class Worker {
   Profiler profiler_;
   Throughput::Clock::time_point next_drawing_;
   int64_t first_step_ = 0;
-  int64_t step_ = 0;          // The next one to train.
-  int64_t rested_step_ = -1;  // Of its last arrival.
-  bool dismissed_ = false;  // An arrival has been told that the job is ending.
+  int64_t step_ = 0;              // The next step to train.
+  int64_t barrier_step_ = -1;     // The step of the last Barrier.
+  bool job_is_ending_ = false;    // A Barrier has returned false.
   ValidationRecord validations_;  // The same in all workers of the group.
   GroupStatus status_;
   std::exception_ptr failure_;
