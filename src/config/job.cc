@@ -10,6 +10,7 @@
 #include "config/proto_text.h"
 #include "config/ranges.h"
 #include "config/rules.h"
+#include "config/upgrade.h"
 #include "config/user_types.h"
 #include "config/warnings.h"
 
@@ -22,6 +23,7 @@ struct Job::Contents {
 
   JobProto proto;
   Positions positions;
+  WrittenTypes written_types;
   std::vector<std::string> warnings;
   const UserTypes no_types{};
   const UserTypes* user_types = &no_types;
@@ -44,6 +46,7 @@ Job Job::Parse(std::string_view text, const std::string& source_name,
   }
   AlgProto& algorithm = *contents.proto.mutable_train_one_batch();
   if (!algorithm.has_alg() && !algorithm.has_user_alg()) algorithm.set_alg(kBP);
+  contents.written_types = UpgradeLayerTypes(contents.proto);
 
   CheckRanges(job);
   CheckRules(job);
@@ -71,6 +74,13 @@ InputError Job::Error(const google::protobuf::Message& message,
                       int index) const {
   return InputError{
       fmt::format("{}: {}", Where(message, field, index), problem)};
+}
+
+std::string Job::TypeName(const LayerProto& layer) const {
+  if (layer.has_user_type()) return layer.user_type();
+  const WrittenTypes& written = contents_->written_types;
+  return LayerType_Name(written.contains(&layer) ? written.at(&layer)
+                                                 : layer.type());
 }
 
 bool Job::is_contrastive() const {

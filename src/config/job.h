@@ -43,7 +43,11 @@ class Job {
                                  std::string_view field,
                                  std::string_view problem, int index = 0) const;
 
-  // Whether it trains by contrastive divergence.
+  // The type of `layer` as the job file has it, for messages: its user_type,
+  // or a name such as "kCudnnConv", which proto() holds as kConvolution.
+  [[nodiscard]] std::string TypeName(const LayerProto& layer) const;
+
+  // Whether the job trains by contrastive divergence.
   [[nodiscard]] bool is_contrastive() const;
 
   // What the program has registered: nothing, until it is set. `types` must

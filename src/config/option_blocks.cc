@@ -37,11 +37,8 @@ Block BlockOf(LayerType type) {
     case kOneHot:
       return {"onehot_conf"};
     case kActivation:
-    case kCudnnActivation:
       return {"activation_conf"};
     case kConvolution:
-    case kCConvolution:
-    case kCudnnConv:
       return {"convolution_conf", "num_filters: 32 kernel: 3"};
     case kDropout:
       return {"dropout_conf"};
@@ -50,11 +47,8 @@ Block BlockOf(LayerType type) {
     case kInnerProduct:
       return {"innerproduct_conf", "num_output: 10"};
     case kLRN:
-    case kCudnnLRN:
       return {"lrn_conf"};
     case kPooling:
-    case kCPooling:
-    case kCudnnPool:
       return {"pooling_conf"};
     case kRBMVis:
     case kRBMHid:
@@ -62,7 +56,6 @@ Block BlockOf(LayerType type) {
     case kReLU:
       return {"relu_conf"};
     case kSoftmax:
-    case kCudnnSoftmax:
       return {"softmax_conf"};
     case kGRU:
       return {"gru_conf", "dim_hidden: 100"};
@@ -70,12 +63,9 @@ Block BlockOf(LayerType type) {
       return {"lstm_conf", "dim_hidden: 100"};
     case kEmbedding:
       return {"embedding_conf", "vocab_size: 100 feature_dim: 10"};
-    case kBM:
     case kBatchNorm:
-    case kCudnnBM:
       return {"bm_conf"};
     case kSoftmaxLoss:
-    case kCudnnSoftmaxLoss:
       return {"softmaxloss_conf"};
     case kArgSort:
     case kAccuracy:
@@ -145,8 +135,12 @@ std::optional<OptionBlock> Lookup(const ProtoMessage& message) {
 
 }  // namespace
 
-std::optional<OptionBlock> OptionBlockOf(const ProtoMessage& message) {
-  if (auto block = Lookup<LayerProto>(message)) return block;
+std::optional<OptionBlock> OptionBlockOf(const Job& job,
+                                         const ProtoMessage& message) {
+  if (auto block = Lookup<LayerProto>(message)) {
+    block->type_name = job.TypeName(static_cast<const LayerProto&>(message));
+    return block;
+  }
   if (auto block = Lookup<UpdaterProto>(message)) return block;
   return Lookup<LRGenProto>(message);
 }

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "config/fields.h"
+#include "config/job.h"
 
 namespace singa {
 
@@ -20,7 +21,8 @@ struct OptionBlock {
 
 // For a layer, updater or schedule of a built-in type. Nothing for
 // any other message, or for a user's type, which may read any block.
-std::optional<OptionBlock> OptionBlockOf(const ProtoMessage& message);
+std::optional<OptionBlock> OptionBlockOf(const Job& job,
+                                         const ProtoMessage& message);
 
 }  // namespace singa
 

@@ -24,7 +24,7 @@ void CheckRequiredFields(const Job& job, const ProtoMessage& message,
 
 void CheckOptionBlock(const Job& job, const ProtoMessage& message,
                       const std::string& label) {
-  const auto block = OptionBlockOf(message);
+  const auto block = OptionBlockOf(job, message);
   if (!block || block->example.empty()) return;
   const Field* field =
       message.GetDescriptor()->FindFieldByName(std::string(block->name));

@@ -82,7 +82,7 @@ class Collector {
   }
 
   void InspectAny(const ProtoMessage& message) {
-    const auto block = OptionBlockOf(message);
+    const auto block = OptionBlockOf(job_, message);
     for (const Field* field : SetFields(message)) {
       const std::string& name = field->name();
       if (unused_.contains(field))
@@ -172,6 +172,8 @@ class Collector {
     InspectPhases(layer, "exclude", layer.exclude());
     InspectWindow(layer.convolution_conf());
     InspectWindow(layer.pooling_conf());
+    if (layer.pooling_conf().pool() == PoolingProto::MAX)
+      NoEffect(layer.pooling_conf(), {"count_include_pad"}, "with pool: MAX");
     if (layer.type() == kImagePreprocess) {
       NoEffect(layer.rgbimage_conf(), {"meanfile"},
                "with type kImagePreprocess; write store_conf.mean_file in the "

@@ -37,7 +37,7 @@ const LayerProto& TextLayer(const Job& job) {
   if (inputs.size() > 1)
     throw Unfit(job, fmt::format("it has {} inputs", inputs.size()));
   if (inputs[0]->type() != kCharRNN)
-    throw Unfit(job, "its input is a " + TypeName(*inputs[0]));
+    throw Unfit(job, "its input is a " + job.TypeName(*inputs[0]));
   return *inputs[0];
 }
 

@@ -13,7 +13,7 @@ int64_t RequireVocabulary(const LayerSetup& setup, std::string_view options,
         fmt::format("its source {}, but {} takes one index for each sample and "
                     "time step. For a sequence of them, write its length as "
                     "unroll_len, in the input layer too.",
-                    setup.Source(0), LayerType_Name(setup.conf.type())));
+                    setup.Source(0), setup.job.TypeName(setup.conf)));
   }
   const int64_t vocabulary = vocab_size > 0 ? vocab_size : setup.vocabulary;
   if (vocabulary == 0) {

@@ -18,16 +18,9 @@ constexpr std::array kLayerKinds{
     LayerKind{kRGBImage, MakeRgbImage},
     LayerKind{kInnerProduct, MakeInnerProduct},
     LayerKind{kConvolution, MakeConvolution},
-    LayerKind{kCConvolution, MakeConvolution},
-    LayerKind{kCudnnConv, MakeConvolution},
     LayerKind{kPooling, MakePooling},
-    LayerKind{kCPooling, MakePooling},
-    LayerKind{kCudnnPool, MakePooling},
     LayerKind{kLRN, MakeLrn},
-    LayerKind{kCudnnLRN, MakeLrn},
     LayerKind{kBatchNorm, MakeBatchNorm},
-    LayerKind{kBM, MakeBatchNorm},
-    LayerKind{kCudnnBM, MakeBatchNorm},
     LayerKind{kOneHot, MakeOneHot},
     LayerKind{kEmbedding, MakeEmbedding},
     LayerKind{kGRU, MakeGru},
@@ -40,18 +33,13 @@ constexpr std::array kLayerKinds{
     LayerKind{kSigmoid, MakeActivation},
     LayerKind{kSTanh, MakeActivation},
     LayerKind{kActivation, MakeActivation},
-    LayerKind{kCudnnActivation, MakeActivation},
     LayerKind{kDropout, MakeDropout},
     LayerKind{kSoftmax, MakeSoftmax},
-    LayerKind{kCudnnSoftmax, MakeSoftmax},
     LayerKind{kAdd, MakeAdd},
     LayerKind{kConcate, MakeConcatenate},
     LayerKind{kSlice, MakeSlice},
     LayerKind{kSplit, MakeSplit},
-    LayerKind{kBridgeSrc, MakeSplit},
-    LayerKind{kBridgeDst, MakeSplit},
     LayerKind{kSoftmaxLoss, MakeSoftmaxLoss},
-    LayerKind{kCudnnSoftmaxLoss, MakeSoftmaxLoss},
     LayerKind{kEuclideanLoss, MakeEuclideanLoss},
     LayerKind{kArgSort, MakeArgSort},
     LayerKind{kAccuracy, MakeAccuracy},
@@ -67,17 +55,12 @@ std::unique_ptr<Layer> MakeLayer(const LayerSetup& setup) {
   for (const LayerKind& kind : kLayerKinds) {
     if (kind.type == setup.conf.type()) return kind.make(setup);
   }
-  throw std::logic_error(TypeName(setup.conf) + " is not made as a layer");
-}
-
-std::string TypeName(const LayerProto& layer) {
-  return layer.has_user_type() ? layer.user_type()
-                               : LayerType_Name(layer.type());
+  throw std::logic_error(setup.job.TypeName(setup.conf) +
+                         " is not made as a layer");
 }
 
 bool IsSoftmaxLoss(const LayerProto& layer) {
-  return !layer.has_user_type() &&
-         (layer.type() == kSoftmaxLoss || layer.type() == kCudnnSoftmaxLoss);
+  return !layer.has_user_type() && layer.type() == kSoftmaxLoss;
 }
 
 }  // namespace singa

@@ -10,12 +10,9 @@
 
 namespace singa {
 
-// Picks by the layer's type. Input layers, kLabel and kRNNLabel are not made
-// here.
+// Picks by the layer's type. Input layers and kLabel are not made here.
 std::unique_ptr<Layer> MakeLayer(const LayerSetup& setup);
 
-// Such as "kReLU", or a user_type.
-std::string TypeName(const LayerProto& layer);
 bool IsSoftmaxLoss(const LayerProto& layer);
 // Whether `layer` is a kRNNDummy that gives another layer's last output. It
 // then needs a MakeFeedback on that, after all other layers.

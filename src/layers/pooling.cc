@@ -9,8 +9,8 @@ namespace {
 
 PoolKind KindOf(const LayerProto& conf) {
   if (conf.pooling_conf().pool() == PoolingProto::MAX) return PoolKind::kMax;
-  return conf.type() == kCudnnPool ? PoolKind::kAverageInside
-                                   : PoolKind::kAverage;
+  return conf.pooling_conf().count_include_pad() ? PoolKind::kAverage
+                                                 : PoolKind::kAverageInside;
 }
 
 class PoolingLayer final : public Layer {

@@ -16,7 +16,7 @@ bool HasBiases(const LayerSetup& setup, int gates, bool bias_term) {
         fmt::format(
             "it has {0} params, but {1} takes none, {2} ({3} input weights, "
             "then {3} recurrent weights) or {4} (those, then {3} biases).",
-            written, LayerType_Name(setup.conf.type()), 2 * gates, gates,
+            written, setup.job.TypeName(setup.conf), 2 * gates, gates,
             3 * gates));
   }
   return bias_term && written != 2 * gates;

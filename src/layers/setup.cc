@@ -23,10 +23,10 @@ std::string LayerSetup::Source(int index) const {
 
 void LayerSetup::RequireSources(int count, std::string_view meaning) const {
   if (std::ssize(sources) == count) return;
-  throw Error("srclayers",
-              fmt::format("it has {} srclayers, but {} takes {}: {}.",
-                          std::ssize(sources), LayerType_Name(conf.type()),
-                          count, meaning));
+  throw Error(
+      "srclayers",
+      fmt::format("it has {} srclayers, but {} takes {}: {}.",
+                  std::ssize(sources), job.TypeName(conf), count, meaning));
 }
 
 ImageShape LayerSetup::RequireImages(size_t least_rank) const {
@@ -38,7 +38,7 @@ ImageShape LayerSetup::RequireImages(size_t least_rank) const {
                             "Give the input layer such a shape, as in `shape: "
                             "1 shape: 28 shape: 28`, "
                             "and put no kInnerProduct before this layer.",
-                            Source(0), LayerType_Name(conf.type())));
+                            Source(0), job.TypeName(conf)));
   }
   return ImageShape::Of(inputs[0]);
 }
@@ -65,7 +65,7 @@ bool LayerSetup::HasBias() const {
         "param",
         fmt::format(
             "it has {} params, but {} takes a weight and, optionally, a bias.",
-            written_params, LayerType_Name(conf.type())));
+            written_params, job.TypeName(conf)));
   }
   return written_params != 1;
 }

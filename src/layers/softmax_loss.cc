@@ -11,8 +11,7 @@ class SoftmaxLossLayer final : public Layer {
       : options_(setup.conf.softmaxloss_conf()),
         classes_(setup.RequireScores("softmaxloss_conf", options_.topk())),
         rows_(setup.inputs[0][0]),
-        samples_(setup.samples()),
-        reports_accuracy_(setup.conf.type() != kCudnnSoftmaxLoss) {
+        samples_(setup.samples()) {
     traits_ = {.outputs = {{rows_, classes_}},
                .layout = LayerTraits::Wants::kPlain,
                .label_classes = classes_,
@@ -26,7 +25,7 @@ class SoftmaxLossLayer final : public Layer {
     emitter.Emit(CrossEntropy{
         rows_, classes_, options_.scale(), options_.label_smoothing(),
         ports.outputs[0], ports.labels, emitter.NewMetric({"loss", "Loss"})});
-    if (!reports_accuracy_) return;
+    if (!options_.report_accuracy()) return;
     emitter.Emit(CountCorrect{rows_, classes_, options_.topk(), logits,
                               ports.labels,
                               emitter.NewMetric({"accuracy", "accuracy"})});
@@ -46,7 +45,6 @@ class SoftmaxLossLayer final : public Layer {
   int64_t classes_;
   int64_t rows_;
   int64_t samples_;
-  bool reports_accuracy_;
 };
 
 }  // namespace

@@ -41,12 +41,8 @@ int CountSlots(const LayerProto& layer) {
     case kInnerProduct:
       return layer.innerproduct_conf().bias_term() ? weight_and_bias : 1;
     case kConvolution:
-    case kCConvolution:
-    case kCudnnConv:
       return weight_and_bias;
     case kBatchNorm:
-    case kBM:
-    case kCudnnBM:
       return 4;
     default:
       return layer.param_size();

@@ -21,7 +21,7 @@ void RequireFittingTraits(const LayerSetup& setup, const LayerTraits& traits) {
   if (traits.params.empty() && setup.conf.param_size() > 0)
     throw setup.Error("param",
                       fmt::format("{} has no parameters. Remove the param.",
-                                  TypeName(setup.conf)));
+                                  setup.job.TypeName(setup.conf)));
   for (const ParamSpec& param : traits.params)
     RequireTensorSize(setup, "parameter", param.shape);
   for (const Shape& output : traits.outputs)

@@ -41,7 +41,7 @@ bool Writes(const LayerProto& layer) {
 
 bool GivesProbabilities(const LayerProto& layer) {
   return IsSoftmaxLoss(layer) ||
-         (IsOneOf(layer, {kSoftmax, kCudnnSoftmax}) &&
+         (IsOneOf(layer, {kSoftmax}) &&
           layer.softmax_conf().num_softmax_per_instance() == 1);
 }
 
@@ -156,7 +156,7 @@ class Finder {
     }
     return those([&](const LayerProto& layer) {
       return !read_.contains(&layer) && !layer.srclayers().empty() &&
-             !IsOneOf(layer, {kLabel, kRNNLabel});
+             !IsOneOf(layer, {kLabel});
     });
   }
 
@@ -199,7 +199,7 @@ class Finder {
   }
 
   void AddSources(const LayerProto& layer, InferenceNet& net) const {
-    if (IsOneOf(layer, {kLabel, kRNNLabel})) {
+    if (IsOneOf(layer, {kLabel})) {
       throw Error(layer,
                   "the model's output depends on these labels, but it has to "
                   "follow from a sample alone. Let only losses read them.");
@@ -212,7 +212,7 @@ class Finder {
       throw Error(layer, fmt::format("the model's output depends on this {}, "
                                      "which reads no sample. Put a kCSVInput "
                                      "or a kRecordInput in its place.",
-                                     TypeName(layer)));
+                                     job_.TypeName(layer)));
     }
     if (net.input != nullptr) {
       throw Error(

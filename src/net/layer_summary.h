@@ -50,6 +50,7 @@ struct LayerSummary {
   }
 
   const LayerProto* conf = nullptr;
+  std::string type_name;  // Job::TypeName of `conf`.
   // If not empty, this is not the layer of `conf`, but was added for it.
   std::string_view purpose;
   bool is_input = false;

@@ -22,7 +22,7 @@ auto InLayer(const LayerSummary& layer, const auto& action) {
             ? ""
             : ", output " + ShapeText(layer.traits.outputs[0]);
     throw RunError(fmt::format("layer \"{}\" ({}{}): {}", layer.conf->name(),
-                               TypeName(*layer.conf), shape, error.what()));
+                               layer.type_name, shape, error.what()));
   }
 }
 

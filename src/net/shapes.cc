@@ -17,8 +17,7 @@ namespace {
 using Inputs = std::vector<Sources::Input>;
 
 bool GivesLabels(const LayerProto& layer) {
-  return !layer.has_user_type() &&
-         (layer.type() == kLabel || layer.type() == kRNNLabel);
+  return !layer.has_user_type() && layer.type() == kLabel;
 }
 
 // Groups take the batches in turn, so in training only a lone one can go on.
@@ -109,6 +108,7 @@ class GraphBuilder {
       setup.features = WidthFromData(setup);
     Node node{setup, &params_conf, MakeLayer};
     node.summary.conf = &conf;
+    node.summary.type_name = node.setup.job.TypeName(conf);
     return node;
   }
 
@@ -209,6 +209,7 @@ class GraphBuilder {
               make};
     node.setup.sources = {conf.name()};
     node.summary.conf = &conf;
+    node.summary.type_name = node.setup.job.TypeName(conf);
     node.summary.purpose = "output";
     node.summary.samples = last.summary.samples;
     node.summary.traits = make(node.setup)->traits();

@@ -15,8 +15,7 @@ namespace {
 
 // Whether its output is its one source, if it has any.
 bool PassesOn(const LayerProto& layer) {
-  constexpr std::array kTypes{kSplit, kBridgeSrc, kBridgeDst, kDummy,
-                              kRNNDummy};
+  constexpr std::array kTypes{kSplit, kDummy, kRNNDummy};
   return !layer.has_user_type() &&
          std::count(kTypes.begin(), kTypes.end(), layer.type()) > 0;
 }
@@ -107,7 +106,7 @@ Sources::Source Sources::Take(const LayerSetup& setup,
         "srclayers",
         fmt::format("its source \"{}\" is a {}, which only reports and has no "
                     "output. Read an earlier layer.",
-                    name, TypeName(*source.conf)));
+                    name, setup.job.TypeName(*source.conf)));
   }
   Source taken = source;
   if (graph_[source.values.node].traits().deals_outputs) ++source.values.output;
@@ -254,6 +253,7 @@ Edge Sources::Wire(const LayerSetup& reader, Edge source, const Shape& shape,
   RequireTensorSize(reader, "input", wiring.ShapeOf(shape));
   LayerSummary& summary = node.summary;
   summary.conf = &reader.conf;
+  summary.type_name = reader.job.TypeName(reader.conf);
   summary.purpose = wiring.drops_the_rest ? kFirstSteps : "time steps";
   summary.samples = shape[0] / wiring.source_steps;
   summary.traits = node.make(node.setup)->traits();

@@ -26,7 +26,7 @@ class Sources {
     Edge values{};
     Shape shape{};  // Empty if it has no output.
     int64_t steps = 1;
-    // An input layer, a kLabel and a kRNNLabel have labels, those of node
+    // An input layer and a kLabel have labels, those of node
     // `input`. A layer that passes on their values has only `input`.
     std::optional<Edge> labels{};
     int input = -1;
@@ -54,7 +54,7 @@ class Sources {
 
   // Makes the last node of the graph, which read `inputs`, known by its name.
   void NameLastNode(const std::vector<Input>& inputs);
-  // A kLabel or kRNNLabel is only another name for the labels of its input.
+  // A kLabel is only another name for the labels of its input.
   void NameLabels(const LayerSetup& setup, const Input& input);
 
   [[nodiscard]] bool Has(const std::string& name) const {

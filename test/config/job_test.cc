@@ -110,6 +110,32 @@ TEST(JobTest, WarnsOnceForEachFieldWithoutEffect) {
           "job.conf:6: pad_x has no effect beside pad."));
 }
 
+TEST(JobTest, UpgradesOldLayerTypesButNamesThemAsWritten) {
+  const Job job = Job::Parse(R"(neuralnet {
+        layer { name: "a" type: kCudnnPool pooling_conf { pool: AVG } lrn_conf {} }
+        layer { name: "b" type: kCPooling pooling_conf { pool: AVG } }
+        layer { name: "c" type: kCudnnPool
+                pooling_conf { pool: AVG count_include_pad: true } }
+        layer { name: "d" type: kCudnnSoftmaxLoss }
+        layer { name: "e" type: kSoftmaxLoss }
+      })",
+                             "job.conf");
+  const auto& layers = job.proto().neuralnet().layer();
+  for (const int i : {0, 1, 2}) {
+    EXPECT_EQ(layers[i].type(), kPooling);
+    EXPECT_EQ(layers[i].pooling_conf().count_include_pad(), i != 0);
+  }
+  for (const int i : {3, 4}) {
+    EXPECT_EQ(layers[i].type(), kSoftmaxLoss);
+    EXPECT_EQ(layers[i].softmaxloss_conf().report_accuracy(), i != 3);
+  }
+  EXPECT_EQ(job.TypeName(layers[1]), "kCPooling");
+  EXPECT_EQ(job.TypeName(layers[4]), "kSoftmaxLoss");
+  EXPECT_THAT(job.warnings(),
+              ::testing::ElementsAre(
+                  "job.conf:2: lrn_conf has no effect with type kCudnnPool."));
+}
+
 TEST(JobTest, WarnsOfFieldsThatLookAsIfTheyWorked) {
   const Job job = Job::Parse(R"(warmup_steps: 5 neuralnet {
         layer { name: "a" type: kImagePreprocess rgbimage_conf { meanfile: "m" } }

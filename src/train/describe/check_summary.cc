@@ -70,7 +70,7 @@ std::string DescribeNet(const PhasePlan& phase, const ParamTable& params,
       shapes.push_back(ShapeText(shape));
     for (const int param : layer.params) names.push_back(params[param].name);
     rows.push_back({layer.conf->name(),
-                    layer.purpose.empty() ? TypeName(*layer.conf)
+                    layer.purpose.empty() ? layer.type_name
                                           : fmt::format("({})", layer.purpose),
                     std::string(SplitName(phase.splits[i].split)),
                     fmt::format("{}", fmt::join(shapes, " ")),

@@ -22,14 +22,6 @@ bool HasStd(const StoreProto& store) {
          (store.std_value() != 0 && store.std_value() != 1);
 }
 
-bool IsSoftmax(LayerType type) {
-  return type == kSoftmax || type == kCudnnSoftmax;
-}
-
-bool IsBatchNorm(LayerType type) {
-  return type == kBatchNorm || type == kBM || type == kCudnnBM;
-}
-
 std::string WhyIdle(const Job& job, const PhasePlan& train, int busy,
                     int idle) {
   const auto by_batch = [](const LayerSplit& layer) {
@@ -184,7 +176,7 @@ class Inspector {
   void InspectLogits(const Plan& net, const LayerProto& loss) {
     for (const LayerSummary& source : net.layers) {
       if (source.conf->name() != loss.srclayers(0) ||
-          !IsSoftmax(source.conf->type())) {
+          !source.conf->type() == kSoftmax) {
         continue;
       }
       Warn(loss,

@@ -17,7 +17,7 @@ LayerDescription DescribeLayer(const LayerSummary& layer,
                                const ParamTable& params) {
   using Kind = LayerDescription::Kind;
   LayerDescription description{.name = layer.conf->name(),
-                               .type = TypeName(*layer.conf),
+                               .type = layer.type_name,
                                .outputs = layer.traits.outputs};
   if (!layer.purpose.empty())
     description.type = fmt::format("({})", layer.purpose);
