@@ -20,6 +20,7 @@
 #include "config/restart_groups.h"
 #include "config/settings.h"
 #include "config/topology.h"
+#include "proto/job.pb.h"
 #include "proto/singa.pb.h"
 
 namespace singa {

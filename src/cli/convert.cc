@@ -13,6 +13,7 @@
 #include "data/loader/data_loader.h"
 #include "data/records/output_path.h"
 #include "net/plan.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 namespace {

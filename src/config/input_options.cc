@@ -6,6 +6,7 @@
 #include <set>
 
 #include "config/fields.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 namespace {

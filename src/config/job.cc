@@ -16,6 +16,8 @@
 
 namespace singa {
 
+static_assert(kDefaultPhase == kTrain);
+
 // On the heap, since `positions` knows `proto` by its address.
 struct Job::Contents {
   Contents(std::string_view text, const std::string& source_name)

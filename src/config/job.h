@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/error.h"
-#include "proto/job.pb.h"
+#include "config/schema_fwd.h"
 
 namespace singa {
 

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "config/proto_text.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 namespace {

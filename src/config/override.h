@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "config/positions.h"
-#include "proto/job.pb.h"
+#include "config/schema_fwd.h"
 
 namespace singa {
 

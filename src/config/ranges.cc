@@ -9,6 +9,7 @@
 
 #include "config/fields.h"
 #include "config/topology.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 namespace {

@@ -7,6 +7,7 @@
 
 #include "config/fields.h"
 #include "config/option_blocks.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 namespace {

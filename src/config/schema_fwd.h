@@ -25,6 +25,9 @@ class UpdaterProto;
 enum LayerType : int;
 enum Phase : int;
 
+// kTrain, for the default values of members.
+inline constexpr Phase kDefaultPhase{1};
+
 }  // namespace singa
 
 #endif  // SINGA_CONFIG_SCHEMA_FWD_H_

@@ -6,6 +6,8 @@
 #include <set>
 #include <string_view>
 
+#include "proto/job.pb.h"
+
 namespace singa {
 namespace {
 

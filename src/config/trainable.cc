@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "proto/job.pb.h"
+
 namespace singa {
 
 void CheckTrainable(const Job& job) {

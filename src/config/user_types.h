@@ -12,15 +12,15 @@
 
 namespace singa {
 
-// Each by name.
-struct UserTypes {
-  struct Updater {
-    int state_arrays = 0;
-    UserUpdater update;
-  };
+struct RegisteredUpdater {
+  int state_arrays = 0;
+  UserUpdater update;
+};
 
+// The registered types of each kind, by name.
+struct UserTypes {
   std::map<std::string, std::function<std::unique_ptr<UserLayer>()>> layers;
-  std::map<std::string, Updater> updaters;
+  std::map<std::string, RegisteredUpdater> updaters;
   std::map<std::string, UserSchedule> schedules;
   std::map<std::string, UserInitializer> initializers;
   std::map<std::string, UserAlgorithm> algorithms;

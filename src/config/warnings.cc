@@ -11,6 +11,7 @@
 
 #include "config/fields.h"
 #include "config/option_blocks.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 namespace {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "net/param_layout.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 

@@ -9,6 +9,7 @@
 #include "data/loader/data_loader.h"
 #include "inference/onnx_emitter.h"
 #include "model/message_file.h"
+#include "proto/job.pb.h"
 #include "singa/version.h"
 
 namespace singa {

@@ -8,6 +8,7 @@
 
 #include "data/loader/text_file.h"
 #include "data/records/output_path.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 namespace {

@@ -7,6 +7,7 @@
 
 #include "data/records/output_path.h"
 #include "model/safetensors.h"
+#include "proto/job.pb.h"
 #include "train/restore/model_metadata.h"
 #include "train/workspace/workspace.h"
 

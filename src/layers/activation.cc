@@ -1,6 +1,7 @@
 // The activation functions, which fusion usually moves into an epilogue.
 
 #include "layers/kinds.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 namespace {

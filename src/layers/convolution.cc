@@ -1,6 +1,7 @@
 // Cross-correlation with zero padding. W is (filters, channels * ky * kx).
 
 #include "layers/kinds.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 namespace {

@@ -1,6 +1,7 @@
 // Inverted dropout: it scales in training, and is the identity otherwise.
 
 #include "layers/kinds.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 namespace {

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "layers/kinds.h"
+#include "proto/job.pb.h"
 #include "tensor/random_values.h"
 
 namespace singa {

@@ -4,6 +4,7 @@
 
 #include "layers/indices.h"
 #include "layers/kinds.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 namespace {

@@ -4,6 +4,7 @@
 
 #include "layers/kinds.h"
 #include "layers/recurrent.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 

@@ -1,6 +1,7 @@
 // Pads, crops, mirrors and scales images: at random in training, else centred.
 
 #include "layers/kinds.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 namespace {

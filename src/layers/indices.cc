@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "proto/job.pb.h"
+
 namespace singa {
 
 int64_t RequireVocabulary(const LayerSetup& setup, std::string_view options,

@@ -2,6 +2,7 @@
 // `transpose`, y = x W + b with W (inputs, outputs).
 
 #include "layers/kinds.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 namespace {

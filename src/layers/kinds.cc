@@ -4,6 +4,8 @@
 #include <stdexcept>
 #include <string>
 
+#include "proto/job.pb.h"
+
 namespace singa {
 namespace {
 

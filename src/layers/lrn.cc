@@ -1,6 +1,7 @@
 // Local response normalisation across channels.
 
 #include "layers/kinds.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 namespace {

@@ -2,6 +2,7 @@
 
 #include "layers/kinds.h"
 #include "layers/recurrent.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 

@@ -2,6 +2,7 @@
 
 #include "layers/indices.h"
 #include "layers/kinds.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 namespace {

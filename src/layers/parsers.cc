@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "layers/kinds.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 namespace {

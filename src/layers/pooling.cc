@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "layers/kinds.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 namespace {

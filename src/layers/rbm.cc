@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "layers/kinds.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 namespace {

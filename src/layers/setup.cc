@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "proto/job.pb.h"
+
 namespace singa {
 
 ImageShape ImageShape::Of(const Shape& shape) {
@@ -9,6 +11,8 @@ ImageShape ImageShape::Of(const Shape& shape) {
   if (shape.size() == 3) return {shape[0], 1, shape[1], shape[2]};
   return {shape[0], CountValues(shape) / shape[0]};
 }
+
+bool LayerSetup::training() const { return phase == kTrain && !frozen; }
 
 InputError LayerSetup::Error(std::string_view field,
                              std::string_view problem) const {

@@ -69,7 +69,7 @@ struct LayerSetup {
   void RequireFit(std::string_view field, std::string_view size_field,
                   const Windows& windows) const;
 
-  [[nodiscard]] bool training() const { return phase == kTrain && !frozen; }
+  [[nodiscard]] bool training() const;
   // Those of the whole batch. A loss is a mean over them, and a sum over time.
   [[nodiscard]] int64_t samples() const { return part.whole / steps; }
   // For a layer without sources: how many of the `written` rows it is to make.

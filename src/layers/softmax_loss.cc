@@ -1,6 +1,7 @@
 // Cross-entropy of the softmax of scores. Its output is the probabilities.
 
 #include "layers/kinds.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 namespace {

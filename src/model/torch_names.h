@@ -6,9 +6,10 @@
 #include <string>
 
 #include "base/shape.h"
-#include "proto/job.pb.h"
 
 namespace singa {
+
+class LayerProto;
 
 // What a module named like `layer` calls its parameter `param`, such as
 // "fc.weight" for "fc_weight". A name that is no default one stays as it is.

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "net/passes.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 namespace {

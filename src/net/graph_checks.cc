@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "layers/kinds.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "layers/kinds.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 namespace {

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "net/reshard.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 namespace {

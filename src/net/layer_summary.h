@@ -3,11 +3,12 @@
 #ifndef SINGA_NET_LAYER_SUMMARY_H_
 #define SINGA_NET_LAYER_SUMMARY_H_
 
+#include <string>
 #include <tuple>
 #include <vector>
 
+#include "config/schema_fwd.h"
 #include "layers/layer.h"
-#include "proto/job.pb.h"
 
 namespace singa {
 

@@ -6,6 +6,7 @@
 #include "net/scaled_update.h"
 #include "optim/updater.h"
 #include "optim/user_update.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 namespace {

@@ -5,6 +5,7 @@
 #include "layers/setup.h"
 #include "net/param_store.h"
 #include "net/passes.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 namespace {

@@ -8,6 +8,7 @@
 
 #include "layers/kinds.h"
 #include "net/host_stage.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 namespace {

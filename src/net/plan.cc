@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "net/passes.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 namespace {

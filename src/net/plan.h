@@ -34,7 +34,7 @@ struct InputSignature {
 inline constexpr int kWidthFromData = -1;
 
 struct PlanRequest {
-  Phase phase = kTrain;
+  Phase phase = kDefaultPhase;
   std::map<std::string, InputSignature> inputs;  // By input layer name.
   // What the data says: each meanfile by its layer's name, and the size of the
   // vocabulary, or 0.

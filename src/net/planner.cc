@@ -5,6 +5,7 @@
 #include <map>
 
 #include "net/cost_model.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 namespace {

@@ -6,6 +6,7 @@
 #include "layers/kinds.h"
 #include "net/param_layout.h"
 #include "net/passes.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 namespace {

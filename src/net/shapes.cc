@@ -10,6 +10,7 @@
 #include "net/passes.h"
 #include "net/sources.h"
 #include "net/unrolling.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 namespace {

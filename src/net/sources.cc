@@ -9,6 +9,7 @@
 #include "layers/kinds.h"
 #include "net/graph_checks.h"
 #include "net/unrolling.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 namespace {

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "proto/job.pb.h"
+
 namespace singa {
 namespace {
 

@@ -5,9 +5,9 @@
 #define SINGA_OPTIM_SCHEDULE_H_
 
 #include <cstdint>
+#include <functional>
 
 #include "config/job.h"
-#include "singa/optimizer.h"
 
 namespace singa {
 
@@ -23,7 +23,8 @@ class Schedule {
 
   const LRGenProto& conf_;
   int64_t cosine_end_;
-  const UserSchedule* user_ = nullptr;
+  // The UserSchedule, unless the schedule is built in.
+  const std::function<double(const LRGenProto&, int64_t)>* user_ = nullptr;
 };
 
 }  // namespace singa

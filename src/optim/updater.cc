@@ -1,6 +1,7 @@
 #include "optim/updater.h"
 
 #include "optim/user_update.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 

@@ -4,12 +4,14 @@
 
 #include <algorithm>
 
+#include "config/user_types.h"
+
 namespace singa {
 
 std::optional<UserUpdate> UserUpdate::Of(const Job& job) {
   const UpdaterProto& conf = job.proto().updater();
   if (!conf.has_user_type()) return std::nullopt;
-  const UserTypes::Updater& updater =
+  const RegisteredUpdater& updater =
       FindRegistered(job.user_types().updaters, job, conf, "user_type",
                      conf.user_type(), "type: kSGD");
   if (updater.state_arrays < 0 || updater.state_arrays > 2) {
@@ -20,6 +22,8 @@ std::optional<UserUpdate> UserUpdate::Of(const Job& job) {
   }
   return UserUpdate(conf, updater);
 }
+
+int UserUpdate::state_count() const { return updater_->state_arrays; }
 
 void UserUpdate::Apply(const UpdateTarget& target, const StepState& state,
                        std::span<float> gradient,

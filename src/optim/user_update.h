@@ -7,10 +7,12 @@
 #include <optional>
 #include <span>
 
-#include "config/user_types.h"
+#include "config/job.h"
 #include "tensor/operations.h"
 
 namespace singa {
+
+struct RegisteredUpdater;
 
 class UserUpdate {
  public:
@@ -18,7 +20,7 @@ class UserUpdate {
   // outlive it.
   static std::optional<UserUpdate> Of(const Job& job);
 
-  [[nodiscard]] int state_count() const { return updater_->state_arrays; }
+  [[nodiscard]] int state_count() const;
 
   // Does what `target` says, with the user's rule in place of its own. `slots`
   // are the weights, h and v. Clipping and decay change `gradient`.
@@ -27,11 +29,11 @@ class UserUpdate {
              const std::array<std::span<float>, 3>& slots) const;
 
  private:
-  UserUpdate(const UpdaterProto& conf, const UserTypes::Updater& updater)
+  UserUpdate(const UpdaterProto& conf, const RegisteredUpdater& updater)
       : conf_(&conf), updater_(&updater) {}
 
   const UpdaterProto* conf_;
-  const UserTypes::Updater* updater_;
+  const RegisteredUpdater* updater_;
 };
 
 }  // namespace singa

@@ -12,10 +12,11 @@
 #include <vector>
 
 #include "base/resources.h"
-#include "tensor/operations.h"
 #include "tensor/tensor.h"
 
 namespace singa {
+
+struct Operation;  // In "tensor/operations.h".
 
 // Device memory, which the host may touch only through Upload and Download.
 using Buffer = std::unique_ptr<std::byte, std::function<void(std::byte*)>>;

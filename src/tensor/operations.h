@@ -456,14 +456,18 @@ struct CrossEntropyGradient {
   Tensor probabilities{}, labels{}, out{};
 };
 
-using Operation =
-    std::variant<Elementwise, Transpose, CopyColumns, Update, Dense,
-                 DenseWeightGradient, SumRows, Convolution, ConvolutionGradient,
-                 Pool, PoolGradient, Lrn, LrnGradient, BatchNormSums, BatchNorm,
-                 BatchNormGradient, Dropout, Crop, Softmax, SoftmaxGradient,
-                 CrossEntropy, CountCorrect, SumSquares, CrossEntropyGradient,
-                 RandomValues, OneHot, Lookup, LookupGradient, ArgSort,
-                 Recurrence, RecurrenceGradient>;
+// A struct, not an alias, so that other headers can declare it.
+struct Operation
+    : std::variant<Elementwise, Transpose, CopyColumns, Update, Dense,
+                   DenseWeightGradient, SumRows, Convolution,
+                   ConvolutionGradient, Pool, PoolGradient, Lrn, LrnGradient,
+                   BatchNormSums, BatchNorm, BatchNormGradient, Dropout, Crop,
+                   Softmax, SoftmaxGradient, CrossEntropy, CountCorrect,
+                   SumSquares, CrossEntropyGradient, RandomValues, OneHot,
+                   Lookup, LookupGradient, ArgSort, Recurrence,
+                   RecurrenceGradient> {
+  using variant::variant;
+};
 
 }  // namespace singa
 

@@ -10,6 +10,7 @@
 #include "accelerator/stream.h"
 #include "accelerator/sum_group.h"
 #include "base/text.h"
+#include "tensor/operations.h"
 
 namespace singa::simulated {
 namespace {

@@ -6,6 +6,7 @@
 
 #include "accelerator/simulated_gpu.h"
 #include "support/input_error.h"
+#include "tensor/operations.h"
 
 namespace singa {
 namespace {

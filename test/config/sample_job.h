@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "config/job.h"
+#include "proto/job.pb.h"
 #include "support/input_error.h"
 
 namespace singa {

@@ -17,6 +17,7 @@
 
 #include "data/loader/data_loader.h"
 #include "proto/common.pb.h"
+#include "proto/job.pb.h"
 #include "support/input_error.h"
 #include "support/scratch_dir.h"
 

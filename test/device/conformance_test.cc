@@ -56,7 +56,7 @@ TEST(GeneratorsTest, CoverEveryOperation) {
     OperationCase operands(0);
     covered.insert(generator.make(operands).index());
   }
-  EXPECT_EQ(covered.size(), std::variant_size_v<Operation>);
+  EXPECT_EQ(covered.size(), std::variant_size_v<Operation::variant>);
 }
 
 // Runs `operation` on every device and target, and checks its last tensor.

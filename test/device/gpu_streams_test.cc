@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "device/gpu_test.h"
+#include "tensor/operations.h"
 
 namespace singa {
 namespace {

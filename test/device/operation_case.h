@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "tensor/device.h"
+#include "tensor/operations.h"
 
 namespace singa {
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "net/net.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 

@@ -7,6 +7,7 @@
 #include "optim/initializer.h"
 #include "optim/schedule.h"
 #include "optim/updater.h"
+#include "proto/job.pb.h"
 #include "support/input_error.h"
 
 namespace singa {

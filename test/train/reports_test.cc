@@ -3,6 +3,7 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
+#include "proto/job.pb.h"
 #include "support/scratch_dir.h"
 #include "train/metrics/metrics_file.h"
 #include "train/metrics/report.h"

@@ -15,6 +15,7 @@
 #include "data/io/byte_stream.h"
 #include "data/io/file_kind.h"
 #include "data/records/record_reader.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 namespace {

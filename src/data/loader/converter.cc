@@ -11,6 +11,7 @@
 #include "data/records/kvfile.h"
 #include "data/records/output_path.h"
 #include "proto/common.pb.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 namespace {

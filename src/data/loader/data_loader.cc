@@ -12,6 +12,7 @@
 #include "data/loader/sample_source.h"
 #include "data/loader/store.h"
 #include "data/loader/text_loader.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 namespace {

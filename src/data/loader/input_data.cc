@@ -11,6 +11,7 @@
 #include "data/dataset/cell.h"
 #include "data/dataset/class_list.h"
 #include "data/dataset/statistics.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 namespace {

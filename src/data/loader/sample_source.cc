@@ -4,6 +4,7 @@
 
 #include "data/loader/input_data.h"
 #include "data/loader/store.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 namespace {

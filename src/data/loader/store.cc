@@ -13,6 +13,7 @@
 #include "data/io/example_data.h"
 #include "data/kaldi/ark_reader.h"
 #include "data/records/record_reader.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 namespace {
@@ -334,5 +335,7 @@ std::vector<float> Store::ReadStatistic(std::string_view field,
                     error.what()));
   }
 }
+
+bool Store::shuffles() const { return conf_.shuffle(); }
 
 }  // namespace singa

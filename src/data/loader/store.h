@@ -29,7 +29,7 @@ class Store {
   [[nodiscard]] const google::protobuf::Message& options() const;
   [[nodiscard]] std::vector<std::string> paths() const;
   [[nodiscard]] int64_t batch_size() const { return batch_size_; }
-  [[nodiscard]] bool shuffles() const { return conf_.shuffle(); }
+  [[nodiscard]] bool shuffles() const;
   [[nodiscard]] int64_t random_skip() const;
   // What the job says that the labels are, if anything.
   [[nodiscard]] std::optional<LabelKind> label_kind() const;

@@ -8,6 +8,7 @@
 
 #include "data/io/example_data.h"
 #include "data/io/file_kind.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 namespace {

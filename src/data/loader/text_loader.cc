@@ -12,6 +12,7 @@
 
 #include "data/loader/text_file.h"
 #include "data/loader/vocabulary.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 namespace {

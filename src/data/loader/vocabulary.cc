@@ -9,6 +9,7 @@
 #include "data/io/file_kind.h"
 #include "data/loader/data_loader.h"
 #include "data/loader/text_file.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 namespace {

@@ -11,6 +11,7 @@
 #include "data/io/file_kind.h"
 #include "data/records/kvfile.h"
 #include "proto/common.pb.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 namespace {

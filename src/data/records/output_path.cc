@@ -8,6 +8,8 @@
 #include <system_error>
 #include <vector>
 
+#include "proto/job.pb.h"
+
 namespace singa {
 namespace {
 

@@ -12,6 +12,7 @@
 #include "device/cpu/matmul-inl.h"
 #include "device/cpu/tasks.h"
 #include "tensor/device.h"
+#include "tensor/operations.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace singa::cpu::HWY_NAMESPACE {

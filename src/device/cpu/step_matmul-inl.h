@@ -17,6 +17,7 @@
 #include <cstdint>
 
 #include "device/cpu/blocking-inl.h"
+#include "tensor/operations.h"
 #include "tensor/sequence_operations.h"
 
 HWY_BEFORE_NAMESPACE();

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "exchange/shard_service.h"
+#include "proto/job.pb.h"
 #include "train/distributed/wire.h"
 
 namespace singa {

@@ -6,6 +6,7 @@
 
 #include "base/checked_json.h"
 #include "base/error.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "proto/job.pb.h"
+
 namespace singa {
 namespace {
 

@@ -8,6 +8,7 @@
 
 #include "config/job.h"
 #include "model/training_state.h"
+#include "proto/job.pb.h"
 #include "train/metrics/report.h"
 #include "train/plan/run_plan.h"
 #include "train/support/log.h"

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "config/schema_fwd.h"
 #include "optim/staleness.h"
-#include "proto/job.pb.h"
 #include "report/measurements.h"
 
 namespace singa {
@@ -29,7 +29,7 @@ struct LayerMetrics {
 };
 
 struct Report {
-  Phase phase = kTrain;
+  Phase phase = kDefaultPhase;
   int64_t step = 0;
   std::vector<LayerMetrics> layers{};  // Those that report, in net order.
   int group = 0;

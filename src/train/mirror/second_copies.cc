@@ -7,6 +7,7 @@
 #include <optional>
 #include <utility>
 
+#include "proto/job.pb.h"
 #include "train/mirror/newest_copy.h"
 
 namespace singa {

@@ -6,6 +6,7 @@
 
 #include "data/loader/data_loader.h"
 #include "net/plan.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 

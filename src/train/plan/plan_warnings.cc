@@ -75,7 +75,7 @@ class Inspector {
       if (!layer.traits.reports && !layer.traits.is_loss)
         InspectUse(plan.net, *layer.conf);
       if (IsSoftmaxLoss(*layer.conf)) InspectLogits(plan.net, *layer.conf);
-      if (IsBatchNorm(type) && plan.phase == kTrain) InspectBatchNorm(layer);
+      if (type == kBatchNorm && plan.phase == kTrain) InspectBatchNorm(layer);
     }
   }
 
@@ -176,7 +176,7 @@ class Inspector {
   void InspectLogits(const Plan& net, const LayerProto& loss) {
     for (const LayerSummary& source : net.layers) {
       if (source.conf->name() != loss.srclayers(0) ||
-          !source.conf->type() == kSoftmax) {
+          source.conf->type() != kSoftmax) {
         continue;
       }
       Warn(loss,

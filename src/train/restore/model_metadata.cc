@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "net/plan.h"
+#include "proto/job.pb.h"
 #include "train/plan/layer_metadata.h"
 
 namespace singa {

@@ -9,6 +9,7 @@
 #include "config/topology.h"
 #include "device/cpu/cpu_device.h"
 #include "device/reference/reference_device.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 namespace {

@@ -16,6 +16,7 @@
 #include <utility>
 
 #include "base/output_file.h"
+#include "proto/job.pb.h"
 #include "train/workspace/saved_files.h"
 
 namespace singa {
