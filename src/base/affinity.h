@@ -9,7 +9,8 @@
 
 namespace singa {
 
-// Their numbers, or none if they cannot be told. Process 0 is this one.
+// The numbers of the CPUs that `process` (0 for this one) may run on, or none
+// if the system does not tell.
 inline std::vector<int> AllowedCpus(pid_t process = 0) {
   std::vector<int> cpus;
   cpu_set_t mask;

@@ -9,13 +9,14 @@
 namespace singa {
 
 struct BatchPart {
-  // Rows in worker order, as evenly as they divide. Needs workers <= whole.
+  // `worker`'s part of `whole` rows, which are divided in worker order, as
+  // evenly as possible. Needs workers <= whole.
   static BatchPart Of(int64_t whole, int worker, int workers) {
     const int64_t first = whole * worker / workers;
     return {first, whole * (worker + 1) / workers - first, whole};
   }
 
-  // How many of its rows are among the first `samples` of the batch.
+  // How many of this part's rows are among the first `samples` of the batch.
   [[nodiscard]] int64_t RowsAmong(int64_t samples) const {
     return std::clamp(samples - first, int64_t{0}, rows);
   }

@@ -20,12 +20,13 @@ template <typename T, typename = void>
 struct CheckedSerializer : nlohmann::adl_serializer<T> {};
 
 // nlohmann::json casts any number to the integer that is asked for, which for
-// 1e99 is undefined. This one throws Json::exception unless the number fits.
+// 1e99 is undefined. This type throws Json::exception unless the number fits.
 using Json =
     nlohmann::basic_json<std::map, std::vector, std::string, bool, int64_t,
                          uint64_t, double, std::allocator, CheckedSerializer>;
 
-// The same for a narrower range, or for an enumeration.
+// `json` as an integer or an enumeration. Throws Json::exception unless it is a
+// whole number from `least` to `most`.
 template <typename T>
 T WholeNumber(const Json& json, T least, T most) {
   using Wide =
@@ -63,8 +64,8 @@ inline bool IsShallow(const Json& json, int levels) {
           }));
 }
 
-// Throws Json::exception, also for nesting so deep that to copy or print it
-// could exhaust the stack.
+// Throws Json::exception for malformed text, and for nesting so deep that to
+// copy or print it could exhaust the stack.
 inline Json ParseJson(std::string_view text) {
   constexpr int kMostLevels = 32;
   Json json = Json::parse(text);

@@ -14,7 +14,7 @@ class InputError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// A sound job failed (disk, device, a loss that is not finite): exit status 1.
+// A valid job failed (disk, device, a loss that is not finite): exit status 1.
 class RunError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

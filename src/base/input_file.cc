@@ -30,7 +30,8 @@ InputError CannotOpen(const std::string& path, int error) {
       fmt::format("cannot open \"{}\": {}{}", path, Cause(error), hint)};
 }
 
-// Wraps round for dates centuries away, which is harmless in a comparison.
+// The time wraps round for dates centuries away, which is harmless in a
+// comparison.
 int64_t ModifiedNs(const struct stat& status) {
   return static_cast<int64_t>(static_cast<uint64_t>(status.st_mtim.tv_sec) *
                                   1'000'000'000 +

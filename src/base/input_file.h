@@ -12,7 +12,7 @@
 
 namespace singa {
 
-// Movable. Reads are thread-safe.
+// A file that is open for reading. Movable. Reads are thread-safe.
 class InputFile {
  public:
   // Throws InputError, with the path and the cause, if the file is missing,
@@ -20,14 +20,15 @@ class InputFile {
   explicit InputFile(std::string path);
 
   [[nodiscard]] const std::string& path() const { return path_; }
-  // In bytes, when it was opened.
+  // The file's size in bytes when it was opened.
   [[nodiscard]] int64_t size() const { return size_; }
 
   // Fills `bytes` from `offset` on. Throws InputError if the file ends first
   // and RunError if the disk fails.
   void ReadAt(int64_t offset, std::span<std::byte> bytes) const;
 
-  // Whether its size or modification time differs from when it was opened.
+  // Whether the file's size or modification time differs from when it was
+  // opened.
   [[nodiscard]] bool Changed() const;
 
  private:

@@ -1,4 +1,4 @@
-// The kind of failure that starting the job again can mend.
+// The kind of failure that a job can recover from by restarting.
 
 #ifndef SINGA_BASE_LOST_PEER_H_
 #define SINGA_BASE_LOST_PEER_H_
@@ -7,7 +7,7 @@
 
 namespace singa {
 
-// A process, a message or the way to one is gone.
+// A peer process, a message or a connection is lost.
 class LostPeerError : public RunError {
  public:
   using RunError::RunError;

@@ -8,7 +8,8 @@
 
 namespace singa {
 
-// Its InputErrors are clauses, such as "the MPI module X is missing".
+// Finds and loads one module. Its InputErrors are clauses, such as "the MPI
+// module X is missing".
 struct ModuleFile {
   // Where `file` is, beside the executable.
   [[nodiscard]] std::filesystem::path Path() const;

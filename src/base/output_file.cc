@@ -20,7 +20,7 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kDraftSuffix = ".part";
 
-// Reads errno.
+// The error for a failed write, whose cause is in errno.
 RunError CannotWrite(const fs::path& path) {
   const int error = errno;
   const char* remedy = "";

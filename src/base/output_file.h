@@ -48,7 +48,7 @@ class AtomicFile {
   // Does not wait for the disk, so a power failure may damage the file.
   void CommitUnsynced();
 
-  // One that no other process has, on any host.
+  // A tag that no other process has, on any host.
   static uint64_t NewTag();
   static std::filesystem::path DraftOf(const std::filesystem::path& path,
                                        uint64_t tag);

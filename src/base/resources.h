@@ -10,7 +10,8 @@
 
 namespace singa {
 
-// The lesser of the affinity mask and the cgroup quota, rounded up.
+// The number of CPUs: the lesser of the affinity mask's size and the cgroup
+// quota, rounded up.
 int GrantedCpus(const std::filesystem::path& root = "/");
 
 struct MemoryGrant {
@@ -20,12 +21,12 @@ struct MemoryGrant {
   std::string source;  // What sets the limit, for messages.
 };
 
-// What processes share: the lesser of the machine's available memory and swap,
-// and the cgroup's limit.
+// The memory that processes share: the lesser of the machine's available memory
+// and swap, and the cgroup's limit.
 MemoryGrant MachineMemory(const std::filesystem::path& root = "/");
-// What RLIMIT_AS leaves to this process alone.
+// The memory that RLIMIT_AS leaves to this process alone.
 MemoryGrant AddressSpace(const std::filesystem::path& root = "/");
-// The lesser of those two.
+// The lesser of MachineMemory and AddressSpace.
 MemoryGrant GrantedMemory(const std::filesystem::path& root = "/");
 
 }  // namespace singa

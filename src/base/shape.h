@@ -17,7 +17,7 @@ inline constexpr int64_t kMaxTensorValues = INT32_MAX;
 // The product of the dimensions, or INT64_MAX if it overflows.
 int64_t CountValues(const Shape& shape);
 
-// Such as "(64, 3, 32, 32)".
+// A shape as text, such as "(64, 3, 32, 32)".
 std::string ShapeText(const Shape& shape);
 
 constexpr int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }

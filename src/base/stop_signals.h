@@ -8,7 +8,7 @@
 
 namespace singa {
 
-// Schedulers warn of a time limit or of pre-emption with the last.
+// Schedulers warn of a time limit or of pre-emption with SIGUSR1.
 inline constexpr std::array kStopSignals{SIGHUP, SIGINT, SIGTERM, SIGUSR1};
 
 }  // namespace singa

@@ -14,7 +14,8 @@ bool SameLetter(unsigned char a, unsigned char b) {
   return std::tolower(a) == std::tolower(b);
 }
 
-// Insertions, deletions, replacements and swaps of neighbours, ignoring case.
+// Counts insertions, deletions, replacements and swaps of neighbours, ignoring
+// case.
 size_t EditDistance(std::string_view a, std::string_view b) {
   std::vector<size_t> before(b.size() + 1);
   std::vector<size_t> last(b.size() + 1);

@@ -1,4 +1,4 @@
-// Pieces of messages for people.
+// Parts of messages for people.
 
 #ifndef SINGA_BASE_TEXT_H_
 #define SINGA_BASE_TEXT_H_
@@ -14,7 +14,7 @@ namespace singa {
 std::string Suggest(std::string_view word,
                     const std::vector<std::string>& candidates);
 
-// Such as "512 B", "3.4 MiB" or "1.2 TiB".
+// A size as text, such as "512 B", "3.4 MiB" or "1.2 TiB".
 std::string BytesText(int64_t bytes);
 
 }  // namespace singa

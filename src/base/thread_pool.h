@@ -12,7 +12,7 @@
 
 namespace singa {
 
-// Used by one thread at a time, which counts as one of its `threads`.
+// A pool is used by one thread at a time, which counts as one of its `threads`.
 class ThreadPool {
  public:
   // Throws RunError if the system refuses a thread.
@@ -21,12 +21,14 @@ class ThreadPool {
 
   [[nodiscard]] int threads() const { return static_cast<int>(queues_.size()); }
 
-  // Calls work(task, seat) for each task in [0, tasks), with denormals flushed,
-  // and returns when all are done. Tasks that run at once have different seats,
-  // all below min(tasks, threads()). `work` must not throw or call Run.
+  // Calls work(task, thread_index) for each task in [0, tasks), with denormals
+  // flushed, and returns when all are done. Tasks that run at once have
+  // different thread indices, all below min(tasks, threads()). `work` must not
+  // throw or call Run.
   //
-  // Each thread starts on its own run of neighbouring tasks, so that successive
-  // calls find their data in the same core's cache, and then helps the others.
+  // Each thread starts on its own range of neighbouring tasks, so that
+  // successive calls find their data in the same core's cache, and then helps
+  // the others.
   template <typename Work>
   void Run(int64_t tasks, const Work& work) {
     Dispatch(tasks, &work,
@@ -58,7 +60,8 @@ class ThreadPool {
       int32_t end = 0;
     };
 
-    // Returns -1 if there is none. The owner takes the first, others the last.
+    // Takes a task, or returns -1 if there is none. The owner takes the first,
+    // others the last.
     int64_t Claim(bool owner);
 
     std::atomic<Tasks> tasks;
@@ -69,7 +72,8 @@ class ThreadPool {
   void Help(int thread);
   void Stop();
 
-  // Read only while holding a claimed task, so they are stable then.
+  // The current Run's arguments. A thread reads them only while it holds a
+  // claimed task, when they are stable.
   const void* work_ = nullptr;
   Call call_ = nullptr;
   int64_t tasks_ = 0;

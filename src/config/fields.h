@@ -14,13 +14,14 @@
 namespace singa {
 
 using Field = google::protobuf::FieldDescriptor;
+using ProtoDescriptor = google::protobuf::Descriptor;
 using ProtoMessage = google::protobuf::Message;
 
 // A field of our schema, such as "PoolingProto.kernel". It must exist.
 const Field* SchemaField(std::string_view name);
 
-// Its name as a text has it: an extension's is in brackets, so that it differs
-// from that of a built-in namesake.
+// A field's name as the text format writes it: an extension's is in brackets,
+// so that it differs from that of a built-in namesake.
 std::string WrittenName(const Field* field);
 
 // The fields that hold a value, extensions included.
@@ -29,7 +30,7 @@ std::vector<const Field*> SetFields(const ProtoMessage& message);
 // The fields of the message's type, and the extensions that hold a value.
 std::vector<const Field*> AllFields(const ProtoMessage& message);
 
-// 0 or 1 for a field that is not repeated.
+// The number of values in `field`: 0 or 1 if it is not repeated.
 int CountOf(const ProtoMessage& message, const Field* field);
 
 // Value `index` of a field that holds messages.

@@ -18,7 +18,7 @@ namespace singa {
 
 static_assert(kDefaultPhase == kTrain);
 
-// On the heap, since `positions` knows `proto` by its address.
+// The contents are on the heap, since `positions` knows `proto` by its address.
 struct Job::Contents {
   Contents(std::string_view text, const std::string& source_name)
       : positions(ParseProtoText(text, source_name, proto)) {}

@@ -22,7 +22,7 @@ class Job {
  public:
   // Reads `path` and merges `override_text` over it. Throws InputError.
   static Job Load(const std::string& path, std::string_view override_text = "");
-  // The same for text in memory, which messages call `source_name`.
+  // Like Load, for text in memory, which messages call `source_name`.
   static Job Parse(std::string_view text, const std::string& source_name,
                    std::string_view override_text = "");
 
@@ -32,8 +32,9 @@ class Job {
 
   [[nodiscard]] const JobProto& proto() const;
 
-  // Such as "job.conf:12": where value `index` of `field` in `message`, a part
-  // of proto(), was written; failing that, the nearest enclosing message.
+  // Where value `index` of `field` in `message`, a part of proto(), was
+  // written, such as "job.conf:12"; failing that, the nearest enclosing
+  // message.
   [[nodiscard]] std::string Where(const google::protobuf::Message& message,
                                   std::string_view field = "",
                                   int index = 0) const;
@@ -50,8 +51,8 @@ class Job {
   // Whether the job trains by contrastive divergence.
   [[nodiscard]] bool is_contrastive() const;
 
-  // What the program has registered: nothing, until it is set. `types` must
-  // outlive the job.
+  // The types that the program has registered: none, until they are set.
+  // `types` must outlive the job.
   [[nodiscard]] const UserTypes& user_types() const;
   void set_user_types(const UserTypes& types);
 

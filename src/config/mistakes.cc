@@ -14,18 +14,16 @@
 namespace singa {
 namespace {
 
-using google::protobuf::Descriptor;
-
 // The blocks, at any depth in a `type`, that have a field called `name`.
-std::vector<std::string> BlocksWithField(const Descriptor* type,
+std::vector<std::string> BlocksWithField(const ProtoDescriptor* type,
                                          const std::string& name) {
   std::vector<std::string> blocks;
-  std::set<const Descriptor*> seen{type};
-  std::vector<const Descriptor*> queue{type};
+  std::set<const ProtoDescriptor*> seen{type};
+  std::vector<const ProtoDescriptor*> queue{type};
   for (size_t next = 0; next < queue.size(); ++next) {
     for (int i = 0; i < queue[next]->field_count(); ++i) {
       const Field* field = queue[next]->field(i);
-      const Descriptor* inner = field->message_type();
+      const ProtoDescriptor* inner = field->message_type();
       if (inner == nullptr || !seen.insert(inner).second) continue;
       queue.push_back(inner);
       if (inner->FindFieldByName(name) != nullptr)
@@ -103,7 +101,7 @@ std::string ExplainList(const std::string& name) {
   return text;
 }
 
-// "" if the fault lies after the last statement.
+// What is wrong with the last statement, or "" if the fault lies after it.
 std::string ExplainLastStatement(const Outline& outline) {
   const Statement& last = outline.statements.back();
   if (last.field == nullptr) return ExplainUnknown(outline, last);
@@ -158,7 +156,7 @@ std::string ExplainStopToken(const Outline& outline,
 }  // namespace
 
 std::optional<Mistake> FindMistake(std::string_view text,
-                                   const Descriptor* root,
+                                   const ProtoDescriptor* root,
                                    const FirstParseError& error) {
   const Outline outline = MakeOutline(text, root, error.point());
   for (const Statement& statement : outline.statements) {

@@ -121,7 +121,7 @@ Block BlockOf(ChangeMethod type) {
 }
 
 template <typename Proto>
-std::optional<OptionBlock> Lookup(const ProtoMessage& message) {
+std::optional<OptionBlock> OptionBlockAs(const ProtoMessage& message) {
   const auto* typed = dynamic_cast<const Proto*>(&message);
   if (typed == nullptr || !typed->has_type() || typed->has_user_type())
     return std::nullopt;
@@ -137,12 +137,12 @@ std::optional<OptionBlock> Lookup(const ProtoMessage& message) {
 
 std::optional<OptionBlock> OptionBlockOf(const Job& job,
                                          const ProtoMessage& message) {
-  if (auto block = Lookup<LayerProto>(message)) {
+  if (auto block = OptionBlockAs<LayerProto>(message)) {
     block->type_name = job.TypeName(static_cast<const LayerProto&>(message));
     return block;
   }
-  if (auto block = Lookup<UpdaterProto>(message)) return block;
-  return Lookup<LRGenProto>(message);
+  if (auto block = OptionBlockAs<UpdaterProto>(message)) return block;
+  return OptionBlockAs<LRGenProto>(message);
 }
 
 }  // namespace singa

@@ -19,8 +19,8 @@ struct OptionBlock {
   std::string_view example;
 };
 
-// For a layer, updater or schedule of a built-in type. Nothing for
-// any other message, or for a user's type, which may read any block.
+// The block that a layer, updater or schedule of a built-in type reads. Nothing
+// for any other message, or for a user's type, which may read any block.
 std::optional<OptionBlock> OptionBlockOf(const Job& job,
                                          const ProtoMessage& message);
 

@@ -8,7 +8,6 @@
 namespace singa {
 namespace {
 
-using google::protobuf::Descriptor;
 using google::protobuf::io::Tokenizer;
 using Token = Tokenizer::Token;
 
@@ -66,11 +65,11 @@ size_t SkipExtension(const std::vector<Token>& tokens, size_t next) {
 
 class Scanner {
  public:
-  Scanner(std::string_view text, const Descriptor* root)
+  Scanner(std::string_view text, const ProtoDescriptor* root)
       : tokens_(Tokenize(text)), root_(root) {}
 
   Outline Run(TextPoint stop) && {
-    int latest = kNoStatement;  // In the open block.
+    int latest = kNoStatement;  // The open block's last statement.
     while (Peek().type != Tokenizer::TYPE_END && StartOf(Peek()) < stop) {
       if (AtName()) {
         latest = static_cast<int>(outline_.statements.size());
@@ -112,7 +111,7 @@ class Scanner {
            Tokenizer::TYPE_IDENTIFIER;
   }
 
-  [[nodiscard]] const Descriptor* TypeOfBlock(int statement) const {
+  [[nodiscard]] const ProtoDescriptor* TypeOfBlock(int statement) const {
     if (statement == kNoStatement) return root_;
     const Field* field = outline_.statements[statement].field;
     return field == nullptr ? nullptr : field->message_type();
@@ -127,7 +126,7 @@ class Scanner {
     statement.follower = Peek().text;
     if (!TakeIf(":")) return statement;
     statement.is_list = TakeIf("[");
-    // Neighbouring strings are shards of one value.
+    // Neighbouring strings are parts of one value.
     do {
       std::string value = ReadValue(statement.is_list);
       if (!value.empty()) statement.values.push_back(std::move(value));
@@ -171,14 +170,14 @@ class Scanner {
   }
 
   const std::vector<Token> tokens_;
-  const Descriptor* root_;
+  const ProtoDescriptor* root_;
   size_t next_ = 0;
   Outline outline_;
 };
 
 }  // namespace
 
-Outline MakeOutline(std::string_view text, const Descriptor* root,
+Outline MakeOutline(std::string_view text, const ProtoDescriptor* root,
                     TextPoint stop) {
   return Scanner(text, root).Run(stop);
 }

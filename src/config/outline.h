@@ -21,7 +21,7 @@ inline constexpr int kNoStatement = -1;
 struct Statement {
   int line = 0;               // From 1.
   int parent = kNoStatement;  // The statement whose block holds this one.
-  const google::protobuf::Descriptor* scope = nullptr;  // That block's type.
+  const google::protobuf::Descriptor* scope = nullptr;  // The parent's type.
   std::string name;                 // An extension's is in brackets.
   const Field* field = nullptr;     // Null if `scope` has no such field.
   std::string follower;             // The token after the name, such as ":".
@@ -31,7 +31,7 @@ struct Statement {
 
 struct Outline {
   std::vector<Statement> statements;  // In the order of the text.
-  int open_block = kNoStatement;      // The innermost at the stop.
+  int open_block = kNoStatement;      // The innermost block at `stop`.
   std::string stop_token;             // Empty at the end of the text.
 };
 

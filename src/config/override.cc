@@ -26,7 +26,7 @@ bool NamesPhases(const LayerProto& layer) {
   return !layer.include().empty() || !layer.exclude().empty();
 }
 
-// Those with the same phases as `patch`, or else those with one in common.
+// The layers with the same phases as `patch`, or else those with one in common.
 std::vector<LayerProto*> PickByPhase(std::vector<LayerProto*> layers,
                                      const LayerProto& patch) {
   if (!NamesPhases(patch)) return layers;
@@ -92,22 +92,22 @@ class Merger {
   void PlaceLayer(const LayerProto& patch, NetProto& net) {
     if (!patch.has_name())
       throw Error(patch, "a layer needs a name, to say which one changes.");
-    std::vector<LayerProto*> namesakes;
+    std::vector<LayerProto*> same_name;
     for (LayerProto& layer : *net.mutable_layer())
-      if (layer.name() == patch.name()) namesakes.push_back(&layer);
-    const std::vector<LayerProto*> picked = PickByPhase(namesakes, patch);
+      if (layer.name() == patch.name()) same_name.push_back(&layer);
+    const std::vector<LayerProto*> picked = PickByPhase(same_name, patch);
 
     if (picked.empty() && (patch.has_type() || patch.has_user_type())) {
       warnings_.push_back(fmt::format("{}: layer \"{}\" is added to the net.",
                                       patch_positions_.Where(patch),
                                       patch.name()));
       MergeLayer(patch, *net.add_layer(), {"param"});
-    } else if (namesakes.size() == 1) {
+    } else if (same_name.size() == 1) {
       if (NamesPhases(patch)) {
-        namesakes[0]->clear_include();
-        namesakes[0]->clear_exclude();
+        same_name[0]->clear_include();
+        same_name[0]->clear_exclude();
       }
-      MergeLayer(patch, *namesakes[0], {"param"});
+      MergeLayer(patch, *same_name[0], {"param"});
     } else if (!picked.empty()) {
       for (LayerProto* layer : picked)
         MergeLayer(patch, *layer, {"param", "include", "exclude"});
@@ -115,7 +115,7 @@ class Merger {
       throw Error(patch, fmt::format("the job has no layer \"{}\"{} To add a "
                                      "layer, give it a type.",
                                      patch.name(),
-                                     namesakes.empty()
+                                     same_name.empty()
                                          ? "." + Suggest(patch.name(),
                                                          NamesOf(net.layer()))
                                          : " in those phases."));
@@ -129,7 +129,8 @@ class Merger {
       Merge(patch.param(i), FindParam(patch.param(i), i, layer));
   }
 
-  // By name; failing that, by position, unless two names would disagree.
+  // Finds the param by name; failing that, by position, unless two names would
+  // disagree.
   ParamProto& FindParam(const ParamProto& patch, int index, LayerProto& layer) {
     const std::string& name = patch.name();
     for (ParamProto& param : *layer.mutable_param())

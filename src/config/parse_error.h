@@ -22,7 +22,7 @@ class FirstParseError : public google::protobuf::io::ErrorCollector {
   }
 
   [[nodiscard]] bool found() const { return !message_.empty(); }
-  // Beyond any text if there was no error.
+  // Where the error is: beyond any text if there was none.
   [[nodiscard]] TextPoint point() const { return point_; }
   [[nodiscard]] const std::string& message() const { return message_; }
 

@@ -25,7 +25,7 @@ class Positions {
   void Set(const ProtoMessage& message, std::string_view field,
            std::vector<std::string> places);
 
-  // Empty if the field was not written.
+  // The places where the field was written, if any.
   [[nodiscard]] std::vector<std::string> Get(const ProtoMessage& message,
                                              std::string_view field) const;
 

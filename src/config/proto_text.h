@@ -23,8 +23,8 @@ std::string ReadTextFile(const std::string& path);
 Positions ParseProtoText(std::string_view text, const std::string& source_name,
                          ProtoMessage& message);
 
-// `text` with its other fields on the lines where they were, for a program that
-// may not know its extensions. Throws InputError.
+// `text` without its extensions, for a program that may not know them. The
+// other fields stay on their lines. Throws InputError.
 std::string WithoutExtensions(std::string_view text,
                               const std::string& source_name);
 

@@ -39,14 +39,14 @@ constexpr int kMaxWindow = 1'000'000;
 // A number that is not listed may have any finite value.
 std::map<const Field*, Range> MakeRanges() {
   const Range count = AtLeast<1>();
-  const Range zero_up = AtLeast<0>();
+  const Range non_negative = AtLeast<0>();
   const Range positive{[](double value) { return value > 0; }, "above 0"};
   const Range divisor{[](double value) { return std::abs(value) >= 1e-30; },
                       "at least 1e-30 away from 0, since it is a divisor"};
   const Range speed{[](double value) { return value >= 1e-6; },
                     "at least 1e-6"};
-  const Range share{[](double value) { return value >= 0 && value < 1; },
-                    "at least 0 and below 1"};
+  const Range fraction{[](double value) { return value >= 0 && value < 1; },
+                       "at least 0 and below 1"};
   const Range odd{[](double value) { return std::fmod(value, 2) == 1; },
                   "odd and at least 1"};
   const Range partition =
@@ -59,7 +59,7 @@ std::map<const Field*, Range> MakeRanges() {
       ranges.emplace(SchemaField(fmt::format("{}.{}", message, field)), range);
   };
 
-  add("JobProto", zero_up,
+  add("JobProto", non_negative,
       {"train_steps", "step", "warmup_steps", "disp_after", "test_after",
        "validate_after", "checkpoint_after"});
   add("JobProto", AtLeast<0>(" (0 is never)"),
@@ -67,7 +67,7 @@ std::map<const Field*, Range> MakeRanges() {
        "checkpoint_interval_s"});
   add("JobProto", count, {"keep_checkpoints"});
   add("EarlyStoppingProto", count, {"patience"});
-  add("EarlyStoppingProto", zero_up, {"min_delta"});
+  add("EarlyStoppingProto", non_negative, {"min_delta"});
   add("JobProto", AtLeast<-1>(" (-1 is the whole set)"),
       {"test_steps", "validate_steps"});
   add("JobProto", Between<1, kMaxThreads>(),
@@ -83,30 +83,30 @@ std::map<const Field*, Range> MakeRanges() {
   add("ClusterProto", Between<0, 65535>(), {"start_port"});
   add("ClusterProto", positive, {"timeout_s"});
   add("ClusterProto", speed, {"link_gbps", "worker_gflops"});
-  add("ClusterProto", zero_up, {"max_restarts", "max_staleness"});
+  add("ClusterProto", non_negative, {"max_restarts", "max_staleness"});
 
   add("StoreProto", Between<0, 1000>(), {"left_context", "right_context"});
-  add("StoreProto", share, {"validation_share"});
+  add("StoreProto", fraction, {"validation_share"});
 
-  add("UpdaterProto", share, {"momentum"});
-  add("UpdaterProto", zero_up, {"weight_decay"});
+  add("UpdaterProto", fraction, {"momentum"});
+  add("UpdaterProto", non_negative, {"weight_decay"});
   add("UpdaterProto", positive, {"delta"});
-  add("RMSPropProto", share, {"rho"});
-  add("AdaDeltaProto", share, {"rho"});
-  add("AdamProto", share, {"beta1", "beta2"});
-  add("AdamMaxProto", share, {"beta1", "beta2"});
-  add("LRGenProto", zero_up, {"base_lr", "warmup_steps"});
-  add("FixedStepProto", zero_up, {"step", "step_lr"});
+  add("RMSPropProto", fraction, {"rho"});
+  add("AdaDeltaProto", fraction, {"rho"});
+  add("AdamProto", fraction, {"beta1", "beta2"});
+  add("AdamMaxProto", fraction, {"beta1", "beta2"});
+  add("LRGenProto", non_negative, {"base_lr", "warmup_steps"});
+  add("FixedStepProto", non_negative, {"step", "step_lr"});
   for (const char* schedule :
        {"StepProto", "LinearProto", "ExponentialProto", "CosineProto"})
     add(schedule, count, {"change_freq"});
   add("StepProto", positive, {"gamma"});
-  add("LinearProto", zero_up, {"final_lr"});
-  add("CosineProto", zero_up, {"final_lr"});
-  add("InverseProto", zero_up, {"gamma", "pow"});
+  add("LinearProto", non_negative, {"final_lr"});
+  add("CosineProto", non_negative, {"final_lr"});
+  add("InverseProto", non_negative, {"gamma", "pow"});
   add("InverseTProto", positive, {"final_lr"});
-  add("ParamProto", zero_up, {"lr_scale", "wd_scale"});
-  add("ParamGenProto", zero_up, {"std"});
+  add("ParamProto", non_negative, {"lr_scale", "wd_scale"});
+  add("ParamGenProto", non_negative, {"std"});
 
   for (const char* message : {"NetProto", "LayerProto"}) {
     add(message, partition, {"partition_dim"});
@@ -115,10 +115,10 @@ std::map<const Field*, Range> MakeRanges() {
   add("LayerProto", Between<0, kMaxUnroll>(), {"shift"});
 
   add("StoreProto", count, {"batchsize", "shape"});
-  add("StoreProto", zero_up, {"random_skip"});
+  add("StoreProto", non_negative, {"random_skip"});
   add("StoreProto", divisor, {"std_value"});
   add("DataProto", count, {"batchsize"});
-  add("DataProto", zero_up, {"random_skip"});
+  add("DataProto", non_negative, {"random_skip"});
   add("MnistProto", divisor, {"norm_a"});
   add("RGBImageProto", Between<0, kMaxWindow>(), {"cropsize", "pad"});
   add("CharRNNProto", count, {"batchsize"});
@@ -131,16 +131,16 @@ std::map<const Field*, Range> MakeRanges() {
     add(message, Between<0, kMaxWindow>(), {"pad", "pad_x", "pad_y"});
   }
   add("ConvolutionProto", count, {"num_filters"});
-  add("ConvolutionProto", zero_up, {"workspace_byte_limit"});
+  add("ConvolutionProto", non_negative, {"workspace_byte_limit"});
   add("InnerProductProto",
       {[](double value) { return value >= 1 || value == -1; },
        "at least 1, or -1 for the data's number of classes or targets"},
       {"num_output"});
   add("LRNProto", odd, {"local_size"});
-  add("LRNProto", zero_up, {"alpha", "beta"});
+  add("LRNProto", non_negative, {"alpha", "beta"});
   add("LRNProto", positive, {"knorm"});
-  add("DropoutProto", share, {"dropout_ratio"});
-  add("ReLUProto", zero_up, {"negative_slope"});
+  add("DropoutProto", fraction, {"dropout_ratio"});
+  add("ReLUProto", non_negative, {"negative_slope"});
   add("SoftmaxProto", count, {"num_softmax_per_instance"});
   add("RBMProto", count, {"hdim"});
   add("GRUProto", count, {"dim_hidden"});
@@ -150,11 +150,11 @@ std::map<const Field*, Range> MakeRanges() {
 
   add("SoftmaxLossProto", count, {"topk"});
   add("SoftmaxLossProto", positive, {"scale"});
-  add("SoftmaxLossProto", share, {"label_smoothing"});
+  add("SoftmaxLossProto", fraction, {"label_smoothing"});
   add("ArgSortProto", count, {"topk"});
-  add("ConcateProto", zero_up, {"concate_dim"});
+  add("ConcateProto", non_negative, {"concate_dim"});
   add("ConcateProto", count, {"num_concates"});
-  add("SliceProto", zero_up, {"slice_dim"});
+  add("SliceProto", non_negative, {"slice_dim"});
   add("SliceProto", count, {"num_slices"});
   add("SplitProto", count, {"num_splits"});
   add("RNNDummyProto", count, {"shape"});

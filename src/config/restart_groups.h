@@ -9,9 +9,10 @@
 
 namespace singa {
 
-// A team is the processes of whole worker groups that have neither a server nor
-// rank 0's coordinator, so they can be restarted while the others train. By
-// rank, this gives the lowest rank of its team, or 0 if it has none.
+// A restart group is the processes of whole worker groups that have neither a
+// server nor rank 0's coordinator, so they can be restarted while the others
+// train. For each rank, this gives the lowest rank of its restart group, or 0
+// if it is in none.
 std::vector<int> RestartGroups(const Topology& topology);
 
 }  // namespace singa

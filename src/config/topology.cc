@@ -60,7 +60,7 @@ bool SeparateServers(const Job& job) {
 }
 
 void ChooseExchange(const JobProto& job, Topology& topology) {
-  // These are the workers' own if there is one process.
+  // The workers' devices, which are exact if there is one process.
   std::set<int> devices;
   for (int worker = 0; worker < topology.workers(); ++worker)
     devices.insert(GpuOfWorker(job, worker));

@@ -16,9 +16,10 @@ inline constexpr int kMaxWorkers = 65536;
 // Stands for the CPU among GPU numbers.
 inline constexpr int kCpu = -1;
 
-// The job's `gpu` list, dealt over the workers of a host.
+// A worker's GPU, or kCpu. The job's `gpu` list is dealt round-robin over the
+// workers of a host.
 int GpuOfWorker(const JobProto& job, int worker_on_host);
-// Whether the list gives a GPU to any of the first `workers`.
+// Whether the job's `gpu` list gives a GPU to any of the first `workers`.
 bool UsesGpus(const JobProto& job, int workers);
 
 struct Topology {
@@ -51,7 +52,7 @@ struct Topology {
   // Whether the shards of a parameter that is split by feature go through the
   // servers too, as other groups need them. If not, their workers update them.
   [[nodiscard]] bool serves_shards() const { return worker_groups > 1; }
-  // For each value that may be rounded.
+  // The bytes sent for each value that may be rounded.
   [[nodiscard]] int wire_bytes() const { return bfloat16_wire ? 2 : 4; }
   // The workers of a group that share a process.
   [[nodiscard]] int workers_together() const {
@@ -78,7 +79,7 @@ struct Topology {
 // Throws InputError if the counts do not fit together.
 Topology MakeTopology(const Job& job);
 
-// cluster.timeout_s.
+// cluster.timeout_s as a duration.
 std::chrono::milliseconds Timeout(const ClusterProto& cluster);
 
 }  // namespace singa

@@ -26,14 +26,14 @@ struct UserTypes {
   std::map<std::string, UserAlgorithm> algorithms;
 };
 
-// `field` of `conf` names `name`, which is none of `known`. `built_in` is what
-// the job might write instead.
+// The error that `field` of `conf` names `name`, which is none of `known`.
+// `built_in` is what the job might write instead.
 InputError NotRegistered(const Job& job, const google::protobuf::Message& conf,
                          std::string_view field, const std::string& name,
                          const std::vector<std::string>& known,
                          std::string_view built_in);
 
-// Throws that error.
+// The type registered as `name`. Throws NotRegistered's error if there is none.
 template <typename T>
 const T& FindRegistered(const std::map<std::string, T>& registered,
                         const Job& job, const google::protobuf::Message& conf,

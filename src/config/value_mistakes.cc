@@ -70,7 +70,7 @@ std::string ExplainEnum(const Field* field, const std::string& value) {
 }
 
 template <typename Integer>
-std::string WholeNumber() {
+std::string WholeNumberText() {
   return fmt::format("a whole number from {} to {}, in plain digits",
                      std::numeric_limits<Integer>::min(),
                      std::numeric_limits<Integer>::max());
@@ -79,13 +79,13 @@ std::string WholeNumber() {
 std::string WhatItTakes(const Field* field) {
   switch (field->cpp_type()) {
     case Field::CPPTYPE_INT32:
-      return WholeNumber<int32_t>();
+      return WholeNumberText<int32_t>();
     case Field::CPPTYPE_INT64:
-      return WholeNumber<int64_t>();
+      return WholeNumberText<int64_t>();
     case Field::CPPTYPE_UINT32:
-      return WholeNumber<uint32_t>();
+      return WholeNumberText<uint32_t>();
     case Field::CPPTYPE_UINT64:
-      return WholeNumber<uint64_t>();
+      return WholeNumberText<uint64_t>();
     case Field::CPPTYPE_BOOL:
       return "true or false";
     case Field::CPPTYPE_STRING:

@@ -9,13 +9,14 @@
 
 namespace singa {
 
-// Each returns the problem and its remedy, or "" if there is none.
+// Each Explain function returns the problem and its remedy, or "" if there is
+// none.
 
-// For values that protobuf reads otherwise than they were meant: `010` as 8,
+// Explains a value that protobuf reads otherwise than it was meant: `010` as 8,
 // `1e99` as infinity, the `\t` of "data\train" as a tab.
 std::string ExplainMisreadValue(const Field* field, const std::string& value);
 
-// For values that protobuf refuses.
+// Explains a value that protobuf refuses.
 std::string ExplainRefusedValue(const Field* field, const std::string& value);
 
 // `text`, shortened and without control characters, for quoting in a message.

@@ -16,7 +16,7 @@
 namespace singa {
 namespace {
 
-// In the schema only so that SINGA 0.3's jobs parse.
+// Fields that are in the schema only so that SINGA 0.3's jobs parse.
 constexpr std::array kUnusedFields{
     "JobProto.id",
     "JobProto.reset_param_version",
@@ -201,7 +201,7 @@ class Collector {
     }
   }
 
-  // For the types that read only some fields of their block.
+  // Warns for the layer types that read only some fields of their block.
   void InspectSharedBlock(const LayerProto& layer) {
     const std::string reason = "with type " + LayerType_Name(layer.type());
     if (layer.type() == kCSVOutput || layer.type() == kRecordOutput) {

@@ -10,7 +10,8 @@
 
 namespace singa {
 
-// One line, with the first position, for each field of the schema concerned.
+// One warning for each such field of the schema, with the first position where
+// it is written.
 std::vector<std::string> CollectWarnings(const Job& job);
 
 }  // namespace singa

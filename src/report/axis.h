@@ -15,14 +15,15 @@ class Axis {
     std::string label;
   };
 
-  // These two run from a tick at or below `least` to one at or above `most`.
+  // Linear and Logarithmic axes run from a tick at or below `least` to one at
+  // or above `most`.
   static Axis Linear(double least, double most);
   // Needs 0 < least < most.
   static Axis Logarithmic(double least, double most);
-  // From `first` to `last`, with ticks at whole numbers such as "20k".
+  // An axis from `first` to `last`, with ticks at whole numbers such as "20k".
   static Axis OfSteps(double first, double last);
 
-  // From 0 at its start to 1 at its end.
+  // Where `value` lies on the axis: from 0 at the start to 1 at the end.
   [[nodiscard]] double Fraction(double value) const;
   [[nodiscard]] const std::vector<Tick>& ticks() const { return ticks_; }
   [[nodiscard]] bool is_logarithmic() const { return is_logarithmic_; }
@@ -30,7 +31,7 @@ class Axis {
  private:
   Axis(double start, double end) : start_(start), end_(end) {}
 
-  double start_, end_;  // Exponents, if it is logarithmic.
+  double start_, end_;  // Exponents, on a logarithmic axis.
   bool is_logarithmic_ = false;
   std::vector<Tick> ticks_;
 };

@@ -15,10 +15,10 @@ namespace {
 
 using Cell = Confusion::Cell;
 
-// With more classes than the first, the matrix has only the second.
+// With more than kMostClasses classes, the matrix shows only kClassesOfMany.
 constexpr int64_t kMostClasses = 30;
 constexpr size_t kClassesOfMany = 20;
-constexpr int64_t kOthers = -1;  // Stands for the classes that it leaves out.
+constexpr int64_t kOthers = -1;  // Stands for the classes left out.
 
 class ConfusionView {
  public:
@@ -98,7 +98,7 @@ class ConfusionView {
                [&] { page_.Add("bdi", NameOf(index)); });
   }
 
-  void WriteRightShare(int64_t index, int64_t whole) {
+  void WriteFractionRight(int64_t index, int64_t whole) {
     page_.Add("td",
               index == kOthers
                   ? ""
@@ -137,13 +137,13 @@ class ConfusionView {
         page_.Nest("tr", {}, [&] {
           WriteName("th", label, "name");
           for (const int64_t prediction : shown_) WriteCell(label, prediction);
-          WriteRightShare(label, labelled_[label]);
+          WriteFractionRight(label, labelled_[label]);
         });
       }
       page_.Nest("tr", {}, [&] {
         page_.Add("th", "precision", {{"class", "name share"}});
         for (const int64_t prediction : shown_)
-          WriteRightShare(prediction, predicted_[prediction]);
+          WriteFractionRight(prediction, predicted_[prediction]);
         page_.Add("td", "");
       });
     });
@@ -175,7 +175,8 @@ class ConfusionView {
   std::map<int64_t, int64_t> labelled_, predicted_;  // By class.
   std::vector<Cell> mistakes_;                       // The most frequent first.
   std::vector<int64_t> shown_;
-  std::map<std::pair<int64_t, int64_t>, int64_t> counts_;  // Of the matrix.
+  // The matrix's cells, by label and prediction.
+  std::map<std::pair<int64_t, int64_t>, int64_t> counts_;
 };
 
 }  // namespace

@@ -24,7 +24,7 @@ struct Range {
   double most = std::numeric_limits<double>::lowest();
 };
 
-// The class that gives a series its colour.
+// The CSS class that gives a series its colour.
 std::string ColourOf(const Series& series) {
   return series.phase == "train" ? fmt::format("group{}", series.group)
                                  : series.phase;

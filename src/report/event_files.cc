@@ -43,7 +43,7 @@ std::optional<int64_t> LastStamp(const fs::path& folder) {
 }
 
 // `bytes`, followed by their masked CRC-32C.
-std::string Checked(std::string bytes) {
+std::string WithChecksum(std::string bytes) {
   constexpr uint32_t kMask = 0xA282EAD8;
   const size_t size = bytes.size();
   bytes.resize(size + sizeof(uint32_t));
@@ -61,7 +61,7 @@ std::string Record(Event event, int64_t step) {
   std::string length(sizeof(uint64_t), '\0');
   CodedOutputStream::WriteLittleEndian64ToArray(
       payload.size(), reinterpret_cast<uint8_t*>(length.data()));
-  return Checked(length) + Checked(payload);
+  return WithChecksum(length) + WithChecksum(payload);
 }
 
 }  // namespace

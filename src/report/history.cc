@@ -13,10 +13,11 @@ using Point = Curve::Point;
 
 Point Merge(const Point& a, const Point& b) {
   const int64_t count = a.count + b.count;
-  const double share =
+  const double fraction =
       static_cast<double>(b.count) / static_cast<double>(count);
-  return {std::lerp(a.step, b.step, share), std::lerp(a.value, b.value, share),
-          std::min(a.least, b.least), std::max(a.most, b.most), count};
+  return {std::lerp(a.step, b.step, fraction),
+          std::lerp(a.value, b.value, fraction), std::min(a.least, b.least),
+          std::max(a.most, b.most), count};
 }
 
 bool IsReport(Json& line) {
@@ -32,7 +33,7 @@ std::string Series::Name() const {
 }
 
 void Curve::Add(int64_t step, double value) {
-  // So that the length of an axis is finite too.
+  // Values are clamped so that the length of an axis is finite too.
   constexpr double kLargest = 1e300;
   if (!std::isfinite(value)) return;
   value = std::clamp(value, -kLargest, kLargest);

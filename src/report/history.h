@@ -15,7 +15,7 @@ namespace singa {
 
 // The reports of one phase by one group.
 struct Series {
-  // Such as "train", "train-group1" or "test".
+  // The series' name, such as "train", "train-group1" or "test".
   [[nodiscard]] std::string Name() const;
   bool operator==(const Series&) const = default;
   bool operator<(const Series& other) const {
@@ -55,13 +55,13 @@ using Curves = std::map<Series, Curve>;
 
 class History {
  public:
-  static constexpr int kMostGroups = 6;  // Later ones have no curves.
+  static constexpr int kMostGroups = 6;  // Later groups have no curves.
 
   // The layer, or "" for the net as a whole, and the metric's name.
   using Metric = std::pair<std::string, std::string>;
   struct Line {
     int64_t step = 0;
-    std::map<std::string, double> values;  // Of the net as a whole.
+    std::map<std::string, double> values;  // The whole net's metrics.
   };
 
   explicit History(std::filesystem::path path) : path_(std::move(path)) {}

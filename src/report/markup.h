@@ -16,7 +16,7 @@ class Markup {
  public:
   struct Attribute {
     Attribute(const char* key, std::string text);
-    // To a tenth.
+    // Rounds `number` to a tenth.
     Attribute(const char* key, double number);
 
     const char* name;
@@ -30,7 +30,7 @@ class Markup {
     fill();
     Close();
   }
-  // One that has only text.
+  // An element that has only text.
   void Add(const char* name, const std::string& text,
            Attributes attributes = {});
   void Text(const std::string& text) { printer_.PushText(text.c_str()); }
@@ -55,13 +55,13 @@ class Markup {
   tinyxml2::XMLPrinter printer_;
 };
 
-// Such as "1,234,567".
+// A count as text, such as "1,234,567".
 std::string CountText(int64_t count);
-// Such as "1 step" or "2,000 steps".
+// A count with its noun, such as "1 step" or "2,000 steps".
 std::string CountText(int64_t count, const char* noun);
-// Such as "91.2%", or a dash if `whole` is 0.
+// A percentage, such as "91.2%", or a dash if `whole` is 0.
 std::string ShareText(double part, double whole);
-// Such as "12.3 µs", "4.56 s" or "2 h 05 min".
+// A duration, such as "12.3 µs", "4.56 s" or "2 h 05 min".
 std::string SecondsText(double seconds);
 
 }  // namespace singa

@@ -12,12 +12,12 @@ namespace singa {
 
 // How often each class was taken for each, in one evaluation.
 struct Confusion {
-  // A label, the class with the best score, and how many rows had the two.
+  // A label, the predicted class, and how many rows had the two.
   using Cell = std::array<int64_t, 3>;
 
-  std::string layer;  // The one that counted the accuracy.
+  std::string layer;  // The layer that counted the accuracy.
   int64_t classes = 0;
-  std::vector<Cell> cells;  // Those that are not 0.
+  std::vector<Cell> cells;  // The cells whose count is not 0.
 };
 
 // What a worker's time goes on.
@@ -43,7 +43,7 @@ struct TimeProfile {
   int64_t steps = 0;
   std::array<double, 6> seconds{};  // By Spent.
   // By layer of the training net: the seconds of forward, backward and update
-  // in one step, at their least in `timed_steps`. Empty if that is 0.
+  // in one step, at their least in `timed_steps`. Empty if no step was timed.
   std::vector<std::array<double, 3>> layers;
   int64_t timed_steps = 0;
 };

@@ -13,13 +13,13 @@
 namespace singa {
 namespace {
 
-constexpr double kWidth = 340;
+constexpr double kDrawingWidth = 340;
 constexpr double kRowHeight = 50;
 constexpr double kGap = 12;  // Above each box.
 constexpr int kRowsPerPicture = 3;
 constexpr int kMostRowsUncut = 9;
 
-// What one layer gives to those that do not come right after it.
+// The connection from one layer to the readers that do not come right after it.
 struct Bypass {
   int source = 0;
   bool is_labels = false;
@@ -31,7 +31,7 @@ struct Bypass {
 std::vector<LayerDescription> AlongBranches(
     const std::vector<LayerDescription>& layers) {
   std::vector<std::vector<int>> readers(layers.size());  // The last one first.
-  std::vector<size_t> awaited(layers.size());
+  std::vector<size_t> unplaced_sources(layers.size());
   std::vector<int> ready;  // A stack.
   for (int layer = static_cast<int>(layers.size()) - 1; layer >= 0; --layer) {
     const LayerDescription& description = layers[layer];
@@ -39,9 +39,9 @@ std::vector<LayerDescription> AlongBranches(
       readers[source].push_back(layer);
     for (const int source : description.label_sources)
       readers[source].push_back(layer);
-    awaited[layer] =
+    unplaced_sources[layer] =
         description.sources.size() + description.label_sources.size();
-    if (awaited[layer] == 0) ready.push_back(layer);
+    if (unplaced_sources[layer] == 0) ready.push_back(layer);
   }
   std::vector<LayerDescription> ordered;
   std::vector<int> places(layers.size());
@@ -53,7 +53,7 @@ std::vector<LayerDescription> AlongBranches(
     for (int& source : description.sources) source = places[source];
     for (int& source : description.label_sources) source = places[source];
     for (const int reader : readers[layer]) {
-      if (--awaited[reader] == 0) ready.push_back(reader);
+      if (--unplaced_sources[reader] == 0) ready.push_back(reader);
     }
   }
   return ordered;
@@ -70,13 +70,13 @@ std::vector<Bypass> FindBypasses(const std::vector<LayerDescription>& layers) {
   }
   std::vector<Bypass> bypasses;
   bypasses.reserve(readers.size());
-  for (const auto& [what, who] : readers)
-    bypasses.push_back({what.first, what.second, who});
+  for (const auto& [key, later_layers] : readers)
+    bypasses.push_back({key.first, key.second, later_layers});
   return bypasses;
 }
 
-// Short ones get the inner lanes, so that few lines cross. Returns the number
-// of lanes.
+// Short bypasses get the inner lanes, so that few lines cross. Returns the
+// number of lanes.
 int AssignLanes(std::vector<Bypass>& bypasses) {
   std::stable_sort(
       bypasses.begin(), bypasses.end(), [](const Bypass& a, const Bypass& b) {
@@ -98,7 +98,8 @@ int AssignLanes(std::vector<Bypass>& bypasses) {
   return static_cast<int>(lanes.size());
 }
 
-// At most `letters` of them, the last being an ellipsis if some are missing.
+// At most `letters` letters of `text`, the last being an ellipsis if some are
+// missing.
 std::string Shorten(const std::string& text, int letters) {
   if (fmt::format("{:.{}}", text, letters) == text) return text;
   return fmt::format("{:.{}}…", text, letters - 1);
@@ -131,15 +132,15 @@ class NetDrawing {
     const int rows = count <= kMostRowsUncut ? count : kRowsPerPicture;
     for (int first = 0; first < count; first += rows) {
       const int end = std::min(first + rows, count);
-      page_.Nest("svg",
-                 {{"viewBox", fmt::format("0 {} {} {}", first * kRowHeight,
-                                          kWidth, (end - first) * kRowHeight)}},
-                 [&] {
-                   for (const Bypass& bypass : bypasses_)
-                     WriteBypass(bypass, first, end);
-                   for (int layer = first; layer < end; ++layer)
-                     WriteBox(layer);
-                 });
+      page_.Nest(
+          "svg",
+          {{"viewBox", fmt::format("0 {} {} {}", first * kRowHeight,
+                                   kDrawingWidth, (end - first) * kRowHeight)}},
+          [&] {
+            for (const Bypass& bypass : bypasses_)
+              WriteBypass(bypass, first, end);
+            for (int layer = first; layer < end; ++layer) WriteBox(layer);
+          });
     }
   }
 
@@ -148,8 +149,8 @@ class NetDrawing {
 
   static double Top(int layer) { return layer * kRowHeight + kGap - 1; }
 
-  // The part of it in rows `first` to `end`. It leaves a box low and enters
-  // high.
+  // Draws the part of `bypass` in rows `first` to `end`. A bypass leaves a box
+  // low and enters high.
   void WriteBypass(const Bypass& bypass, int first, int end) {
     if (bypass.source >= end || bypass.readers.back() < first) return;
     const double x = left_ - kArrowRoom - (bypass.lane + 0.5) * lane_width_;
@@ -175,7 +176,7 @@ class NetDrawing {
   }
 
   void WriteArrowFromAbove(int layer) {
-    const double x = (left_ + kWidth) / 2;
+    const double x = (left_ + kDrawingWidth) / 2;
     page_.Add("path", "",
               {{"class", "head"},
                {"d", fmt::format("M{:g} {:.0f}l-3.5 -6h2.8v-6h1.4v6h2.8z", x,
@@ -189,7 +190,7 @@ class NetDrawing {
     constexpr double kLetterWidth = 7.4;
     constexpr int kLongestEnd = 18;
     const double room =
-        kWidth - left_ - 20 -
+        kDrawingWidth - left_ - 20 -
         kLetterWidth * std::min<double>(std::ssize(end), kLongestEnd);
     page_.Nest(
         "svg",
@@ -200,7 +201,7 @@ class NetDrawing {
                     {{"class", style}, {"y", 12.0}});
         });
     page_.Add("text", Shorten(end, kLongestEnd),
-              {{"class", "end"}, {"x", kWidth - 9}, {"y", y}});
+              {{"class", "end"}, {"x", kDrawingWidth - 9}, {"y", y}});
   }
 
   void WriteBox(int index) {
@@ -210,7 +211,7 @@ class NetDrawing {
     if (std::count(layer.sources.begin(), layer.sources.end(), index - 1) > 0)
       WriteArrowFromAbove(index);
 
-    const double width = kWidth - 1 - left_;
+    const double width = kDrawingWidth - 1 - left_;
     const std::string shapes = ShapesText(layer.outputs);
     const std::string params =
         layer.params > 0 ? CountText(layer.params, "param") : "";
@@ -232,7 +233,7 @@ class NetDrawing {
   Markup& page_;
   std::vector<Bypass> bypasses_;
   double lane_width_ = 0;
-  double left_ = 0;  // Of the boxes.
+  double left_ = 0;  // The left edge of the boxes.
 };
 
 }  // namespace

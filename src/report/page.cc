@@ -55,7 +55,7 @@ void WriteTile(const std::string& title, const std::string& value,
   });
 }
 
-// The last of each phase.
+// Writes the last metrics of each phase.
 void WriteResults(const History& history, Markup& page) {
   for (const char* phase : {"test", "validation", "train"}) {
     const auto last = history.last().find({phase});

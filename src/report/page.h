@@ -23,7 +23,7 @@ struct LayerDescription {
   Kind kind = Kind::kPlain;
   std::vector<Shape> outputs{};
   int64_t params = 0;
-  // The earlier layers whose values it reads, and those whose labels.
+  // The earlier layers whose values it reads, and those whose labels it reads.
   std::vector<int> sources{}, label_sources{};
 };
 
@@ -39,7 +39,7 @@ struct RunDescription {
   std::string best_model;
   int64_t batch_size = 0;
   int groups = 1;
-  int workers = 1;  // In a group.
+  int workers = 1;  // Workers in a group.
   bool has_servers = false;
   std::string updater;
   Curve learning_rate;

@@ -12,7 +12,7 @@
 namespace singa {
 namespace {
 
-// By Spent, and by pass.
+// The names of the values of Spent, and of the passes.
 constexpr std::array kUses{"layers",     "data",        "waiting for peers",
                            "evaluation", "checkpoints", "reports"};
 constexpr std::array kPasses{"forward", "backward", "update"};
@@ -21,10 +21,10 @@ double Sum(std::span<const double> seconds) {
   return std::accumulate(seconds.begin(), seconds.end(), 0.0);
 }
 
-// The last two cells of a row: a share of `total`, and a bar that is full at
-// `longest` and has a colour for each of `parts`.
-void WriteShare(std::span<const double> parts, double total, double longest,
-                Markup& page) {
+// The last two cells of a row: a percentage of `total`, and a bar that is full
+// at `longest` and has a colour for each of `parts`.
+void WritePercentAndBar(std::span<const double> parts, double total,
+                        double longest, Markup& page) {
   page.Add("td", ShareText(Sum(parts), total));
   page.Nest("td", {{"class", "bar"}}, [&] {
     for (size_t i = 0; i < parts.size() && longest > 0; ++i) {
@@ -49,13 +49,13 @@ void WriteUses(const TimeProfile& profile, Markup& page) {
       page.Nest("tr", {}, [&] {
         page.Add("td", kUses[i], {{"class", "name"}});
         page.Add("td", SecondsText(profile.seconds[i]));
-        WriteShare({&profile.seconds[i], 1}, total, longest, page);
+        WritePercentAndBar({&profile.seconds[i], 1}, total, longest, page);
       });
     }
   });
 }
 
-// `shown` has places in the net.
+// `shown` holds the indices of the layers to list.
 void WriteLayers(const RunDescription& run, const std::vector<size_t>& shown,
                  const char* which, Markup& page) {
   const auto& layers = run.profile.value().layers;
@@ -80,7 +80,7 @@ void WriteLayers(const RunDescription& run, const std::vector<size_t>& shown,
                   [&] { page.Add("bdi", name); });
         for (const double seconds : layers[layer])
           page.Add("td", SecondsText(seconds));
-        WriteShare(layers[layer], total, longest, page);
+        WritePercentAndBar(layers[layer], total, longest, page);
       });
     }
   });

@@ -1,4 +1,5 @@
-// The activation functions. Each one's slope follows from its output alone.
+// The activation functions. Each one's derivative follows from its output
+// alone.
 
 #ifndef SINGA_TENSOR_ACTIVATION_H_
 #define SINGA_TENSOR_ACTIVATION_H_
@@ -21,7 +22,7 @@ struct Activation {
 
   explicit operator bool() const { return kind != Kind::kNone; }
 
-  // A NaN stays one.
+  // The function's value at `x`. A NaN stays a NaN.
   [[nodiscard]] constexpr float Apply(float x) const {
     switch (kind) {
       case Kind::kRelu:

@@ -23,37 +23,41 @@ using Buffer = std::unique_ptr<std::byte, std::function<void(std::byte*)>>;
 
 // An operation, ready to run. It must not outlive its device.
 struct Kernel {
-  int64_t scratch_bytes = 0;  // What it needs at Frame::scratch.
+  int64_t scratch_bytes = 0;  // The bytes it needs at Frame::scratch.
   std::function<void(const Frame&)> run;
 };
 
 // Runs some kernels in order, each time with another state.
 using Replay = std::function<void(const StepState&)>;
 
-// Used by one thread at a time. Work takes effect in the order of the calls.
+// A device is used by one thread at a time. Work takes effect in the order of
+// the calls.
 class Device {
  public:
   virtual ~Device() = default;
 
-  // For the log, such as "CPU (AVX2, 2 threads)".
+  // The device's name for the log, such as "CPU (AVX2, 2 threads)".
   [[nodiscard]] virtual std::string Name() const = 0;
 
-  // Whether its memory is the host's, and its work is done when a call returns.
+  // Whether the device's memory is the host's, and its work is done when a call
+  // returns.
   [[nodiscard]] virtual bool is_host() const = 0;
-  // What Allocate could still give.
+  // The memory that Allocate could still give.
   [[nodiscard]] virtual MemoryGrant FreeMemory() const = 0;
 
-  // Zeroed, aligned and padded as kTensorAlignment says. Throws RunError.
+  // Memory that is zeroed, and aligned and padded as kTensorAlignment says.
+  // Throws RunError.
   virtual Buffer Allocate(int64_t bytes) = 0;
-  // The host's memory is free again when these return.
+  // The host's memory is free again when Upload or Download returns.
   virtual void Upload(const void* host, int64_t bytes, void* device) = 0;
   virtual void Download(const void* device, int64_t bytes, void* host) = 0;
 
   // Chooses an algorithm from the shapes alone, and allocates no tensor.
   virtual Kernel Prepare(const Operation& operation) = 0;
-  // For kernels of this device that will run often on the same memory. Each may
-  // be wrapped in a function that adds to its errors, and does nothing else.
-  // `addresses` and `scratch` are as in Frame, and must outlive the result.
+  // Records kernels of this device that will run often on the same memory. Each
+  // may be wrapped in a function that adds to its errors, and does nothing
+  // else. `addresses` and `scratch` are as in Frame, and must outlive the
+  // result.
   virtual Replay Record(std::vector<Kernel> kernels,
                         std::span<void* const> addresses,
                         std::byte* scratch) = 0;

@@ -16,15 +16,15 @@ struct FusionGroup {
   enum class Role {
     kShared,   // Every image reads all of it.
     kByImage,  // Each image has a part.
-    kInner,    // The same, but only the links use it, so it needs no memory.
+    kInner,    // As kByImage, but only the group uses it: it needs no memory.
     kSummed,   // The sum of what the images write.
   };
 
   struct Operand {
     Tensor tensor{};
-    Access access = Access::kRead;  // That of its first use.
+    Access access = Access::kRead;  // The access of its first use.
     Role role = Role::kShared;
-    int64_t values = 0;  // What one image uses, of four bytes each.
+    int64_t values = 0;  // The four-byte values that one image uses.
   };
 
   void Operands(auto&& f) {
@@ -34,12 +34,13 @@ struct FusionGroup {
   }
 
   int64_t images = 0;
-  // For a batch of one image. Their tensors are places in `operands`.
+  // The group's operations, for a batch of one image. Their tensors are indices
+  // into `operands`.
   std::vector<Operation> links{};
   std::vector<Operand> operands{};
 };
 
-// What a Device also is if it gains from chains.
+// The second interface of a Device that gains from fusion groups.
 class FusionGroupRunner {
  public:
   virtual ~FusionGroupRunner() = default;

@@ -15,8 +15,8 @@
 
 namespace singa {
 
-// What the factors of dense and convolution products are rounded to. Tensors
-// stay float32, and sums are taken in it.
+// What the factors of dense and convolution matmuls are rounded to. Tensors
+// stay float32, and sums are taken in float32.
 enum class Precision { kFloat32, kTf32, kBfloat16 };
 
 // One stream of work on a GPU; several may use the same GPU, and then share its
@@ -78,20 +78,22 @@ class GpuPlatform {
  public:
   virtual ~GpuPlatform() = default;
 
-  // By index, such as "NVIDIA H100 80GB HBM3". There is at least one.
+  // The GPUs' models by index, such as "NVIDIA H100 80GB HBM3". There is at
+  // least one.
   [[nodiscard]] virtual std::vector<std::string> Models() const = 0;
-  // Such as "CUDA 13.0, cuDNN 9.19.0, NCCL 2.28.9".
+  // The libraries' versions, such as "CUDA 13.0, cuDNN 9.19.0, NCCL 2.28.9".
   [[nodiscard]] virtual std::string Versions() const = 0;
 
   // Throws InputError if that GPU is too old for this build or for `precision`.
   virtual std::unique_ptr<Gpu> Open(int index, Precision precision) = 0;
-  // One for each of `gpus`, which are on different GPUs and must outlive them.
+  // A collective for each of `gpus`, which are on different GPUs and must
+  // outlive them.
   virtual std::vector<std::unique_ptr<GpuCollective>> Join(
       std::span<Gpu* const> gpus, std::chrono::milliseconds timeout) = 0;
 };
 
-// Throws InputError, whose text says what is missing, if there is no GPU to
-// use.
+// Loads a platform. Throws InputError, whose text says what is missing, if
+// there is no GPU to use.
 using GpuLoader = std::unique_ptr<GpuPlatform> (*)();
 
 }  // namespace singa

@@ -1,4 +1,4 @@
-// The memory of devices that compute in the host's own.
+// The base of devices that compute in the host's memory.
 
 #ifndef SINGA_TENSOR_HOST_DEVICE_H_
 #define SINGA_TENSOR_HOST_DEVICE_H_

@@ -257,7 +257,7 @@ struct LrnGradient {
 inline constexpr double kBatchNormEpsilon = 1e-5;
 inline constexpr double kBatchNormMomentum = 0.1;
 
-// This worker's share of batch norm's sums, `sums` (2, channels) in float64.
+// This worker's part of batch norm's sums, `sums` (2, channels) in float64.
 // Forward, without dy: of x and of x^2. Backward: of dy and of dy * x', where
 // x' = (x - mean) / std comes from `moments`; the gradients receive the same.
 struct BatchNormSums {
@@ -297,7 +297,7 @@ struct BatchNorm {
   Epilogue epilogue{};
 };
 
-// `sums` are the backward ones, over `total_rows` rows.
+// `sums` are BatchNormSums' backward sums, over `total_rows` rows.
 struct BatchNormGradient {
   void Operands(auto&& f) {
     f(dy, Access::kReadOrReplace);
@@ -314,7 +314,7 @@ struct BatchNormGradient {
   Epilogue epilogue{};
 };
 
-// Names the draws of one layer. See tensor/random_values.h.
+// The keys of one layer's random numbers. See tensor/random_values.h.
 struct SampleKeys {
   [[nodiscard]] constexpr RandomKey ForSample(int64_t step, int64_t row) const {
     return layer.With(step).With(first_sample + row);
@@ -324,7 +324,7 @@ struct SampleKeys {
   int64_t first_sample = 0;  // The place of row 0 in the group's whole batch.
 };
 
-// Zeroes a share `ratio` of x (batch, pixels, channels) and scales the rest.
+// Zeroes a fraction `ratio` of x (batch, pixels, channels) and scales the rest.
 // The same key and step give the same mask, so it is its own gradient.
 struct Dropout {
   void Operands(auto&& f) {
@@ -342,7 +342,7 @@ struct Dropout {
 };
 
 // Cuts `scale` times a window from each plane of x (batch, channels, height,
-// width), padded with zeros: at a drawn place if `random`, else the centre.
+// width), padded with zeros: at a random place if `random`, else the centre.
 // With `gradient`, x is the window's gradient and `out` the image's.
 struct Crop {
   void Operands(auto&& f) {
@@ -405,8 +405,9 @@ struct SoftmaxGradient {
 // The three metrics below add one term per real row (StepState::samples) to
 // `total`, a float64. Labels are int32 and in range.
 
-// The term is -scale * sum of target * ln(max(p, FLT_MIN)), where the target
-// is (1 - smoothing) * onehot(label) + smoothing / classes.
+// The cross-entropy metric. A row's term is
+//   -scale * sum of target * ln(max(p, FLT_MIN)),
+// where target = (1 - smoothing) * onehot(label) + smoothing / classes.
 struct CrossEntropy {
   void Operands(auto&& f) {
     f(probabilities, Access::kRead);
@@ -419,8 +420,8 @@ struct CrossEntropy {
   Tensor probabilities{}, labels{}, total{};
 };
 
-// The term is 1 if the label is among the `top` best scores. A tie goes to the
-// larger index.
+// The accuracy metric. A row's term is 1 if the label is among the `top` best
+// scores. A tie goes to the larger index.
 struct CountCorrect {
   void Operands(auto&& f) {
     f(scores, Access::kRead);
@@ -432,7 +433,7 @@ struct CountCorrect {
   Tensor scores{}, labels{}, total{};
 };
 
-// The term is the squared length of the row.
+// The squared-error metric. A row's term is its squared length.
 struct SumSquares {
   void Operands(auto&& f) {
     f(x, Access::kRead);

@@ -25,7 +25,7 @@ enum class Cell {
 };
 
 inline constexpr int kMostGates = 4;
-// In the order above. A GRU has no fourth.
+// A tensor for each gate, in the order that Cell gives. A GRU has no fourth.
 using GateTensors = std::array<Tensor, kMostGates>;
 
 struct Sequences {
@@ -51,7 +51,7 @@ struct CellState {
 // The sequences that a Recurrence leaves for its gradient.
 struct CellTrace {
   GateTensors gates{};
-  Tensor previous{};  // h.
+  Tensor previous{};  // h, the output of the step before.
   Tensor inner{};     // A GRU's h Uc', or an LSTM's memory before the step.
 };
 
@@ -81,8 +81,8 @@ struct Recurrence {
 // GRU's trace.inner by its own gradient. `out`, which is optional, is the
 // gradient of first.output.
 struct RecurrenceGradient {
-  // Where this leaves the gradient of a gate's h U'. Its outer product with
-  // trace.previous is the gradient of U.
+  // Where this operation leaves the gradient of a gate's h U'. Its outer
+  // product with trace.previous is the gradient of U.
   [[nodiscard]] Tensor OfMatmul(int gate) const {
     return sequences.cell == Cell::kGru && gate == 2 ? trace.inner
                                                      : trace.gates[gate];

@@ -39,7 +39,7 @@ struct StepState {
 
 // Where a plan's tensors are during one run.
 struct Frame {
-  // Null for no tensor.
+  // The address of `tensor`, or null for no tensor.
   template <typename T = float>
   [[nodiscard]] T* Get(Tensor tensor) const {
     return tensor ? static_cast<T*>(addresses[tensor.id]) : nullptr;

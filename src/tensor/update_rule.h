@@ -17,7 +17,7 @@ struct UpdateRule {
     kAdamW
   };
 
-  // The arrays of optimiser state per parameter: 0, 1 (h) or 2 (h and v).
+  // The optimiser's state arrays per parameter: 0, 1 (h) or 2 (h and v).
   [[nodiscard]] constexpr int StateCount() const {
     switch (kind) {
       case Kind::kSgd:

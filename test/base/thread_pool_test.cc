@@ -9,7 +9,7 @@
 namespace singa {
 namespace {
 
-TEST(ThreadPoolTest, RunsEachTaskOnceOnASeatOfItsOwn) {
+TEST(ThreadPoolTest, RunsEachTaskOnceWithAnUnsharedThreadIndex) {
   constexpr int kThreads = 5;
   ThreadPool pool(kThreads);
   for (int round = 0; round < 500; ++round) {

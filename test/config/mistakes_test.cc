@@ -34,7 +34,7 @@ void ExpectErrors(std::initializer_list<Case> cases) {
   }
 }
 
-std::string Layer(const std::string& fields) {
+std::string NetWithLayerA(const std::string& fields) {
   return R"(neuralnet { layer { name: "a" )" + fields + " } }";
 }
 
@@ -45,13 +45,15 @@ std::string Rate(const std::string& fields) {
 TEST(MistakesTest, Names) {
   ExpectErrors({
       {"train_step\n\n: 5", "\"train_step\"", "mean \"train_steps\"?"},
-      {Layer("srclayer: \"b\""), "in layer { }", "mean \"srclayers\"?"},
-      {Layer("num_output: 5"), "num_output", "in innerproduct_conf { }"},
+      {NetWithLayerA("srclayer: \"b\""), "in layer { }", "mean \"srclayers\"?"},
+      {NetWithLayerA("num_output: 5"), "num_output",
+       "in innerproduct_conf { }"},
       {"updater { base_lr: 1 }", "base_lr", "in learning_rate { }"},
-      {Layer("layer { }"), "outside the layer { of line 2", "missing }"},
+      {NetWithLayerA("layer { }"), "outside the layer { of line 2",
+       "missing }"},
       {"updater { zzzzzz: 1 }", "zzzzzz", "momentum, weight_decay"},
-      {Layer("[data_conf] { }"), "[data_conf]", "not an extension"},
-      {Layer("type: kRelu\n"), "kRelu", "mean \"kReLU\"?"},
+      {NetWithLayerA("[data_conf] { }"), "[data_conf]", "not an extension"},
+      {NetWithLayerA("type: kRelu\n"), "kRelu", "mean \"kReLU\"?"},
       {"updater { type: Lookahead }", "Lookahead", "one of kSGD, kAdaGrad"},
       {"updater { type: \"kSGD\" }", "no quotes", "Write type: kSGD"},
       {"seed: 2", "seed is given twice", "on line 1"},
@@ -110,13 +112,16 @@ TEST(MistakesTest, Ranges) {
       {"updater { momentum: 1.1 }", "momentum is 1.1 in", "below 1"},
       {"updater { delta: 0 }", "delta is 0", "above 0"},
       {Rate("step_conf { change_freq: 0 }"), "change_freq is 0", "least 1"},
-      {Layer("store_conf { batchsize: 0 }"),
+      {NetWithLayerA("store_conf { batchsize: 0 }"),
        "batchsize is 0 in store_conf of layer \"a\"", "at least 1"},
-      {Layer("store_conf { std_value: 0 }"), "std_value is 0", "divisor"},
-      {Layer("pooling_conf { pad: 4294967295 }"), "4294967295", "to 1000000"},
-      {Layer("lrn_conf { local_size: 4 }"), "local_size is 4", "odd"},
-      {Layer("lrn_conf { local_size: -3 }"), "local_size is -3", "odd"},
-      {Layer("dropout_conf { dropout_ratio: 1 }"), "is 1 in", "below 1"},
+      {NetWithLayerA("store_conf { std_value: 0 }"), "std_value is 0",
+       "divisor"},
+      {NetWithLayerA("pooling_conf { pad: 4294967295 }"), "4294967295",
+       "to 1000000"},
+      {NetWithLayerA("lrn_conf { local_size: 4 }"), "local_size is 4", "odd"},
+      {NetWithLayerA("lrn_conf { local_size: -3 }"), "local_size is -3", "odd"},
+      {NetWithLayerA("dropout_conf { dropout_ratio: 1 }"), "is 1 in",
+       "below 1"},
   });
 }
 
@@ -124,17 +129,23 @@ TEST(MistakesTest, Rules) {
   ExpectErrors({
       {"neuralnet { layer { } }", "layer lacks", "Add name"},
       {"neuralnet { layer { name: \"\" } }", "name is empty", "Give it one"},
-      {Layer(""), "layer \"a\" needs", "type: k"},
-      {Layer("type: kLRN lrn_conf { }"), "lrn_conf of", "Add local_size"},
-      {Layer("type: kInnerProduct"), "needs innerproduct_conf", "num_output"},
-      {Layer("type: kConvolution convolution_conf { }"), "lacks", "filters:"},
-      {Layer("type: kReLU include: kTrain exclude: kVal"), "both", "Keep one"},
-      {Layer("type: kImagePreprocess rgbimage_conf { scale: 0 }"), "scale is 0",
-       "Write 1"},
-      {Layer("type: kBM param { name: \"a:b\" }"), "a:b", "another name"},
-      {Layer("type: kBM param { init { std: 1 } }"), "init of", "type: k"},
-      {Layer("type: kBM param { init { type: kUniform low: 2 } }"), "low is 2",
-       "above high, which is 1"},
+      {NetWithLayerA(""), "layer \"a\" needs", "type: k"},
+      {NetWithLayerA("type: kLRN lrn_conf { }"), "lrn_conf of",
+       "Add local_size"},
+      {NetWithLayerA("type: kInnerProduct"), "needs innerproduct_conf",
+       "num_output"},
+      {NetWithLayerA("type: kConvolution convolution_conf { }"), "lacks",
+       "filters:"},
+      {NetWithLayerA("type: kReLU include: kTrain exclude: kVal"), "both",
+       "Keep one"},
+      {NetWithLayerA("type: kImagePreprocess rgbimage_conf { scale: 0 }"),
+       "scale is 0", "Write 1"},
+      {NetWithLayerA("type: kBM param { name: \"a:b\" }"), "a:b",
+       "another name"},
+      {NetWithLayerA("type: kBM param { init { std: 1 } }"), "init of",
+       "type: k"},
+      {NetWithLayerA("type: kBM param { init { type: kUniform low: 2 } }"),
+       "low is 2", "above high, which is 1"},
       {"updater { }", "updater needs", "type: kSGD"},
       {"updater { type: kSGD clip_low: 5 }", "clip_low is 5", "clip_high"},
       {Rate("base_lr: 0.1"), "learning_rate of updater", "type: kFixed"},

@@ -13,12 +13,12 @@ using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::StartsWith;
 
-std::string Layer(const std::string& fields) {
+std::string NetWithLayer(const std::string& fields) {
   return "neuralnet { layer { " + fields + " } }";
 }
 
 NetProto NetWith(const std::string& layer_fields) {
-  return SampleJob(Layer(layer_fields)).proto().neuralnet();
+  return SampleJob(NetWithLayer(layer_fields)).proto().neuralnet();
 }
 
 std::string ErrorOfOverride(const std::string& text) {
@@ -61,7 +61,7 @@ TEST(OverrideTest, ChangesEveryLayerOfAName) {
   EXPECT_THAT(net.layer(1).store_conf().path(), ElementsAre("test.bin"));
 }
 
-TEST(OverrideTest, PhasesPickAmongNamesakesAndStayAsTheyAre) {
+TEST(OverrideTest, PhasesPickAmongLayersOfOneNameAndStayAsTheyAre) {
   const NetProto net =
       NetWith("name: 'data' include: kTest store_conf { batchsize: 1 }");
   EXPECT_THAT(net.layer(0).store_conf().batchsize(), ElementsAre(8));
@@ -71,21 +71,22 @@ TEST(OverrideTest, PhasesPickAmongNamesakesAndStayAsTheyAre) {
 }
 
 TEST(OverrideTest, ReplacesThePhasesOfAUniqueLayer) {
-  const Job job = Job::Parse(Layer("name: 'a' type: kReLU exclude: kTest"), "a",
-                             Layer("name: 'a' include: kTest"));
+  const Job job =
+      Job::Parse(NetWithLayer("name: 'a' type: kReLU exclude: kTest"), "a",
+                 NetWithLayer("name: 'a' include: kTest"));
   const LayerProto& layer = job.proto().neuralnet().layer(0);
   EXPECT_THAT(layer.include(), ElementsAre(kTest));
   EXPECT_THAT(layer.exclude(), IsEmpty());
 }
 
 TEST(OverrideTest, AddsALayerOnlyIfItHasAType) {
-  const Job job = SampleJob(Layer("name: 'relu' type: kReLU"));
+  const Job job = SampleJob(NetWithLayer("name: 'relu' type: kReLU"));
   EXPECT_EQ(job.proto().neuralnet().layer(3).type(), kReLU);
   EXPECT_EQ(job.Where(job.proto().neuralnet().layer(3)), "-override:1");
   EXPECT_THAT(job.warnings(), ElementsAre(HasSubstr("\"relu\" is added")));
-  EXPECT_THAT(ErrorOfOverride(Layer("name: 'dence' partition_dim: 1")),
+  EXPECT_THAT(ErrorOfOverride(NetWithLayer("name: 'dence' partition_dim: 1")),
               HasSubstr("no layer \"dence\". Did you mean \"dense\"?"));
-  EXPECT_THAT(ErrorOfOverride(Layer("partition_dim: 1")),
+  EXPECT_THAT(ErrorOfOverride(NetWithLayer("partition_dim: 1")),
               HasSubstr("needs a name"));
 }
 
@@ -99,8 +100,9 @@ TEST(OverrideTest, MatchesParamsByNameOrElseByPosition) {
       NetWith("name: 'dense' param { init { mean: 3 } }").layer(2);
   EXPECT_EQ(unnamed.param(0).init().mean(), 3);
   EXPECT_EQ(unnamed.param(0).init().std(), 0.5F);
-  EXPECT_THAT(ErrorOfOverride(Layer("name: 'dense' param { name: 'bais' }")),
-              HasSubstr("no param \"bais\". Did you mean \"bias\"?"));
+  EXPECT_THAT(
+      ErrorOfOverride(NetWithLayer("name: 'dense' param { name: 'bais' }")),
+      HasSubstr("no param \"bais\". Did you mean \"bias\"?"));
 }
 
 }  // namespace

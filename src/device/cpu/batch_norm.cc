@@ -225,9 +225,10 @@ AffineKernel::Terms BackwardTerms(const BatchNormGradient& op,
   const double* sums = frame.Get<double>(op.sums);
   const double inverse_std = frame.Get(op.moments)[op.channels + c];
   const double gain = frame.Get(op.scale)[c] * inverse_std;
-  const double share = -gain / static_cast<double>(op.total_rows);
-  return {frame.Get(op.moments)[c], share * sums[op.channels + c] * inverse_std,
-          share * sums[c], gain};
+  const double per_row = -gain / static_cast<double>(op.total_rows);
+  return {frame.Get(op.moments)[c],
+          per_row * sums[op.channels + c] * inverse_std, per_row * sums[c],
+          gain};
 }
 
 }  // namespace

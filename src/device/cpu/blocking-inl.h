@@ -1,4 +1,4 @@
-// Cuts a large product c (rows, columns) = a (rows, depth) * b (depth, columns)
+// Cuts a large matmul c (rows, columns) = a (rows, depth) * b (depth, columns)
 // into blocks that fit the caches, for a `b` that is small enough to pack
 // whole.
 
@@ -17,8 +17,9 @@
 HWY_BEFORE_NAMESPACE();
 namespace singa::cpu::HWY_NAMESPACE {
 
-// A task's share of `count`, in multiples of `unit`, when each share is also
-// cut into `cuts` tasks. It may follow the thread count, since no sum does.
+// Cuts `count` into ranges, in multiples of `unit`, when each range is also cut
+// into `cuts` tasks. The ranges may depend on the thread count, since no sum
+// does.
 inline Ranges TaskRanges(int64_t count, int64_t cuts, int64_t unit,
                          int64_t most, const ThreadPool& pool) {
   constexpr int64_t kTasksPerThread = 8;
@@ -50,7 +51,7 @@ class Blocking {
     return task % columns.size();
   }
 
-  // Between the rows of a task's sums.
+  // The stride between the rows of a task's sums.
   [[nodiscard]] int64_t sums_stride() const { return Skewed(columns.step); }
 
   [[nodiscard]] int64_t packed_floats() const {

@@ -1,4 +1,4 @@
-// How much a blocked product keeps in each cache. These sizes may cut a sum
+// How much a blocked matmul keeps in each cache. These sizes may cut a sum
 // only where it goes on in the same order, so that no result depends on them.
 
 #ifndef SINGA_DEVICE_CPU_CACHES_H_
@@ -8,9 +8,10 @@
 
 namespace singa::cpu {
 
-// Of a panel, which stays in the first-level cache while rows pass by it.
+// The floats in a panel, which stays in the first-level cache while rows pass
+// by it.
 int64_t PanelFloats();
-// Of a block of panels, which stays in the second-level cache.
+// The floats in a block of panels, which stays in the second-level cache.
 int64_t BlockFloats();
 
 }  // namespace singa::cpu

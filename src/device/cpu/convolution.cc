@@ -19,7 +19,7 @@ namespace {
 // The Winograd tile that costs least, or 0 if the direct algorithm does. Costs
 // are in vector multiply-adds.
 int ChooseTile(const Windows& w, int64_t filters) {
-  // Per transformed vector of an image, and of the weights.
+  // The cost per transformed vector of an image, and of the weights.
   constexpr double kImageTransform = 8;
   constexpr double kWeightTransform = 20;
   const int64_t kernel = w.y.kernel;
@@ -28,9 +28,9 @@ int ChooseTile(const Windows& w, int64_t filters) {
     return 0;
   const auto filter_vectors = static_cast<double>(CeilDiv(filters, kLanes));
   const auto channel_vectors = static_cast<double>(CeilDiv(w.channels, kLanes));
-  const double matmul = static_cast<double>(w.channels) * filter_vectors;
+  const double multiply_adds = static_cast<double>(w.channels) * filter_vectors;
   double least =
-      static_cast<double>(w.batch * w.out_pixels() * w.area()) * matmul;
+      static_cast<double>(w.batch * w.out_pixels() * w.area()) * multiply_adds;
   int best = 0;
   for (const int tile : {2, 4}) {
     if (tile < kernel - 1) continue;
@@ -39,9 +39,9 @@ int ChooseTile(const Windows& w, int64_t filters) {
     const auto points =
         static_cast<double>((tile + kernel - 1) * (tile + kernel - 1));
     const double cost =
-        points * (tiles * (matmul + kImageTransform *
-                                        (channel_vectors + filter_vectors)) +
-                  kWeightTransform * matmul);
+        points * (tiles * (multiply_adds + kImageTransform * (channel_vectors +
+                                                              filter_vectors)) +
+                  kWeightTransform * multiply_adds);
     if (cost < least) {
       least = cost;
       best = tile;

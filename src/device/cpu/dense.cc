@@ -1,4 +1,4 @@
-// Dense products on weights in their checkpoint layout. Activations are packed;
+// Dense matmuls on weights in their checkpoint layout. Activations are packed;
 // the weights pass through the cache once, prefetched during the arithmetic.
 
 #include "device/cpu/kernels.h"
@@ -25,7 +25,7 @@ void StoreSample(const Dense& op, const Frame& frame, int64_t sample,
       .Store(sums, sample * op.columns + outputs.begin, outputs.size());
 }
 
-// For weights (outputs, depth). It computes the result's transpose, with
+// Dense for weights (outputs, depth). It computes the result's transpose, with
 // vectors along the batch, so the weights are broadcast from where they lie.
 class RowPerOutput {
  public:
@@ -111,7 +111,7 @@ class RowPerOutput {
   Region<> sums_;
 };
 
-// For weights (depth, outputs). One panel at a time is packed into the
+// Dense for weights (depth, outputs). One panel at a time is packed into the
 // first-level cache and meets a whole block of samples there.
 class ColumnPerOutput {
  public:

@@ -51,7 +51,7 @@ class DenseWeightGradientKernel {
   static constexpr int64_t kSliverWidth = 8;
   static_assert(kSliverWidth >= kTileRows);
 
-  // So that a batch of usual size is one block deep.
+  // A block's width, chosen so that a batch of usual size is one block deep.
   static int64_t MostColumns(int64_t batch) {
     return std::clamp<int64_t>(BlockFloats() / batch, 128, 512);
   }

@@ -1,4 +1,4 @@
-// Convolution as matrix products that read windows in place, through tables of
+// Convolution as matmuls that read windows in place, through tables of
 // offsets, with no unfolded copy of the image.
 
 #include "device/cpu/patches.h"
@@ -17,7 +17,7 @@ namespace {
 
 constexpr int64_t kPatchPixels = 256;
 
-// Rows per product: results stay in the first-level cache when rows are short,
+// Rows per matmul: results stay in the first-level cache when rows are short,
 // and a long packed matrix is reused enough when they are not.
 int64_t RowsPerMatmul(int64_t columns) {
   constexpr int64_t kFewestRows = 48;
@@ -162,8 +162,9 @@ class DirectFilterGradient {
                       ? sums_.Bias(frame, chunk)
                       : nullptr;
     if (bias != nullptr) std::fill_n(bias, op_.filters, 0.0F);
-    const Range mine = PartOf(patches_.size(), sums_.chunks(), chunk);
-    for (int64_t index = mine.begin; index < mine.end; ++index) {
+    const Range chunk_patches = PartOf(patches_.size(), sums_.chunks(), chunk);
+    for (int64_t index = chunk_patches.begin; index < chunk_patches.end;
+         ++index) {
       const Patches::Patch patch = patches_[index];
       const ConstRows dy{frame.Get(op_.dy) + patch.pixels.begin * op_.filters,
                          op_.filters};
@@ -171,17 +172,17 @@ class DirectFilterGradient {
       if (packs())
         Pack(dy, patch.pixels.size(), op_.filters,
              packed_.At(frame, thread_index));
-      Multiply(
-          {.rows = taps.size(),
-           .depth = patch.pixels.size(),
-           .columns = op_.filters,
-           .a = patches_.Load(patch, frame.Get(op_.x),
-                              padded_.At(frame, thread_index)),
-           .a_rows = {.table = tap_offsets_.At(frame) + taps.begin},
-           .a_depth = {.table = pixel_offsets_.At(frame)},
-           .b = packs() ? ConstRows{packed_.At(frame, thread_index)} : dy,
-           .start = {index == mine.begin ? nullptr : sums.data, sums.stride},
-           .c = sums});
+      Multiply({.rows = taps.size(),
+                .depth = patch.pixels.size(),
+                .columns = op_.filters,
+                .a = patches_.Load(patch, frame.Get(op_.x),
+                                   padded_.At(frame, thread_index)),
+                .a_rows = {.table = tap_offsets_.At(frame) + taps.begin},
+                .a_depth = {.table = pixel_offsets_.At(frame)},
+                .b = packs() ? ConstRows{packed_.At(frame, thread_index)} : dy,
+                .start = {index == chunk_patches.begin ? nullptr : sums.data,
+                          sums.stride},
+                .c = sums});
     }
   }
 
@@ -199,7 +200,7 @@ class DirectFilterGradient {
 
 // For each kernel row, dy (pixels, filters) * weights (filters, that row's
 // taps) is added to the image under each window. No stride or padding wastes a
-// product.
+// multiplication.
 class DirectInputGradient {
  public:
   DirectInputGradient(const ConvolutionGradient& op, ThreadPool& pool)

@@ -28,7 +28,7 @@ class Output {
   // Sets `count` values from `first` on to the epilogue of `values`.
   void Store(const float* values, int64_t first, int64_t count) const;
 
-  // The same for values that were just written to data().
+  // Like Store, for values that were just written to data().
   void Finish(int64_t first, int64_t count) const {
     if (!epilogue_.empty()) Store(out_ + first, first, count);
   }

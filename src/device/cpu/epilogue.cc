@@ -28,7 +28,7 @@ void Output::Store(const float* values, int64_t first, int64_t count) const {
   const Activation& function = derivative_at_ == nullptr
                                    ? epilogue_.activation
                                    : epilogue_.derivative_of;
-  const Vec leak = Splat(function.negative_slope);
+  const Vec negative_slope = Splat(function.negative_slope);
   const Vec height = Splat(function.height);
   const Vec steepness = Splat(function.steepness);
 
@@ -37,11 +37,11 @@ void Output::Store(const float* values, int64_t first, int64_t count) const {
     if (function.kind == Kind::kRelu) {
       store([=](Vec x, int64_t i, auto lanes) {
         return hn::IfThenElse(hn::Gt(lanes.Load(derivative_at + i), Zeros()), x,
-                              x * leak);
+                              x * negative_slope);
       });
       return;
     }
-    // The other slopes are quadratic in the output.
+    // The other derivatives are quadratic in the output.
     const bool sigmoid = function.kind == Kind::kSigmoid;
     const Vec constant = sigmoid ? Zeros() : steepness * height;
     const Vec linear = Splat(sigmoid ? 1 : 0);
@@ -52,7 +52,7 @@ void Output::Store(const float* values, int64_t first, int64_t count) const {
     });
   } else if (function.kind == Kind::kRelu) {
     store([=](Vec x, int64_t, auto) {
-      return hn::IfThenElse(hn::Lt(x, Zeros()), x * leak, x);
+      return hn::IfThenElse(hn::Lt(x, Zeros()), x * negative_slope, x);
     });
   } else if (function.kind == Kind::kSigmoid) {
     store([](Vec x, int64_t, auto) { return Sigmoid(x); });

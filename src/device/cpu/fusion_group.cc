@@ -1,6 +1,6 @@
-// Each thread takes whole images through a chain, with kernels of one thread.
-// A load of a whole vector may reach into the next image while another thread
-// writes that; the kernels use none of those lanes.
+// Each thread takes whole images through a fusion group, with single-threaded
+// kernels. A load of a whole vector may reach into the next image while another
+// thread writes that; the kernels use none of those lanes.
 
 #include "device/cpu/fusion_group.h"
 
@@ -32,13 +32,14 @@ class FusionGroupKernel {
         scratch_(pool),
         addresses_(scratch_.PerThread<void*>(std::ssize(fusion_group.operands),
                                              chunks_)) {
-    int64_t link_bytes = 0;
-    for (const Operation& link : fusion_group.links) {
-      links_.push_back(std::visit(
-          [this](const auto& op) { return Prepare(op, *one_thread_); }, link));
-      link_bytes = std::max(link_bytes, links_.back().scratch_bytes);
+    int64_t kernel_bytes = 0;
+    for (const Operation& operation : fusion_group.links) {
+      kernels_.push_back(std::visit(
+          [this](const auto& op) { return Prepare(op, *one_thread_); },
+          operation));
+      kernel_bytes = std::max(kernel_bytes, kernels_.back().scratch_bytes);
     }
-    link_scratch_ = scratch_.PerThread<std::byte>(link_bytes, chunks_);
+    kernel_scratch_ = scratch_.PerThread<std::byte>(kernel_bytes, chunks_);
     for (const FusionGroup::Operand& operand : fusion_group.operands) {
       Place& place = places_.emplace_back(Place{operand});
       if (operand.role == Role::kInner || operand.role == Role::kSummed)
@@ -82,9 +83,9 @@ class FusionGroupKernel {
         return frame.Get(operand.tensor) + image * operand.values;
       return place.of_image.At(frame, thread_index);
     });
-    const Frame own{addresses, link_scratch_.At(frame, thread_index),
+    const Frame own{addresses, kernel_scratch_.At(frame, thread_index),
                     frame.state};
-    for (const Kernel& link : links_) link.run(own);
+    for (const Kernel& kernel : kernels_) kernel.run(own);
   }
 
   void AddToChunk(const Frame& frame, int64_t chunk, int thread_index,
@@ -113,13 +114,13 @@ class FusionGroupKernel {
   int64_t images_;
   int64_t chunks_;
   ThreadPool& pool_;
-  // It has no helpers and so no state, and all seats may use it at once.
+  // This pool has no helpers and so no state: all threads may use it at once.
   std::shared_ptr<ThreadPool> one_thread_ = std::make_shared<ThreadPool>(1);
-  std::vector<Kernel> links_;
+  std::vector<Kernel> kernels_;
   std::vector<Place> places_;  // By operand.
   Scratch scratch_;
   Region<void*> addresses_;
-  Region<std::byte> link_scratch_;
+  Region<std::byte> kernel_scratch_;
 };
 
 }  // namespace

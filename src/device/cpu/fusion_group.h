@@ -1,4 +1,4 @@
-// The kernel of a chain.
+// The kernel of a fusion group.
 
 #ifndef SINGA_DEVICE_CPU_FUSION_GROUP_H_
 #define SINGA_DEVICE_CPU_FUSION_GROUP_H_

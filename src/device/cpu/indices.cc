@@ -55,22 +55,23 @@ Kernel PrepareLookup(const Lookup& op, ThreadPool& pool) {
           LookUpRow(op, frame, op.table, frame.Get(op.weights), row);
         });
   }
-  // Indices repeat, so it pays to turn the weights first.
+  // Indices repeat, so it pays to transpose the weights first.
   Scratch scratch(pool);
-  const auto turned = scratch.Shared(op.table.count());
+  const auto transposed = scratch.Shared(op.table.count());
   const Kernel of_rows =
       RowKernel(op.rows, columns, pool, [=](const Frame& frame, int64_t row) {
-        LookUpRow(op, frame, {vocabulary, columns}, turned.At(frame), row);
+        LookUpRow(op, frame, {vocabulary, columns}, transposed.At(frame), row);
       });
-  return {
-      scratch.bytes(), [=, &pool](const Frame& frame) {
-        const ConstRows weights{frame.Get(op.weights), vocabulary};
-        ForEachRange(pool, {columns, 4 * kLineFloats}, [&](Range part, int) {
-          TransposeBlock({weights[part.begin], vocabulary}, part.size(),
-                         vocabulary, {turned.At(frame) + part.begin, columns});
-        });
-        of_rows.run(frame);
-      }};
+  return {scratch.bytes(), [=, &pool](const Frame& frame) {
+            const ConstRows weights{frame.Get(op.weights), vocabulary};
+            ForEachRange(
+                pool, {columns, 4 * kLineFloats}, [&](Range part, int) {
+                  TransposeBlock({weights[part.begin], vocabulary}, part.size(),
+                                 vocabulary,
+                                 {transposed.At(frame) + part.begin, columns});
+                });
+            of_rows.run(frame);
+          }};
 }
 
 // Threads share out the columns, so no sum is cut.
@@ -79,13 +80,13 @@ Kernel PrepareLookupGradient(const LookupGradient& op, ThreadPool& pool) {
   const Ranges parts = Ranges::Even(
       table.columns, CeilDiv(table.columns, pool.threads()), kLineFloats);
   Scratch scratch(pool);
-  const auto turned = scratch.Shared(table.transposed ? table.count() : 0);
+  const auto transposed = scratch.Shared(table.transposed ? table.count() : 0);
   return {scratch.bytes(), [=, &pool](const Frame& frame) {
             float* out = frame.Get(op.out);
             ForEachRange(pool, parts, [&](Range part, int) {
               const ConstRows dy{frame.Get(op.dy) + part.begin, table.columns};
               const Rows sums{
-                  (table.transposed ? turned.At(frame) : out) + part.begin,
+                  (table.transposed ? transposed.At(frame) : out) + part.begin,
                   table.columns};
               for (int64_t index = 0; index < table.vocabulary; ++index)
                 std::fill_n(sums[index], part.size(), 0.0F);

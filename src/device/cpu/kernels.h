@@ -15,7 +15,7 @@ namespace singa::cpu {
 // elementwise.cc
 Kernel Prepare(const Elementwise& op, ThreadPool& pool);
 Kernel Prepare(const SumRows& op, ThreadPool& pool);
-// draws.cc
+// random_values.cc
 Kernel Prepare(const Dropout& op, ThreadPool& pool);
 Kernel Prepare(const RandomValues& op, ThreadPool& pool);
 // indices.cc
@@ -31,7 +31,7 @@ Kernel Prepare(const Crop& op, ThreadPool& pool);
 Kernel Prepare(const Update& op, ThreadPool& pool);
 // dense.cc
 Kernel Prepare(const Dense& op, ThreadPool& pool);
-// outer_matmul.cc
+// dense_weight_gradient.cc
 Kernel Prepare(const DenseWeightGradient& op, ThreadPool& pool);
 // recurrence.cc
 Kernel Prepare(const Recurrence& op, ThreadPool& pool);

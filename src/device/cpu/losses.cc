@@ -8,7 +8,7 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "device/cpu/losses.cc"
 #include <hwy/foreach_target.h>
-// Once per target, so after the line above.
+// Included once per target, so after the line above.
 #include <hwy/contrib/math/math-inl.h>
 
 #include "device/cpu/vector-inl.h"
@@ -145,12 +145,12 @@ Kernel PrepareCrossEntropyGradient(const CrossEntropyGradient& op,
         const float* p = frame.Get(op.probabilities) + row * op.classes;
         float* dx = frame.Get(op.out) + row * op.classes;
         const int64_t label = frame.Get<int32_t>(op.labels)[row];
-        const float spread = op.smoothing / static_cast<float>(op.classes);
+        const float uniform = op.smoothing / static_cast<float>(op.classes);
         const float at_label =
-            op.scale * (p[label] - (1 - op.smoothing + spread));
+            op.scale * (p[label] - (1 - op.smoothing + uniform));
         const Vec scale = Splat(op.scale);
         ForEachVector(op.classes, [=](int64_t j, auto lanes) {
-          lanes.Store(scale * (lanes.Load(p + j) - Splat(spread)), dx + j);
+          lanes.Store(scale * (lanes.Load(p + j) - Splat(uniform)), dx + j);
         });
         dx[label] = at_label;
       });

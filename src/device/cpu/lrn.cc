@@ -4,7 +4,7 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "device/cpu/lrn.cc"
 #include <hwy/foreach_target.h>
-// Once per target, so after the line above.
+// Included once per target, so after the line above.
 #include <hwy/contrib/math/math-inl.h>
 
 #include "device/cpu/epilogue-inl.h"
@@ -56,8 +56,8 @@ class LrnBlocks {
 
  private:
   struct Buffers {
-    float*
-        spaced;  // Pixels with zeros between them, so windows need no bounds.
+    // Pixels with zeros between them, so windows need no bounds.
+    float* spaced;
     float* sums;
     float* terms;
   };
@@ -144,7 +144,7 @@ class LrnBlocks {
 
   LrnWindow w_;
   int64_t reach_;  // Channels on each side of a window's centre.
-  int64_t block_;  // Pixels.
+  int64_t block_;  // Pixels in a block.
   Ranges tasks_;
   ThreadPool& pool_;
   Scratch scratch_;

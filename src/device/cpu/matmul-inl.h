@@ -1,4 +1,4 @@
-// The register-tile matrix product under dense layers and convolutions.
+// The register-tile matmul under dense layers and convolutions.
 
 #if defined(SINGA_DEVICE_CPU_MATMUL_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef SINGA_DEVICE_CPU_MATMUL_INL_H_
@@ -52,7 +52,7 @@ HWY_INLINE void ForEachPanel(int64_t depth, int64_t columns,
 
 // Packs `from` (depth, columns), padding with zeros.
 void Pack(ConstRows from, int64_t depth, int64_t columns, float* packed);
-// The same from its transpose, (columns, depth).
+// Like Pack, from the matrix's transpose, (columns, depth).
 void PackTransposed(ConstRows from, int64_t depth, int64_t columns,
                     float* packed);
 

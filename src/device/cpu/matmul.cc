@@ -11,7 +11,8 @@ namespace {
 // How the entries of `a` follow each other in memory.
 enum class Walk { kAlongDepth, kAlongRows, kTable };
 
-// Limited by vector registers for sums, and to 8 by the pointers to rows.
+// A tile's rows are limited by vector registers for sums, and to 8 by the
+// pointers to rows.
 constexpr int MostRows(int vectors) {
   if (vectors <= (kManyRegisters ? 2 : 1)) return 8;
   return vectors == 3 && !kManyRegisters ? 4 : kTileRows;
@@ -92,7 +93,8 @@ HWY_INLINE void AddAlongDepth(const Matmul& p, int64_t row, ConstRows b,
 }
 
 // A tile of one vector uses each value of `a` once. Taking a few from a row at
-// a time gives them constant offsets, which the products' own loads can use.
+// a time gives them constant offsets, which the multiply-adds' own loads can
+// use.
 template <int kRows>
 HWY_INLINE void AddAlongDepth(const Matmul& p, int64_t row, ConstRows b,
                               Tile<kRows, 1>& tile) {

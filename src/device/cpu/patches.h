@@ -12,13 +12,13 @@ namespace singa::cpu {
 
 // A patch is a few whole images, or a band of rows of one, with its padding
 // written out. The value under tap t of its output pixel p is at
-// pixel offset p + tap offset t, which makes the convolution a matrix product.
+// pixel offset p + tap offset t, which makes the convolution a matmul.
 class Patches {
  public:
   struct Patch {
     Range images;
-    Range rows;    // Of the output.
-    Range pixels;  // Of the output, counted through the batch.
+    Range rows;    // Output rows.
+    Range pixels;  // Output pixels, counted through the batch.
   };
 
   // Patches hold about `pixels` output pixels, but at least a row, or without

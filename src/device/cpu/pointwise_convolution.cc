@@ -1,5 +1,5 @@
 // A 1 x 1 convolution without stride or padding, and its input's gradient: a
-// product of pixels that are read once, in place, with weights that are packed.
+// matmul of pixels that are read once, in place, with weights that are packed.
 
 #include "device/cpu/tasks.h"
 
@@ -14,7 +14,7 @@ HWY_BEFORE_NAMESPACE();
 namespace singa::cpu::HWY_NAMESPACE {
 namespace {
 
-// For a Dense whose columns are whole vectors.
+// Runs a Dense whose columns are whole vectors.
 class PixelMatmul {
  public:
   PixelMatmul(const Dense& op, ThreadPool& pool)

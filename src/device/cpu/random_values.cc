@@ -8,7 +8,7 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "device/cpu/random_values.cc"
 #include <hwy/foreach_target.h>
-// Once per target, so after the line above.
+// Included once per target, so after the line above.
 #include <hwy/contrib/math/math-inl.h>
 
 #include "device/cpu/epilogue-inl.h"
@@ -32,7 +32,7 @@ HWY_INLINE hn::Vec<Ints> BitsAt(const SampleBits& series, int64_t first,
   return hn::BitCast(Ints(), hn::ShiftRight<8>(bits));
 }
 
-// DropoutMask::Keeps for the same.
+// DropoutMask::Keeps for the indices first, first + stride, ...
 HWY_INLINE hn::Mask<Floats> Kept(const DropoutMask& mask, int64_t first,
                                  int64_t stride) {
   return hn::RebindMask(
@@ -42,30 +42,33 @@ HWY_INLINE hn::Mask<Floats> Kept(const DropoutMask& mask, int64_t first,
 }
 
 // Every other number from `first` on, in [0, 1).
-HWY_INLINE Vec Fractions(const RandomRow& draws, int64_t first) {
-  return hn::ConvertTo(Floats(), BitsAt(draws.bits, first, 2)) *
+HWY_INLINE Vec Fractions(const RandomRow& random_row, int64_t first) {
+  return hn::ConvertTo(Floats(), BitsAt(random_row.bits, first, 2)) *
          Splat(0x1p-24F);
 }
 
 void FillRandomRow(const RandomValues& op, const Frame& frame, int64_t row) {
-  const RandomRow draws(op, frame.state.step, row);
+  const RandomRow random_row(op, frame.state.step, row);
   float* out = frame.Get(op.out) + row * op.columns;
   if (op.kind == RandomValues::Kind::kUniform) {
-    for (int64_t j = 0; j < op.columns; ++j) out[j] = draws.Value(op, j, 0);
+    for (int64_t j = 0; j < op.columns; ++j)
+      out[j] = random_row.Value(op, j, 0);
     return;
   }
   const float* x = frame.Get(op.x) + row * op.columns;
   if (op.kind == RandomValues::Kind::kBernoulli) {
     ForEachVector(op.columns, [=](int64_t j, auto lanes) {
-      const auto is_on = hn::Lt(Fractions(draws, 2 * j), lanes.Load(x + j));
+      const auto is_on =
+          hn::Lt(Fractions(random_row, 2 * j), lanes.Load(x + j));
       lanes.Store(hn::IfThenElseZero(is_on, Splat(1)), out + j);
     });
     return;
   }
   ForEachVector(op.columns, [=](int64_t j, auto lanes) {
     const Vec radius = hn::Sqrt(
-        Splat(-2) * hn::Log(Floats(), Splat(1) - Fractions(draws, 2 * j)));
-    const Vec angle = Splat(RandomRow::kTurn) * Fractions(draws, 2 * j + 1);
+        Splat(-2) * hn::Log(Floats(), Splat(1) - Fractions(random_row, 2 * j)));
+    const Vec angle =
+        Splat(RandomRow::kTurn) * Fractions(random_row, 2 * j + 1);
     lanes.Store(lanes.Load(x + j) + radius * hn::Cos(Floats(), angle), out + j);
   });
 }

@@ -18,7 +18,7 @@ namespace {
 struct Units {
   int64_t count;
   TraceAt trace;
-  std::array<const float*, kMostGates> matmuls;  // h U'.
+  std::array<const float*, kMostGates> matmuls;  // Each gate's h U'.
   const float* h;
   float* memory;
   float* output;

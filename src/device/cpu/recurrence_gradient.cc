@@ -19,9 +19,10 @@ struct Units {
   int64_t count;
   TraceAt trace;
   const float* dy;
-  const float* through_matmuls;  // The output's gradient from the next step's.
-  // What passes to the step before by no product: in a GRU to its output, in an
-  // LSTM to its memory.
+  // The output's gradient from the next step's matmuls.
+  const float* through_matmuls;
+  // The gradient that passes to the step before through no matmul: in a GRU to
+  // its output, in an LSTM to its memory.
   float* direct;
 };
 
@@ -54,13 +55,14 @@ void LstmStepBack(const Units& u) {
     const Vec g = at(u.trace.gates[2]);
     const Vec o = at(u.trace.gates[3]);
     const Vec before = at(u.trace.inner);
-    const Vec shown = Tanh(hn::MulAdd(f, before, i * g));
+    const Vec tanh_memory = Tanh(hn::MulAdd(f, before, i * g));
     const Vec dh = at(u.dy) + at(u.through_matmuls);
-    const Vec dmemory = hn::MulAdd(dh * o, TanhDerivative(shown), at(u.direct));
+    const Vec dmemory =
+        hn::MulAdd(dh * o, TanhDerivative(tanh_memory), at(u.direct));
     lanes.Store(dmemory * g * SigmoidDerivative(i), u.trace.gates[0] + j);
     lanes.Store(dmemory * before * SigmoidDerivative(f), u.trace.gates[1] + j);
     lanes.Store(dmemory * i * TanhDerivative(g), u.trace.gates[2] + j);
-    lanes.Store(dh * shown * SigmoidDerivative(o), u.trace.gates[3] + j);
+    lanes.Store(dh * tanh_memory * SigmoidDerivative(o), u.trace.gates[3] + j);
     lanes.Store(dmemory * f, u.direct + j);
   });
 }

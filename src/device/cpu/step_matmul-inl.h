@@ -1,4 +1,4 @@
-// The product with the recurrent weights that each time step needs.
+// The matmul with the recurrent weights that each time step needs.
 //
 // A task is a block of samples and of units, with all their gates, so the
 // cell's arithmetic follows in the same task, while the sums are in cache.
@@ -50,7 +50,7 @@ class StepMatmul {
         packed_(scratch.Shared(PackedBlock(units_.size(), 0, 0))),
         sums_(scratch.PerThread(samples_.step * sums_stride(), tasks())) {}
 
-  // Once, before the first step.
+  // Call this once, before the first step.
   void PackWeights(const Frame& frame, const GateTensors& weights) const {
     pool_.Run(units_.size() * s_.gates(), [&](int64_t task, int) {
       const int64_t block = task / s_.gates();
@@ -116,7 +116,7 @@ class StepMatmul {
     }
   }
 
-  // The same for an `a` of zeros.
+  // Like Compute, for an `a` of zeros.
   void Clear(const Frame& frame, const StepTask& task) const {
     std::fill_n(sums_.At(frame, task.thread_index),
                 task.samples.size() * sums_stride(), 0.0F);
@@ -180,16 +180,16 @@ class StepMatrix {
  public:
   StepMatrix(int64_t samples, int64_t columns, Scratch& scratch)
       : stride_(Skewed(columns)),
-        turns_{scratch.Shared(samples * stride_),
-               scratch.Shared(samples * stride_)} {}
+        buffers_{scratch.Shared(samples * stride_),
+                 scratch.Shared(samples * stride_)} {}
 
   [[nodiscard]] Rows At(const Frame& frame, int64_t step) const {
-    return {turns_[step % 2].At(frame), stride_};
+    return {buffers_[step % 2].At(frame), stride_};
   }
 
  private:
   int64_t stride_;
-  std::array<Region<>, 2> turns_;
+  std::array<Region<>, 2> buffers_;
 };
 
 }  // namespace singa::cpu::HWY_NAMESPACE

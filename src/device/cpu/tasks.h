@@ -12,11 +12,12 @@
 
 namespace singa::cpu {
 
-inline constexpr int64_t kLineFloats =
-    16;  // A cache line, and the widest vector.
-// What a light task should cover to be worth handing to another thread.
+// The floats in a cache line, and in the widest vector.
+inline constexpr int64_t kLineFloats = 16;
+// The floats that a light task should cover to be worth handing to another
+// thread.
 inline constexpr int64_t kTaskFloats = 16384;
-// What one loop can hand to the next through the first-level cache.
+// The floats that one loop can hand to the next through the first-level cache.
 inline constexpr int64_t kHotFloats = 1024;
 
 struct Range {
@@ -53,7 +54,7 @@ inline Range PartOf(int64_t count, int64_t parts, int64_t part) {
   return {count * part / parts, count * (part + 1) / parts};
 }
 
-// Calls work(range, seat) for each piece, in parallel.
+// Calls work(range, thread_index) for each range, in parallel.
 void ForEachRange(ThreadPool& pool, const Ranges& ranges, const auto& work) {
   pool.Run(ranges.size(), [&](int64_t task, int thread_index) {
     work(ranges[task], thread_index);
@@ -71,7 +72,8 @@ Kernel RowKernel(int64_t rows, int64_t columns, ThreadPool& pool,
   }};
 }
 
-// An array in a kernel's scratch memory: one shared copy, or one per seat.
+// An array in a kernel's scratch memory: one shared copy, or one per thread
+// index.
 template <typename T = float>
 struct Region {
   [[nodiscard]] T* At(const Frame& frame, int thread_index = 0) const {
@@ -93,7 +95,7 @@ class Scratch {
     return PerThread<T>(count, 1);
   }
 
-  // For a run of `tasks` tasks.
+  // A copy for each thread index in a Run of `tasks` tasks.
   template <typename T = float>
   Region<T> PerThread(int64_t count, int64_t tasks) {
     const Region<T> region{bytes_, PaddedBytes(count * int64_t{sizeof(T)})};

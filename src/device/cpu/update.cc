@@ -17,7 +17,7 @@ float BiasCorrection(float beta, int64_t updates) {
   return static_cast<float>(1 / (1 - std::pow(beta, updates)));
 }
 
-// A moving average that keeps the share `decay`.
+// A moving average that keeps the fraction `decay` of its state.
 struct Average {
   explicit Average(float decay) : keep(Splat(decay)), take(Splat(1 - decay)) {}
   HWY_INLINE Vec operator()(Vec state, Vec term) const {

@@ -27,8 +27,9 @@ namespace hn = hwy::HWY_NAMESPACE;
 using Floats = hn::ScalableTag<float>;
 using Ints = hn::RebindToSigned<Floats>;
 using Bits = hn::RebindToUnsigned<Floats>;
-// Declare an array of these with {}: its own constructor would be compiled for
-// another target than theirs, which fails on Arm. There {} sets no value.
+// Declare an array of Vec with {}: the array's own constructor would be
+// compiled for another target than Vec's, which fails on Arm. There {} sets no
+// value.
 using Vec = hn::Vec<Floats>;
 inline constexpr int64_t kLanes = hn::MaxLanes(Floats());
 

@@ -27,7 +27,8 @@ bool HasLargeWeights(const Windows& w, int64_t filters, int tile) {
   return side * side * w.channels * filters > kMostFloats;
 }
 
-// Enough to reuse the weights, yet few enough for the second-level cache.
+// The strips in a block: enough to reuse the weights, yet few enough for the
+// second-level cache.
 int64_t BlockStrips(const Windows& w, int64_t filters, int tile) {
   constexpr int64_t kBlockFloats = 40000;
   const int64_t side = tile + w.y.kernel - 1;
@@ -37,12 +38,13 @@ int64_t BlockStrips(const Windows& w, int64_t filters, int tile) {
   return CeilDiv(tiles, CeilDiv(w.x.out(), tile));
 }
 
-// As many blocks as there are threads, or a multiple.
-int64_t SharedOut(int64_t strips, int64_t most, const ThreadPool& pool) {
+// The strips per block that make as many blocks as there are threads, or a
+// multiple.
+int64_t BalancedStrips(int64_t strips, int64_t most, const ThreadPool& pool) {
   return CeilDiv(strips, RoundUp(CeilDiv(strips, most), pool.threads()));
 }
 
-// One seat's memory for a block.
+// One thread's memory for a block.
 struct BlockRegions {
   template <typename Tiles>
   BlockRegions(const Tiles& tiling, int64_t tasks, Scratch& scratch)
@@ -68,8 +70,9 @@ class WinogradForward {
       : op_(op),
         pool_(pool),
         tiling_(op.windows, op.filters,
-                SharedOut(op.windows.batch * CeilDiv(op.windows.y.out(), kTile),
-                          BlockStrips(op.windows, op.filters, kTile), pool)),
+                BalancedStrips(
+                    op.windows.batch * CeilDiv(op.windows.y.out(), kTile),
+                    BlockStrips(op.windows, op.filters, kTile), pool)),
         blocks_{tiling_.all_strips, tiling_.block_strips},
         weights_(tiling_.channels, op.filters, false),
         scratch_(pool),

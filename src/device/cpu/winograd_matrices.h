@@ -34,23 +34,23 @@ struct WinogradMatrices {
 
   // The product of (x - p) over the finite points other than number `skipped`.
   static constexpr Polynomial Vanishing(int skipped) {
-    Polynomial matmul{1};
+    Polynomial product{1};
     for (int i = 0; i < kPoints - 1; ++i) {
       if (i == skipped) continue;
       for (int power = kPoints - 1; power >= 0; --power) {
-        matmul[power] =
-            (power > 0 ? matmul[power - 1] : 0) - Point(i) * matmul[power];
+        product[power] =
+            (power > 0 ? product[power - 1] : 0) - Point(i) * product[power];
       }
     }
-    return matmul;
+    return product;
   }
 
-  // That product at the skipped point.
+  // The value of Vanishing(point) at that point.
   static constexpr double Divisor(int point) {
-    double matmul = 1;
+    double product = 1;
     for (int i = 0; i < kPoints - 1; ++i)
-      matmul *= i == point ? 1 : Point(point) - Point(i);
-    return matmul;
+      product *= i == point ? 1 : Point(point) - Point(i);
+    return product;
   }
 
   template <int kColumns>
@@ -75,7 +75,7 @@ struct WinogradMatrices {
   }
 };
 
-// Each names a matrix as a type, for templates.
+// Each struct below names a matrix as a type, for templates.
 template <int kTile, int kKernel>
 struct InputMatrix {
   static constexpr auto kValue = WinogradMatrices<kTile, kKernel>::Input();

@@ -64,7 +64,7 @@ class WinogradRounds {
   }
 
  private:
-  // Whole images, since the gradients of an image's strips overlap.
+  // A round has whole images, since the gradients of an image's strips overlap.
   static int64_t RoundStrips(const Windows& w) {
     constexpr int64_t kRoundTiles = 256;
     const int64_t tiles_y = CeilDiv(w.y.out(), kTile);
@@ -90,7 +90,7 @@ class WinogradRounds {
     });
   }
 
-  // Adds to the point's sums, and replaces its x with the gradient of that.
+  // Adds to the point's sums, and replaces its x with x's gradient.
   void MultiplyAt(const Frame& frame, int64_t point, int64_t tiles,
                   bool first_round) const {
     const PointBlock in = tiling_.input.block();
@@ -124,7 +124,7 @@ class WinogradRounds {
       AddRows(dy, tiles, op_.filters, frame.Get(op_.bias_gradient));
   }
 
-  // Panel by panel, so that the sums are read and written in order.
+  // Adds panel by panel, so that the sums are read and written in order.
   void AddToSums(ConstRows x, ConstRows dy, int64_t tiles, bool first,
                  float* sums) const {
     ForEachPanel(tiling_.channels, op_.filters,
@@ -146,13 +146,13 @@ class WinogradRounds {
     const Output images(op_.out, op_.epilogue, frame);
     const int64_t most = CeilDiv(round.size(), 2 * pool_.threads());
     const Ranges tasks{round.size(), std::min(most, tiling_.tiles_y)};
-    ForEachRange(pool_, tasks, [&](Range mine, int thread_index) {
+    ForEachRange(pool_, tasks, [&](Range range, int thread_index) {
       const float* tiles = x_.At(frame);
-      if (mine.begin % tiling_.tiles_y != 0)
-        tiling_.input.Carry(tiles + Place(tiling_.input, mine.begin - 1),
+      if (range.begin % tiling_.tiles_y != 0)
+        tiling_.input.Carry(tiles + Place(tiling_.input, range.begin - 1),
                             rows_.At(frame, thread_index));
-      tiling_.Collapse(tiling_.input, tiles + Place(tiling_.input, mine.begin),
-                       {round.begin + mine.begin, round.begin + mine.end},
+      tiling_.Collapse(tiling_.input, tiles + Place(tiling_.input, range.begin),
+                       {round.begin + range.begin, round.begin + range.end},
                        rows_.At(frame, thread_index), images);
     });
   }

@@ -23,8 +23,8 @@ template <int kTile, int kKernel>
 struct Tiling {
   static constexpr int kSide = kTile + kKernel - 1;
   static constexpr int kPoints = kSide * kSide;
-  // Its row in the output matrix is all ones: a bias enters there, and its
-  // gradient is found there.
+  // The point whose row in the output matrix is all ones: a bias enters there,
+  // and its gradient is found there.
   static constexpr int kSumPoint = kSide + 1;
 
   Tiling(const Windows& w, int64_t filter_count, int64_t strips)
@@ -41,7 +41,7 @@ struct Tiling {
 
   // Fetches the part of `images` under `range` of the batch's strips, in a step
   // per point. The transforms would otherwise wait for memory that lies idle
-  // during the products.
+  // during the matmuls.
   static Prefetcher Fetch(Prefetcher::Use use, const auto& strips,
                           const float* images, Range range) {
     if (images == nullptr) return {};

@@ -25,7 +25,7 @@ template <int kCount>
 using Vecs = std::array<Vec, kCount>;
 
 // The sum of weight(j) * terms[j] for j <= kLast. The weights are constants,
-// so zeros cost nothing and ones no product.
+// so zeros cost nothing and ones no multiplication.
 template <typename Weight, int kLast, size_t kCount>
 HWY_INLINE Vec WeightedSum(const std::array<Vec, kCount>& terms) {
   constexpr auto kFirstUsed = [] {
@@ -144,10 +144,10 @@ template <typename Matrix, int kTile>
 class Strips {
   using Step = Transform<Matrix>;
   static constexpr int kPoints = Step::kPoints;
-  static constexpr int kSpan =
-      Step::kColumns;  // The pixels that a tile covers.
-  static constexpr int kOverlap =
-      kSpan - kTile;  // Those it shares with the next.
+  // The pixels that a tile covers.
+  static constexpr int kSpan = Step::kColumns;
+  // The pixels that a tile shares with the next.
+  static constexpr int kOverlap = kSpan - kTile;
   static_assert(kOverlap <= kTile);
 
  public:
@@ -161,7 +161,8 @@ class Strips {
 
   [[nodiscard]] const PointBlock& block() const { return block_; }
   [[nodiscard]] int64_t image_floats() const { return g_.height * RowFloats(); }
-  // What `rows` below must hold: a row per point, the overlap, and a spare.
+  // The floats that a `rows` buffer must hold: a row per point, the overlap,
+  // and a spare.
   [[nodiscard]] int64_t rows_floats() const {
     return (kPoints + kOverlap + 1) * stride_;
   }
@@ -193,9 +194,9 @@ class Strips {
       std::fill_n(zeros, count, 0.0F);
 
     const int64_t margin = g_.left * channels;
-    const Vecs<kPoints> nothing = ManyZeros<kPoints>();
+    const Vecs<kPoints> zero_points = ManyZeros<kPoints>();
     for (int64_t x = 0; x < margin; x += kLanes)
-      StoreEvery<kPoints>(nothing, rows + x, stride);
+      StoreEvery<kPoints>(zero_points, rows + x, stride);
     for (int64_t x = 0; x < count; x += kLanes) {
       Vecs<kSpan> column{};
       SINGA_UNROLL
@@ -203,7 +204,7 @@ class Strips {
       StoreEvery<kPoints>(Step::Expand(column), rows + margin + x, stride);
     }
     for (int64_t x = margin + count, end = PaddedFloats(); x < end; x += kLanes)
-      StoreEvery<kPoints>(nothing, rows + x, stride);
+      StoreEvery<kPoints>(zero_points, rows + x, stride);
 
     const PointBlock block = block_;
     const int64_t tiles_x = g_.tiles_x;

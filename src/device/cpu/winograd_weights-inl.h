@@ -106,14 +106,14 @@ class PointWeights {
   void ForEachBlock(ThreadPool& pool, const auto& work) const {
     const Ranges rows{
         depth_, RoundUp(CeilDiv(kTaskFloats, columns_ * kArea), kBlockDepth)};
-    ForEachRange(pool, rows, [&](Range mine, int) {
+    ForEachRange(pool, rows, [&](Range range, int) {
       alignas(kTensorAlignment)
           std::array<float, kBlockDepth * kArea*(kPanelColumns + kLanes)>
               taps;
       ForEachPanel(
           depth_, columns_, [&](int64_t column, int64_t width, int64_t panel) {
-            for (int64_t k = mine.begin; k < mine.end; k += kBlockDepth) {
-              work(Range{k, std::min(k + kBlockDepth, mine.end)},
+            for (int64_t k = range.begin; k < range.end; k += kBlockDepth) {
+              work(Range{k, std::min(k + kBlockDepth, range.end)},
                    Range{column, std::min(column + width, columns_)},
                    panel + k * width, Rows{taps.data(), width});
             }

@@ -14,7 +14,7 @@ namespace singa {
 // InputError is a clause, such as "no NVIDIA driver is installed".
 std::unique_ptr<GpuPlatform> LoadCuda();
 
-// The same for the module at `path`.
+// Like LoadCuda, for the module at `path`.
 std::unique_ptr<GpuPlatform> LoadCudaFrom(const std::filesystem::path& path);
 
 // What the module exports as `singa_cuda_module`. This layout never changes.

@@ -12,7 +12,7 @@
 namespace singa::reference {
 namespace {
 
-// Takes the result of dlopen or dlsym.
+// Returns the result of dlopen or dlsym, or throws InputError if it is null.
 void* Require(void* found) {
   if (found != nullptr) return found;
   throw InputError(fmt::format(
@@ -39,14 +39,14 @@ Function* Find(void* library, const char* name) {
   return reinterpret_cast<Function*>(Require(dlsym(library, name)));
 }
 
-// Has OpenBLAS map the buffer of its first sizeable product at once.
+// Has OpenBLAS map the buffer of its first sizeable matmul at once.
 void ClaimBuffer(const Blas& blas) {
   constexpr int64_t kSide = 128;
   const std::vector<float> zeros(kSide * kSide);
-  std::vector<float> matmul(kSide * kSide);
+  std::vector<float> result(kSide * kSide);
   RequireAddressSpace(132);
   blas.Multiply(kSide, kSide, kSide, {zeros.data()}, {zeros.data()},
-                matmul.data());
+                result.data());
 }
 
 }  // namespace

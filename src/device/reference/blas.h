@@ -1,4 +1,4 @@
-// Row-major matrix products through OpenBLAS.
+// Row-major matmuls through OpenBLAS.
 
 #ifndef SINGA_DEVICE_REFERENCE_BLAS_H_
 #define SINGA_DEVICE_REFERENCE_BLAS_H_

@@ -61,9 +61,9 @@ void Run(const Dropout& op, const Frame& frame) {
 
 void Run(const RandomValues& op, const Frame& frame) {
   for (int64_t i = 0; i < op.rows * op.columns; ++i) {
-    const RandomRow draws(op, frame.state.step, i / op.columns);
+    const RandomRow random_row(op, frame.state.step, i / op.columns);
     frame.Get(op.out)[i] =
-        draws.Value(op, i % op.columns, op.x ? frame.Get(op.x)[i] : 0);
+        random_row.Value(op, i % op.columns, op.x ? frame.Get(op.x)[i] : 0);
   }
 }
 

@@ -1,4 +1,4 @@
-// The plain twin of every operation.
+// The reference implementation of every operation.
 
 #ifndef SINGA_DEVICE_REFERENCE_OPERATIONS_H_
 #define SINGA_DEVICE_REFERENCE_OPERATIONS_H_
@@ -29,7 +29,7 @@ void Run(const Recurrence& op, const Frame& frame, const Blas& blas);
 void Run(const RecurrenceGradient& op, const Frame& frame, const Blas& blas);
 // update.cc
 void Run(const Update& op, const Frame& frame);
-// products.cc
+// matmuls.cc
 void Run(const Dense& op, const Frame& frame, const Blas& blas);
 void Run(const DenseWeightGradient& op, const Frame& frame, const Blas& blas);
 void Run(const SumRows& op, const Frame& frame);

@@ -58,8 +58,8 @@ Unit LstmStep(const GateValues& x, const GateValues& matmuls, float& h,
   return unit;
 }
 
-// These take the gradients of the state after a step, and leave those of the
-// state before it, less what flows through the products.
+// GruStepBack and LstmStepBack take the gradients of the state after a step,
+// and leave those of the state before it, less what flows through the matmuls.
 Unit GruStepBack(const Unit& unit, float& dh) {
   const auto [z, r, c, unused] = unit.gates;
   const float dz = dh * (unit.previous - c) * z * (1 - z);
@@ -71,11 +71,11 @@ Unit GruStepBack(const Unit& unit, float& dh) {
 
 Unit LstmStepBack(const Unit& unit, float& dh, float& dmemory) {
   const auto [i, f, g, o] = unit.gates;
-  const float shown = std::tanh(f * unit.inner + i * g);
-  dmemory += dh * o * (1 - shown * shown);
+  const float tanh_memory = std::tanh(f * unit.inner + i * g);
+  dmemory += dh * o * (1 - tanh_memory * tanh_memory);
   const GateValues gradients{
       dmemory * g * i * (1 - i), dmemory * unit.inner * f * (1 - f),
-      dmemory * i * (1 - g * g), dh * shown * o * (1 - o)};
+      dmemory * i * (1 - g * g), dh * tanh_memory * o * (1 - o)};
   dmemory *= f;
   dh = 0;
   return {gradients, unit.previous, unit.inner};
@@ -128,7 +128,7 @@ void Run(const RecurrenceGradient& op, const Frame& frame, const Blas& blas) {
   const Sequences& s = op.sequences;
   Matrix dh(s.samples * s.units);
   Matrix dmemory(dh.size());
-  Matrix dproduct(dh.size());
+  Matrix dmatmul(dh.size());
   for (int64_t t = s.steps - 1; t >= 0; --t) {
     for (int64_t i = 0; i < std::ssize(dh); ++i) {
       const int64_t place = PlaceOf(s, t, i);
@@ -141,8 +141,8 @@ void Run(const RecurrenceGradient& op, const Frame& frame, const Blas& blas) {
     }
     for (int g = 0; g < s.gates(); ++g) {
       for (int64_t i = 0; i < std::ssize(dh); ++i)
-        dproduct[i] = frame.Get(op.OfMatmul(g))[PlaceOf(s, t, i)];
-      blas.Multiply(s.samples, s.units, s.units, {dproduct.data()},
+        dmatmul[i] = frame.Get(op.OfMatmul(g))[PlaceOf(s, t, i)];
+      blas.Multiply(s.samples, s.units, s.units, {dmatmul.data()},
                     {frame.Get(op.weights[g])}, dh.data(), /*keep=*/1);
     }
   }

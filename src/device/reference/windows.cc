@@ -9,14 +9,14 @@ namespace singa::reference {
 namespace {
 
 // A cell of a window that is not padding.
-struct Cell {
+struct WindowCell {
   int64_t tap;    // Its place in the window, row-major.
   int64_t pixel;  // Its place in the image, row-major.
 };
 
 // The cells of each window, by output pixel.
-std::vector<std::vector<Cell>> CellsOf(const Windows& w) {
-  std::vector<std::vector<Cell>> cells(w.out_pixels());
+std::vector<std::vector<WindowCell>> CellsOf(const Windows& w) {
+  std::vector<std::vector<WindowCell>> cells(w.out_pixels());
   for (int64_t out = 0; out < w.out_pixels(); ++out) {
     for (int64_t tap = 0; tap < w.area(); ++tap) {
       const int64_t y =
@@ -56,7 +56,7 @@ class Unfolding {
  private:
   void ForEachPair(auto&& visit) const {
     for (int64_t out = 0; out < w_.out_pixels(); ++out) {
-      for (const Cell& cell : cells_[out]) {
+      for (const WindowCell& cell : cells_[out]) {
         for (int64_t c = 0; c < w_.channels; ++c) {
           visit(out * width() + c * w_.area() + cell.tap,
                 cell.pixel * w_.channels + c);
@@ -66,11 +66,11 @@ class Unfolding {
   }
 
   Windows w_;
-  std::vector<std::vector<Cell>> cells_;
+  std::vector<std::vector<WindowCell>> cells_;
 };
 
 float Divisor(const Windows& w, PoolKind kind,
-              const std::vector<Cell>& window) {
+              const std::vector<WindowCell>& window) {
   return static_cast<float>(kind == PoolKind::kAverage ? w.area()
                                                        : std::ssize(window));
 }
@@ -118,14 +118,14 @@ void Run(const Pool& op, const Frame& frame) {
   const auto cells = CellsOf(w);
   int64_t i = 0;
   for (int64_t n = 0; n < w.batch; ++n) {
-    for (const std::vector<Cell>& window : cells) {
+    for (const std::vector<WindowCell>& window : cells) {
       for (int64_t c = 0; c < w.channels; ++c, ++i) {
         const auto at = [&](int64_t pixel) {
           return frame.Get(op.x)[(n * w.in_pixels() + pixel) * w.channels + c];
         };
         int64_t best = window.front().pixel;
         float sum = 0;
-        for (const Cell& cell : window) {
+        for (const WindowCell& cell : window) {
           if (at(cell.pixel) > at(best) || std::isnan(at(cell.pixel)))
             best = cell.pixel;
           sum += at(cell.pixel);
@@ -148,14 +148,14 @@ void Run(const PoolGradient& op, const Frame& frame) {
   std::fill_n(frame.Get(op.out), w.batch * image, 0.0F);
   int64_t i = 0;
   for (int64_t n = 0; n < w.batch; ++n) {
-    for (const std::vector<Cell>& window : cells) {
+    for (const std::vector<WindowCell>& window : cells) {
       for (int64_t c = 0; c < w.channels; ++c, ++i) {
         float* dx = frame.Get(op.out) + n * image + c;
         const float dy = frame.Get(op.dy)[i];
         if (op.kind == PoolKind::kMax) {
           dx[frame.Get<int32_t>(op.argmax)[i] * w.channels] += dy;
         } else {
-          for (const Cell& cell : window)
+          for (const WindowCell& cell : window)
             dx[cell.pixel * w.channels] += dy / Divisor(w, op.kind, window);
         }
       }
