@@ -21,7 +21,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace singa::cpu::HWY_NAMESPACE {
 
-// Works on registers alone, and returns the operations done.
+// Runs multiply-adds on registers alone, and returns the operations done.
 double MultiplyAndAdd(float* result) {
   constexpr int kRounds = 2'000'000;
   // Enough independent sums to hide their latency, within 16 registers.
@@ -41,7 +41,8 @@ double MultiplyAndAdd(float* result) {
   return 2.0 * kRounds * kSums * kLanes;
 }
 
-// As an update does, and returns the bytes read and written.
+// Adds `from` to `to`, as an update does, and returns the bytes read and
+// written.
 double AddArrays(const float* from, int64_t count, float* to) {
   for (int64_t i = 0; i < count; i += kLanes)
     StoreVec(LoadVec(to + i) + LoadVec(from + i), to + i);
@@ -58,7 +59,8 @@ namespace {
 HWY_EXPORT(MultiplyAndAdd);
 HWY_EXPORT(AddArrays);
 
-// Billions a second of what work(thread) counts, in the best trial of a second.
+// The best rate, in billions a second, of what work(thread) counts. The trials
+// last one second in all.
 double BestRate(ThreadPool& pool, const auto& work) {
   using Clock = std::chrono::steady_clock;
   std::vector<double> amounts(pool.threads());

@@ -13,12 +13,12 @@ namespace singa::simulated {
 
 inline constexpr int kGpus = 4;
 
-// The turn, counted from 1, at which something goes wrong. 0 is never.
-class Mishap {
+// An injected fault, which happens at one turn, counted from 1. 0 is never.
+class InjectedFault {
  public:
   void set_turn(int64_t turn) { turns_left_ = turn; }
-  // Counts one turn.
-  bool Strikes() { return --turns_left_ == 0; }
+  // Counts one turn, and returns whether the fault happens in it.
+  bool Fires() { return --turns_left_ == 0; }
 
  private:
   std::atomic<int64_t> turns_left_ = 0;
@@ -26,28 +26,28 @@ class Mishap {
 
 // One GPU, whatever the number of streams on it.
 struct Card {
-  Mishap refused_allocation;
-  Mishap failing_kernel;
-  Mishap hanging_sum;
-  // After a failing kernel it computes nothing, and every wait throws.
+  InjectedFault refused_allocation;
+  InjectedFault failing_kernel;
+  InjectedFault hanging_sum;
+  // After a failing kernel the GPU computes nothing, and every wait throws.
   std::atomic<bool> broken = false;
-  std::array<std::atomic<bool>, kGpus> reaches{};  // Its enabled peers.
+  std::array<std::atomic<bool>, kGpus> reaches{};  // Peer access, by GPU.
 };
 
 struct Counts {
   // Bytes: from the host, to it, straight between GPUs, and into sums.
   std::atomic<int64_t> up = 0, down = 0, peer = 0, summed = 0;
   std::atomic<int64_t> replays = 0;
-  std::atomic<int64_t> launches = 0;  // Of kernels that are in no replay.
+  std::atomic<int64_t> launches = 0;  // Kernels run outside a replay.
 };
 
 struct Machine {
   bool has_peer_access = true;
-  int64_t capacity = 0;  // Of each GPU, in bytes.
+  int64_t capacity = 0;  // The bytes of memory of each GPU.
   std::array<Card, kGpus> cards;
   Memory memory;
   Counts counts;
-  std::atomic<unsigned> streams = 0;  // Seeds the next one.
+  std::atomic<unsigned> streams = 0;  // A count that seeds the next stream.
 };
 
 }  // namespace singa::simulated

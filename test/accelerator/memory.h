@@ -64,7 +64,7 @@ class Memory {
         "the {} bytes at {} are neither a GPU's nor pinned", size, address));
   }
 
-  // Likewise, and unless they are `owner`'s.
+  // Like Find, but also throws unless the bytes are `owner`'s.
   [[nodiscard]] std::shared_ptr<std::byte> FindOwn(int owner,
                                                    const void* address,
                                                    int64_t size) const {

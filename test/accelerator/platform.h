@@ -7,7 +7,7 @@
 
 namespace singa::simulated {
 
-// That of the newest platform, while it lives.
+// The Machine of the newest platform, while that platform lives.
 Machine& LoadedMachine();
 
 }  // namespace singa::simulated

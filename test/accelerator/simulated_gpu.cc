@@ -45,7 +45,7 @@ class SimulatedGpu final : public Gpu {
   }
 
   Buffer Allocate(int64_t bytes) override {
-    if (card_.refused_allocation.Strikes() || bytes > FreeMemory().bytes)
+    if (card_.refused_allocation.Fires() || bytes > FreeMemory().bytes)
       throw RunError(
           fmt::format("{} has no room for {}", Name(), BytesText(bytes)));
     return machine_.memory.Allocate(index_, bytes);
@@ -114,7 +114,7 @@ class SimulatedGpu final : public Gpu {
       mode_ = std::exchange(first, false) ? Mode::kFirstReplay : Mode::kReplay;
       for (const Kernel& kernel : kernels)
         kernel.run({addresses, scratch, state});
-      mode_ = Mode::kLoose;
+      mode_ = Mode::kDirect;
     };
   }
 
@@ -126,7 +126,7 @@ class SimulatedGpu final : public Gpu {
   class Member;
 
  private:
-  enum class Mode { kLoose, kFirstReplay, kReplay };
+  enum class Mode { kDirect, kFirstReplay, kReplay };
   class StreamCopy final : public SideCopy {
    public:
     explicit StreamCopy(SimulatedGpu& gpu) : gpu_(gpu) {}
@@ -172,7 +172,8 @@ class SimulatedGpu final : public Gpu {
         [=] { std::memcpy(target.bytes.get(), source.bytes.get(), bytes); });
   }
 
-  // Only the operands are reachable, and must be on this GPU.
+  // Maps the frame's addresses to the bytes behind them. Only the operands are
+  // reachable, and must be on this GPU.
   [[nodiscard]] Launch Translate(const Frame& frame,
                                  const std::vector<Tensor>& operands,
                                  int64_t scratch_bytes) const {
@@ -189,10 +190,10 @@ class SimulatedGpu final : public Gpu {
   }
 
   void Start(std::shared_ptr<Kernel> kernel, Launch launch) {
-    if (mode_ == Mode::kLoose) ++machine_.counts.launches;
+    if (mode_ == Mode::kDirect) ++machine_.counts.launches;
     const Event done = stream_.Queue([&card = card_, kernel = std::move(kernel),
                                       launch = std::move(launch)] {
-      if (card.failing_kernel.Strikes()) card.broken = true;
+      if (card.failing_kernel.Fires()) card.broken = true;
       if (!card.broken)
         kernel->run({launch.addresses, launch.scratch.get(), launch.state});
     });
@@ -213,14 +214,15 @@ class SimulatedGpu final : public Gpu {
   const int index_;
   Card& card_;
   std::unique_ptr<Device> cpu_ = MakeCpuDevice(1);
-  Mode mode_ = Mode::kLoose;
+  Mode mode_ = Mode::kDirect;
   std::deque<Event> uploads_;
   SumGroup* group_ = nullptr;
   Stream stream_;
   Stream side_stream_;
 };
 
-// Its sums run on a stream of their own. A broken GPU stays away from them.
+// One GPU's side of a SumGroup. Its sums run on a stream of their own. A broken
+// GPU joins none.
 class SimulatedGpu::Member final : public GpuCollective {
  public:
   Member(SimulatedGpu& gpu, std::shared_ptr<SumGroup> group, size_t number)
@@ -254,7 +256,7 @@ class SimulatedGpu::Member final : public GpuCollective {
     sums_.Follow(gpu_.stream_.Mark());
     sums_.Queue([this, count, bytes = gpu_.Own(values, size)] {
       if (gpu_.card_.broken) return;
-      if (gpu_.card_.hanging_sum.Strikes()) return group_->Hang();
+      if (gpu_.card_.hanging_sum.Fires()) return group_->Hang();
       group_->Sum(number_, std::span(reinterpret_cast<T*>(bytes.get()), count));
     });
   }

@@ -16,7 +16,7 @@ namespace singa::simulated {
 
 inline constexpr const char* kModel = "simulated on the CPU";
 
-// As GpuPlatform's. `machine` must outlive the results.
+// Implement GpuPlatform::Open and Join. `machine` must outlive the results.
 std::unique_ptr<Gpu> OpenGpu(Machine& machine, int index);
 std::vector<std::unique_ptr<GpuCollective>> JoinGpus(
     std::span<Gpu* const> gpus, std::chrono::milliseconds timeout);

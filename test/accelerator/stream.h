@@ -15,11 +15,11 @@
 
 namespace singa::simulated {
 
-// Ready when a piece of work, and so all before it on its stream, is done.
+// Ready when a task, and so all before it on its stream, is done.
 using Event = std::shared_future<void>;
 
-// It dawdles, so that whoever fails to wait for it sees old values. It finishes
-// its work before it ends.
+// A stream delays tasks at random, so that whoever fails to wait for it sees
+// old values. Its destructor finishes the queued work.
 class Stream {
  public:
   explicit Stream(unsigned seed)

@@ -27,7 +27,8 @@ class SumGroup {
 
   [[nodiscard]] size_t size() const { return terms_.size(); }
 
-  // For a member's stream. Returns when all have the sum.
+  // All-reduces `values`, on a member's stream. Returns when every member has
+  // the sum.
   template <typename T>
   void Sum(size_t member, std::span<T> values) {
     std::unique_lock lock(mutex_);
@@ -52,13 +53,14 @@ class SumGroup {
     changed_.notify_all();
   }
 
-  // For the stream of a member that stays away from a sum.
+  // Blocks a member's stream, in place of a sum, until the group fails.
   void Hang() {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return !failure_.empty(); });
   }
 
-  // For the host. Fails the group if a timeout passes in which no sum ends.
+  // Waits for `event` on the host. Fails the group if a timeout passes in which
+  // no sum ends.
   void Await(const Event& event) {
     for (int64_t seen = rounds();
          event.wait_for(timeout_) == std::future_status::timeout;) {

@@ -1,4 +1,4 @@
-// The tiles of our product, with a host thread for each thread of a block.
+// The tiles of our matmul, with a host thread for each thread of a block.
 
 #include <gtest/gtest.h>
 
@@ -9,7 +9,8 @@
 #include "cuda/host_block.h"
 #include "device/cuda/patches.h"
 
-// What instructions.h promises. Copies arrive as late as they may.
+// Host versions of the functions of instructions.h. Copies arrive as late as
+// they may.
 namespace singa::cuda {
 namespace {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "cuda/host_block.h"
-// The above comes first.
+// block_team.h needs host_block.h first.
 #include "device/cuda/block_team.h"  // IWYU pragma: keep
 #include "device/cuda/sum_kernels.h"
 

@@ -22,31 +22,32 @@ using stand_in::Calls;
 using testing::HasSubstr;
 
 template <typename Error = RunError>
-auto Says(const auto&... parts) {
+auto ThrowsWith(const auto&... parts) {
   return testing::ThrowsMessage<Error>(testing::AllOf(HasSubstr(parts)...));
 }
 
 TEST(CudaPlatformTest, SaysWhyThereIsNoGpu) {
   stand_in::Reset({.driver = 0});
-  EXPECT_THAT(stand_in::Load, Says<InputError>("no NVIDIA driver", "libcuda"));
+  EXPECT_THAT(stand_in::Load,
+              ThrowsWith<InputError>("no NVIDIA driver", "libcuda"));
   stand_in::Reset({.driver = 11040});
-  EXPECT_THAT(stand_in::Load, Says<InputError>("too old", "CUDA 11.4"));
+  EXPECT_THAT(stand_in::Load, ThrowsWith<InputError>("too old", "CUDA 11.4"));
   stand_in::Reset({.gpus = 0});
   EXPECT_THAT(stand_in::Load,
-              Says<InputError>("no GPU", "CUDA_VISIBLE_DEVICES"));
+              ThrowsWith<InputError>("no GPU", "CUDA_VISIBLE_DEVICES"));
 }
 
 TEST(CudaPlatformTest, RefusesWhatAGpuIsTooOldFor) {
   stand_in::Reset({.capability = 70});
   EXPECT_THAT([] { stand_in::Load()->Open(1, Precision::kFloat32); },
-              Says<InputError>("GPU 1", "7.0", "needs 7.5"));
+              ThrowsWith<InputError>("GPU 1", "7.0", "needs 7.5"));
   stand_in::Reset({.capability = 75});
   const auto platform = stand_in::Load();
   EXPECT_EQ(platform->Open(2, Precision::kFloat32)->index(), 2);
   EXPECT_THAT([&] { platform->Open(0, Precision::kTf32); },
-              Says<InputError>("TF32 needs 8.0", "precision"));
+              ThrowsWith<InputError>("TF32 needs 8.0", "precision"));
   EXPECT_THAT([&] { platform->Open(0, Precision::kBfloat16); },
-              Says<InputError>("bfloat16 needs 8.0", "precision"));
+              ThrowsWith<InputError>("bfloat16 needs 8.0", "precision"));
 }
 
 TEST(CudaPlatformTest, KnowsWhenGpusAreNoPeers) {
@@ -61,7 +62,8 @@ class CudaTest : public GpuTest {
  protected:
   void TearDown() override { EXPECT_EQ(stand_in::LiveAllocations(), 0); }
 
-  // Both are large enough for the libraries. The first result is x[0] * w[0].
+  // AnyDense and AnyConvolution are large enough for cuBLAS and cuDNN. The
+  // first result is x[0] * w[0].
   Dense AnyDense(double first = 1) {
     return {330,
             320,
@@ -92,17 +94,17 @@ TEST_F(CudaTest, FailuresNameTheGpuTheCallAndTheSizes) {
        {"cublasCreate", "cublasGemmEx", "cudaLaunchKernel"}) {
     const auto gpu = Open(1);
     stand_in::FailNext(call);
-    EXPECT_THAT(
-        [&] { c_.Run(dense, *gpu); },
-        Says("GPU 1: ", call, "a dense product of (330, 320) and (320, 322)."));
+    EXPECT_THAT([&] { c_.Run(dense, *gpu); },
+                ThrowsWith("GPU 1: ", call,
+                           "a dense product of (330, 320) and (320, 322)."));
   }
   const Convolution convolution = AnyConvolution();
   for (const char* call : {"cudnnCreate", "cudnnConvolutionForward"}) {
     stand_in::FailNext(call);
     EXPECT_THAT(
         [&] { c_.Run(convolution, *Open()); },
-        Says(call, "CUDNN_STATUS_EXECUTION_FAILED: cuDNN's reason",
-             "135-filter convolution of (1, 130, 4, 4) with window 3x3"));
+        ThrowsWith(call, "CUDNN_STATUS_EXECUTION_FAILED: cuDNN's reason",
+                   "135-filter convolution of (1, 130, 4, 4) with window 3x3"));
   }
 }
 
@@ -117,7 +119,8 @@ TEST_F(CudaTest, NoFailureOfTheRuntimeIsMissed) {
 
         "cudaGraphLaunch", "cublasSetStream", "cublasSetWorkspace"}) {
     stand_in::FailNext(call);
-    EXPECT_THAT([&] { c_.Run(dense, *Open(), 2); }, Says("GPU 0: ", call));
+    EXPECT_THAT([&] { c_.Run(dense, *Open(), 2); },
+                ThrowsWith("GPU 0: ", call));
   }
 }
 
@@ -129,7 +132,7 @@ TEST_F(CudaTest, TheFirstReplayTiesAFaultToItsKernel) {
   const Kernel faulty{.run = [&](const Frame& frame) {
     stand_in::FaultInNextKernel();
     EXPECT_THAT([&] { map.run(frame); },
-                Says("cudaErrorIllegalAddress", "a map of (7)"));
+                ThrowsWith("cudaErrorIllegalAddress", "a map of (7)"));
   }};
   gpu->Record({map, faulty}, addresses, nullptr)({});
 }
@@ -219,24 +222,22 @@ class CudaGroupTest : public CudaTest {
     std::array<Buffer, 2> values;
     std::vector<std::unique_ptr<GpuCollective>> group;
   };
-
-  static constexpr std::chrono::minutes kPatience{5};
 };
 
 TEST_F(CudaGroupTest, AbortsASumThatNeverEnds) {
   Pair pair(*platform_, std::chrono::milliseconds(50));
   stand_in::StallSums();
   EXPECT_THAT([&] { pair.Sum(); },
-              Says("no progress in 0.05 s", "1 of its sums"));
-  // Its stream runs on, with values that nobody may read.
+              ThrowsWith("no progress in 0.05 s", "1 of its sums"));
+  // The other GPU's stream runs on, with values that nobody may read.
   EXPECT_THAT([&] { Get(*pair.gpus[1], pair.values[1], 4); },
-              Says("no progress", "GPU 1"));
+              ThrowsWith("no progress", "GPU 1"));
   pair.group.clear();  // Waits for the abort, without which it would hang.
   EXPECT_EQ(Calls("ncclCommAbort"), 2);
 }
 
 TEST_F(CudaGroupTest, GivesNcclNothingUntilAllHaveAsked) {
-  Pair pair(*platform_, kPatience);
+  Pair pair(*platform_, kLongTimeout);
   pair.group[0]->StartSum(As(pair.values[0]), 4);
   pair.gpus[0]->Allocate(8);
   pair.gpus[0]->Synchronize();
@@ -249,23 +250,24 @@ TEST_F(CudaGroupTest, ReportsNcclsFailures) {
   for (const char* call : {"ncclGetUniqueId", "ncclCommInitRankConfig",
                            "ncclGroupEnd", "ncclCommGetAsyncError"}) {
     stand_in::FailNext(call);
-    EXPECT_THAT([&] { Pair(*platform_, kPatience); },
-                Says("GPU 1: nccl", "system error: NCCL's reason"));
+    EXPECT_THAT([&] { Pair(*platform_, kLongTimeout); },
+                ThrowsWith("GPU 1: nccl", "system error: NCCL's reason"));
   }
   for (const char* call :
        {"ncclAllReduce", "ncclGroupEnd", "ncclCommGetAsyncError"}) {
-    Pair pair(*platform_, kPatience);
+    Pair pair(*platform_, kLongTimeout);
     stand_in::FailNext(call);
-    EXPECT_THAT([&] { pair.Sum(); },
-                Says("ncclAllReduce of 4 values failed", "NCCL's reason"));
+    EXPECT_THAT(
+        [&] { pair.Sum(); },
+        ThrowsWith("ncclAllReduce of 4 values failed", "NCCL's reason"));
     EXPECT_THROW(pair.gpus[0]->Synchronize(), RunError);
   }
 }
 
 TEST_F(CudaGroupTest, RefusesSumsOfDifferentSizes) {
-  Pair pair(*platform_, kPatience);
+  Pair pair(*platform_, kLongTimeout);
   EXPECT_THAT([&] { pair.Sum(5); },
-              Says("GPUs 1 and 3 disagree", "5 and of 4"));
+              ThrowsWith("GPUs 1 and 3 disagree", "5 and of 4"));
 }
 
 }  // namespace

@@ -25,7 +25,7 @@ struct Coordinates {
 struct Block {
   std::barrier<> barrier;
   std::deque<std::barrier<>> warp_barriers{};
-  std::array<const void*, kMostBlockThreads> shown{};
+  std::array<const void*, kMostBlockThreads> lane_values{};
 };
 
 inline thread_local Coordinates threadIdx, blockIdx, blockDim, gridDim;
@@ -44,12 +44,12 @@ template <typename Value>
 std::array<Value, kWarpThreads> AcrossWarp(const Value& own) {
   const unsigned thread = threadIdx.y * blockDim.x + threadIdx.x;
   std::barrier<>& warp = block->warp_barriers[thread / kWarpThreads];
-  block->shown[thread] = &own;
+  block->lane_values[thread] = &own;
   warp.arrive_and_wait();
   std::array<Value, kWarpThreads> all{};
   for (unsigned lane = 0; lane < all.size(); ++lane)
-    all[lane] =
-        *static_cast<const Value*>(block->shown[thread - LaneInWarp() + lane]);
+    all[lane] = *static_cast<const Value*>(
+        block->lane_values[thread - LaneInWarp() + lane]);
   warp.arrive_and_wait();
   return all;
 }
@@ -58,7 +58,7 @@ inline uint32_t __shfl_xor_sync(unsigned /*all*/, uint32_t word, int gap) {
   return AcrossWarp(word)[LaneInWarp() ^ gap];
 }
 
-// One block after another.
+// Runs `kernel` on a grid of `blocks`, one block after another.
 inline void RunBlocks(Coordinates blocks, Coordinates size,
                       const auto& kernel) {
   const unsigned count = size.x * size.y;

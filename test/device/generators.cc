@@ -8,7 +8,8 @@ namespace {
 
 using Case = OperationCase;
 
-// Mostly small and ragged, often whole vectors, sometimes up to `large`.
+// A size that is mostly small and ragged, often whole vectors, sometimes up to
+// `large`.
 int64_t Size(Case& c, int64_t small, int64_t large) {
   if (c.Chance(0.2)) return c.Int(small, large);
   return c.Chance(0.3) ? 8 * c.Int(1, std::max<int64_t>(small / 8, 1))
@@ -33,7 +34,7 @@ Tensor Labels(Case& c, int64_t rows, int64_t classes) {
   return c.Ints(labels);
 }
 
-// Also makes the batch short now and then.
+// A metric's running total. Also makes the batch short now and then.
 Tensor Total(Case& c, int64_t rows) {
   if (c.Chance()) c.state.samples = c.Int(1, rows);
   return c.Doubles({0.5});
@@ -65,7 +66,8 @@ ConvolutionShape AnyConvolution(Case& c) {
           c.Chance()};
 }
 
-// Wide enough, and with enough tiles, that Winograd's algorithm is chosen.
+// A shape wide enough, and with enough tiles, that Winograd's algorithm is
+// chosen.
 ConvolutionShape FastConvolution(Case& c) {
   const int64_t kernel = c.Chance() ? 3 : 5;
   const bool tiny = c.Chance(0.25);  // Small tiles win on images this small.
@@ -79,7 +81,8 @@ ConvolutionShape FastConvolution(Case& c) {
           true};
 }
 
-// With weights large enough that threads share them by Winograd's points.
+// A shape with weights large enough that threads share them by Winograd's
+// points.
 ConvolutionShape WideConvolution(Case& c) {
   const int64_t kernel = c.Chance() ? 3 : 5;
   const auto axis = [&] {
@@ -91,7 +94,8 @@ ConvolutionShape WideConvolution(Case& c) {
           true};
 }
 
-// The same with tiles for two rounds, of which the second is short.
+// Like WideConvolution, with tiles for two rounds, of which the second is
+// short.
 ConvolutionShape WideConvolutionInRounds(Case& c) {
   return {{3, 16, {c.Int(45, 48), 3, 1, 1}, {c.Int(45, 48), 3, 1, 1}},
           c.Int(560, 570),
@@ -349,9 +353,9 @@ Operation CropCase(Case& c) {
   return op;
 }
 
-// The size of a matrix of scores.
-struct Scores {
-  explicit Scores(Case& c)
+// A random size for a matrix with a row for each sample, such as logits.
+struct MatrixSize {
+  explicit MatrixSize(Case& c)
       : rows(Size(c, 20, 60)),
         columns(Size(c, 40, 900)),
         count(rows * columns) {}
@@ -360,7 +364,7 @@ struct Scores {
 };
 
 Operation SoftmaxCase(Case& c) {
-  const Scores s(c);
+  const MatrixSize s(c);
   const float spread = c.Chance() ? 3 : 300;
   return Softmax{s.rows, s.columns,
                  c.Floats(s.count, -spread - 100, spread - 100),
@@ -368,13 +372,13 @@ Operation SoftmaxCase(Case& c) {
 }
 
 Operation SoftmaxGradientCase(Case& c) {
-  const Scores s(c);
+  const MatrixSize s(c);
   return SoftmaxGradient{s.rows, s.columns, c.Floats(s.count, 0, 1),
                          c.Floats(s.count), c.Result(s.count)};
 }
 
 Operation CrossEntropyCase(Case& c) {
-  const Scores s(c);
+  const MatrixSize s(c);
   return CrossEntropy{s.rows,
                       s.columns,
                       c.Real(0.5F, 2),
@@ -385,7 +389,7 @@ Operation CrossEntropyCase(Case& c) {
 }
 
 Operation CountCorrectCase(Case& c) {
-  const Scores s(c);
+  const MatrixSize s(c);
   return CountCorrect{s.rows,
                       s.columns,
                       c.Int(1, s.columns),
@@ -395,12 +399,12 @@ Operation CountCorrectCase(Case& c) {
 }
 
 Operation SumSquaresCase(Case& c) {
-  const Scores s(c);
+  const MatrixSize s(c);
   return SumSquares{s.rows, s.columns, c.Floats(s.count), Total(c, s.rows)};
 }
 
 Operation CrossEntropyGradientCase(Case& c) {
-  const Scores s(c);
+  const MatrixSize s(c);
   return CrossEntropyGradient{s.rows,
                               s.columns,
                               c.Real(0.5F, 2),
@@ -411,7 +415,7 @@ Operation CrossEntropyGradientCase(Case& c) {
 }
 
 Operation RandomValuesCase(Case& c) {
-  const Scores s(c);
+  const MatrixSize s(c);
   RandomValues op{.kind = static_cast<RandomValues::Kind>(c.Int(0, 2)),
                   .rows = s.rows,
                   .columns = s.columns,
@@ -438,7 +442,7 @@ TableShape AnyTable(Case& c) {
 }
 
 Operation OneHotCase(Case& c) {
-  const Scores s(c);
+  const MatrixSize s(c);
   return OneHot{s.rows, s.columns, Indices(c, s.rows, s.columns),
                 c.Result(s.count)};
 }
@@ -464,14 +468,15 @@ Operation LookupGradientCase(Case& c) {
 }
 
 Operation ArgSortCase(Case& c) {
-  const Scores s(c);
+  const MatrixSize s(c);
   const int64_t top = c.Int(1, std::min<int64_t>(s.columns, 30));
   return ArgSort{s.rows, s.columns, top,
                  c.Chance() ? Coarse(c, s.count) : c.Floats(s.count),
                  c.Result(s.rows * top)};
 }
 
-// Now and then with several blocks of units, or of samples.
+// A recurrence's shape, now and then with several blocks of units, or of
+// samples.
 Sequences AnySequences(Case& c) {
   const Cell cell = c.Chance() ? Cell::kGru : Cell::kLstm;
   if (c.Chance(0.15)) return {cell, c.Int(1, 8), c.Int(2, 3), c.Int(250, 300)};

@@ -19,7 +19,8 @@ class GpuConformanceTest : public GpuTest,
  protected:
   static constexpr int kFewCases = 8;
 
-  // Never more than the generator asks for, since the costly ones ask for few.
+  // Runs `test` on up to `most` cases, but never more than the generator asks
+  // for, since the costly ones ask for few.
   static void ForCases(int most, const auto& test) {
     const int cases = std::min(most, GetParam().cases);
     for (int seed = 0; seed < cases; ++seed) {
@@ -50,7 +51,7 @@ TEST_P(GpuConformanceTest, EqualsTheReference) {
   }
 }
 
-TEST_P(GpuConformanceTest, RepeatsItsBits) {
+TEST_P(GpuConformanceTest, IsBitwiseDeterministic) {
   const auto gpu = Open();
   const auto other = Open();
   ForCases(kFewCases, [&](const OperationCase& c, const Operation& op) {
@@ -66,13 +67,13 @@ TEST_P(GpuConformanceTest, FollowsTheStateWhenReplayed) {
            });
 }
 
-TEST_P(GpuConformanceTest, PassesNanOn) {
+TEST_P(GpuConformanceTest, PropagatesNan) {
   const auto gpu = Open();
   ForCases(kFewCases, [&](OperationCase& c, const Operation& op) {
     c.AddNan();
     auto found = c.Run(op, *gpu);
     auto wanted = c.Run(op, *reference_);
-    // Winograd's algorithm and the FFT spread it further.
+    // Winograd's algorithm and the FFT spread a NaN further.
     for (size_t i = 0; IsA("Convolution") && i < found.size(); ++i) {
       for (size_t j = 0; j < found[i].size(); ++j)
         if (std::isnan(found[i][j])) wanted[i][j] = NAN;
@@ -115,7 +116,7 @@ class GpuOperationTest : public GpuTest {
   OperationCase c_{0};
 };
 
-TEST_F(GpuOperationTest, MapsMoreValuesThanThereAreThreads) {
+TEST_F(GpuOperationTest, ElementwiseCoversMoreValuesThanThreads) {
   constexpr int64_t kCount = (1 << 21) + 77;
   const Tensor x = c_.Floats(kCount);
   ExpectReference(Elementwise{.count = kCount, .x = x, .out = x, .scale = 3});
@@ -130,7 +131,7 @@ TEST_F(GpuOperationTest, SumsLongColumns) {
   }
 }
 
-TEST_F(GpuOperationTest, SpreadsLongSamplesOverBlocks) {
+TEST_F(GpuOperationTest, SplitsLongSamplesOverBlocks) {
   constexpr int64_t kCount = 2 * 99 * 101;
   const Tensor x = c_.Floats(kCount);
   const Tensor out = c_.Floats(kCount);
@@ -257,9 +258,10 @@ TEST_F(GpuLibraryTest, RunsLargeRecurrences) {
                                      c_.Result(s.samples * s.units)});
 }
 
-// In a graph, a kernel may start before the one ahead of it has ended. These
-// read and write overlapping tensors, and share the scratch memory.
-TEST_F(GpuOperationTest, AGraphGivesTheBitsOfOneKernelAfterAnother) {
+// In a graph, a kernel may start before the one ahead of it has ended. This
+// test's kernels read and write overlapping tensors, and share the scratch
+// memory.
+TEST_F(GpuOperationTest, GraphEqualsSequentialLaunchesBitwise) {
   constexpr int64_t kSide = 128, kCount = kSide * kSide;
   constexpr int kTensors = 15;  // Each begins in the middle of the one before.
   std::vector<float> start((kTensors + 1) * kCount / 2);
@@ -297,7 +299,7 @@ TEST_F(GpuOperationTest, AGraphGivesTheBitsOfOneKernelAfterAnother) {
   }
 }
 
-TEST_F(GpuOperationTest, DescendsAtEachReplaysRate) {
+TEST_F(GpuOperationTest, SgdUsesEachReplaysLearningRate) {
   ExpectReference(
       DenseWeightGradient{
           .batch = 9,

@@ -19,8 +19,6 @@ using testing::HasSubstr;
 using testing::ThrowsMessage;
 using Floats = std::vector<float>;
 
-constexpr std::chrono::minutes kPatience{5};
-
 // Tensor 1 += tensor 0.
 Kernel Accumulate(Gpu& gpu, int64_t count) {
   return gpu.Prepare(Elementwise{count, {1}, {1}, {.addend = {0}}});
@@ -157,7 +155,7 @@ class GpuGroupTest : public GpuTest {
 };
 
 TEST_F(GpuGroupTest, SumsBetweenReplays) {
-  Join(kPatience);
+  Join(kLongTimeout);
   constexpr int kCount = 5000;
   const int size = GpuCount();
   InParallel(size, [&](int rank) {
@@ -184,7 +182,7 @@ TEST_F(GpuGroupTest, SumsBetweenReplays) {
 }
 
 TEST_F(GpuGroupTest, AbandoningEndsAWait) {
-  Join(kPatience);
+  Join(kLongTimeout);
   const Buffer value = gpus_[0]->Allocate(8);
   const auto abandoned =
       std::async(std::launch::async, [&] { group_[0]->Abandon(); });
@@ -198,7 +196,7 @@ TEST_F(GpuGroupTest, AbandoningEndsAWait) {
   EXPECT_THROW(gpus_[0]->Synchronize(), RunError);
 }
 
-TEST_F(GpuGroupTest, NamesTheWorkerThatNeverCame) {
+TEST_F(GpuGroupTest, NamesTheWorkerThatMissesASum) {
   if (GpuCount() < 2) GTEST_SKIP() << "Needs two GPUs";
   Join(std::chrono::milliseconds(100));
   const Buffer value = gpus_[0]->Allocate(8);

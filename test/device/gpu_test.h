@@ -5,6 +5,7 @@
 
 #include <gtest/gtest.h>
 
+#include <chrono>
 #include <memory>
 #include <vector>
 
@@ -15,6 +16,9 @@ namespace singa {
 
 // A GpuLoader, which each test program defines.
 std::unique_ptr<GpuPlatform> LoadTestedGpus();
+
+// A group timeout that no test should reach, even on a loaded machine.
+inline constexpr std::chrono::minutes kLongTimeout{5};
 
 class GpuTest : public testing::Test {
  protected:

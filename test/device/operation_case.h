@@ -22,7 +22,7 @@ class OperationCase {
 
   explicit OperationCase(uint64_t seed);
 
-  // Inclusive.
+  // A random integer from `low` to `high`, both included.
   int64_t Int(int64_t low, int64_t high);
   float Real(float low, float high);
   bool Chance(double probability = 0.5);
@@ -31,7 +31,7 @@ class OperationCase {
   Tensor Floats(std::vector<double> values);
   Tensor Doubles(std::vector<double> values);
   Tensor Ints(std::vector<double> values);
-  // Holds NaN until the operation writes it.
+  // A tensor that holds NaN until the operation writes it.
   Tensor Result(int64_t count);
   Epilogue AnyEpilogue(int64_t count);
   UpdateTarget AnyTarget(int64_t count);
@@ -41,9 +41,10 @@ class OperationCase {
   // Puts a NaN somewhere in the first tensor, if that holds floats.
   void AddNan();
 
-  // Scratch and the padding after each tensor start as NaN. Fails the test if
-  // the padding changes. With `replays`, the operation is recorded and runs
-  // that often, each time with another state.
+  // Runs `operation` and returns every tensor. Scratch and the padding after
+  // each tensor start as NaN. Fails the test if the padding changes. With
+  // `replays`, the operation is recorded and runs that often, each time with
+  // another state.
   Contents Run(const Operation& operation, Device& device,
                int replays = 0) const;
 
@@ -59,8 +60,9 @@ class OperationCase {
   Contents contents_;
 };
 
-// `tolerance` is a share of a tensor's largest value, or of 1 if that is more.
-// With `nan_is_wanted`, a NaN matches a NaN.
+// Whether `found` matches `wanted`. `tolerance` is a fraction of a tensor's
+// largest value, or of 1 if that is more. With `nan_is_wanted`, a NaN matches a
+// NaN.
 testing::AssertionResult Close(const OperationCase::Contents& found,
                                const OperationCase::Contents& wanted,
                                double tolerance = 1e-4,

@@ -1,4 +1,5 @@
-// Random draws have their distribution, and do not depend on how work is split.
+// Random values have their distribution, and do not depend on how work is
+// split.
 
 #include <gtest/gtest.h>
 
@@ -16,7 +17,7 @@ using Values = std::vector<double>;
 
 constexpr double kX = 0.25;
 
-Values Drawn(RandomValues op, int64_t step = 0) {
+Values Generate(RandomValues op, int64_t step = 0) {
   OperationCase c(0);
   c.state.step = step;
   const int64_t count = op.rows * op.columns;
@@ -45,7 +46,7 @@ TEST(RandomValuesTest, HasItsMomentsAndIsUncorrelated) {
         Moments{RandomValues::Kind::kNormal, kX, 1},
         Moments{RandomValues::Kind::kUniform, 0.5, 1.0 / 12}}) {
     RandomValues op{wanted.kind, 100, 1000};
-    const Values values = Drawn(op);
+    const Values values = Generate(op);
     const double tolerance = 0.02 * wanted.variance;
     double sum = 0;
     for (const double value : values) sum += value;
@@ -54,30 +55,30 @@ TEST(RandomValuesTest, HasItsMomentsAndIsUncorrelated) {
                 tolerance);
     for (const size_t shift : {1, 2, 1000})
       EXPECT_NEAR(Covariance(values, values, wanted.mean, shift), 0, tolerance);
-    EXPECT_NEAR(Covariance(values, Drawn(op, 1), wanted.mean), 0, tolerance);
+    EXPECT_NEAR(Covariance(values, Generate(op, 1), wanted.mean), 0, tolerance);
     op.round = 1;
-    EXPECT_NEAR(Covariance(values, Drawn(op), wanted.mean), 0, tolerance);
+    EXPECT_NEAR(Covariance(values, Generate(op), wanted.mean), 0, tolerance);
   }
 }
 
 TEST(RandomValuesTest, APartDrawsWhatTheWholeDoesThere) {
-  const Values whole = Drawn({RandomValues::Kind::kNormal, 5, 30});
-  const Values part = Drawn({.kind = RandomValues::Kind::kNormal,
-                             .rows = 2,
-                             .columns = 11,
-                             .key = {.first_sample = 3},
-                             .first_column = 19});
+  const Values whole = Generate({RandomValues::Kind::kNormal, 5, 30});
+  const Values part = Generate({.kind = RandomValues::Kind::kNormal,
+                                .rows = 2,
+                                .columns = 11,
+                                .key = {.first_sample = 3},
+                                .first_column = 19});
   for (int i = 0; i < 22; ++i)
     EXPECT_EQ(part[i], whole[(3 + i / 11) * 30 + 19 + i % 11]);
 }
 
 TEST(RandomValuesTest, UniformValuesStayBelowHigh) {
   const auto distinct = [](float low, float high, bool floored) {
-    const Values values = Drawn({.rows = 1,
-                                 .columns = 999,
-                                 .low = low,
-                                 .high = high,
-                                 .floored = floored});
+    const Values values = Generate({.rows = 1,
+                                    .columns = 999,
+                                    .low = low,
+                                    .high = high,
+                                    .floored = floored});
     return std::set<double>(values.begin(), values.end());
   };
   EXPECT_EQ(distinct(-2, 2, true), (std::set<double>{-2, -1, 0, 1}));

@@ -8,9 +8,13 @@
 namespace singa::cuda {
 namespace {
 
-// What the manual advises for Hopper. With a workspace of its own, a handle
-// repeats its results and allocates nothing while a graph is captured.
+// The workspace size that cuBLAS's manual advises for Hopper. With a workspace
+// of its own, a handle repeats its results and allocates nothing while a graph
+// is captured.
 constexpr int64_t kWorkspaceBytes = 32 << 20;
+
+// In a unity build, the overload below would hide the runtime's Check.
+using cuda::Check;
 
 void Check(int gpu, std::string_view call, cublasStatus_t status) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
@@ -38,7 +42,7 @@ cublasOperation_t OperationOf(const Factor& factor) {
 
 Blas::~Blas() {
   if (handle_ == nullptr) return;
-  const std::scoped_lock lock(context_.gate());
+  const std::scoped_lock lock(context_.driver_mutex());
   cudaSetDevice(context_.gpu());
   cublasDestroy(handle_);
 }

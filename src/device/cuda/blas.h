@@ -1,4 +1,4 @@
-// Row-major matrix products through cuBLAS.
+// Row-major matmuls through cuBLAS.
 
 #ifndef SINGA_DEVICE_CUDA_BLAS_H_
 #define SINGA_DEVICE_CUDA_BLAS_H_
@@ -22,7 +22,7 @@ struct Matmul {
   int64_t rows, depth, columns;
   Factor a, b;
   float* c;
-  // Both in device memory, or both null for 1 and 0.
+  // alpha and beta are both in device memory, or both null for 1 and 0.
   const float* alpha = nullptr;
   const float* beta = nullptr;
 };
@@ -36,7 +36,7 @@ class Blas {
 
   // Starts cuBLAS, the first time. It must precede Multiply.
   void Open();
-  // At the context's precision.
+  // Queues `matmul` at the context's precision.
   void Multiply(const Matmul& matmul) const;
 
  private:

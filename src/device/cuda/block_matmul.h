@@ -24,7 +24,7 @@ inline constexpr int kSlots = 8;
 template <typename Factor, int kLines, int kEach>
 class Slice {
  public:
-  // Four steps of the depth for each line of a slot.
+  // Four depth steps for each line of a slot.
   struct Fragment {
     Pack<kWide> lines[kEach];
   };
@@ -34,8 +34,8 @@ class Slice {
   static constexpr int kValues =
       kAlongDepth ? kLines * kPitch : kSliceDepth * (kPitch + 1);
 
-  // `lines` of the factor's are left from `first` on. Those that a tile has
-  // beyond them are never loaded, and spoil only sums that are not stored.
+  // The factor has `lines` lines from `first` on. A tile's lines beyond them
+  // are never loaded, and spoil only sums that are not stored.
   __device__ Slice(const Factor& factor, int first, int lines)
       : factor_(factor), first_(first + OwnLine()), left_(lines - OwnLine()) {
     SINGA_UNROLL()
@@ -59,7 +59,8 @@ class Slice {
     return kAlongDepth ? i * kSlots + slot : slot * kEach + i;
   }
 
-  // The warp's lines start at `first`, and `k` is a multiple of 4.
+  // Reads the fragment of `slot` at depth `k`, a multiple of 4. The warp's
+  // lines start at `first`.
   __device__ static Fragment Read(const float* slice, int first, int slot,
                                   int k) {
     const float* const own = slice + Place(first + LineOf(slot, 0), k);
@@ -95,7 +96,7 @@ class Slice {
     return kAlongDepth ? line * kPitch + k : k * kPitch + (k & ~7) + line;
   }
 
-  // Of the thread's lines, each moved on by `shift`.
+  // Starts the copies of this thread's lines, each moved on by `shift`.
   template <int kWidth>
   __device__ void LoadPasses(Range depth, int shift, float* own) const {
     const auto at = factor_.DepthAt(depth.first);
@@ -113,7 +114,7 @@ class Slice {
   }
 
   const Factor& factor_;
-  int first_, left_;  // Of this thread.
+  int first_, left_;  // This thread's first line, and the lines from it on.
   decltype(std::declval<Factor>().LineAt(0)) lines_[kPasses];
 };
 
@@ -249,12 +250,13 @@ class BlockMatmul {
     }
   }
 
-  // Of the lane's row i, and column j of its slot 2t + c.
+  // The sum for the lane's row i, and column j of its slot 2t + c.
   __device__ float& Sum(int i, int j, int c) {
     return sums_[i / 2][j][i % 2 * 2 + c];
   }
 
-  // So that neighbouring threads can store neighbouring values.
+  // Puts the sums in shared memory, so that neighbouring threads can store
+  // neighbouring values.
   __device__ void ShareSums() {
     SINGA_UNROLL()
     for (int i = 0; i < kEachRows; ++i) {
@@ -288,9 +290,9 @@ class BlockMatmul {
   const Matmul& matmul_;
   Precision precision_;
   float* shared_;
-  int group_, member_;  // g and t.
+  int group_, member_;  // The g and t of the file comment.
   int first_row_, first_column_;
-  int rows_, columns_;  // Of the result, from there on.
+  int rows_, columns_;  // The result's size from the tile's corner on.
   Pack<4> sums_[kEachRows / 2][kEachColumns]{};
 };
 

@@ -18,14 +18,14 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// What the workers share. It is thread-safe.
+// The state that a group's workers share. Thread-safe.
 class Group final : public Watchdog {
  public:
   Group(std::span<const int> gpus, DriverMutex& driver_mutex,
         std::chrono::milliseconds timeout)
       : timeout_(timeout),
         nccl_(gpus, driver_mutex, stop_),
-        asked_(gpus.size()) {}
+        requests_(gpus.size()) {}
 
   // Lets the last sums finish before the communicators go.
   ~Group() override {
@@ -39,34 +39,34 @@ class Group final : public Watchdog {
     }
   }
 
-  [[nodiscard]] size_t size() const { return asked_.size(); }
+  [[nodiscard]] size_t size() const { return requests_.size(); }
   [[nodiscard]] cudaStream_t stream(size_t rank) const {
     return nccl_.stream(rank);
   }
 
-  void Ask(size_t rank, const Addend& addend) {
+  void RequestSum(size_t rank, const Addend& addend) {
     const std::scoped_lock lock(mutex_);
-    OrFail([&] {
-      asked_[rank].push_back(addend);
-      if (FirstAbsent() == size()) QueueOldestSum();
+    RunOrFailGroup([&] {
+      requests_[rank].push_back(addend);
+      if (FirstRankWithoutRequest() == size()) QueueOldestSum();
     });
   }
 
-  // Returns when all that `rank` has asked for is on its stream.
+  // Returns when every sum that `rank` has requested is on its stream.
   void AwaitQueued(size_t rank) {
     std::unique_lock lock(mutex_);
-    OrFail([&] {
-      while (!asked_[rank].empty()) {
-        const size_t left = asked_[rank].size();
+    RunOrFailGroup([&] {
+      while (!requests_[rank].empty()) {
+        const size_t left = requests_[rank].size();
         const bool moved = changed_.wait_for(lock, timeout_, [&] {
-          return failed_ || asked_[rank].size() < left;
+          return failed_ || requests_[rank].size() < left;
         });
         ThrowIfFailed();
         if (moved) continue;
         throw RunError(fmt::format(
             "GPU {} waited {} s for GPU {} to join a sum of {} values.",
-            nccl_.gpu(rank), Seconds(), nccl_.gpu(FirstAbsent()),
-            asked_[rank].front().count));
+            nccl_.gpu(rank), Seconds(), nccl_.gpu(FirstRankWithoutRequest()),
+            requests_[rank].front().count));
       }
     });
   }
@@ -77,10 +77,11 @@ class Group final : public Watchdog {
     Fail(fmt::format("The group of GPU {} was stopped.", nccl_.gpu(rank)));
   }
 
-  // What `rank` has asked for must not be queued once its memory may be gone.
+  // Fails the group if `rank` has requests left, which must not be queued once
+  // its memory may be gone.
   void Leave(size_t rank) {
     const std::scoped_lock lock(mutex_);
-    if (!asked_[rank].empty())
+    if (!requests_[rank].empty())
       Fail(fmt::format("GPU {} left its group in a sum.", nccl_.gpu(rank)));
   }
 
@@ -94,15 +95,15 @@ class Group final : public Watchdog {
       if (is_done()) return true;
       // Whoever holds the mutex has a deadline too.
       if (const std::unique_lock lock(mutex_, std::try_to_lock); lock)
-        OrFail([&] { RequireProgress(start); });
+        RunOrFailGroup([&] { RequireProgress(start); });
       return false;
     });
   }
 
  private:
-  // The rest needs the mutex.
+  // The private methods need mutex_ held.
 
-  void OrFail(const std::function<void()>& action) {
+  void RunOrFailGroup(const std::function<void()>& action) {
     ThrowIfFailed();
     try {
       action();
@@ -117,14 +118,14 @@ class Group final : public Watchdog {
     failure_ = std::move(reason);
     failed_ = true;
     changed_.notify_all();
-    // With a wedged GPU this never returns, and the error must still get out.
+    // With a hung GPU, Abort never returns, and the error must still get out.
     aborter_ = std::jthread([this] { nccl_.Abort(); });
   }
 
-  [[nodiscard]] size_t FirstAbsent() const {
-    return std::find_if(asked_.begin(), asked_.end(),
+  [[nodiscard]] size_t FirstRankWithoutRequest() const {
+    return std::find_if(requests_.begin(), requests_.end(),
                         [](const auto& sums) { return sums.empty(); }) -
-           asked_.begin();
+           requests_.begin();
   }
 
   [[nodiscard]] double Seconds() const {
@@ -133,7 +134,7 @@ class Group final : public Watchdog {
 
   void QueueOldestSum() {
     std::vector<Addend> addends;
-    for (std::deque<Addend>& sums : asked_) {
+    for (std::deque<Addend>& sums : requests_) {
       const Addend& addend = addends.emplace_back(sums.front());
       sums.pop_front();
       if (addend.count != addends[0].count ||
@@ -182,8 +183,8 @@ class Group final : public Watchdog {
   std::mutex mutex_;
   std::condition_variable changed_;
   Communicators nccl_;
-  std::vector<std::deque<Addend>> asked_;  // By rank, and not yet queued.
-  std::deque<Event> running_;              // The end of each queued sum.
+  std::vector<std::deque<Addend>> requests_;  // Unqueued sums, by rank.
+  std::deque<Event> running_;                 // The end of each queued sum.
   std::vector<Event> spare_events_;
   Clock::time_point last_progress_;
   std::jthread aborter_;
@@ -232,14 +233,14 @@ class Member final : public GpuCollective {
     cudaEvent_t ready = ready_[started_++].get();
     context_.Select();
     SINGA_CALL(context_.gpu(), cudaEventRecord, ready, context_.stream());
-    group_->Ask(rank_, {values, count, is_double, ready});
+    group_->RequestSum(rank_, {values, count, is_double, ready});
   }
 
   std::shared_ptr<Group> group_;
   size_t rank_;
   Context& context_;
   Event summed_;
-  std::vector<Event> ready_;  // One for each sum since FinishSums.
+  std::vector<Event> ready_;  // An event for each sum since FinishSums.
   size_t started_ = 0;
 };
 

@@ -1,4 +1,4 @@
-// Sums over the GPUs of a process, each of which has its own thread.
+// All-reduce sums over the GPUs of a process, each of which has its own thread.
 
 #ifndef SINGA_DEVICE_CUDA_COLLECTIVE_H_
 #define SINGA_DEVICE_CUDA_COLLECTIVE_H_
@@ -13,7 +13,7 @@
 
 namespace singa::cuda {
 
-// As GpuPlatform::Join.
+// Implements GpuPlatform::Join.
 //
 // A sum goes to NCCL only when every worker has asked for it, and then for all
 // GPUs at once, from the thread that asked last. So no GPU ever spins on a

@@ -12,13 +12,17 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// For NCCL's work on the host, which waits for no worker. The first calls find
-// the topology and connect the GPUs, and that can take tens of seconds.
+// The deadline for NCCL's work on the host, which waits for no worker. The
+// first calls find the topology and connect the GPUs, and that can take tens of
+// seconds.
 constexpr std::chrono::seconds kHostDeadline{300};
 
 bool IsFailure(ncclResult_t status) {
   return status != ncclSuccess && status != ncclInProgress;
 }
+
+// In a unity build, the overload below would hide the runtime's Check.
+using cuda::Check;
 
 void Check(int gpu, std::string_view call, ncclResult_t status) {
   if (!IsFailure(status)) return;
@@ -94,7 +98,7 @@ void Communicators::CallTogether(std::string_view name,
     throw;
   }
   Check(gpu(0), name, ncclGroupEnd());
-  Await(name, [&] { return IsSettled(name); });
+  Await(name, [&] { return HasFinishedOnHost(name); });
 }
 
 void Communicators::Await(std::string_view name,
@@ -110,21 +114,23 @@ void Communicators::Await(std::string_view name,
   });
 }
 
-bool Communicators::IsSettled(std::string_view last_call) const {
-  bool settled = true;
+bool Communicators::HasFinishedOnHost(std::string_view last_call) const {
+  bool finished = true;
   for (const Rank& rank : ranks_) {
     ncclResult_t state = ncclSuccess;
     SINGA_CALL(rank.gpu, ncclCommGetAsyncError, rank.communicator, &state);
     Check(rank.gpu, last_call, state);
-    settled = settled && state == ncclSuccess;
+    finished = finished && state == ncclSuccess;
   }
-  return settled;
+  return finished;
 }
 
-// Also the orderly end, since ncclCommDestroy can block. It does not take the
-// gate, whose holder may be waiting for the very sums that this stops.
+// Abort is also the orderly shutdown, since ncclCommDestroy can block. It does
+// not take the driver mutex, whose holder may be waiting for the very sums that
+// this stops.
 void Communicators::Abort() noexcept {
-  // As a group, so that none waits for a sum that another has yet to stop.
+  // One group call, so that no communicator waits for a sum that another has
+  // yet to stop.
   ncclGroupStart();
   for (Rank& rank : ranks_) {
     if (rank.communicator != nullptr)

@@ -17,8 +17,8 @@ struct ncclComm;
 
 namespace singa::cuda {
 
-// Returns once `is_done` does. Neither CUDA nor NCCL has a wait that can be
-// given up, so waits that involve other GPUs must ask again and again.
+// Returns once `is_done` returns true. Neither CUDA nor NCCL has a wait that
+// can be given up, so waits that involve other GPUs must poll.
 void Poll(const std::function<bool()>& is_done);
 
 // One GPU's part in a sum.
@@ -26,14 +26,14 @@ struct Addend {
   void* values;
   int64_t count;
   bool is_double;
-  cudaEvent_t ready;  // The sum begins after it.
+  cudaEvent_t ready;  // The sum begins after this event.
 };
 
 // A non-blocking communicator and a stream for each GPU. Used by one thread at
 // a time. After an exception, only Abort may be called.
 class Communicators {
  public:
-  // Waits for NCCL throw once `stop` is set.
+  // Once `stop` is set, every wait for NCCL throws.
   Communicators(std::span<const int> gpus, DriverMutex& driver_mutex,
                 const std::atomic<bool>& stop);
   Communicators(const Communicators&) = delete;
@@ -47,8 +47,10 @@ class Communicators {
 
   // Returns when the sum is on every stream. There is an addend for each rank.
   void QueueSum(std::span<const Addend> addends);
-  // Throws what NCCL has reported about the sums in flight.
-  void ThrowIfFailed() const { std::ignore = IsSettled("ncclAllReduce"); }
+  // Throws any failure that NCCL has reported for the sums in flight.
+  void ThrowIfFailed() const {
+    std::ignore = HasFinishedOnHost("ncclAllReduce");
+  }
   // Stops the sums in flight, whose results are then wrong.
   void Abort() noexcept;
 
@@ -60,9 +62,9 @@ class Communicators {
   };
 
   // Whether NCCL has finished `last_call` on the host. Throws its failure.
-  [[nodiscard]] bool IsSettled(std::string_view last_call) const;
+  [[nodiscard]] bool HasFinishedOnHost(std::string_view last_call) const;
   // Makes call(rank), which returns an ncclResult_t, for all ranks as one group
-  // of calls, and waits until NCCL has settled.
+  // of calls, and waits until NCCL has finished them on the host.
   void CallTogether(std::string_view name,
                     const std::function<int(size_t)>& call);
   void Await(std::string_view name, const std::function<bool()>& is_done) const;

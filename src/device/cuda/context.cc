@@ -16,9 +16,10 @@ size_t Padded(int64_t bytes) {
   return static_cast<size_t>(bytes) + kTensorAlignment;
 }
 
-// Releasing waits for the GPU's work, which may still use the memory.
-Buffer Own(void* memory, cudaError_t (*release)(void*), int gpu,
-           DriverMutex& driver_mutex) {
+// Wraps `memory` in a Buffer. Releasing it waits for the GPU's work, which may
+// still use the memory.
+Buffer OwnedBuffer(void* memory, cudaError_t (*release)(void*), int gpu,
+                   DriverMutex& driver_mutex) {
   return {static_cast<std::byte*>(memory),
           [release, gpu, &driver_mutex](std::byte* held) {
             const std::scoped_lock lock(driver_mutex);
@@ -28,7 +29,7 @@ Buffer Own(void* memory, cudaError_t (*release)(void*), int gpu,
           }};
 }
 
-bool Same(const StepState& a, const StepState& b) {
+bool IsSameState(const StepState& a, const StepState& b) {
   const auto& [step, rate, updates, samples] = a;  // Every field.
   return step == b.step && updates == b.updates && samples == b.samples &&
          std::bit_cast<uint32_t>(rate) ==
@@ -45,8 +46,8 @@ Context::Context(int gpu, Precision precision, DriverMutex& driver_mutex)
       upload_stream_(NewStream(gpu)),
       drained_(NewEvent(gpu)),
       state_(Allocate(sizeof(StepState))) {
-  Publish(
-      {});  // Replays launch this kernel outside the gate, so it is loaded now.
+  // Replays launch this kernel outside the driver mutex, so it is loaded now.
+  Publish({});
 }
 
 void Context::Select() const { SINGA_CALL(gpu_, cudaSetDevice, gpu_); }
@@ -77,8 +78,9 @@ Buffer Context::Allocate(int64_t bytes) {
         BytesText(static_cast<int64_t>(total))));
   }
   Check(gpu_, fmt::format("cudaMalloc of {}", BytesText(bytes)), status);
-  Buffer buffer = Own(memory, cudaFree, gpu_, driver_mutex_);
-  // Finished here, because any stream may be the first to use it.
+  Buffer buffer = OwnedBuffer(memory, cudaFree, gpu_, driver_mutex_);
+  // The zeroing finishes here, because any stream may be the first to use the
+  // buffer.
   SINGA_CALL(gpu_, cudaMemsetAsync, memory, 0, Padded(bytes), upload_stream());
   SINGA_CALL(gpu_, cudaStreamSynchronize, upload_stream());
   return buffer;
@@ -93,13 +95,14 @@ Buffer Context::AllocatePinned(int64_t bytes) {
       fmt::format("cudaHostAlloc of {} of the host's memory", BytesText(bytes)),
       cudaHostAlloc(&memory, Padded(bytes), cudaHostAllocPortable));
   std::memset(memory, 0, Padded(bytes));
-  return Own(memory, cudaFreeHost, gpu_, driver_mutex_);
+  return OwnedBuffer(memory, cudaFreeHost, gpu_, driver_mutex_);
 }
 
 bool Context::IsDone(cudaEvent_t event) const {
   Select();
   const bool done = HasHappened(gpu_, event);
-  // Asked second: an aborted sum lets later work finish, with wrong values.
+  // The watchdog is asked second: an aborted sum lets later work finish, with
+  // wrong values.
   if (watchdog_ != nullptr) watchdog_->ThrowIfFailed();
   return done;
 }
@@ -119,7 +122,7 @@ void Context::Drain(cudaStream_t queue) const {
 
 const StepState* Context::Publish(const StepState& state) {
   auto* const address = reinterpret_cast<StepState*>(state_.get());
-  if (!published_ || !Same(*published_, state)) {
+  if (!published_ || !IsSameState(*published_, state)) {
     ForEach(1, SetStateKernel{state, address});
     published_ = state;
   }

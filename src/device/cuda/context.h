@@ -15,14 +15,15 @@
 
 namespace singa::cuda {
 
-// One for all the GPUs of a process. Allocating, freeing, making a library's
-// handle and a kernel's first launch may each wait for whole GPUs to be idle.
-// That would deadlock with a collective that only some GPUs have been given,
-// and would break a graph that another thread is capturing. So all of these
-// hold the gate. Nobody who holds it waits for another thread.
+// One mutex for all the GPUs of a process. Allocating, freeing, making a
+// library's handle and a kernel's first launch may each wait for whole GPUs to
+// be idle. That would deadlock with a collective that only some GPUs have been
+// given, and would break a graph that another thread is capturing. So all of
+// these hold this mutex. Nobody who holds it waits for another thread.
 using DriverMutex = std::recursive_mutex;
 
-// What makes waits fail, while work depends on other GPUs.
+// Lets a context's waits fail instead of hang, while its work depends on other
+// GPUs.
 class Watchdog {
  public:
   virtual ~Watchdog() = default;
@@ -33,24 +34,24 @@ class Watchdog {
 
 class Context {
  public:
-  // The caller holds the gate.
+  // The caller holds the driver mutex.
   Context(int gpu, Precision precision, DriverMutex& driver_mutex);
 
   [[nodiscard]] int gpu() const { return gpu_; }
   [[nodiscard]] Precision precision() const { return precision_; }
   [[nodiscard]] cudaStream_t stream() const { return stream_.get(); }
-  // Its work waits for no other stream's.
+  // A stream whose work waits for no other stream's.
   [[nodiscard]] cudaStream_t upload_stream() const {
     return upload_stream_.get();
   }
   [[nodiscard]] DriverMutex& driver_mutex() const { return driver_mutex_; }
   void set_watchdog(Watchdog* watchdog) { watchdog_ = watchdog; }
 
-  // Makes this the thread's current GPU, as queueing work requires.
+  // Makes this GPU the thread's current one, as queueing work requires.
   void Select() const;
 
   [[nodiscard]] MemoryGrant FreeMemory() const;
-  // As in Gpu. The results may outlive the context.
+  // Allocate as Gpu's methods do. The buffers may outlive the context.
   Buffer Allocate(int64_t bytes);
   Buffer AllocatePinned(int64_t bytes);
 
@@ -59,11 +60,12 @@ class Context {
   // Waits for the work queued so far on one of this GPU's streams.
   void Drain(cudaStream_t queue) const;
 
-  // Where later kernels find `state`. Queues work only if it has changed, so a
-  // graph that is captured after one call does not freeze it.
+  // Returns the device address where later kernels find `state`. Queues work
+  // only if the state has changed, so a graph that is captured after one call
+  // does not freeze it.
   const StepState* Publish(const StepState& state);
 
-  // `count` is below 2^31.
+  // Queues kernel(i) for each i below `count`, which is below 2^31.
   template <typename Functor>
   void ForEach(int64_t count, const Functor& kernel) const {
     if (count == 0) return;
@@ -71,7 +73,8 @@ class Context {
           LaunchEach(stream(), static_cast<int>(count), kernel));
   }
 
-  // For a kernel that takes Packs. None crosses a multiple of `innermost`.
+  // ForEach for a kernel that takes Packs. No pack crosses a multiple of
+  // `innermost`.
   template <typename Functor>
   void ForPacks(int64_t count, int64_t innermost, const Functor& kernel) const {
     if (innermost % kWide == 0) {

@@ -1,4 +1,4 @@
-// The passes of a convolution, as products of ours or through cuDNN.
+// The passes of a convolution, as our own matmuls or through cuDNN.
 
 #include <algorithm>
 #include <optional>
@@ -14,22 +14,26 @@
 namespace singa::cuda {
 namespace {
 
-// Up to this, cuDNN's deterministic algorithms leave most of a GPU idle.
+// Up to this many channels or filters, cuDNN's deterministic algorithms leave
+// most of a GPU idle.
 constexpr int64_t kMostChannels = 64;
 
 // cuDNN's pass, unless ours is quicker or cuDNN has none.
 std::optional<DnnPass> Choose(Pass pass, const auto& op, Dnn& dnn) {
   const Windows& w = op.windows;
   RequireNarrow(w);
-  // Of our products for the images, only one in this many is not with a zero.
-  const bool wastes =
+  // With a large stride, our matmul for the images' gradient mostly multiplies
+  // by zeros.
+  const bool is_mostly_zeros =
       pass == Pass::kImageGradient && (w.y.stride > 2 || w.x.stride > 2);
-  if (std::min(w.channels, op.filters) <= kMostChannels && !wastes) return {};
+  if (std::min(w.channels, op.filters) <= kMostChannels && !is_mostly_zeros)
+    return {};
   return dnn.Choose(pass, w, op.filters, op.fast);
 }
 
 // The images, or with `backward` the maps, whose patches a pass reads. If their
-// channels are to be padded, that takes the start of the scratch memory.
+// channels are to be padded, the padded copy takes the start of the scratch
+// memory.
 class Patches {
  public:
   Patches(const Windows& w, int64_t filters, bool backward)
@@ -74,7 +78,7 @@ class Patches {
 
 // The forward pass or the images' gradient: the patches of `source` times the
 // filters, which are first given the order of the patches' taps.
-Kernel OverPatches(const auto& op, Tensor source, bool backward,
+Kernel PatchMatmul(const auto& op, Tensor source, bool backward,
                    Context& context) {
   const Windows& w = op.windows;
   const int64_t channels = backward ? op.filters : w.channels;
@@ -108,7 +112,7 @@ Kernel OverPatches(const auto& op, Tensor source, bool backward,
       }};
 }
 
-Kernel OfFilters(const ConvolutionGradient& op, Context& context) {
+Kernel FilterGradientMatmul(const ConvolutionGradient& op, Context& context) {
   // The result is small and the depth huge, so teams add up the parts.
   constexpr int64_t kMostParts = 512;
   const Windows& w = op.windows;
@@ -149,7 +153,7 @@ Kernel InOrder(std::vector<Kernel> kernels) {
 Kernel Prepare(const Convolution& op, Context& context, Dnn& dnn) {
   if (const auto pass = Choose(Pass::kForward, op, dnn))
     return ThroughDnn(op, *pass, context);
-  return OverPatches(op, op.x, /*backward=*/false, context);
+  return PatchMatmul(op, op.x, /*backward=*/false, context);
 }
 
 Kernel Prepare(const ConvolutionGradient& op, Context& context, Dnn& dnn) {
@@ -157,13 +161,13 @@ Kernel Prepare(const ConvolutionGradient& op, Context& context, Dnn& dnn) {
   if (op.out) {
     const auto pass = Choose(Pass::kImageGradient, op, dnn);
     parts.push_back(pass ? ThroughDnn(op, *pass, context)
-                         : OverPatches(op, op.dy, /*backward=*/true, context));
+                         : PatchMatmul(op, op.dy, /*backward=*/true, context));
   }
   ConvolutionGradient of_filters = op;
   of_filters.out = {};
   const auto pass = Choose(Pass::kFilterGradient, op, dnn);
   parts.push_back(pass ? ThroughDnn(of_filters, *pass, context)
-                       : OfFilters(op, context));
+                       : FilterGradientMatmul(op, context));
   if (op.bias_gradient) {
     const Windows& w = op.windows;
     parts.push_back(Prepare(

@@ -12,7 +12,7 @@
 namespace singa::cuda {
 namespace {
 
-// Either end may be anywhere: addresses are unique across host and GPUs.
+// `from` and `to` may be anywhere: addresses are unique across host and GPUs.
 void QueueCopy(int gpu, const void* from, int64_t bytes, void* to,
                cudaStream_t stream) {
   if (bytes == 0) return;
@@ -47,7 +47,7 @@ class StreamCopy final : public Gpu::SideCopy {
 };
 
 // Lets `gpu` reach the memory of `peer`, if it can.
-bool Reach(int gpu, int peer) {
+bool EnablePeerAccess(int gpu, int peer) {
   int can = 0;
   SINGA_CALL(gpu, cudaDeviceCanAccessPeer, &can, gpu, peer);
   if (can == 0) return false;
@@ -60,7 +60,7 @@ bool Reach(int gpu, int peer) {
 }
 
 // Adds the operation and its sizes to the failures of `action`.
-auto Naming(const Operation& operation, const auto& action) {
+auto WithOperationInErrors(const Operation& operation, const auto& action) {
   try {
     return action();
   } catch (const RunError& error) {
@@ -100,7 +100,8 @@ void CudaGpu::Download(const void* device, int64_t bytes, void* host) {
 
 bool CudaGpu::EnablePeer(int other) {
   const std::scoped_lock lock(context_.driver_mutex());
-  return other == index() || (Reach(index(), other) && Reach(other, index()));
+  return other == index() ||
+         (EnablePeerAccess(index(), other) && EnablePeerAccess(other, index()));
 }
 
 void CudaGpu::Copy(const void* from, int64_t bytes, void* to) {
@@ -129,10 +130,11 @@ Kernel CudaGpu::Choose(const Operation& operation) {
 }
 
 Kernel CudaGpu::Prepare(const Operation& operation) {
-  Kernel kernel = Naming(operation, [&] { return Choose(operation); });
+  Kernel kernel =
+      WithOperationInErrors(operation, [&] { return Choose(operation); });
   return {kernel.scratch_bytes,
           [this, operation, queue = std::move(kernel.run)](const Frame& frame) {
-            Naming(operation, [&] {
+            WithOperationInErrors(operation, [&] {
               std::unique_lock lock(context_.driver_mutex());
               context_.Select();
               queue(frame);
@@ -144,7 +146,7 @@ Kernel CudaGpu::Prepare(const Operation& operation) {
 
 void CudaGpu::RunOneByOne(const std::vector<Kernel>& kernels,
                           const Frame& frame) {
-  context_.Drain(context_.stream());  // Earlier faults are not theirs.
+  context_.Drain(context_.stream());  // Keeps earlier faults apart.
   waits_for_each_kernel_ = true;
   try {
     for (const Kernel& kernel : kernels) kernel.run(frame);

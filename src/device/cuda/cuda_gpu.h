@@ -39,7 +39,7 @@ class CudaGpu final : public Gpu {
   std::unique_ptr<SideCopy> NewSideCopy() override;
 
   Kernel Prepare(const Operation& operation) override;
-  // The first call of the result runs the kernels one by one, which loads them
+  // The first call of the Replay runs the kernels one by one, which loads them
   // and ties a fault to its operation. The second captures them as a graph.
   Replay Record(std::vector<Kernel> kernels, std::span<void* const> addresses,
                 std::byte* scratch) override;
@@ -51,7 +51,7 @@ class CudaGpu final : public Gpu {
 
   std::string model_;
   Context context_;
-  Stream side_stream_;  // Of every SideCopy.
+  Stream side_stream_;  // Shared by every SideCopy.
   Uploader uploader_;
   Blas blas_;
   Dnn dnn_;

@@ -14,6 +14,9 @@ namespace {
 constexpr float kOne = 1;
 constexpr float kZero = 0;
 
+// In a unity build, the overload below would hide the runtime's Check.
+using cuda::Check;
+
 void Check(int gpu, std::string_view call, cudnnStatus_t status) {
   if (status == CUDNN_STATUS_SUCCESS) return;
   std::array<char, 512> detail{};
@@ -40,7 +43,8 @@ int Int(int64_t size) {
   return static_cast<int>(std::min<int64_t>(size, INT32_MAX));
 }
 
-// It grows with the tensors, since cuDNN may copy them into another layout.
+// The largest workspace allowed. It grows with the tensors, since cuDNN may
+// copy them into another layout.
 size_t WorkspaceCap(const Windows& w, int64_t filters) {
   const int64_t values =
       w.batch * (w.in_pixels() * w.channels + w.out_pixels() * filters) +
@@ -79,7 +83,7 @@ struct Problem {
 
     cudnnConvolutionDescriptor_t convolution = nullptr;
     SINGA_CALL(gpu, cudnnCreateConvolutionDescriptor, &convolution);
-    sliding.reset(convolution);
+    descriptor.reset(convolution);
     SINGA_CALL(gpu, cudnnSetConvolution2dDescriptor, convolution, Int(w.y.pad),
                Int(w.x.pad), Int(w.y.stride), Int(w.x.stride), 1, 1,
                CUDNN_CROSS_CORRELATION, CUDNN_DATA_FLOAT);
@@ -88,7 +92,7 @@ struct Problem {
 
   // cuDNN's default would round float32 to TF32.
   void SetMath(cudnnMathType_t math) const {
-    SINGA_CALL(gpu, cudnnSetConvolutionMathType, sliding.get(),
+    SINGA_CALL(gpu, cudnnSetConvolutionMathType, descriptor.get(),
                exact ? CUDNN_FMA_MATH : math);
   }
 
@@ -99,7 +103,7 @@ struct Problem {
   Owned<cudnnTensorDescriptor_t, cudnnDestroyTensorDescriptor> images, maps;
   Owned<cudnnFilterDescriptor_t, cudnnDestroyFilterDescriptor> filters;
   Owned<cudnnConvolutionDescriptor_t, cudnnDestroyConvolutionDescriptor>
-      sliding;
+      descriptor;
 };
 
 #define SINGA_SUPPORTS(gpu, function, ...) \
@@ -118,18 +122,19 @@ struct Forward {
   static bool Rank(const Problem& p, int most, int* found, Candidate* ranking) {
     return SINGA_SUPPORTS(p.gpu, cudnnGetConvolutionForwardAlgorithm_v7,
                           p.handle, p.images.get(), p.filters.get(),
-                          p.sliding.get(), p.maps.get(), most, found, ranking);
+                          p.descriptor.get(), p.maps.get(), most, found,
+                          ranking);
   }
   static bool Measure(const Problem& p, Algorithm algorithm, size_t* bytes) {
     return SINGA_SUPPORTS(p.gpu, cudnnGetConvolutionForwardWorkspaceSize,
                           p.handle, p.images.get(), p.filters.get(),
-                          p.sliding.get(), p.maps.get(), algorithm, bytes);
+                          p.descriptor.get(), p.maps.get(), algorithm, bytes);
   }
   static void Run(const Problem& p, Algorithm algorithm, const PassTensors& t,
                   void* workspace, size_t bytes) {
     SINGA_CALL(p.gpu, cudnnConvolutionForward, p.handle, &kOne, p.images.get(),
-               t.images, p.filters.get(), t.filters, p.sliding.get(), algorithm,
-               workspace, bytes, &kZero, p.maps.get(), t.maps);
+               t.images, p.filters.get(), t.filters, p.descriptor.get(),
+               algorithm, workspace, bytes, &kZero, p.maps.get(), t.maps);
   }
 };
 
@@ -141,19 +146,19 @@ struct ImageGradient {
   static bool Rank(const Problem& p, int most, int* found, Candidate* ranking) {
     return SINGA_SUPPORTS(p.gpu, cudnnGetConvolutionBackwardDataAlgorithm_v7,
                           p.handle, p.filters.get(), p.maps.get(),
-                          p.sliding.get(), p.images.get(), most, found,
+                          p.descriptor.get(), p.images.get(), most, found,
                           ranking);
   }
   static bool Measure(const Problem& p, Algorithm algorithm, size_t* bytes) {
     return SINGA_SUPPORTS(p.gpu, cudnnGetConvolutionBackwardDataWorkspaceSize,
                           p.handle, p.filters.get(), p.maps.get(),
-                          p.sliding.get(), p.images.get(), algorithm, bytes);
+                          p.descriptor.get(), p.images.get(), algorithm, bytes);
   }
   static void Run(const Problem& p, Algorithm algorithm, const PassTensors& t,
                   void* workspace, size_t bytes) {
     SINGA_CALL(p.gpu, cudnnConvolutionBackwardData, p.handle, &kOne,
                p.filters.get(), t.filters, p.maps.get(), t.maps,
-               p.sliding.get(), algorithm, workspace, bytes, &kZero,
+               p.descriptor.get(), algorithm, workspace, bytes, &kZero,
                p.images.get(), t.images);
   }
 };
@@ -166,24 +171,27 @@ struct FilterGradient {
   static bool Rank(const Problem& p, int most, int* found, Candidate* ranking) {
     return SINGA_SUPPORTS(p.gpu, cudnnGetConvolutionBackwardFilterAlgorithm_v7,
                           p.handle, p.images.get(), p.maps.get(),
-                          p.sliding.get(), p.filters.get(), most, found,
+                          p.descriptor.get(), p.filters.get(), most, found,
                           ranking);
   }
   static bool Measure(const Problem& p, Algorithm algorithm, size_t* bytes) {
     return SINGA_SUPPORTS(p.gpu, cudnnGetConvolutionBackwardFilterWorkspaceSize,
                           p.handle, p.images.get(), p.maps.get(),
-                          p.sliding.get(), p.filters.get(), algorithm, bytes);
+                          p.descriptor.get(), p.filters.get(), algorithm,
+                          bytes);
   }
   static void Run(const Problem& p, Algorithm algorithm, const PassTensors& t,
                   void* workspace, size_t bytes) {
     SINGA_CALL(p.gpu, cudnnConvolutionBackwardFilter, p.handle, &kOne,
-               p.images.get(), t.images, p.maps.get(), t.maps, p.sliding.get(),
-               algorithm, workspace, bytes, &kZero, p.filters.get(), t.filters);
+               p.images.get(), t.images, p.maps.get(), t.maps,
+               p.descriptor.get(), algorithm, workspace, bytes, &kZero,
+               p.filters.get(), t.filters);
   }
 };
 
-// The workspace is that of the math that will run, which for float32 may not be
-// the `math` that was ranked.
+// The pass for `algorithm`, if it is supported and its workspace is within the
+// cap. The workspace is that of the math that will run, which for float32 may
+// not be the `math` that was ranked.
 template <typename Calls>
 std::optional<DnnPass> Try(const std::shared_ptr<Problem>& problem,
                            typename Calls::Algorithm algorithm,
@@ -231,7 +239,7 @@ std::optional<DnnPass> ChooseFor(const std::shared_ptr<Problem>& problem,
 
 Dnn::~Dnn() {
   if (handle_ == nullptr) return;
-  const std::scoped_lock lock(context_.gate());
+  const std::scoped_lock lock(context_.driver_mutex());
   cudaSetDevice(context_.gpu());
   cudnnDestroy(handle_);
 }

@@ -17,8 +17,8 @@ namespace singa::cuda {
 // Each pass computes one of a convolution's three tensors from the other two.
 enum class Pass { kForward, kImageGradient, kFilterGradient };
 
-// All are channels last, the filters too: (filters, y, x, channels). They are
-// bfloat16 at that precision, and otherwise float32.
+// A pass's tensors are all channels last, the filters too: (filters, y, x,
+// channels). They are bfloat16 at that precision, and otherwise float32.
 struct PassTensors {
   void* images;
   void* filters;

@@ -6,8 +6,8 @@
 namespace singa::cuda {
 namespace {
 
-// cuDNN's twins of a convolution's tensors, of type `Value`. Those that differ
-// from ours are kept in scratch.
+// A convolution's tensors as cuDNN wants them, of type `Value`. Those that
+// differ from ours are kept in scratch.
 template <typename Value>
 class Staging {
  public:
@@ -18,33 +18,34 @@ class Staging {
         filters_(Reserve(filters * w.area(), w.channels, true)),
         maps_(Reserve(w.batch * w.out_pixels(), filters, kNarrows)) {}
 
-  // cuDNN's workspace follows.
+  // The scratch bytes of the staged tensors. cuDNN's workspace follows them.
   [[nodiscard]] int64_t bytes() const { return bytes_; }
 
   void Run(const Convolution& op, const DnnPass& pass,
            const Frame& frame) const {
-    const PassTensors twins = Twins(frame, op.x, op.out);
-    GiveFilters(frame.Get(op.weights), twins.filters);
-    Give(frame.Get(op.x), images_, twins.images);
-    pass.run(twins, frame.scratch + bytes_);
+    const PassTensors staged = StagedAddresses(frame, op.x, op.out);
+    CopyFiltersIn(frame.Get(op.weights), staged.filters);
+    CopyIn(frame.Get(op.x), images_, staged.images);
+    pass.run(staged, frame.scratch + bytes_);
     if (kNarrows || op.bias || !op.epilogue.empty())
-      Take(twins.maps, maps_, FinishedOf(op, frame));
+      CopyOut(staged.maps, maps_, FinishedOf(op, frame));
   }
 
   void Run(const ConvolutionGradient& op, const DnnPass& pass,
            const Frame& frame) const {
-    const PassTensors twins = Twins(frame, op.out ? op.out : op.x, op.dy);
+    const PassTensors staged =
+        StagedAddresses(frame, op.out ? op.out : op.x, op.dy);
     if (op.out) {
-      GiveFilters(frame.Get(op.weights), twins.filters);
+      CopyFiltersIn(frame.Get(op.weights), staged.filters);
     } else {
-      Give(frame.Get(op.x), images_, twins.images);
+      CopyIn(frame.Get(op.x), images_, staged.images);
     }
-    Give(frame.Get(op.dy), maps_, twins.maps);
-    pass.run(twins, frame.scratch + bytes_);
+    CopyIn(frame.Get(op.dy), maps_, staged.maps);
+    pass.run(staged, frame.scratch + bytes_);
     if (!op.out) {
-      TakeFilters(twins.filters, frame.Get(op.weights_gradient));
+      CopyFiltersOut(staged.filters, frame.Get(op.weights_gradient));
     } else if (kNarrows || !op.epilogue.empty()) {
-      Take(twins.images, images_, FinishedOf(op, frame));
+      CopyOut(staged.images, images_, FinishedOf(op, frame));
     }
   }
 
@@ -52,54 +53,57 @@ class Staging {
   static constexpr bool kNarrows = !std::is_same_v<Value, float>;
   static constexpr int64_t kAlignment = 256;
 
-  struct Twin {
+  struct StagedTensor {
     int64_t count, channels, offset;
   };
 
-  Twin Reserve(int64_t pixels, int64_t channels, bool needed) {
+  StagedTensor Reserve(int64_t pixels, int64_t channels, bool needed) {
     const int64_t size =
         needed ? pixels * channels * int64_t{sizeof(Value)} : 0;
     return {pixels * channels, channels,
             std::exchange(bytes_, bytes_ + RoundUp(size, kAlignment))};
   }
 
-  [[nodiscard]] PassTensors Twins(const Frame& frame, Tensor images,
-                                  Tensor maps) const {
+  [[nodiscard]] PassTensors StagedAddresses(const Frame& frame, Tensor images,
+                                            Tensor maps) const {
     return {kNarrows ? frame.scratch + images_.offset : frame.Get<void>(images),
             frame.scratch + filters_.offset,
             kNarrows ? frame.scratch + maps_.offset : frame.Get<void>(maps)};
   }
 
-  void Give(const float* values, const Twin& place, void* twin) const {
+  void CopyIn(const float* values, const StagedTensor& place,
+              void* staged) const {
     if (!kNarrows) return;
     context_.ForPacks(place.count, place.count,
-                      NarrowKernel{values, static_cast<Bfloat16*>(twin)});
+                      NarrowKernel{values, static_cast<Bfloat16*>(staged)});
   }
 
-  void Take(const void* twin, const Twin& place, const Finished& result) const {
-    context_.ForPacks(place.count, place.channels,
-                      ElementwiseKernel<Value>{static_cast<const Value*>(twin),
-                                               result, Extent(place.channels)});
+  void CopyOut(const void* staged, const StagedTensor& place,
+               const Finished& result) const {
+    context_.ForPacks(
+        place.count, place.channels,
+        ElementwiseKernel<Value>{static_cast<const Value*>(staged), result,
+                                 Extent(place.channels)});
   }
 
-  void GiveFilters(const float* weights, void* twin) const {
+  void CopyFiltersIn(const float* weights, void* staged) const {
     context_.ForEach(filters_.count,
                      TransposeKernel<float, Value>{
                          Extent{windows_.channels}, Extent{windows_.area()},
-                         weights, static_cast<Value*>(twin)});
+                         weights, static_cast<Value*>(staged)});
   }
 
-  void TakeFilters(const void* twin, float* gradient) const {
+  void CopyFiltersOut(const void* staged, float* gradient) const {
     context_.ForEach(filters_.count,
                      TransposeKernel<Value, float>{
                          Extent{windows_.area()}, Extent{windows_.channels},
-                         static_cast<const Value*>(twin), gradient});
+                         static_cast<const Value*>(staged), gradient});
   }
 
   Context& context_;
   Windows windows_;
   int64_t bytes_ = 0;
-  Twin images_, filters_, maps_;
+  StagedTensor images_, filters_, maps_;
 };
 
 template <typename Op>

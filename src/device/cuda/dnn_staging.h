@@ -10,7 +10,7 @@
 namespace singa::cuda {
 
 Kernel ThroughDnn(const Convolution& op, const DnnPass& pass, Context& context);
-// `pass` is for `out`, or without that for `weights_gradient`.
+// `pass` computes op.out, or op.weights_gradient if there is no op.out.
 Kernel ThroughDnn(const ConvolutionGradient& op, const DnnPass& pass,
                   Context& context);
 

@@ -10,8 +10,9 @@
 namespace singa::cuda {
 namespace {
 
-// Teams that only share a key, so that a long row can have many.
-TeamGrid SpreadRows(int64_t rows, int64_t length) {
+// A grid for teams that share only a row's random key, so that a long row can
+// have many teams.
+TeamGrid RowsInParts(int64_t rows, int64_t length) {
   constexpr int64_t kPartValues = 4 * kMostBlockThreads;
   constexpr int64_t kMostParts = 1024;
   return TeamGrid::OfRows(
@@ -56,7 +57,7 @@ Kernel Prepare(const CopyColumns& op, Context& context) {
 Kernel Prepare(const Dropout& op, Context& context) {
   return {.run = [op, &context](const Frame& frame) {
     context.ForTeams(
-        SpreadRows(op.batch, op.pixels * op.channels),
+        RowsInParts(op.batch, op.pixels * op.channels),
         DropoutKernel{op, Extent(op.channels), context.Publish(frame.state),
                       frame.Get(op.x), frame.Get(op.out),
                       Finisher(op.epilogue, frame)});
@@ -68,7 +69,7 @@ Kernel Prepare(const Crop& op, Context& context) {
     const Windows& w = op.windows;
     const int64_t height = op.gradient ? w.y.in : w.y.kernel;
     const int64_t width = op.gradient ? w.x.in : w.x.kernel;
-    context.ForTeams(SpreadRows(w.batch * w.channels, height * width),
+    context.ForTeams(RowsInParts(w.batch * w.channels, height * width),
                      CropKernel{op, Extent(w.channels), Narrow(height),
                                 Extent(width), context.Publish(frame.state),
                                 frame.Get(op.x), frame.Get(op.out)});
@@ -77,7 +78,7 @@ Kernel Prepare(const Crop& op, Context& context) {
 
 Kernel Prepare(const RandomValues& op, Context& context) {
   return {.run = [op, &context](const Frame& frame) {
-    context.ForTeams(SpreadRows(op.rows, op.columns),
+    context.ForTeams(RowsInParts(op.rows, op.columns),
                      RandomValuesKernel{op, context.Publish(frame.state),
                                         frame.Get(op.x), frame.Get(op.out)});
   }};

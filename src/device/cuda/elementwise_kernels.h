@@ -66,7 +66,7 @@ struct Finished {
 class Bfloat16 {
  public:
   Bfloat16() = default;
-  // Rounds to the nearest, ties to even. A NaN stays one.
+  // Rounds to the nearest, ties to even. A NaN stays a NaN.
   SINGA_HOST_DEVICE explicit Bfloat16(float value) {
     uint32_t wide = 0;
     memcpy(&wide, &value, sizeof(wide));
@@ -174,7 +174,7 @@ struct DropoutKernel {
   Finisher finish;
 };
 
-// The items are rows, for the same reason.
+// The items are rows, so that a lane derives its key once.
 struct RandomValuesKernel {
   template <typename Team>
   SINGA_HOST_DEVICE void operator()(const Team& team) const {

@@ -26,7 +26,8 @@ Graph::Graph(Context& context, const std::function<void()>& queue)
   cudaGraphExec_t executable = nullptr;
   SINGA_CALL(gpu, cudaGraphInstantiate, &executable, graph.get(), 0);
   executable_.reset(executable);
-  // The first launch would do this, and may allocate outside the gate.
+  // Otherwise the first launch would upload the graph, and may allocate outside
+  // the driver mutex.
   SINGA_CALL(gpu, cudaGraphUpload, executable, context.stream());
 }
 

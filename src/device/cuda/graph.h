@@ -1,4 +1,4 @@
-// Work that is launched as a whole.
+// A CUDA graph: captured work that is launched as a whole.
 
 #ifndef SINGA_DEVICE_CUDA_GRAPH_H_
 #define SINGA_DEVICE_CUDA_GRAPH_H_

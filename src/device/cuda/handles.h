@@ -15,14 +15,14 @@
 
 namespace singa::cuda {
 
-// Throws a RunError that names all three.
+// Throws a RunError that names the GPU, the call and the reason.
 [[noreturn]] void ThrowFailure(int gpu, std::string_view call,
                                std::string_view reason);
 
 void Check(int gpu, std::string_view call, cudaError_t status);
 
-// The status is dropped: releasing fails only after an error that has been
-// reported, or that no longer matters.
+// A deleter that calls kRelease. The status is dropped: releasing fails only
+// after an error that has been reported, or that no longer matters.
 template <auto kRelease>
 struct Releaser {
   void operator()(auto* handle) const { kRelease(handle); }
@@ -35,8 +35,8 @@ using Owned =
 using Stream = Owned<cudaStream_t, cudaStreamDestroy>;
 using Event = Owned<cudaEvent_t, cudaEventDestroy>;
 
-// These make `gpu` the thread's current one. The blocks of an urgent stream
-// start before those of others.
+// NewStream and NewEvent make `gpu` the thread's current one. The blocks of an
+// urgent stream start before those of others.
 Stream NewStream(int gpu, bool urgent = false);
 Event NewEvent(int gpu);
 

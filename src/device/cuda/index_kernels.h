@@ -48,7 +48,7 @@ struct RowLink {
   int next;  // The number of rows, at the end.
 };
 
-// The index is a row.
+// Fills in each row's RowLink. The index is a row.
 struct LinkRowsKernel {
   SINGA_HOST_DEVICE void operator()(int row) const {
     const float own = indices[row];
@@ -65,7 +65,7 @@ struct LinkRowsKernel {
 };
 
 // The index is that of dy. The first row of each chain adds it up, so that no
-// atomics are needed. What no row names stays as it is in `out`.
+// atomics are needed. Entries of `out` that no row names stay as they are.
 struct LookupGradientKernel {
   SINGA_HOST_DEVICE void operator()(int i) const {
     const auto [first, column] = columns.Divide(i);
@@ -86,7 +86,8 @@ struct LookupGradientKernel {
   float* out;
 };
 
-// The items are rows. Each round finds the best of what ranks below the last.
+// The items are rows. Each round finds the best column that ranks below the
+// previous round's.
 struct ArgSortKernel {
   template <typename Team>
   SINGA_HOST_DEVICE void operator()(const Team& team) const {

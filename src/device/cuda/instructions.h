@@ -1,4 +1,4 @@
-// The GPU instructions that C++ has no words for, and the launch that goes with
+// The GPU instructions that C++ cannot express, and the launch that goes with
 // them. Only nvcc reads this file.
 
 #ifndef SINGA_DEVICE_CUDA_INSTRUCTIONS_H_
@@ -22,7 +22,7 @@ __device__ inline void AwaitEarlierKernels() {
 #endif
 }
 
-// Unlike <<< >>>, this returns the status of this launch alone.
+// Launches `entry`. Unlike <<< >>>, it returns the status of this launch alone.
 template <typename... Arguments>
 cudaError_t Launch(void (*entry)(Arguments...), dim3 blocks, dim3 threads,
                    cudaStream_t stream, size_t shared, Arguments... arguments) {
@@ -32,7 +32,7 @@ cudaError_t Launch(void (*entry)(Arguments...), dim3 blocks, dim3 threads,
   cudaStreamCaptureStatus capture{};
   if (const cudaError_t status = cudaStreamIsCapturing(stream, &capture))
     return status;
-  // Graphs have such edges from CUDA 12.3 on.
+  // Graphs have programmatic dependency edges from CUDA 12.3 on.
   if (CUDART_VERSION >= 12030 && capture == cudaStreamCaptureStatusActive) {
     cudaFuncAttributes code{};
     if (const cudaError_t status = cudaFuncGetAttributes(&code, entry))
@@ -63,7 +63,7 @@ __device__ inline void EndCopyGroup() {
 #endif
 }
 
-// For this thread's groups of copies, but for the last `kLeft`.
+// Waits for this thread's groups of copies, except the last `kLeft`.
 template <int kLeft>
 __device__ void AwaitCopies() {
 #if __CUDA_ARCH__ >= 800
@@ -91,7 +91,7 @@ __device__ inline uint32_t Bfloat16sOf(const Pack<4>& values, int first) {
 }
 #endif
 
-// A warp's product of (16, 16) and (16, 8) on tensor cores. Lane 4g + t gives
+// A warp's matmul of (16, 16) and (16, 8) on tensor cores. Lane 4g + t gives
 // quarter t of the depth, for rows g and g + 8 and for column g. Its `sums` are
 // columns 2t and 2t + 1 of those two rows. Older GPUs are refused before this.
 template <Precision kPrecision>

@@ -10,7 +10,7 @@ namespace singa::cuda {
 namespace {
 
 constexpr int kEachThreads = 256;
-// Several times what the largest GPU holds at once.
+// Several times the blocks that the largest GPU holds at once.
 constexpr int64_t kMostEachBlocks = 8192;
 
 template <typename Functor>

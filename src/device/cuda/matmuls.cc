@@ -12,7 +12,7 @@
 namespace singa::cuda {
 namespace {
 
-// For the values from `first` on.
+// The Updater for the target's values from `first` on.
 Updater UpdaterOf(const UpdateTarget& target, const Frame& frame,
                   Context& context, int64_t first = 0) {
   const auto part = [&](Tensor tensor) {
@@ -31,7 +31,8 @@ Updater UpdaterOf(const UpdateTarget& target, const Frame& frame,
 
 void ApplyUpdate(const UpdateTarget& target, const float* gradient,
                  int64_t count, const Frame& frame, Context& context) {
-  // A server's segment may hold many tensors, and outgrow 32-bit indices.
+  // A parameter server's segment may hold many tensors, and outgrow 32-bit
+  // indices.
   constexpr int64_t kMostValues = 1 << 30;
   for (int64_t first = 0; first < count; first += kMostValues) {
     const int64_t values = std::min(count - first, kMostValues);
@@ -122,7 +123,7 @@ Kernel Prepare(const DenseWeightGradient& op, Context& context, Blas& blas) {
     }};
   }
   if (IsPlainDescent(op.target.rule)) {
-    // The product goes straight into the weights, and no gradient is stored.
+    // The matmul adds straight into the weights, and no gradient is stored.
     return {2 * kTensorAlignment, [op, &context, &blas](const Frame& frame) {
               auto* const alpha = reinterpret_cast<float*>(frame.scratch);
               auto* const beta =

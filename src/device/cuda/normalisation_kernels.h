@@ -110,8 +110,9 @@ struct Standardiser {
   const float* moments;
 };
 
-// The columns are packs of channels. A branch in At would keep a lane's loads
-// from being in flight together.
+// The terms of batch norm's sums, for ColumnSumKernel. The columns are packs of
+// channels. A branch in At would keep a lane's loads from being in flight
+// together.
 template <int kWidth, bool kBackward>
 struct BatchNormTerms {
   // In float32, a large mean would swallow the variance.
@@ -160,7 +161,8 @@ struct BatchNormTerms {
   float* scale_gradient;
 };
 
-// The index is a channel.
+// Computes the mean and inverse std, and with `sums` updates the running
+// statistics. The index is a channel.
 struct MomentsKernel {
   SINGA_HOST_DEVICE void operator()(int c) const {
     double mean = running_mean[c];
@@ -168,15 +170,16 @@ struct MomentsKernel {
     if (sums != nullptr) {
       mean = sums[c] / rows;
       variance = std::max(sums[channels + c] / rows - mean * mean, 0.0);
-      Approach(running_mean[c], mean);
-      Approach(running_variance[c], variance * rows / std::max(rows - 1, 1.0));
+      UpdateRunning(running_mean[c], mean);
+      UpdateRunning(running_variance[c],
+                    variance * rows / std::max(rows - 1, 1.0));
     }
     moments[c] = static_cast<float>(mean);
     moments[channels + c] =
         static_cast<float>(1 / sqrt(variance + kBatchNormEpsilon));
   }
 
-  SINGA_HOST_DEVICE static void Approach(float& running, double value) {
+  SINGA_HOST_DEVICE static void UpdateRunning(float& running, double value) {
     running += static_cast<float>(kBatchNormMomentum * (value - running));
   }
 

@@ -1,5 +1,5 @@
-// The Kernel of every operation. The caller selects the GPU and holds the gate,
-// both here and around Kernel::run.
+// The Kernel of every operation. The caller selects the GPU and holds the
+// driver mutex, around both Prepare and Kernel::run.
 
 #ifndef SINGA_DEVICE_CUDA_OPERATIONS_H_
 #define SINGA_DEVICE_CUDA_OPERATIONS_H_
@@ -37,7 +37,7 @@ Kernel Prepare(const SoftmaxGradient& op, Context& context);
 Kernel Prepare(const CrossEntropy& op, Context& context);
 Kernel Prepare(const CountCorrect& op, Context& context);
 Kernel Prepare(const SumSquares& op, Context& context);
-// products.cc
+// matmuls.cc
 Kernel Prepare(const Update& op, Context& context);
 Kernel Prepare(const Dense& op, Context& context, Blas& blas);
 Kernel Prepare(const DenseWeightGradient& op, Context& context, Blas& blas);
@@ -56,12 +56,13 @@ Kernel Prepare(const PoolGradient& op, Context& context);
 Kernel Prepare(const Convolution& op, Context& context, Dnn& dnn);
 Kernel Prepare(const ConvolutionGradient& op, Context& context, Dnn& dnn);
 
-// For errors, such as "a dense product of (64, 784) and (784, 500)".
+// Names an operation for errors, such as "a dense product of (64, 784) and
+// (784, 500)".
 std::string Describe(const Operation& operation);
 
 inline constexpr int64_t kFloatBytes = sizeof(float);
 
-// A size within one tensor, which kMaxTensorValues bounds.
+// Casts to int a size within one tensor, which kMaxTensorValues bounds.
 inline int Narrow(int64_t size) { return static_cast<int>(size); }
 
 // Throws InputError unless the padded lengths are below 2^31.
@@ -74,7 +75,8 @@ Finished FinishedOf(const auto& op, const Frame& frame) {
   return result;
 }
 
-// Without `from`, it writes zeros. Without `to`, it does nothing.
+// Queues a copy of `count` values: of zeros without `from`, and of nothing
+// without `to`.
 inline void CopyValues(const float* from, int64_t count, float* to,
                        const Context& context) {
   if (to != nullptr)

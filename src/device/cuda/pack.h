@@ -12,7 +12,7 @@ inline constexpr int kWide = 4;
 
 template <int kWidth, typename Value = float>
 struct alignas(kWidth * sizeof(Value)) Pack {
-  // Both addresses are aligned as a Pack.
+  // At and PutAt need an address that is aligned as a Pack.
   SINGA_HOST_DEVICE static Pack At(const Value* first) {
     return *reinterpret_cast<const Pack*>(first);
   }
@@ -20,7 +20,7 @@ struct alignas(kWidth * sizeof(Value)) Pack {
     *reinterpret_cast<Pack*>(first) = *this;
   }
 
-  // Zeros if there is no `tensor`.
+  // The pack at tensor + i, or zeros if `tensor` is null.
   SINGA_HOST_DEVICE static Pack Optional(const Value* tensor, int i) {
     return tensor == nullptr ? Pack{} : At(tensor + i);
   }
@@ -31,7 +31,8 @@ struct alignas(kWidth * sizeof(Value)) Pack {
   Value values[kWidth];
 };
 
-// Makes a kernel of one whose Run<kWidth>(i) does the values from i on.
+// A kernel over packs, made of a functor whose Run<kWidth>(i) handles kWidth
+// values from i on.
 template <int kWidth, typename Functor>
 struct InPacks {
   SINGA_HOST_DEVICE void operator()(int pack) const {

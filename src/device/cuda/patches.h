@@ -1,4 +1,4 @@
-// The matrices that turn a convolution's passes into products, read in place.
+// The matrices that turn a convolution's passes into matmuls, read in place.
 
 #ifndef SINGA_DEVICE_CUDA_PATCHES_H_
 #define SINGA_DEVICE_CUDA_PATCHES_H_
@@ -11,14 +11,15 @@
 
 namespace singa::cuda {
 
-// A row for each pixel of the result, and a column for each tap (y, x, channel)
-// of what is read there: the window's cells in the images, or with `backward`
-// the windows over the cell, in the maps. Padded lengths are below 2^31.
+// The im2col matrix. It has a row for each pixel of the result, and a column
+// for each tap (y, x, channel) of what is read there: the window's cells in the
+// images, or with `backward` the windows over the cell, in the maps. Padded
+// lengths are below 2^31.
 class PatchSource {
  public:
   static constexpr bool kHasNarrowTiles = true;
 
-  // A pixel's and a tap's add up, modulo 2^32.
+  // A position in the tensor. A pixel's Spot and a tap's add up, modulo 2^32.
   struct Spot {
     uint32_t y, x, offset;
   };
@@ -52,9 +53,9 @@ class PatchSource {
   bool is_wide;
 
  private:
-  // Backward, a tap meets a pixel only if the stride leaves both the same
-  // remainder. `checked` counts that in such large units that the test for the
-  // tensor's bounds fails otherwise.
+  // A Spot along one axis. Backward, a tap meets a pixel only if the stride
+  // leaves both the same remainder. `checked` counts that in such large units
+  // that the test for the tensor's bounds fails otherwise.
   struct Step {
     uint32_t place, checked;
   };

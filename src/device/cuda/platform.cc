@@ -21,7 +21,7 @@ std::string CudaVersion(int code) {
   return fmt::format("{}.{}", code / 1000, code % 1000 / 10);
 }
 
-// Of cuDNN or NCCL.
+// Formats a version code of cuDNN or NCCL.
 std::string LibraryVersion(size_t code) {
   return fmt::format("{}.{}.{}", code / 10000, code / 100 % 100, code % 100);
 }
@@ -61,7 +61,8 @@ class Platform final : public GpuPlatform {
       models_.emplace_back(properties.name);
       capabilities_.push_back(10 * properties.major + properties.minor);
     }
-    // NCCL's sockets have no authentication, and its peers are all in here.
+    // NCCL's sockets have no authentication, and its peers are all in this
+    // process.
     setenv("NCCL_SOCKET_IFNAME", "=lo", /*overwrite=*/0);
   }
 

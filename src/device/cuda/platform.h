@@ -9,8 +9,8 @@
 
 namespace singa::cuda {
 
-// A GpuLoader. It may set an environment variable, so call it before other
-// threads run. A process should have one platform in use at a time.
+// The GpuLoader for CUDA. It may set an environment variable, so call it before
+// other threads run. A process should have one platform in use at a time.
 std::unique_ptr<GpuPlatform> MakePlatform();
 
 }  // namespace singa::cuda

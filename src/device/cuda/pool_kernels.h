@@ -43,12 +43,12 @@ struct Axis {
   int pad;
 };
 
-// A value of a channels-last batch.
+// The coordinates of a value in a channels-last batch.
 struct Place {
   int image, y, x, channel;
 };
 
-// The shape of such a batch.
+// The shape of a channels-last batch.
 struct Images {
   [[nodiscard]] SINGA_HOST_DEVICE Place PlaceOf(int i) const {
     const auto [pixel, channel] = channels.Divide(i);
@@ -170,8 +170,8 @@ struct PoolGradientKernel {
         for (int j = 0; j < kWidth; ++j)
           sums[j] += window.best[j] == pixel ? window.dy[j] : 0;
       } else {
-        const float share = 1 / shape.Divisor(kind, row, column);
-        for (int j = 0; j < kWidth; ++j) sums[j] += share * window.dy[j];
+        const float weight = 1 / shape.Divisor(kind, row, column);
+        for (int j = 0; j < kWidth; ++j) sums[j] += weight * window.dy[j];
       }
     };
     Sliding::ForPairs(shape.y.WindowsOver(at.y), shape.x.WindowsOver(at.x),

@@ -1,4 +1,4 @@
-// GRUs and LSTMs: for each time step, one product for all gates and one kernel.
+// GRUs and LSTMs: for each time step, one matmul for all gates and one kernel.
 
 #include "device/cuda/blas.h"
 #include "device/cuda/operations.h"
@@ -8,8 +8,8 @@
 namespace singa::cuda {
 namespace {
 
-// The product of each time step in one direction, and the scratch memory. The
-// parts of a product are left for the cell's kernel to add up.
+// The matmul of each time step in one direction, and the scratch memory. The
+// parts of a matmul are left for the cell's kernel to add up.
 class Stepper {
  public:
   Stepper(const Sequences& s, bool backward, Context& context, Blas& blas)
@@ -34,11 +34,12 @@ class Stepper {
            grid_.partial_bytes();
   }
 
-  // What is multiplied: the output, or the gradients of the gates' products.
-  [[nodiscard]] float* Multiplied(const Frame& frame) const {
+  // The matmul's left factor: the output, or the gradients of the gates'
+  // matmuls.
+  [[nodiscard]] float* LeftFactor(const Frame& frame) const {
     return At(frame, weights_bytes_);
   }
-  // (samples, units), for what passes from step to step by no product.
+  // The state (samples, units) that passes from step to step through no matmul.
   [[nodiscard]] float* Carried(const Frame& frame) const {
     return At(frame, weights_bytes_ + factor_bytes_);
   }
@@ -55,7 +56,7 @@ class Stepper {
     const float* const weights = At(frame, 0);
     float* const sums =
         At(frame, weights_bytes_ + factor_bytes_ + carried_bytes_);
-    const MatrixRows rows(Multiplied(frame), depth_);
+    const MatrixRows rows(LeftFactor(frame), depth_);
     if (!in_tiles_) {
       blas_.Multiply({s_.samples,
                       depth_,
@@ -73,7 +74,8 @@ class Stepper {
 
  private:
   static constexpr int64_t kMostParts = 16;
-  // Larger than for a dense layer, since it saves a launch at every step.
+  // The most multiply-adds done in tiles. It is more than for a dense layer,
+  // since tiles save a launch at every step.
   static constexpr int64_t kMostInTiles = 1 << 27;
 
   static float* At(const Frame& frame, int64_t offset) {
@@ -97,7 +99,7 @@ Kernel Prepare(const Recurrence& op, Context& context, Blas& blas) {
   return {stepper.scratch_bytes(), [op, stepper, &context](const Frame& frame) {
             const Sequences& s = op.sequences;
             const int64_t count = s.samples * s.units;
-            float* const h = stepper.Multiplied(frame);
+            float* const h = stepper.LeftFactor(frame);
             float* const memory = stepper.Carried(frame);
             stepper.StackWeights(op.weights, frame);
             CopyValues(frame.Get(op.first.output), count, h, context);
@@ -127,7 +129,7 @@ Kernel Prepare(const RecurrenceGradient& op, Context& context, Blas& blas) {
               context.ForEach(
                   count, CellGradientKernel{TraceStep(s, op.trace, frame, t),
                                             frame.Get(op.dy), through_matmuls,
-                                            direct, stepper.Multiplied(frame)});
+                                            direct, stepper.LeftFactor(frame)});
               if (t == 0 && !op.out) return;
               through_matmuls = stepper.Multiply(frame);
             }

@@ -1,5 +1,5 @@
 // One time step of a GRU or an LSTM. The index is that of a state (samples,
-// units). Products and their gradients are (samples, gates, units).
+// units). The matmuls' results and their gradients are (samples, gates, units).
 
 #ifndef SINGA_DEVICE_CUDA_RECURRENCE_KERNELS_H_
 #define SINGA_DEVICE_CUDA_RECURRENCE_KERNELS_H_
@@ -18,7 +18,7 @@ namespace singa::cuda {
 struct TraceStep {
   struct Places {
     int64_t in_sequence;
-    int64_t in_matmuls;  // Of the first gate.
+    int64_t in_matmuls;  // The first gate's index.
   };
 
   TraceStep(const Sequences& shape, const CellTrace& trace, const Frame& frame,
@@ -47,7 +47,7 @@ struct TraceStep {
 
 // Advances `h` and `memory`, given `matmuls`, which are h U'.
 struct CellKernel {
-  // It reads everything first, so that all loads are in flight together.
+  // Reads every input first, so that all loads are in flight together.
   SINGA_HOST_DEVICE void operator()(int i) const {
     const TraceStep::Places places = trace.PlacesOf(i);
     const int64_t place = places.in_sequence;
@@ -93,8 +93,8 @@ struct CellKernel {
   float* out;
 };
 
-// `through_matmuls` is the output's gradient from the next step's products.
-// `direct` is what passes from step to step by no product: in a GRU to the
+// `through_matmuls` is the output's gradient from the next step's matmuls.
+// `direct` is what passes from step to step through no matmul: in a GRU to the
 // output, in an LSTM to the memory.
 struct CellGradientKernel {
   SINGA_HOST_DEVICE void operator()(int i) const {
@@ -132,12 +132,12 @@ struct CellGradientKernel {
     const float g = trace.gates[2][place];
     const float o = trace.gates[3][place];
     const float before = trace.inner[place];
-    const float shown = tanhf(f * before + i * g);
-    const float dmemory = passed + dh * o * (1 - shown * shown);
+    const float tanh_memory = tanhf(f * before + i * g);
+    const float dmemory = passed + dh * o * (1 - tanh_memory * tanh_memory);
     Store(places, 0, dmemory * g * i * (1 - i));
     Store(places, 1, dmemory * before * f * (1 - f));
     Store(places, 2, dmemory * i * (1 - g * g));
-    Store(places, 3, dh * shown * o * (1 - o));
+    Store(places, 3, dh * tanh_memory * o * (1 - o));
     passed = dmemory * f;
   }
 
@@ -146,7 +146,7 @@ struct CellGradientKernel {
     return of_matmuls[places.in_matmuls + gate * trace.sequences.units];
   }
 
-  // For a gate whose input and product have the same gradient.
+  // Stores the gradient of a gate whose input and matmul have the same one.
   SINGA_HOST_DEVICE void Store(TraceStep::Places places, int gate,
                                float gradient) const {
     trace.gates[gate][places.in_sequence] = OfMatmul(places, gate) = gradient;

@@ -13,7 +13,7 @@ Kernel Metric(Context& context, int64_t rows, int64_t columns, Tensor total,
               MakeTerm make_term) {
   using Functor = MetricKernel<decltype(make_term(Frame{}))>;
   using Stage = typename Functor::Stage;
-  // Then one block takes less time than a second launch would.
+  // On a small batch, one block takes less time than a second launch would.
   const bool is_small = columns <= 32 && rows <= 2 * kMostBlockThreads;
   return {is_small ? 0 : rows * int64_t{sizeof(float)},
           [=, &context](const Frame& frame) {

@@ -17,12 +17,13 @@ struct ColumnSumKernel {
   template <typename Team>
   SINGA_HOST_DEVICE void operator()(const Team& team) const {
     const int column = team.item;
-    const Range share = team.PartOf(rows);
+    const Range own_rows = team.PartOf(rows);
     const Sum sum =
         adds_partial
-            ? team.Sum(share,
+            ? team.Sum(own_rows,
                        [&](int part) { return partial[column * rows + part]; })
-            : team.Sum(share, [&](int row) { return terms.At(row, column); });
+            : team.Sum(own_rows,
+                       [&](int row) { return terms.At(row, column); });
     if (!team.leads()) return;
     if (team.parts > 1) {
       partial[column * team.parts + team.part] = sum;

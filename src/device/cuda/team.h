@@ -24,15 +24,15 @@ inline constexpr int kMostBlockThreads = 512;
 // One team for each part of each item. A block holds the teams of `width`
 // neighbouring items, in whole warps.
 struct TeamGrid {
-  // For items whose `length` values are adjacent.
+  // The grid for items whose `length` values are adjacent.
   static TeamGrid OfRows(int64_t rows, int64_t length, int64_t parts = 1) {
     return {static_cast<int>(rows), static_cast<int>(parts), 1,
             PowerOfTwo(CeilDiv(length, 2 * parts), kWarpThreads,
                        kMostBlockThreads)};
   }
 
-  // For the columns of a matrix, which are cut into parts if they are so long
-  // that a second launch pays.
+  // The grid for the columns of a matrix, which are cut into parts if they are
+  // so long that a second launch pays.
   static TeamGrid OfColumns(int64_t rows, int64_t columns,
                             int64_t sum_bytes = sizeof(float)) {
     constexpr int64_t kEnoughBlocks = 256;
@@ -62,7 +62,7 @@ struct TeamGrid {
 
 // What a team works on.
 struct Assignment {
-  // This part's share of an item of `length` values.
+  // This part's range of an item of `length` values.
   [[nodiscard]] SINGA_HOST_DEVICE Range PartOf(int length) const {
     const int each = length / parts;
     const int extra = length % parts;
@@ -93,7 +93,7 @@ struct SoloTeam : Assignment {
     return sum;
   }
 
-  // Ignores NaN.
+  // The largest term, ignoring NaN.
   template <typename Term>
   [[nodiscard]] SINGA_HOST_DEVICE float Max(Range range,
                                             const Term& term) const {

@@ -1,6 +1,6 @@
-// Our own matrix product, for shapes that are too small or thin for NVIDIA's
-// libraries to fill a GPU with. It reads convolutions' patches in place, rounds
-// its factors itself, and finishes its results before it stores them.
+// Our own matmul, for shapes that are too small or thin for NVIDIA's libraries
+// to fill a GPU with. It reads convolutions' patches in place, rounds its
+// factors itself, and finishes its results before it stores them.
 
 #ifndef SINGA_DEVICE_CUDA_TILE_MATMUL_H_
 #define SINGA_DEVICE_CUDA_TILE_MATMUL_H_
@@ -15,7 +15,7 @@
 
 namespace singa::cuda {
 
-// A block goes through the depth in slices of this.
+// A block goes through the depth in slices of this size.
 inline constexpr int kSliceDepth = 32;
 // As many parts as one thread should add up for each value.
 inline constexpr int64_t kFewParts = 32;
@@ -23,10 +23,10 @@ inline constexpr int64_t kFewParts = 32;
 // A block for each tile of the result and each part of the depth.
 struct TileGrid {
   // There are as many parts as fill a large GPU, but at most `most_parts`. Only
-  // products of patches have `narrow` tiles.
+  // matmuls of patches have `narrow` tiles.
   static TileGrid Of(int64_t rows, int64_t depth, int64_t columns,
                      int64_t most_parts, bool narrow = false) {
-    // Two to four for each multiprocessor of a large GPU.
+    // Two to four blocks for each multiprocessor of a large GPU.
     const int64_t enough_blocks = most_parts > kFewParts ? 528
                                   : narrow               ? 396
                                                          : 264;
@@ -51,9 +51,9 @@ struct TileGrid {
     return CeilDiv(rows, TileRows(tile_columns)) *
            CeilDiv(columns, tile_columns);
   }
-  // Of the result.
+  // The number of values in the result.
   [[nodiscard]] constexpr int count() const { return rows * columns; }
-  // Of the sums of all parts, (parts, rows, columns).
+  // The bytes of the sums of all parts, (parts, rows, columns).
   [[nodiscard]] int64_t partial_bytes() const {
     return int64_t{parts} * count() * int64_t{sizeof(float)};
   }
@@ -70,7 +70,7 @@ struct TileGrid {
   int part_slices = 0;
 };
 
-// Where a factor has a value. It is zero unless `inside`.
+// Where a factor has a value. The value is zero unless `inside`.
 struct Found {
   uint32_t offset;
   bool inside;
@@ -119,8 +119,8 @@ struct TileFactor : Source {
 using MatrixRows = TileFactor<MatrixSource, true>;
 using MatrixColumns = TileFactor<MatrixSource, false>;
 
-// Gives result.Put(i, column, sums) the products of the lines of `a` with those
-// of `b`, where i is an index in (parts, rows, columns).
+// Gives result.Put(i, column, sums) the dot products of the lines of `a` with
+// those of `b`, where i is an index in (parts, rows, columns).
 template <typename A, typename B, typename Result = Finished>
 struct TileMatmul {
   TileGrid grid;
@@ -129,7 +129,7 @@ struct TileMatmul {
   Result result;
 };
 
-// What a product left in (parts, count).
+// The partial sums (parts, count) that a matmul left.
 struct PartialSums {
   template <int kWidth>
   [[nodiscard]] SINGA_HOST_DEVICE Pack<kWidth> At(int i) const {

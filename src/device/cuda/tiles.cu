@@ -1,7 +1,7 @@
 // LaunchTiles for the GPU.
 
 #include "device/cuda/instructions.h"
-// The above comes first.
+// block_matmul.h needs instructions.h first.
 #include "device/cuda/block_matmul.h"
 #include "device/cuda/launch.h"
 

@@ -11,8 +11,8 @@
 
 namespace singa::cuda {
 
-// Whether a dense product is so small that launches matter more than
-// arithmetic, at which cuBLAS is better.
+// Whether a dense matmul is so small that launches matter more than arithmetic,
+// at which cuBLAS is better.
 inline bool SuitsTiles(int64_t rows, int64_t depth, int64_t columns) {
   return rows * depth * columns <= 1 << 25;
 }

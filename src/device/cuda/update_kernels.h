@@ -13,7 +13,8 @@
 
 namespace singa::cuda {
 
-// A launch copies its argument at once, so the host need not keep a buffer.
+// Writes `state` to the device. A launch copies its argument at once, so the
+// host need not keep a buffer.
 struct SetStateKernel {
   SINGA_HOST_DEVICE void operator()(int /*only*/) const { *out = state; }
 
@@ -21,7 +22,8 @@ struct SetStateKernel {
   StepState* out;
 };
 
-// Takes gradients, as the result of a product or from an UpdateKernel.
+// Applies the update rule to gradients, which come from a matmul or an
+// UpdateKernel.
 struct Updater {
   using Kind = UpdateRule::Kind;
 
@@ -47,7 +49,8 @@ struct Updater {
     if (vs != nullptr) v.PutAt(vs + i);
   }
 
-  // Moves the state and returns what to subtract from the weight.
+  // Advances the rule's state, `h` and `v`, and returns what to subtract from
+  // the weight.
   SINGA_HOST_DEVICE float Descent(float rate, float g, float& h,
                                   float& v) const {
     switch (rule.kind) {
@@ -110,7 +113,7 @@ struct UpdateKernel {
   Updater updater;
 };
 
-// The alpha and beta with which a matrix product makes a step of plain SGD.
+// The alpha and beta with which a matmul makes a step of plain SGD.
 struct DescentFactorsKernel {
   SINGA_HOST_DEVICE void operator()(int /*only*/) const {
     *alpha = -state->learning_rate * rate_scale;

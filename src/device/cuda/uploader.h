@@ -12,8 +12,8 @@
 namespace singa::cuda {
 
 // Earlier work may still read an upload's destination. So the bytes cross the
-// bus at once, from a pinned ring into its twin on the GPU, and only a quick
-// copy from there takes its turn on the main stream.
+// bus at once, from a pinned ring into a matching ring on the GPU, and only a
+// quick copy from there takes its turn on the main stream.
 class Uploader {
  public:
   explicit Uploader(Context& context);
@@ -28,7 +28,7 @@ class Uploader {
   };
 
   void Reserve(int64_t bytes);
-  // Returns where `bytes` are free in the rings, once they are.
+  // Waits until `bytes` are free in the rings, and returns their offset.
   int64_t Claim(int64_t bytes);
   void RetireOldest();
 

@@ -33,7 +33,7 @@ struct Matrix {
                values, sizeof(float) * (leading * (width - 1) + height)) == gpu;
   }
 
-  // Column-major and packed.
+  // The values, column-major and packed.
   [[nodiscard]] std::vector<float> Read(cublasComputeType_t type) const {
     std::vector<float> packed;
     for (size_t j = 0; j < columns; ++j) {

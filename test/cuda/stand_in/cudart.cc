@@ -30,7 +30,7 @@ cudaError_t Runtime(const std::string& name, const auto& body) {
   return Call(name, cudaErrorUnknown, body);
 }
 
-// For the calls that a thread may not make while it captures.
+// Wraps the calls that a thread may not make while it captures.
 cudaError_t Uncapturable(const std::string& name, const auto& body) {
   return Runtime(name, [&]() -> cudaError_t {
     if (capturing == nullptr) return body();

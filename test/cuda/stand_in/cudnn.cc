@@ -21,7 +21,7 @@ struct cudnnTensorStruct {
   [[nodiscard]] size_t bytes() const {
     return count() * (type == CUDNN_DATA_FLOAT ? 4 : 2);
   }
-  // The first channel of a pixel.
+  // The index of a pixel's first channel.
   [[nodiscard]] size_t At(size_t image, size_t y, size_t x) const {
     return ((image * h + y) * w + x) * c;
   }
@@ -41,18 +41,19 @@ namespace singa::stand_in {
 namespace {
 
 enum Pass { kForward, kData, kFilter };
-enum class Flaw { kNone, kRandom, kHungry, kWinograd, kUnsupported };
+enum class Flaw { kNone, kRandom, kHugeWorkspace, kWinograd, kUnsupported };
 
 struct Algorithm {
   int number;
   Flaw flaw;
 };
 
-// The unsuitable ones come first. The last is the plain one.
+// The algorithms of `pass`. The unsuitable ones come first. The last is the
+// plain one.
 std::vector<Algorithm> Ranking(Pass pass) {
   if (pass == kForward) {
     return {{CUDNN_CONVOLUTION_FWD_ALGO_DIRECT, Flaw::kUnsupported},
-            {CUDNN_CONVOLUTION_FWD_ALGO_GEMM, Flaw::kHungry},
+            {CUDNN_CONVOLUTION_FWD_ALGO_GEMM, Flaw::kHugeWorkspace},
             {CUDNN_CONVOLUTION_FWD_ALGO_WINOGRAD, Flaw::kWinograd},
             {CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM, Flaw::kNone}};
   }
@@ -109,8 +110,8 @@ struct Problem {
     if (!IsConsistent()) return CUDNN_STATUS_BAD_PARAM;
     if (FlawOf(number) == Flaw::kUnsupported)
       return CUDNN_STATUS_NOT_SUPPORTED_SHAPE;
-    *bytes =
-        FlawOf(number) == Flaw::kHungry ? size_t{1} << 40 : 1000 * (pass + 1);
+    *bytes = FlawOf(number) == Flaw::kHugeWorkspace ? size_t{1} << 40
+                                                    : 1000 * (pass + 1);
     return CUDNN_STATUS_SUCCESS;
   }
 

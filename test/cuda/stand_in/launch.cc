@@ -11,7 +11,7 @@
 namespace singa::cuda {
 namespace {
 
-// (lines, depth), as the tensor cores would see it.
+// The factor's values (lines, depth), as the tensor cores would see them.
 std::vector<float> Gather(const auto& factor, int lines, Range depth,
                           Precision precision) {
   const int bits = precision == Precision::kTf32 ? stand_in::kTf32Bits

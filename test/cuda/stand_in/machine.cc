@@ -86,14 +86,14 @@ void Reset(const Hardware& hardware) {
   machine.hardware = hardware;
   machine.peers.clear();
   machine.calls.clear();
-  machine.doomed_calls.clear();
+  machine.failing_calls.clear();
   machine.broken_gpus.clear();
   machine.faults_next_kernel = machine.stalls_sums = false;
 }
 
 void FailNext(const std::string& name) {
   const std::scoped_lock lock(TheMachine().mutex);
-  TheMachine().doomed_calls.insert(name);
+  TheMachine().failing_calls.insert(name);
 }
 
 void FaultInNextKernel() {

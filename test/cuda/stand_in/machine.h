@@ -20,7 +20,7 @@
 
 namespace singa::stand_in {
 
-// Returns false if it cannot finish yet.
+// Work on a stream. It returns false if it cannot finish yet.
 using Task = std::function<bool()>;
 
 struct Queue {
@@ -30,7 +30,8 @@ struct Queue {
 
 // A place in a stream.
 struct Mark {
-  // Runs the work up to it, and what that depends on. False if that is stalled.
+  // Runs the work up to the mark, and what that depends on. False if that is
+  // stalled.
   [[nodiscard]] bool Reach() const;
 
   std::shared_ptr<Queue> queue;
@@ -57,7 +58,7 @@ struct Machine {
   std::set<cudaStream_t> streams;
   std::set<std::pair<int, int>> peers;
   std::map<std::string, int64_t> calls;
-  std::set<std::string> doomed_calls;
+  std::set<std::string> failing_calls;
   std::set<int> broken_gpus;
   bool faults_next_kernel = false;
   bool stalls_sums = false;
@@ -66,13 +67,13 @@ struct Machine {
 Machine& TheMachine();
 int& CurrentGpu();
 
-// Every function of the libraries runs as the `body` of this.
+// Every function of the libraries runs as the `body` of a Call.
 template <typename Status>
 Status Call(const std::string& name, Status failure, const auto& body) {
   Machine& machine = TheMachine();
   const std::scoped_lock lock(machine.mutex);
   ++machine.calls[name];
-  return machine.doomed_calls.erase(name) > 0 ? failure : body();
+  return machine.failing_calls.erase(name) > 0 ? failure : body();
 }
 
 // Queues or captures a kernel on a stream of the current GPU.

@@ -48,7 +48,7 @@ void Add(const std::vector<Part>& parts) {
   }
 }
 
-// It runs when every stream has come to it.
+// An all-reduce, which runs when every stream has come to it.
 struct Sum {
   bool Finish() {
     if (is_done) return true;

@@ -19,15 +19,15 @@ namespace singa::stand_in {
 struct Hardware {
   int gpus = 4;
   int capability = 90;
-  int driver = 99000;  // The CUDA version it supports, or 0 for none.
+  int driver = 99000;  // Its CUDA version, or 0 for no driver.
   int64_t memory_bytes = int64_t{4} << 30;
   bool peer_access = true;
 };
 
-// A GpuLoader.
+// The GpuLoader for the stand-in.
 std::unique_ptr<GpuPlatform> Load();
 
-// Also forgets faults and counts. Nothing may be in use.
+// Sets the hardware, and forgets faults and counts. Nothing may be in use.
 void Reset(const Hardware& hardware = {});
 
 // The next call of the library function `name` fails.
@@ -39,7 +39,7 @@ void StallSums();
 
 // How often `name` was called. "Winograd" counts the convolutions that used it.
 int64_t Calls(const std::string& name);
-// Of device and pinned memory.
+// The number of live allocations of device and pinned memory.
 int64_t LiveAllocations();
 
 }  // namespace singa::stand_in
