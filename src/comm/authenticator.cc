@@ -14,7 +14,13 @@ using Key = std::array<uint8_t, 32>;
 constexpr size_t kKeyTextLength = 40;
 
 // The frames of a ZAP request that matter here.
-enum Frame { kVersion, kRequestId, kMechanism = 5, kClientKey, kFrames };
+enum ZapFrame {
+  kZapVersion,
+  kRequestId,
+  kMechanism = 5,
+  kClientKey,
+  kZapFrames
+};
 
 std::string KeyText(const uint8_t* key) {
   std::string text(kKeyTextLength, '\0');
@@ -36,7 +42,7 @@ std::string SecretKeyOf(const std::string& job_key) {
   return KeyText(key.data());
 }
 
-// Empty if none is waiting.
+// The frames of the next ZAP request, or none if no request is waiting.
 std::vector<zmq::message_t> TakeRequest(zmq::socket_t& socket) {
   std::vector<zmq::message_t> frames;
   for (zmq::message_t frame; (frames.empty() || frames.back().more()) &&
@@ -55,7 +61,7 @@ Authenticator::Authenticator(zmq::context_t& context,
   if (zmq_curve_public(public_key_.data(), secret_key_.c_str()) != 0)
     throw zmq::error_t();
   requests_.set(zmq::sockopt::linger, 0);
-  DespiteSignals([&] { requests_.bind("inproc://zeromq.zap.01"); });
+  RetryOnEintr([&] { requests_.bind("inproc://zeromq.zap.01"); });
 }
 
 void Authenticator::Guard(zmq::socket_t& listener) const {
@@ -64,8 +70,8 @@ void Authenticator::Guard(zmq::socket_t& listener) const {
   listener.set(zmq::sockopt::curve_secretkey, secret_key_);
 }
 
-void Authenticator::Introduce(zmq::socket_t& sender,
-                              const std::string& receiver_key) const {
+void Authenticator::ConfigureClient(zmq::socket_t& sender,
+                                    const std::string& receiver_key) const {
   sender.set(zmq::sockopt::curve_serverkey, receiver_key);
   sender.set(zmq::sockopt::curve_publickey, public_key_);
   sender.set(zmq::sockopt::curve_secretkey, secret_key_);
@@ -79,8 +85,8 @@ void Authenticator::Open(std::set<std::string> public_keys) {
     try {
       Answer(admitted);
     } catch (const std::exception&) {
-      return;  // Interrupted. After anything else, newcomers just get no
-               // answer.
+      // Interrupted. After any other error, new clients just get no answer.
+      return;
     }
   });
 }
@@ -95,15 +101,15 @@ void Authenticator::Answer(const std::set<std::string>& admitted) {
           waiter_.Wait(descriptor, Transport::Clock::time_point::max()));
       continue;
     }
-    const bool belongs =
-        request.size() == kFrames &&
+    const bool is_admitted =
+        request.size() == kZapFrames &&
         request[kMechanism].to_string_view() == "CURVE" &&
         request[kClientKey].size() == sizeof(Key) &&
         admitted.contains(KeyText(request[kClientKey].data<uint8_t>()));
-    requests_.send(request.at(kVersion), zmq::send_flags::sndmore);
+    requests_.send(request.at(kZapVersion), zmq::send_flags::sndmore);
     requests_.send(request.at(kRequestId), zmq::send_flags::sndmore);
     // The status, its text and the user; then the metadata.
-    for (const std::string_view frame : {belongs ? "200" : "400", "", ""})
+    for (const std::string_view frame : {is_admitted ? "200" : "400", "", ""})
       requests_.send(zmq::buffer(frame), zmq::send_flags::sndmore);
     requests_.send(zmq::message_t(), zmq::send_flags::none);
   }

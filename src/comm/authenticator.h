@@ -15,8 +15,8 @@ namespace singa {
 // What CURVE adds to a frame, at most.
 inline constexpr int kCurveOverheadBytes = 64;
 
-// A context may have one. It must outlive the sockets that it guards, since
-// without it CURVE admits anyone. Throws zmq::error_t.
+// A ZeroMQ context may have one Authenticator. It must outlive the sockets that
+// it guards, since without it CURVE admits anyone. Throws zmq::error_t.
 class Authenticator {
  public:
   // The key pair follows from `job_key`, or is random if that is empty.
@@ -25,15 +25,17 @@ class Authenticator {
   Authenticator& operator=(const Authenticator&) = delete;
   ~Authenticator() { waiter_.Interrupt(); }
 
-  // As Z85 text. Knowing it gets nobody in.
+  // The public key as Z85 text. Knowing it does not grant access.
   [[nodiscard]] const std::string& public_key() const { return public_key_; }
 
-  // These two hold for the socket's later binds, or connections.
+  // Guard applies to the socket's later binds, and ConfigureClient to its later
+  // connections.
   void Guard(zmq::socket_t& listener) const;
-  void Introduce(zmq::socket_t& sender, const std::string& receiver_key) const;
+  void ConfigureClient(zmq::socket_t& sender,
+                       const std::string& receiver_key) const;
 
-  // From now on, lets in whoever holds the secret of one of `public_keys`.
-  // Until then all who come wait. Call it once.
+  // From now on, admits whoever holds the secret of one of `public_keys`. Until
+  // then every client waits. Call it once.
   void Open(std::set<std::string> public_keys);
 
  private:

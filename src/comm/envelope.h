@@ -20,7 +20,7 @@ inline constexpr std::array<char, 4> kEnvelopeMagic = {'S', 'N', 'G', 2};
 
 struct Envelope {
   std::array<char, 4> magic = kEnvelopeMagic;
-  int32_t rank = 0;  // The sender's.
+  int32_t rank = 0;  // The sender's rank.
   int64_t job_id = 0;
   // How many messages that process has sent to this node before.
   uint64_t sequence = 0;
@@ -31,14 +31,14 @@ struct Envelope {
   int32_t receiver_generation = 0;
 };
 
-// It travels as it lies in memory.
+// An Envelope travels as it lies in memory.
 static_assert(sizeof(Envelope) == 56);
 static_assert(std::endian::native == std::endian::little);
 
 // The process at which an envelope has arrived.
 struct Addressee {
   int64_t job_id = 0;
-  int ranks = 1;  // Of the job.
+  int ranks = 1;  // How many ranks the job has.
   int nodes = 1;
   int generation = 0;
 };
@@ -50,13 +50,13 @@ inline std::optional<Envelope> ReadEnvelope(std::span<const std::byte> frame,
   if (frame.size() != sizeof(Envelope)) return std::nullopt;
   Envelope envelope;
   std::memcpy(&envelope, frame.data(), sizeof(Envelope));
-  const bool sound = envelope.magic == kEnvelopeMagic &&
+  const bool valid = envelope.magic == kEnvelopeMagic &&
                      envelope.job_id == self.job_id && envelope.rank >= 0 &&
                      envelope.rank < self.ranks && envelope.header.from >= 0 &&
                      envelope.header.from < self.nodes &&
                      envelope.generation >= 0 &&
                      envelope.receiver_generation == self.generation;
-  return sound ? std::optional(envelope) : std::nullopt;
+  return valid ? std::optional(envelope) : std::nullopt;
 }
 
 }  // namespace singa

@@ -7,13 +7,14 @@
 
 namespace singa {
 
-// Thread-safe. A call that is repeated changes nothing.
+// Redirects a rank's messages. Thread-safe. A call that is repeated changes
+// nothing.
 class Rerouter {
  public:
   virtual ~Rerouter() = default;
 
   // From now on no message goes to the process that has `rank`, and none from
-  // it is received. Those of a later generation are.
+  // it is received. Messages of a later generation still are.
   virtual void Drop(int rank) = 0;
   // Sends to the process that gave these directions from now on, unless a later
   // one is known.

@@ -31,7 +31,7 @@ std::string WithPort(const std::string& host, int port) {
                       : fmt::format("{}:{}", host, port);
 }
 
-// Empty for an address that is neither IPv4 nor IPv6.
+// The address as text, or empty if it is neither IPv4 nor IPv6.
 std::string IpText(const sockaddr* address) {
   char text[NI_MAXHOST] = "";
   getnameinfo(address, sizeof(sockaddr_in6), text, sizeof(text), nullptr, 0,
@@ -39,7 +39,8 @@ std::string IpText(const sockaddr* address) {
   return text;
 }
 
-// Those that other machines may reach: not loopback, and not link-local.
+// This machine's addresses that other machines may reach: not loopback, and not
+// link-local.
 std::vector<std::string> OutwardIps() {
   ifaddrs* first = nullptr;
   if (getifaddrs(&first) != 0) {
@@ -66,7 +67,7 @@ std::vector<std::string> OutwardIps() {
                   host, why, fmt::join(choices, ", or ")));
 }
 
-// IPv4 first.
+// The addresses of `host`, IPv4 first.
 std::vector<std::string> LookUp(const std::string& host) {
   addrinfo hints{};
   hints.ai_socktype = SOCK_STREAM;

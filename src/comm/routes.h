@@ -19,21 +19,21 @@ struct Site {
 
   // HOST:PORT of `node`, with port 0 if it has none.
   [[nodiscard]] std::string Address(NodeId node) const;
-  // Such as "proc #1 (10.0.0.2:6723)".
+  // The process's name for errors, such as "proc #1 (10.0.0.2:6723)".
   [[nodiscard]] std::string Name() const;
 
   [[nodiscard]] std::string SocketFile(NodeId node) const;
   [[nodiscard]] std::string TcpEndpoint(int port) const;
 
   int rank = 0;
-  std::string network;          // Equal where loopback means the same.
+  std::string network;          // Equal for sites that share a loopback.
   std::string host;             // As the user gave it.
   std::string ip;               // What `host` stands for.
   std::map<NodeId, int> ports;  // Empty if TCP is not offered.
-  std::string folder;           // Empty if same-host sockets are not.
+  std::string folder;           // Empty if same-host sockets are not offered.
   int generation = 0;
-  std::string
-      key{};  // Its Authenticator's public one. Empty if TCP is not encrypted.
+  // The public key of the site's Authenticator. Empty if TCP is not encrypted.
+  std::string key{};
 };
 
 // Identifies this boot of this machine, and this network namespace.

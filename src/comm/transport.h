@@ -61,8 +61,8 @@ class Transport {
   // queue is full, and throws RunError, naming the peer, if it stays so.
   virtual void Send(NodeId to, const Header& header,
                     std::span<const std::byte> payload) = 0;
-  // The same without a copy. The memory must stay unchanged until the receiver
-  // has answered, and allocated until then or until Close.
+  // Like Send, without a copy. The memory must stay unchanged until the
+  // receiver has answered, and allocated until then or until Close.
   virtual void Lend(NodeId to, const Header& header,
                     std::span<const std::byte> payload) = 0;
 

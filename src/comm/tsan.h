@@ -24,17 +24,17 @@ namespace singa::tsan {
 inline void Release(void* address) { __tsan_release(address); }
 inline void Acquire(void* address) { __tsan_acquire(address); }
 
-// While this lives, the thread's locks order nothing, and its reads and writes
-// (one switch covers both) are not checked.
-class Unseen {
+// While a ScopedIgnore lives, the thread's locks order nothing, and its reads
+// and writes (one switch covers both) are not checked.
+class ScopedIgnore {
  public:
-  Unseen() {
+  ScopedIgnore() {
     AnnotateIgnoreSyncBegin(__FILE__, __LINE__);
     AnnotateIgnoreReadsBegin(__FILE__, __LINE__);
   }
-  Unseen(const Unseen&) = delete;
-  Unseen& operator=(const Unseen&) = delete;
-  ~Unseen() {
+  ScopedIgnore(const ScopedIgnore&) = delete;
+  ScopedIgnore& operator=(const ScopedIgnore&) = delete;
+  ~ScopedIgnore() {
     AnnotateIgnoreReadsEnd(__FILE__, __LINE__);
     AnnotateIgnoreSyncEnd(__FILE__, __LINE__);
   }
@@ -44,7 +44,7 @@ class Unseen {
 
 inline void Release(void* /*address*/) {}
 inline void Acquire(void* /*address*/) {}
-class [[maybe_unused]] Unseen {};
+class [[maybe_unused]] ScopedIgnore {};
 
 #endif
 

@@ -11,8 +11,9 @@
 
 namespace singa {
 
-// A signal can cut short any call on a socket, even one that does not block.
-auto DespiteSignals(const auto& call) {
+// Repeats `call` on EINTR. A signal can cut short any call on a socket, even
+// one that does not block.
+auto RetryOnEintr(const auto& call) {
   while (true) {
     try {
       return call();

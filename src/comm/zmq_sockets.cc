@@ -13,7 +13,7 @@ namespace {
 
 using Clock = Transport::Clock;
 
-bool IsIpv6(const std::string& endpoint) {
+bool IsIpv6Endpoint(const std::string& endpoint) {
   return endpoint.starts_with("tcp://[");
 }
 
@@ -31,13 +31,13 @@ Inbox::Inbox(zmq::context_t& context, const Waiter& waiter)
 }
 
 std::string Inbox::Bind(const std::string& endpoint) {
-  socket_.set(zmq::sockopt::ipv6, IsIpv6(endpoint));
-  DespiteSignals([&] { socket_.bind(endpoint); });
+  socket_.set(zmq::sockopt::ipv6, IsIpv6Endpoint(endpoint));
+  RetryOnEintr([&] { socket_.bind(endpoint); });
   return socket_.get(zmq::sockopt::last_endpoint);
 }
 
 bool Inbox::TakeFrame(zmq::message_t& frame) {
-  return DespiteSignals([&] {
+  return RetryOnEintr([&] {
     return socket_.recv(frame, zmq::recv_flags::dontwait).has_value();
   });
 }
@@ -86,10 +86,10 @@ void Outbox::Open() {
   zmq::socket_t socket(context_, zmq::socket_type::push);
   socket.set(zmq::sockopt::linger, 0);
   socket.set(zmq::sockopt::sndhwm, kSendQueueLength);
-  socket.set(zmq::sockopt::ipv6, IsIpv6(destination_.endpoint));
+  socket.set(zmq::sockopt::ipv6, IsIpv6Endpoint(destination_.endpoint));
   if (destination_.authenticator != nullptr)
-    destination_.authenticator->Introduce(socket, destination_.key);
-  DespiteSignals([&] { socket.connect(destination_.endpoint); });
+    destination_.authenticator->ConfigureClient(socket, destination_.key);
+  RetryOnEintr([&] { socket.connect(destination_.endpoint); });
   socket_ = std::move(socket);
 }
 
@@ -98,13 +98,13 @@ bool Outbox::PutFrame(zmq::message_t& frame, zmq::send_flags flags,
   const auto put = [&] {
     return socket_.send(frame, flags | zmq::send_flags::dontwait).has_value();
   };
-  // Unlike a send, this always reads the socket's news and so rearms its
-  // descriptor.
+  // Unlike a send, this always reads the socket's pending commands and so
+  // rearms its descriptor.
   const auto has_room = [&] {
     return (socket_.get(zmq::sockopt::events) & ZMQ_POLLOUT) != 0;
   };
-  while (!DespiteSignals(put)) {
-    if (!DespiteSignals(has_room) &&
+  while (!RetryOnEintr(put)) {
+    if (!RetryOnEintr(has_room) &&
         !waiter_.Wait(socket_.get(zmq::sockopt::fd), deadline)) {
       return false;
     }
@@ -121,7 +121,7 @@ bool Outbox::Send(const Envelope& envelope, zmq::message_t payload,
   // orders its own two ends. The lock would order all senders too, and hide the
   // races between them.
   tsan::Release(first.data());
-  const tsan::Unseen unseen;
+  const tsan::ScopedIgnore ignore;
   const std::lock_guard lock(mutex_);
   if (destination_.endpoint.empty()) return true;
   if (!socket_) Open();

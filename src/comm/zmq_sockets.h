@@ -16,24 +16,23 @@
 
 namespace singa {
 
-// In messages, for each pair of a sending process and a node.
+// Queue lengths in messages, for each pair of a sending process and a node.
 inline constexpr int kSendQueueLength = 65536;
 inline constexpr int kReceiveQueueLength = 256;
 
-// The receiving end. For one thread at a time. Throws zmq::error_t.
+// A node's receiving end. For one thread at a time. Throws zmq::error_t.
 class Inbox {
  public:
   struct Frames {
     Envelope envelope;
-    std::shared_ptr<zmq::message_t> payload;  // Null if it is empty.
+    std::shared_ptr<zmq::message_t> payload;  // Null for an empty payload.
   };
 
   Inbox(zmq::context_t& context, const Waiter& waiter);
 
   // Returns the endpoint, with the port that the system picked for port 0.
   std::string Bind(const std::string& endpoint);
-  // Closes what is bound from now on to all but those whom `authenticator`
-  // admits.
+  // Makes later binds accept only the clients that `authenticator` admits.
   void Guard(const Authenticator& authenticator) {
     authenticator.Guard(socket_);
   }
@@ -49,17 +48,17 @@ class Inbox {
   int descriptor_;
 };
 
-// A node, as one process has it.
+// How one process reaches a node.
 struct Destination {
-  std::string endpoint;  // Empty for nowhere.
+  std::string endpoint;  // Empty if messages are dropped.
   int generation = 0;
-  const Authenticator* authenticator =
-      nullptr;  // If the link is encrypted, with the receiver's key.
+  // Set, along with the receiver's `key`, if the link is encrypted.
+  const Authenticator* authenticator = nullptr;
   std::string key{};
 };
 
-// The sending end, which the threads of a process share. Its socket is made on
-// first use. Throws zmq::error_t.
+// The sending end to a node, which the threads of a process share. Its socket
+// is made on first use. Throws zmq::error_t.
 class Outbox {
  public:
   Outbox(zmq::context_t& context, const Waiter& waiter,
@@ -67,8 +66,8 @@ class Outbox {
 
   // Drops what is queued, and counts from 0 again. Thread-safe.
   void Redirect(Destination destination);
-  // Numbers the envelope and queues both. Returns false if there is no room
-  // within `patience`. Thread-safe.
+  // Numbers the envelope and queues it with the payload. Returns false if there
+  // is no room within `patience`. Thread-safe.
   [[nodiscard]] bool Send(const Envelope& envelope, zmq::message_t payload,
                           std::chrono::milliseconds patience);
   // How long what is queued may delay the end of the context. By default 0.

@@ -23,7 +23,7 @@ namespace {
 
 constexpr int kLastPort = 65535;
 constexpr size_t kPayloadAlignment = 8;
-// For ZeroMQ's threads, and for data, logs and checkpoints.
+// Descriptors for ZeroMQ's threads, and for data, logs and checkpoints.
 constexpr int64_t kSpareDescriptors = 64;
 
 int ProcessCount(const ZmqOptions& options) {
@@ -71,8 +71,8 @@ class SocketTransport final : public ZmqTransport {
       : options_(options),
         context_(/*io_threads=*/ProcessCount(options) > 1 ? 1 : 0,
                  /*max_sockets=*/4 * node_count()),
-        first_heeded_(ProcessCount(options)),
-        last_heard_(ProcessCount(options)) {
+        min_generation_(ProcessCount(options)),
+        latest_generation_(ProcessCount(options)) {
     here_.rank = options.rank;
     here_.network = ThisNetwork();
     here_.host = options.host;
@@ -105,7 +105,7 @@ class SocketTransport final : public ZmqTransport {
                              DestinationOf(sites_.at(RankOf(node)), node));
     std::set<std::string> keys;
     for (const Site& site : sites_) {
-      first_heeded_[site.rank] = site.generation;
+      min_generation_[site.rank] = site.generation;
       keys.insert(site.key);
     }
     if (authenticator_) authenticator_->Open(std::move(keys));
@@ -113,7 +113,7 @@ class SocketTransport final : public ZmqTransport {
 
   void Drop(int rank) override {
     const std::lock_guard lock(sites_mutex_);
-    first_heeded_.at(rank) = sites_.at(rank).generation + 1;
+    min_generation_.at(rank) = sites_.at(rank).generation + 1;
     for (NodeId node = 0; node < node_count(); ++node) {
       if (RankOf(node) == rank) outboxes_[node].Redirect({});
     }
@@ -128,17 +128,18 @@ class SocketTransport final : public ZmqTransport {
       try {
         outboxes_[node].Redirect(DestinationOf(site, node));
       } catch (const InputError&) {
-        outboxes_[node].Redirect(
-            {});  // It has died already, and its socket files are gone.
+        // The process has died already, and its socket files are gone.
+        outboxes_[node].Redirect({});
       }
     }
     sites_[rank] = site;
-    first_heeded_[rank] = site.generation;
+    min_generation_[rank] = site.generation;
   }
 
   [[nodiscard]] bool IsAway(int rank) const override {
     const std::lock_guard lock(sites_mutex_);
-    return std::max<int>(first_heeded_.at(rank), last_heard_.at(rank)) >
+    return std::max<int>(min_generation_.at(rank),
+                         latest_generation_.at(rank)) >
            sites_.at(rank).generation;
   }
 
@@ -156,19 +157,19 @@ class SocketTransport final : public ZmqTransport {
       try {
     Node& node = nodes_.at(at);
     const Addressee self{options_.job_id,
-                         static_cast<int>(first_heeded_.size()), node_count(),
+                         static_cast<int>(min_generation_.size()), node_count(),
                          here_.generation};
     while (std::optional<Inbox::Frames> frames =
                node.inbox.Receive(self, deadline)) {
       const Envelope& envelope = frames->envelope;
       Stream& stream = node.streams[envelope.rank];
       if (envelope.generation <
-          std::max(stream.generation, first_heeded_[envelope.rank].load(
+          std::max(stream.generation, min_generation_[envelope.rank].load(
                                           std::memory_order_relaxed)))
         continue;
       if (envelope.generation > stream.generation) {
         stream = {envelope.generation};
-        last_heard_[envelope.rank] = envelope.generation;
+        latest_generation_[envelope.rank] = envelope.generation;
       }
       if (envelope.sequence != stream.received) {
         throw LostPeerError(fmt::format(
@@ -341,11 +342,11 @@ class SocketTransport final : public ZmqTransport {
   Waiter waiter_;
   zmq::context_t context_;  // Must outlive the sockets below.
   // By rank, the earliest generation whose messages are received.
-  std::vector<std::atomic<int>> first_heeded_;
+  std::vector<std::atomic<int>> min_generation_;
   // By rank, the generation that has last begun to send.
-  std::vector<std::atomic<int>> last_heard_;
+  std::vector<std::atomic<int>> latest_generation_;
   std::optional<Authenticator> authenticator_;
-  std::map<NodeId, Node> nodes_;  // Those of this process.
+  std::map<NodeId, Node> nodes_;  // This process's nodes.
   std::deque<Outbox> outboxes_;   // By node.
 };
 

@@ -18,7 +18,7 @@ namespace singa {
 struct ZmqOptions {
   int64_t job_id = 0;  // Messages of other jobs are dropped.
   int rank = 0;
-  int generation = 0;  // As in Envelope.
+  int generation = 0;  // See Envelope::generation.
   // The process of each node. Node R must be in process R.
   std::vector<int> node_ranks;
   // The name or address that TCP sockets bind and that peers connect to.
@@ -26,13 +26,14 @@ struct ZmqOptions {
   // All processes are known to share this host, so TCP is not offered unless
   // it is forced or start_port is given.
   bool one_host = false;
-  bool force_tcp = false;  // Between processes; within one it is never used.
+  // Forces TCP between processes. It is never used within one.
+  bool force_tcp = false;
   // Whether TCP is encrypted, and closed to all who lack `job_key`. Without
-  // that
-  // key it is closed to all but the processes that are named to Connect.
+  // that key it is closed to all but the processes that are named to Connect.
   bool encrypt = true;
   std::string job_key;
-  // Node N listens on this plus N. By default, or with 0, the system picks.
+  // Node N listens on this port plus N. By default, or with 0, the system
+  // picks.
   std::optional<int> start_port;
   // A private folder, for same-host sockets. Whoever made it removes it.
   std::filesystem::path socket_folder;
@@ -48,7 +49,7 @@ class ZmqTransport : public Transport, public Rerouter {
   // busy port or too few file descriptors.
   static std::unique_ptr<ZmqTransport> Listen(const ZmqOptions& options);
 
-  // For the log, such as "10.0.0.2:6723".
+  // This process's address for the log, such as "10.0.0.2:6723".
   [[nodiscard]] virtual std::string Address() const = 0;
   // What other processes need to reach this one, as ASCII text.
   [[nodiscard]] virtual std::string Directions() const = 0;
@@ -58,7 +59,7 @@ class ZmqTransport : public Transport, public Rerouter {
   virtual void Connect(const std::vector<std::string>& directions) = 0;
 };
 
-// Such as "ZeroMQ 4.3.4".
+// The library's name and version, such as "ZeroMQ 4.3.4".
 std::string ZmqVersion();
 
 }  // namespace singa

@@ -15,14 +15,15 @@
 
 namespace singa {
 
-// Thread-safe, and orders no other memory.
+// What each node of a process waits for. Thread-safe, and orders no other
+// memory.
 class Activity {
  public:
   // What a node awaits, when that is not another node.
-  static constexpr NodeId kNothing = -1;  // It works.
-  static constexpr NodeId kAnyone = -2;   // Or it has no thread.
+  static constexpr NodeId kNothing = -1;  // The node is working.
+  static constexpr NodeId kAnyone = -2;   // Also a node with no thread.
 
-  // Marks `node` as waiting for as long as this lives.
+  // Marks `node` as waiting for as long as the Wait lives.
   class Wait {
    public:
     Wait(Activity& activity, NodeId node, NodeId awaited)

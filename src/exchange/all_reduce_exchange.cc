@@ -34,7 +34,7 @@ int64_t AllReduceExchange::BeginStep(int64_t /*step*/) {
 }
 
 void AllReduceExchange::PushGradient(int param) {
-  countdown_.Offer(param, [&](int64_t bucket) {
+  countdown_.MarkReady(param, [&](int64_t bucket) {
     const std::span<float> values = buckets_.In({gradients_}, bucket);
     group_.StartSum(values.data(), std::ssize(values));
   });

@@ -1,4 +1,5 @@
-// The Exchange of a group whose workers have a GPU each, in one process.
+// The Exchange of a data-parallel group whose workers have a GPU each, in one
+// process.
 
 #ifndef SINGA_EXCHANGE_ALL_REDUCE_EXCHANGE_H_
 #define SINGA_EXCHANGE_ALL_REDUCE_EXCHANGE_H_
@@ -14,9 +15,9 @@
 
 namespace singa {
 
-// Each bucket of the gradient is summed over the GPUs while backward goes on.
-// Every worker then makes the same update to its own copy of the weights and
-// the optimiser state. The host only queues all this.
+// Each bucket of the gradient is all-reduced over the GPUs while backward goes
+// on. Every worker then makes the same update to its own copy of the weights
+// and the optimiser state. The host only queues all this.
 class AllReduceExchange final : public Exchange {
  public:
   // `store` has gradients and optimiser state, which has seen `updates`.
@@ -28,7 +29,7 @@ class AllReduceExchange final : public Exchange {
   void PushGradient(int param) override;
   int64_t BeginStep(int64_t step) override;
   void EndStep(const StepState& state) override;
-  // Later work is queued behind the update.
+  // No wait is needed, since later work is queued behind the update.
   void WaitForUpdates() override {}
   void PullWeights() override {}
 

@@ -27,9 +27,9 @@ void RoundToBfloat16(std::span<const float> values,
 void RoundWithFeedback(std::span<const float> values, std::span<float> residual,
                        std::span<uint16_t> rounded) {
   for (size_t i = 0; i < values.size(); ++i) {
-    const float meant = values[i] + residual[i];
-    rounded[i] = Round(meant);
-    residual[i] = meant - Widen(rounded[i]);
+    const float corrected = values[i] + residual[i];
+    rounded[i] = Round(corrected);
+    residual[i] = corrected - Widen(rounded[i]);
   }
 }
 

@@ -1,4 +1,4 @@
-// The upper half of a float32, for slow links.
+// bfloat16, the upper half of a float32, for slow links.
 
 #ifndef SINGA_EXCHANGE_BFLOAT16_H_
 #define SINGA_EXCHANGE_BFLOAT16_H_
@@ -8,13 +8,13 @@
 
 namespace singa {
 
-// To the nearest, and on a tie to the even one. A NaN stays one.
+// Rounds to nearest, ties to even. A NaN stays a NaN.
 void RoundToBfloat16(std::span<const float> values,
                      std::span<uint16_t> rounded);
 
 // Error feedback: rounds `values` plus `residual`, and leaves in `residual`
-// what that dropped. So over many calls, what is sent adds up to what was
-// meant.
+// what that dropped. So over many calls, what is sent adds up to the sum of the
+// values.
 void RoundWithFeedback(std::span<const float> values, std::span<float> residual,
                        std::span<uint16_t> rounded);
 

@@ -1,4 +1,4 @@
-// The weights and optimiser state of one server's chunks, and their update.
+// The weights and optimiser state of one server's buckets, and their update.
 
 #ifndef SINGA_EXCHANGE_BUCKET_STORE_H_
 #define SINGA_EXCHANGE_BUCKET_STORE_H_
@@ -14,11 +14,12 @@
 
 namespace singa {
 
-// Chunks keep the numbers that they have among all of the group's.
+// Holds one parameter server's buckets, under the numbers that they have in
+// Buckets.
 class BucketStore {
  public:
   // `in_place` is a whole trained row to keep the weights in, or empty for the
-  // shard to have its own. A `user` needs a host device.
+  // store to allocate its own. A `user` needs a host device.
   BucketStore(const Buckets& buckets, int server, const UpdateRule& rule,
               Device& device, std::span<float> in_place,
               std::optional<UserUpdate> user = {});
@@ -29,33 +30,34 @@ class BucketStore {
   }
   [[nodiscard]] int slots() const { return slots_; }
 
-  // In device memory. Slots are as in ParamArrays.
+  // A bucket's values, in device memory. Slots are as in ParamArrays.
   [[nodiscard]] std::span<float> Values(int64_t bucket, int slot = 0) const {
     return entries_.at(bucket).slots.at(slot);
   }
-  // How many updates the chunk has had.
+  // How many updates the bucket has had.
   [[nodiscard]] int64_t& Version(int64_t bucket) {
     return entries_.at(bucket).version;
   }
 
-  // Copy part of a chunk, from value `first` on, to and from the host.
+  // Read and Write copy part of a bucket, from value `first` on, to and from
+  // the host.
   void Read(int64_t bucket, int slot, int64_t first,
             std::span<float> values) const;
   void Write(int64_t bucket, int slot, int64_t first,
              std::span<const float> values);
 
-  // Device memory for a chunk's gradient, which Update reads.
+  // Device memory for a bucket's gradient, which Update reads.
   [[nodiscard]] float* gradient() {
     return reinterpret_cast<float*>(sum_.get());
   }
-  // On a host device: makes that the sum of `terms`, added in order.
+  // Sets gradient() to the sum of `terms`, added in order. Needs a host device.
   void SumGradients(int64_t bucket, std::span<const float* const> terms);
   void Update(int64_t bucket, float learning_rate);
 
  private:
-  // The part of one parameter that is in a chunk.
+  // The part of one parameter that is in a bucket.
   struct Segment {
-    int64_t first = 0;  // In the chunk.
+    int64_t first = 0;  // Offset in the bucket.
     Kernel update;
   };
   struct Entry {
@@ -67,7 +69,7 @@ class BucketStore {
   void AddSegments(const Buckets& buckets, const TrainedArray& array,
                    const UpdateRule& rule);
 
-  // Its tensors are the three slots, then the gradient.
+  // The kernel's tensors are the three slots, then the gradient.
   [[nodiscard]] Kernel PrepareUpdate(int64_t count,
                                      const UpdateTarget& target) const;
 

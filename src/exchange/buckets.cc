@@ -36,9 +36,10 @@ Buckets::Buckets(std::vector<TrainedArray> arrays, int servers, bool among_gpus)
   // On the CPU a bucket stays in the second-level cache from the socket to the
   // update.
   const int64_t most_values = among_gpus ? 1 << 22 : 1 << 16;
-  // A few buckets each let traffic start early, if they are worth a message.
-  constexpr int64_t kWantedEach = 4;
-  const int64_t worth_a_message = among_gpus ? 1 << 18 : 1 << 14;
+  // A few buckets per server let traffic start early, if they are worth a
+  // message.
+  constexpr int64_t kWantedPerServer = 4;
+  const int64_t least_values = among_gpus ? 1 << 18 : 1 << 14;
   constexpr int64_t kAlignedValues = kTensorAlignment / sizeof(float);
 
   int64_t values = 0;
@@ -47,10 +48,13 @@ Buckets::Buckets(std::vector<TrainedArray> arrays, int servers, bool among_gpus)
     rows_.back().values = array.first + ParamLayout::Padded(array.count);
     values += ParamLayout::Padded(array.count);
   }
-  const int64_t share = std::max<int64_t>(CeilDiv(values, servers), 1);
-  const int64_t each = std::max(CeilDiv(share, most_values),
-                                std::min(kWantedEach, share / worth_a_message));
-  step_ = RoundUp(CeilDiv(share, each), kAlignedValues);
+  const int64_t values_per_server =
+      std::max<int64_t>(CeilDiv(values, servers), 1);
+  const int64_t buckets_per_server =
+      std::max(CeilDiv(values_per_server, most_values),
+               std::min(kWantedPerServer, values_per_server / least_values));
+  step_ =
+      RoundUp(CeilDiv(values_per_server, buckets_per_server), kAlignedValues);
 
   int owner = kEveryWorker;
   for (Row& row : rows_) {

@@ -1,4 +1,5 @@
-// How the trained parameters are cut up among the servers of a group.
+// How the trained parameters are divided among the parameter servers of a
+// group.
 
 #ifndef SINGA_EXCHANGE_BUCKETS_H_
 #define SINGA_EXCHANGE_BUCKETS_H_
@@ -26,18 +27,18 @@ struct TrainedArray {
     return owner == kEveryWorker || owner == worker;
   }
 
-  int64_t first = 0;  // In its owner's row of the ParamLayout.
+  int64_t first = 0;  // Offset in the owner's row of the ParamLayout.
   int64_t count = 0;
   float lr_scale = 1;
   float wd_scale = 1;
-  int32_t param = 0;  // Its place in the table.
-  int32_t owner =
-      kEveryWorker;    // For a shard, the worker of each group that has it.
+  int32_t param = 0;  // Index in the ParamTable.
+  // For a shard, the worker of each group that has it.
+  int32_t owner = kEveryWorker;
   int64_t learns = 0;  // 0 if no gradient reaches it, so that it never changes.
 };
 
-// Those whose gradients leave the workers, by owner. `train` is the whole net,
-// and leaves its gradients.
+// The arrays whose gradients leave the workers, sorted by owner. `train` is the
+// whole net, and leaves its gradients.
 std::vector<TrainedArray> TrainedArrays(const ParamTable& table,
                                         const Plan& train,
                                         const Topology& topology);
@@ -57,7 +58,7 @@ struct TrainedRows {
 // are spread over all servers.
 class Buckets {
  public:
-  // From `first` up to `end`.
+  // The indices from `first` up to, but not including, `end`.
   struct Range {
     [[nodiscard]] int64_t size() const { return end - first; }
 
@@ -77,7 +78,7 @@ class Buckets {
     return arrays_;
   }
   [[nodiscard]] int64_t size() const { return std::ssize(owners_); }
-  // The values in every bucket but perhaps the last of each row.
+  // The number of values in every bucket but perhaps the last of each row.
   [[nodiscard]] int64_t step() const { return step_; }
   // The length of an owner's row.
   [[nodiscard]] int64_t ValuesOfRow(int owner) const {
@@ -85,7 +86,7 @@ class Buckets {
   }
 
   [[nodiscard]] int OwnerOf(int64_t bucket) const { return owners_[bucket]; }
-  // In its owner's row.
+  // The bucket's range in its owner's row.
   [[nodiscard]] Range ValuesOf(int64_t bucket) const;
   // The part of `rows` that is `bucket`, or nothing if its row is empty.
   [[nodiscard]] std::span<float> In(const TrainedRows& rows,
@@ -94,9 +95,10 @@ class Buckets {
   [[nodiscard]] int64_t BucketAt(int owner, int64_t index) const {
     return RowOf(owner).first_bucket + index / step_;
   }
-  // Those that hold `array` or the zeros after it, which kernels may read.
+  // The buckets that hold `array` or the zeros after it, which kernels may
+  // read.
   [[nodiscard]] Range BucketsOf(const TrainedArray& array) const;
-  // Those of both rows of a worker.
+  // The buckets of both rows of a worker.
   [[nodiscard]] std::vector<int64_t> BucketsOfWorker(int worker) const;
 
   [[nodiscard]] int ServerOf(int64_t bucket) const {

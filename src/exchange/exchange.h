@@ -13,11 +13,12 @@
 
 namespace singa {
 
-// One worker's. The workers of a group make the same calls in the same order,
-// except for WaitForUpdates.
+// One worker's exchange of gradients and weights. The workers of a group make
+// the same calls in the same order, except for WaitForUpdates.
 class Exchange : public ParamTraffic {
  public:
-  // These surround a training step. The first gives StepState::updates.
+  // BeginStep and EndStep surround a training step. BeginStep returns
+  // StepState::updates.
   virtual int64_t BeginStep(int64_t step) = 0;
   virtual void EndStep(const StepState& state) = 0;
 
@@ -28,17 +29,19 @@ class Exchange : public ParamTraffic {
   // worker of the group may be reading its weights.
   virtual void PullWeights() = 0;
 
-  // Of the settled steps since the last call.
+  // The staleness of the steps whose updates have completed since the last
+  // call.
   virtual Staleness TakeStaleness() { return std::exchange(staleness_, {}); }
 
  protected:
   Staleness staleness_;
 };
 
-// For nets that update their own store: one worker, or Hogwild in one process.
+// The Exchange of nets that update their own store: one worker, or Hogwild in
+// one process.
 class LocalExchange final : public Exchange {
  public:
-  // `updates` counts for all who use the same weights.
+  // `updates` is shared by all workers that use the same weights.
   explicit LocalExchange(std::atomic<int64_t>& updates) : updates_(updates) {}
 
   int64_t BeginStep(int64_t /*step*/) override {
@@ -49,7 +52,7 @@ class LocalExchange final : public Exchange {
     staleness_.Add(updates_++ - seen_);
   }
 
-  // The store is the only copy.
+  // Nothing moves, since the store is the only copy of the weights.
   void WaitForWeights(int /*param*/) override {}
   void PushGradient(int /*param*/) override {}
   void WaitForUpdates() override {}

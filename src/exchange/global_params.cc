@@ -116,9 +116,9 @@ class ParamsOnServers final : public GlobalParams {
   std::map<std::pair<int, int>, int64_t> firsts_;  // By owner and parameter.
 };
 
-// A shard's share of some consecutive values of the whole.
+// A shard's part of some consecutive values of the whole array.
 struct ShardRun {
-  // Calls copy(place among the whole's values, place among its own, length) for
+  // Calls copy(offset among the whole's values, offset in `values`, length) for
   // each run.
   void ForEachRun(const auto& copy) const {
     for (int64_t row = first / shard.width * shard.width; row < end;
@@ -132,12 +132,12 @@ struct ShardRun {
 
   int worker = 0;
   Shard shard;
-  int64_t first = 0, end = 0;  // In the whole.
+  int64_t first = 0, end = 0;  // In the whole array.
   ArrayPlace place;            // In the shard.
   std::vector<float> values;
 };
 
-// Those that are not empty.
+// The shards' non-empty parts of `count` values from `whole` on.
 std::vector<ShardRun> ShardRunsOf(const StoredParam& stored,
                                   const ArrayPlace& whole, size_t count) {
   const int64_t end = whole.first + static_cast<int64_t>(count);

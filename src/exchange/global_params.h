@@ -15,19 +15,20 @@
 
 namespace singa {
 
-// Use it only while no worker trains. It holds the untrained arrays itself, and
-// passes the others through a part at a time, so it never holds the model. Its
-// arrays are whole, wherever their shards are. `mailbox` is rank 0's, and it
-// and `table` must outlive the keeper.
+// The whole model, for use only while no worker trains. It holds the untrained
+// arrays itself, and passes the others through a part at a time, so it never
+// holds the model. Its arrays are whole, wherever their shards are. `mailbox`
+// is rank 0's, and it and `table` must outlive this object.
 class GlobalParams : public ParamArrays {
  public:
-  // For workers that update the trained arrays themselves, and keep all of
-  // `stores` equal.
+  // Makes the GlobalParams of workers that update the trained arrays
+  // themselves, and keep all of `stores` equal.
   static std::unique_ptr<GlobalParams> OfStores(
       const ParamTable& table, Mailbox& mailbox,
       std::vector<ParamStore*> stores);
-  // Writes to every server group, giving what it writes the version `updates`,
-  // and reads from the first.
+  // Makes the GlobalParams of parameter servers. It writes to every server
+  // group, giving what it writes the version `updates`, and reads from the
+  // first.
   static std::unique_ptr<GlobalParams> OfServers(const ParamTable& table,
                                                  Mailbox& mailbox,
                                                  const Buckets& buckets,
@@ -54,7 +55,8 @@ class GlobalParams : public ParamArrays {
   Mailbox& mailbox_;
 
  private:
-  // For all but the shards that live only with their workers.
+  // ReadTrained and WriteTrained reach every trained array but the shards that
+  // live only with their workers.
   virtual void ReadTrained(int owner, const ArrayPlace& place,
                            std::span<float> values) const = 0;
   virtual void WriteTrained(int owner, const ArrayPlace& place,

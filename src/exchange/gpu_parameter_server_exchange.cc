@@ -17,7 +17,7 @@ TrainedRows RowsLike(const TrainedRows& rows, const Buffer& memory) {
   return {both.first(rows.shared.size()), both.last(rows.shards.size())};
 }
 
-// Nothing if its row is empty.
+// The part of `rows` that is `array`, or nothing if its row is empty.
 std::span<float> In(const TrainedRows& rows, const TrainedArray& array) {
   const std::span<float> row = rows.Of(array.owner);
   return row.empty() ? row : row.subspan(array.first, array.count);
@@ -45,18 +45,18 @@ void GpuParameterServerExchange::WaitForWeights(int param) {
 }
 
 void GpuParameterServerExchange::PushGradient(int param) {
-  const Param& offered = params_.at(param);
-  const std::span<float> staged = In(host_gradients_, offered.array);
-  offered.copy->Start(store_.Address(param, ParamStore::kGradientSlot),
-                      static_cast<int64_t>(staged.size_bytes()), staged.data());
+  const Param& pushed = params_.at(param);
+  const std::span<float> staged = In(host_gradients_, pushed.array);
+  pushed.copy->Start(store_.Address(param, ParamStore::kGradientSlot),
+                     static_cast<int64_t>(staged.size_bytes()), staged.data());
   queued_.push_back(param);
-  PassOn(/*wait=*/false);
+  PushQueued(/*wait=*/false);
 }
 
 void GpuParameterServerExchange::EndStep(const StepState& state) {
-  PassOn(/*wait=*/true);
+  PushQueued(/*wait=*/true);
   servers_.EndStep(state);
-  Outdate();
+  MarkOutdated();
 }
 
 void GpuParameterServerExchange::WaitForUpdates() {
@@ -66,10 +66,10 @@ void GpuParameterServerExchange::WaitForUpdates() {
 
 void GpuParameterServerExchange::PullWeights() {
   servers_.PullWeights();
-  Outdate();
+  MarkOutdated();
 }
 
-void GpuParameterServerExchange::PassOn(bool wait) {
+void GpuParameterServerExchange::PushQueued(bool wait) {
   for (; !queued_.empty(); queued_.pop_front()) {
     Gpu::SideCopy& copy = *params_.at(queued_.front()).copy;
     if (!wait && !copy.IsDone()) return;
@@ -84,7 +84,7 @@ void GpuParameterServerExchange::UploadIfOutdated(Param& param) {
     store_.Write(param.array.param, 0, 0, weights);
 }
 
-void GpuParameterServerExchange::Outdate() {
+void GpuParameterServerExchange::MarkOutdated() {
   for (auto& param : params_) param.second.outdated = true;
 }
 

@@ -1,4 +1,4 @@
-// The Exchange of a GPU worker whose gradients go to servers.
+// The Exchange of a GPU worker whose gradients go to parameter servers.
 
 #ifndef SINGA_EXCHANGE_GPU_PARAMETER_SERVER_EXCHANGE_H_
 #define SINGA_EXCHANGE_GPU_PARAMETER_SERVER_EXCHANGE_H_
@@ -15,10 +15,10 @@
 
 namespace singa {
 
-// The host runs ahead of the GPU, so a gradient is passed on only once the GPU
-// has made it. For servers on the host it is copied to pinned memory beside the
-// rest of backward, and the weights come from the replica. Servers on GPUs
-// fetch and deliver for themselves.
+// The host runs ahead of the GPU, so a gradient is pushed only once the GPU has
+// made it. For servers on the host it is copied to pinned memory beside the
+// rest of backward, and the weights come from the replica. Servers on GPUs copy
+// the gradients and weights themselves.
 class GpuParameterServerExchange final : public Exchange {
  public:
   // `store` is on `gpu` and has gradients. The model has had `updates`.
@@ -41,13 +41,15 @@ class GpuParameterServerExchange final : public Exchange {
     bool outdated = true;  // Whether the GPU lacks the replica's next value.
   };
 
-  // Passes on the gradients that are made, or with `wait` all that are queued.
-  void PassOn(bool wait);
+  // Pushes the gradients that the GPU has finished, or with `wait` all that are
+  // queued.
+  void PushQueued(bool wait);
   void UploadIfOutdated(Param& param);
-  void Outdate();
+  void MarkOutdated();
 
   ParamStore& store_;
-  TrainedRows host_weights_;  // Like the gradients, empty for servers on GPUs.
+  // Empty for servers on GPUs, as is `host_gradients_`.
+  TrainedRows host_weights_;
   Buffer pinned_;
   TrainedRows host_gradients_;
   ParameterServerExchange servers_;

@@ -5,8 +5,8 @@
 namespace singa {
 
 void GroupCollective::Sum(double* values, int64_t count) {
-  // Up to here everyone tells everyone, in one hop. Beyond, the messages would
-  // cost more than a second hop through the first worker.
+  // Up to this many workers send all to all, in one hop. With more, the
+  // messages would cost more than a second hop through the first worker.
   constexpr int kMostForOneHop = 4;
   const std::span<double> terms(values, count);
   if (workers_ <= kMostForOneHop) {

@@ -1,4 +1,4 @@
-// Sums over the workers of a group, by messages.
+// All-reduce over the workers of a group, by messages.
 
 #ifndef SINGA_EXCHANGE_GROUP_COLLECTIVE_H_
 #define SINGA_EXCHANGE_GROUP_COLLECTIVE_H_
@@ -11,7 +11,8 @@
 
 namespace singa {
 
-// For host memory. The sums are short, so what counts is the number of hops.
+// A Collective for host memory. The sums are short, so what counts is the
+// number of hops.
 class GroupCollective final : public Collective {
  public:
   // The first `workers` of the group take part. `mailbox` is that of `self`.

@@ -5,8 +5,9 @@
 namespace singa {
 namespace {
 
-// Calls visit(part) for each that makes one message. A part stays in the cache
-// on its way, and the receiver copies one while the next travels.
+// Calls visit(part) for each part of `values` that makes one message. A part
+// stays in the cache on its way, and the receiver copies one while the next
+// travels.
 void ForEachMessage(auto values, const auto& visit) {
   constexpr size_t kMostValues = 1 << 17;
   for (size_t first = 0; first < values.size(); first += kMostValues)

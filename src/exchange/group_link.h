@@ -1,4 +1,5 @@
-// Values and their gradients between the workers of a group, by messages.
+// Carries a net's values and their gradients between the workers of a group, by
+// messages.
 
 #ifndef SINGA_EXCHANGE_GROUP_LINK_H_
 #define SINGA_EXCHANGE_GROUP_LINK_H_
@@ -11,7 +12,7 @@
 
 namespace singa {
 
-// A GPU's values pass through host memory.
+// A PeerLink over mailboxes. A GPU's values pass through host memory.
 class GroupLink final : public PeerLink {
  public:
   // `mailbox` and `device` are those of a worker of `group`.

@@ -72,12 +72,12 @@ std::span<const float> Mailbox::Floats(const Message& message, size_t count,
 }
 
 Message Mailbox::Next() {
-  if (early_.empty()) {
+  if (deferred_.empty()) {
     const Activity::Wait wait = WaitingFor(Activity::kAnyone);
     return network_.transport.Receive(node_, kNever).value();
   }
-  Message message = std::move(early_.front());
-  early_.pop_front();
+  Message message = std::move(deferred_.front());
+  deferred_.pop_front();
   return message;
 }
 
@@ -101,27 +101,28 @@ std::optional<Message> Mailbox::Find(std::optional<MessageKind> kind,
   const auto wanted = [&](const Message& message) {
     return (!kind || KindOf(message) == kind) && message.header.from == from;
   };
-  const auto early = std::find_if(early_.begin(), early_.end(), wanted);
-  if (early != early_.end()) {
-    Message message = std::move(*early);
-    early_.erase(early);
+  const auto deferred =
+      std::find_if(deferred_.begin(), deferred_.end(), wanted);
+  if (deferred != deferred_.end()) {
+    Message message = std::move(*deferred);
+    deferred_.erase(deferred);
     return message;
   }
   while (std::optional<Message> message =
              network_.transport.Receive(node_, deadline)) {
     if (wanted(*message)) return message;
-    early_.push_back(std::move(*message));
+    deferred_.push_back(std::move(*message));
   }
   return std::nullopt;
 }
 
 void Mailbox::RequireAlive() {
   if (std::optional<Message> message = network_.transport.Receive(node_, {}))
-    early_.push_back(std::move(*message));
+    deferred_.push_back(std::move(*message));
 }
 
-void Mailbox::Require(bool sound, const Message& message) const {
-  if (sound) return;
+void Mailbox::Require(bool valid, const Message& message) const {
+  if (valid) return;
   throw RunError(fmt::format(
       "{} got a message that does not fit this job from {} (kind {}, key {}, "
       "{} bytes); check that every host has the same singa, job file and data",

@@ -23,7 +23,7 @@ struct Network {
   const NodeMap& nodes;
   Transport& transport;
   Activity& activity;
-  Rerouter* routes = nullptr;  // If the transport has one.
+  Rerouter* routes = nullptr;  // Null if the transport cannot reroute.
 };
 
 // A Header without its sender.
@@ -43,17 +43,18 @@ inline std::span<const std::byte> BytesOf(std::string_view text) {
   return std::as_bytes(std::span(text));
 }
 
-// For one thread. Its waits end as Activity describes, by throwing Interrupted.
+// A node's mailbox, for one thread. Its waits end as Activity describes, by
+// throwing Interrupted.
 class Mailbox {
  public:
   Mailbox(const Network& network, NodeId node);
 
   [[nodiscard]] const NodeMap& nodes() const { return network_.nodes; }
 
-  // Throws RunError if there is none.
+  // The transport's Rerouter. Throws RunError if it has none.
   [[nodiscard]] Rerouter& routes() const;
 
-  // As in Transport.
+  // Send and Lend are as in Transport, with this node as the sender.
   void Send(NodeId to, const Subject& subject,
             std::span<const std::byte> payload = {});
   void Lend(NodeId to, const Subject& subject,
@@ -61,25 +62,26 @@ class Mailbox {
 
   // Whether values that may be rounded go to `to` as bfloat16.
   [[nodiscard]] bool Rounds(NodeId to) const;
-  // Sends such values. With `residual`, which the next call for the same array
-  // must get again, rounding has error feedback.
+  // Sends values that may be rounded. With `residual`, which the next call for
+  // the same array must get again, rounding has error feedback.
   void SendFloats(NodeId to, const Subject& subject,
                   std::span<const float> values,
                   std::span<float> residual = {});
 
-  // The next message of any kind.
+  // Waits for the next message of any kind, from any node.
   Message Next();
-  // The next of one kind from one node. Others are kept for later.
+  // Waits for the next message of one kind from one node. Other messages are
+  // kept for later.
   Message Await(MessageKind kind, NodeId from);
-  // The same of any kind.
+  // Waits for the next message of any kind from one node.
   Message Await(NodeId from);
-  // The first without waiting.
+  // Takes the next message of one kind from one node, without waiting.
   std::optional<Message> Poll(MessageKind kind, NodeId from);
 
-  // Throws Interrupted if a wait would. It never waits.
+  // Throws Interrupted if a wait would, but does not block.
   void RequireAlive();
 
-  // For a wait by other means.
+  // Marks this node as waiting, for a wait outside the mailbox.
   [[nodiscard]] Activity::Wait WaitingFor(NodeId awaited) {
     return {network_.activity, node_, awaited};
   }
@@ -93,11 +95,11 @@ class Mailbox {
     Require(message.payload.size() == count * sizeof(T), message);
     return message.As<T>();
   }
-  // The same for floats, which if they were rounded it puts in `widened`.
+  // Like Values, for floats. Rounded ones are widened into `widened`.
   [[nodiscard]] std::span<const float> Floats(
       const Message& message, size_t count, std::vector<float>& widened) const;
-  // Throws RunError, naming the sender, unless `sound`.
-  void Require(bool sound, const Message& message) const;
+  // Throws RunError, naming the sender, unless `valid`.
+  void Require(bool valid, const Message& message) const;
 
  private:
   std::optional<Message> Find(std::optional<MessageKind> kind, NodeId from,
@@ -105,7 +107,7 @@ class Mailbox {
 
   Network network_;
   NodeId node_;
-  std::deque<Message> early_;
+  std::deque<Message> deferred_;
   std::vector<uint16_t> rounded_;
 };
 

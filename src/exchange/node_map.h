@@ -11,7 +11,7 @@
 
 namespace singa {
 
-// A worker or a server.
+// A worker or a parameter server.
 struct MemberId {
   int group = 0;
   int index = 0;
@@ -22,22 +22,22 @@ class NodeMap {
   explicit NodeMap(const Topology& topology);
 
   [[nodiscard]] const Topology& topology() const { return topology_; }
-  // By node.
+  // The rank of each node.
   [[nodiscard]] const std::vector<int>& ranks() const { return ranks_; }
 
-  // A process's main thread. That of rank 0 coordinates the job.
+  // The node of a process's main thread. Rank 0's coordinates the job.
   static constexpr NodeId Main(int rank) { return rank; }
   [[nodiscard]] NodeId Monitor(int rank) const {
     return topology_.processes() + rank;
   }
-  // The end of the transport through which copies of checkpoints pass.
+  // The node through which copies of checkpoints pass.
   [[nodiscard]] NodeId Archive(int rank) const {
     return 2 * topology_.processes() + rank;
   }
 
   [[nodiscard]] NodeId Worker(MemberId worker) const;
   [[nodiscard]] NodeId Server(MemberId server) const;
-  // The copy of the weights that `worker` computes with.
+  // The node of the copy of the weights that `worker` computes with.
   [[nodiscard]] NodeId Replica(MemberId worker) const;
 
   [[nodiscard]] MemberId WorkerAt(NodeId node) const;
@@ -45,7 +45,7 @@ class NodeMap {
   [[nodiscard]] std::vector<MemberId> WorkersOf(int rank) const;
   [[nodiscard]] std::vector<MemberId> ServersOf(int rank) const;
 
-  // Such as "worker 1 of group 0 (rank 1)".
+  // A node's name for errors, such as "worker 1 of group 0 (rank 1)".
   [[nodiscard]] std::string Name(NodeId node) const;
 
  private:

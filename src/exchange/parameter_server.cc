@@ -24,7 +24,7 @@ void ParameterServer::Run() {
         break;
       case MessageKind::kFetch:
         for (const int64_t bucket : bucket_store_.held())
-          Answer(SenderOf(message).group, bucket);
+          SendWeights(SenderOf(message).group, bucket);
         break;
       case MessageKind::kChange:
         sync_.OnChange(message);
@@ -98,14 +98,15 @@ void ParameterServer::OnGradient(Message message) {
   bucket_store_.Update(bucket, rules_.schedule.Rate(header.number));
   pending.gradients.clear();
   pending.arrived = 0;
-  Answer(worker.group, bucket);
+  SendWeights(worker.group, bucket);
   sync_.NoteUpdate(bucket);
 }
 
 void ParameterServer::SumGradients(int group, int64_t bucket,
                                    const PendingGradients& pending) {
   if (shortcuts_.copier)
-    return shortcuts_.copier->Collect(group, bucket, bucket_store_.gradient());
+    return shortcuts_.copier->SumGradients(group, bucket,
+                                           bucket_store_.gradient());
   const size_t count = bucket_store_.Values(bucket).size();
   terms_.resize(pending.gradients.size());
   for (size_t i = 0; i < terms_.size(); ++i)
@@ -114,9 +115,9 @@ void ParameterServer::SumGradients(int group, int64_t bucket,
   bucket_store_.SumGradients(bucket, terms_);
 }
 
-void ParameterServer::Answer(int group, int64_t bucket) {
+void ParameterServer::SendWeights(int group, int64_t bucket) {
   if (shortcuts_.copier)
-    shortcuts_.copier->Deliver(group, bucket, bucket_store_.Values(bucket));
+    shortcuts_.copier->SendWeights(group, bucket, bucket_store_.Values(bucket));
   const NodeMap& nodes = mailbox_.nodes();
   const Subject subject{MessageKind::kWeights,
                         group * rules_.buckets.size() + bucket,
@@ -131,11 +132,12 @@ void ParameterServer::Answer(int group, int64_t bucket) {
       mailbox_.Send(replica, subject);
     } else if (nodes.topology().worker_groups == 1 &&
                !mailbox_.Rounds(replica)) {
-      // The next update needs a gradient from each who gets this.
+      // The next update needs a gradient from every worker that gets these
+      // weights, so they stay unchanged on the way.
       mailbox_.Lend(replica, subject, std::as_bytes(weights));
     } else {
-      // Another group's update may come while this is on its way. What rounding
-      // drops stays in the shard, so it does not add up.
+      // Another group's update may come while these weights are on their way.
+      // What rounding drops stays in the bucket store, so it does not add up.
       mailbox_.SendFloats(replica, subject, weights);
     }
   }

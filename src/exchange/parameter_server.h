@@ -1,4 +1,5 @@
-// Holds some buckets of the model, and updates them with each group's gradient.
+// A parameter server holds some buckets of the model, and updates them with
+// each group's gradient.
 
 #ifndef SINGA_EXCHANGE_PARAMETER_SERVER_H_
 #define SINGA_EXCHANGE_PARAMETER_SERVER_H_
@@ -24,17 +25,19 @@ struct ServerRules {
   const Buckets& buckets;
   UpdateRule update;
   const Schedule& schedule;
-  int workers = 1;  // Those of a group that send gradients: its first ones.
+  // How many workers of a group send gradients: its first ones.
+  int workers = 1;
   int64_t sync_freq = 1;
   std::optional<UserUpdate> user_update{};
 };
 
 // The ways in which a server spares tensors the trip through messages.
 struct Shortcuts {
-  // A replica in its process, whose memory also serves as the server's.
+  // A replica in the server's process, whose memory also serves as the
+  // server's.
   NodeId replica = -1;
   std::span<float> weights{};
-  // For a server on a GPU.
+  // Null unless the server is on a GPU.
   std::unique_ptr<PeerCopier> copier{};
 };
 
@@ -47,13 +50,14 @@ class ParameterServer {
   // Answers messages, on a thread of its own, until Interrupted.
   void Run();
 
-  // For a worker that makes the updates itself, while no message comes.
+  // The server's buckets, for a worker that makes the updates itself, while no
+  // message comes.
   [[nodiscard]] BucketStore& bucket_store() { return bucket_store_; }
 
  private:
   // One group's gradients for one bucket.
   struct PendingGradients {
-    std::vector<Message> gradients;  // By user.
+    std::vector<Message> gradients;  // By worker, as in UsersOf.
     int arrived = 0;
   };
 
@@ -63,20 +67,20 @@ class ParameterServer {
   void SumGradients(int group, int64_t bucket, const PendingGradients& pending);
   void OnWriteOrRead(const Message& message);
   void OnLostOrRejoin(const Message& message);
-  // Throws RunError unless a worker sent it.
+  // The worker that sent `message`. Throws RunError for any other sender.
   [[nodiscard]] MemberId SenderOf(const Message& message) const;
   // Sends a bucket's weights to each replica of the group.
-  void Answer(int group, int64_t bucket);
+  void SendWeights(int group, int64_t bucket);
 
   Mailbox mailbox_;
   ServerRules rules_;
   Shortcuts shortcuts_;
   BucketStore bucket_store_;
   ServerGroupSync sync_;
-  std::map<std::pair<int, int64_t>, PendingGradients>
-      pending_;  // By group and bucket.
+  // By group and bucket.
+  std::map<std::pair<int, int64_t>, PendingGradients> pending_;
   std::vector<const float*> terms_;
-  std::vector<std::vector<float>> widened_;  // By user.
+  std::vector<std::vector<float>> widened_;  // By worker, as in UsersOf.
 };
 
 }  // namespace singa

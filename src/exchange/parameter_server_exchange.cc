@@ -15,8 +15,8 @@ ParameterServerExchange::ParameterServerExchange(
       states_(buckets.size()),
       updates_(updates) {}
 
-// The count is for the shards that the net updates, which it does only if there
-// is no other group. The servers keep their own.
+// The count of updates is for the shards that the net updates, which it does
+// only if there is no other group. The servers keep their own counts.
 int64_t ParameterServerExchange::BeginStep(int64_t step) {
   step_ = step;
   countdown_.BeginStep();
@@ -33,13 +33,14 @@ void ParameterServerExchange::WaitForWeights(int param) {
 }
 
 void ParameterServerExchange::PushGradient(int param) {
-  countdown_.Offer(param, [this](int64_t bucket) { Send(bucket); });
+  countdown_.MarkReady(param, [this](int64_t bucket) { Send(bucket); });
 }
 
-// A bucket that learns nothing goes too, so that all have the same version.
+// A bucket that gets no gradient is sent too, so that all buckets have the same
+// version.
 void ParameterServerExchange::EndStep(const StepState& /*state*/) {
   for (const int64_t bucket : own_buckets_) {
-    if (!countdown_.Learns(bucket)) Send(bucket);
+    if (!countdown_.GetsGradient(bucket)) Send(bucket);
   }
   ++answers_;
 }
@@ -51,8 +52,8 @@ void ParameterServerExchange::WaitForUpdates() {
 void ParameterServerExchange::PullWeights() {
   const Topology& topology = mailbox_.nodes().topology();
   if (topology.worker_groups == 1 && answers_ > 0) {
-    // Nobody else changes the weights. A checkpoint lacks what is owed, so a
-    // run that goes on from it must do without that too.
+    // Nobody else changes the weights. A checkpoint lacks the error-feedback
+    // residual, so a run that goes on from it must do without the residual too.
     for (BucketState& state : states_) state.residual.clear();
     return;
   }

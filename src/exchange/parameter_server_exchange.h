@@ -1,4 +1,4 @@
-// The Exchange of a worker whose gradients go to servers.
+// The Exchange of a worker whose gradients go to parameter servers.
 
 #ifndef SINGA_EXCHANGE_PARAMETER_SERVER_EXCHANGE_H_
 #define SINGA_EXCHANGE_PARAMETER_SERVER_EXCHANGE_H_
@@ -34,11 +34,11 @@ class ParameterServerExchange final : public Exchange {
 
  private:
   struct BucketState {
-    bool read = false;  // Whether this step has awaited it.
+    bool read = false;  // Whether this step has awaited the bucket.
     bool sent = false;  // Whether the answer to a gradient is still to be seen.
-    int64_t version = 0;  // As this step read it.
-    std::vector<float>
-        residual;  // What rounding has held back from the server.
+    int64_t version = 0;  // The version that this step read.
+    // Error feedback: what rounding has held back from the server.
+    std::vector<float> residual;
   };
 
   [[nodiscard]] NodeId Server(int index) const;
@@ -56,7 +56,8 @@ class ParameterServerExchange final : public Exchange {
   std::vector<BucketState> states_;
   int64_t updates_;
   int64_t step_ = 0;
-  int64_t answers_ = 0;  // Due for each bucket: one per step and per refresh.
+  // The answers due for each bucket: one per step and per pull.
+  int64_t answers_ = 0;
 };
 
 }  // namespace singa

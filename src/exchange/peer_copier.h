@@ -1,4 +1,5 @@
-// Carries tensors between a server on a GPU and the GPUs of its workers.
+// Carries tensors between a parameter server on a GPU and the GPUs of its
+// workers.
 
 #ifndef SINGA_EXCHANGE_PEER_COPIER_H_
 #define SINGA_EXCHANGE_PEER_COPIER_H_
@@ -19,7 +20,7 @@ class PeerCopier {
   // A worker's trained rows, on its GPU.
   struct Peer {
     TrainedRows weights, gradients;
-    // Otherwise copies pass through pinned host memory.
+    // If false, copies pass through pinned host memory.
     bool direct = true;
   };
   using Peers = std::map<int, std::vector<Peer>>;  // By group and worker.
@@ -33,7 +34,7 @@ class PeerCopier {
   void SendWeights(int group, int64_t bucket, std::span<const float> weights);
 
  private:
-  // Those of a group's workers that have a bucket.
+  // The workers of a group that have a bucket.
   [[nodiscard]] std::span<const Peer> UsersOf(int group, int64_t bucket) const;
   void Copy(const Peer& peer, const float* from, int64_t count, float* to);
 

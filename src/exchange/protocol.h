@@ -10,7 +10,8 @@
 
 namespace singa {
 
-// Ranks refuse to work with one that has another. Raise it with any change.
+// A rank refuses to work with a rank of another protocol version. Raise it with
+// any change.
 inline constexpr int kProtocolVersion = 3;
 
 enum class MessageKind : int32_t {
@@ -21,8 +22,7 @@ enum class MessageKind : int32_t {
   kValues,
 
   // Worker to server: bucket, step, the bucket's gradient unless the server is
-  // on
-  // a GPU and fetches it.
+  // on a GPU and fetches it.
   kGradient,
   // A group's first worker to server. Asks for kWeights of every bucket.
   kFetch,
@@ -34,28 +34,28 @@ enum class MessageKind : int32_t {
   // Server to the bucket's master: bucket, -, its change since the last
   // kMerged.
   kChange,
-  // The answer: bucket, -, the master's values with that change.
+  // The answer to kChange: bucket, -, the master's values with that change.
   kMerged,
 
   // Rank 0 to server: (slot * buckets + bucket) * step + first value, the
   // version, values.
   kWrite,
-  // Rank 0 to server: the same key, how many values.
+  // Rank 0 to server: the key of kWrite, how many values.
   kRead,
   // Rank 0 to server. Asks for one kChange and kMerged of every bucket.
   kSyncServerGroups,
-  // Rank 0 to a worker at rest: 3 * parameter + slot, first value, values of
-  // its shard.
+  // Rank 0 to a paused worker: 3 * parameter + slot, first value, values of its
+  // shard.
   kWriteShard,
-  // The same, with an int64 that says how many values.
+  // As kWriteShard, but the payload is an int64 that says how many values.
   kReadShard,
   // Rank 0's monitor to rank 0, and rank 0 to server: a rank that is given up.
   kLost,
   // A restarted rank to rank 0: -, its generation, its directions. Rank 0 to
-  // server: that rank, -, the same.
+  // server: that rank, -, its directions.
   kRejoin,
-  // The answer to those seven, from a server or a worker: -, -, the values that
-  // were to be read.
+  // The answer to the seven kinds from kWrite to kRejoin, from a server or a
+  // worker: -, -, the values that were to be read.
   kServed,
 
   // Rank 0 to rank: busy workers, updates so far, the TrainedArrays.
@@ -80,9 +80,9 @@ enum class MessageKind : int32_t {
   kPause,
   // Precedes kBarrier and kRelease: -, -, the untrained row of the ParamLayout.
   kStatistics,
-  // A group's first worker to rank 0: -, -, an arrival.
+  // A group's first worker to rank 0: -, -, a BarrierRequest.
   kBarrier,
-  // The answer, to each worker of the group: whether to go on.
+  // The answer to kBarrier, to each worker of the group: whether to go on.
   kRelease,
   // Worker to rank 0, last of all: the signal that its process received, or 0.
   kLeft,
@@ -92,11 +92,12 @@ enum class MessageKind : int32_t {
 
   // Rank 0's archive to another: a serial number, a CopyVerb, what that takes.
   kCopyRequest,
-  // The answer: that number, a CopyOutcome, what the verb gives or why not.
+  // The answer to kCopyRequest: its serial number, a CopyOutcome, what the verb
+  // gives or why not.
   kCopyAnswer,
 
   // Monitor to monitor: a signal or 0, whether any thread has worked since the
-  // last one, and if none has, text that says who waits.
+  // last heartbeat, and if none has, text that says who waits.
   kHeartbeat,
   // Rank to monitor: the kind of error, -, the message.
   kAbort,

@@ -1,4 +1,4 @@
-// A process's copy of the weights, which servers keep up to date.
+// A process's copy of the weights, which parameter servers keep up to date.
 
 #ifndef SINGA_EXCHANGE_REPLICA_H_
 #define SINGA_EXCHANGE_REPLICA_H_
@@ -21,16 +21,16 @@ namespace singa {
 class Replica {
  public:
   struct Versions {
-    int64_t answered = 0;  // In the last answer to the group.
-    int64_t held = 0;      // In the last answer to any.
+    int64_t answered = 0;  // The version in the last answer to the group.
+    int64_t held = 0;      // The version in the last answer to any group.
   };
 
   // `weights` is a trained row in host memory, or empty if servers write to the
-  // workers' GPUs, so that it only counts.
+  // workers' GPUs, so that the replica only counts answers.
   Replica(const Network& network, NodeId node, const Buckets& buckets,
           std::span<float> weights);
 
-  // Gives it, in the same way, the row of one of its workers' shards.
+  // Adds the row of one worker's shards, which like `weights` may be empty.
   void AddShards(int worker, std::span<float> shards) {
     shards_[worker] = shards;
   }
@@ -50,7 +50,7 @@ class Replica {
   };
 
   void Store(const Message& message);
-  // Needs `mutex_`.
+  // The caller must hold `mutex_`.
   Answers& AnswersTo(int group, int64_t bucket);
 
   Mailbox mailbox_;

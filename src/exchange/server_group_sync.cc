@@ -36,28 +36,29 @@ void ServerGroupSync::NoteUpdate(int64_t bucket) {
   if (found == followers_.end()) return;
   Follower& follower = found->second;
   follower.due |= ++follower.unsent >= sync_freq_;
-  AskIfDue(bucket, follower);
+  SendChangeIfDue(bucket, follower);
 }
 
 void ServerGroupSync::Flush() {
   flushing_ = true;
   for (auto& [bucket, follower] : followers_) {
     follower.due = true;
-    AskIfDue(bucket, follower);
+    SendChangeIfDue(bucket, follower);
   }
   AnswerFlush();
 }
 
-// One question at a time keeps a slow link from piling them up.
-void ServerGroupSync::AskIfDue(int64_t bucket, Follower& follower) {
-  if (!follower.due || follower.asking) return;
+// A bucket has one change in flight at most, so that changes do not pile up on
+// a slow link.
+void ServerGroupSync::SendChangeIfDue(int64_t bucket, Follower& follower) {
+  if (!follower.due || follower.awaits_merge) return;
   const std::span<const float> weights = Weights(bucket);
   for (size_t i = 0; i < weights.size(); ++i)
     follower.change[i] = weights[i] - follower.shared[i];
   follower.unsent = 0;
   follower.due = false;
-  follower.asking = true;
-  ++asking_;
+  follower.awaits_merge = true;
+  ++pending_merges_;
   const NodeId master =
       mailbox_.nodes().Server({MasterGroup(bucket), self_.index});
   const Subject subject{MessageKind::kChange, bucket};
@@ -66,7 +67,7 @@ void ServerGroupSync::AskIfDue(int64_t bucket, Follower& follower) {
     return mailbox_.Lend(master, subject,
                          std::as_bytes(std::span(follower.change)));
   }
-  // What rounding drops is still a change that was not sent.
+  // Error feedback: what rounding drops is still a change that was not sent.
   rounded_.resize(weights.size());
   RoundToBfloat16(follower.change, rounded_);
   WidenBfloat16(rounded_, follower.change);
@@ -95,8 +96,8 @@ void ServerGroupSync::OnChange(const Message& message) {
 
 void ServerGroupSync::OnMerged(const Message& message) {
   const int64_t bucket = message.header.key;
-  mailbox_.Require(followers_.contains(bucket) && followers_[bucket].asking,
-                   message);
+  mailbox_.Require(
+      followers_.contains(bucket) && followers_[bucket].awaits_merge, message);
   Follower& follower = followers_[bucket];
   const std::span<float> weights = Weights(bucket);
   const std::span<const float> merged =
@@ -106,9 +107,9 @@ void ServerGroupSync::OnMerged(const Message& message) {
     follower.shared[i] = merged[i];
   }
   bucket_store_.Write(bucket, 0, 0, weights);
-  follower.asking = false;
-  --asking_;
-  AskIfDue(bucket, follower);
+  follower.awaits_merge = false;
+  --pending_merges_;
+  SendChangeIfDue(bucket, follower);
   AnswerFlush();
 }
 
@@ -119,7 +120,7 @@ std::span<float> ServerGroupSync::Weights(int64_t bucket) {
 }
 
 void ServerGroupSync::AnswerFlush() {
-  if (!flushing_ || asking_ > 0) return;
+  if (!flushing_ || pending_merges_ > 0) return;
   flushing_ = false;
   mailbox_.Send(NodeMap::Main(0), {MessageKind::kServed});
 }

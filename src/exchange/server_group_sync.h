@@ -1,4 +1,5 @@
-// Keeps a server's buckets in step with those of the other server groups.
+// Keeps a parameter server's buckets in step with those of the other server
+// groups.
 
 #ifndef SINGA_EXCHANGE_SERVER_GROUP_SYNC_H_
 #define SINGA_EXCHANGE_SERVER_GROUP_SYNC_H_
@@ -24,27 +25,27 @@ class ServerGroupSync {
   // Takes part of a bucket's weights, just written, as known to all groups.
   void NoteWritten(int64_t bucket, int64_t first, int64_t count);
   void NoteUpdate(int64_t bucket);
-  // Sends every change now, and tells rank 0 when all are answered. The
-  // workers must be at rest.
+  // Sends every change now, and tells rank 0 when all are answered. The workers
+  // must be paused.
   void Flush();
 
   void OnChange(const Message& message);
   void OnMerged(const Message& message);
 
  private:
-  // Of a bucket whose master is elsewhere.
+  // The state of a bucket whose master is elsewhere.
   struct Follower {
     std::vector<float> shared;  // The weights, less the changes not yet sent.
-    std::vector<float> change;  // Lent to the master while `asking`.
-    int64_t unsent = 0;         // Updates.
-    bool asking = false;
+    std::vector<float> change;  // Lent to the master while `awaits_merge`.
+    int64_t unsent = 0;         // Updates since the last kChange.
+    bool awaits_merge = false;
     bool due = false;
   };
 
   [[nodiscard]] int MasterGroup(int64_t bucket) const;
-  void AskIfDue(int64_t bucket, Follower& follower);
+  void SendChangeIfDue(int64_t bucket, Follower& follower);
   void AnswerFlush();
-  // A copy of the bucket's weights on the host, valid until the next.
+  // A copy of the bucket's weights on the host, valid until the next call.
   std::span<float> Weights(int64_t bucket);
 
   Mailbox& mailbox_;
@@ -52,7 +53,7 @@ class ServerGroupSync {
   BucketStore& bucket_store_;
   int64_t sync_freq_;
   std::map<int64_t, Follower> followers_;
-  int64_t asking_ = 0;  // Buckets.
+  int64_t pending_merges_ = 0;  // How many buckets await a kMerged.
   bool flushing_ = false;
   std::vector<float> weights_, widened_;
   std::vector<uint16_t> rounded_;

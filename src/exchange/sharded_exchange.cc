@@ -17,7 +17,7 @@ ShardedExchange::ShardedExchange(Mailbox& mailbox, RankCollective& ranks,
     in_flight_.push_back({staging_->BucketSetAt(set)});
   for (int64_t bucket = staging_->parts().buckets.size() - 1; bucket >= 0;
        --bucket) {
-    if (countdown_.Learns(bucket) && InFlightOf(bucket).learners++ == 0)
+    if (countdown_.GetsGradient(bucket) && InFlightOf(bucket).expected++ == 0)
       order_.push_back(&InFlightOf(bucket));
   }
 }
@@ -26,7 +26,7 @@ int64_t ShardedExchange::BeginStep(int64_t step) {
   learning_rate_ = schedule_.Rate(step);
   countdown_.BeginStep();
   for (InFlight& buckets : in_flight_) {
-    buckets.missing = buckets.learners;
+    buckets.missing = buckets.expected;
     buckets.read = false;
   }
   scattered_ = updated_ = 0;
@@ -36,22 +36,22 @@ int64_t ShardedExchange::BeginStep(int64_t step) {
 void ShardedExchange::WaitForWeights(int param) {
   const Buckets::Range range = countdown_.BucketsOf(param);
   for (int64_t bucket = range.first; bucket < range.end; ++bucket)
-    Read(InFlightOf(bucket));
+    FinishAllGatherOnce(InFlightOf(bucket));
 }
 
 void ShardedExchange::PushGradient(int param) {
-  countdown_.Offer(param, [this](int64_t bucket) {
+  countdown_.MarkReady(param, [this](int64_t bucket) {
     InFlight& buckets = InFlightOf(bucket);
     if (--buckets.missing > 0) return;
-    Read(buckets);
+    FinishAllGatherOnce(buckets);
     staging_->Load(buckets.set);
   });
   while (ReduceScatterNext(/*wait=*/false) || UpdateNext(/*wait=*/false))
     continue;
 }
 
-// A GPU is still in backward here, so early rounds go on while later ones are
-// awaited.
+// A GPU is still in backward here, so early bucket sets go on while later ones
+// are awaited.
 void ShardedExchange::EndStep(const StepState& /*state*/) {
   while (ReduceScatterNext(/*wait=*/false) || UpdateNext(/*wait=*/false) ||
          ReduceScatterNext(/*wait=*/true) || UpdateNext(/*wait=*/true))
@@ -100,8 +100,9 @@ void ShardedExchange::StartAllGather(InFlight& buckets) {
                                       staging_->parts().buckets.step());
 }
 
-// Only once in a step, since a second wait would be for this step's update.
-void ShardedExchange::Read(InFlight& buckets) {
+// Waits only once in a step, since a second wait would be for this step's
+// update.
+void ShardedExchange::FinishAllGatherOnce(InFlight& buckets) {
   if (!std::exchange(buckets.read, true)) FinishAllGather(buckets);
 }
 
@@ -111,7 +112,8 @@ void ShardedExchange::FinishAllGather(InFlight& buckets) {
   staging_->Unload(buckets.set);
 }
 
-// It waits for all other workers; a report of a stall names the next.
+// A collective waits for all other workers; a report of a stall names the next
+// worker.
 void ShardedExchange::Wait(Transfer transfer) {
   const StagingBuffers::Parts& parts = staging_->parts();
   const Activity::Wait wait = mailbox_.WaitingFor(

@@ -1,4 +1,5 @@
-// The Exchange of a group with one worker and one server in each MPI rank.
+// The Exchange of a group with one worker and one server in each MPI rank:
+// reduce-scatter, update, all-gather.
 
 #ifndef SINGA_EXCHANGE_SHARDED_EXCHANGE_H_
 #define SINGA_EXCHANGE_SHARDED_EXCHANGE_H_
@@ -16,10 +17,11 @@
 
 namespace singa {
 
-// A round's gradients are scattered to the buckets' owners while backward goes
-// on. The worker adds those of its own bucket and updates it, exactly as its
-// server would, and the weights are gathered until forward first reads them.
-// The server is left with loading and saving the shard, while the worker rests.
+// A bucket set's gradients are reduce-scattered to the buckets' owners while
+// backward goes on. The worker adds those of its own bucket and updates it,
+// exactly as its server would, and the weights are all-gathered until forward
+// first reads them. The server is left with loading and saving its buckets,
+// while the worker is paused.
 class ShardedExchange final : public Exchange {
  public:
   // `mailbox` is the worker's. The model has had `updates`.
@@ -39,9 +41,9 @@ class ShardedExchange final : public Exchange {
 
   struct InFlight {
     BucketSet set;
-    int learners = 0;   // Its buckets that get a gradient.
-    int missing = 0;    // Those that have none yet in this step.
-    bool read = false;  // Whether this step has awaited its weights.
+    int expected = 0;   // How many of the set's buckets get a gradient.
+    int missing = 0;    // How many still lack it in this step.
+    bool read = false;  // Whether this step has awaited the set's weights.
     Transfer scatter = RankCollective::kNoTransfer;
     Transfer gather = RankCollective::kNoTransfer;
   };
@@ -49,11 +51,12 @@ class ShardedExchange final : public Exchange {
   InFlight& InFlightOf(int64_t bucket) {
     return in_flight_[bucket / staging_->parts().ranks];
   }
-  // Each takes the next in `order_` one stage on, and tells whether it could.
+  // ReduceScatterNext and UpdateNext each take the next set in `order_` one
+  // stage on, and return whether they could.
   bool ReduceScatterNext(bool wait);
   bool UpdateNext(bool wait);
   void StartAllGather(InFlight& buckets);
-  void Read(InFlight& buckets);
+  void FinishAllGatherOnce(InFlight& buckets);
   void FinishAllGather(InFlight& buckets);
   void Wait(Transfer transfer);
 
@@ -62,11 +65,12 @@ class ShardedExchange final : public Exchange {
   std::unique_ptr<StagingBuffers> staging_;
   const Schedule& schedule_;
   BucketCountdown countdown_;
-  std::vector<InFlight> in_flight_;  // By round.
-  // Those that learn, last first. That is how backward mostly makes them, and
-  // the same on every rank even where its order is not.
+  std::vector<InFlight> in_flight_;  // By bucket set.
+  // The sets that get a gradient, last first. That is how backward mostly makes
+  // them, and the same on every rank even where its order is not.
   std::vector<InFlight*> order_;
-  size_t scattered_ = 0, updated_ = 0;  // Of `order_`, in this step.
+  // How far in `order_` this step has come.
+  size_t scattered_ = 0, updated_ = 0;
   int64_t updates_;
   float learning_rate_ = 0;
 };

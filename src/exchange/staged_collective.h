@@ -1,4 +1,4 @@
-// Sums over a group for a GPU worker that has only the host's way to do so.
+// All-reduce for a GPU worker, staged through the host's Collective.
 
 #ifndef SINGA_EXCHANGE_STAGED_COLLECTIVE_H_
 #define SINGA_EXCHANGE_STAGED_COLLECTIVE_H_

@@ -34,7 +34,8 @@ class HostStaging final : public StagingBuffers {
   std::vector<const float*> addends_;
 };
 
-// MPI knows nothing of streams, so the host waits for what it is to read.
+// MPI knows nothing of streams, so the host waits for the data that MPI is to
+// read.
 class GpuStaging final : public StagingBuffers {
  public:
   GpuStaging(const Parts& parts, Gpu& server_gpu, bool direct)
@@ -46,7 +47,7 @@ class GpuStaging final : public StagingBuffers {
                        : gpu_.AllocatePinned(TermBytes())) {
     terms_ = FloatsOf(memory_);
     if (!direct) {
-      // A round's gradients have left before its weights come.
+      // A bucket set's gradients have left before its weights come.
       row_ = gpu_.AllocatePinned(std::ssize(weights_) * kFloatBytes);
       gradients_ = weights_ = {FloatsOf(row_), weights_.size()};
       term_ = gpu_.Allocate(parts.buckets.step() * kFloatBytes);
@@ -117,8 +118,8 @@ class GpuStaging final : public StagingBuffers {
   Gpu& server_gpu_;
   bool direct_;
   Buffer memory_;
-  Buffer row_, term_;                                  // Unless `direct_`.
-  std::vector<std::unique_ptr<Gpu::SideCopy>> loads_;  // By round.
+  Buffer row_, term_;                                  // Empty if `direct_`.
+  std::vector<std::unique_ptr<Gpu::SideCopy>> loads_;  // By bucket set.
   std::map<int64_t, Kernel> add_;                      // By length.
 };
 

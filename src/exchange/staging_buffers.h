@@ -1,4 +1,5 @@
-// Where collectives meet one worker's memory, on the host or on a GPU.
+// The memory that one worker's reduce-scatters and all-gathers use, on the host
+// or on a GPU.
 
 #ifndef SINGA_EXCHANGE_STAGING_BUFFERS_H_
 #define SINGA_EXCHANGE_STAGING_BUFFERS_H_
@@ -15,17 +16,17 @@
 namespace singa {
 
 // Consecutive buckets, of which each server of a group has one, in order. The
-// last round may have fewer.
+// last set may have fewer.
 struct BucketSet {
   int64_t number = 0;
-  Buckets::Range values;  // In the row.
+  Buckets::Range values;  // The set's range in the trained row.
   int64_t own = -1;       // This rank's bucket, if it has one.
 };
 
 class StagingBuffers {
  public:
   // Rank R has worker R and server R, whose `bucket_store` keeps its weights in
-  // the worker's `store`. All must outlive the dock.
+  // the worker's `store`. All must outlive the StagingBuffers.
   struct Parts {
     const Buckets& buckets;
     int rank = 0;
@@ -35,8 +36,8 @@ class StagingBuffers {
   };
 
   static std::unique_ptr<StagingBuffers> OnHost(const Parts& parts);
-  // `server_gpu` is the shard's stream. Collectives get the GPU's own memory if
-  // `direct`, and otherwise pinned copies.
+  // `server_gpu` is the bucket store's stream. Collectives get the GPU's own
+  // memory if `direct`, and otherwise pinned copies.
   static std::unique_ptr<StagingBuffers> OnGpu(const Parts& parts,
                                                Gpu& server_gpu, bool direct);
 
@@ -46,7 +47,7 @@ class StagingBuffers {
   [[nodiscard]] int64_t sets() const { return parts_.buckets.HeldBy(0); }
   [[nodiscard]] BucketSet BucketSetAt(int64_t number) const;
 
-  // What the collectives of a round read and write.
+  // Gradients, Terms and Weights are what a set's collectives read and write.
   [[nodiscard]] std::span<float> Gradients(const BucketSet& set) const {
     return gradients_.subspan(set.values.first, set.values.size());
   }
@@ -57,25 +58,27 @@ class StagingBuffers {
     return weights_.subspan(set.values.first, set.values.size());
   }
 
-  // These follow each other in a step. The first begins to fill Gradients with
-  // the work that has been queued, and the second tells when it has.
-  virtual void Load(const BucketSet& /*round*/) {}
-  virtual bool IsLoaded(const BucketSet& /*round*/, bool /*wait*/) {
+  // A step calls Load, IsLoaded, Sum, Publish and Unload in that order. Load
+  // begins to fill Gradients with the result of the queued work, and IsLoaded
+  // tells when that is done.
+  virtual void Load(const BucketSet& /*set*/) {}
+  virtual bool IsLoaded(const BucketSet& /*set*/, bool /*wait*/) {
     return true;
   }
-  // Adds the own bucket's terms, in worker order, as the shard's gradient.
+  // Adds the terms of this rank's bucket, in worker order, into the bucket
+  // store's gradient.
   virtual void Sum(const BucketSet& set) = 0;
-  // Returns when Weights has the own bucket as the shard has it.
-  virtual void Publish(const BucketSet& /*round*/) {}
+  // Returns when Weights has this rank's bucket as the bucket store has it.
+  virtual void Publish(const BucketSet& /*set*/) {}
   // Lets the worker's later work read Weights.
-  virtual void Unload(const BucketSet& /*round*/) {}
+  virtual void Unload(const BucketSet& /*set*/) {}
 
  protected:
   explicit StagingBuffers(const Parts& parts);
 
   [[nodiscard]] int64_t TermBytes() const;
-  // The gradient that `worker` has for the own bucket. The own one is in the
-  // store.
+  // The gradient that `worker` has for this rank's bucket. This rank's worker
+  // has its own in the ParamStore.
   [[nodiscard]] float* Term(const BucketSet& set, int worker) const;
 
   Parts parts_;

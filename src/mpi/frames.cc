@@ -23,36 +23,36 @@ FrameReader::FrameReader(int64_t job_id, int rank, std::vector<int> node_ranks)
             .nodes = static_cast<int>(node_ranks_.size())},
       heads_(self_.ranks) {}
 
-std::optional<FrameReader::Delivery> FrameReader::Read(const Parcel& parcel) {
-  if (parcel.rank >= self_.ranks) return std::nullopt;
-  std::optional<FrameHead> head = std::exchange(heads_[parcel.rank], {});
-  std::span<const std::byte> payload = parcel.bytes;
-  if (parcel.tag == MpiTag::kFrame) {
-    head = ReadHead(parcel);
+std::optional<FrameReader::Delivery> FrameReader::Read(const RawMessage& raw) {
+  if (raw.rank >= self_.ranks) return std::nullopt;
+  std::optional<FrameHead> head = std::exchange(heads_[raw.rank], {});
+  std::span<const std::byte> payload = raw.bytes;
+  if (raw.tag == MpiTag::kFrame) {
+    head = ReadHead(raw);
     if (!head) return std::nullopt;
     if (!head->is_inline()) {
-      heads_[parcel.rank] = head;
+      heads_[raw.rank] = head;
       return std::nullopt;
     }
     payload = payload.subspan(sizeof(FrameHead));
-  } else if (parcel.tag != MpiTag::kPayload) {
+  } else if (raw.tag != MpiTag::kPayload) {
     return std::nullopt;
   }
   if (!head || payload.size() != head->payload_bytes) return std::nullopt;
   return Delivery{head->to,
                   head->envelope.sequence,
-                  {head->envelope.header, payload, parcel.owner}};
+                  {head->envelope.header, payload, raw.owner}};
 }
 
-std::optional<FrameHead> FrameReader::ReadHead(const Parcel& frame) const {
+std::optional<FrameHead> FrameReader::ReadHead(const RawMessage& frame) const {
   if (frame.bytes.size() < sizeof(FrameHead) ||
       !ReadEnvelope(frame.bytes.first(sizeof(Envelope)), self_))
     return std::nullopt;
   FrameHead head;
   std::memcpy(&head, frame.bytes.data(), sizeof(head));
-  const bool sound = head.envelope.rank == frame.rank && head.to >= 0 &&
+  const bool valid = head.envelope.rank == frame.rank && head.to >= 0 &&
                      head.to < self_.nodes && node_ranks_[head.to] == rank_;
-  return sound ? std::optional(head) : std::nullopt;
+  return valid ? std::optional(head) : std::nullopt;
 }
 
 }  // namespace singa

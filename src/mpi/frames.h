@@ -45,11 +45,12 @@ class FrameReader {
   // `node_ranks` is the process of each node.
   FrameReader(int64_t job_id, int rank, std::vector<int> node_ranks);
 
-  // Gives the message that `parcel` completes, if any.
-  std::optional<Delivery> Read(const Parcel& parcel);
+  // Gives the message that `raw` completes, if any.
+  std::optional<Delivery> Read(const RawMessage& raw);
 
  private:
-  [[nodiscard]] std::optional<FrameHead> ReadHead(const Parcel& frame) const;
+  [[nodiscard]] std::optional<FrameHead> ReadHead(
+      const RawMessage& frame) const;
 
   int rank_;
   std::vector<int> node_ranks_;

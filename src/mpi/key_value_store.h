@@ -14,13 +14,14 @@
 
 namespace singa {
 
-// Unlike a collective, it shows who is missing. Thread-safe.
+// Unlike a collective, the store shows which ranks are missing. Thread-safe.
 class KeyValueStore final : public MpiProgressThread::Listener {
  public:
   using Texts = std::map<int, std::string>;  // By rank.
-  using Notices = std::map<MpiTag, Texts>;
+  using Entries = std::map<MpiTag, Texts>;
 
-  // `progress` must outlive this, and the caller adds this to its listeners.
+  // `progress` must outlive the store, and the caller adds the store to its
+  // listeners.
   explicit KeyValueStore(MpiProgressThread& progress) : progress_(progress) {}
 
   void Post(MpiTag tag, const std::string& text) {
@@ -28,22 +29,22 @@ class KeyValueStore final : public MpiProgressThread::Listener {
       if (rank != progress_.world().rank)
         progress_.Send(rank, tag, std::as_bytes(std::span(text)));
     }
-    Pin(progress_.world().rank, tag, text);
+    Insert(progress_.world().rank, tag, text);
   }
 
-  // Sleeps until `suffice` holds, `patience` has passed or MPI has failed, and
-  // gives what has been posted by then.
-  Notices Await(std::chrono::milliseconds patience,
-                const std::function<bool(Notices&)>& suffice) {
+  // Sleeps until `is_enough` holds, `patience` has passed or MPI has failed,
+  // and gives what has been posted by then.
+  Entries Await(std::chrono::milliseconds patience,
+                const std::function<bool(Entries&)>& is_enough) {
     std::unique_lock lock(mutex_);
     changed_.wait_for(lock, patience,
-                      [&] { return failure_ || suffice(notices_); });
-    return notices_;
+                      [&] { return failure_ || is_enough(entries_); });
+    return entries_;
   }
 
   [[nodiscard]] bool Has(MpiTag tag, int rank) {
     const std::lock_guard lock(mutex_);
-    return notices_[tag].contains(rank);
+    return entries_[tag].contains(rank);
   }
 
   void ThrowIfFailed() {
@@ -51,11 +52,10 @@ class KeyValueStore final : public MpiProgressThread::Listener {
     if (failure_) std::rethrow_exception(failure_);
   }
 
-  void OnParcel(const Parcel& parcel) override {
-    if (parcel.tag < MpiTag::kWelcome || parcel.tag > MpiTag::kRelease) return;
-    Pin(parcel.rank, parcel.tag,
-        {reinterpret_cast<const char*>(parcel.bytes.data()),
-         parcel.bytes.size()});
+  void OnMessage(const RawMessage& raw) override {
+    if (raw.tag < MpiTag::kJobInfo || raw.tag > MpiTag::kRelease) return;
+    Insert(raw.rank, raw.tag,
+           {reinterpret_cast<const char*>(raw.bytes.data()), raw.bytes.size()});
   }
 
   void OnFailure(const std::exception_ptr& failure) override {
@@ -65,16 +65,16 @@ class KeyValueStore final : public MpiProgressThread::Listener {
   }
 
  private:
-  void Pin(int rank, MpiTag tag, const std::string& text) {
+  void Insert(int rank, MpiTag tag, const std::string& text) {
     const std::lock_guard lock(mutex_);
-    notices_[tag].try_emplace(rank, text);
+    entries_[tag].try_emplace(rank, text);
     changed_.notify_all();
   }
 
   MpiProgressThread& progress_;
   std::mutex mutex_;
   std::condition_variable changed_;
-  Notices notices_;
+  Entries entries_;
   std::exception_ptr failure_;
 };
 

@@ -14,12 +14,12 @@ struct Launcher {
   // be a shell. Throws InputError for a variable that is no number in range.
   static std::optional<Launcher> FromEnvironment();
 
-  std::string name;  // Its command.
+  std::string name;  // The launcher's command.
   int rank = 0;
   int size = 1;
   // Whether MPI can start under it. srun lets it only with the right --mpi.
   bool serves_mpi = true;
-  // These three are Slurm's.
+  // The job ID, step ID and number of hosts are Slurm's.
   std::optional<int64_t> job_id{};
   int64_t step_id = 0;
   int64_t hosts = 1;

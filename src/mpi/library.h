@@ -21,9 +21,9 @@ struct MpiWorld {
   bool takes_gpu_memory = false;  // Whether the library is CUDA-aware.
 };
 
-// Only the thread that started it may use it. Failures are RunErrors. A
-// transfer cannot be taken back, so its memory must last until it is done or
-// the process ends.
+// A started MPI. Only the thread that started it may use it. Failures are
+// RunErrors. A transfer cannot be taken back, so its memory must last until it
+// is done or the process ends.
 class MpiLibrary {
  public:
   // Called by Poll when a transfer is done.
@@ -41,12 +41,13 @@ class MpiLibrary {
 
   virtual void Send(int rank, int tag, std::span<const std::byte> bytes,
                     Done done) = 0;
-  // The next message, if one is waiting. Those of one rank come in order.
+  // The next message, if one is waiting. One rank's messages come in order.
   virtual std::optional<Incoming> Probe() = 0;
   virtual void Receive(const Incoming& incoming, std::byte* into,
                        Done done) = 0;
 
-  // Collectives, with the arguments of RankCollective's.
+  // Scatter and Gather take the arguments of RankCollective's StartScatter and
+  // StartGather.
   virtual void Scatter(std::span<const float> values, int64_t slice,
                        float* terms, Done done) = 0;
   virtual void Gather(std::span<float> values, int64_t slice, Done done) = 0;
@@ -55,7 +56,7 @@ class MpiLibrary {
   virtual int Poll() = 0;
   [[nodiscard]] virtual bool is_idle() const = 0;
 
-  // Waits for every rank to call it. No call may follow.
+  // Ends MPI, once every rank has called Finalize. No call may follow.
   virtual void Finalize() = 0;
   // Has the launcher end every rank.
   virtual void Abort(int status) = 0;
@@ -64,9 +65,9 @@ class MpiLibrary {
 // What the module exports as `singa_mpi_module`.
 struct MpiModule {
   const char* interface;  // A digest of this file. It stays the first field.
-  // Such as "Open MPI v4.1.4". It needs no launcher.
+  // The library's name, such as "Open MPI v4.1.4". Needs no launcher.
   std::string (*version)();
-  // Waits for every rank. A process can call it once.
+  // Starts MPI, and waits for every rank. A process can call it once.
   std::unique_ptr<MpiLibrary> (*start)();
 };
 

@@ -7,8 +7,8 @@
 
 namespace singa {
 
-// libsinga_mpi.so in the executable's folder. The text of its InputError is a
-// clause, such as "the MPI module X is missing".
+// Loads libsinga_mpi.so from the executable's folder. The text of its
+// InputError is a clause, such as "the MPI module X is missing".
 const MpiModule& LoadMpi();
 
 // For -version: the library's name, or "no MPI" and why.

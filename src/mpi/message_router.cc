@@ -38,18 +38,17 @@ MessageRouter::MessageRouter(int64_t job_id, int rank,
   }
 }
 
-void MessageRouter::OnParcel(const Parcel& parcel) {
-  if (auto delivery = reader_.Read(parcel)) {
+void MessageRouter::OnMessage(const RawMessage& raw) {
+  if (auto delivery = reader_.Read(raw)) {
     Put(delivery->to,
-        {parcel.rank, delivery->sequence, std::move(delivery->message)});
+        {raw.rank, delivery->sequence, std::move(delivery->message)});
   }
-  if (parcel.tag != MpiTag::kCredit || parcel.bytes.size() != sizeof(Credit))
-    return;
+  if (raw.tag != MpiTag::kCredit || raw.bytes.size() != sizeof(Credit)) return;
   Credit credit;
-  std::memcpy(&credit, parcel.bytes.data(), sizeof(credit));
+  std::memcpy(&credit, raw.bytes.data(), sizeof(credit));
   if (credit.job_id == job_id_ && credit.node >= 0 &&
       credit.node < std::ssize(node_ranks_) &&
-      node_ranks_[credit.node] == parcel.rank)
+      node_ranks_[credit.node] == raw.rank)
     Grant(credit);
 }
 
@@ -97,57 +96,58 @@ void MessageRouter::Grant(const Credit& credit) {
   granted_.notify_all();
 }
 
-void MessageRouter::Put(NodeId at, Letter letter) {
+void MessageRouter::Put(NodeId at, QueuedMessage queued) {
   Inbox& inbox = inboxes_.at(at);
   {
     const std::lock_guard lock(mutex_);
     if (closed_) return;
-    inbox.letters.push_back(std::move(letter));
+    inbox.messages.push_back(std::move(queued));
   }
   inbox.filled.notify_one();
 }
 
-std::optional<MessageRouter::Letter> MessageRouter::Take(
+std::optional<MessageRouter::QueuedMessage> MessageRouter::Take(
     NodeId at, Clock::time_point deadline) {
   std::unique_lock lock(mutex_);
   Inbox& inbox = inboxes_.at(at);
   WaitUntil(inbox.filled, lock, deadline,
-            [&] { return !inbox.letters.empty() || has_ended(); });
+            [&] { return !inbox.messages.empty() || has_ended(); });
   ThrowIfEnded();
-  if (inbox.letters.empty()) return std::nullopt;
-  Letter letter = std::move(inbox.letters.front());
-  inbox.letters.pop_front();
-  if (const uint64_t due = inbox.read[letter.rank]++; letter.sequence != due) {
+  if (inbox.messages.empty()) return std::nullopt;
+  QueuedMessage queued = std::move(inbox.messages.front());
+  inbox.messages.pop_front();
+  if (const uint64_t due = inbox.read[queued.rank]++; queued.sequence != due) {
     throw RunError(fmt::format(
         "messages from rank {} to rank {} were damaged in MPI: number {} came "
         "instead of {}. Check the network, then use -resume",
-        letter.rank, rank_, letter.sequence, due));
+        queued.rank, rank_, queued.sequence, due));
   }
-  return letter;
+  return queued;
 }
 
-int64_t MessageRouter::Begin(const Errand& errand) {
+int64_t MessageRouter::Begin(const PendingTransfer& transfer) {
   const std::lock_guard lock(mutex_);
-  errands_[++last_errand_] = errand;
-  return last_errand_;
+  transfers_[++last_transfer_] = transfer;
+  return last_transfer_;
 }
 
-void MessageRouter::Finish(int64_t errand) {
+void MessageRouter::Finish(int64_t transfer) {
   std::unique_lock lock(mutex_);
-  const bool is_awaited = errands_.extract(errand).mapped().to < 0 || closed_;
+  const bool is_awaited =
+      transfers_.extract(transfer).mapped().to < 0 || closed_;
   lock.unlock();
   if (is_awaited) finished_.notify_all();
 }
 
-bool MessageRouter::IsFinished(int64_t errand) {
+bool MessageRouter::IsFinished(int64_t transfer) {
   const std::lock_guard lock(mutex_);
-  return !errands_.contains(errand);
+  return !transfers_.contains(transfer);
 }
 
-void MessageRouter::Await(int64_t errand) {
+void MessageRouter::Await(int64_t transfer) {
   std::unique_lock lock(mutex_);
   finished_.wait(lock,
-                 [&] { return !errands_.contains(errand) || has_ended(); });
+                 [&] { return !transfers_.contains(transfer) || has_ended(); });
   ThrowIfEnded();
 }
 
@@ -160,7 +160,7 @@ void MessageRouter::Close(std::span<const NodeId> nodes,
   std::unique_lock lock(mutex_);
   closed_ = true;
   WaitUntil(finished_, lock, deadline, [&] {
-    return failure_ || std::ranges::none_of(errands_, matters);
+    return failure_ || std::ranges::none_of(transfers_, matters);
   });
 }
 

@@ -1,4 +1,5 @@
-// Where the threads of a process wait for what the pump brings them.
+// Where the threads of a process wait for the progress thread's messages and
+// transfers.
 
 #ifndef SINGA_MPI_MESSAGE_ROUTER_H_
 #define SINGA_MPI_MESSAGE_ROUTER_H_
@@ -20,10 +21,11 @@ namespace singa {
 // MPI takes any number of messages, so receivers tell senders how far they have
 // read, each time that they have read this many more.
 inline constexpr uint64_t kMessagesPerCredit = 256;
-// The most that one process may have sent to a node beyond that.
+// The most messages that one process may have sent to a node beyond its last
+// credit.
 inline constexpr uint64_t kMostUnreadMessages = 65536;
 
-// An MpiTag::kCredit.
+// The payload of an MpiTag::kCredit.
 struct Credit {
   int64_t job_id = 0;
   int64_t node = 0;
@@ -31,25 +33,25 @@ struct Credit {
 };
 
 // The queues and counts of an MpiTransport. Thread-safe. Its waits throw
-// Interrupted, or the pump's failure.
+// Interrupted, or the progress thread's failure.
 class MessageRouter final : public MpiProgressThread::Listener {
  public:
   using Clock = Transport::Clock;
 
-  struct Letter {
-    int rank = 0;  // The sender's.
+  struct QueuedMessage {
+    int rank = 0;  // The sender's rank.
     uint64_t sequence = 0;
     Message message;
   };
-  // A transfer that the pump has yet to finish.
-  struct Errand {
-    NodeId to = -1;  // Of a message.
+  // A transfer that the progress thread has yet to finish.
+  struct PendingTransfer {
+    NodeId to = -1;  // A message's receiver, or -1 for a collective.
     bool borrows_memory = true;
   };
 
   MessageRouter(int64_t job_id, int rank, const std::vector<int>& node_ranks);
 
-  void OnParcel(const Parcel& parcel) override;
+  void OnMessage(const RawMessage& raw) override;
   void OnFailure(const std::exception_ptr& failure) override;
   void Interrupt();
 
@@ -58,31 +60,32 @@ class MessageRouter final : public MpiProgressThread::Listener {
   std::optional<uint64_t> Reserve(NodeId to, Clock::time_point deadline);
   void Grant(const Credit& credit);
 
-  void Put(NodeId at, Letter letter);
-  // Throws RunError if a message before this one is missing.
-  std::optional<Letter> Take(NodeId at, Clock::time_point deadline);
+  void Put(NodeId at, QueuedMessage queued);
+  // Waits until `deadline` for the next message at `at`. Throws RunError if an
+  // earlier one is missing.
+  std::optional<QueuedMessage> Take(NodeId at, Clock::time_point deadline);
 
-  // Errands are numbered from 1.
-  int64_t Begin(const Errand& errand);
-  void Finish(int64_t errand);
-  bool IsFinished(int64_t errand);
-  void Await(int64_t errand);
-  // Waits until `deadline`, even if interrupted, for the errands to `nodes` and
-  // for all that borrow memory. Later messages are dropped.
+  // Records a transfer and returns its number, which counts from 1.
+  int64_t Begin(const PendingTransfer& transfer);
+  void Finish(int64_t transfer);
+  bool IsFinished(int64_t transfer);
+  void Await(int64_t transfer);
+  // Waits until `deadline`, even if interrupted, for the transfers to `nodes`
+  // and for all that borrow memory. Later messages are dropped.
   void Close(std::span<const NodeId> nodes, Clock::time_point deadline);
 
  private:
   struct Inbox {
     std::condition_variable filled;
-    std::deque<Letter> letters;
-    std::map<int, uint64_t> read;  // How many, by the sender's rank.
+    std::deque<QueuedMessage> messages;
+    std::map<int, uint64_t> read;  // Messages read, by the sender's rank.
   };
   struct Outbox {
     uint64_t sent = 0;
     uint64_t read = 0;
   };
 
-  // These need `mutex_`.
+  // The caller of the next three functions must hold `mutex_`.
   [[nodiscard]] bool has_ended() const { return interrupted_ || failure_; }
   void ThrowIfEnded() const;
   void WakeAll();
@@ -90,14 +93,14 @@ class MessageRouter final : public MpiProgressThread::Listener {
   int64_t job_id_;
   int rank_;
   std::vector<int> node_ranks_;
-  FrameReader reader_;  // The pump's alone.
+  FrameReader reader_;  // Only the progress thread uses it.
 
   std::mutex mutex_;
-  std::map<NodeId, Inbox> inboxes_;  // Of this process's nodes.
+  std::map<NodeId, Inbox> inboxes_;  // For this process's nodes.
   std::vector<Outbox> outboxes_;     // By node.
   std::condition_variable granted_;
-  std::map<int64_t, Errand> errands_;
-  int64_t last_errand_ = 0;
+  std::map<int64_t, PendingTransfer> transfers_;
+  int64_t last_transfer_ = 0;
   std::condition_variable finished_;
   std::exception_ptr failure_;
   bool interrupted_ = false;

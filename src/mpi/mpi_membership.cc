@@ -15,17 +15,17 @@
 namespace singa {
 namespace {
 
-using Notices = KeyValueStore::Notices;
+using Entries = KeyValueStore::Entries;
 using Texts = KeyValueStore::Texts;
 
 // The job file has not been read yet, and large jobs start slowly.
 constexpr std::chrono::seconds kTimeToStart(300);
-// For a rank to learn of another's failure, and to unwind.
+// The time for a rank to learn of another's failure, and to unwind.
 constexpr std::chrono::seconds kTimeToFollow(5);
 constexpr std::chrono::milliseconds kTimeToFlush(500);
 
-// A farewell is a byte with the status, and then the error.
-std::string FarewellOf(const Verdict& verdict) {
+// A verdict travels as a byte with the status, and then the error.
+std::string EncodeVerdict(const Verdict& verdict) {
   return static_cast<char>(verdict.status) + verdict.error;
 }
 
@@ -34,16 +34,16 @@ struct Failure {
   Verdict verdict;
 };
 
-// That of the lowest rank.
-std::optional<Failure> FirstFailure(const Texts& farewells) {
-  for (const auto& [rank, text] : farewells) {
+// The failure of the lowest rank that has one.
+std::optional<Failure> FirstFailure(const Texts& verdicts) {
+  for (const auto& [rank, text] : verdicts) {
     if (text.size() > 1)
       return Failure{rank, {static_cast<uint8_t>(text[0]), text.substr(1)}};
   }
   return std::nullopt;
 }
 
-// Such as "rank 2 and 5 more".
+// Names the ranks that `texts` lacks, such as "rank 2 and 5 more".
 std::string NameMissing(const Texts& texts, int ranks) {
   int first = 0;
   while (texts.contains(first)) ++first;
@@ -73,20 +73,20 @@ MpiMembership::MpiMembership(const MpiModule& module, const Launcher& launcher,
         progress_.version()));
   }
   progress_.Add(store_);
-  Welcome(launcher);
+  BroadcastJobInfo(launcher);
 }
 
-void MpiMembership::Welcome(const Launcher& launcher) {
+void MpiMembership::BroadcastJobInfo(const Launcher& launcher) {
   if (rank() == 0) {
     store_->Post(
-        MpiTag::kWelcome,
+        MpiTag::kJobInfo,
         fmt::format("{} {}", launcher.job_id.value_or(getpid()), NewJobKey()));
   }
-  Notices notices = store_->Await(kTimeToStart, [](Notices& so_far) {
-    return so_far[MpiTag::kWelcome].contains(0);
+  Entries entries = store_->Await(kTimeToStart, [](Entries& so_far) {
+    return so_far[MpiTag::kJobInfo].contains(0);
   });
   store_->ThrowIfFailed();
-  if (std::istringstream(notices[MpiTag::kWelcome][0]) >> job_id_ >> key_)
+  if (std::istringstream(entries[MpiTag::kJobInfo][0]) >> job_id_ >> key_)
     return;
   throw RunError(fmt::format(
       "rank {} has had no word from rank 0: it is frozen, runs another "
@@ -100,39 +100,39 @@ std::vector<std::string> MpiMembership::Meet(
   const int ranks = progress_.world().size;
   timeout_ = timeout;
   store_->Post(MpiTag::kCard, card);
-  // A rank's card comes before its farewell, if it has one.
-  const auto absconder = [](Notices& notices) {
-    Texts farewells = notices[MpiTag::kFarewell];
-    std::erase_if(farewells, [&](const auto& farewell) {
-      return notices[MpiTag::kCard].contains(farewell.first);
+  // A rank's card comes before its verdict, if it has one.
+  const auto early_failure = [](Entries& entries) {
+    Texts verdicts = entries[MpiTag::kVerdict];
+    std::erase_if(verdicts, [&](const auto& verdict) {
+      return entries[MpiTag::kCard].contains(verdict.first);
     });
-    return FirstFailure(farewells);
+    return FirstFailure(verdicts);
   };
-  Notices notices = store_->Await(timeout, [&](Notices& so_far) {
-    return std::ssize(so_far[MpiTag::kCard]) == ranks || absconder(so_far);
+  Entries entries = store_->Await(timeout, [&](Entries& so_far) {
+    return std::ssize(so_far[MpiTag::kCard]) == ranks || early_failure(so_far);
   });
   store_->ThrowIfFailed();
-  if (const std::optional<Failure> failure = absconder(notices)) {
+  if (const std::optional<Failure> failure = early_failure(entries)) {
     const std::string text = fmt::format("rank {} reports: {}", failure->rank,
                                          failure->verdict.error);
     if (failure->verdict.status == Verdict::kWrongInput) throw InputError(text);
     throw RunError(text);
   }
-  if (std::ssize(notices[MpiTag::kCard]) < ranks) {
+  if (std::ssize(entries[MpiTag::kCard]) < ranks) {
     throw RunError(fmt::format(
         "{} did not come to the start within {:g} s. Check that host and the "
         "network, or raise cluster.timeout_s",
-        NameMissing(notices[MpiTag::kCard], ranks), Seconds(timeout)));
+        NameMissing(entries[MpiTag::kCard], ranks), Seconds(timeout)));
   }
   std::vector<std::string> cards;
   cards.reserve(ranks);
-  for (auto& each : notices[MpiTag::kCard])
+  for (auto& each : entries[MpiTag::kCard])
     cards.push_back(std::move(each.second));
   return cards;
 }
 
 bool MpiMembership::HasLeft(int rank) {
-  return store_->Has(MpiTag::kFarewell, rank);
+  return store_->Has(MpiTag::kVerdict, rank);
 }
 
 // A launcher may kill all ranks as soon as one exits with an error, so none
@@ -141,48 +141,48 @@ int MpiMembership::Conclude(
     const Verdict& own, const std::function<void(const std::string&)>& report) {
   const std::lock_guard lock(concluding_);
   const int ranks = progress_.world().size;
-  const auto all_left = [&](Notices& notices) {
-    return std::ssize(notices[MpiTag::kFarewell]) == ranks;
+  const auto all_left = [&](Entries& entries) {
+    return std::ssize(entries[MpiTag::kVerdict]) == ranks;
   };
-  const auto reported = [](Notices& notices) {
-    return !notices[MpiTag::kRelease].empty();
+  const auto reported = [](Entries& entries) {
+    return !entries[MpiTag::kRelease].empty();
   };
-  store_->Post(MpiTag::kFarewell, FarewellOf(own));
-  store_->Await(timeout_, [&](Notices& so_far) {
-    return all_left(so_far) || FirstFailure(so_far[MpiTag::kFarewell]);
+  store_->Post(MpiTag::kVerdict, EncodeVerdict(own));
+  store_->Await(timeout_, [&](Entries& so_far) {
+    return all_left(so_far) || FirstFailure(so_far[MpiTag::kVerdict]);
   });
-  Notices notices = store_->Await(kTimeToFollow, [&](Notices& so_far) {
+  Entries entries = store_->Await(kTimeToFollow, [&](Entries& so_far) {
     return all_left(so_far) || reported(so_far);
   });
 
-  const Texts& farewells = notices[MpiTag::kFarewell];
-  const std::optional<Failure> first = FirstFailure(farewells);
-  if (!first && all_left(notices)) {
+  const Texts& verdicts = entries[MpiTag::kVerdict];
+  const std::optional<Failure> first = FirstFailure(verdicts);
+  if (!first && all_left(entries)) {
     progress_.Drain(kTimeToFollow);
     progress_.Finalize(timeout_ + kTimeToFollow);
     return own.status;
   }
   const Failure failure =
       first ? *first
-            : Failure{farewells.begin()->first,
+            : Failure{verdicts.begin()->first,
                       {Verdict::kRunFailed,
                        fmt::format("{} did not end with the others; check that "
                                    "host. The workspace has the checkpoints",
-                                   NameMissing(farewells, ranks))}};
+                                   NameMissing(verdicts, ranks))}};
   // A rank that wakes up late may think itself the first, but gets no votes.
   store_->Post(MpiTag::kVote, std::to_string(failure.rank));
-  const auto elected = [&, voters = std::ssize(farewells)](Notices& so_far) {
+  const auto elected = [&, voters = std::ssize(verdicts)](Entries& so_far) {
     return std::ranges::count(so_far[MpiTag::kVote], std::to_string(rank()),
                               &Texts::value_type::second) >= voters;
   };
-  notices = store_->Await(
+  entries = store_->Await(
       (failure.rank == rank() ? 1 : 3) * kTimeToFollow,
-      [&](Notices& so_far) { return reported(so_far) || elected(so_far); });
-  if (!reported(notices)) {
+      [&](Entries& so_far) { return reported(so_far) || elected(so_far); });
+  if (!reported(entries)) {
     report(failure.verdict.error);
     store_->Post(MpiTag::kRelease, "");
     progress_.Drain(kTimeToFlush);
-    if (!all_left(notices))
+    if (!all_left(entries))
       progress_.Abort(failure.verdict.status, kTimeToFollow);
   }
   return failure.verdict.status;

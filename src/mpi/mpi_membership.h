@@ -24,7 +24,7 @@ struct Verdict {
   static constexpr int kWrongInput = 2;
 
   int status = 0;
-  std::string error{};  // Empty unless it has failed.
+  std::string error{};  // Empty unless the process has failed.
 };
 
 class MpiMembership final : public Membership {
@@ -46,7 +46,7 @@ class MpiMembership final : public Membership {
     return {};
   }
   [[nodiscard]] std::string key() const override { return key_; }
-  // Also throws the error of a rank that has failed instead of coming.
+  // Meet also throws the error of a rank that has failed instead of coming.
   std::vector<std::string> Meet(const std::string& card,
                                 std::chrono::milliseconds timeout) override;
   [[nodiscard]] bool HasLeft(int rank) override;
@@ -54,21 +54,21 @@ class MpiMembership final : public Membership {
 
   [[nodiscard]] MpiProgressThread& progress() { return progress_; }
 
-  // The last call, on any thread. The ranks agree on one exit status, which it
-  // returns, and one of them calls `report` if any has failed. That one has the
-  // launcher end the job if a rank does not answer.
+  // Conclude is the last call, on any thread. The ranks agree on one exit
+  // status, which it returns, and one of them calls `report` if any has failed.
+  // That rank has the launcher end the job if a rank does not answer.
   int Conclude(const Verdict& own,
                const std::function<void(const std::string&)>& report);
 
  private:
-  void Welcome(const Launcher& launcher);
+  void BroadcastJobInfo(const Launcher& launcher);
 
   MpiProgressThread progress_;
   std::shared_ptr<KeyValueStore> store_;
   ErrorHandler give_up_;
   int64_t job_id_ = 0;
   std::string key_;
-  std::chrono::milliseconds timeout_{0};  // The job's, from Meet on.
+  std::chrono::milliseconds timeout_{0};  // The job's timeout, from Meet on.
   std::mutex concluding_;
 };
 

@@ -28,10 +28,10 @@ MpiTransport::MpiTransport(MpiProgressThread& progress, MpiOptions options)
     : progress_(progress),
       options_(std::move(options)),
       rank_(progress.world().rank),
-      store_(std::make_shared<MessageRouter>(options_.job_id, rank_,
-                                             options_.node_ranks)),
+      router_(std::make_shared<MessageRouter>(options_.job_id, rank_,
+                                              options_.node_ranks)),
       sending_(options_.node_ranks.size()) {
-  progress.Add(store_);
+  progress.Add(router_);
 }
 
 void MpiTransport::Send(NodeId to, const Header& header,
@@ -51,7 +51,7 @@ void MpiTransport::Post(NodeId to, Message message) {
   const Clock::time_point deadline = Clock::now() + options_.patience;
   const int rank = options_.node_ranks[to];
   const std::lock_guard lock(sending_[to]);
-  const std::optional<uint64_t> sequence = store_->Reserve(to, deadline);
+  const std::optional<uint64_t> sequence = router_->Reserve(to, deadline);
   if (!sequence) {
     throw RunError(fmt::format(
         "rank {} has not taken the messages of rank {} for {:g} s. If it is "
@@ -59,7 +59,7 @@ void MpiTransport::Post(NodeId to, Message message) {
         rank, rank_, std::chrono::duration<double>(options_.patience).count()));
   }
   if (rank == rank_) {
-    store_->Put(to, {rank_, *sequence, std::move(message)});
+    router_->Put(to, {rank_, *sequence, std::move(message)});
   } else {
     PostRemote(to, *sequence, std::move(message));
   }
@@ -75,40 +75,43 @@ void MpiTransport::PostRemote(NodeId to, uint64_t sequence, Message message) {
       .payload_bytes = static_cast<uint32_t>(message.payload.size())};
   const bool is_inline = head.is_inline();
   const auto frame = std::make_shared<Bytes>(WriteFrame(head, message.payload));
-  const int64_t errand = store_->Begin({to, !is_inline && !message.owner});
-  progress_.Post([rank = options_.node_ranks[to], store = store_, errand, frame,
-                  is_inline, message = std::move(message)](MpiLibrary& mpi) {
+  const int64_t transfer = router_->Begin({to, !is_inline && !message.owner});
+  progress_.Post([rank = options_.node_ranks[to], router = router_, transfer,
+                  frame, is_inline,
+                  message = std::move(message)](MpiLibrary& mpi) {
     mpi.Send(rank, static_cast<int>(MpiTag::kFrame), *frame,
-             [store, errand, frame, is_inline] {
-               if (is_inline) store->Finish(errand);
+             [router, transfer, frame, is_inline] {
+               if (is_inline) router->Finish(transfer);
              });
     if (is_inline) return;
-    mpi.Send(rank, static_cast<int>(MpiTag::kPayload), message.payload,
-             [store, errand, kept = message.owner] { store->Finish(errand); });
+    mpi.Send(
+        rank, static_cast<int>(MpiTag::kPayload), message.payload,
+        [router, transfer, kept = message.owner] { router->Finish(transfer); });
   });
 }
 
 std::optional<Message> MpiTransport::Receive(NodeId at,
                                              Clock::time_point deadline) {
-  std::optional<MessageRouter::Letter> letter = store_->Take(at, deadline);
-  if (!letter) return std::nullopt;
-  if (const Credit credit{options_.job_id, at, letter->sequence + 1};
+  std::optional<MessageRouter::QueuedMessage> queued =
+      router_->Take(at, deadline);
+  if (!queued) return std::nullopt;
+  if (const Credit credit{options_.job_id, at, queued->sequence + 1};
       credit.read % kMessagesPerCredit == 0) {
-    if (letter->rank == rank_) {
-      store_->Grant(credit);
+    if (queued->rank == rank_) {
+      router_->Grant(credit);
     } else {
-      progress_.Send(letter->rank, MpiTag::kCredit,
+      progress_.Send(queued->rank, MpiTag::kCredit,
                      std::as_bytes(std::span(&credit, 1)));
     }
   }
-  return std::move(letter->message);
+  return std::move(queued->message);
 }
 
-void MpiTransport::Interrupt() { store_->Interrupt(); }
+void MpiTransport::Interrupt() { router_->Interrupt(); }
 
 void MpiTransport::Close(std::span<const NodeId> flush,
                          std::chrono::milliseconds patience) {
-  store_->Close(flush, Clock::now() + patience);
+  router_->Close(flush, Clock::now() + patience);
 }
 
 bool MpiTransport::takes_gpu_memory() const {
@@ -116,11 +119,11 @@ bool MpiTransport::takes_gpu_memory() const {
 }
 
 RankCollective::Transfer MpiTransport::StartCollective(auto start) {
-  const int64_t errand = store_->Begin({});
-  progress_.Post([start, store = store_, errand](MpiLibrary& mpi) {
-    start(mpi, [store, errand] { store->Finish(errand); });
+  const int64_t transfer = router_->Begin({});
+  progress_.Post([start, router = router_, transfer](MpiLibrary& mpi) {
+    start(mpi, [router, transfer] { router->Finish(transfer); });
   });
-  return errand;
+  return transfer;
 }
 
 void MpiTransport::UseGpu(const std::function<void()>& select) {
@@ -145,9 +148,9 @@ RankCollective::Transfer MpiTransport::StartGather(std::span<float> values,
 }
 
 bool MpiTransport::IsDone(Transfer transfer) {
-  return store_->IsFinished(transfer);
+  return router_->IsFinished(transfer);
 }
 
-void MpiTransport::Wait(Transfer transfer) { store_->Await(transfer); }
+void MpiTransport::Wait(Transfer transfer) { router_->Await(transfer); }
 
 }  // namespace singa

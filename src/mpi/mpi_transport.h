@@ -24,14 +24,14 @@ struct MpiOptions {
   std::chrono::milliseconds patience{30000};
 };
 
-// Every rank must have made its own before any sends.
+// Every rank must have made its MpiTransport before any rank sends.
 //
-// MPI cannot take a transfer back. So Close also waits for those that use the
-// caller's memory, and after a failure, when some may never end, the process
-// must exit without freeing that memory.
+// MPI cannot take a transfer back. So Close also waits for the transfers that
+// use the caller's memory, and after a failure, when some may never end, the
+// process must exit without freeing that memory.
 class MpiTransport final : public Transport, public RankCollective {
  public:
-  // `progress` must outlive this.
+  // `progress` must outlive the transport.
   MpiTransport(MpiProgressThread& progress, MpiOptions options);
 
   void Send(NodeId to, const Header& header,
@@ -55,16 +55,17 @@ class MpiTransport final : public Transport, public RankCollective {
  private:
   void Post(NodeId to, Message message);
   void PostRemote(NodeId to, uint64_t sequence, Message message);
-  // Has the pump call start(library, done), and gives the errand that `done`
-  // finishes.
+  // Has the progress thread call start(library, done), and gives the transfer
+  // that `done` finishes.
   Transfer StartCollective(auto start);
 
   MpiProgressThread& progress_;
   MpiOptions options_;
   int rank_;
-  // The pump shares it, as transfers may outlast this.
-  std::shared_ptr<MessageRouter> store_;
-  // By node. They keep messages in the order of their sequence numbers.
+  // The progress thread shares the router, as transfers may outlast the
+  // transport.
+  std::shared_ptr<MessageRouter> router_;
+  // One lock per node, to keep messages in the order of their sequence numbers.
   std::vector<std::mutex> sending_;
 };
 

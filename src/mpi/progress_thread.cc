@@ -25,21 +25,22 @@ using Clock = std::chrono::steady_clock;
 using std::chrono::microseconds;
 using std::chrono::milliseconds;
 
-// A wait grows by a small part at most. A transfer that is under way may need
-// many calls, so it gets them more often, until it seems to wait for a peer.
-Clock::duration NapAfter(Clock::duration quiet, bool is_idle) {
-  const bool hurries = !is_idle && quiet < milliseconds(20);
+// How long to sleep after `quiet` without work, so that a wait grows by a small
+// part at most. A transfer that is under way may need many calls, so it gets
+// them more often, until it seems to wait for a peer.
+Clock::duration BackoffAfter(Clock::duration quiet, bool is_idle) {
+  const bool is_urgent = !is_idle && quiet < milliseconds(20);
   return std::clamp<Clock::duration>(quiet / 8, microseconds(20),
-                                     microseconds(hurries ? 200 : 1000));
+                                     microseconds(is_urgent ? 200 : 1000));
 }
 
-// The threads that MPI starts inherit this.
+// The threads that MPI starts inherit these settings.
 void PrepareThread() {
   sigset_t signals;
   sigemptyset(&signals);
   for (const int number : kStopSignals) sigaddset(&signals, number);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  prctl(PR_SET_TIMERSLACK, 1000);  // Or every nap would last 50 us longer.
+  prctl(PR_SET_TIMERSLACK, 1000);  // Or every sleep would last 50 us longer.
 }
 
 }  // namespace
@@ -56,7 +57,7 @@ class MpiProgressThread::Loop {
       return started.set_exception(std::current_exception());
     }
     try {
-      ProgressThread();
+      PollUntilEnd();
     } catch (...) {
       Fail();
     }
@@ -107,14 +108,14 @@ class MpiProgressThread::Loop {
 
  private:
   struct Inbound {
-    Parcel parcel;
+    RawMessage raw;
     bool is_whole = false;
   };
 
-  void ProgressThread() {
+  void PollUntilEnd() {
     std::vector<Task> tasks;
     Clock::time_point last_work = Clock::now();
-    for (Clock::duration nap{}; TakeTasks(nap, tasks); tasks.clear()) {
+    for (Clock::duration backoff{}; TakeTasks(backoff, tasks); tasks.clear()) {
       for (const Task& task : tasks) task(*library_);
       const bool worked = Accept() + library_->Poll() > 0 || !tasks.empty();
       if (library_->is_idle()) {
@@ -123,18 +124,19 @@ class MpiProgressThread::Loop {
       }
       const Clock::time_point now = Clock::now();
       if (worked) last_work = now;
-      nap = worked ? Clock::duration::zero()
-                   : NapAfter(now - last_work, library_->is_idle());
+      backoff = worked ? Clock::duration::zero()
+                       : BackoffAfter(now - last_work, library_->is_idle());
     }
   }
 
-  // Sleeps for `nap` unless there are any. Returns false at the end.
-  bool TakeTasks(Clock::duration nap, std::vector<Task>& tasks) {
+  // Takes the posted tasks, sleeping up to `backoff` if there are none. Returns
+  // false at the end.
+  bool TakeTasks(Clock::duration backoff, std::vector<Task>& tasks) {
     std::unique_lock lock(mutex_);
-    if (nap > Clock::duration::zero())
-      posted_.wait_for(lock, nap, [&] { return !tasks_.empty() || last_; });
+    if (backoff > Clock::duration::zero())
+      posted_.wait_for(lock, backoff, [&] { return !tasks_.empty() || last_; });
     tasks.swap(tasks_);
-    is_heard_ = !listeners_.empty();
+    has_listeners_ = !listeners_.empty();
     return !last_;
   }
 
@@ -148,7 +150,7 @@ class MpiProgressThread::Loop {
   int Accept() {
     constexpr int kMostAtOnce = 64;  // So that sends get their turn.
     int count = 0;
-    for (; is_heard_ && count < kMostAtOnce; ++count) {
+    for (; has_listeners_ && count < kMostAtOnce; ++count) {
       const std::optional<MpiLibrary::Incoming> incoming = library_->Probe();
       if (!incoming) break;
       Accept(*incoming);
@@ -175,7 +177,7 @@ class MpiProgressThread::Loop {
           // A short message may be whole before a long one that came first.
           for (; !queue.empty() && queue.front().is_whole; queue.pop_front()) {
             for (const auto& listener : Listeners())
-              listener->OnParcel(queue.front().parcel);
+              listener->OnMessage(queue.front().raw);
           }
         });
   }
@@ -208,11 +210,11 @@ class MpiProgressThread::Loop {
   std::promise<void> ended_;
   std::shared_future<void> end_ = ended_.get_future();
 
-  // These are the thread's own.
+  // Only the progress thread uses the members below.
   std::unique_ptr<MpiLibrary> library_;
   std::deque<std::deque<Inbound>> inbound_;  // By rank.
   std::vector<std::shared_ptr<std::promise<void>>> drainers_;
-  bool is_heard_ = false;
+  bool has_listeners_ = false;
 };
 
 MpiProgressThread::MpiProgressThread(const MpiModule& module,

@@ -16,20 +16,20 @@ namespace singa {
 
 // What a message is for. These are MPI's tags.
 enum class MpiTag {
-  // The transport's.
+  // MpiTransport's tags.
   kFrame,
   kPayload,
   kCredit,
-  // The membership's.
-  kWelcome,
+  // MpiMembership's tags.
+  kJobInfo,
   kCard,
-  kFarewell,
+  kVerdict,
   kVote,
   kRelease,
 };
 
 // A message that has come from another rank.
-struct Parcel {
+struct RawMessage {
   int rank = 0;
   MpiTag tag{};
   std::span<const std::byte> bytes;
@@ -37,19 +37,20 @@ struct Parcel {
 };
 
 // MPI moves data only while it is called, and its own waits spin. So this
-// thread polls, with naps that grow while nothing happens, and all others sleep
-// until it has something for them. Thread-safe.
+// thread polls, with a backoff that grows while nothing happens, and all others
+// sleep until it has something for them. Thread-safe.
 class MpiProgressThread {
  public:
   using Task = std::function<void(MpiLibrary&)>;
 
-  // Called on the pump's thread, and must not wait for it.
+  // A Listener is called on the progress thread, and must not wait for that
+  // thread.
   class Listener {
    public:
     virtual ~Listener() = default;
 
     // Gets every message, whatever its tag, and each rank's in order.
-    virtual void OnParcel(const Parcel& parcel) = 0;
+    virtual void OnMessage(const RawMessage& raw) = 0;
     // From now on nothing is sent or received.
     virtual void OnFailure(const std::exception_ptr& failure) = 0;
   };
@@ -74,7 +75,8 @@ class MpiProgressThread {
   // Waits up to `patience` for the transfers that are under way, and tells
   // whether they are done.
   bool Drain(std::chrono::milliseconds patience);
-  // These are MpiLibrary's, and wait no longer than `patience`.
+  // Finalize and Abort call those of MpiLibrary, and wait no longer than
+  // `patience`.
   void Finalize(std::chrono::milliseconds patience);
   void Abort(int status, std::chrono::milliseconds patience);
 
@@ -83,7 +85,8 @@ class MpiProgressThread {
 
   std::string version_;
   MpiWorld world_;
-  // The thread shares it, and so can be left behind in a call that never ends.
+  // The thread shares the loop, and so can be left behind in a call that never
+  // ends.
   std::shared_ptr<Loop> loop_;
 };
 

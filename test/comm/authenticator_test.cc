@@ -18,9 +18,9 @@ ZmqOptions WithKey(const std::string& key) {
   return options;
 }
 
-// Sends node 1 a sound first message from rank 0, as a CURVE client that holds
+// Sends node 1 a valid first message from rank 0, as a CURVE client that holds
 // `key`. Returns how its handshake ended.
-int Knock(SmallJob& job, const std::string& key) {
+int TryHandshake(SmallJob& job, const std::string& key) {
   zmq::context_t context;
   const Authenticator authenticator(context, key);
   zmq::socket_t socket(context, zmq::socket_type::push);
@@ -30,7 +30,7 @@ int Knock(SmallJob& job, const std::string& key) {
       ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_HANDSHAKE_FAILED_AUTH);
   events.connect("inproc://events");
   const Site site = Site::FromText(job.directions[1], 1);
-  authenticator.Introduce(socket, site.key);
+  authenticator.ConfigureClient(socket, site.key);
   socket.connect(site.TcpEndpoint(site.ports.at(1)));
   const Envelope envelope{.job_id = kJobId, .header = {.number = 666}};
   socket.send(zmq::buffer(&envelope, sizeof(envelope)),
@@ -49,16 +49,16 @@ int Knock(SmallJob& job, const std::string& key) {
 TEST(AuthenticatorTest, KnowingThePublicKeyIsNotEnough) {
   for (const char* key : {"the job's", ""}) {
     SmallJob job(WithKey(key));
-    EXPECT_EQ(Knock(job, "a guess"), ZMQ_EVENT_HANDSHAKE_FAILED_AUTH);
-    EXPECT_EQ(Knock(job, ""), ZMQ_EVENT_HANDSHAKE_FAILED_AUTH);
+    EXPECT_EQ(TryHandshake(job, "a guess"), ZMQ_EVENT_HANDSHAKE_FAILED_AUTH);
+    EXPECT_EQ(TryHandshake(job, ""), ZMQ_EVENT_HANDSHAKE_FAILED_AUTH);
     job.Of(0).Send(1, {.number = 1}, {});
     EXPECT_EQ(job.Next(1).header.number, 1);
   }
 }
 
-TEST(AuthenticatorTest, TheKeyGetsIn) {
+TEST(AuthenticatorTest, AdmitsAClientWithTheJobKey) {
   SmallJob job(WithKey("the job's"));
-  EXPECT_EQ(Knock(job, "the job's"), ZMQ_EVENT_HANDSHAKE_SUCCEEDED);
+  EXPECT_EQ(TryHandshake(job, "the job's"), ZMQ_EVENT_HANDSHAKE_SUCCEEDED);
   EXPECT_EQ(job.Next(1).header.number, 666);
 }
 
@@ -79,7 +79,7 @@ INSTANTIATE_TEST_SUITE_P(, RerouteTest,
                          testing::Values(Route::kIpc, Route::kTcp),
                          testing::PrintToStringParamName());
 
-TEST_P(RerouteTest, ARankThatWakesUpLateIsNotHeard) {
+TEST_P(RerouteTest, IgnoresMessagesOfADroppedGeneration) {
   ZmqOptions options = OptionsFor(GetParam());
   options.job_key = "key";
   SmallJob job(options);

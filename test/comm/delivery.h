@@ -27,27 +27,27 @@ class TestJob {
   virtual ~TestJob() = default;
 
   [[nodiscard]] virtual bool Has(NodeId node) const = 0;
-  // For a node that it has.
+  // The transport of a node that this process has.
   virtual Transport& Of(NodeId node) = 0;
   // The end of what errors call the node's process.
   [[nodiscard]] virtual std::string NameOf(NodeId node) = 0;
-  // Every process calls these two. The first waits for all, and gives them the
-  // value of the one that has `from`.
-  virtual void Share(NodeId from, int64_t& value) = 0;
+  // Every process calls Broadcast and Destroy. Broadcast is a barrier, and
+  // gives all the value of the process that has `from`.
+  virtual void Broadcast(NodeId from, int64_t& value) = 0;
   virtual void Destroy(int rank) = 0;
 
   // Acts in the process of `node`, and returns in all when that is done.
   void On(NodeId node, const Action& action) {
     if (Has(node)) action(Of(node));
     int64_t nothing = 0;
-    Share(node, nothing);
+    Broadcast(node, nothing);
   }
-  // Acts there on a new thread.
-  std::jthread Beside(NodeId node, const Action& action) {
+  // Acts in the process of `node`, on a new thread.
+  std::jthread OnNewThread(NodeId node, const Action& action) {
     return Has(node) ? std::jthread(action, std::ref(Of(node)))
                      : std::jthread();
   }
-  // Throws if nothing comes.
+  // The next message at `at`. Throws if none comes.
   Message Next(NodeId at) {
     return Of(at).Receive(at, Transport::Clock::now() + kLong).value();
   }
@@ -76,7 +76,7 @@ class DeliveryTest : public testing::TestWithParam<Wire> {
   std::chrono::milliseconds patience_ = kLong;
 };
 
-// For wires between processes.
+// The tests of Close, for wires between processes.
 class CloseTest : public DeliveryTest {};
 
 }  // namespace singa

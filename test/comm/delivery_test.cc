@@ -67,7 +67,7 @@ TEST_P(DeliveryTest, CarriesEverySizeInOrderAndAligned) {
   });
 }
 
-TEST_P(DeliveryTest, LendsTheVeryMemoryWithinAProcess) {
+TEST_P(DeliveryTest, LendDoesNotCopyWithinAProcess) {
   const std::vector<std::byte> bytes = Pattern(9);
   const std::span odd = std::span(bytes).subspan(1);
   const auto job = Start();
@@ -83,7 +83,7 @@ TEST_P(DeliveryTest, LentMemoryMayChangeOnceAnswered) {
   constexpr int kRounds = 200;
   std::vector<int> values(5000);
   const auto job = Start();
-  const std::jthread server = job->Beside(1, [&](Transport& transport) {
+  const std::jthread server = job->OnNewThread(1, [&](Transport& transport) {
     for (int round = 0; round < kRounds; ++round) {
       const Message request = job->Next(1);
       const std::span terms = request.As<int>();
@@ -107,11 +107,12 @@ TEST_P(DeliveryTest, KeepsTheOrderOfEachOfManyThreads) {
   std::vector<std::jthread> senders(kThreads);
   for (int thread = 0; thread < kThreads; ++thread) {
     const NodeId from = thread % 2;
-    senders[thread] = job->Beside(from, [from, thread](Transport& transport) {
-      for (int i = 0; i < kEach; ++i)
-        transport.Send(1, {.from = from, .key = thread, .number = i},
-                       Pattern(i));
-    });
+    senders[thread] =
+        job->OnNewThread(from, [from, thread](Transport& transport) {
+          for (int i = 0; i < kEach; ++i)
+            transport.Send(1, {.from = from, .key = thread, .number = i},
+                           Pattern(i));
+        });
   }
   job->On(1, [&](Transport&) {
     std::vector<int> next(kThreads);
@@ -130,7 +131,7 @@ TEST_P(DeliveryTest, ReceiveWaitsForItsDeadlineDespiteSignals) {
   const auto job = Start();
   std::atomic<bool> done = false;
   const std::jthread noise =
-      job->Beside(1, [&, target = pthread_self()](Transport&) {
+      job->OnNewThread(1, [&, target = pthread_self()](Transport&) {
         for (; !done; std::this_thread::sleep_for(100us))
           pthread_kill(target, SIGUSR1);
       });
@@ -162,7 +163,7 @@ TEST_P(DeliveryTest, InterruptWakesEveryReceiverAndLeavesSendsWorking) {
   {
     std::vector<std::jthread> sleepers;
     for (const NodeId node : {0, 2, 3}) {
-      sleepers.push_back(job->Beside(node, [node](Transport& transport) {
+      sleepers.push_back(job->OnNewThread(node, [node](Transport& transport) {
         EXPECT_THROW(transport.Receive(node, Clock::time_point::max()),
                      Interrupted);
       }));
@@ -189,7 +190,7 @@ TEST_P(DeliveryTest, AFullQueueNamesThePeerAndLosesNothing) {
     EXPECT_THAT(RunErrorOf([&] { Flood(transport, sent); }),
                 HasSubstr(job->NameOf(1) + " has not taken"));
   });
-  job->Share(0, sent);
+  job->Broadcast(0, sent);
   EXPECT_GE(sent, GetParam().queue_length);
   EXPECT_LT(sent, 2 * GetParam().queue_length);
   job->On(1, [&](Transport&) {
@@ -205,7 +206,7 @@ TEST_P(DeliveryTest, ASenderWaitsForRoomUntilItIsInterrupted) {
   const int64_t length = GetParam().queue_length;
   const auto job = Start();
   std::atomic<int64_t> sent = 0;
-  const std::jthread sender = job->Beside(0, [&](Transport& transport) {
+  const std::jthread sender = job->OnNewThread(0, [&](Transport& transport) {
     EXPECT_THROW(for (;; ++sent, sent.notify_one()) transport.Send(1, {}, {}),
                  Interrupted);
   });
@@ -256,7 +257,7 @@ TEST_P(CloseTest, FlushesWhatIsQueued) {
   });
 }
 
-// These two would hang if they failed.
+// The next two tests would hang if they failed.
 TEST_P(CloseTest, GivesUpOnADeadPeer) {
   const auto job = Start();
   job->Destroy(1);

@@ -216,7 +216,7 @@ class WireTest : public testing::TestWithParam<Route> {
     }
   }
 
-  // A sound envelope, as `edit` leaves it.
+  // A valid envelope, as `edit` leaves it.
   static std::string Frame(void (*edit)(Envelope&)) {
     Envelope envelope;
     envelope.job_id = kJobId;
@@ -224,7 +224,7 @@ class WireTest : public testing::TestWithParam<Route> {
     return {reinterpret_cast<const char*>(&envelope), sizeof(envelope)};
   }
 
-  const std::string sound_ = Frame([](Envelope&) {});
+  const std::string valid_ = Frame([](Envelope&) {});
   SmallJob job_{[] {
     ZmqOptions options = OptionsFor(GetParam());
     options.encrypt = false;
@@ -239,10 +239,10 @@ INSTANTIATE_TEST_SUITE_P(, WireTest, testing::Values(Route::kIpc, Route::kTcp),
 
 TEST_P(WireTest, DropsWhatIsMalformedOrOfAnotherJob) {
   Write({""});
-  Write({sound_});
-  Write({sound_, "x", sound_, "x"});
-  Write({sound_.substr(1), "x"});
-  Write({sound_ + "x", "x"});
+  Write({valid_});
+  Write({valid_, "x", valid_, "x"});
+  Write({valid_.substr(1), "x"});
+  Write({valid_ + "x", "x"});
   Write({Frame([](Envelope& e) { ++e.magic.back(); }), "x"});
   Write({Frame([](Envelope& e) { ++e.job_id; }), "x"});
   Write({Frame([](Envelope& e) { e.rank = -1; }), "x"});
@@ -251,14 +251,14 @@ TEST_P(WireTest, DropsWhatIsMalformedOrOfAnotherJob) {
   Write({Frame([](Envelope& e) { e.header.from = 2; }), "x"});
   Write({Frame([](Envelope& e) { e.generation = -1; }), "x"});
   Write({Frame([](Envelope& e) { e.receiver_generation = 1; }), "x"});
-  Write({sound_, "sound"});
+  Write({valid_, "sound"});
   const Message message = job_.Next(1);
   const std::span text = message.As<char>();
   EXPECT_EQ(std::string(text.begin(), text.end()), "sound");
 }
 
-TEST_P(WireTest, AGapNamesThePeer) {
-  Write({sound_, ""});
+TEST_P(WireTest, ASequenceGapNamesThePeer) {
+  Write({valid_, ""});
   Write({Frame([](Envelope& e) { e.sequence = 2; }), ""});
   job_.Next(1);
   EXPECT_THAT(

@@ -23,7 +23,7 @@ inline void PrintTo(Route route, std::ostream* stream) {
   *stream << names[static_cast<int>(route)];
 }
 
-// Nodes 0 and 1, in one process or in two.
+// Options for nodes 0 and 1, in one process or in two.
 inline ZmqOptions OptionsFor(Route route) {
   ZmqOptions options;
   options.job_id = kJobId;
@@ -46,7 +46,7 @@ struct SmallJob {
 
   ZmqTransport& Of(NodeId node) { return *ranks.at(node_ranks.at(node)); }
 
-  // Throws if nothing comes.
+  // The next message at `at`. Throws if none comes.
   Message Next(NodeId at) {
     return Of(at).Receive(at, Transport::Clock::now() + kLong).value();
   }

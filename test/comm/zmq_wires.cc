@@ -16,7 +16,7 @@ class ZmqJob final : public TestJob {
   [[nodiscard]] std::string NameOf(NodeId node) override {
     return job_.Of(node).Address() + ")";
   }
-  void Share(NodeId /*from*/, int64_t& /*value*/) override {}
+  void Broadcast(NodeId /*from*/, int64_t& /*value*/) override {}
   void Destroy(int rank) override { job_.ranks.at(rank).reset(); }
 
  private:

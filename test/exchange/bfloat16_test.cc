@@ -21,7 +21,7 @@ TEST(Bfloat16Test, RoundsToTheNearestAndATieToEven) {
   EXPECT_EQ(Rounded(-259), -260);
 }
 
-TEST(Bfloat16Test, WhatIsNotFiniteStaysSo) {
+TEST(Bfloat16Test, KeepsInfinityAndNan) {
   EXPECT_EQ(Rounded(-INFINITY), -INFINITY);
   for (const uint32_t bits : {0x7f800001U, 0x7fffffffU, 0xffffffffU})
     EXPECT_TRUE(std::isnan(Rounded(std::bit_cast<float>(bits)))) << bits;

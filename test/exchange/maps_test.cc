@@ -11,16 +11,17 @@
 namespace singa {
 namespace {
 
-int Draw(std::mt19937& random, int least, int most) {
+int RandomInt(std::mt19937& random, int least, int most) {
   return std::uniform_int_distribution(least, most)(random);
 }
 
-// From one value to millions, as ParamLayout would place them.
-std::vector<TrainedArray> DrawArrays(std::mt19937& random) {
-  std::vector<TrainedArray> arrays(Draw(random, 1, 8));
+// Arrays of one value to millions, as ParamLayout would place them.
+std::vector<TrainedArray> RandomArrays(std::mt19937& random) {
+  std::vector<TrainedArray> arrays(RandomInt(random, 1, 8));
   int64_t end = 0;
   for (TrainedArray& array : arrays) {
-    array = {.first = end, .count = Draw(random, 1, 1 << Draw(random, 0, 22))};
+    array = {.first = end,
+             .count = RandomInt(random, 1, 1 << RandomInt(random, 0, 22))};
     end += ParamLayout::Padded(array.count);
   }
   return arrays;
@@ -45,7 +46,7 @@ TEST(BucketsTest, CoverTheRowOnceAndKnowTheirArrays) {
   std::mt19937 random(1);
   for (int trial = 0; trial < 300; ++trial) {
     SCOPED_TRACE(trial);
-    const Buckets buckets(DrawArrays(random), Draw(random, 1, 20));
+    const Buckets buckets(RandomArrays(random), RandomInt(random, 1, 20));
     ExpectTheRowIsCovered(buckets);
     for (const TrainedArray& array : buckets.arrays()) {
       const Buckets::Range range = buckets.BucketsOf(array);
@@ -59,12 +60,12 @@ TEST(BucketsTest, CoverTheRowOnceAndKnowTheirArrays) {
   }
 }
 
-TEST(BucketsTest, AreDealtEvenly) {
+TEST(BucketsTest, AreBalancedOverServers) {
   std::mt19937 random(2);
   for (int trial = 0; trial < 300; ++trial) {
     SCOPED_TRACE(trial);
-    const int servers = Draw(random, 1, 20);
-    const Buckets buckets(DrawArrays(random), servers);
+    const int servers = RandomInt(random, 1, 20);
+    const Buckets buckets(RandomArrays(random), servers);
     std::vector<int64_t> held(servers);
     std::vector<int64_t> values(servers);
     for (int64_t bucket = 0; bucket < buckets.size(); ++bucket) {
@@ -88,27 +89,27 @@ TEST(BucketsTest, AModelWithoutParametersHasNone) {
 }
 
 // One of `per_group` and the result divides the other.
-int DrawPerProcess(std::mt19937& random, int per_group) {
-  if (Draw(random, 0, 1) == 0) return per_group * Draw(random, 1, 3);
-  int divisor = Draw(random, 1, per_group);
+int RandomPerProcess(std::mt19937& random, int per_group) {
+  if (RandomInt(random, 0, 1) == 0) return per_group * RandomInt(random, 1, 3);
+  int divisor = RandomInt(random, 1, per_group);
   while (per_group % divisor != 0) --divisor;
   return divisor;
 }
 
-Topology DrawTopology(std::mt19937& random) {
+Topology RandomTopology(std::mt19937& random) {
   Topology topology;
-  topology.server_groups = Draw(random, 1, 3);
-  topology.worker_groups = topology.server_groups * Draw(random, 1, 3);
-  topology.workers_per_group = Draw(random, 1, 4);
-  topology.servers_per_group = Draw(random, 1, 4);
+  topology.server_groups = RandomInt(random, 1, 3);
+  topology.worker_groups = topology.server_groups * RandomInt(random, 1, 3);
+  topology.workers_per_group = RandomInt(random, 1, 4);
+  topology.servers_per_group = RandomInt(random, 1, 4);
   topology.workers_per_process = std::min(
-      DrawPerProcess(random, topology.workers_per_group), topology.workers());
+      RandomPerProcess(random, topology.workers_per_group), topology.workers());
   topology.servers_per_process =
-      DrawPerProcess(random, topology.servers_per_group);
-  topology.separate_servers = Draw(random, 0, 1) == 1;
+      RandomPerProcess(random, topology.servers_per_group);
+  topology.separate_servers = RandomInt(random, 0, 1) == 1;
   topology.shared_weights = topology.workers_per_group == 1 &&
                             topology.workers_per_process > 1 &&
-                            Draw(random, 0, 1) == 1;
+                            RandomInt(random, 0, 1) == 1;
   return topology;
 }
 
@@ -116,7 +117,7 @@ TEST(NodeMapTest, EveryMemberHasANodeOfItsOwnInItsRank) {
   std::mt19937 random(3);
   for (int trial = 0; trial < 300; ++trial) {
     SCOPED_TRACE(trial);
-    const Topology topology = DrawTopology(random);
+    const Topology topology = RandomTopology(random);
     const NodeMap nodes(topology);
     std::vector<int> ranks(nodes.ranks().size(), -1);
     const auto claim = [&](NodeId node, int rank) {
@@ -156,7 +157,7 @@ TEST(NodeMapTest, OnlyHogwildGroupsOfOneServerGroupShareAReplica) {
   std::mt19937 random(4);
   for (int trial = 0; trial < 300; ++trial) {
     SCOPED_TRACE(trial);
-    const Topology topology = DrawTopology(random);
+    const Topology topology = RandomTopology(random);
     const NodeMap nodes(topology);
     const int served = topology.worker_groups / topology.server_groups;
     for (int rank = 0; rank < topology.processes(); ++rank) {

@@ -33,7 +33,7 @@ struct OneProcess {
   Network network;
 };
 
-// Parameters that learn, with these numbers of values.
+// Parameters that get a gradient, with these numbers of values.
 inline std::vector<TrainedArray> ArraysOf(
     std::initializer_list<int64_t> counts) {
   std::vector<TrainedArray> arrays;

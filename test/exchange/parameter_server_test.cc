@@ -18,7 +18,7 @@ namespace singa {
 namespace {
 
 constexpr int kGroups = 2;
-constexpr int kWorkers = 2;  // In each group.
+constexpr int kWorkers = 2;  // Workers in each group.
 constexpr int kServers = 2;
 
 // Each worker's gradient adds one to a digit of its own, in every weight. Four
@@ -94,7 +94,7 @@ class TwoGroupsTest : public ::testing::Test {
   }
 
   // What a parameter holds, by bucket. Fails if one is torn.
-  std::vector<Tally> Look(const TestWorker& worker, int param) const {
+  std::vector<Tally> TalliesOf(const TestWorker& worker, int param) const {
     const TrainedArray& array = buckets_.arrays()[param];
     const int64_t end = array.first + array.count;
     std::vector<Tally> tallies;
@@ -112,10 +112,11 @@ class TwoGroupsTest : public ::testing::Test {
     return tallies;
   }
 
-  std::vector<Tally> LookAtAll(const TestWorker& worker) const {
+  std::vector<Tally> AllTalliesOf(const TestWorker& worker) const {
     std::vector<Tally> tallies;
     for (int param = 0; param < params(); ++param) {
-      for (const Tally& tally : Look(worker, param)) tallies.push_back(tally);
+      for (const Tally& tally : TalliesOf(worker, param))
+        tallies.push_back(tally);
     }
     return tallies;
   }
@@ -127,11 +128,12 @@ class TwoGroupsTest : public ::testing::Test {
     worker.exchange.BeginStep(step);
     for (int param = 0; param < params(); ++param) {
       worker.exchange.WaitForWeights(param);
-      seen.push_back(Look(worker, param));
+      seen.push_back(TalliesOf(worker, param));
       all.insert(all.end(), seen.back().begin(), seen.back().end());
     }
     for (int param = params() - 1; param >= 0; --param) {
-      EXPECT_EQ(Look(worker, param), seen[param]) << "it changed in the step";
+      EXPECT_EQ(TalliesOf(worker, param), seen[param])
+          << "it changed in the step";
       worker.exchange.PushGradient(param);
     }
     worker.exchange.EndStep({});
@@ -167,7 +169,7 @@ class TwoGroupsTest : public ::testing::Test {
                        .workers_per_process = kGroups * kWorkers,
                        .servers_per_group = kServers,
                        .servers_per_process = kServers}};
-  // Some share a bucket, and some span several.
+  // Some parameters share a bucket, and some span several.
   Buckets buckets_{ArraysOf({5, 70000, 300, 1, 65000}), kServers};
   Job job_ = Job::Parse(
       "name: 'test' updater { type: kSGD learning_rate { type: kFixed base_lr: "
@@ -185,7 +187,7 @@ class TwoGroupsTest : public ::testing::Test {
 
 using ::testing::Each;
 
-TEST_F(TwoGroupsTest, AHalfMadeUpdateWaitsWhileAnotherGroupPasses) {
+TEST_F(TwoGroupsTest, AnIncompleteUpdateDoesNotBlockAnotherGroup) {
   RunAll({[&] {
     TestWorker& early = Worker({0, 0});
     TestWorker& late = Worker({0, 1});
@@ -196,21 +198,22 @@ TEST_F(TwoGroupsTest, AHalfMadeUpdateWaitsWhileAnotherGroupPasses) {
       Step(Worker({1, 1}), step);
     }
     other.exchange.WaitForUpdates();
-    EXPECT_THAT(LookAtAll(other), Each(Tally{0, 0, 3, 3}));
+    EXPECT_THAT(AllTalliesOf(other), Each(Tally{0, 0, 3, 3}));
     EXPECT_EQ(other.exchange.TakeStaleness().most, 0);
 
-    // It computes with the weights that the first of its group had.
+    // The late worker computes with the weights that the first worker of its
+    // group had.
     EXPECT_THAT(Step(late, 0), Each(Tally{0, 0, 0, 0}));
     early.exchange.WaitForUpdates();
-    EXPECT_THAT(LookAtAll(early), Each(Tally{1, 1, 3, 3}));
+    EXPECT_THAT(AllTalliesOf(early), Each(Tally{1, 1, 3, 3}));
     const Staleness staleness = early.exchange.TakeStaleness();
     EXPECT_EQ(staleness.most, 3);
     EXPECT_EQ(staleness.mean(), 3);
 
-    EXPECT_THAT(LookAtAll(other), Each(Tally{0, 0, 3, 3}));
+    EXPECT_THAT(AllTalliesOf(other), Each(Tally{0, 0, 3, 3}));
     other.exchange.PullWeights();
     other.exchange.WaitForUpdates();
-    EXPECT_THAT(LookAtAll(other), Each(Tally{1, 1, 3, 3}));
+    EXPECT_THAT(AllTalliesOf(other), Each(Tally{1, 1, 3, 3}));
   }});
 }
 
@@ -244,7 +247,7 @@ TEST_F(TwoGroupsTest, RacingGroupsSeeOnlyWholeUpdates) {
       TestWorker& first = Worker({group, 0});
       first.exchange.PullWeights();
       first.exchange.WaitForUpdates();
-      EXPECT_THAT(LookAtAll(first), Each(Each(kSteps)));
+      EXPECT_THAT(AllTalliesOf(first), Each(Each(kSteps)));
     }
   }});
 }

@@ -11,14 +11,14 @@
 namespace singa {
 namespace {
 
-constexpr int kGroups = 3;
+constexpr int kServerGroups = 3;
 constexpr float kStart = 1000;
 
 // Server groups of one server each, whose every move the test chooses.
 class ServerGroups {
  public:
   explicit ServerGroups(int64_t sync_freq) {
-    for (int group = 0; group < kGroups; ++group) {
+    for (int group = 0; group < kServerGroups; ++group) {
       Member& member = members_.emplace_back(process_.network, group, buckets_,
                                              *device_, sync_freq);
       for (int64_t bucket = 0; bucket < buckets(); ++bucket) {
@@ -60,7 +60,7 @@ class ServerGroups {
 
   void DeliverAll() {
     for (bool any = true; std::exchange(any, false);) {
-      for (int group = 0; group < kGroups; ++group) any |= Deliver(group);
+      for (int group = 0; group < kServerGroups; ++group) any |= Deliver(group);
     }
   }
 
@@ -86,12 +86,12 @@ class ServerGroups {
     ServerGroupSync sync;
   };
 
-  OneProcess process_{{.worker_groups = kGroups,
-                       .workers_per_process = kGroups,
-                       .server_groups = kGroups,
-                       .servers_per_process = kGroups}};
-  Buckets buckets_{ArraysOf({50000}),
-                   1};  // One for each group to be master of.
+  OneProcess process_{{.worker_groups = kServerGroups,
+                       .workers_per_process = kServerGroups,
+                       .server_groups = kServerGroups,
+                       .servers_per_process = kServerGroups}};
+  // One bucket for each group to be master of.
+  Buckets buckets_{ArraysOf({50000}), 1};
   std::unique_ptr<Device> device_ = MakeCpuDevice(1);
   std::deque<Member> members_;
 };
@@ -105,11 +105,11 @@ TEST(ServerGroupSyncTest, EveryUpdateReachesEveryGroupOnceInAnyOrder) {
     SCOPED_TRACE(sync_freq);
     std::mt19937 random(sync_freq);
     ServerGroups groups(sync_freq);
-    ASSERT_EQ(groups.buckets(), kGroups);
+    ASSERT_EQ(groups.buckets(), kServerGroups);
     std::vector<float> changes(groups.buckets());
     for (int pause = 0; pause < 3; ++pause) {
       for (int move = 0; move < 200; ++move) {
-        const auto group = static_cast<int>(random() % kGroups);
+        const auto group = static_cast<int>(random() % kServerGroups);
         if (random() % 3 == 0) {
           groups.Deliver(group);
           continue;
@@ -119,10 +119,10 @@ TEST(ServerGroupSyncTest, EveryUpdateReachesEveryGroupOnceInAnyOrder) {
         groups.Update(group, bucket, change);
         changes[bucket] += change;
       }
-      // The first brings every change to its master.
-      EXPECT_EQ(groups.Flush(), kGroups);
-      EXPECT_EQ(groups.Flush(), kGroups);
-      for (int group = 0; group < kGroups; ++group) {
+      // The first flush brings every change to its master.
+      EXPECT_EQ(groups.Flush(), kServerGroups);
+      EXPECT_EQ(groups.Flush(), kServerGroups);
+      for (int group = 0; group < kServerGroups; ++group) {
         for (int64_t bucket = 0; bucket < groups.buckets(); ++bucket)
           EXPECT_EQ(groups.Ends(group, bucket), EndsAfter(changes[bucket]));
       }
@@ -131,7 +131,7 @@ TEST(ServerGroupSyncTest, EveryUpdateReachesEveryGroupOnceInAnyOrder) {
 }
 
 // Group 0 is the master of bucket 0.
-TEST(ServerGroupSyncTest, AGroupAsksAfterSyncFreqUpdates) {
+TEST(ServerGroupSyncTest, AGroupSendsItsChangeAfterSyncFreqUpdates) {
   ServerGroups groups(3);
   groups.Update(0, 0, 100);
   for (int update = 1; update <= 7; ++update) {

@@ -47,12 +47,12 @@ TEST_F(FramesTest, DropsAFrameWithAnyFieldOutOfPlace) {
     flaws[i](head);
     EXPECT_FALSE(Delivers(WriteFrame(head, Bytes(8)))) << i;
   }
-  const Bytes sound = WriteFrame(Head(8), Bytes(8));
-  for (size_t size = 0; size < sound.size(); ++size)
-    EXPECT_FALSE(Delivers({sound.begin(), sound.begin() + size})) << size;
-  EXPECT_FALSE(Delivers(sound, MpiTag::kFrame, 2));
-  EXPECT_FALSE(Delivers(sound, MpiTag::kCard));
-  EXPECT_TRUE(Delivers(sound));
+  const Bytes valid = WriteFrame(Head(8), Bytes(8));
+  for (size_t size = 0; size < valid.size(); ++size)
+    EXPECT_FALSE(Delivers({valid.begin(), valid.begin() + size})) << size;
+  EXPECT_FALSE(Delivers(valid, MpiTag::kFrame, 2));
+  EXPECT_FALSE(Delivers(valid, MpiTag::kCard));
+  EXPECT_TRUE(Delivers(valid));
 }
 
 TEST_F(FramesTest, TakesOnlyThePayloadThatItsFrameAnnounced) {
@@ -67,23 +67,23 @@ TEST_F(FramesTest, TakesOnlyThePayloadThatItsFrameAnnounced) {
 }
 
 TEST(MessageRouterTest, NamesTheSenderOfAMissingMessage) {
-  MessageRouter store(kJobId, 0, {0, 1, 0});
+  MessageRouter router(kJobId, 0, {0, 1, 0});
   for (const uint64_t sequence : {0, 2})
-    store.OnParcel(
+    router.OnMessage(
         {1, MpiTag::kFrame, WriteFrame(Head(0, sequence), {}), nullptr});
-  EXPECT_EQ(store.Take(2, {}).value().message.header.key, 77);
-  EXPECT_THAT(RunErrorOf([&] { store.Take(2, {}); }),
+  EXPECT_EQ(router.Take(2, {}).value().message.header.key, 77);
+  EXPECT_THAT(RunErrorOf([&] { router.Take(2, {}); }),
               testing::ContainsRegex("from rank 1 .* 2 came instead of 1"));
 }
 
 TEST(MessageRouterTest, AFailureOfMpiEndsEveryWait) {
-  MessageRouter store(kJobId, 0, {0, 1});
-  const int64_t errand = store.Begin({});
-  store.OnFailure(std::make_exception_ptr(RunError("broken")));
+  MessageRouter router(kJobId, 0, {0, 1});
+  const int64_t transfer = router.Begin({});
+  router.OnFailure(std::make_exception_ptr(RunError("broken")));
   constexpr auto kNever = MessageRouter::Clock::time_point::max();
-  EXPECT_EQ(RunErrorOf([&] { store.Take(0, kNever); }), "broken");
-  EXPECT_EQ(RunErrorOf([&] { store.Await(errand); }), "broken");
-  store.Close({}, kNever);
+  EXPECT_EQ(RunErrorOf([&] { router.Take(0, kNever); }), "broken");
+  EXPECT_EQ(RunErrorOf([&] { router.Await(transfer); }), "broken");
+  router.Close({}, kNever);
 }
 
 }  // namespace

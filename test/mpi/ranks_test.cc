@@ -33,31 +33,32 @@ class World final : public testing::Environment {
   int rank() { return membership().rank(); }
   int64_t NewJobId() { return ++job_id_; }
 
-  // Returns once all that any rank had sent to this one has arrived.
-  void Share(int from, int64_t& value) {
-    const Header own{.from = rank(), .key = ++meeting_, .number = value};
+  // A barrier that gives every rank the `value` of rank `from`. Returns once
+  // all that any rank had sent to this one has arrived.
+  void Broadcast(int from, int64_t& value) {
+    const Header own{.from = rank(), .key = ++barrier_, .number = value};
     for (int to = 0; to < kRanks; ++to) control_.value().Send(to, own, {});
-    while (std::ssize(heard_[meeting_]) < kRanks) {
+    while (std::ssize(received_[barrier_]) < kRanks) {
       const Header header =
           control_.value()
               .Receive(rank(), Transport::Clock::now() + kLong)
               .value()
               .header;
-      heard_[header.key][header.from] = header.number;
+      received_[header.key][header.from] = header.number;
     }
-    value = heard_[meeting_][from];
+    value = received_[barrier_][from];
   }
   void Barrier() {
     int64_t nothing = 0;
-    Share(0, nothing);
+    Broadcast(0, nothing);
   }
 
  private:
   std::optional<MpiMembership> membership_;
   std::optional<MpiTransport> control_;
   int64_t job_id_ = kJobId;
-  int64_t meeting_ = 0;
-  std::map<int64_t, std::map<int, int64_t>> heard_;  // By meeting and rank.
+  int64_t barrier_ = 0;
+  std::map<int64_t, std::map<int, int64_t>> received_;  // By barrier and rank.
 };
 
 World& world =
@@ -80,8 +81,8 @@ class MpiJob final : public TestJob {
   [[nodiscard]] std::string NameOf(NodeId node) override {
     return "rank " + std::to_string(node_ranks_.at(node));
   }
-  void Share(NodeId from, int64_t& value) override {
-    world.Share(node_ranks_.at(from), value);
+  void Broadcast(NodeId from, int64_t& value) override {
+    world.Broadcast(node_ranks_.at(from), value);
   }
   void Destroy(int rank) override {
     if (rank == world.rank()) transport_.reset();
@@ -112,7 +113,7 @@ TEST(MembershipTest, EveryRankHasTheKeyAndIdOfRank0) {
   const auto own = static_cast<int64_t>(
       std::hash<std::string>()(member.key() + std::to_string(member.job_id())));
   int64_t first = own;
-  world.Share(0, first);
+  world.Broadcast(0, first);
   EXPECT_EQ(own, first);
 }
 

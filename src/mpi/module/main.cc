@@ -125,7 +125,7 @@ class Library final : public MpiLibrary {
   void Abort(int status) override { MPI_Abort(MPI_COMM_WORLD, status); }
 
  private:
-  // By rank.
+  // The length and offset of each rank's slice.
   struct Slices {
     std::vector<int> counts, firsts;
   };
@@ -133,30 +133,31 @@ class Library final : public MpiLibrary {
   struct Transfer {
     Done done;
     Slices sent{}, received{};
-    int receiver = -1;  // Of a send.
+    int receiver = -1;  // The rank that a send goes to, or -1.
   };
   struct Outbox {
-    struct Letter {
+    struct PendingSend {
       int tag = 0;
       std::span<const std::byte> bytes;
       Done done;
     };
 
-    std::deque<Letter> waiting;
+    std::deque<PendingSend> waiting;
     int under_way = 0;
   };
 
-  // Each poll costs MPI time for every request, so it gets only some.
+  // Each poll costs MPI time for every request, so only some sends are started
+  // at a time.
   void StartSends(int rank) {
     constexpr int kMostUnderWay = 128;
     Outbox& outbox = outboxes_[rank];
     for (; !outbox.waiting.empty() && outbox.under_way < kMostUnderWay;
          outbox.waiting.pop_front(), ++outbox.under_way) {
-      Outbox::Letter& letter = outbox.waiting.front();
-      Check(
-          MPI_Isend(letter.bytes.data(), static_cast<int>(letter.bytes.size()),
-                    MPI_BYTE, rank, letter.tag, MPI_COMM_WORLD,
-                    Track({.done = std::move(letter.done), .receiver = rank})));
+      Outbox::PendingSend& pending = outbox.waiting.front();
+      Check(MPI_Isend(
+          pending.bytes.data(), static_cast<int>(pending.bytes.size()),
+          MPI_BYTE, rank, pending.tag, MPI_COMM_WORLD,
+          Track({.done = std::move(pending.done), .receiver = rank})));
     }
   }
 
