@@ -1,4 +1,4 @@
-// Reads a kvfile of WordRecords, and deals it out in windows.
+// Reads a kvfile of WordRecords, and serves it in windows.
 
 #include <algorithm>
 #include <filesystem>
@@ -80,8 +80,8 @@ std::vector<Word> ReadWords(const std::string& path, int vocab_size,
   return words;
 }
 
-// The smallest vocab_size and nclass among the layers that read this one. Those
-// that are not above 0 are for their own layers to refuse.
+// The smallest vocab_size and nclass among the layers that read the data layer.
+// Sizes that are not above 0 are for their own layers to refuse.
 std::pair<int, int> SizesOfReaders(const singa::LayerContext& context) {
   int vocab_size = kMostWords;
   int nclass = kMostWords;

@@ -147,44 +147,47 @@ class Hidden final : public singa::UserLayer {
   std::vector<float> errors_;
 };
 
-// A softmax over the products of a state with some rows of a matrix.
-class Choice {
+// A softmax over the dot products of a state with some rows of a matrix.
+class PartialSoftmax {
  public:
-  // Among the rows from `first` to below `end`. Returns -ln P(`right`).
+  // Takes the softmax over the rows from `first` to below `end`. Returns -ln
+  // P(`right`).
   double Forward(Values state, Values matrix, int first, int end, int right) {
     first_ = first;
-    slopes_.clear();
+    logit_gradients_.clear();
     for (int row = first; row < end; ++row)
-      slopes_.push_back(Dot(Row(matrix, row, std::ssize(state)), state));
-    const float largest = *std::max_element(slopes_.begin(), slopes_.end());
-    const float score = slopes_[right - first] - largest;
+      logit_gradients_.push_back(
+          Dot(Row(matrix, row, std::ssize(state)), state));
+    const float largest =
+        *std::max_element(logit_gradients_.begin(), logit_gradients_.end());
+    const float logit = logit_gradients_[right - first] - largest;
     float total = 0;
-    for (float& slope : slopes_) {
-      slope = std::exp(slope - largest);
-      total += slope;
+    for (float& entry : logit_gradients_) {
+      entry = std::exp(entry - largest);
+      total += entry;
     }
-    for (float& slope : slopes_) slope /= total;
-    slopes_[right - first] -= 1;
-    return std::log(total) - score;
+    for (float& entry : logit_gradients_) entry /= total;
+    logit_gradients_[right - first] -= 1;
+    return std::log(total) - logit;
   }
 
-  // Adds to both gradients.
+  // Adds to the gradients of `state` and `matrix`.
   void Backward(Values state, Values matrix, std::span<float> of_state,
                 std::span<float> of_matrix) const {
     const int64_t width = std::ssize(state);
     int64_t row = first_;
-    for (const float slope : slopes_) {
-      AddScaled(slope, Row(matrix, row, width), of_state);
-      AddScaled(slope, state, Row(of_matrix, row++, width));
+    for (const float entry : logit_gradients_) {
+      AddScaled(entry, Row(matrix, row, width), of_state);
+      AddScaled(entry, state, Row(of_matrix, row++, width));
     }
   }
 
  private:
   int first_ = 0;
-  std::vector<float> slopes_;  // Of the loss, by each product.
+  std::vector<float> logit_gradients_;  // The loss's gradient for each logit.
 };
 
-// P(word[t + 1]) = P(its class | h[t]) P(the word | its class, h[t]). It
+// P(word[t + 1]) = P(its class | h[t]) P(the word | its class, h[t]). The layer
 // reports means over words, and its gradient is that of their sum.
 class Loss final : public singa::UserLayer {
  public:
@@ -239,7 +242,7 @@ class Loss final : public singa::UserLayer {
   int vocab_size_ = 0;
   int nclass_ = 0;
   int64_t width_ = 0;
-  std::vector<Choice> words_, classes_;  // By t.
+  std::vector<PartialSoftmax> words_, classes_;  // By t.
 };
 
 }  // namespace

@@ -29,7 +29,8 @@ class TrainingStep {
 
   [[nodiscard]] virtual std::vector<float> Values(
       const std::string& param) const = 0;
-  // For this step's passes only: the updater gets the values as they were.
+  // Sets a parameter for this step's passes only: the updater gets the values
+  // as they were.
   virtual void SetValues(const std::string& param,
                          std::span<const float> values) = 0;
 
@@ -39,8 +40,8 @@ class TrainingStep {
                            std::span<const float> gradient) = 0;
 };
 
-// Leaves the gradients that the updater is to apply. It must call
-// ComputeGradients before it touches one. Each worker group calls it on a
+// A function that leaves the gradients that the updater is to apply. It must
+// call ComputeGradients before it touches one. Each worker group calls it on a
 // thread of its own. Throw any std::exception to end the job with its text.
 using UserAlgorithm =
     std::function<void(const AlgProto& conf, TrainingStep& step)>;

@@ -15,8 +15,9 @@ namespace singa {
 
 struct UserTypes;
 
-// A job names what is registered here with `user_type` or `user_alg`. A name
-// that is registered twice keeps the last.
+// The registry of your types, and the program's entry point. A job names what
+// is registered here with `user_type` or `user_alg`. A name that is registered
+// twice keeps the last.
 class Driver {
  public:
   Driver();

@@ -19,12 +19,12 @@ using Dimensions = std::vector<int64_t>;
 
 // What a layer is set up for.
 struct LayerContext {
-  // Both have your extensions, and outlive the layer.
+  // `job` and `conf` have your extensions, and outlive the layer.
   const JobProto& job;
   const LayerProto& conf;
   Phase phase = kTrain;              // kTrain, kVal or kTest.
   std::vector<Dimensions> inputs{};  // By source.
-  int64_t steps = 1;                 // Its unroll_len.
+  int64_t steps = 1;                 // The layer's unroll_len.
   // Where row 0 is among the rows of the whole batch, and how many those are. A
   // loss divides its gradient by batch_rows / steps. Both are 0 without
   // sources.
@@ -40,19 +40,21 @@ struct MetricDescription {
 };
 
 struct LayerDescription {
-  Dimensions output{};  // Two or more; or none if it only reports.
-  // In the order of the job's `param` entries. Without an `init`, one of two or
-  // more dimensions starts as a weight (outputs, inputs...), and the rest at 0.
+  // The output's shape: two or more sizes, or none if the layer only reports.
+  Dimensions output{};
+  // The parameters' shapes, in the order of the job's `param` entries. Without
+  // an `init`, a parameter of two or more dimensions starts as a weight
+  // (outputs, inputs...), and the rest at 0.
   std::vector<Dimensions> params{};
   std::vector<MetricDescription> metrics{};
-  // Gradients start here, so Backward is called with no output gradient.
+  // Whether gradients start at this layer, so that Backward is called with no
+  // output gradient.
   bool is_loss = false;
   // If not 0, the last source gives a label below this for each row, rather
   // than an input.
   int64_t label_classes = 0;
-  // Whether it treats each sample on its own, so that each worker of a group
-  // may run it on some of them. If not, the group's first worker runs it on
-  // all.
+  // Whether the layer treats each sample on its own, so that a group can run it
+  // data parallel. If not, the group's first worker runs it on the whole batch.
   bool splits_by_batch = false;
 };
 
@@ -62,7 +64,8 @@ struct MetricTerms {
   int64_t count = 0;
 };
 
-// Host memory, whatever the device, and valid during one call.
+// What a layer reads. The arrays are in host memory, whatever the device, and
+// valid during one call.
 struct LayerArrays {
   // Counts the batches of this net from 0, over resumed runs and all groups. A
   // layer that reads data, or draws numbers, should do so as a function of it.
@@ -75,29 +78,31 @@ struct LayerArrays {
   std::vector<std::span<const float>> params;
 };
 
-// All but the first start at zero.
+// The gradients that Backward reads (`output`) and writes. `inputs` and
+// `params` start at zero.
 struct LayerGradients {
   std::span<const float> output;         // Empty in a loss.
   std::vector<std::span<float>> inputs;  // Empty where none is needed.
   std::vector<std::span<float>> params;  // Sums over the rows.
 };
 
-// Each net of each worker has an object of its own, which one thread uses. More
-// are set up, and never run, while the job is planned. Throw any std::exception
-// to end the job with its text.
+// The base class of your layers. Each net of each worker has an object of its
+// own, which one thread uses. More are set up, and never run, while the job is
+// planned. Throw any std::exception to end the job with its text.
 class UserLayer {
  public:
   virtual ~UserLayer() = default;
 
-  // Called once, first. An exception here means that the job is wrong.
+  // Describes the layer. Called once, before any other method. An exception
+  // here means that the job is wrong.
   virtual LayerDescription Setup(const LayerContext& context) = 0;
 
-  // `output` and `metrics` start at zero.
+  // Computes `output` and `metrics`, which start at zero.
   virtual void Forward(const LayerArrays& arrays, std::span<float> output,
                        std::span<MetricTerms> metrics) = 0;
 
-  // Follows a Forward on the same arrays, whose result is `output`, if any
-  // gradient is needed.
+  // Computes `gradients`, if any is needed. It follows a Forward on the same
+  // arrays, whose result is `output`.
   virtual void Backward(const LayerArrays& /*arrays*/,
                         std::span<const float> /*output*/,
                         const LayerGradients& /*gradients*/) {}

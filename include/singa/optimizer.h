@@ -16,14 +16,15 @@
 
 namespace singa {
 
-// Any stretch of one parameter, so an updater treats each value on its own.
+// The arrays of any range of one parameter, so an updater must treat each value
+// on its own.
 struct UpdateArrays {
-  float rate = 0;       // The schedule's, times the parameter's lr_scale.
-  int64_t updates = 1;  // Those made so far, this one included.
+  float rate = 0;       // The schedule's rate times the parameter's lr_scale.
+  int64_t updates = 1;  // The updates so far, this one included.
   std::span<const float> gradient;  // Clipped, and with the weight decay.
   std::span<float> values;
-  // The updater's state, which starts at zero and is kept in checkpoints. Those
-  // that it did not ask for are empty.
+  // The updater's state, which starts at zero and is kept in checkpoints.
+  // Arrays that the updater did not ask for are empty.
   std::span<float> h, v;
 };
 
@@ -40,8 +41,8 @@ struct ParamElement {
   std::span<const int64_t> shape;
   int64_t fan_in = 1;
   int64_t index = 0;  // In row-major order.
-  // Two independent draws that the job's seed, the name and the index fix: one
-  // in [0, 1), and a standard normal one.
+  // Two independent random numbers that the job's seed, the name and the index
+  // fix: one in [0, 1), and a standard normal one.
   float uniform = 0, normal = 0;
 };
 

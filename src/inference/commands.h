@@ -12,15 +12,15 @@
 
 namespace singa {
 
-// Of `options` both take the job, the override, the model and what the program
-// has. Their file appears whole or not at all. They throw InputError and
-// RunError.
+// Predict and Export take the job, the override, the model and the program's
+// user types and GPU loader from `options`. Their file appears whole or not at
+// all. They throw InputError and RunError.
 
-// Returns 0, or the signal that stopped it.
+// Writes predictions to `output`. Returns 0, or the signal that stopped it.
 int Predict(const std::string& input_path, const std::string& output,
             const RunOptions& options, Log& log, StopSignal& stop);
 
-// The suffix of `path` picks the format.
+// Writes the model to `path`, whose suffix picks the format.
 void Export(const std::string& path, const RunOptions& options, Log& log,
             StopSignal& stop);
 

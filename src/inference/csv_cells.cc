@@ -15,7 +15,8 @@ bool IsNumber(std::string_view text) {
   return error == std::errc() && end == last && std::isfinite(value);
 }
 
-// A class such as -1 or +1 is none.
+// Whether a spreadsheet would evaluate `text`. A class name such as -1 or +1 is
+// no formula.
 bool IsFormula(std::string_view text) {
   const size_t start = text.find_first_not_of(" \t\r\n");
   if (start == std::string_view::npos) return false;

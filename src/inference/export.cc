@@ -29,7 +29,7 @@ ArrayShapes ShapesOf(const ParamTable& params) {
   return arrays;
 }
 
-// Those of a plan, straight from the model's files.
+// A plan's parameters, read straight from the model's files.
 class ModelArrays final : public ArrayReader {
  public:
   ModelArrays(const TrainedJob& trained, const RunPlan& plan, Log& log)
@@ -59,8 +59,8 @@ bool Trains(const JobProto& job) {
          });
 }
 
-// It has the parameters of the training net, so that the job can go on from the
-// file, or failing that of the inference net.
+// Plans the parameters of the training net, so that the job can train on from
+// the exported file; without a training net, those of the inference net.
 RunPlan PlanWholeModel(const TrainedJob& trained) {
   const Job& job = trained.job;
   RunPlan plan;
@@ -91,7 +91,7 @@ void RequireOneMessage(const std::string& path, int64_t bytes) {
                   path, BytesText(bytes)));
 }
 
-// Each calls `begin` once the input has proved sound.
+// What each exporter calls once its input is validated, just before writing.
 using Begin = std::function<void()>;
 
 void ExportOnnx(const std::string& path, const TrainedJob& trained, Log& log,

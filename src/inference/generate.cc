@@ -20,7 +20,7 @@
 namespace singa {
 namespace {
 
-InputError Unfit(const Job& job, std::string_view problem) {
+InputError CannotGenerate(const Job& job, std::string_view problem) {
   return job.Error(
       job.proto(), "neuralnet",
       fmt::format("-generate needs a training net that reads one kCharRNN and "
@@ -35,9 +35,9 @@ const LayerProto& TextLayer(const Job& job) {
     return !layer->srclayers().empty();
   });
   if (inputs.size() > 1)
-    throw Unfit(job, fmt::format("it has {} inputs", inputs.size()));
+    throw CannotGenerate(job, fmt::format("it has {} inputs", inputs.size()));
   if (inputs[0]->type() != kCharRNN)
-    throw Unfit(job, "its input is a " + job.TypeName(*inputs[0]));
+    throw CannotGenerate(job, "its input is a " + job.TypeName(*inputs[0]));
   return *inputs[0];
 }
 
@@ -52,7 +52,8 @@ std::string OtherSteps(const LayerProto& layer, int64_t steps, int index,
   return ShiftOf(layer, index) > 0 ? "a shift" : "";
 }
 
-// Otherwise the net would compute something else than it has learnt.
+// Throws unless the net computes the same one time step at a time as it did in
+// training.
 void RequireStepByStep(const Job& job) {
   std::map<std::string_view, const LayerProto*> earlier;
   const auto steps_of = [&](const LayerProto& layer) -> int64_t {
@@ -84,10 +85,10 @@ void RequireStepByStep(const Job& job) {
 class Generator {
  public:
   // Reads no text, unless that is what gives the vocabulary. Throws InputError.
-  // `job` must outlive this.
+  // `job` must outlive the generator.
   Generator(const Job& job, const GenerateRequest& request);
 
-  // Its only net is `test`, which has no feed.
+  // The plan's only net is `test`, which has no data loader.
   [[nodiscard]] const RunPlan& plan() const { return plan_; }
 
   // Prints the prompt, then each byte as it is drawn. `params` are those of
@@ -95,7 +96,8 @@ class Generator {
   void Run(ParamStore& params, Device& device) const;
 
  private:
-  [[nodiscard]] int32_t Choose(std::vector<float> scores, int64_t draw) const;
+  [[nodiscard]] int32_t SampleIndex(std::vector<float> logits,
+                                    int64_t position) const;
 
   const LayerProto& text_;
   GenerateRequest request_;
@@ -103,7 +105,7 @@ class Generator {
   Vocabulary vocabulary_;
   std::vector<int32_t> prompt_;
   RunPlan plan_;
-  Tensor scores_;
+  Tensor logits_;
   int64_t choices_ = 0;  // The indices that can be both printed and read.
 };
 
@@ -125,15 +127,16 @@ Generator::Generator(const Job& job, const GenerateRequest& request)
               PhasePlan{kTest, 1, MakePlan(job, net, plan_.params), {}, net})
           .net;
 
-  const auto scores = std::find_if(
+  const auto logits = std::find_if(
       plan.outputs.begin(), plan.outputs.end(),
       [](const OutputPort& port) { return IsSoftmaxLoss(*port.conf); });
-  if (scores == plan.outputs.end()) throw Unfit(job, "it has no such loss");
-  scores_ = scores->values;
+  if (logits == plan.outputs.end())
+    throw CannotGenerate(job, "it has no such loss");
+  logits_ = logits->values;
   int64_t readable = vocabulary_.size();
   for (const ValueUse& use : plan.inputs[0].index_uses)
     readable = std::min(readable, use.limit);
-  choices_ = std::min(readable, scores->width);
+  choices_ = std::min(readable, logits->width);
 
   for (size_t i = 0; i < prompt_.size(); ++i) {
     if (prompt_[i] < readable) continue;
@@ -142,7 +145,7 @@ Generator::Generator(const Job& job, const GenerateRequest& request)
                     "vocab_size is {}; leave that byte out",
                     i + 1, prompt_[i], vocabulary_.name(), readable));
   }
-  // With no prompt, it starts as after the end of a line.
+  // With no prompt, generation starts as after the end of a line.
   const int32_t line_end = vocabulary_.IndexOf('\n').value_or(0);
   if (prompt_.empty()) prompt_ = {line_end < readable ? line_end : 0};
 }
@@ -158,35 +161,36 @@ void Generator::Run(ParamStore& params, Device& device) const {
   };
   for (const int32_t index : prompt_) read(index);
   PrintText(request_.prompt);
-  for (int64_t draw = 0; draw < request_.length; ++draw) {
-    const int32_t index = Choose(net.Read(scores_), draw);
+  for (int64_t position = 0; position < request_.length; ++position) {
+    const int32_t index = SampleIndex(net.Read(logits_), position);
     PrintText(std::string(1, vocabulary_.ByteAt(index)));
     read(index);
   }
 }
 
-int32_t Generator::Choose(std::vector<float> scores, int64_t draw) const {
-  scores.resize(choices_);
-  if (!std::all_of(scores.begin(), scores.end(),
-                   [](float score) { return std::isfinite(score); }))
+int32_t Generator::SampleIndex(std::vector<float> logits,
+                               int64_t position) const {
+  logits.resize(choices_);
+  if (!std::all_of(logits.begin(), logits.end(),
+                   [](float logit) { return std::isfinite(logit); }))
     throw RunError(
         "the net's scores are not finite; generate from an earlier checkpoint "
         "with -model");
   // As everywhere, a tie goes to the larger index.
-  const auto best = std::max_element(scores.rbegin(), scores.rend());
+  const auto best = std::max_element(logits.rbegin(), logits.rend());
   if (request_.temperature == 0)
-    return static_cast<int32_t>(scores.rend() - best) - 1;
+    return static_cast<int32_t>(logits.rend() - best) - 1;
 
-  std::vector<double> up_to(scores.size());
+  std::vector<double> cumulative(logits.size());
   std::transform_inclusive_scan(
-      scores.begin(), scores.end(), up_to.begin(), std::plus(),
-      [&](double score) {
-        return std::exp((score - *best) / request_.temperature);
+      logits.begin(), logits.end(), cumulative.begin(), std::plus(),
+      [&](double logit) {
+        return std::exp((logit - *best) / request_.temperature);
       });
   return static_cast<int32_t>(
-      std::upper_bound(up_to.begin(), up_to.end(),
-                       key_.Uniform(draw) * up_to.back()) -
-      up_to.begin());
+      std::upper_bound(cumulative.begin(), cumulative.end(),
+                       key_.Uniform(position) * cumulative.back()) -
+      cumulative.begin());
 }
 
 }  // namespace

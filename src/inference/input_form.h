@@ -15,9 +15,9 @@
 namespace singa {
 
 struct InputForm {
-  // For a built-in input layer of the net of `phase`, and a model that has
-  // `stored`. If neither gives the shape, it reads `other_data` or else the
-  // layer's own. Throws InputError.
+  // The form of a built-in input layer of the net of `phase`, for a model whose
+  // metadata is `stored`. If neither gives the shape, it reads `other_data` or
+  // else the layer's own data. Throws InputError.
   static InputForm Of(const Job& job, Phase phase, const LayerProto& layer,
                       const DatasetMetadata& stored,
                       const std::string& other_data = "");
@@ -27,9 +27,10 @@ struct InputForm {
 
   const LayerProto* layer = nullptr;
   int64_t batch_size = 1;
-  // The shape is always there. The rest is if the model or the job has it.
+  // The shape is always set; the other metadata only if the model or the job
+  // has it.
   InputMetadata metadata{};
-  std::optional<Vocabulary> vocabulary{};  // Of a text.
+  std::optional<Vocabulary> vocabulary{};  // Set for a text input.
 };
 
 }  // namespace singa

@@ -27,7 +27,7 @@ class OnnxEmitter final : public Emitter {
 
   Tensor NewMetric(const MetricSpec& /*spec*/) override { return {}; }
   Tensor Constant(std::vector<float> values) override;
-  // There is none: each sample starts from zero.
+  // An exported net carries no state: each sample starts from zero.
   Tensor State(const std::string& /*name*/,
                std::vector<float> /*first*/) override {
     return {};
@@ -38,7 +38,7 @@ class OnnxEmitter final : public Emitter {
   void SumOverBatch(Tensor sums, int64_t count) override;
 
  private:
-  // What a tensor is: one of these.
+  // The origin of a tensor. One of the fields is set.
   struct Slot {
     std::optional<OnnxValue> value{};
     std::string param{};

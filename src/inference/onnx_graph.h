@@ -31,16 +31,16 @@ class OnnxGraph {
   using Attribute =
       std::pair<const char*, std::variant<int64_t, float, Integers>>;
 
-  // `graph` must outlive this.
+  // `graph` must outlive this object.
   explicit OnnxGraph(onnx::Graph& graph);
 
-  // The shapes are those of one sample.
+  // Declare the graph's input and output. `shape` is that of one sample.
   OnnxValue AddInput(const Shape& shape);
   void AddOutput(const OnnxValue& value, const Shape& shape);
 
   // What the names of the next nodes start with, such as a layer's name.
   void set_scope(std::string scope) { scope_ = std::move(scope); }
-  // Returns the last of its `outputs`.
+  // Adds a node, and returns the last of its `outputs`.
   std::string Add(std::string_view type, const std::vector<std::string>& inputs,
                   const std::vector<Attribute>& attributes = {},
                   int outputs = 1);
@@ -58,7 +58,7 @@ class OnnxGraph {
   std::string Weights(const std::vector<std::string>& arrays,
                       const Shape& shape);
 
-  // What LoadWeights will add to the graph.
+  // The bytes that LoadWeights will add to the graph.
   [[nodiscard]] int64_t weight_bytes() const { return weight_bytes_; }
   void LoadWeights(const ArrayReader& model);
 
@@ -69,7 +69,7 @@ class OnnxGraph {
 
   onnx::Graph& graph_;
   std::string scope_;
-  std::map<std::string, int> names_;  // How often each was wanted.
+  std::map<std::string, int> names_;  // How often each name was wanted.
   std::map<std::vector<std::string>, onnx::Tensor*> weights_;
   int64_t weight_bytes_ = 0;
 };

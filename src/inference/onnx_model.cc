@@ -15,7 +15,8 @@
 namespace singa {
 namespace {
 
-// The oldest pair that has what we need, so that most runtimes read it.
+// The oldest IR version and operator set that have every operator used here, so
+// that most runtimes read the model.
 constexpr int kIrVersion = 7;
 constexpr int kOperatorSet = 13;
 

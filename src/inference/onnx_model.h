@@ -13,15 +13,15 @@ namespace singa {
 
 class OnnxModel {
  public:
-  // Adds the parameters that it needs to `params`, and reads none of them.
-  // Throws InputError.
+  // Adds the parameters that the model needs to `params`, and reads none of
+  // them. Throws InputError.
   OnnxModel(const Job& job, TrainedNet& net, ParamTable& params);
   OnnxModel(const OnnxModel&) = delete;
   OnnxModel& operator=(const OnnxModel&) = delete;
 
-  // Its file will not be larger.
+  // An upper bound on the size of the model's file.
   [[nodiscard]] int64_t bytes() const;
-  // As WriteMessageFile.
+  // Loads the weights from `arrays`, and writes the file with WriteMessageFile.
   void Write(const std::string& path, const ArrayReader& arrays);
 
  private:

@@ -76,7 +76,7 @@ OnnxValue OnnxEmitter::Write(const CopyColumns& op) {
 
 OnnxValue OnnxEmitter::Write(const Dense& op) {
   const Shape shape{op.rows, op.columns};
-  // A product of constant zeros, which only adds its bias to the addend.
+  // A matmul of constant zeros, which only adds its bias to the addend.
   if (!slots_[op.x.id].constant.empty())
     return {graph_.Constant({op.columns}, slots_[op.bias.id].constant), shape};
   const Shape weights =
@@ -112,7 +112,7 @@ OnnxValue OnnxEmitter::Write(const Pool& op) {
 
 OnnxValue OnnxEmitter::Write(const Lrn& op) {
   const LrnWindow& w = op.window;
-  // Runtimes refuse these, with which the neighbours do not count.
+  // Runtimes refuse an alpha or beta of 0, with which LRN only scales.
   if (w.alpha == 0 || w.beta == 0)
     return Scale(Get(op.x), std::pow(w.k, -w.beta));
   return {graph_.Add("LRN", {Get(op.x, images_)},
@@ -161,7 +161,7 @@ OnnxValue OnnxEmitter::Write(const OneHot& op) {
           {op.rows, op.vocabulary}};
 }
 
-// A kEmbedding's, which has no bias and is not transposed.
+// The lookup is a kEmbedding's, which has no bias and is not transposed.
 OnnxValue OnnxEmitter::Write(const Lookup& op) {
   const TableShape& table = op.table;
   return {graph_.Add("Gather",
@@ -183,32 +183,33 @@ OnnxValue OnnxEmitter::Write(const ArgSort& op) {
           {op.rows, op.top}};
 }
 
-// ONNX's operators include the products that give the gates their inputs.
+// ONNX's operators include the matmuls that give the gates their inputs.
 OnnxValue OnnxEmitter::Write(const Recurrence& op) {
   const Sequences& s = op.sequences;
   const bool is_gru = s.cell == Cell::kGru;
-  const auto product = [&](int gate) -> const Dense& {
+  const auto input_matmul = [&](int gate) -> const Dense& {
     return std::get<Dense>(slots_[op.trace.gates[gate].id].writers.at(0));
   };
   std::vector<std::string> weights;
   std::vector<std::string> recurrent;
   std::vector<std::string> biases;
-  // Its LSTM has the gates in the order i, o, f, g.
+  // ONNX's LSTM has the gates in the order i, o, f, g.
   for (const int gate :
        is_gru ? std::vector{0, 1, 2} : std::vector{0, 3, 1, 2}) {
-    weights.push_back(slots_[product(gate).weights.id].param);
+    weights.push_back(slots_[input_matmul(gate).weights.id].param);
     recurrent.push_back(slots_[op.weights[gate].id].param);
-    if (const Tensor bias = product(gate).bias)
+    if (const Tensor bias = input_matmul(gate).bias)
       biases.push_back(slots_[bias.id].param);
   }
   const int64_t rows = s.gates() * s.units;
-  const int64_t depth = product(0).depth;
+  const int64_t depth = input_matmul(0).depth;
   std::vector<std::string> inputs{
-      graph_.Add("Transpose", {Get(product(0).x, {s.samples, s.steps, depth})},
+      graph_.Add("Transpose",
+                 {Get(input_matmul(0).x, {s.samples, s.steps, depth})},
                  {{"perm", Integers{1, 0, 2}}}),
       graph_.Weights(weights, {1, rows, depth}),
       graph_.Weights(recurrent, {1, rows, s.units}),
-      // The recurrent products have biases too, which are zero.
+      // The recurrent matmuls have biases too, which are zero.
       biases.empty() ? "" : graph_.Weights(biases, {1, 2 * rows})};
   if (op.first.output) {
     inputs.emplace_back();  // The lengths, which are all the same.

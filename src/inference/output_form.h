@@ -19,14 +19,14 @@ struct OutputForm {
 
   bool classifies = false;
   int64_t steps = 1;
-  Shape shape{};                     // Of one time step.
-  std::vector<std::string> names{};  // Of each class or value of a step.
+  Shape shape{};                     // The shape of one time step.
+  std::vector<std::string> names{};  // One per class or value of a step.
   // Whether values predict the labels of the input layer's own file.
   bool predicts_targets = false;
-  Scaling units{};  // Undo gives values the units of the targets.
+  Scaling units{};  // units.Undo converts values to the targets' units.
 };
 
-// As everywhere, a tie goes to the larger index.
+// The most probable class. As everywhere, a tie goes to the larger index.
 inline int64_t BestClass(std::span<const float> probabilities) {
   return probabilities.rend() -
          std::max_element(probabilities.rbegin(), probabilities.rend()) - 1;

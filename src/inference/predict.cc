@@ -24,16 +24,17 @@ namespace fs = std::filesystem;
 void RequireApart(const RequestedFile& output, const fs::path& input) {
   for (const fs::path& file :
        {input, input / "shard.dat", input / "data.mdb"}) {
-    if (SameFile(file, output.path)) throw output.Taken("the input");
+    if (SameFile(file, output.path)) throw output.OverwriteError("the input");
   }
 }
 
-// Comparing their names first saves asking the disk about every image.
+// Throws if `output` is an input image. Comparing file names first saves asking
+// the disk about every image.
 void RequireApart(const RequestedFile& output, const DataNotes& input) {
   const fs::path name = fs::path(output.path).filename();
   for (const std::string& image : input.sample_names) {
     if (fs::path(image).filename() == name && SameFile(image, output.path))
-      throw output.Taken("an image of the input");
+      throw output.OverwriteError("an image of the input");
   }
 }
 
@@ -80,7 +81,7 @@ class RowWriter {
  private:
   const OutputForm& form_;
   const PredictionInput& input_;
-  int64_t steps_;  // In a row.
+  int64_t steps_;  // Time steps in a row.
   PredictionFile file_;
   PredictionScore score_;
   int64_t written_ = 0;

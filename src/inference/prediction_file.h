@@ -14,10 +14,10 @@
 
 namespace singa {
 
-// It appears at Commit, or not at all. Every call throws RunError.
+// The file appears at Commit, or not at all. Every call throws RunError.
 class PredictionFile {
  public:
-  // Each row has `steps` time steps of `form`, which must outlive this.
+  // Each row has `steps` time steps of `form`, which must outlive this object.
   PredictionFile(const std::string& path, const OutputForm& form, int64_t steps,
                  bool names_files);
 
@@ -26,7 +26,7 @@ class PredictionFile {
   void Commit();
 
  private:
-  // Each cell is followed by a comma until then.
+  // Turns the comma after the row's last cell into a line end.
   void EndRow();
 
   AtomicFile file_;

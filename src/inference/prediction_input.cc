@@ -32,8 +32,9 @@ class SampleInput final : public PredictionInput {
   std::unique_ptr<DataLoader> loader_;
 };
 
-// Unlike a feed, it cuts the text into samples one after another, and has every
-// byte. With a state to carry from each to the next, a batch has just one.
+// Unlike a DataLoader, TextInput cuts the text into consecutive samples that
+// cover every byte. With a state to carry between samples, a batch has just
+// one.
 class TextInput final : public PredictionInput {
  public:
   TextInput(TextFile text, const TrainedNet& net)
@@ -83,7 +84,7 @@ class TextInput final : public PredictionInput {
   }
 
  private:
-  // Only a file that changes while it is read has a byte without one.
+  // Only a file that changes while it is read has a byte without an index.
   [[nodiscard]] int32_t IndexOf(char byte) const {
     return vocabulary_.IndexOf(byte).value_or(0);
   }
@@ -110,8 +111,8 @@ std::string LabelPathOf(const Job& job, const std::string& path) {
   return "";
 }
 
-// Null unless the data has labels, and all of them are the model's. What else
-// is wrong with it shows when it is read without them.
+// Opens the data with its labels; null unless it has labels that all fit the
+// model. Other errors in the data show when it is read without labels.
 std::unique_ptr<DataLoader> OpenLabelled(const Job& job, const TrainedNet& net,
                                          const std::string& path) try {
   const InputForm& form = net.input();

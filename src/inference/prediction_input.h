@@ -16,7 +16,8 @@ class PredictionInput {
  public:
   static constexpr int32_t kNoLabel = -1;
 
-  // Checks all of `path`. Throws InputError. The other two must outlive it.
+  // Checks all of `path`. Throws InputError. `job` and `net` must outlive the
+  // result.
   static std::unique_ptr<PredictionInput> Open(const Job& job,
                                                const TrainedNet& net,
                                                const std::string& path);
@@ -29,9 +30,9 @@ class PredictionInput {
   [[nodiscard]] virtual int64_t rows() const = 0;
   [[nodiscard]] const DataNotes& notes() const { return *notes_; }
 
-  // As DataLoader::CheckIndices.
+  // Checks the input's indices against `use`, as DataLoader::CheckIndices does.
   virtual void CheckIndices(const ValueUse& use) const = 0;
-  // Any labels and targets are by row of the output.
+  // Reads batch `index`. Any labels and targets are by row of the output.
   virtual Batch Read(int64_t index) = 0;
 
  protected:

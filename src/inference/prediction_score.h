@@ -15,13 +15,14 @@ namespace singa {
 
 class PredictionScore {
  public:
-  // `form` must outlive this.
+  // `form` must outlive this object.
   explicit PredictionScore(const OutputForm& form) : form_(form) {}
 
   // Takes one time step of `row` of `batch`, with values in the targets' units.
   void Add(std::span<const float> outputs, const Batch& batch, int64_t row);
 
-  // Such as ": accuracy = 0.500000", or nothing if nothing could be compared.
+  // The score for the log, such as ": accuracy = 0.500000", or nothing if
+  // nothing could be compared.
   [[nodiscard]] std::string Text() const;
 
  private:

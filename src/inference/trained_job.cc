@@ -14,7 +14,7 @@
 namespace singa {
 namespace {
 
-// Whether a run could resume from it, wherever it lies.
+// Whether a run could resume from the file, wherever it lies.
 bool IsCheckpoint(const std::string& path) try {
   return StartsLikeSafetensors(InputFile(path)) && ModelFile::Open(path).state;
 } catch (const InputError&) {
@@ -23,7 +23,7 @@ bool IsCheckpoint(const std::string& path) try {
 
 }  // namespace
 
-InputError RequestedFile::Taken(std::string_view use) const {
+InputError RequestedFile::OverwriteError(std::string_view use) const {
   return InputError{
       fmt::format("{} would overwrite {}, which is {}; name another file", flag,
                   path, use)};
@@ -50,14 +50,15 @@ TrainedJob TrainedJob::Open(const RunOptions& options,
         fmt::format("{} cannot write {}: {}", destination.flag, path, why));
   }
   if (const std::string use = OtherUse(job, path); !use.empty())
-    throw destination.Taken(use);
+    throw destination.OverwriteError(use);
   if (SameFile(workspace.PagePath(), path))
-    throw destination.Taken("the report of the job's run");
-  if (IsCheckpoint(path)) throw destination.Taken("a checkpoint");
+    throw destination.OverwriteError("the report of the job's run");
+  if (IsCheckpoint(path)) throw destination.OverwriteError("a checkpoint");
 
   trained.model = FindTrainedModel(job, workspace, options.model_path, log);
   for (const ModelFile& file : trained.model.files) {
-    if (SameFile(file.path, path)) throw destination.Taken("the model");
+    if (SameFile(file.path, path))
+      throw destination.OverwriteError("the model");
   }
   trained.metadata = MetadataOfModel(job, trained.model);
   return trained;

@@ -17,8 +17,8 @@ namespace singa {
 // The file that a flag names, to be written.
 struct RequestedFile {
   // The error "FLAG would overwrite PATH, which is `use`".
-  [[nodiscard]] InputError Taken(std::string_view use) const;
-  // Makes its folder, which may be a workspace that is missing so far.
+  [[nodiscard]] InputError OverwriteError(std::string_view use) const;
+  // Makes the file's folder, which may be a workspace that is missing so far.
   void Prepare() const;
 
   std::string_view flag;
@@ -26,8 +26,8 @@ struct RequestedFile {
 };
 
 struct TrainedJob {
-  // Throws InputError, also unless `destination` can be written and is nothing
-  // to the job or to any run.
+  // Loads the job and finds its model. Throws InputError, also if `destination`
+  // cannot be written or is a file that the job or any run uses.
   static TrainedJob Open(const RunOptions& options,
                          const RequestedFile& destination, Log& log);
 

@@ -9,7 +9,7 @@
 namespace singa {
 namespace {
 
-// Always UTF-8, and on one line.
+// A byte's printable name: always UTF-8, and on one line.
 std::string NameOfByte(char byte) {
   if (byte >= ' ' && byte <= '~') return {byte};
   if (byte == '\n') return "\\n";
@@ -50,7 +50,7 @@ TrainedNet::TrainedNet(const Job& job, const DatasetMetadata& metadata,
       net_(InferenceNet::Of(job)),
       input_(
           InputForm::Of(job, net_.phase, *net_.input, metadata, other_data)) {
-  // The job's own batch size is the one that its messages should speak of.
+  // The job's own batch size is the one that error messages should mention.
   ParamTable params;
   const Graph layers = MakeLayers(input_.batch_size, params);
   carries_state_ =
@@ -94,7 +94,8 @@ std::string TrainedNet::Describe() const {
                      net_.phase == kTrain ? "training" : PhaseName(net_.phase));
 }
 
-// Values predict the labels of an input layer, or its own values.
+// Names the outputs of a regression, which predict an input layer's labels or
+// its values.
 void TrainedNet::NameValues(const DatasetMetadata& metadata) {
   const int64_t width = output_.width();
   InputMetadata targets;

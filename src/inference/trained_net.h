@@ -12,27 +12,28 @@
 
 namespace singa {
 
-// Its layers point into it and into the job, so it stays where it is made.
+// A TrainedNet cannot be moved: its layers point into it, and into the job.
 class TrainedNet {
  public:
-  // `metadata` are the model's, and `other_data` is as in InputForm::Of. Every
+  // `metadata` is the model's, and `other_data` is as in InputForm::Of. Every
   // call throws InputError.
   TrainedNet(const Job& job, const DatasetMetadata& metadata,
              const std::string& other_data = "");
   TrainedNet(const TrainedNet&) = delete;
   TrainedNet& operator=(const TrainedNet&) = delete;
 
-  // The layers, for batches of `samples`. It ends the life of earlier ones, and
-  // adds their parameters to `params`.
+  // Makes the layers for batches of `samples`, and adds their parameters to
+  // `params`. Layers from earlier calls become invalid.
   Graph MakeLayers(int64_t samples, ParamTable& params);
 
   [[nodiscard]] const InputForm& input() const { return input_; }
   [[nodiscard]] const OutputForm& output() const { return output_; }
-  // What gave the latest layers.
+  // The request behind the latest MakeLayers.
   [[nodiscard]] const PlanRequest& request() const { return request_; }
   // Whether a recurrent layer takes its state from the sample before.
   [[nodiscard]] bool carries_state() const { return carries_state_; }
-  // Such as `the probabilities of 3 classes from layer "fc" of the test net`.
+  // Describes the output, such as `the probabilities of 3 classes from layer
+  // "fc" of the test net`.
   [[nodiscard]] std::string Describe() const;
 
  private:

@@ -1,4 +1,4 @@
-// Reports the share of samples whose label is among the best scores. If a
+// Reports the fraction of samples whose label is among the best scores. If a
 // layer reads it, its output is their indices.
 
 #include "layers/indices.h"

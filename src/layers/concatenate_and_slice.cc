@@ -11,7 +11,7 @@
 namespace singa {
 namespace {
 
-// A whole, and the sizes of its slices along one axis.
+// A value's shape, and the sizes of its slices along one axis.
 class Slices {
  public:
   Slices() = default;
@@ -52,7 +52,7 @@ class Slices {
   }
 
  private:
-  // The product of the axes that come before ours in memory.
+  // The product of the axes that come before axis_ in memory.
   [[nodiscard]] int64_t Rows(Layout layout) const {
     const int64_t before = CountValues(
         Shape(whole_.begin(), whole_.begin() + static_cast<int64_t>(axis_)));
@@ -148,7 +148,7 @@ class SliceLayer final : public Layer {
     slice[axis] /= count;
     traits_ = {
         .outputs = std::vector<Shape>(std::max(setup.consumers, 1), slice),
-        .deals_outputs = true};
+        .output_per_consumer = true};
     std::vector<int64_t> sizes(traits_.outputs.size(), slice[axis]);
     used_.assign(sizes.size(), true);
     if (const int64_t unread = count - std::ssize(sizes); unread > 0) {

@@ -6,9 +6,9 @@
 namespace singa {
 namespace {
 
-// Below this many products in a batch, under half a millisecond on two cores,
-// speed is not worth the larger rounding error.
-constexpr double kFastMatmuls = 1 << 25;
+// Below this many multiplications in a batch, under half a millisecond on two
+// cores, speed is not worth the larger rounding error.
+constexpr double kFastMultiplications = 1 << 25;
 
 class ConvolutionLayer final : public Layer {
  public:
@@ -23,13 +23,14 @@ class ConvolutionLayer final : public Layer {
                .params = {{ParamRole::kWeight, {filters_, taps}, taps}},
                .layout = LayerTraits::Wants::kChannelsLast,
                .features = LayerTraits::Features::kFromAll};
-    const double matmuls = static_cast<double>(setup.part.whole) *
-                           setup.conf.convolution_conf().num_filters() *
-                           static_cast<double>(windows_.out_pixels()) *
-                           static_cast<double>(taps);
+    const double multiplications = static_cast<double>(setup.part.whole) *
+                                   setup.conf.convolution_conf().num_filters() *
+                                   static_cast<double>(windows_.out_pixels()) *
+                                   static_cast<double>(taps);
     const JobProto& job = setup.job.proto();
-    fast_ = job.has_fast_convolution() ? job.fast_convolution()
-                                       : matmuls >= kFastMatmuls;
+    fast_ = job.has_fast_convolution()
+                ? job.fast_convolution()
+                : multiplications >= kFastMultiplications;
     if (setup.HasBias())
       traits_.params.push_back({ParamRole::kBias, {filters_}});
   }

@@ -12,7 +12,7 @@
 namespace singa {
 namespace {
 
-// The shape that a layer without a source writes, with a row for each sample
+// The configured shape of a layer without a source, with a row for each sample
 // and step that it is to make.
 Shape WrittenShape(const LayerSetup& setup, std::string_view options,
                    const auto& sizes) {
@@ -48,27 +48,29 @@ class DummyLayer final : public Layer {
                                             : setup.inputs[0]},
                .layout = LayerTraits::Wants::kPlain,
                .is_loss = options_.output()};
-    draw_ = UniformValues(setup, traits_.outputs[0]);
+    random_ = UniformValues(setup, traits_.outputs[0]);
   }
 
   void Forward(Emitter& emitter, Ports& ports) override {
-    ports.outputs = {options_.input()
-                         ? emitter.Compute(draw_.rows * draw_.columns, draw_)
-                         : ports.inputs[0]};
+    ports.outputs = {
+        options_.input()
+            ? emitter.Compute(random_.rows * random_.columns, random_)
+            : ports.inputs[0]};
   }
 
   void Backward(Emitter& emitter, const Ports& /*ports*/,
                 Gradients& gradients) override {
-    RandomValues draw = draw_;
-    draw.round = 1;
+    RandomValues random = random_;
+    random.round = 1;
     gradients.of_inputs[0] =
-        options_.output() ? emitter.Compute(draw.rows * draw.columns, draw)
-                          : gradients.of_outputs[0];
+        options_.output()
+            ? emitter.Compute(random.rows * random.columns, random)
+            : gradients.of_outputs[0];
   }
 
  private:
   const DummyProto& options_;
-  RandomValues draw_;
+  RandomValues random_;
 };
 
 std::string StateName(const LayerProto& dummy) {
@@ -86,22 +88,22 @@ class RnnDummyLayer final : public Layer {
         .exact_outputs = true};
     if (is_fed_back_)
       traits_.why_whole = "it takes another layer's last output";
-    draw_ = UniformValues(setup, traits_.outputs[0]);
-    draw_.low = options.low();
-    draw_.high = options.high();
-    draw_.floored = options.integer();
+    random_ = UniformValues(setup, traits_.outputs[0]);
+    random_.low = options.low();
+    random_.high = options.high();
+    random_.floored = options.integer();
   }
 
   void Forward(Emitter& emitter, Ports& ports) override {
-    const int64_t count = draw_.rows * draw_.columns;
+    const int64_t count = random_.rows * random_.columns;
     if (!is_fed_back_) {
-      ports.outputs = {emitter.Compute(count, draw_)};
+      ports.outputs = {emitter.Compute(count, random_)};
       return;
     }
     std::vector<float> first(count);
     for (int64_t i = 0; i < count; ++i)
-      first[i] = RandomRow(draw_, 0, i / draw_.columns)
-                     .Value(draw_, i % draw_.columns, 0);
+      first[i] = RandomRow(random_, 0, i / random_.columns)
+                     .Value(random_, i % random_.columns, 0);
     // A copy, since the state is replaced before the batch is over.
     ports.outputs = {emitter.Compute(
         count, CopyColumns{1,
@@ -114,14 +116,14 @@ class RnnDummyLayer final : public Layer {
                            0})};
   }
 
-  // Nothing affects it.
+  // No parameter affects the output.
   void Backward(Emitter& /*emitter*/, const Ports& /*ports*/,
                 Gradients& /*gradients*/) override {}
 
  private:
   const LayerProto& conf_;
   bool is_fed_back_;
-  RandomValues draw_;
+  RandomValues random_;
 };
 
 class FeedbackLayer final : public Layer {
@@ -144,7 +146,7 @@ class FeedbackLayer final : public Layer {
     emitter.Emit(CopyColumns{1, count_, ports.inputs[0], count_, 0,
                              emitter.State(StateName(conf_), {}), count_, 0});
   }
-  // With no output, no gradient reaches it.
+  // With no output, no gradient reaches the layer.
   void Backward(Emitter& /*emitter*/, const Ports& /*ports*/,
                 Gradients& /*gradients*/) override {}
 

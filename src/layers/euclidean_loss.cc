@@ -1,5 +1,5 @@
 // The mean squared distance between predictions and targets. As in SINGA 0.3,
-// it descends on half of what it reports, and targets get no gradient.
+// the layer descends on half of what it reports, and targets get no gradient.
 
 #include <fmt/core.h>
 

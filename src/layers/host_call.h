@@ -29,7 +29,7 @@ class HostArrays {
   std::span<const std::span<std::byte>> arrays_;
 };
 
-// What it writes starts at zero.
+// A function that runs on the host. Its kWrite operands start at zero.
 struct HostCall {
   struct Operand {
     Tensor tensor;
@@ -39,7 +39,7 @@ struct HostCall {
   void Operands(auto&& f) {
     for (Operand& operand : operands) f(operand.tensor, operand.access);
   }
-  // Returns its place.
+  // Adds an operand and returns its index.
   size_t Add(Tensor tensor, Access access) {
     operands.push_back({tensor, access});
     return operands.size() - 1;

@@ -15,8 +15,8 @@ namespace singa {
 int64_t RequireVocabulary(const LayerSetup& setup, std::string_view options,
                           int64_t vocab_size);
 
-// The ranking that argsort_conf asks for, of the first source. It has no
-// tensors.
+// The ranking that argsort_conf asks for, of the first source. The operation's
+// tensors are not set.
 ArgSort RequireRanking(const LayerSetup& setup);
 
 }  // namespace singa

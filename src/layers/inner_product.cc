@@ -35,7 +35,8 @@ class InnerProductLayer final : public Layer {
               ports.params.size() > 1 ? ports.params[1] : Tensor{}})};
   }
 
-  // The weights' gradient comes last, so that it can update them on the way.
+  // The weights' gradient comes last, so that their update can be fused into
+  // it.
   void Backward(Emitter& emitter, const Ports& ports,
                 Gradients& gradients) override {
     const Tensor x = ports.inputs[0];

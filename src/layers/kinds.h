@@ -10,12 +10,13 @@
 
 namespace singa {
 
-// Picks by the layer's type. Input layers and kLabel are not made here.
+// Makes the layer that the type in `setup` names. Input layers and kLabel are
+// not made here.
 std::unique_ptr<Layer> MakeLayer(const LayerSetup& setup);
 
 bool IsSoftmaxLoss(const LayerProto& layer);
 // Whether `layer` is a kRNNDummy that gives another layer's last output. It
-// then needs a MakeFeedback on that, after all other layers.
+// then needs a MakeFeedback on that output, after all other layers.
 bool IsFedBack(const LayerProto& layer, Phase phase);
 
 std::unique_ptr<Layer> MakeAccuracy(const LayerSetup& setup);

@@ -24,32 +24,35 @@ enum class Layout { kPlain, kChannelsLast };
 // What a layer's options and input shapes determine.
 struct LayerTraits {
   enum class Wants { kPlain, kChannelsLast, kEither };
-  // What some of its output's features, which lie along axis 1, are made from.
+  // What a subset of the output's features (axis 1) is computed from. This
+  // decides whether the layer can be tensor parallel.
   enum class Features {
     kInseparable,
     kFromTheirOwn,  // The same features of each input.
-    kFromAll,       // All of the input. It makes only LayerSetup::OwnFeatures.
+    // All of the input. The layer makes only LayerSetup::OwnFeatures.
+    kFromAll,
   };
 
   std::vector<Shape> outputs{};
   std::vector<ParamSpec> params{};
-  Wants layout = Wants::kEither;  // Of all its inputs and outputs.
+  // The layout of all the layer's inputs and outputs.
+  Wants layout = Wants::kEither;
   // If not 0, the last source gives labels below this rather than values.
   int64_t label_classes = 0;
   // Gradients start at a loss, and none flows into its outputs.
   bool is_loss = false;
   // Each consumer takes the next output, rather than all taking the first.
-  bool deals_outputs = false;
+  bool output_per_consumer = false;
   Features features = Features::kInseparable;
-  // If not 0, its source must hold whole numbers from 0 to below this.
+  // If not 0, the source must hold whole numbers from 0 to below this.
   int64_t index_limit = 0;
-  // Its outputs may be indices, which the wire must not round.
+  // Whether the outputs may be indices, which the wire must not round.
   bool exact_outputs = false;
-  // It is a reason to run a net, even without a loss or labels.
+  // Whether the layer is a reason to run a net, even without a loss or labels.
   bool reports = false;
-  // It takes its source's labels too, if that has any.
+  // Whether the layer writes its source out, with that source's labels if any.
   bool writes_output = false;
-  // If not empty: why one worker must run it on the whole batch.
+  // If not empty: why one worker must run the layer on the whole batch.
   std::string_view why_whole{};
 };
 
@@ -57,8 +60,8 @@ inline constexpr std::string_view kMixesSamples = "it cuts or joins the batch";
 
 // A mean that a layer reports.
 struct MetricSpec {
-  std::string name;                      // In metrics.jsonl.
-  std::string label;                     // In the log.
+  std::string name;                      // The key in metrics.jsonl.
+  std::string label;                     // The name in the log.
   std::function<double(double)> show{};  // What is shown, if not the mean.
   // Whether a float64 count follows its total. If not, each row adds a term.
   bool counts_itself = false;
@@ -74,12 +77,13 @@ class Emitter {
   Tensor New(int64_t count) {
     return NewBytes(count * int64_t{sizeof(T)});
   }
-  // The float64 total of its terms.
+  // Adds a metric, and returns the tensor for the float64 total of its terms.
   virtual Tensor NewMetric(const MetricSpec& spec) = 0;
   // A tensor that always holds `values`.
   virtual Tensor Constant(std::vector<float> values) = 0;
   // A tensor that lasts from batch to batch, and holds `first` at the start of
-  // an evaluation or of a text. Later calls with this name give the same.
+  // an evaluation or of a text. Later calls with this name give the same
+  // tensor.
   virtual Tensor State(const std::string& name, std::vector<float> first) = 0;
 
   virtual void Call(HostCall call) = 0;

@@ -29,7 +29,7 @@ class OutputLayer final : public Layer {
   void Forward(Emitter& emitter, Ports& ports) override {
     emitter.Expose(ports.inputs[0], ports.labels);
   }
-  // With no output, no gradient reaches it.
+  // With no output, no gradient reaches the layer.
   void Backward(Emitter& /*emitter*/, const Ports& /*ports*/,
                 Gradients& /*gradients*/) override {}
 };

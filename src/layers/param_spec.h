@@ -30,12 +30,15 @@ constexpr bool IsTrained(ParamRole role) {
 
 struct ParamSpec {
   ParamRole role = ParamRole::kWeight;
-  Shape shape;           // As in checkpoints.
-  int64_t fan_in = 1;    // A weight's inputs per output.
-  int feature_axis = 0;  // The axis along which it follows its layer's outputs.
-  // Follows the layer's name in the default name. If empty, the position does.
+  Shape shape;         // The shape in checkpoints.
+  int64_t fan_in = 1;  // A weight's inputs per output.
+  // The axis that corresponds to the layer's output features.
+  int feature_axis = 0;
+  // What follows the layer's name in the default name. If empty, the
+  // parameter's position picks the suffix.
   std::string suffix{};
-  // If not -1, it is the parameter at this place of the layer's first source.
+  // If not -1, the layer borrows the parameter at this index of its first
+  // source.
   int of_source = -1;
 };
 

@@ -11,8 +11,8 @@
 namespace singa {
 namespace {
 
-// A product of zeros leaves just its bias, so this needs no operation of its
-// own.
+// Adds `terms` to each row of `x`. A matmul of zeros leaves just its bias, so
+// no special operation is needed.
 Tensor AddToEachRow(Emitter& emitter, Tensor x, int64_t rows,
                     std::vector<float> terms) {
   const int64_t columns = std::ssize(terms);

@@ -73,7 +73,7 @@ class HiddenLayer final : public Layer {
                            1)
                 : 1),
         key_(setup.Key()),
-        share_(1 / static_cast<float>(setup.samples())) {
+        sample_weight_(1 / static_cast<float>(setup.samples())) {
     RequireVisibleLayer(setup);
     rows_ = setup.inputs[0][0];
     visible_ = setup.inputs[0][1];
@@ -90,33 +90,33 @@ class HiddenLayer final : public Layer {
   void Forward(Emitter& emitter, Ports& ports) override {
     const Tensor data = ports.inputs[0];
     ports.outputs = {Hidden(emitter, ports, data)};
-    fantasy_ = Reconstruct(emitter, ports, ports.outputs[0], 0);
-    const Tensor error = Difference(emitter, data, fantasy_, visible_);
+    reconstruction_ = Reconstruct(emitter, ports, ports.outputs[0], 0);
+    const Tensor error = Difference(emitter, data, reconstruction_, visible_);
     emitter.Emit(SumSquares{rows_, visible_, error,
                             emitter.NewMetric({"loss", "Squared Error"})});
   }
 
   void Backward(Emitter& emitter, const Ports& ports,
                 Gradients& gradients) override {
-    Tensor visible = fantasy_;
+    Tensor visible = reconstruction_;
     Tensor hidden = Hidden(emitter, ports, visible);
     for (int round = 1; round < rounds_; ++round) {
       visible = Reconstruct(emitter, ports, hidden, round);
       hidden = Hidden(emitter, ports, visible);
     }
 
-    // With the data's rows below the fantasy's, one product gives the
-    // difference of two, and can update the weights on the way.
-    const Tensor both_hidden =
-        Stack(emitter, Scale(emitter, hidden, share_, hidden_),
-              Scale(emitter, ports.outputs[0], -share_, hidden_), hidden_);
+    // With the data's rows below the reconstruction's, one matmul gives the
+    // difference of two, and the weights' update can be fused into it.
+    const Tensor both_hidden = Stack(
+        emitter, Scale(emitter, hidden, sample_weight_, hidden_),
+        Scale(emitter, ports.outputs[0], -sample_weight_, hidden_), hidden_);
     if (hidden_bias_ > 0)
       gradients.of_params[hidden_bias_] =
           emitter.Compute(hidden_, SumRows{2 * rows_, hidden_, both_hidden});
     if (visible_bias_ > 0) {
       const Tensor terms = Scale(
           emitter, Difference(emitter, visible, ports.inputs[0], visible_),
-          share_, visible_);
+          sample_weight_, visible_);
       gradients.of_params[visible_bias_] =
           emitter.Compute(visible_, SumRows{rows_, visible_, terms});
     }
@@ -128,7 +128,7 @@ class HiddenLayer final : public Layer {
   }
 
  private:
-  // Returns its place among the parameters.
+  // Returns the bias's index among the parameters.
   size_t AddBias(int64_t units, int of_source) {
     traits_.params.push_back(
         {.role = ParamRole::kBias, .shape = {units}, .of_source = of_source});
@@ -181,9 +181,10 @@ class HiddenLayer final : public Layer {
   bool gaussian_;
   int rounds_;
   SampleKeys key_;
-  float share_;  // Of one sample in a mean over the batch.
-  size_t hidden_bias_ = 0, visible_bias_ = 0;  // Their places, or 0 for none.
-  Tensor fantasy_;                             // The first reconstruction.
+  float sample_weight_;  // One sample's weight in the batch mean.
+  // The biases' indices among the parameters, or 0 for none.
+  size_t hidden_bias_ = 0, visible_bias_ = 0;
+  Tensor reconstruction_;  // From the first Gibbs step.
 };
 
 }  // namespace

@@ -1,5 +1,5 @@
-// Only the products with the state go step by step. Those with the input, and
-// all the weights' gradients, cover every time step at once.
+// Only the matmuls with the state go step by step. The matmuls with the input,
+// and all the weights' gradients, cover every time step at once.
 
 #include "layers/recurrent.h"
 
@@ -91,7 +91,8 @@ class RecurrentLayer final : public Layer {
     ports.outputs = {emitter.Compute(count, forward_)};
   }
 
-  // The weights' gradients come last, so that they can update them on the way.
+  // The weights' gradients come last, so that the updates can be fused into
+  // them.
   void Backward(Emitter& emitter, const Ports& ports,
                 Gradients& gradients) override {
     RecurrenceGradient backward{s_, forward_.weights, forward_.trace,
@@ -138,7 +139,7 @@ class RecurrentLayer final : public Layer {
                          std::vector<float>(s_.samples * s_.units));
   }
 
-  // Places among the parameters.
+  // The indices of a gate's recurrent weight and bias among the parameters.
   [[nodiscard]] int RecurrentWeight(int gate) const {
     return s_.gates() + gate;
   }
@@ -149,7 +150,7 @@ class RecurrentLayer final : public Layer {
   bool has_biases_;
   bool carries_state_;
   std::string name_;
-  size_t first_state_;  // Among the parameters.
+  size_t first_state_;  // The first state's index among the parameters.
   Recurrence forward_;
 };
 

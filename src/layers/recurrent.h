@@ -14,7 +14,7 @@
 namespace singa {
 
 struct RecurrentOptions {
-  // Of default names, by gate.
+  // The suffixes of default parameter names, by gate.
   using Suffixes = std::array<std::string_view, kMostGates>;
 
   Cell cell = Cell::kGru;

@@ -31,10 +31,11 @@ struct LayerSetup {
   // The error `WHERE: layer "NAME": problem`, at a field of the layer.
   [[nodiscard]] InputError Error(std::string_view field,
                                  std::string_view problem) const;
-  // Such as `"conv1" has shape (64, 8, 28, 28)`.
+  // Describes a source for an error, such as `"conv1" has shape (64, 8, 28,
+  // 28)`.
   [[nodiscard]] std::string Source(int index) const;
 
-  // `meaning` says what the sources are, such as "scores, then labels".
+  // `meaning` says what the sources are, such as "logits, then labels".
   void RequireSources(int count, std::string_view meaning = "its input") const;
   // The single input, which must have a rank from `least_rank` to 4.
   [[nodiscard]] ImageShape RequireImages(size_t least_rank) const;
@@ -70,7 +71,8 @@ struct LayerSetup {
                   const Windows& windows) const;
 
   [[nodiscard]] bool training() const;
-  // Those of the whole batch. A loss is a mean over them, and a sum over time.
+  // The samples of the whole batch. A loss is a mean over them, and a sum over
+  // time.
   [[nodiscard]] int64_t samples() const { return part.whole / steps; }
   // For a layer without sources: how many of the `written` rows it is to make.
   [[nodiscard]] int64_t OwnRows(int64_t written) const {
@@ -90,20 +92,22 @@ struct LayerSetup {
   int consumers;
   // The rows that `inputs` have of the group's batch.
   BatchPart part{0, 0, 0};
-  std::vector<std::string> sources{};  // Their names, by input.
+  std::vector<std::string> sources{};  // Layer names, by input.
   const LayerProto* first_source = nullptr;
   int64_t first_source_params = 0;
   // The features that the layer makes, unless it makes all.
   int64_t first_feature = 0;
   int64_t features = 0;
-  // The time steps of its inputs. Row sample * steps + t is a sample's step t.
+  // The time steps of the layer's inputs. Row sample * steps + t is a sample's
+  // step t.
   int64_t steps = 1;
   // Whether a recurrent layer starts each batch where it ended the one before.
   bool carries_state = false;
   int64_t vocabulary = 0;  // The size of the data's vocabulary; 0 if unknown.
-  // In a net that contrastive divergence trains, which changes only RBMs.
+  // Whether the net is trained by contrastive divergence, which changes only
+  // RBMs.
   bool frozen = false;
-  std::span<const float> mean{};  // What its meanfile holds.
+  std::span<const float> mean{};  // What the layer's meanfile holds.
 };
 
 }  // namespace singa

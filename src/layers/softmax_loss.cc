@@ -1,4 +1,4 @@
-// Cross-entropy of the softmax of scores. Its output is the probabilities.
+// Cross-entropy of the softmax of logits. Its output is the probabilities.
 
 #include "layers/kinds.h"
 #include "proto/job.pb.h"

@@ -42,7 +42,8 @@ class TimeWiringLayer final : public Layer {
     ports.outputs = {out};
   }
 
-  // There is one run of the source's steps, or each step is its only one.
+  // Either one run reads the source, or the source has a single step, which
+  // every run reads.
   void Backward(Emitter& emitter, const Ports& /*ports*/,
                 Gradients& gradients) override {
     const int64_t count = samples_ * source_width_;

@@ -15,7 +15,7 @@ struct TimeWiring {
 
   // Whether the input is the source as it is.
   [[nodiscard]] bool is_direct() const;
-  // That of the input, given the source's.
+  // The input's shape, given the source's.
   [[nodiscard]] Shape ShapeOf(Shape source) const;
 
   int64_t source_steps = 1;

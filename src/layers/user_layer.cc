@@ -22,7 +22,8 @@ LayerDescription Describe(const LayerSetup& setup, UserLayer& layer) {
   }
 }
 
-void RequireSound(const LayerSetup& setup, const LayerDescription& layer) {
+void RequireValidDescription(const LayerSetup& setup,
+                             const LayerDescription& layer) {
   const auto require = [&](bool holds, std::string_view problem) {
     if (!holds)
       throw setup.Error("user_type",
@@ -69,18 +70,18 @@ void RequireSound(const LayerSetup& setup, const LayerDescription& layer) {
   }
 }
 
-// Where a call has the arrays that both directions read.
-struct Places {
-  static Places Add(const Ports& ports, HostCall& call) {
-    const Places places{call.operands.size(), ports.inputs.size(),
-                        ports.params.size()};
+// Where a HostCall has the operands that both forward and backward read.
+struct OperandIndices {
+  static OperandIndices Add(const Ports& ports, HostCall& call) {
+    const OperandIndices places{call.operands.size(), ports.inputs.size(),
+                                ports.params.size()};
     for (const Tensor input : ports.inputs) call.Add(input, Access::kRead);
     for (const Tensor param : ports.params) call.Add(param, Access::kRead);
     call.Add(ports.labels, Access::kRead);
     return places;
   }
 
-  // Keeps the room that `into` has, so that a step allocates nothing.
+  // Reuses the capacity of `into`, so that a step allocates nothing.
   void Read(const HostArrays& arrays, const StepState& state,
             LayerArrays& into) const {
     into.batch = state.step;
@@ -103,11 +104,11 @@ class UserLayerAdapter final : public Layer {
         inputs_(setup.inputs),
         layer_(std::move(layer)),
         description_(Describe(setup, *layer_)) {
-    RequireSound(setup, description_);
+    RequireValidDescription(setup, description_);
     traits_ = {.layout = LayerTraits::Wants::kPlain,
                .label_classes = description_.label_classes,
                .is_loss = description_.is_loss,
-               // Nothing says that they are not indices.
+               // Nothing says that the outputs are not indices.
                .exact_outputs = true};
     if (!description_.splits_by_batch || setup.inputs.empty())
       traits_.why_whole = "its Setup does not set splits_by_batch";
@@ -133,7 +134,7 @@ class UserLayerAdapter final : public Layer {
     const size_t output = call.Add(
         ports.outputs.empty() ? Tensor{} : ports.outputs[0], Access::kWrite);
     call.run = [name = name_, layer = layer_, output,
-                places = Places::Add(ports, call), read = LayerArrays(),
+                places = OperandIndices::Add(ports, call), read = LayerArrays(),
                 terms = std::vector<MetricTerms>()](
                    const HostArrays& arrays, const StepState& state) mutable {
       places.Read(arrays, state, read);
@@ -167,7 +168,7 @@ class UserLayerAdapter final : public Layer {
       call.Add(gradients.of_params[i], Access::kWrite);
     }
     call.run = [name = name_, layer = layer_, output, first,
-                places = Places::Add(ports, call), read = LayerArrays(),
+                places = OperandIndices::Add(ports, call), read = LayerArrays(),
                 written = LayerGradients()](const HostArrays& arrays,
                                             const StepState& state) mutable {
       places.Read(arrays, state, read);
@@ -186,7 +187,8 @@ class UserLayerAdapter final : public Layer {
  private:
   std::string name_;
   std::vector<Shape> inputs_;
-  std::shared_ptr<UserLayer> layer_;  // The calls outlive this.
+  // Shared with the host calls, which outlive the adapter.
+  std::shared_ptr<UserLayer> layer_;
   LayerDescription description_;
 };
 

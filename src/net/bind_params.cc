@@ -11,7 +11,8 @@
 namespace singa {
 namespace {
 
-// A layer's parameter at one position, written or not.
+// A layer's parameter at one position, whether or not the job has a `param`
+// entry for it.
 struct Slot {
   [[nodiscard]] const ParamProto* conf() const {
     return is_written && index < layer->param_size() ? &layer->param(index)
@@ -31,11 +32,11 @@ struct Slot {
 
   const LayerProto* layer = nullptr;
   int index = 0;
-  std::string suffix{};    // As in ParamSpec.
-  bool is_written = true;  // Whether a `param` entry can stand for it.
+  std::string suffix{};    // ParamSpec::suffix.
+  bool is_written = true;  // Whether a `param` entry can configure the slot.
 };
 
-// For a layer that is not made, and so has no traits to ask.
+// Counts the parameters of a layer that is not built, and so has no traits.
 int CountSlots(const LayerProto& layer) {
   const int weight_and_bias = layer.param_size() == 1 ? 1 : 2;
   switch (layer.type()) {
@@ -83,7 +84,8 @@ class Binder {
     }
   }
 
-  // The job may write the first of these, but only as a tie to that very one.
+  // Binds the parameters that `node` borrows from its source. The job may
+  // configure the first, but only as a tie to the borrowed parameter.
   void BindBorrowed(const Graph& graph, Node& node) {
     const std::vector<ParamSpec>& specs = node.traits().params;
     for (int i = 0; i < std::ssize(specs); ++i) {

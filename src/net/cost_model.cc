@@ -11,7 +11,7 @@ namespace {
 
 constexpr double kCpuGflops = 80;
 constexpr double kGpuGflops = 10000;
-// A worker's FLOP for each byte that it can read or write in that time.
+// The ratio of a worker's FLOP rate to its memory bandwidth.
 constexpr double kCpuFlopPerByte = 6;
 constexpr double kGpuFlopPerByte = 20;
 // Bytes a second: into and out of a message, and through a socket.
@@ -21,20 +21,22 @@ constexpr double kSocket = 2e9;
 constexpr double kThreadLatency = 20e-6;
 constexpr double kLinkLatency = 150e-6;
 constexpr double kPerMessage = 20e-6;
-// Of a layer's time: what is lost in waiting for the slowest worker at its
-// exchange, since no two are ever equally fast.
+// The fraction of a layer's time lost to stragglers at a reshard, since no two
+// workers are equally fast.
 constexpr double kStraggling = 0.1;
-// Of a layer's time: forward, and the gradient of its weights.
+// The fraction of a layer's time that forward takes, as does its weight
+// gradient.
 constexpr double kThird = 1.0 / 3;
 
 double MatmulsOf(const Windows& windows, int64_t filters, bool fast) {
-  // Winograd's algorithm saves more products, but spends time on transforms.
-  constexpr double kFastShare = 0.5;
+  // Winograd's algorithm saves more multiplications, but spends time on
+  // transforms.
+  constexpr double kFastFraction = 0.5;
   const bool saves = fast && windows.x.stride == 1 && windows.y.stride == 1 &&
                      windows.area() > 1;
   return static_cast<double>(windows.batch * windows.out_pixels() * filters) *
          static_cast<double>(windows.channels * windows.area()) *
-         (saves ? kFastShare : 1);
+         (saves ? kFastFraction : 1);
 }
 
 double FlopOf(Instruction& instruction) {
@@ -79,7 +81,7 @@ CostModel::CostModel(const JobProto& job, const Topology& topology,
                                                : usual);
   speed_.memory = speed_.flop / (on_gpus ? kGpuFlopPerByte : kCpuFlopPerByte);
 
-  for (Instruction instruction : train.program.unchained) {
+  for (Instruction instruction : train.program.ungrouped) {
     Effort& effort = efforts_[instruction.layer];
     effort.flop += FlopOf(instruction);
     effort.sums += std::holds_alternative<GroupSum>(instruction.work) ? 1 : 0;
@@ -92,27 +94,28 @@ CostModel::CostModel(const JobProto& job, const Topology& topology,
   }
 }
 
-// Of the worker with the largest part. Weights stream in behind the products.
+// The compute time of the worker with the largest part of the layer. Reading
+// the weights overlaps the matmuls.
 double CostModel::ComputeSeconds(int layer, const LayerSplit& split) const {
   const LayerSummary& summary = layers_[layer];
   const Effort& effort = efforts_[layer];
   const bool by_feature = split.split == Split::kFeature;
   const int64_t size =
       by_feature ? summary.traits.outputs[0][1] : summary.samples;
-  const double share = static_cast<double>(CeilDiv(size, split.holders)) /
-                       static_cast<double>(size);
-  double value_bytes = effort.value_bytes * share;
-  // Each of three products passes over the whole input, or over its gradient.
+  const double fraction = static_cast<double>(CeilDiv(size, split.holders)) /
+                          static_cast<double>(size);
+  double value_bytes = effort.value_bytes * fraction;
+  // Each of three matmuls passes over the whole input, or over its gradient.
   if (split.Inputs(summary).kind() == Sharding::Kind::kCopies &&
       !summary.is_input)
-    value_bytes += 3 * (1 - share) * kFloatBytes *
+    value_bytes += 3 * (1 - fraction) * kFloatBytes *
                    static_cast<double>(CountValues(summary.inputs[0]));
   const double waits = split.split == Split::kBatch && split.holders > 1
                            ? effort.sums * latency_
                            : 0;
-  return std::max(
-             effort.flop * share / speed_.flop,
-             effort.weight_bytes * (by_feature ? share : 1) / speed_.memory) +
+  return std::max(effort.flop * fraction / speed_.flop,
+                  effort.weight_bytes * (by_feature ? fraction : 1) /
+                      speed_.memory) +
          value_bytes / speed_.memory + waits;
 }
 
@@ -134,13 +137,14 @@ CostModel::Load CostModel::LoadOf(const Reshard& reshard) {
 // Gradients go up to the servers, and weights come down to each process.
 CostModel::Load CostModel::LoadOfUpdate(double values, int workers,
                                         bool in_shards) const {
-  // The sum of the gradients and the update take this many passes over it.
+  // The sum of the gradients and the update take this many passes over the
+  // values.
   const double passes = in_shards ? 4.0 * workers : workers + 3;
   const double update = passes * values * kFloatBytes / speed_.memory;
   if (topology_.server_groups == 0)
     return {topology_.all_reduce ? update : 0, 0};
 
-  // Of those that use one server group.
+  // The worker groups that use one server group.
   const int groups = topology_.worker_groups / topology_.server_groups;
   const double senders = 1.0 * groups * workers;
   const double senders_together =
@@ -151,8 +155,8 @@ CostModel::Load CostModel::LoadOfUpdate(double values, int workers,
   const double server_processes = std::ceil(1.0 * topology_.servers_per_group /
                                             topology_.servers_per_process);
 
-  // The share of the senders that is in another process than a server, and of
-  // the servers that is in another than the worst placed worker.
+  // The fraction of the senders outside a server's process, and the fraction of
+  // the servers outside the worst placed worker's process.
   const bool apart = topology_.separate_servers;
   const double remote_senders = apart ? 1 : 1 - senders_together / senders;
   const double remote_servers =
@@ -167,7 +171,7 @@ CostModel::Load CostModel::LoadOfUpdate(double values, int workers,
           wire / link_};
 }
 
-// Forward waits for each exchange. Backward sends the gradients of values and
+// Forward waits for each reshard. Backward sends the gradients of values and
 // parameters as it goes, and the next step waits until the link is free.
 double CostModel::Seconds(const NetSplit& splits) {
   ShardFinder shards(table_);
@@ -176,7 +180,7 @@ double CostModel::Seconds(const NetSplit& splits) {
   const std::vector<StepReshard> reshards = ReshardsOfStep(layers_, splits);
   std::vector<bool> updated(table_.size());
 
-  double forward = workers > 1 ? latency_ : 0;  // The group confers once.
+  double forward = workers > 1 ? latency_ : 0;  // One status all-reduce.
   double backward = 0;
   double link_free = 0;
   auto reshard = reshards.rbegin();
@@ -194,7 +198,8 @@ double CostModel::Seconds(const NetSplit& splits) {
       if (load.link == 0) continue;
       forward += std::max(load.work, load.link) + kStraggling * compute;
       if (!reshard->returns) continue;
-      // It shares the link with the gradients of parameters under way.
+      // The returning gradient shares the link with parameter gradients in
+      // flight.
       const double queued = std::max(link_free - backward, 0.0);
       const double arrival = load.link + std::min(load.link, queued);
       backward +=

@@ -14,10 +14,12 @@
 
 namespace singa {
 
-// It reads nothing but the job, so every process of a job predicts the same.
+// The cost model reads nothing but the job, so every process of a job predicts
+// the same.
 class CostModel {
  public:
-  // `train` is the whole training net. It and `table` must outlive this.
+  // `train` is the whole training net. `train` and `table` must outlive the
+  // model.
   CostModel(const JobProto& job, const Topology& topology, const Plan& train,
             const ParamTable& table);
 
@@ -25,19 +27,19 @@ class CostModel {
   double Seconds(const NetSplit& splits);
 
  private:
-  // Of one worker, per second.
+  // One worker's throughput, per second.
   struct Speeds {
     double flop = 0;
     double memory = 0;  // Bytes that its kernels read or write.
   };
-  // Of a whole layer, forward and backward.
+  // The work of a whole layer, forward and backward.
   struct Effort {
     double flop = 0;
     double value_bytes = 0;
     double weight_bytes = 0;
-    int sums = 0;  // Over the batch.
+    int sums = 0;  // All-reduces of sums over the batch.
   };
-  // What something takes of a worker's time, and of its process's link.
+  // The seconds that a transfer occupies a worker, and its process's link.
   struct Load {
     double work = 0;
     double link = 0;
@@ -45,8 +47,8 @@ class CostModel {
 
   [[nodiscard]] double ComputeSeconds(int layer, const LayerSplit& split) const;
   Load LoadOf(const Reshard& reshard);
-  // Each of `workers` in each group has `values` of a parameter: the same, or
-  // if `in_shards` its own.
+  // The load of updating a parameter of which each of `workers` in each group
+  // has `values`: replicas, or if `in_shards` different shards.
   [[nodiscard]] Load LoadOfUpdate(double values, int workers,
                                   bool in_shards) const;
 
@@ -54,10 +56,10 @@ class CostModel {
   const std::vector<LayerSummary>& layers_;
   const ParamTable& table_;
   Speeds speed_;
-  double link_;        // Bytes a second, each way.
-  double wire_bytes_;  // For each value that may be rounded.
+  double link_;        // The link's bytes a second, each way.
+  double wire_bytes_;  // Bytes sent per value that may be rounded.
   int together_;       // The workers of a group that share a process.
-  double latency_;     // Of a message between two workers.
+  double latency_;     // Seconds for a message between two workers.
   std::vector<Effort> efforts_;
   std::map<std::tuple<Shape, Sharding, Sharding>, Traffic> traffic_;
 };

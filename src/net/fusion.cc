@@ -35,8 +35,8 @@ class Fusion {
 
   void Run() {
     for (Instruction& instruction : program_.instructions) {
-      if (const Elementwise* map = instruction.As<Elementwise>();
-          map != nullptr && Absorb(*map))
+      if (const Elementwise* elementwise = instruction.As<Elementwise>();
+          elementwise != nullptr && Absorb(*elementwise))
         continue;
       if (const Update* update = instruction.As<Update>();
           update != nullptr && Absorb(*update))
@@ -72,27 +72,28 @@ class Fusion {
     return is_private ? &kept_[WrittenAt(tensor)] : nullptr;
   }
 
-  bool Absorb(Elementwise map) {
-    if (!map.x || map.scale != 1) return false;
+  bool Absorb(Elementwise elementwise) {
+    if (!elementwise.x || elementwise.scale != 1) return false;
     // Of two terms, only the later one's producer has both.
-    if (WrittenAt(map.epilogue.addend) > WrittenAt(map.x))
-      std::swap(map.x, map.epilogue.addend);
-    Instruction* producer = SoleProducer(map.x);
-    const int place = WrittenAt(map.x);
+    if (WrittenAt(elementwise.epilogue.addend) > WrittenAt(elementwise.x))
+      std::swap(elementwise.x, elementwise.epilogue.addend);
+    Instruction* producer = SoleProducer(elementwise.x);
+    const int place = WrittenAt(elementwise.x);
     if (producer == nullptr ||
-        std::max(WrittenAt(map.epilogue.addend),
-                 WrittenAt(map.epilogue.derivative_at)) >= place)
+        std::max(WrittenAt(elementwise.epilogue.addend),
+                 WrittenAt(elementwise.epilogue.derivative_at)) >= place)
       return false;
     const Result result = ResultOf(*producer);
-    if (result.out == nullptr || *result.out != map.x) return false;
+    if (result.out == nullptr || *result.out != elementwise.x) return false;
     // An epilogue adds first and has one function.
     if (result.epilogue->activation || result.epilogue->derivative_at ||
-        (result.epilogue->addend && map.epilogue.addend))
+        (result.epilogue->addend && elementwise.epilogue.addend))
       return false;
-    if (result.epilogue->addend) map.epilogue.addend = result.epilogue->addend;
-    *result.epilogue = map.epilogue;
-    *result.out = map.out;
-    uses_[map.out.id].last_write = place;
+    if (result.epilogue->addend)
+      elementwise.epilogue.addend = result.epilogue->addend;
+    *result.epilogue = elementwise.epilogue;
+    *result.out = elementwise.out;
+    uses_[elementwise.out.id].last_write = place;
     return true;
   }
 

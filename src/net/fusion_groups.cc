@@ -15,26 +15,26 @@ namespace {
 
 using Role = FusionGroup::Role;
 
-// Threads share a chain by image.
+// Threads divide a fusion group's work by image.
 constexpr int64_t kFewestImages = 32;
 // A smaller image would not repay a call of each kernel.
 constexpr int64_t kFewestImageBytes = 16 << 10;
-// A convolution in a chain prepares its weights anew for each image.
+// A convolution in a fusion group prepares its weights anew for each image.
 constexpr int64_t kFewestPixelsPerTap = 8;
 
 template <typename Op, typename... Ops>
 concept OneOf = (std::same_as<Op, Ops> || ...);
 template <typename Op>
-concept Chainable = OneOf<Op, Convolution, ConvolutionGradient, Pool,
-                          PoolGradient, Lrn, LrnGradient>;
+concept Fusable = OneOf<Op, Convolution, ConvolutionGradient, Pool,
+                        PoolGradient, Lrn, LrnGradient>;
 
-// How an operation can join its neighbours.
+// The tensors through which an operation can fuse with its neighbours.
 struct Ends {
   Tensor in, out;
-  int64_t images = 0;  // 0 if it does not know where they begin.
+  int64_t images = 0;  // 0 if the operation does not know image boundaries.
 };
 
-template <Chainable Op>
+template <Fusable Op>
 std::optional<Ends> EndsOf(const Op& op) {
   Ends ends{.in = {}, .out = op.out};
   if constexpr (requires { op.dy; }) {
@@ -56,13 +56,13 @@ std::optional<Ends> EndsOf(const Instruction& instruction) {
   if (operation == nullptr) return std::nullopt;
   return std::visit(
       []<typename Op>(const Op& op) -> std::optional<Ends> {
-        if constexpr (Chainable<Op>) return EndsOf(op);
+        if constexpr (Fusable<Op>) return EndsOf(op);
         return std::nullopt;
       },
       *operation);
 }
 
-template <Chainable Op>
+template <Fusable Op>
 Role RoleOf(const Op& op, Tensor tensor) {
   if constexpr (std::same_as<Op, Convolution>) {
     if (tensor == op.weights || tensor == op.bias) return Role::kShared;
@@ -74,9 +74,9 @@ Role RoleOf(const Op& op, Tensor tensor) {
   return Role::kByImage;
 }
 
-class Chainer {
+class FusionGroupBuilder {
  public:
-  explicit Chainer(Program& program)
+  explicit FusionGroupBuilder(Program& program)
       : program_(program), uses_(program.tensors.size()) {
     for (Instruction& instruction : program.instructions)
       instruction.Operands([&](Tensor tensor, Access) { ++uses_[tensor.id]; });
@@ -93,7 +93,8 @@ class Chainer {
   }
 
  private:
-  // The instructions, at least one, and the images of the chain that starts.
+  // The length (at least 1) and the image count of the longest fusion group
+  // that starts at work[0].
   [[nodiscard]] std::pair<size_t, int64_t> Longest(
       std::span<const Instruction> work) const {
     std::optional<Ends> last = EndsOf(work[0]);
@@ -113,17 +114,18 @@ class Chainer {
     return {length, images};
   }
 
-  // It counts as work of its convolution's layer, or else of the first.
+  // Makes one fusion group. It counts as work of its convolution's layer, or
+  // else of its first operation's.
   Instruction Join(std::span<const Instruction> links, int64_t images) {
     FusionGroup fusion_group{.images = images};
     int layer = links[0].layer;
-    for (const Instruction& link : links) {
+    for (const Instruction& member : links) {
       std::visit(
           [&]<typename Op>(const Op& op) {
-            if constexpr (Chainable<Op>) Append(op, fusion_group);
-            if constexpr (requires { op.filters; }) layer = link.layer;
+            if constexpr (Fusable<Op>) Append(op, fusion_group);
+            if constexpr (requires { op.filters; }) layer = member.layer;
           },
-          std::get<Operation>(link.work));
+          std::get<Operation>(member.work));
     }
     for (FusionGroup::Operand& operand : fusion_group.operands) {
       const int id = operand.tensor.id;
@@ -135,15 +137,15 @@ class Chainer {
     return {std::move(fusion_group), layer, links[0].pass};
   }
 
-  template <Chainable Op>
+  template <Fusable Op>
   void Append(const Op& op, FusionGroup& fusion_group) {
-    Op link = op;
+    Op member = op;
     if constexpr (requires { op.windows; }) {
-      link.windows.batch = 1;
+      member.windows.batch = 1;
     } else {
-      link.window.pixels /= fusion_group.images;
+      member.window.pixels /= fusion_group.images;
     }
-    link.Operands([&](Tensor& tensor, Access access) {
+    member.Operands([&](Tensor& tensor, Access access) {
       if (!tensor) return;
       --uses_[tensor.id];
       const auto place = std::ranges::find(fusion_group.operands, tensor,
@@ -159,15 +161,15 @@ class Chainer {
       }
       tensor = {static_cast<int>(place)};
     });
-    fusion_group.links.emplace_back(link);
+    fusion_group.links.emplace_back(member);
   }
 
   Program& program_;
-  std::vector<int> uses_;  // By tensor. A chain counts as one.
+  std::vector<int> uses_;  // By tensor. A fusion group counts as one.
 };
 
 }  // namespace
 
-void MakeFusionGroups(Program& program) { Chainer(program).Run(); }
+void MakeFusionGroups(Program& program) { FusionGroupBuilder(program).Run(); }
 
 }  // namespace singa

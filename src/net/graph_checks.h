@@ -1,4 +1,4 @@
-// What holds for layers of every kind, and for a net as a whole. Each throws
+// Checks for layers of every kind, and for a net as a whole. Each throws
 // InputError.
 
 #ifndef SINGA_NET_GRAPH_CHECKS_H_
@@ -14,19 +14,19 @@ namespace singa {
 void RequireTensorSize(const LayerSetup& setup, std::string_view what,
                        const Shape& shape);
 
-// The layer's tensors are not too large, and it has the params that are
-// written.
+// Checks that the layer's tensors are not too large, and that it takes
+// parameters if the job configures any.
 void RequireFittingTraits(const LayerSetup& setup, const LayerTraits& traits);
 
-// Whether its outputs have the rows of its first input. If not, they must still
-// have whole samples, and the batches must be full.
+// Whether the layer's outputs have the rows of its first input. If not, they
+// must still have whole samples, and the batches must be full.
 bool KeepsSamples(const LayerSetup& setup, const LayerTraits& traits,
                   const PlanRequest& request);
 
-// Each sample's values alone decide what the layers make of it.
+// Checks that each sample's output depends on that sample's values alone.
 void RequireSamplesAlone(const Graph& graph);
 
-// The net has something to train on, or to report.
+// Checks that the net has something to train on, or to report.
 void RequireEnd(const Job& job, const PlanRequest& request, const Graph& graph);
 
 }  // namespace singa

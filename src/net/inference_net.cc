@@ -16,8 +16,6 @@
 namespace singa {
 namespace {
 
-using Layers = std::vector<const LayerProto*>;
-
 bool IsOneOf(const LayerProto& layer, std::initializer_list<LayerType> types) {
   return !layer.has_user_type() &&
          std::count(types.begin(), types.end(), layer.type()) > 0;
@@ -32,11 +30,11 @@ bool IsLoss(const LayerProto& layer) {
   return IsSoftmaxLoss(layer) || IsOneOf(layer, {kEuclideanLoss});
 }
 
-bool Ranks(const LayerProto& layer) {
+bool RanksClasses(const LayerProto& layer) {
   return IsOneOf(layer, {kAccuracy, kArgSort});
 }
 
-bool Writes(const LayerProto& layer) {
+bool WritesOutput(const LayerProto& layer) {
   return IsOneOf(layer, {kCSVOutput, kRecordOutput, kCharRNNOutput});
 }
 
@@ -46,8 +44,9 @@ bool GivesProbabilities(const LayerProto& layer) {
           layer.softmax_conf().num_softmax_per_instance() == 1);
 }
 
-// A job that never runs a net may leave only scraps in it.
-bool IsWhole(const Layers& net) {
+// Whether `net` has edges and all their sources. A net that the job never runs
+// may be incomplete.
+bool IsComplete(const LayerList& net) {
   std::set<std::string_view> names;
   for (const LayerProto* layer : net) names.insert(layer->name());
   bool reads = false;
@@ -60,19 +59,19 @@ bool IsWhole(const Layers& net) {
   return reads;
 }
 
-// The first net that has an input layer and is whole. Failing that, one whose
-// planning will say what it lacks.
+// The first net that has an input layer and is complete. Failing that, one
+// whose planning will say what it lacks.
 Phase PhaseToInferWith(const Job& job) {
   std::optional<Phase> first;
   for (const Phase phase : {kTest, kVal, kTrain}) {
-    Layers net;
+    LayerList net;
     bool has_input = false;
     for (const LayerProto& layer : job.proto().neuralnet().layer()) {
       if (!InPhase(layer, phase)) continue;
       net.push_back(&layer);
       has_input |= ReadsFiles(layer);
     }
-    if (has_input && IsWhole(net)) return phase;
+    if (has_input && IsComplete(net)) return phase;
     if (has_input && !first) first = phase;
   }
   if (first) return first.value();
@@ -82,9 +81,9 @@ Phase PhaseToInferWith(const Job& job) {
                   "`include: kTest`.");
 }
 
-class Finder {
+class InferenceNetFinder {
  public:
-  explicit Finder(const Job& job)
+  explicit InferenceNetFinder(const Job& job)
       : job_(job),
         phase_(PhaseToInferWith(job)),
         layers_(LayersOfPhase(job, phase_)) {
@@ -102,7 +101,7 @@ class Finder {
       net.classifies = net.adds_softmax = IsSoftmaxLoss(*net.end);
     } else {
       net.adds_softmax = !GivesProbabilities(value) &&
-                         (Ranks(*net.end) || IsTrainedAsLogits(value));
+                         (RanksClasses(*net.end) || IsTrainedAsLogits(value));
       net.classifies = net.adds_softmax || GivesProbabilities(value);
     }
     net.layers = {net.end};
@@ -113,8 +112,8 @@ class Finder {
   }
 
  private:
-  [[nodiscard]] Layers SourcesOf(const LayerProto& layer) const {
-    Layers sources;
+  [[nodiscard]] LayerList SourcesOf(const LayerProto& layer) const {
+    LayerList sources;
     for (int i = 0; i < layer.srclayers_size(); ++i) {
       if (!IsWayBack(job_, layer, i))
         sources.push_back(named_.at(layer.srclayers(i)));
@@ -123,20 +122,22 @@ class Finder {
   }
 
   [[nodiscard]] const LayerProto& ValueOf(const LayerProto& end) const {
-    return OnlyJudges(end) && !end.srclayers().empty()
+    return IsOutputHead(end) && !end.srclayers().empty()
                ? *named_.at(end.srclayers(0))
                : end;
   }
 
-  // Scores and their softmax rank alike.
+  // The layer whose output `end` evaluates. Logits and their softmax rank
+  // alike, so a ranking looks through a softmax.
   [[nodiscard]] const LayerProto& MeaningOf(const LayerProto& end) const {
     const LayerProto& value = ValueOf(end);
-    return Ranks(end) && GivesProbabilities(value) && !value.srclayers().empty()
+    return RanksClasses(end) && GivesProbabilities(value) &&
+                   !value.srclayers().empty()
                ? *named_.at(value.srclayers(0))
                : value;
   }
 
-  // The loss may be in the training net alone.
+  // Whether a softmax loss reads `value`, if only in the training net.
   [[nodiscard]] bool IsTrainedAsLogits(const LayerProto& value) const {
     const auto& all = job_.proto().neuralnet().layer();
     return std::any_of(all.begin(), all.end(), [&](const LayerProto& layer) {
@@ -145,24 +146,25 @@ class Finder {
     });
   }
 
-  // The layers that tell most surely what the model is for.
-  [[nodiscard]] Layers Candidates() const {
-    const auto those = [&](const auto& holds) {
-      Layers some = layers_;
+  // The layers that may end the net: the losses, else the rankings, else the
+  // output layers, else the unread layers.
+  [[nodiscard]] LayerList Candidates() const {
+    const auto layers_where = [&](const auto& holds) {
+      LayerList some = layers_;
       std::erase_if(some, [&](const auto* layer) { return !holds(*layer); });
       return some;
     };
-    for (const auto kind : {IsLoss, Ranks, Writes}) {
-      if (Layers some = those(kind); !some.empty()) return some;
+    for (const auto kind : {IsLoss, RanksClasses, WritesOutput}) {
+      if (LayerList some = layers_where(kind); !some.empty()) return some;
     }
-    return those([&](const LayerProto& layer) {
+    return layers_where([&](const LayerProto& layer) {
       return !read_.contains(&layer) && !layer.srclayers().empty() &&
              !IsOneOf(layer, {kLabel});
     });
   }
 
   [[nodiscard]] const LayerProto& End() const {
-    const Layers ends = Candidates();
+    const LayerList ends = Candidates();
     if (ends.empty()) {
       throw job_.Error(
           job_.proto(), "neuralnet",
@@ -205,8 +207,8 @@ class Finder {
                   "the model's output depends on these labels, but it has to "
                   "follow from a sample alone. Let only losses read them.");
     }
-    Layers sources = SourcesOf(layer);
-    if (OnlyJudges(layer) && !sources.empty()) sources.resize(1);
+    LayerList sources = SourcesOf(layer);
+    if (IsOutputHead(layer) && !sources.empty()) sources.resize(1);
     net.layers.insert(sources.begin(), sources.end());
     if (!sources.empty()) return;
     if (!ReadsFiles(layer)) {
@@ -233,17 +235,19 @@ class Finder {
 
   const Job& job_;
   Phase phase_;
-  Layers layers_;  // In net order.
+  LayerList layers_;  // In net order.
   std::map<std::string_view, const LayerProto*> named_;
   std::set<const LayerProto*> read_;
 };
 
 }  // namespace
 
-InferenceNet InferenceNet::Of(const Job& job) { return Finder(job).Find(); }
+InferenceNet InferenceNet::Of(const Job& job) {
+  return InferenceNetFinder(job).Find();
+}
 
-bool OnlyJudges(const LayerProto& layer) {
-  return IsLoss(layer) || Ranks(layer) || Writes(layer);
+bool IsOutputHead(const LayerProto& layer) {
+  return IsLoss(layer) || RanksClasses(layer) || WritesOutput(layer);
 }
 
 Plan LowerInference(const Graph& graph, const PlanRequest& request,

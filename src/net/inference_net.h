@@ -9,33 +9,33 @@
 
 namespace singa {
 
-// It points into the job.
+// The layers that inference runs. The pointers point into the job.
 struct InferenceNet {
   // Throws InputError if the output is ambiguous, or depends on anything but
   // the values of one built-in input layer.
   static InferenceNet Of(const Job& job);
 
-  Phase phase = kTest;  // Whose layers it has.
+  Phase phase = kTest;  // The net that the layers come from.
   const LayerProto* input = nullptr;
   const LayerProto* end = nullptr;
-  // Whose output the net gives: that of `end`, or if that OnlyJudges, of its
+  // The layer whose output the net gives: `end`, or if IsOutputHead(*end), its
   // first source.
   const LayerProto* value = nullptr;
   std::set<const LayerProto*> layers{};  // From `input` to `end`.
   bool classifies = false;  // Whether the output is a probability per class.
-  bool adds_softmax =
-      false;  // Whether it takes a softmax after `end` for that.
+  // Whether a softmax follows `end`, to turn logits into probabilities.
+  bool adds_softmax = false;
 };
 
 // Whether a layer reports on, ranks or writes its first source.
-bool OnlyJudges(const LayerProto& layer);
+bool IsOutputHead(const LayerProto& layer);
 
-// shapes.cc: as the pass, for `net`. Its last node hands the output to the
-// host. `request.phase` is kTest, whatever net the layers come from.
+// shapes.cc: the InferShapes pass for `net`. The last node hands the output to
+// the host. `request.phase` is kTest, whatever net the layers come from.
 Graph InferShapes(const Job& job, const PlanRequest& request,
                   const InferenceNet& net);
 
-// Runs the passes that follow BindParams on such a graph.
+// Runs the passes that follow BindParams on an inference graph.
 Plan LowerInference(const Graph& graph, const PlanRequest& request,
                     const ParamTable& params);
 

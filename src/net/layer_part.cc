@@ -8,7 +8,7 @@
 namespace singa {
 namespace {
 
-// What the layer emits through.
+// The emitter of a layer's part. It drops the work of a worker without a part.
 class PartEmitter final : public Emitter {
  public:
   PartEmitter(Emitter& net, bool has_part, bool has_whole_batch)
@@ -47,7 +47,8 @@ class PartEmitter final : public Emitter {
   bool has_whole_batch_;
 };
 
-// A worker without a part plans that of the first, and drops the operations.
+// Makes the layer with `worker`'s shapes. A worker without a part plans the
+// first worker's, and drops the operations.
 std::unique_ptr<Layer> MakeSmallerLayer(const Node& node,
                                         const LayerSplit& split, int worker) {
   if (worker >= split.holders) worker = 0;
@@ -120,9 +121,10 @@ class LayerPart final : public Work {
 
  private:
   struct Param {
-    ParamSpec spec;  // Of the whole.
+    ParamSpec spec;  // Describes the whole parameter.
     bool stored_whole = true;
-    bool is_cut_here = false;  // From the stored whole, at every step.
+    // Whether each step copies the shard out of the whole stored parameter.
+    bool is_cut_here = false;
     Shard shard;
   };
 
@@ -136,15 +138,16 @@ class LayerPart final : public Work {
                       Tensor moved, Tensor stored) const {
     const std::optional<Reshard> reshard =
         ReshardOfStatistic(spec, split_, request_.workers);
-    const Tensor whole = reshard ? Redistribution(*reshard, request_.worker)
-                                       .Carry(emitter, Layout::kPlain, moved)
+    const Tensor whole = reshard ? Resharder(*reshard, request_.worker)
+                                       .Apply(emitter, Layout::kPlain, moved)
                                  : moved;
     if (IsTrained(spec.role) || whole == stored) return;
     const int64_t count = CountValues(spec.shape);
     emitter.Emit(CopyColumns{1, count, whole, count, 0, stored, count, 0});
   }
 
-  // The group sums the gradient of a whole, so other workers' values are 0.
+  // Returns `gradient` in the stored parameter's shape. The group sums the
+  // gradient of a replicated parameter, so other workers' parts are 0.
   Tensor AsStored(Emitter& emitter, const Param& param, Tensor gradient) const {
     if (has_part_ && !param.is_cut_here) return gradient;
     if (!param.stored_whole) return {};
@@ -162,7 +165,7 @@ class LayerPart final : public Work {
   const PlanRequest& request_;
   bool has_part_;
   std::vector<Param> params_;
-  Ports ports_;  // As the layer sees them.
+  Ports ports_;  // The ports that layer_ sees.
 };
 
 }  // namespace

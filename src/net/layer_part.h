@@ -9,8 +9,8 @@
 
 namespace singa {
 
-// The layer itself is made with smaller shapes, and sees nothing else of the
-// split. This adds what it then lacks: its shards of parameters that are stored
+// Wraps a layer that is made with smaller shapes and sees nothing else of the
+// split. The wrapper adds the layer's shards of parameters that are stored
 // whole, and the sharing of running statistics. A worker that has no part emits
 // only its zero terms of what the group adds up.
 std::unique_ptr<Work> MakeLayerPart(const Node& node, const LayerSplit& split,

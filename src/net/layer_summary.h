@@ -1,4 +1,4 @@
-// A layer of a net, as the passes that look at all of it see it.
+// A layer of a net, as the whole-net passes see it.
 
 #ifndef SINGA_NET_LAYER_SUMMARY_H_
 #define SINGA_NET_LAYER_SUMMARY_H_
@@ -14,8 +14,8 @@ namespace singa {
 
 // One output of a node.
 struct Edge {
-  // As outputs of an input layer: its labels, of shape (rows, 1), in int32 and
-  // as values.
+  // Values of `output` for an input layer's labels, of shape (rows, 1), in
+  // int32 and as values.
   static constexpr int kLabels = -1;
   static constexpr int kLabelValues = -2;
 
@@ -39,9 +39,9 @@ struct ValueUse {
 // The purpose of wiring that leaves the later time steps of a value unread.
 inline constexpr std::string_view kFirstSteps = "first time steps";
 
-// Shapes are those of the whole batch and of all features.
+// One layer of a net. Shapes cover the whole batch and all features.
 struct LayerSummary {
-  // That of the value whose rows it works on.
+  // The shape of the value whose rows the layer works on.
   [[nodiscard]] const Shape& rows_shape() const {
     return (inputs.empty() ? traits.outputs : inputs)[0];
   }
@@ -52,22 +52,25 @@ struct LayerSummary {
 
   const LayerProto* conf = nullptr;
   std::string type_name;  // Job::TypeName of `conf`.
-  // If not empty, this is not the layer of `conf`, but was added for it.
+  // Why this node was added for the layer of `conf`; empty for the layer
+  // itself.
   std::string_view purpose;
   bool is_input = false;
   bool reads_labels = false;
-  int64_t samples = 1;  // Each has as many rows as it has time steps.
+  int64_t samples = 1;  // Each sample has one row per time step.
   LayerTraits traits;
   std::vector<Edge> sources;  // Labels come last.
   std::vector<Shape> inputs;  // By source.
   std::vector<int> params;    // Places in the ParamTable.
 
-  std::vector<ValueUse> label_uses, index_uses;  // Of an input.
+  // The layers that read an input layer's labels, and its values as indices.
+  std::vector<ValueUse> label_uses, index_uses;
 
-  // Set by lowering.
+  // Lower sets the fields from here on.
   std::vector<bool> returns_gradient;  // By source.
-  int64_t first_row = 0;               // Of those that this worker computes.
-  Tensor value, gradient;  // Of its first output here, under keep_values.
+  int64_t first_row = 0;  // The first row that this worker computes.
+  // This worker's part of the first output and its gradient, under keep_values.
+  Tensor value, gradient;
 };
 
 }  // namespace singa

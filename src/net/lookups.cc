@@ -73,8 +73,8 @@ void UseLookups(Program& program) {
       encodings.Add(*one_hot);
     } else if (const auto* dense = instruction.As<Dense>()) {
       lookup = AsLookup(*dense, encodings);
-    } else if (const auto* outer = instruction.As<DenseWeightGradient>()) {
-      lookup = AsLookup(*outer, encodings);
+    } else if (const auto* gradient = instruction.As<DenseWeightGradient>()) {
+      lookup = AsLookup(*gradient, encodings);
     }
     if (lookup) instruction.work = *lookup;
   }

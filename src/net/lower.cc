@@ -17,8 +17,8 @@ struct Value {
   Shape shape;
   Layout layout = Layout::kPlain;
   Tensor tensor;
-  bool needs_gradient = false;  // Whether a parameter affects it.
-  Tensor other_layout{};        // Made when a consumer first wants it.
+  bool needs_gradient = false;  // Whether a parameter affects the value.
+  Tensor other_layout{};        // A reordered copy, made on first use.
   Tensor gradient{};            // The sum so far, in `layout`.
 };
 
@@ -38,7 +38,7 @@ class Lowering final : public GroupEmitter {
     for (--task_; request_.phase == kTrain && task_ >= 0; --task_) Backward();
     for (task_ = 0; request_.keep_values && task_ < std::ssize(tasks_);
          ++task_) {
-      if (task().is_exchange || task().outputs.empty()) continue;
+      if (task().is_reshard || task().outputs.empty()) continue;
       const Value& value = values_.at({task_, 0});
       layer().value = Keep(value.tensor);
       layer().gradient = Keep(value.gradient);
@@ -86,12 +86,12 @@ class Lowering final : public GroupEmitter {
 
   [[nodiscard]] const Task& task() const { return tasks_[task_]; }
   LayerSummary& layer() { return plan_.layers[task().layer]; }
-  // These two are the layer's, but an exchange is no part of it.
+  // traits() and params() are those of the task's layer; a reshard has none.
   const LayerTraits& traits() {
-    return task().is_exchange ? exchange_traits_ : layer().traits;
+    return task().is_reshard ? reshard_traits_ : layer().traits;
   }
   std::span<const int> params() {
-    return task().is_exchange ? std::span<const int>() : layer().params;
+    return task().is_reshard ? std::span<const int>() : layer().params;
   }
 
   void Add(const auto& work) {
@@ -181,7 +181,7 @@ class Lowering final : public GroupEmitter {
     return params_[param].value;
   }
 
-  bool ReadsLabels() { return !task().is_exchange && layer().reads_labels; }
+  bool ReadsLabels() { return !task().is_reshard && layer().reads_labels; }
   // The sources that give values, which are all but the labels.
   std::span<const Edge> ValueSources() {
     return std::span(task().sources)
@@ -213,7 +213,7 @@ class Lowering final : public GroupEmitter {
     for (int i = 0; i < std::ssize(task().outputs); ++i)
       values_[{task_, i}] = {task().outputs[i], ports.layout, ports.outputs[i],
                              needs_gradient};
-    plan_.exchanges_values |= task().is_exchange;
+    plan_.exchanges_values |= task().is_reshard;
 
     layer().returns_gradient.resize(layer().sources.size());
     layer().first_row = task().part.first;
@@ -240,7 +240,7 @@ class Lowering final : public GroupEmitter {
 
     for (size_t i = 0; i < sources.size(); ++i) {
       if (!gradients.wanted[i] || !gradients.of_inputs[i]) continue;
-      if (!task().is_exchange) layer().returns_gradient[i] = true;
+      if (!task().is_reshard) layer().returns_gradient[i] = true;
       Value& value = values_.at(sources[i]);
       Accumulate(value.gradient,
                  Reorder(gradients.of_inputs[i], value.shape,
@@ -253,11 +253,12 @@ class Lowering final : public GroupEmitter {
       Accumulate(params_[param].gradient, gradients.of_params[i],
                  table_[param].CountAt(request_.worker));
     }
-    for (const int param : params()) HandOver(param);
+    for (const int param : params()) FinishGradient(param);
   }
 
-  // A tied parameter's gradient is whole once its first use has gone backward.
-  void HandOver(int param) {
+  // A tied parameter's gradient is complete once its first use has gone
+  // backward.
+  void FinishGradient(int param) {
     ParamUse& use = params_[param];
     if (use.first_task != task_ || !use.gradient) return;
     if (LeavesGradient(param)) {
@@ -273,9 +274,9 @@ class Lowering final : public GroupEmitter {
   const std::vector<Task> tasks_;
   const PlanRequest& request_;
   const ParamTable& table_;
-  const LayerTraits exchange_traits_;
+  const LayerTraits reshard_traits_;
   Plan plan_;
-  int task_ = 0;  // The one being lowered.
+  int task_ = 0;  // The task being lowered.
   Pass pass_ = Pass::kForward;
   std::map<Edge, Value> values_;
   std::vector<Ports> ports_;  // By task.

@@ -27,7 +27,7 @@ auto InLayer(const LayerSummary& layer, const auto& action) {
   }
 }
 
-// By instruction; those that the device does not run have empty ones.
+// Returns a kernel per instruction, empty if the device does not run it.
 std::vector<Kernel> PrepareKernels(const Plan& plan, Device& device) {
   std::vector<Kernel> kernels;
   for (const Instruction& instruction : plan.program.instructions) {
@@ -114,7 +114,8 @@ Net::Net(const Plan& plan, ParamStore& params, Device& device,
   RecordStages(group, traffic, peers);
 }
 
-// The device replays each stretch between two calls on others as one.
+// Records the kernels between two communication calls as one segment, which the
+// device replays at once.
 void Net::RecordStages(Collective& group, ParamTraffic* traffic,
                        PeerLink* peers) {
   const std::vector<Instruction>& work = plan_.program.instructions;
@@ -124,15 +125,15 @@ void Net::RecordStages(Collective& group, ParamTraffic* traffic,
   int section = static_cast<int>(std::any_of(work.begin(), work.end(), is_pause)
                                      ? Section::kBeforePasses
                                      : Section::kPasses);
-  std::vector<Kernel> stretch;
-  RowCounter rows;  // Of the stretch.
-  const auto end_stretch = [&] {
-    if (!stretch.empty())
+  std::vector<Kernel> segment;
+  RowCounter rows;  // Counts the segment's rows.
+  const auto end_segment = [&] {
+    if (!segment.empty())
       stages_[section].push_back({rows.Around(device_.Record(
-          std::exchange(stretch, {}), addresses_, scratch_.get()))});
+          std::exchange(segment, {}), addresses_, scratch_.get()))});
   };
   const auto add = [&](const Stage& stage) {
-    end_stretch();
+    end_segment();
     stages_[section].push_back(stage);
     single_stages_[section].push_back(stage);
   };
@@ -140,14 +141,14 @@ void Net::RecordStages(Collective& group, ParamTraffic* traffic,
     const LayerSummary& layer = plan_.layers[work[i].layer];
     const RowCounter own{layer.first_row, layer.rows_per_sample()};
     if (const Kernel& kernel = kernels_[i]; kernel.run) {
-      if (own != rows) end_stretch();
+      if (own != rows) end_segment();
       rows = own;
-      stretch.push_back({kernel.scratch_bytes, std::cref(kernel.run)});
+      segment.push_back({kernel.scratch_bytes, std::cref(kernel.run)});
       single_stages_[section].push_back(
           {own.Around(Unrecorded(kernel, addresses_, scratch_.get())), false,
            i});
     } else if (is_pause(work[i])) {
-      end_stretch();
+      end_segment();
       ++section;
     } else if (const auto* on_host = std::get_if<HostCall>(&work[i].work)) {
       add({own.Around(
@@ -161,7 +162,7 @@ void Net::RecordStages(Collective& group, ParamTraffic* traffic,
       add({device_.is_host() ? call : named, true, i});
     }
   }
-  end_stretch();
+  end_segment();
 }
 
 Replay Net::CallFor(const Instruction& instruction, Collective& group,
@@ -230,11 +231,11 @@ void Net::Run(const StepState& state) {
 
 void Net::RunStage(const Stage& stage, const StepState& state) {
   using Clock = std::chrono::steady_clock;
-  if (!stage.calls_others && seconds_.empty()) return stage.run(state);
-  if (!stage.calls_others) device_.Synchronize();
+  if (!stage.communicates && seconds_.empty()) return stage.run(state);
+  if (!stage.communicates) device_.Synchronize();
   const Clock::time_point begin = Clock::now();
   stage.run(state);
-  if (stage.calls_others) {
+  if (stage.communicates) {
     waited_ += Clock::now() - begin;
     return;
   }

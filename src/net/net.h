@@ -32,12 +32,12 @@ struct MetricTotal {
 
 class Net {
  public:
-  // Of a step. Unless a Pause divides it, the passes are all of it.
+  // The parts of a step. Without a Pause, kPasses is the whole step.
   enum class Section { kBeforePasses, kPasses, kAfterPasses };
 
-  // All must outlive the net. A training net without a local update needs
-  // gradients in `params`, and tells `traffic` of them if there is one. A plan
-  // that exchanges values needs `peers`.
+  // All arguments must outlive the net. A training net without a local update
+  // needs gradients in `params`, and tells `traffic` of them if there is one. A
+  // plan that exchanges values needs `peers`.
   Net(const Plan& plan, ParamStore& params, Device& device, Collective& group,
       ParamTraffic* traffic = nullptr, PeerLink* peers = nullptr);
 
@@ -45,27 +45,26 @@ class Net {
   static int64_t Bytes(const Plan& plan, Device& device);
 
   // Sets all rows of Plan::inputs[input] for the next step. There is a label
-  // for
-  // each row, or one for all of a sample's.
+  // for each row, or one for each sample.
   void SetInput(size_t input, std::span<const float> values,
                 std::span<const int32_t> labels);
 
-  // Forward and, for kTrain, backward and any local update. `state.samples`
-  // counts in the whole batch.
+  // Runs forward and, for kTrain, backward and any local update.
+  // `state.samples` counts in the whole batch.
   void Run(const StepState& state);
   void Run(Section section, const StepState& state);
   // Makes recurrent layers, and a kRNNDummy, start afresh.
   void ResetState();
 
-  // Until it is given an empty span, Run waits for the device after each
+  // Until `seconds` is set empty again, Run waits for the device after each
   // instruction, and adds the time that it took to `seconds`, by instruction.
   // That changes no result. Calls on other workers are left to waited().
   void TimeInstructions(std::span<double> seconds) { seconds_ = seconds; }
   // The time that all runs have spent in calls on other workers and servers.
   [[nodiscard]] std::chrono::duration<double> waited() const { return waited_; }
 
-  // Of Plan::metrics[metric]. Reading it waits for the device. Setting it to {}
-  // resets it.
+  // The total of Plan::metrics[metric]. Reading it waits for the device.
+  // Setting it to {} resets it.
   [[nodiscard]] MetricTotal Metric(size_t metric) const;
   void SetMetric(size_t metric, const MetricTotal& total);
 
@@ -83,14 +82,14 @@ class Net {
  private:
   struct Stage {
     Replay run;
-    bool calls_others = false;
-    size_t instruction = 0;  // If it is a single one.
+    bool communicates = false;
+    size_t instruction = 0;  // Its index, if the stage is one instruction.
   };
   using Stages = std::array<std::vector<Stage>, 3>;  // By Section.
 
   void RecordStages(Collective& group, ParamTraffic* traffic, PeerLink* peers);
   void RunStage(const Stage& stage, const StepState& state);
-  // What an instruction that is no operation asks of others, or null.
+  // The call on other workers or servers that `instruction` makes, or null.
   [[nodiscard]] Replay CallFor(const Instruction& instruction,
                                Collective& group, ParamTraffic* traffic,
                                PeerLink* peers) const;

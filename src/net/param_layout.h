@@ -1,4 +1,4 @@
-// Where each parameter lies when they are laid end to end.
+// Where each parameter lies when all are laid end to end.
 
 #ifndef SINGA_NET_PARAM_LAYOUT_H_
 #define SINGA_NET_PARAM_LAYOUT_H_
@@ -13,13 +13,13 @@ namespace singa {
 
 inline constexpr int64_t kFloatBytes = sizeof(float);
 
-// There are three rows of float32 values, each in table order. Gradients and
-// optimiser state follow the first two. No device changes this, so stores,
-// servers and the wire share it.
+// The parameters as three flat rows of float32 values, each in table order.
+// Gradients and optimiser state follow the first two. No device changes this,
+// so stores, servers and the wire share it.
 struct ParamLayout {
   enum class Row {
     kTrained,   // The trained parameters that every worker has.
-    kShards,    // One worker's shards of the other trained ones.
+    kShards,    // One worker's shards of the other trained parameters.
     kUntrained  // Running statistics, and whatever only a test net has.
   };
   struct Place {
@@ -31,7 +31,7 @@ struct ParamLayout {
   // Without a worker, there are no shards.
   explicit ParamLayout(const ParamTable& table, std::optional<int> worker = {});
 
-  // The values that `count` take with the zeros that follow them.
+  // `count` plus the zeros that pad a parameter of that size.
   static int64_t Padded(int64_t count);
 
   std::vector<Place> places;  // By parameter.

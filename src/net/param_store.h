@@ -26,7 +26,7 @@ class ParamArrays {
                      std::span<const float> values) = 0;
 };
 
-// All arrays start at zero.
+// A model's arrays on one device. All start at zero.
 class ParamStore final : public ParamArrays {
  public:
   // The slot of a trained parameter's gradient, after AddGradients.
@@ -34,23 +34,23 @@ class ParamStore final : public ParamArrays {
 
   // `state_count` is UpdateRule::StateCount(), or 0 if nothing is updated here.
   ParamStore(const ParamTable& table, int state_count, Device& device);
-  // Uses the trained parameters of `other`, and their state, in place. The rest
-  // are its own.
+  // Uses the trained parameters of `other`, and their state, in place. The
+  // untrained arrays are the new store's own.
   ParamStore(const ParamStore& other, Device& device);
 
   // The slots that a store gives `param`.
   static int Slots(const StoredParam& param, int state_count);
-  // What the first constructor would allocate.
+  // The bytes that the constructor from a table would allocate.
   static int64_t Bytes(const ParamTable& table, int state_count);
 
   // Adds the shards that `worker` holds. The constructors leave them out.
   void AddShards(const ParamTable& table, int worker, int state_count);
-  // For the trained parameters that are not in shards, and for those that are.
+  // Allocate gradients for the replicated parameters, and for the shards.
   void AddGradients();
   void AddShardGradients();
 
   [[nodiscard]] bool HasShard(int param, int slot) const;
-  // The values of `param` that are here.
+  // How many values of `param` this store holds.
   [[nodiscard]] int64_t Count(int param) const {
     return layout_->places.at(param).count;
   }

@@ -15,24 +15,24 @@ namespace singa {
 // The part of a parameter that one worker holds: some columns of it, when it is
 // seen as a matrix. They are stored row after row.
 struct Shard {
-  // Of an array whose features lie along `spec.feature_axis`, divided among the
-  // first `holders` workers.
+  // `worker`'s shard of an array whose features lie along `spec.feature_axis`,
+  // divided among the first `holders` workers.
   static Shard Of(const ParamSpec& spec, int worker, int holders);
 
   [[nodiscard]] int64_t count() const { return rows * columns; }
-  // How many of its values come before value `index` of the whole.
+  // How many of the shard's values come before value `index` of the parameter.
   [[nodiscard]] int64_t CountBefore(int64_t index) const {
     return index / width * columns +
            std::clamp(index % width - first, int64_t{0}, columns);
   }
 
-  int64_t rows = 1, width = 1;  // Of the whole.
+  int64_t rows = 1, width = 1;  // The whole parameter as a matrix.
   int64_t first = 0, columns = 0;
 };
 
 // A parameter or a running statistic. Tied uses have one entry, the owner's.
 struct StoredParam {
-  // Whether an updater may change it.
+  // Whether an updater may change the parameter.
   [[nodiscard]] bool trained() const {
     return in_training && IsTrained(spec.role);
   }
@@ -40,7 +40,7 @@ struct StoredParam {
   [[nodiscard]] Shard ShardOf(int worker) const {
     return Shard::Of(spec, worker, holders);
   }
-  // The values of it that `worker` computes with.
+  // How many of the parameter's values `worker` computes with.
   [[nodiscard]] int64_t CountAt(int worker) const {
     return in_shards() ? ShardOf(worker).count() : CountValues(spec.shape);
   }
@@ -55,12 +55,12 @@ struct StoredParam {
   bool in_training = false;           // Whether the training net uses it.
   // False while only tied uses have been planned, which fix just its size.
   bool shape_known = true;
-  // If not 0, each of this many workers of a group has a shard of it, and no
-  // worker has the rest. Only a trained parameter is kept so.
+  // If not 0, each of this many workers of a group has a shard of the
+  // parameter, and none has it whole. Only trained parameters are sharded.
   int holders = 0;
 };
 
-// Filled by MakePlan, in net order.
+// A job's parameters, in net order. MakePlan fills the table.
 using ParamTable = std::vector<StoredParam>;
 
 }  // namespace singa

@@ -1,4 +1,4 @@
-// How a net that does not update its own parameters meets whoever does.
+// The interface between a net and whatever updates its parameters for it.
 
 #ifndef SINGA_NET_PARAM_TRAFFIC_H_
 #define SINGA_NET_PARAM_TRAFFIC_H_
@@ -9,13 +9,14 @@ class ParamTraffic {
  public:
   virtual ~ParamTraffic() = default;
 
-  // If not, WaitForWeights is never called, and the device can run longer
-  // stretches of the step at once.
+  // Whether the net must call WaitForWeights. If not, the device can run longer
+  // segments of the step at once.
   [[nodiscard]] virtual bool awaits_values() const { return true; }
 
   // Returns when the store holds the value of `param` for this step.
   virtual void WaitForWeights(int param) = 0;
-  // The store holds its gradient, and the step reads neither array again.
+  // Called once the store holds the gradient of `param`, and the step will read
+  // neither the weights nor the gradient again.
   virtual void PushGradient(int param) = 0;
 };
 

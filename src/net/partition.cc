@@ -39,24 +39,25 @@ class Partitioner {
     places_.push_back(Add(std::move(task)));
   }
 
-  // Layers that need a value in the same places share one exchange.
+  // Returns the edge that gives `layer` its `input`, resharded if necessary.
+  // Layers that need the same sharding of a value share one reshard.
   Edge Fetch(int layer, int input) {
     const Edge source = net_.layers[layer].sources[input];
     const Edge made{places_[source.node], source.output};
     const std::optional<Reshard> reshard =
         ReshardOf(net_.layers, splits_, layer, input);
     if (!reshard) return made;
-    const auto [exchange, is_new] =
-        exchanges_.try_emplace({source, reshard->to});
+    const auto [entry, is_new] =
+        reshard_tasks_.try_emplace({source, reshard->to});
     if (is_new) {
       Task task = TaskOf(layer);
-      task.work = std::make_unique<Redistribution>(*reshard, request_.worker);
-      task.is_exchange = true;
+      task.work = std::make_unique<Resharder>(*reshard, request_.worker);
+      task.is_reshard = true;
       task.sources = {made};
       task.outputs = {Own(reshard->to, reshard->shape)};
-      exchange->second = Add(std::move(task));
+      entry->second = Add(std::move(task));
     }
-    return {exchange->second, 0};
+    return {entry->second, 0};
   }
 
   [[nodiscard]] Task TaskOf(int layer) const {
@@ -84,8 +85,8 @@ class Partitioner {
   const ParamTable& table_;
   NetSplit splits_;
   WorkerNet net_;
-  std::vector<int> places_;  // By layer, among the tasks.
-  std::map<std::pair<Edge, Sharding>, int> exchanges_;
+  std::vector<int> places_;  // Each layer's index among the tasks.
+  std::map<std::pair<Edge, Sharding>, int> reshard_tasks_;
 };
 
 }  // namespace

@@ -23,6 +23,7 @@ struct Node {
   LayerSummary summary{};
 };
 using Graph = std::vector<Node>;  // In net order.
+using LayerList = std::vector<const LayerProto*>;
 
 // shapes.cc: makes each layer from its options and its sources' shapes, and
 // inserts what wires the time steps of a source to its own.
@@ -32,18 +33,18 @@ Graph InferShapes(const Job& job, const PlanRequest& request);
 // LayerSummary::params.
 void BindParams(const Job& job, Phase phase, Graph& graph, ParamTable& table);
 
-// partition.cc: makes one worker's part of each layer, and inserts an exchange
-// wherever a value is not where it is read.
+// partition.cc: makes one worker's part of each layer, and inserts a reshard
+// wherever a value is read in another sharding than it is made.
 WorkerNet Partition(const Graph& graph, const PlanRequest& request,
                     const ParamTable& table);
 
 // lower.cc: forward and backward as instructions, with changes of layout.
 Plan Lower(WorkerNet net, const PlanRequest& request, const ParamTable& table);
 
-// lookups.cc: turns products with one-hot rows into lookups.
+// lookups.cc: turns matmuls with one-hot rows into lookups.
 void UseLookups(Program& program);
 
-// guesses.cc: fills Plan::guesses.
+// predictions.cc: fills Plan::predictions.
 void KeepPredictions(Plan& plan);
 
 // defer_updates.cc: puts a Pause before the passes and another after them, with
@@ -55,15 +56,16 @@ void DeferUpdates(Plan& plan);
 void UpdateLocally(const Job& job, const UpdateRule& rule,
                    const ParamTable& table, Program& program);
 
-// fusion.cc: moves sums, activations, slopes and updates into the operation
-// that computes their input, where nothing else reads that.
+// fusion.cc: moves sums, activations, derivatives and updates into the
+// operation that computes their input, where nothing else reads that.
 void Fuse(Program& program);
 
 // send_early.cc: sends values as soon as they are made, so that they travel
 // while other work is done.
 void SendEarly(Program& program);
 
-// chains.cc: joins neighbouring operations on large images into chains.
+// fusion_groups.cc: joins neighbouring operations on large images into fusion
+// groups.
 void MakeFusionGroups(Program& program);
 
 // memory.cc: gives tensors places in the arena, shared where lifetimes allow.

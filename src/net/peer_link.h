@@ -7,14 +7,14 @@
 
 namespace singa {
 
-// `values` are in the device's memory.
+// Point-to-point messages within a group. `values` are in the device's memory.
 class PeerLink {
  public:
   virtual ~PeerLink() = default;
 
-  // Does not wait for `worker`. Unless `exact`, it may round them.
+  // Sends without waiting for `worker`. Unless `exact`, values may be rounded.
   virtual void Send(int worker, std::span<const float> values, bool exact) = 0;
-  // Waits for the next that `worker` has sent.
+  // Waits for the next message that `worker` has sent.
   virtual void Receive(int worker, std::span<float> values) = 0;
 };
 

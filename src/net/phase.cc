@@ -1,5 +1,5 @@
 // Selects a phase's layers and sorts them as SINGA 0.3 did, breadth first,
-// since that order decides which consumer gets which shard of a slice.
+// since that order decides which consumer gets which output of a kSlice.
 
 #include <fmt/core.h>
 
@@ -14,10 +14,10 @@
 namespace singa {
 namespace {
 
-using Layers = std::vector<const LayerProto*>;
-using SourcePlaces = std::vector<std::vector<int>>;  // By place in Layers.
+// By index in the LayerList.
+using SourcePlaces = std::vector<std::vector<int>>;
 
-InputError UnknownSource(const Job& job, Phase phase, const Layers& layers,
+InputError UnknownSource(const Job& job, Phase phase, const LayerList& layers,
                          const LayerProto& layer, int index) {
   const std::string& name = layer.srclayers(index);
   std::vector<std::string> others;
@@ -42,7 +42,8 @@ InputError UnknownSource(const Job& job, Phase phase, const Layers& layers,
                    index);
 }
 
-SourcePlaces ResolveSources(const Job& job, Phase phase, const Layers& layers) {
+SourcePlaces ResolveSources(const Job& job, Phase phase,
+                            const LayerList& layers) {
   std::map<std::string_view, int> places;
   for (const LayerProto* layer : layers) {
     const auto [first, added] = places.emplace(layer->name(), places.size());
@@ -66,9 +67,9 @@ SourcePlaces ResolveSources(const Job& job, Phase phase, const Layers& layers) {
   return sources;
 }
 
-// Every layer that could not be placed has such a source, so following those
-// ends in a cycle.
-InputError Cycle(const Job& job, const Layers& layers,
+// The error for a cycle. Every unplaced layer has an unplaced source, so
+// following those sources finds the cycle.
+InputError Cycle(const Job& job, const LayerList& layers,
                  const SourcePlaces& sources, const std::vector<bool>& placed) {
   const auto next = [&](int layer) {
     return *std::find_if(sources[layer].begin(), sources[layer].end(),
@@ -113,7 +114,7 @@ bool IsWayBack(const Job& job, const LayerProto& layer, int index) {
 }
 
 std::vector<const LayerProto*> LayersOfPhase(const Job& job, Phase phase) {
-  Layers layers;
+  LayerList layers;
   for (const LayerProto& layer : job.proto().neuralnet().layer()) {
     if (InPhase(layer, phase)) layers.push_back(&layer);
   }
@@ -138,7 +139,7 @@ std::vector<const LayerProto*> LayersOfPhase(const Job& job, Phase phase) {
     for (const int source : sources[i]) consumers[source].push_back(i);
     if (sources[i].empty()) enqueue(i);
   }
-  Layers order;
+  LayerList order;
   std::vector<bool> placed(layers.size());
   for (size_t passed_over = 0; passed_over < queue.size();) {
     const int layer = queue.front();

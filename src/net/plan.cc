@@ -10,7 +10,8 @@
 namespace singa {
 namespace {
 
-// Takes a training plan as Lower leaves it. It has a loss.
+// Throws if the net has parameters but none gets a gradient. `plan` is a
+// training plan as Lower leaves it, and has a loss.
 void RequireGradient(const Job& job, const Plan& plan) {
   const auto has_params = [](const LayerSummary& layer) {
     return !layer.params.empty();
@@ -66,7 +67,7 @@ Plan MakePlan(const Job& job, const PlanRequest& request, ParamTable& params) {
     UpdateLocally(job, *request.local_update, params, plan.program);
   Fuse(plan.program);
   SendEarly(plan.program);
-  plan.program.unchained = plan.program.instructions;
+  plan.program.ungrouped = plan.program.instructions;
   if (request.fusion_groups) MakeFusionGroups(plan.program);
   PlanMemory(plan.program);
   return plan;

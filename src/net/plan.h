@@ -30,7 +30,7 @@ struct InputSignature {
   int64_t outputs = 0;
 };
 
-// As num_output: InputSignature::outputs.
+// The num_output that stands for InputSignature::outputs.
 inline constexpr int kWidthFromData = -1;
 
 struct PlanRequest {
@@ -40,16 +40,16 @@ struct PlanRequest {
   // vocabulary, or 0.
   std::map<std::string, std::vector<float>> means;
   int64_t vocabulary = 0;
-  // The training layers are to take one time step at a time, and to expose the
-  // scores of their loss.
+  // Whether the training layers take one time step at a time, and expose the
+  // logits of their loss.
   bool generates = false;
-  // For kTrain. With a rule the net updates its own parameters; without, it
-  // leaves their gradients in the ParamStore.
+  // The update rule of a kTrain net. With a rule the net updates its own
+  // parameters; without, it leaves their gradients in the ParamStore.
   std::optional<UpdateRule> local_update;
-  // Whether that rule is only for the parameters that are in shards.
+  // Whether local_update applies only to sharded parameters.
   bool updates_only_shards = false;
   // The net is the part that `worker` of `workers` has of layers which are
-  // split as `splits` says. Without splits it is the whole.
+  // split as `splits` says. Without splits it is the whole net.
   int worker = 0;
   int workers = 1;
   NetSplit splits;
@@ -58,7 +58,7 @@ struct PlanRequest {
   // Keeps every layer's output and gradient for Net::Read, at the cost
   // of fusion and memory.
   bool keep_values = false;
-  // Asks for Plan::guesses.
+  // Asks for Plan::predictions.
   bool keep_predictions = false;
   // Whether the net will run on a device that is a FusionGroupRunner.
   bool fusion_groups = false;
@@ -66,7 +66,7 @@ struct PlanRequest {
 
 struct InputPort {
   const LayerProto* conf = nullptr;
-  BatchPart part;  // In samples, of which it may have none.
+  BatchPart part;  // This worker's samples; possibly none.
   Tensor values, labels;
   Tensor label_values;  // The targets, or labels as float32, if they are read.
   std::vector<ValueUse> label_uses, index_uses;
@@ -84,7 +84,7 @@ struct OutputPort {
 struct Preset {
   Tensor tensor;
   std::vector<float> values;
-  bool is_state = false;  // Whether the net changes it.
+  bool is_state = false;  // Whether the net changes the tensor.
 };
 
 // A mean over samples that a layer reports.
@@ -100,7 +100,7 @@ struct MetricPlan {
 // score, in float32, and the label. Both last until the net runs again. A
 // worker that has no such rows has neither.
 struct PredictionPort {
-  size_t metric = 0;  // In Plan::metrics.
+  size_t metric = 0;  // An index into Plan::metrics.
   int64_t classes = 0;
   Tensor predictions{}, labels{};
 };
@@ -111,10 +111,11 @@ struct Plan {
   std::vector<OutputPort> outputs;
   std::vector<MetricPlan> metrics;
   std::optional<PredictionPort>
-      predictions;  // Of the net's accuracy, if it has one.
+      predictions;  // The predictions behind the net's accuracy, if it has one.
   std::vector<Preset> presets;
-  std::vector<Tensor> stored_states;  // Those that are kCarriedState.
-  std::map<int, Tensor> gradients;    // Those that last, by parameter.
+  std::vector<Tensor> stored_states;  // The kCarriedState parameters.
+  // The gradients that outlast the step, by parameter.
+  std::map<int, Tensor> gradients;
   // Whether the workers of the group can run their nets only together.
   bool exchanges_values = false;
   Program program;
@@ -126,8 +127,8 @@ std::string DescribeLargestLayer(const Plan& plan);
 // Whether `include` and `exclude` put `layer` in the net of `phase`.
 bool InPhase(const LayerProto& layer, Phase phase);
 
-// Whether source number `index` of `layer` is the hidden layer of its RBM. That
-// reads `layer` in turn, and does the work of both.
+// Whether source number `index` of `layer` is the hidden layer of its RBM. The
+// hidden layer reads `layer` in turn, and does the work of both.
 bool IsWayBack(const Job& job, const LayerProto& layer, int index);
 
 // The layers of `phase` in net order. Throws InputError for an unknown source,

@@ -13,8 +13,8 @@ namespace {
 constexpr std::array kSplits{Split::kBatch, Split::kFeature, Split::kWhole};
 
 // A choice for one layer changes what its neighbours' choices cost, and traffic
-// overlaps computing, so no layer can be decided alone. This starts from the
-// batch split and gives runs of layers another, as long as that gains time.
+// overlaps computing, so no layer can be decided alone. The search starts data
+// parallel and gives runs of layers another split, as long as that gains time.
 class Search {
  public:
   Search(CostModel model, const std::vector<LayerSummary>& layers, int workers,
@@ -33,7 +33,7 @@ class Search {
 
   std::vector<Split> Run() && {
     constexpr size_t kLongestRun = 8;
-    for (double before = 0; before != seconds_ && HasTime();) {
+    for (double before = 0; before != seconds_ && HasBudget();) {
       before = seconds_;
       // Most nets are best split one way up to some layer, and another after.
       const std::vector<Split> start = best_;
@@ -51,8 +51,8 @@ class Search {
   }
 
  private:
-  // Counted in work rather than seconds, so that every host ends alike.
-  [[nodiscard]] bool HasTime() const {
+  // The search's budget counts work, not seconds, so that all hosts agree.
+  [[nodiscard]] bool HasBudget() const {
     constexpr int64_t kMostLayerVisits = 5'000'000;
     return visits_ < kMostLayerVisits;
   }
@@ -64,12 +64,12 @@ class Search {
 
   void Try(std::vector<Split> wanted, size_t first, size_t end) {
     // A smaller gain is beyond what the model can tell.
-    constexpr double kWorthwhile = 0.995;
+    constexpr double kRequiredRatio = 0.995;
     for (const Split split : kSplits) {
       for (size_t i = first; i < end; ++i) wanted[free_[i]] = split;
-      if (wanted == best_ || !HasTime()) continue;
+      if (wanted == best_ || !HasBudget()) continue;
       if (const double seconds = Seconds(wanted);
-          seconds < kWorthwhile * seconds_) {
+          seconds < kRequiredRatio * seconds_) {
         seconds_ = seconds;
         best_ = wanted;
       }
@@ -98,7 +98,8 @@ NetSplit PlanTrainingSplit(const JobProto& job, const Topology& topology,
   if (workers == 1) return Unsplit(train.layers);
 
   std::vector<Split> wanted(train.layers.size(), Split::kWhole);
-  // It sees whole parameters and the gradients of the whole batch.
+  // A user's algorithm sees whole parameters and the gradients of the whole
+  // batch.
   if (job.train_one_batch().has_user_alg())
     return SplitNet(train.layers, wanted, workers);
 
@@ -108,7 +109,8 @@ NetSplit PlanTrainingSplit(const JobProto& job, const Topology& topology,
     wanted = Search(CostModel(job, topology, train, table), train.layers,
                     workers, wanted)
                  .Run();
-    // It may have asked a layer for what that cannot do, which is no news.
+    // The search may pick a split that a layer does not allow. Falling back
+    // here keeps that from being reported as a refused request.
     for (size_t i = 0; i < wanted.size(); ++i) {
       if (!train.layers[i].conf->has_partition_dim())
         wanted[i] = LayerSplit::Of(train.layers[i], wanted[i], workers).split;

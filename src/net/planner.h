@@ -11,13 +11,13 @@
 
 namespace singa {
 
-// For the training net: what each layer or the net has written, or with
-// auto_partition what the cost model finds fastest. `train` is the whole net.
+// Splits the training net as each layer or the net is configured, or with
+// auto_partition as the cost model finds fastest. `train` is the whole net.
 NetSplit PlanTrainingSplit(const JobProto& job, const Topology& topology,
                            const Plan& train, const ParamTable& table);
 
-// For a validation or test net, among the workers that train. A layer that has
-// written nothing follows the training layer that has its name or parameters.
+// Splits a validation or test net among the workers that train. A layer without
+// partition_dim follows the training layer that has its name or parameters.
 NetSplit PlanEvaluationSplit(const JobProto& job, const Plan& net,
                              const Plan& train, const NetSplit& training);
 

@@ -1,5 +1,5 @@
 // A confusion matrix needs each row's best class. The device finds it, so that
-// the scores need not come to the host.
+// the logits need not come to the host.
 
 #include <algorithm>
 

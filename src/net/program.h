@@ -43,7 +43,7 @@ struct Send {
   int worker = 0;
   int64_t count = 0;
   Tensor values{};
-  bool exact = false;  // Whether they must not be rounded on the way.
+  bool exact = false;  // Whether the wire must not round the values.
 };
 
 struct Receive {
@@ -59,7 +59,7 @@ struct ValueNeeded {
   int param = -1;
 };
 
-// Marks where a parameter's gradient is whole and its value is read no more.
+// Marks where a parameter's gradient is complete and its value is read no more.
 struct GradientReady {
   void Operands(auto&& f) { f(gradient, Access::kRead); }
 
@@ -99,7 +99,7 @@ struct Instruction {
   std::variant<Operation, FusionGroup, HostCall, GroupSum, Send, Receive,
                ValueNeeded, GradientReady, Pause>
       work;
-  int layer = -1;  // Its place in Plan::layers.
+  int layer = -1;  // An index into Plan::layers.
   Pass pass = Pass::kForward;
 };
 
@@ -111,8 +111,8 @@ struct Program {
 
   std::vector<TensorPlan> tensors;  // By Tensor::id.
   std::vector<Instruction> instructions;
-  // As they were before any became part of a chain, each with its own layer.
-  std::vector<Instruction> unchained;
+  // The instructions before MakeFusionGroups, each with its own layer.
+  std::vector<Instruction> ungrouped;
   int64_t arena_bytes = 0;
 };
 

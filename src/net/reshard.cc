@@ -7,7 +7,7 @@ namespace singa {
 namespace {
 
 // A tensor that has one block of a value.
-struct Held {
+struct BlockTensor {
   Block block;
   Tensor tensor;
 };
@@ -24,11 +24,12 @@ class BlockCopier {
     (channels_last ? per_row_ : per_feature_) = pixels;
   }
 
-  Held New(const Block& block) {
+  BlockTensor New(const Block& block) {
     return {block, emitter_.New(block.CountIn(shape_))};
   }
 
-  void Copy(const Block& block, const Held& from, const Held& to) {
+  void Copy(const Block& block, const BlockTensor& from,
+            const BlockTensor& to) {
     emitter_.Emit(CopyColumns{block.rows * per_row_,
                               block.features * per_feature_, from.tensor,
                               Width(from), Offset(block, from), to.tensor,
@@ -36,18 +37,19 @@ class BlockCopier {
   }
 
   // A tensor that has only `block`.
-  Tensor Cut(const Block& block, const Held& from) {
+  Tensor Cut(const Block& block, const BlockTensor& from) {
     if (block == from.block) return from.tensor;
-    const Held cut = New(block);
+    const BlockTensor cut = New(block);
     Copy(block, from, cut);
     return cut.tensor;
   }
 
  private:
-  [[nodiscard]] int64_t Width(const Held& held) const {
+  [[nodiscard]] int64_t Width(const BlockTensor& held) const {
     return held.block.features * per_feature_;
   }
-  [[nodiscard]] int64_t Offset(const Block& block, const Held& held) const {
+  [[nodiscard]] int64_t Offset(const Block& block,
+                               const BlockTensor& held) const {
     return (block.first_row - held.block.first_row) * per_row_ * Width(held) +
            (block.first_feature - held.block.first_feature) * per_feature_;
   }
@@ -55,28 +57,29 @@ class BlockCopier {
   Emitter& emitter_;
   const Shape& shape_;
   int64_t per_row_ = 1;      // The matrix's rows for each of the value's.
-  int64_t per_feature_ = 1;  // Its columns for each feature.
+  int64_t per_feature_ = 1;  // The matrix's columns for each feature.
 };
 
 }  // namespace
 
 // Each kind of step is done for all peers at once, so that a GPU is waited for
 // once on the way out.
-Tensor Redistribution::Transfer(GroupEmitter& emitter, Layout layout, Tensor x,
-                                bool back) const {
+Tensor Resharder::Transfer(GroupEmitter& emitter, Layout layout, Tensor x,
+                           bool back) const {
   const Shape& shape = reshard_.shape;
   const auto handed = [&](int sender, int receiver) {
     return back ? reshard_.Handed(receiver, sender)
                 : reshard_.Handed(sender, receiver);
   };
-  const Held source{
+  const BlockTensor source{
       (back ? reshard_.to : reshard_.from).BlockOf(shape, worker_), x};
   const Block target =
       (back ? reshard_.from : reshard_.to).BlockOf(shape, worker_);
   const int workers = std::max(reshard_.from.holders(), reshard_.to.holders());
   BlockCopier copier(emitter, shape, layout);
 
-  // Each starts with its neighbour, so that not all write to one at a time.
+  // Each worker starts with its neighbour, so that they do not all send to the
+  // same peer at once.
   std::vector<Send> sends;
   for (int distance = 1; worker_ < workers && distance < workers; ++distance) {
     const int peer = (worker_ + distance) % workers;
@@ -86,7 +89,7 @@ Tensor Redistribution::Transfer(GroupEmitter& emitter, Layout layout, Tensor x,
   }
   for (const Send& send : sends) emitter.EmitSend(send);
 
-  std::vector<Held> parts;
+  std::vector<BlockTensor> parts;
   for (int peer = 0; peer < workers; ++peer) {
     const Block block = handed(peer, worker_);
     if (block.empty()) continue;
@@ -107,8 +110,8 @@ Tensor Redistribution::Transfer(GroupEmitter& emitter, Layout layout, Tensor x,
                       .epilogue = {.addend = copier.Cut(target, parts[i])}});
     return sum;
   }
-  const Held whole = copier.New(target);
-  for (const Held& part : parts)
+  const BlockTensor whole = copier.New(target);
+  for (const BlockTensor& part : parts)
     copier.Copy(part.block.Overlap(target), part, whole);
   return whole.tensor;
 }

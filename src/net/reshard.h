@@ -10,18 +10,18 @@
 
 namespace singa {
 
-class Redistribution final : public Work {
+class Resharder final : public Work {
  public:
-  Redistribution(Reshard reshard, int worker)
+  Resharder(Reshard reshard, int worker)
       : reshard_(std::move(reshard)), worker_(worker) {}
 
-  // From this worker's block of `move.from` to its block of `move.to`.
-  Tensor Carry(GroupEmitter& emitter, Layout layout, Tensor value) const {
+  // Turns this worker's block of Reshard::from into its block of Reshard::to.
+  Tensor Apply(GroupEmitter& emitter, Layout layout, Tensor value) const {
     return Transfer(emitter, layout, value, /*back=*/false);
   }
 
   void Forward(GroupEmitter& emitter, Ports& ports) override {
-    ports.outputs = {Carry(emitter, ports.layout, ports.inputs[0])};
+    ports.outputs = {Apply(emitter, ports.layout, ports.inputs[0])};
   }
   // The gradients of copies are added in worker order.
   void Backward(GroupEmitter& emitter, const Ports& ports,

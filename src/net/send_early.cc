@@ -20,7 +20,7 @@ bool IsMessage(const Instruction& instruction) {
          std::holds_alternative<GroupSum>(instruction.work);
 }
 
-bool Writes(Instruction& instruction, const std::set<int>& tensors) {
+bool WritesAnyOf(Instruction& instruction, const std::set<int>& tensors) {
   bool writes = false;
   instruction.Operands([&](Tensor tensor, Access access) {
     writes |= (access == Access::kWrite || access == Access::kModify) &&
@@ -43,11 +43,11 @@ void SendEarly(Program& program) {
 
     // The copies that cut out what is sent go along.
     while (begin != work.begin() && begin[-1].As<CopyColumns>() != nullptr &&
-           Writes(begin[-1], needed))
+           WritesAnyOf(begin[-1], needed))
       (--begin)->Operands(need);
     auto place = begin;
     while (place != work.begin() && !IsMessage(place[-1]) &&
-           !Writes(place[-1], needed))
+           !WritesAnyOf(place[-1], needed))
       --place;
     std::rotate(place, begin, end);
   }

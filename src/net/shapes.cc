@@ -21,7 +21,8 @@ bool GivesLabels(const LayerProto& layer) {
   return !layer.has_user_type() && layer.type() == kLabel;
 }
 
-// Groups take the batches in turn, so in training only a lone one can go on.
+// Groups take the batches in turn, so in training only a lone group can carry
+// its state to the next batch.
 bool AsksToCarryState(const JobProto& job, Phase phase) {
   return job.neuralnet().carry_state() &&
          (phase != kTrain || job.cluster().nworker_groups() == 1);
@@ -29,7 +30,7 @@ bool AsksToCarryState(const JobProto& job, Phase phase) {
 
 class GraphBuilder {
  public:
-  // It has the layers of `phase`.
+  // Builds a graph of the layers of `phase`.
   GraphBuilder(const Job& job, const PlanRequest& request, Phase phase)
       : job_(job),
         request_(request),
@@ -76,7 +77,7 @@ class GraphBuilder {
         sources_.Skip(*layer, 0);
       } else if (layer == net.input) {
         AddInput(NewNode(*layer));
-      } else if (OnlyJudges(*layer)) {
+      } else if (IsOutputHead(*layer)) {
         AddWithoutLabels(NewNode(*layer), layer == net.end);
       } else {
         AddLayer(NewNode(*layer));
@@ -127,7 +128,7 @@ class GraphBuilder {
                                    : "the input layers differ in that"));
   }
 
-  // A test layer borrows the parameters of its namesake in training, by
+  // A test layer borrows the parameters of the same-named training layer, by
   // position.
   [[nodiscard]] const LayerProto& ParamsConf(const LayerProto& conf) const {
     const auto found = training_layers_.find(conf.name());
@@ -165,7 +166,7 @@ class GraphBuilder {
     Inputs inputs = sources_.Connect(node.setup);
     if (request_.generates && IsSoftmaxLoss(node.setup.conf) &&
         inputs.size() == 2) {
-      // There are no labels. The host wants the scores, and any reader of the
+      // There are no labels. The host wants the logits, and any reader of the
       // loss its probabilities.
       inputs.pop_back();
       node.setup.sources.pop_back();
@@ -178,8 +179,8 @@ class GraphBuilder {
     sources_.NameLastNode(inputs);
   }
 
-  // At the end of the net it gives its first source, and elsewhere what its
-  // readers would get.
+  // Adds an output head without its labels. At the end of the net it gives its
+  // first source, and elsewhere what its readers would get.
   void AddWithoutLabels(Node node, bool is_end) {
     const LayerProto& conf = node.setup.conf;
     const Inputs inputs = sources_.Connect(node.setup, 1);

@@ -14,7 +14,7 @@ namespace singa {
 struct Block {
   [[nodiscard]] bool empty() const { return rows == 0 || features == 0; }
   [[nodiscard]] Block Overlap(const Block& other) const;
-  // Its shape, as part of a value of shape `whole`.
+  // The block's shape, as part of a value of shape `whole`.
   [[nodiscard]] Shape In(Shape whole) const;
   [[nodiscard]] int64_t CountIn(const Shape& whole) const;
   bool operator==(const Block&) const = default;
@@ -23,13 +23,14 @@ struct Block {
   int64_t first_feature = 0, features = 0;
 };
 
-// The first `holders` workers have something, and the rest nothing.
+// How a value is divided among the first `holders` workers of a group. The
+// other workers have none of it.
 class Sharding {
  public:
   enum class Kind {
-    kRows,      // Each has some samples, as evenly as they divide.
-    kFeatures,  // Each has some features.
-    kCopies,    // Each has everything.
+    kRows,      // Each worker has some samples, divided evenly.
+    kFeatures,  // Each worker has some features.
+    kCopies,    // Each worker has a replica of the whole value.
   };
 
   // With one holder, all kinds are the same. Rows are divided as `samples` runs
@@ -41,7 +42,7 @@ class Sharding {
 
   [[nodiscard]] Kind kind() const { return kind_; }
   [[nodiscard]] int holders() const { return holders_; }
-  // What `count` workers from `worker` on have among them.
+  // The block that `count` workers from `worker` on hold together.
   [[nodiscard]] Block BlockOf(const Shape& whole, int worker,
                               int count = 1) const;
   bool operator==(const Sharding&) const = default;
@@ -56,15 +57,15 @@ class Sharding {
   int64_t samples_;
 };
 
-// A value's way from where it is made to where it is read.
+// A change of a value's sharding, from its producer's to its reader's.
 struct Reshard {
-  // What `receiver` gets from `sender`, which may be itself. Whoever lacks a
-  // copy gets it from the first worker.
+  // The block that `receiver` gets from `sender`, which may be itself. A worker
+  // that lacks a copy gets it from the first worker.
   [[nodiscard]] Block Handed(int sender, int receiver) const;
 
   Shape shape;
   Sharding from, to;
-  bool exact = false;  // Whether the wire must not round it.
+  bool exact = false;  // Whether the wire must not round the value.
 };
 
 }  // namespace singa

@@ -14,14 +14,14 @@
 namespace singa {
 namespace {
 
-// Whether its output is its one source, if it has any.
+// Whether the layer's output is its one source, if it has any.
 bool PassesOn(const LayerProto& layer) {
   constexpr std::array kTypes{kSplit, kDummy, kRNNDummy};
   return !layer.has_user_type() &&
          std::count(kTypes.begin(), kTypes.end(), layer.type()) > 0;
 }
 
-// Whether it only moves values, so that indices stay indices.
+// Whether the layer only copies values, so that indices stay indices.
 bool OnlyCopies(const LayerProto& layer) {
   return PassesOn(layer) ||
          (!layer.has_user_type() &&
@@ -76,7 +76,7 @@ std::vector<Sources::Input> Sources::Connect(LayerSetup& setup,
     for (TimeWiring& wiring : WireSource(setup, index, source.steps,
                                          source.conf->type() == kCharRNN)) {
       inputs.push_back({source, std::move(wiring)});
-      Offer(inputs.back(), setup);
+      AddToSetup(inputs.back(), setup);
     }
   }
   return inputs;
@@ -86,7 +86,7 @@ Sources::Input Sources::ConnectLastStep(LayerSetup& setup,
                                         const std::string& name) {
   const Source source = Take(setup, name);
   Input input{source, {source.steps, {source.steps - 1}}};
-  Offer(input, setup);
+  AddToSetup(input, setup);
   return input;
 }
 
@@ -95,7 +95,7 @@ void Sources::Skip(const LayerProto& layer, int first) {
     const auto found = named_.find(layer.srclayers(index));
     if (found == named_.end()) continue;
     Edge& values = found->second.values;
-    if (graph_[values.node].traits().deals_outputs) ++values.output;
+    if (graph_[values.node].traits().output_per_consumer) ++values.output;
   }
 }
 
@@ -110,11 +110,12 @@ Sources::Source Sources::Take(const LayerSetup& setup,
                     name, setup.job.TypeName(*source.conf)));
   }
   Source taken = source;
-  if (graph_[source.values.node].traits().deals_outputs) ++source.values.output;
+  if (graph_[source.values.node].traits().output_per_consumer)
+    ++source.values.output;
   return taken;
 }
 
-void Sources::Offer(const Input& input, LayerSetup& setup) const {
+void Sources::AddToSetup(const Input& input, LayerSetup& setup) const {
   const LayerProto& source = *input.source.conf;
   setup.sources.push_back(source.name());
   setup.inputs.push_back(input.wiring.ShapeOf(input.source.shape));

@@ -15,8 +15,8 @@
 
 namespace singa {
 
-// It follows a graph that grows in net order, and adds the nodes that wire time
-// steps. Its calls throw InputError.
+// Resolves source names while a graph grows in net order, and adds the nodes
+// that wire time steps. Its calls throw InputError.
 class Sources {
  public:
   struct Source {
@@ -24,7 +24,7 @@ class Sources {
 
     const LayerProto* conf = nullptr;
     Edge values{};
-    Shape shape{};  // Empty if it has no output.
+    Shape shape{};  // Empty if the layer has no output.
     int64_t steps = 1;
     // An input layer and a kLabel have labels, those of node
     // `input`. A layer that passes on their values has only `input`.
@@ -38,15 +38,16 @@ class Sources {
     TimeWiring wiring;
   };
 
-  // Both must outlive this.
+  // `graph` and `request` must outlive this object.
   Sources(Graph& graph, const PlanRequest& request)
       : graph_(graph), request_(request) {}
 
-  // These two give `setup` the names and shapes of its inputs.
+  // Connect and ConnectLastStep give `setup` the names and shapes of its
+  // inputs.
   std::vector<Input> Connect(LayerSetup& setup, int most_sources = INT_MAX);
   Input ConnectLastStep(LayerSetup& setup, const std::string& name);
-  // The sources of `layer` from number `first` on are not read. Those that are
-  // slices still deal it a shard, so that other layers get their own.
+  // Leaves the sources of `layer` from number `first` on unread. A kSlice among
+  // them still assigns it a slice, so that other layers get their own.
   void Skip(const LayerProto& layer, int first);
 
   // Gives `node` its edges, once its traits say what it needs of each input.
@@ -63,10 +64,10 @@ class Sources {
 
  private:
   Source Take(const LayerSetup& setup, const std::string& name);
-  void Offer(const Input& input, LayerSetup& setup) const;
+  void AddToSetup(const Input& input, LayerSetup& setup) const;
   [[nodiscard]] bool IsLabelledInput(const Input& input) const;
-  // Whether the data has labels, and whether they or its indices are below a
-  // limit, is for the data to say. These two note the question: see ValueUse.
+  // Only the data can say whether it has labels, and whether labels or indices
+  // are below a limit. WireLabels and NoteIndices record a ValueUse to check.
   Edge WireLabels(const LayerSetup& reader, const Input& input,
                   int64_t classes);
   void NoteIndices(const LayerSetup& reader, const Input& input, int64_t limit);

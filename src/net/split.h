@@ -14,7 +14,11 @@
 
 namespace singa {
 
-enum class Split { kBatch, kFeature, kWhole };
+enum class Split {
+  kBatch,    // Data parallel: each worker computes some samples.
+  kFeature,  // Tensor parallel: each worker computes some output features.
+  kWhole,    // The first worker computes the whole layer.
+};
 
 // The split that a written partition_dim asks for.
 Split SplitOfDim(int partition_dim);
@@ -22,40 +26,42 @@ Split SplitOfDim(int partition_dim);
 std::string_view SplitName(Split split);
 
 struct LayerSplit {
-  // The nearest to `wanted` that `layer` allows.
+  // The split nearest to `wanted` that `layer` allows.
   static LayerSplit Of(const LayerSummary& layer, Split wanted, int workers);
 
-  // Where the layer makes its outputs, and where it needs its inputs.
+  // The sharding of the layer's outputs, and the one it needs of its inputs.
   [[nodiscard]] Sharding Outputs() const;
   [[nodiscard]] Sharding Inputs(const LayerSummary& layer) const;
 
   Split split = Split::kWhole;
-  int holders = 1;  // The workers that compute some of it: the first ones.
+  int holders = 1;  // The first `holders` workers compute the layer.
   int64_t samples = 1;
   // For an input layer: each holder reads the whole batch.
   bool copied = false;
-  std::string_view reason{};  // Why it is not split as wanted, if it is not.
+  // Why the layer is not split as wanted; empty if it is.
+  std::string_view reason{};
 };
 using NetSplit = std::vector<LayerSplit>;  // By place in the net.
 
-// `wanted` is by place in the net. Every worker can read any sample, so input
-// layers follow those that read their values.
+// Splits each layer as near to `wanted` as it allows. `wanted` is by place in
+// the net. Every worker can read any sample, so input layers follow the layers
+// that read their values.
 NetSplit SplitNet(const std::vector<LayerSummary>& layers,
                   const std::vector<Split>& wanted, int workers);
 
-// For one worker.
+// The split of a net that one worker runs.
 NetSplit Unsplit(const std::vector<LayerSummary>& layers);
 
-// The workers that have something to do: the first ones.
+// How many workers have something to do. They are the group's first.
 int BusyWorkers(const NetSplit& splits);
 
-// The way of one input of layer number `reader`, unless it is where it is
-// needed.
+// The reshard of one input of layer number `reader`; none if the input already
+// has the sharding that the layer needs.
 std::optional<Reshard> ReshardOf(const std::vector<LayerSummary>& layers,
                                  const NetSplit& splits, int reader, int input);
 
-// The way of the running statistics or the state of a training layer to all
-// `workers`, unless each has them. `spec` is one of them.
+// The reshard that replicates `spec`, a running statistic or carried state of a
+// training layer, on all `workers`; none if each already has it.
 std::optional<Reshard> ReshardOfStatistic(const ParamSpec& spec,
                                           const LayerSplit& split, int workers);
 
@@ -67,7 +73,7 @@ class ShardFinder {
       : table_(table), holders_(table.size(), kUnused) {}
 
   void AddNet(const std::vector<LayerSummary>& layers, const NetSplit& splits);
-  // As in StoredParam.
+  // The value for StoredParam::holders.
   [[nodiscard]] int HoldersOf(int param) const {
     return std::max(holders_[param], 0);
   }

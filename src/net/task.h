@@ -1,5 +1,5 @@
-// One worker's part of a net: its parts of the layers, and the exchanges
-// between them.
+// One worker's part of a net: its parts of the layers, and the reshards between
+// them.
 
 #ifndef SINGA_NET_TASK_H_
 #define SINGA_NET_TASK_H_
@@ -21,8 +21,9 @@ class GroupEmitter : public Emitter {
   virtual void EmitReceive(const Receive& receive) = 0;
 };
 
-// As a Layer. Every worker of the group lowers the same list of these, even
-// those that it has no part of, so that all agree on layouts and messages.
+// A task's forward and backward, as in Layer. Every worker of the group lowers
+// the same tasks, even those that it has no part of, so that all agree on
+// layouts and messages.
 class Work {
  public:
   virtual ~Work() = default;
@@ -32,11 +33,12 @@ class Work {
 };
 
 struct Task {
-  int layer = 0;  // The one that it is part of, or whose input it fetches.
+  // The layer that the task is part of, or whose input it reshards.
+  int layer = 0;
   std::unique_ptr<Work> work;  // Null for an input layer.
-  bool is_exchange = false;
-  std::vector<Edge> sources;   // Among the tasks.
-  std::vector<Shape> outputs;  // This worker's, which may have no values.
+  bool is_reshard = false;
+  std::vector<Edge> sources;   // Edge::node is a task's index.
+  std::vector<Shape> outputs;  // This worker's blocks; possibly empty.
   BatchPart part;              // This worker's rows of the layer.
 };
 

@@ -13,12 +13,13 @@ struct Flow {
   int64_t in = 0, out = 0;
 };
 
-// What passes between `count` workers from `first` on and all the others. It
-// takes no pass over pairs of workers, which a large group has too many of.
+// The values that pass between `count` workers from `first` on and all the
+// others. It takes no pass over pairs of workers, which a large group has too
+// many of.
 Flow FlowOf(const Reshard& reshard, int first, int count) {
   const Shape& shape = reshard.shape;
   const bool copied = reshard.from.kind() == Kind::kCopies;
-  // Of several copies, only the first is handed out, to those who have none.
+  // Of several copies, only the first is sent, to the workers that have none.
   const int first_receiver = copied ? reshard.from.holders() : 0;
   const Block source = (copied ? Sharding(Kind::kRows, 1) : reshard.from)
                            .BlockOf(shape, first, count);
@@ -64,7 +65,7 @@ std::vector<StepReshard> ReshardsOfStep(const std::vector<LayerSummary>& layers,
                                         const NetSplit& splits) {
   const int workers = BusyWorkers(splits);
   std::vector<StepReshard> reshards;
-  std::map<std::pair<Edge, Sharding>, size_t> places;  // Among the moves.
+  std::map<std::pair<Edge, Sharding>, size_t> places;  // Into `reshards`.
   for (int i = 0; i < std::ssize(layers); ++i) {
     for (int input = 0; input < std::ssize(layers[i].sources); ++input) {
       const Edge source = layers[i].sources[input];

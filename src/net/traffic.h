@@ -10,25 +10,28 @@
 
 namespace singa {
 
-// Of one Reshard, in one direction. Counts are values.
+// The traffic of one Reshard, in one direction. Counts are values.
 struct Traffic {
   // `together` neighbouring workers share a process.
   static Traffic Of(const Reshard& reshard, int together);
 
   int64_t between_processes = 0;
-  int64_t busiest_link = 0;    // The most that one process sends, or receives.
-  int64_t busiest_worker = 0;  // The same for one worker, wherever it goes.
-  int peers = 0;               // The most that one worker exchanges with.
+  int64_t busiest_link = 0;  // The most that one process sends, or receives.
+  // The most that one worker sends or receives, within its process or not.
+  int64_t busiest_worker = 0;
+  int peers = 0;  // The most peers that one worker has.
 };
 
 // A Reshard of a training step.
 struct StepReshard {
   Reshard reshard;
-  int layer = 0;  // The first that reads the value, or that has the statistic.
+  // The first layer that reads the value, or that has the statistic.
+  int layer = 0;
   bool returns = false;  // Whether a gradient goes the other way.
 };
 
-// In net order, each once. `layers` have been lowered.
+// A training step's reshards in net order, each once. `layers` have been
+// lowered.
 std::vector<StepReshard> ReshardsOfStep(const std::vector<LayerSummary>& layers,
                                         const NetSplit& splits);
 

@@ -7,7 +7,7 @@
 namespace singa {
 namespace {
 
-// Each of `steps` is the source's step `pick`.
+// A wiring in which each of `steps` is the source's step `pick`.
 TimeWiring Repeat(int64_t source_steps, int64_t pick, int64_t steps) {
   return {source_steps, std::vector(steps, pick)};
 }

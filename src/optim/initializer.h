@@ -21,12 +21,12 @@ class Initializer {
   // Uniform with variance 1 / fan_in: for a weight that has no `init`.
   static Initializer DefaultWeight(uint64_t seed, std::string_view name,
                                    int64_t fan_in);
-  // What `conf`, a part of `job`, asks for. Throws InputError.
+  // The initialiser that `conf`, a part of `job`, asks for. Throws InputError.
   static Initializer FromConf(const Job& job, const ParamGenProto& conf,
                               std::string_view name, const Shape& shape,
                               int64_t fan_in);
 
-  // The values from index `first` on.
+  // Fills in the parameter's values from index `first` on.
   void Fill(int64_t first, std::span<float> values) const;
 
  private:
@@ -39,12 +39,13 @@ class Initializer {
         offset_(offset),
         scale_(scale) {}
 
-  // A value is offset_ + scale_ * draw.
+  // A value is offset_ + scale_ * a random number.
   Distribution distribution_;
   RandomKey key_;
   float offset_;
   float scale_;
-  std::function<float(int64_t)> user_;  // By index, in place of all that.
+  // A user's initialiser, by index. If set, it replaces the fields above.
+  std::function<float(int64_t)> user_;
 };
 
 }  // namespace singa

@@ -13,7 +13,8 @@ namespace singa {
 
 class Schedule {
  public:
-  // Reads updater.learning_rate. Throws InputError. `job` must outlive this.
+  // Reads updater.learning_rate. Throws InputError. `job` must outlive the
+  // schedule.
   explicit Schedule(const Job& job);
 
   [[nodiscard]] float Rate(int64_t step) const;

@@ -8,11 +8,11 @@
 
 namespace singa {
 
-// For a user's updater it has only the clipping and the decay. Throws
-// InputError.
+// The job's update rule. For a user's updater it has only the clipping and the
+// decay. Throws InputError.
 UpdateRule MakeUpdateRule(const Job& job);
 
-// The arrays of optimiser state per parameter, for any updater.
+// The number of arrays of optimiser state per parameter, for any updater.
 int StateCount(const Job& job);
 
 // What checkpoints call the updater, such as "kSGD".

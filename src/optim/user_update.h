@@ -16,14 +16,14 @@ struct RegisteredUpdater;
 
 class UserUpdate {
  public:
-  // Nothing if the job's updater is built in. Throws InputError. `job` must
-  // outlive it.
+  // The job's user updater; nullopt if it is built in. Throws InputError. `job`
+  // must outlive the result.
   static std::optional<UserUpdate> Of(const Job& job);
 
   [[nodiscard]] int state_count() const;
 
-  // Does what `target` says, with the user's rule in place of its own. `slots`
-  // are the weights, h and v. Clipping and decay change `gradient`.
+  // Updates `target` with the user's rule in place of target.rule. `slots` are
+  // the weights, h and v. Clipping and decay change `gradient`.
   void Apply(const UpdateTarget& target, const StepState& state,
              std::span<float> gradient,
              const std::array<std::span<float>, 3>& slots) const;

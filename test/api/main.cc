@@ -69,14 +69,14 @@ class Dense final : public singa::UserLayer {
     MayThrow("backward", IsDue(arrays));
     for (int64_t i = 0; i < rows_ * outputs_; ++i) {
       const int64_t row = i / outputs_, unit = i % outputs_;
-      const float slope = gradients.output[i];
-      gradients.params[1][unit] += slope;
+      const float dy = gradients.output[i];
+      gradients.params[1][unit] += dy;
       for (int64_t k = 0; k < width_; ++k) {
         gradients.params[0][unit * width_ + k] +=
-            slope * arrays.inputs[0][row * width_ + k];
+            dy * arrays.inputs[0][row * width_ + k];
         if (!gradients.inputs[0].empty())
           gradients.inputs[0][row * width_ + k] +=
-              slope * arrays.params[0][unit * width_ + k];
+              dy * arrays.params[0][unit * width_ + k];
       }
     }
   }
@@ -110,11 +110,11 @@ class SoftmaxLoss final : public singa::UserLayer {
                std::span<MetricTerms> metrics) override {
     const int64_t rows = std::min(std::ssize(arrays.labels), arrays.real_rows);
     for (int64_t row = 0; row < rows; ++row) {
-      const auto scores = arrays.inputs[0].subspan(row * classes_, classes_);
-      const float right = scores[arrays.labels[row]];
-      metrics[0].sum += LogTotal(scores) - right;
+      const auto logits = arrays.inputs[0].subspan(row * classes_, classes_);
+      const float right = logits[arrays.labels[row]];
+      metrics[0].sum += LogSumExp(logits) - right;
       metrics[1].sum +=
-          right == *std::max_element(scores.begin(), scores.end());
+          right == *std::max_element(logits.begin(), logits.end());
       for (MetricTerms& terms : metrics) ++terms.count;
     }
   }
@@ -122,19 +122,19 @@ class SoftmaxLoss final : public singa::UserLayer {
   void Backward(const LayerArrays& arrays, std::span<const float> /*output*/,
                 const LayerGradients& gradients) override {
     for (int64_t row = 0; row < std::ssize(arrays.labels); ++row) {
-      const auto scores = arrays.inputs[0].subspan(row * classes_, classes_);
+      const auto logits = arrays.inputs[0].subspan(row * classes_, classes_);
       for (int64_t k = 0; k < classes_; ++k)
         gradients.inputs[0][row * classes_ + k] =
-            (std::exp(scores[k] - LogTotal(scores)) -
+            (std::exp(logits[k] - LogSumExp(logits)) -
              (k == arrays.labels[row])) /
             batch_rows_;
     }
   }
 
  private:
-  static double LogTotal(std::span<const float> scores) {
+  static double LogSumExp(std::span<const float> logits) {
     double total = 0;
-    for (const double score : scores) total += std::exp(score);
+    for (const double logit : logits) total += std::exp(logit);
     return std::log(total);
   }
 
@@ -162,8 +162,8 @@ double Halving(const singa::LRGenProto& conf, int64_t step) {
          std::exp2(static_cast<double>(-step) / conf.GetExtension(half_life));
 }
 
-float Even(const singa::ParamGenProto& conf,
-           const singa::ParamElement& element) {
+float UniformInit(const singa::ParamGenProto& conf,
+                  const singa::ParamElement& element) {
   MayThrow("initialiser", element.index == 5);
   return conf.GetExtension(bound) * (2 * element.uniform - 1);
 }
@@ -179,7 +179,7 @@ void Plain(const singa::AlgProto& /*conf*/, TrainingStep& step) {
   step.ComputeGradients();
 }
 
-void Heedless(const singa::AlgProto& /*conf*/, TrainingStep& step) {
+void RetryOnError(const singa::AlgProto& /*conf*/, TrainingStep& step) {
   try {
     step.ComputeGradients();
   } catch (const std::exception&) {
@@ -217,9 +217,9 @@ int main(int argc, char** argv) {
   driver.RegisterUpdater("adam", 2, api::Adam);
   driver.RegisterUpdater("twin", 2, api::Adam);
   driver.RegisterSchedule("halving", api::Halving);
-  driver.RegisterInitializer("even", api::Even);
+  driver.RegisterInitializer("even", api::UniformInit);
   driver.RegisterAlgorithm("plain", api::Plain);
-  driver.RegisterAlgorithm("heedless", api::Heedless);
+  driver.RegisterAlgorithm("heedless", api::RetryOnError);
   driver.RegisterAlgorithm("two passes", api::TwoPasses);
   return driver.Run(argc, argv);
 }

@@ -16,8 +16,8 @@ std::string Loss() {
   return LayerText("loss", "kSoftmaxLoss", {"out", "data"});
 }
 
-std::string Inner(const std::string& name, const std::string& source,
-                  int outputs, const std::string& rest = "") {
+std::string DenseText(const std::string& name, const std::string& source,
+                      int outputs, const std::string& rest = "") {
   return LayerText(name, "kInnerProduct", {source},
                    "innerproduct_conf { num_output: " +
                        std::to_string(outputs) + " } " + rest);
@@ -40,11 +40,11 @@ TEST(NetErrorsTest, Wiring) {
   EXPECT_THAT(
       ErrorOfOne("kReLU", "", {"dta"}),
       ContainsRegex("job.conf:2: .*\"dta\" is not.*Did you mean \"data\""));
-  EXPECT_THAT(ErrorOf(Inner("out", "data", 3, "include: kTest") + Loss()),
+  EXPECT_THAT(ErrorOf(DenseText("out", "data", 3, "include: kTest") + Loss()),
               ContainsRegex("job.conf:3: .*\"out\" is not in the kTrain net"));
-  EXPECT_THAT(
-      ErrorOf(Inner("out", "data", 3) + Inner("out", "data", 3) + Loss()),
-      ContainsRegex("job.conf:3: .*already.*job.conf:2"));
+  EXPECT_THAT(ErrorOf(DenseText("out", "data", 3) +
+                      DenseText("out", "data", 3) + Loss()),
+              ContainsRegex("job.conf:3: .*already.*job.conf:2"));
   EXPECT_THAT(
       ErrorOf(Loss() + LayerText("out", "kAdd", {"data", "back"}) +
               LayerText("back", "kReLU", {"out"})),
@@ -55,8 +55,8 @@ TEST(NetErrorsTest, Wiring) {
               ContainsRegex("2 srclayers, but kReLU takes 1"));
   EXPECT_THAT(ErrorOfOne("kEuclideanLoss", "", {"data", "data"}),
               ContainsRegex("has no output"));
-  EXPECT_THAT(ErrorOf(Inner("out", "data", 3)), ContainsRegex("no loss"));
-  EXPECT_THAT(ErrorOf(Inner("out", "data", 3) +
+  EXPECT_THAT(ErrorOf(DenseText("out", "data", 3)), ContainsRegex("no loss"));
+  EXPECT_THAT(ErrorOf(DenseText("out", "data", 3) +
                       LayerText("loss", "kSoftmaxLoss", {"data", "out"})),
               ContainsRegex("List the scores first"));
   EXPECT_THAT(ErrorOfOne("kUserLayer", "user_type: 'mine'"),
@@ -81,7 +81,7 @@ TEST(NetErrorsTest, Shapes) {
   EXPECT_THAT(
       ErrorOfOne("kSoftmax", "softmax_conf { num_softmax_per_instance: 5 }"),
       ContainsRegex("divisor of 72"));
-  const std::string flat = Inner("flat", "data", 3);
+  const std::string flat = DenseText("flat", "data", 3);
   EXPECT_THAT(ErrorOf(flat + LayerText("out", "kPooling", {"flat"}) + Loss()),
               ContainsRegex("\\(4, 3\\), but kPooling needs images"));
   EXPECT_THAT(
@@ -97,11 +97,11 @@ TEST(NetErrorsTest, Shapes) {
                                        "softmaxloss_conf { topk: 4 }")),
               ContainsRegex("at most 3"));
   EXPECT_THAT(
-      ErrorOf(Inner("out", "data", 100000000) + Loss()),
+      ErrorOf(DenseText("out", "data", 100000000) + Loss()),
       ContainsRegex("\\(100000000, 72\\), above the limit of 2147483647"));
 }
 
-TEST(NetErrorsTest, AWholeSetCannotBeCountedAcrossAChangeOfBatchSize) {
+TEST(NetErrorsTest, ShortBatchesRejectAChangeOfBatchSize) {
   PlanRequest request = RequestOf({4, 6}, kTest);
   request.short_batches = true;
   EXPECT_THAT(ErrorOf(LayerText("out", "kConcate", {"data", "data"}) +
@@ -111,9 +111,10 @@ TEST(NetErrorsTest, AWholeSetCannotBeCountedAcrossAChangeOfBatchSize) {
 }
 
 TEST(NetErrorsTest, Params) {
-  const std::string first = Inner("first", "data", 3, "param { name: 'w1' }");
+  const std::string first =
+      DenseText("first", "data", 3, "param { name: 'w1' }");
   const auto second = [&](const std::string& params) {
-    return ErrorOf(first + Inner("out", "first", 3, params) + Loss());
+    return ErrorOf(first + DenseText("out", "first", 3, params) + Loss());
   };
   EXPECT_THAT(second("param { name: 'w1' }"),
               ContainsRegex("job.conf:3: .*\"first\" already has"));
@@ -130,10 +131,11 @@ TEST(NetErrorsTest, Params) {
               ContainsRegex("kReLU has no parameters"));
 }
 
-TEST(NetParamsTest, ATestLayerBorrowsItsNamesakesByPosition) {
+TEST(NetParamsTest, TestLayerSharesSameNamedLayersParamsByPosition) {
   const Job job = JobOf(
-      Inner("fc", "data", 3, "include: kTrain param { name: 'w' } param {}") +
-      Inner("fc", "data", 3, "include: kTest param { name: 'other' }") +
+      DenseText("fc", "data", 3,
+                "include: kTrain param { name: 'w' } param {}") +
+      DenseText("fc", "data", 3, "include: kTest param { name: 'other' }") +
       LayerText("out", "kBatchNorm", {"fc"}) + Loss());
   ParamTable table;
   MakePlan(job, RequestOf({4, 5}), table);

@@ -1,4 +1,4 @@
-// Chains must change nothing but speed, size and the order of sums.
+// Fusion groups must change nothing but speed, size and the order of sums.
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -24,7 +24,7 @@ std::string Convolve(const std::string& name, const std::string& source,
                    "convolution_conf { " + options + " }");
 }
 
-// Smooth, so that rounding cannot tip a maximum or a ReLU.
+// Average pooling is smooth, so that rounding cannot tip a maximum or a ReLU.
 std::string Average(const std::string& name, const std::string& source) {
   return LayerText(name, "kPooling", {source},
                    "pooling_conf { pool: AVG kernel: 2 stride: 2 }");
@@ -58,8 +58,9 @@ std::vector<size_t> FusionGroupSizes(const Program& program) {
   return lengths;
 }
 
-// With three threads the bits must be those of one.
-void ExpectTrainsAsUnchained(const std::string& layers, PlanRequest request) {
+// Compares training with and without fusion groups. Three threads must give the
+// same bits as one.
+void ExpectTrainsAsUnfused(const std::string& layers, PlanRequest request) {
   SmallNet fused(layers, request, MakeCpuDevice(1));
   SmallNet threaded(layers, request, MakeCpuDevice(3));
   request.fusion_groups = false;
@@ -77,7 +78,7 @@ void ExpectTrainsAsUnchained(const std::string& layers, PlanRequest request) {
   }
 }
 
-TEST(FusionGroupsTest, AStemIsOneChainEachWayAndItsLargestTensorsTakeNoMemory) {
+TEST(FusionGroupsTest, StemIsOneGroupPerPassAndInnerTensorsTakeNoMemory) {
   PlanRequest request = FusedRequest({32, 3, 32, 32});
   const Program fused = ProgramOf(Stem(), request);
   request.fusion_groups = false;
@@ -89,10 +90,10 @@ TEST(FusionGroupsTest, AStemIsOneChainEachWayAndItsLargestTensorsTakeNoMemory) {
   };
   EXPECT_EQ(std::ranges::count_if(plain.tensors, is_large_and_placed), 2);
   EXPECT_EQ(std::ranges::count_if(fused.tensors, is_large_and_placed), 0);
-  EXPECT_EQ(fused.unchained.size(), plain.instructions.size());
+  EXPECT_EQ(fused.ungrouped.size(), plain.instructions.size());
 }
 
-TEST(FusionGroupsTest, FewImagesSmallImagesAndManyWeightsAreNotChained) {
+TEST(FusionGroupsTest, FewImagesSmallImagesAndManyWeightsAreNotFused) {
   const std::string layers = Convolve("conv", "data", "num_filters: 8 pad: 1") +
                              Average("pool", "conv") + Head("pool");
   const auto lengths = [&](const Shape& shape) {
@@ -105,21 +106,21 @@ TEST(FusionGroupsTest, FewImagesSmallImagesAndManyWeightsAreNotChained) {
 }
 
 TEST(FusionGroupsTest, AStemTrainsAsUnfusedInUnevenChunks) {
-  ExpectTrainsAsUnchained(Stem(), FusedRequest({67, 3, 31, 30}));
+  ExpectTrainsAsUnfused(Stem(), FusedRequest({67, 3, 31, 30}));
 }
 
 TEST(FusionGroupsTest, ResultsThatAreReadElsewhereAreStored) {
   const std::string same = "num_filters: 5 kernel: 3 pad: 1";
-  ExpectTrainsAsUnchained(Convolve("a", "data", same) +
-                              LayerText("tanh", "kSTanh", {"a"}) +
-                              Convolve("b", "tanh", same) +
-                              LayerText("sum", "kAdd", {"b", "tanh"}) +
-                              Average("pool", "sum") + Head("pool"),
-                          FusedRequest({33, 2, 30, 30}));
+  ExpectTrainsAsUnfused(Convolve("a", "data", same) +
+                            LayerText("tanh", "kSTanh", {"a"}) +
+                            Convolve("b", "tanh", same) +
+                            LayerText("sum", "kAdd", {"b", "tanh"}) +
+                            Average("pool", "sum") + Head("pool"),
+                        FusedRequest({33, 2, 30, 30}));
 }
 
-TEST(FusionGroupsTest, MaximaPassThroughAChain) {
-  ExpectTrainsAsUnchained(
+TEST(FusionGroupsTest, MaxPoolingTrainsAsUnfused) {
+  ExpectTrainsAsUnfused(
       Convolve("conv", "data", "num_filters: 7 kernel: 2") +
           LayerText("pool", "kPooling", {"conv"},
                     "pooling_conf { pool: MAX kernel: 3 stride: 2 }") +
@@ -130,8 +131,8 @@ TEST(FusionGroupsTest, MaximaPassThroughAChain) {
 TEST(FusionGroupsTest, KeptValuesAndTestNetsWork) {
   PlanRequest request = FusedRequest({32, 3, 32, 32});
   request.keep_values = true;
-  ExpectTrainsAsUnchained(Stem(), request);
-  ExpectTrainsAsUnchained(Stem(), FusedRequest({32, 3, 32, 32}, kTest));
+  ExpectTrainsAsUnfused(Stem(), request);
+  ExpectTrainsAsUnfused(Stem(), FusedRequest({32, 3, 32, 32}, kTest));
 }
 
 }  // namespace

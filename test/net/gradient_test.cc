@@ -1,4 +1,4 @@
-// Checks each kind of layer's gradients against differences of the loss.
+// Checks each kind of layer's gradients against finite differences of the loss.
 
 #include <gtest/gtest.h>
 
@@ -37,7 +37,7 @@ std::string Inner(const std::string& name, const std::string& source,
                    "innerproduct_conf { " + options + " } " + rest);
 }
 
-// Swaps two shards along `axis`, after changing one.
+// Swaps two slices along `axis`, after changing one.
 std::string SliceAndJoin(int axis) {
   const std::string dim = std::to_string(axis);
   return LayerText("cut", "kSlice", {"in"},
@@ -133,8 +133,8 @@ void CheckGradients(const GradientCase& test, std::unique_ptr<Device> device) {
         net.net().Read(net.plan().gradients.at(param));
     const std::vector<float> values = net.Param(param);
     double largest = 0.05;
-    for (const float slope : gradient)
-      largest = std::max<double>(largest, std::abs(slope));
+    for (const float derivative : gradient)
+      largest = std::max<double>(largest, std::abs(derivative));
     for (size_t i = 0; i < values.size(); i += values.size() / 12 + 1) {
       const auto derivative_towards = [&](float step) {
         std::vector<float> moved = values;
@@ -142,8 +142,8 @@ void CheckGradients(const GradientCase& test, std::unique_ptr<Device> device) {
         net.SetParam(param, moved);
         return (net.Step() - centre) / step / test.loss_per_descent;
       };
-      // The slopes on the two sides draw together with the step, except at a
-      // kink.
+      // The left and right derivatives converge as the step shrinks, except at
+      // a kink.
       constexpr float kStep = 4e-3F;
       const double right = derivative_towards(kStep);
       const double left = derivative_towards(-kStep);

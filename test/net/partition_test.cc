@@ -6,7 +6,7 @@
 namespace singa {
 namespace {
 
-// The second of two workers, with two dense layers split by feature.
+// The second of two workers, with two tensor-parallel dense layers.
 class PartitionTest : public ::testing::Test {
  protected:
   PartitionTest() {
@@ -35,7 +35,7 @@ class PartitionTest : public ::testing::Test {
   Plan plan_;
 };
 
-TEST_F(PartitionTest, TheInputsGradientTravelsWhileTheShardIsUpdated) {
+TEST_F(PartitionTest, InputGradientIsSentBeforeTheShardIsUpdated) {
   std::vector<std::string> steps;
   for (Instruction& instruction : plan_.program.instructions) {
     if (const auto* send = std::get_if<Send>(&instruction.work))

@@ -93,7 +93,7 @@ Plan PlanOf(const Job& job, Phase phase = kTrain) {
   return MakePlan(job, request, table);
 }
 
-TEST(PassesTest, AResidualBlockNeedsNoPassOfItsOwnForSumsOrActivations) {
+TEST(PassesTest, ResidualBlockFusesSumsAndActivations) {
   const Job job =
       JobOf(LayerText("stem", "kConvolution", {"data"}, kSameShape) +
             LayerText("in", "kReLU", {"stem"}) +
@@ -113,7 +113,7 @@ TEST(PassesTest, AResidualBlockNeedsNoPassOfItsOwnForSumsOrActivations) {
       2);
 }
 
-TEST(PassesTest, OnlyLargeConvolutionsAreFastUnlessTheJobSays) {
+TEST(PassesTest, OnlyLargeConvolutionsAreFastByDefault) {
   const auto fast = [](int filters, const std::string& fields) {
     const std::string options =
         "convolution_conf { kernel: 3 pad: 1 num_filters: " +

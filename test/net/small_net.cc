@@ -8,12 +8,12 @@
 namespace singa {
 namespace {
 
-std::vector<float> RandomValues(const std::string& name, int64_t count,
-                                float centre, float sharding) {
+std::vector<float> UniformValues(const std::string& name, int64_t count,
+                                 float centre, float half_width) {
   const RandomKey key = RandomKey(7).With(name);
   std::vector<float> values(count);
   for (int64_t i = 0; i < count; ++i)
-    values[i] = centre + sharding * (2 * key.Uniform(i) - 1);
+    values[i] = centre + half_width * (2 * key.Uniform(i) - 1);
   return values;
 }
 
@@ -67,14 +67,15 @@ SmallNet::SmallNet(const std::string& layers, const PlanRequest& request,
     const ParamSpec& spec = table_[i].spec;
     const bool positive = spec.role == ParamRole::kScale ||
                           spec.role == ParamRole::kRunningVariance;
-    const float sharding = spec.role == ParamRole::kWeight
-                               ? std::sqrt(3 / static_cast<float>(spec.fan_in))
-                               : 0.3F;
-    SetParam(i, RandomValues(table_[i].name, CountValues(spec.shape),
-                             positive ? 1 : 0, sharding));
+    const float half_width =
+        spec.role == ParamRole::kWeight
+            ? std::sqrt(3 / static_cast<float>(spec.fan_in))
+            : 0.3F;
+    SetParam(i, UniformValues(table_[i].name, CountValues(spec.shape),
+                              positive ? 1 : 0, half_width));
   }
   const Shape& shape = request.inputs.at("data").shape;
-  input_ = RandomValues("data", CountValues(shape), 0, 1.5F);
+  input_ = UniformValues("data", CountValues(shape), 0, 1.5F);
   std::vector<int32_t> labels(shape[0]);
   for (int i = 0; i < shape[0]; ++i) labels[i] = i % 3;
   net_.SetInput(0, input_, labels);

@@ -17,7 +17,7 @@ std::string LayerText(const std::string& name, const std::string& type,
                       const std::vector<std::string>& sources,
                       const std::string& rest = "");
 
-// A dense layer of three scores on `source`, and their loss.
+// A dense layer of three logits on `source`, and their loss.
 std::string Head(const std::string& source);
 
 // The job of `layers` after an input layer "data".

@@ -10,26 +10,26 @@ namespace {
 
 using Kind = Sharding::Kind;
 
-int Draw(std::mt19937& random, int64_t most) {
+int RandomUpTo(std::mt19937& random, int64_t most) {
   return 1 + static_cast<int>(random() % most);
 }
 
-Sharding DrawSharding(std::mt19937& random, const Shape& shape, int workers) {
-  const auto kind = static_cast<Kind>(Draw(random, 3) - 1);
+Sharding RandomSharding(std::mt19937& random, const Shape& shape, int workers) {
+  const auto kind = static_cast<Kind>(RandomUpTo(random, 3) - 1);
   const int64_t most =
       kind == Kind::kCopies ? workers : shape[kind == Kind::kRows ? 0 : 1];
-  return {kind, Draw(random, std::min<int64_t>(most, workers)), shape[0]};
+  return {kind, RandomUpTo(random, std::min<int64_t>(most, workers)), shape[0]};
 }
 
 TEST(TrafficTest, EachWorkerGetsItsBlockOnceAndTheTotalsAreThoseOfAllPairs) {
   std::mt19937 random(5);
   for (int trial = 0; trial < 2000; ++trial) {
     SCOPED_TRACE(trial);
-    const int together = Draw(random, 3);
-    const int workers = together * Draw(random, 4);
-    const Shape shape{Draw(random, 14), Draw(random, 14), 2, 3};
-    const Reshard reshard{shape, DrawSharding(random, shape, workers),
-                          DrawSharding(random, shape, workers)};
+    const int together = RandomUpTo(random, 3);
+    const int workers = together * RandomUpTo(random, 4);
+    const Shape shape{RandomUpTo(random, 14), RandomUpTo(random, 14), 2, 3};
+    const Reshard reshard{shape, RandomSharding(random, shape, workers),
+                          RandomSharding(random, shape, workers)};
 
     std::vector<int64_t> in(workers);
     std::vector<int64_t> out(workers);

@@ -98,7 +98,8 @@ std::vector<float> Values(const Initializer& initializer, int64_t first = 0,
   return values;
 }
 
-void ExpectMoments(const Initializer& initializer, double mean, double spread) {
+void ExpectMoments(const Initializer& initializer, double mean,
+                   double deviation) {
   const std::vector<float> values = Values(initializer);
   double sum = 0;
   double squares = 0;
@@ -107,8 +108,8 @@ void ExpectMoments(const Initializer& initializer, double mean, double spread) {
     squares += (value - mean) * (value - mean);
   }
   const auto count = static_cast<double>(values.size());
-  EXPECT_NEAR(sum / count, mean, 0.03 * spread);
-  EXPECT_NEAR(std::sqrt(squares / count), spread, 0.03 * spread);
+  EXPECT_NEAR(sum / count, mean, 0.03 * deviation);
+  EXPECT_NEAR(std::sqrt(squares / count), deviation, 0.03 * deviation);
 }
 
 TEST(Initializer, HasTheMomentsOfItsFormula) {
@@ -130,7 +131,7 @@ TEST(Initializer, DependsOnSeedNameAndIndexOnly) {
   EXPECT_NE(Values(InitOf(conf, {10}, "w", 1), 0, 10), whole);
 }
 
-TEST(Initializer, RefusesWhatCannotWork) {
+TEST(Initializer, RefusesWrongRankAndOverflow) {
   EXPECT_THAT(InputErrorOf([] { InitOf("type: kUniformSqrtFanIn", {7}); }),
               HasSubstr("has the shape (7)"));
   EXPECT_THAT(
