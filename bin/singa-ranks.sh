@@ -1,21 +1,22 @@
 # shellcheck shell=bash
 # How singa-run.sh starts its ranks, hears from them and ends them.
 #
-# Each rank runs under a keeper, a bash on its host. The keeper's standard input
-# is a lifeline from this script: it names signals to send, and when it closes,
-# because this script or the connection is gone, the rank is ended.
+# Each rank runs under a wrapper, a bash on its host. The wrapper's standard
+# input is a control pipe from this script: it names signals to send, and when
+# it closes, because this script or the connection is gone, the rank is ended.
 
 shopt -s lastpipe # For start_rank.
 
-hosts=() lifelines=() watchers=() # By rank; a rank that has ended has no watcher.
+hosts=() control_pipes=() watchers=() # By rank; a rank that has ended has no watcher.
 # A pipe for lines "WATCHER RANK EVENT NUMBER". The events are `ended` with the
-# keeper's status, `up` once the keeper runs, and the notes of cluster/restart_context.cc.
+# wrapper's status, `up` once the wrapper runs, and the notes of
+# cluster/restart_context.cc.
 exec {events}<> <(:)
 
-# Usage: keep_rank FROZEN_S TICKET COMMAND...
+# Usage: wrap_rank FROZEN_S RESTART_CONTEXT COMMAND...
 # Runs on the rank's host, and exits with COMMAND's status, or with 140 if the
 # console has killed it. A rank that stays stopped for FROZEN_S is killed.
-keep_rank() {
+wrap_rank() {
   if [[ -n $2 ]]; then
     export SINGA_TICKET="$$ $2"
     echo "singa-note up 0"
@@ -33,7 +34,7 @@ keep_rank() {
       if [[ $(<"/proc/$pid/stat") != *") T "* ]]; then
         frozen_s=0
       elif ((must_act)); then
-        # Only if frozen: it would cancel the stop that a tracer is waiting for.
+        # Only if frozen: SIGCONT would cancel the stop that a tracer awaits.
         kill -s CONT "$pid"
         must_act=0
       else
@@ -52,7 +53,7 @@ keep_rank() {
 }
 
 # Usage: relay_notes WATCHER RANK
-# Copies a keeper's output, but for the notes, which become events.
+# Copies a wrapper's output, but for the notes, which become events.
 relay_notes() {
   local line
   trap '' HUP INT TERM USR1 PIPE
@@ -68,11 +69,11 @@ relay_notes() {
   printf %s "$line"
 }
 
-# Usage: watch_rank RANK SILENCE_S TICKET
-# Runs the keeper and reports its end. SIGUSR2 makes it give the keeper up.
+# Usage: watch_rank RANK SILENCE_S RESTART_CONTEXT
+# Runs the rank's wrapper and reports its end. SIGUSR2 abandons the wrapper.
 watch_rank() {
-  local lifeline status=0 self=$BASHPID
-  for lifeline in "${lifelines[@]}"; do exec {lifeline}>&-; done
+  local control_pipe status=0 self=$BASHPID
+  for control_pipe in "${control_pipes[@]}"; do exec {control_pipe}>&-; done
   [[ -z $3 ]] || exec > >(relay_notes "$self" "$1")
   {
     # A signal to the whole process group must leave the connection open.
@@ -85,35 +86,35 @@ watch_rank() {
   echo "$self $1 ended $status" >&"$events"
 }
 
-# Usage: start_rank RANK SILENCE_S KEY TICKET COMMAND...
-# The key goes down the lifeline, so that no command line has it. TICKET is empty
-# for a job that is not restarted.
+# Usage: start_rank RANK SILENCE_S KEY RESTART_CONTEXT COMMAND...
+# The key goes down the control pipe, so that no command line has it.
+# RESTART_CONTEXT is empty for a job that is not restarted.
 start_rank() {
-  local lifeline=${lifelines[$1]-} far_end
-  [[ -z $lifeline ]] || exec {lifeline}>&-
+  local control_pipe=${control_pipes[$1]-} far_end
+  [[ -z $control_pipe ]] || exec {control_pipe}>&-
   # A new pipe, without the process substitution that singa-run.sh's traps forbid.
   : | exec {far_end}<&0
-  exec {lifeline}>"/dev/fd/$far_end"
-  lifelines[$1]=$lifeline
+  exec {control_pipe}>"/dev/fd/$far_end"
+  control_pipes[$1]=$control_pipe
   watch_rank "$1" "$2" "$4" <&"$far_end" {far_end}<&- &
   watchers[$1]=$!
   exec {far_end}<&-
   {
     printf 'export SINGA_JOB_KEY=%q\n' "$3"
     [[ ${hosts[$1]} == localhost ]] || remote_preamble
-    declare -f keep_rank
-    printf '%q ' keep_rank $((2 * $2)) "${@:4}"
+    declare -f wrap_rank
+    printf '%q ' wrap_rank $((2 * $2)) "${@:4}"
     echo
-  } 1>&"$lifeline" 2>/dev/null || true # Its watcher reports a failure.
+  } 1>&"$control_pipe" 2>/dev/null || true # Its watcher reports a failure.
 }
 
 # Usage: signal_ranks SIGNAL [RANK...]
-# By default, all that run.
+# Signals the given ranks, by default all that run.
 signal_ranks() {
   local each
   (($# > 1)) || set -- "$1" "${!watchers[@]}"
   for each in "${@:2}"; do
-    echo "$1" 1>&"${lifelines[each]}" 2>/dev/null || true
+    echo "$1" 1>&"${control_pipes[each]}" 2>/dev/null || true
   done
 }
 
@@ -132,7 +133,8 @@ next_event() {
 }
 
 # Usage: abandon_rank RANK
-# For one whose keeper does not answer. That ends the rank once it notices.
+# Gives up a rank whose wrapper does not answer. The wrapper ends the rank once
+# it notices.
 abandon_rank() {
   kill -s USR2 "${watchers[$1]}" 2>/dev/null || true
   unset "watchers[$1]"

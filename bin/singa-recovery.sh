@@ -4,38 +4,38 @@
 # cluster/forked_job.cc has the same rules for the ranks that singa starts.
 #
 # The caller sets the first five variables below, and defines
-# launch_rank RANK TICKET.
+# launch_rank RANK RESTART_CONTEXT.
 
 timeout_s=0 max_restarts=0 worker_ranks=0
-teams=()    # By rank: the lowest that is restarted with it, or 0 if all are.
-stopped_by= # The exit status, once a signal has come.
+restart_groups=() # By rank: the lowest restarted with it, or 0 if all are.
+stopped_by=       # The exit status, once a signal has come.
 
 readonly GRACE_S=3 # For the other ranks to report, once the job is lost.
-restarts=0 # It numbers the generations.
-used=0     # Of max_restarts. All the groups of a gone host use one.
+restarts=0 # The restarts so far, which number the generations.
+used=0     # Restarts charged to max_restarts. A gone host's groups use one.
 attempt=0  # The value of `restarts` when all ranks last began.
 training=0 resumes=0 rejoins=0
-began=()               # By rank, in $SECONDS.
-declare -A reached=()  # The hosts on which a keeper has run.
-declare -A doubtful=() # Those that have failed to answer since the last restart.
+began=()               # When each rank began, in $SECONDS.
+declare -A reached=()  # The hosts on which a rank's wrapper has run.
+declare -A doubtful=() # Hosts that failed to answer since the last restart.
 declare -A gone=()
 backlog=() # Events that came while ranks were being ended.
 failure=0 stop=0 finished=0 deadline=
 
-# Usage: start_team TEAM
-start_team() {
-  local each kept=() ticket= # What cluster/restart_context.cc reads.
-  ((max_restarts == 0)) || ticket="$restarts $resumes $rejoins"
-  # What is known of its former processes is void.
+# Usage: start_group RESTART_GROUP
+start_group() {
+  local each kept=() restart_context= # What cluster/restart_context.cc reads.
+  ((max_restarts == 0)) || restart_context="$restarts $resumes $rejoins"
+  # What is known of the group's former processes is void.
   for each in "${backlog[@]}"; do
-    (($1 == 0 || teams[${each%% *}] == $1)) || kept+=("$each")
+    (($1 == 0 || restart_groups[${each%% *}] == $1)) || kept+=("$each")
   done
   backlog=("${kept[@]}")
   for each in "${!hosts[@]}"; do
     [[ -z $stopped_by ]] || break
-    (($1 == 0 || teams[each] == $1)) || continue
+    (($1 == 0 || restart_groups[each] == $1)) || continue
     began[each]=$SECONDS
-    launch_rank "$each" "$ticket"
+    launch_rank "$each" "$restart_context"
   done
   [[ -z $stopped_by ]] || { stop=$stopped_by && signal_ranks TERM; }
 }
@@ -43,12 +43,12 @@ start_team() {
 # Usage: fail_job STATUS
 fail_job() { ((failure != 0)) || failure=$1 deadline=$((SECONDS + GRACE_S - 1)); }
 
-# Usage: end_team TEAM
-# Kills its ranks, and waits a moment for them to be gone.
-end_team() {
+# Usage: end_group RESTART_GROUP
+# Kills the restart group's ranks, and waits a moment for them to be gone.
+end_group() {
   local each rank event number left=() limit=$((SECONDS + 1))
   for each in "${!watchers[@]}"; do
-    (($1 != 0 && teams[each] != $1)) || left[each]=$each
+    (($1 != 0 && restart_groups[each] != $1)) || left[each]=$each
   done
   ((${#left[@]} == 0)) || signal_ranks KILL "${left[@]}"
   while ((${#left[@]} > 0)) && next_event "$limit"; do
@@ -71,55 +71,55 @@ end_team() {
   done
 }
 
-# Usage: refuge_for RANK
-# Sets `refuge` to the host that has the fewest ranks. A worker needs one that has
-# had a worker, and so has the data.
-refuge_for() {
+# Usage: choose_new_host RANK
+# Sets `new_host` to the host that has the fewest ranks. A worker needs one
+# that has had a worker, and so has the data.
+choose_new_host() {
   local each host
-  refuge=
+  new_host=
   local -A load=()
   for host in "${hosts[@]}"; do load[$host]=$((${load[$host]-0} + 1)); done
   for each in "${!hosts[@]}"; do
     host=${hosts[each]}
     if [[ -z ${gone[$host]-} ]] && (($1 >= worker_ranks || each < worker_ranks)); then
-      [[ -n $refuge && ${load[$refuge]} -le ${load[$host]} ]] || refuge=$host
+      [[ -n $new_host && ${load[$new_host]} -le ${load[$host]} ]] || new_host=$host
     fi
   done
-  [[ -n $refuge ]]
+  [[ -n $new_host ]]
 }
 
 LOG_IN="$(declare -f warn fail exec_bash_on); exec_bash_on \"\$@\""
 readonly LOG_IN
 
 # Usage: answers HOST
-# One whose disk hangs keeps a connection alive, but never ends the login.
+# A host whose disk hangs keeps a connection alive, but never ends the login.
 answers() {
   local limit=$((timeout_s < 5 ? timeout_s : 5))
   timeout -s KILL $((2 * limit)) bash -c "$LOG_IN" "$0" "$1" "$limit" </dev/null
 } 2>/dev/null
 
-# Usage: leave_out_gone_hosts TEAM
+# Usage: leave_out_gone_hosts RESTART_GROUP
 leave_out_gone_hosts() {
-  local each host refuge
+  local each host new_host
   for host in "${!doubtful[@]}"; do
     [[ -n ${gone[$host]-} ]] || answers "$host" || gone[$host]=1
   done
   doubtful=()
   for each in "${!hosts[@]}"; do
-    if [[ -z ${gone[${hosts[each]}]-} ]] || (($1 != 0 && teams[each] != $1)); then continue; fi
-    if ! refuge_for "$each"; then
+    if [[ -z ${gone[${hosts[each]}]-} ]] || (($1 != 0 && restart_groups[each] != $1)); then continue; fi
+    if ! choose_new_host "$each"; then
       warn "error: ${hosts[each]} does not answer, and no other host can take rank $each;" \
         "once it is back, -resume continues from the newest checkpoint"
       return 1
     fi
-    warn "warning: ${hosts[each]} does not answer, so rank $each moves to $refuge"
-    hosts[each]=$refuge
+    warn "warning: ${hosts[each]} does not answer, so rank $each moves to $new_host"
+    hosts[each]=$new_host
   done
 }
 
-# Usage: mend RANK CAUSE
+# Usage: recover RANK CAUSE
 # Restarts what the loss of RANK calls for, or fails the job.
-mend() {
+recover() {
   if ((finished && max_restarts > 0)); then return; fi
   local cost=1
   [[ -z ${gone[${hosts[$1]}]-} ]] || cost=0
@@ -131,16 +131,16 @@ mend() {
     return
   fi
   # Until the job trains, no part of it can go on alone.
-  local team=$((training ? teams[$1] : 0)) outlook="the other groups go on meanwhile"
-  end_team "$team"
+  local group=$((training ? restart_groups[$1] : 0)) outlook="the other groups go on meanwhile"
+  end_group "$group"
   ((failure == 0)) || return 0
-  rejoins=$((team != 0)) restarts=$((restarts + 1)) used=$((used + cost))
-  if ((team == 0)); then
+  rejoins=$((group != 0)) restarts=$((restarts + 1)) used=$((used + cost))
+  if ((group == 0)); then
     attempt=$restarts training=0 deadline=''
     outlook="the job goes on from its newest checkpoint"
   fi
   warn "warning: $2. Restart $used of $max_restarts: $outlook"
-  if leave_out_gone_hosts "$team"; then start_team "$team"; else fail_job 1; fi
+  if leave_out_gone_hosts "$group"; then start_group "$group"; else fail_job 1; fi
 }
 
 # Usage: on_ending RANK STATUS
@@ -157,7 +157,7 @@ on_ending() {
       signal_ranks TERM
       : "${deadline:=$((SECONDS + 2 * timeout_s))}"
       ;;
-    75) mend 0 "$who has lost touch with another" ;;
+    75) recover 0 "$who has lost touch with another" ;;
     126 | 127)
       warn "error: $who did not start. Each host needs $SINGA_HOME, with the program in it"
       fail_job 1
@@ -169,14 +169,14 @@ on_ending() {
     255)
       if [[ -n ${reached[${hosts[$1]}]-} ]]; then
         doubtful[${hosts[$1]}]=1
-        mend "$1" "$who: ssh lost its connection"
+        recover "$1" "$who: ssh lost its connection"
       else
         warn "error: $who: ssh failed or lost its connection." \
           "Check that \"ssh ${hosts[$1]} true\" works, and without a prompt"
         fail_job 1
       fi
       ;;
-    *) if (($2 > 128)); then mend "$1" "$who was killed by signal $(($2 - 128))"; else fail_job "$2"; fi ;;
+    *) if (($2 > 128)); then recover "$1" "$who was killed by signal $(($2 - 128))"; else fail_job "$2"; fi ;;
   esac
 }
 
@@ -203,12 +203,12 @@ await_ranks() {
         # A young process is not the one that has been silent.
         silent)
           if [[ -z $stopped_by ]] && ((stop == 0 && 2 * (SECONDS - began[number]) > timeout_s)); then
-            mend "$number" "rank $number on ${hosts[number]} has been silent for $timeout_s s"
+            recover "$number" "rank $number on ${hosts[number]} has been silent for $timeout_s s"
           fi
           ;;
       esac
     elif ((${#watchers[@]} > 0 && failure == 0 && stop == 0 && !finished && used < max_restarts)); then
-      mend 0 "rank 0 on ${hosts[0]} did not follow the others to the end"
+      recover 0 "rank 0 on ${hosts[0]} did not follow the others to the end"
     else
       break
     fi
@@ -219,6 +219,6 @@ await_ranks() {
       fail_job 1
     done
   fi
-  end_team 0
+  end_group 0
   return $((failure != 0 ? failure : stop))
 }

@@ -62,7 +62,7 @@ record_job() {
   )
 }
 
-# Usage: launch_rank RANK TICKET
+# Usage: launch_rank RANK RESTART_CONTEXT
 launch_rank() {
   local host=${hosts[$1]} command=("$program" "${flags[@]}" -singa_job "$job_id" -singa_rank "$1")
   if [[ $host == localhost ]]; then
@@ -79,7 +79,7 @@ cd -- "$SINGA_HOME"
 job_hosts=$(console genhost "${job_flags[@]}")
 timeout_s=$(console gettimeout "${job_flags[@]}")
 recovery=$(console getrecovery "${job_flags[@]}")
-{ read -r max_restarts && read -r worker_ranks && read -r -a teams; } <<<"$recovery"
+{ read -r max_restarts && read -r worker_ranks && read -r -a restart_groups; } <<<"$recovery"
 mapfile -t hosts <<<"$job_hosts"
 job_key=$(head -c 32 /dev/urandom | base64)
 if grep -qx localhost <<<"$job_hosts" && ! command -v -- "$program" >/dev/null; then
@@ -103,7 +103,7 @@ trap 'stopped_by=138; signal_ranks TERM' USR1
 trap 'stopped_by=143; signal_ranks TERM' TERM
 trap : PIPE
 
-start_team 0
+start_group 0
 status=0
 await_ranks || status=$?
 # ZooKeeper would go on listing killed ranks until their sessions expire.

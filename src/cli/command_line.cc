@@ -52,8 +52,8 @@ namespace {
 
 struct Flag {
   const char* name;
-  std::string_view value;   // What the help calls it; empty for a switch.
-  std::string_view help{};  // For the two flags that gflags defines.
+  std::string_view value;   // The value's name in the help; empty for a switch.
+  std::string_view help{};  // Help text, for the two flags that gflags defines.
 };
 
 // gflags also knows its own flags and glog's, which we do not accept.
@@ -171,7 +171,8 @@ std::optional<GenerateRequest> GenerateRequestOfFlags() {
   return GenerateRequest{FLAGS_generate, FLAGS_prompt, FLAGS_temperature};
 }
 
-// `alone` is such as "-export runs alone".
+// Refuses all flags but `taken`. `alone` begins the error, such as "-export
+// runs alone".
 void RequireOnly(std::initializer_list<std::string_view> taken,
                  std::string_view alone) {
   for (const Flag& flag : kFlags) {
@@ -185,7 +186,7 @@ void RequireOnly(std::initializer_list<std::string_view> taken,
   }
 }
 
-// Needs -predict or -export.
+// Builds the command of -predict or -export, one of which must be given.
 CommandLine ModelCommand(const RunOptions& options) {
   CommandLine command{CommandLine::Action::kPredict, options};
   if (IsGiven("predict")) {
@@ -231,13 +232,14 @@ CommandLine ParseCommandLine(const std::vector<std::string>& arguments) {
   if (arguments.empty() || FLAGS_help) return {CommandLine::Action::kHelp, {}};
   if (FLAGS_version) return {CommandLine::Action::kVersion, {}};
   if (IsGiven("convert") || IsGiven("mean")) return ConvertCommandOfFlags();
-  const bool ships = IsGiven("predict") || IsGiven("export");
-  if (IsGiven("output") && !ships)
+  const bool predicts_or_exports = IsGiven("predict") || IsGiven("export");
+  if (IsGiven("output") && !predicts_or_exports)
     throw InputError("-output needs -predict INPUT or -convert INPUT");
   if (FLAGS_conf.empty() && !IsGiven("console"))
     throw InputError("no job file is named; add -conf FILE. See singa -help");
   if (IsGiven("model") &&
-      (FLAGS_model.empty() || !(FLAGS_test || IsGiven("generate") || ships))) {
+      (FLAGS_model.empty() ||
+       !(FLAGS_test || IsGiven("generate") || predicts_or_exports))) {
     throw InputError(
         "-model needs a file, and -test, -predict, -export or -generate; to "
         "train from a file, "
@@ -266,7 +268,7 @@ CommandLine ParseCommandLine(const std::vector<std::string>& arguments) {
                      .settings_path = FLAGS_singa_conf,
                      .job_id = std::nullopt,
                      .host = FLAGS_host};
-  if (ships) return ModelCommand(options);
+  if (predicts_or_exports) return ModelCommand(options);
   options.generate = GenerateRequestOfFlags();
   if (FLAGS_singa_job >= 0) options.job_id = FLAGS_singa_job;
   if (FLAGS_singa_rank >= 0) options.rank = FLAGS_singa_rank;

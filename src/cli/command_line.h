@@ -26,8 +26,8 @@ struct CommandLine {
   RunOptions options;
   std::string console_command{};
   ConvertRequest convert{};
-  std::string input{};   // Of kPredict.
-  std::string output{};  // Of kPredict and kExport.
+  std::string input{};   // The data that kPredict reads.
+  std::string output{};  // The file that kPredict or kExport writes.
 };
 
 // `arguments` lacks the program's name. Throws InputError.

@@ -88,7 +88,7 @@ std::string GetTimeout(const Request& request) {
 }
 
 // Three lines: how often the job may be restarted, how many ranks have workers,
-// and each rank's team.
+// and each rank's restart group.
 std::string GetRecovery(const Request& request) {
   if (!request.Trains()) return "0\n1\n0\n";
   const Job job = request.LoadJob();
@@ -102,7 +102,7 @@ std::string GenHost(const Request& request) {
   const RunOptions& options = request.options;
   const std::filesystem::path settings =
       options.settings_path.empty() ? "conf/" : options.settings_path;
-  const std::vector<std::string> hosts = DealHosts(
+  const std::vector<std::string> hosts = AssignHosts(
       settings.parent_path() / "hostfile",
       request.Trains() ? MakeTopology(request.LoadJob()).processes() : 1,
       request.settings.zookeeper_host.has_value());

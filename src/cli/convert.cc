@@ -56,7 +56,8 @@ LayerProto LayerFor(StoreProto conf, const Backend& usual) {
   return layer;
 }
 
-// Any `path` among `fields` follows `input`.
+// An input layer from the store_conf `fields`. Any `path` among `fields`
+// follows `input`.
 LayerProto LayerOfFields(const std::string& input, const std::string& fields) {
   StoreProto written;
   ParseProtoText(fields, "-override", written);
@@ -73,7 +74,8 @@ LayerProto LayerOfFields(const std::string& input, const std::string& fields) {
   return LayerFor(std::move(conf), *usual);
 }
 
-// Like the layer that names `input`, or else like the training net's.
+// An input layer like the one that names `input`, or else like the training
+// net's.
 LayerProto LayerOfJob(const std::string& input, const Job& job) {
   const auto for_input = [&](StoreProto conf) {
     conf.clear_path();
@@ -111,8 +113,8 @@ InputData Open(const Job& job, const LayerProto& layer,
   return InputData::Open(job, layer, store, {.metadata = metadata});
 }
 
-// Those of the training table, if `input` is another layer's table, whose
-// columns must come out in the same order.
+// The metadata of the training table, if `input` is another layer's table,
+// whose columns must come out in the same order.
 std::optional<InputMetadata> MetadataToFollow(const std::string& input,
                                               const Job& job) {
   const auto& layers = job.proto().neuralnet().layer();

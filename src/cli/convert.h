@@ -11,16 +11,17 @@
 
 namespace singa {
 
-// Any of these may be empty.
+// The paths of a conversion. Any of them may be empty.
 struct ConvertRequest {
-  std::string input;  // Otherwise the job's training data.
+  std::string input;  // If empty, the job's training data.
   std::string output;
   std::string mean;
 };
 
-// Of `options` it takes the job, if there is one, and the override, which
-// otherwise holds the fields of a store_conf. Returns 0, or the signal that
-// stopped it. Throws InputError and RunError, and has then changed no file.
+// Converts the data. Of `options` it takes the job, if there is one, and the
+// override, which otherwise holds the fields of a store_conf. Returns 0, or the
+// signal that stopped it. Throws InputError and RunError, and has then changed
+// no file.
 int RunConvert(const ConvertRequest& request, const RunOptions& options,
                Log& log, StopSignal& stop);
 

@@ -13,9 +13,10 @@
 namespace singa {
 namespace {
 
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+constexpr std::string_view kUtf8Bom = "\xEF\xBB\xBF";
 
-// A name, an IPv4 address or an IPv6 address. It can never pass for an option.
+// Whether `word` is a name, an IPv4 address or an IPv6 address. Such a word can
+// never pass for an option.
 bool IsHost(const std::string& word) {
   const auto allowed = [](unsigned char c) {
     return std::isalnum(c) != 0 || c == '.' || c == '-' || c == '_' || c == ':';
@@ -26,7 +27,7 @@ bool IsHost(const std::string& word) {
 
 std::vector<std::string> ReadHosts(const std::string& hostfile) {
   std::string text = ReadTextFile(hostfile);
-  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+  if (text.starts_with(kUtf8Bom)) text.erase(0, kUtf8Bom.size());
   if (text.find('\0') != std::string::npos)
     throw InputError(hostfile + " is not plain text; save it as UTF-8");
   std::vector<std::string> hosts;
@@ -53,14 +54,14 @@ std::vector<std::string> ReadHosts(const std::string& hostfile) {
 
 }  // namespace
 
-std::vector<std::string> DealHosts(const std::string& hostfile, int processes,
-                                   bool with_zookeeper) {
+std::vector<std::string> AssignHosts(const std::string& hostfile, int processes,
+                                     bool with_zookeeper) {
   const std::vector<std::string> hosts = ReadHosts(hostfile);
-  std::vector<std::string> dealt(processes);
-  for (size_t rank = 0; rank < dealt.size(); ++rank)
-    dealt[rank] = hosts[rank % hosts.size()];
+  std::vector<std::string> assigned(processes);
+  for (size_t rank = 0; rank < assigned.size(); ++rank)
+    assigned[rank] = hosts[rank % hosts.size()];
 
-  const std::set<std::string> used(dealt.begin(), dealt.end());
+  const std::set<std::string> used(assigned.begin(), assigned.end());
   if (used.size() > 1 && !with_zookeeper) {
     throw InputError(fmt::format(
         "{} spreads this job over {} hosts, which need ZooKeeper to find each "
@@ -74,7 +75,7 @@ std::vector<std::string> DealHosts(const std::string& hostfile, int processes,
         "that name; write its own name or address instead",
         hostfile));
   }
-  return dealt;
+  return assigned;
 }
 
 }  // namespace singa

@@ -10,8 +10,8 @@ namespace singa {
 
 // The host of each rank: the file's hosts in turn, from the first. Throws
 // InputError for a bad line, and for hosts that could not find each other.
-std::vector<std::string> DealHosts(const std::string& hostfile, int processes,
-                                   bool with_zookeeper);
+std::vector<std::string> AssignHosts(const std::string& hostfile, int processes,
+                                     bool with_zookeeper);
 
 }  // namespace singa
 

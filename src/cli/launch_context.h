@@ -12,7 +12,7 @@
 
 namespace singa {
 
-// Without a launcher it only prints the error.
+// Without a launcher, a LaunchContext only prints the error.
 class LaunchContext {
  public:
   // `log` must outlive this.

@@ -16,7 +16,8 @@ void OnStopSignal(int number) {
   if (!stop_signal.Deliver(number)) _exit(ExitStatusOfSignal(number));
 }
 
-// Otherwise a checkpoint could be opened as descriptor 2 and be logged to.
+// Opens closed standard streams on /dev/null. Otherwise a checkpoint could be
+// opened as descriptor 2 and be logged to.
 void ReopenClosedStreams() {
   for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; ++stream) {
     if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDWR);
@@ -27,7 +28,8 @@ void ReopenClosedStreams() {
 
 StopSignal& PrepareProcess() {
   ReopenClosedStreams();
-  // The CUDA module wants this, and it is safe only while there is one thread.
+  // The CUDA module wants this variable, and setenv is safe only while there is
+  // one thread.
   setenv("NCCL_SOCKET_IFNAME", "=lo", /*overwrite=*/0);
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
@@ -37,7 +39,7 @@ StopSignal& PrepareProcess() {
   sigaction(SIGINT, &action, nullptr);
   sigaction(SIGTERM, &action, nullptr);
   sigaction(SIGUSR1, &action, nullptr);
-  // Under nohup it is ignored, and has to stay so.
+  // Under nohup SIGHUP is ignored, and has to stay so.
   if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN)
     sigaction(SIGHUP, &action, nullptr);
   return stop_signal;

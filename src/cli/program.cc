@@ -17,7 +17,7 @@
 namespace singa {
 namespace {
 
-// Returns 0, or the signal that stopped it.
+// Carries out `command`. Returns 0, or the signal that stopped it.
 int Execute(const CommandLine& command, Log& log, StopSignal& stop) {
   using Action = CommandLine::Action;
   const RunOptions& options = command.options;

@@ -27,8 +27,8 @@ class Roster {
   virtual ~Roster() = default;
 
   virtual std::map<int, std::string> Read() = 0;
-  // Returns false if someone else is in the way; AwaitChange then tells when it
-  // is worth trying again.
+  // Takes `rank`. Returns false if someone else is in the way; AwaitChange then
+  // tells when it is worth trying again.
   virtual bool Claim(int rank, const std::string& text) = 0;
   virtual void Update(int claimed_rank, const std::string& text) = 0;
   // Takes a rank from whoever holds it.
@@ -41,7 +41,8 @@ class Roster {
   virtual bool IsReleased(int rank) = 0;
 };
 
-// It has no thread, and so may be forked, while none of its Rosters lives.
+// Gives out job IDs and Rosters. A runtime has no thread, and so may be forked,
+// while none of its Rosters lives.
 // Methods throw RunError.
 class ClusterRuntime {
  public:

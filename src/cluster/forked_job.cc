@@ -112,7 +112,7 @@ class ForkedJob {
   std::optional<Member> member_;
   Supervisor supervisor_;
   std::vector<pid_t> pids_;         // By rank.
-  RestartContext restart_context_;  // For the next to be started.
+  RestartContext restart_context_;  // For the next child to be started.
 };
 
 }  // namespace

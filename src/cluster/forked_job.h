@@ -7,7 +7,8 @@
 
 namespace singa {
 
-// Starts the ranks, and starts them again when one is lost. As Launch.
+// Starts the ranks, and starts them again when one is lost. Returns and throws
+// as Launch does.
 int RunForkedJob(const LaunchRequest& request, const RankMain& rank_main);
 
 }  // namespace singa

@@ -12,8 +12,8 @@ std::string NewJobKey();
 // The variable SINGA_JOB_KEY, or nothing.
 std::string JobKeyFromEnvironment();
 
-// ZooKeeper's passwords travel in the clear, so this one does not betray `key`.
-// It is empty if that is.
+// A password derived from `key`, or empty if `key` is. ZooKeeper's passwords
+// travel in the clear, so it does not reveal the key.
 std::string ZooKeeperPassword(const std::string& key);
 
 }  // namespace singa

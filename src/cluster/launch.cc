@@ -58,7 +58,7 @@ int RunAlone(const LaunchRequest& request, const RankMain& rank_main) {
   return rank_main(member);
 }
 
-// Ends the process if `failure` is one that singa-run.sh can mend.
+// Ends the process if `failure` is one that singa-run.sh can recover from.
 void AskForRestart(const LaunchRequest& request,
                    const RestartContext& restart_context,
                    const std::exception_ptr& failure) {
@@ -88,7 +88,8 @@ void Join(const LaunchRequest& request, const JoinRequest& join,
       join);
 } catch (const RunError& error) {
   if (join.restart_context.generation == 0) throw;
-  throw LostPeerError(error.what());  // It has worked before, and may again.
+  // Joining has worked before, and may again.
+  throw LostPeerError(error.what());
 }
 
 int RunOneRank(const LaunchRequest& request, int64_t job_id,

@@ -30,8 +30,8 @@ struct LaunchRequest {
   // has no supervisor.
   std::function<void(const std::exception_ptr&)> give_up{};
   int max_restarts = 0;
-  std::vector<int> restart_groups{};  // As in RestartContext.
-  // That of a rank which has joined its job already, under MPI.
+  std::vector<int> restart_groups{};  // See RestartContext.
+  // The membership of a rank which has joined its job already, under MPI.
   Membership* membership = nullptr;
 };
 

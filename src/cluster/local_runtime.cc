@@ -21,8 +21,9 @@ namespace fs = std::filesystem;
 
 // The two bytes of a rank's file that can be locked.
 enum Byte {
-  kOwned,  // By whoever may write or remove the file.
-  kHeld,   // By the rank's process, once an earlier holder's texts are gone.
+  kOwned,  // Locked by whoever may write or remove the file.
+  // Locked by the rank's process, once an earlier holder's texts are gone.
+  kHeld,
 };
 
 struct RankFile {
@@ -126,7 +127,7 @@ class LocalRoster : public Roster {
 
   void Update(int rank, const std::string& text) override {
     const auto size = static_cast<ssize_t>(text.size() + 1);
-    errno = ENOSPC;  // A short write sets none.
+    errno = ENOSPC;  // A short write sets no errno.
     if (write(claimed_.at(rank).get(), text.c_str(), size) != size)
       throw CannotWrite(PathOf(rank));
   }

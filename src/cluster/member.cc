@@ -15,7 +15,7 @@ namespace {
 constexpr std::chrono::seconds kTimeToNotice{2};
 constexpr size_t kMostRanksNamed = 8;
 
-// Such as "rank 1 (pid 7 on a), rank 2 and 30 more".
+// Lists `ranks`, such as "rank 1 (pid 7 on a), rank 2 and 30 more".
 std::string Name(const std::vector<int>& ranks, const ProcessRecords& known) {
   std::vector<std::string> names;
   for (const int rank : ranks) {
@@ -99,7 +99,8 @@ void Member::Refresh() {
   for (const auto& [rank, record] : present_) seen_[rank] = record;
 }
 
-// One that lingers on this host may still hold the workspace or a port.
+// A replaced process that lingers on this host may still hold the workspace or
+// a port.
 void Member::EndPredecessors() {
   for (const auto& [rank, record] : ReadRecords(*roster_)) {
     if (IsReplaced(rank, record) && KillIfHere(record))

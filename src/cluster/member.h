@@ -18,7 +18,8 @@
 namespace singa {
 
 struct JoinRequest {
-  // With the fields that the two have in common, but for `give_up`.
+  // Copies the fields that `launch` has in common with a JoinRequest, except
+  // `give_up`.
   static JoinRequest Of(const LaunchRequest& launch, int64_t job_id);
 
   int64_t job_id = 0;
@@ -60,7 +61,8 @@ class Member : public Membership {
 
   void Refresh();
   void EndPredecessors();
-  // Whether the launcher has given this process up, and it only lingers.
+  // Whether the launcher has given up the process of `record`, and it only
+  // lingers.
   [[nodiscard]] bool IsReplaced(int rank, const ProcessRecord& record) const;
   [[nodiscard]] int ChooseRank() const;
   void Publish(Stage stage);
@@ -77,8 +79,8 @@ class Member : public Membership {
   std::unique_ptr<Roster> roster_;
   ProcessRecord self_;
   int rank_ = 0;
-  ProcessRecords present_;  // At the last Refresh.
-  ProcessRecords seen_;     // At any.
+  ProcessRecords present_;  // The records found by the last Refresh.
+  ProcessRecords seen_;     // The records found by any Refresh.
 };
 
 }  // namespace singa

@@ -22,8 +22,8 @@ class Membership {
   [[nodiscard]] virtual int rank() const = 0;
   // Whether all ranks are known to run on this host.
   [[nodiscard]] virtual bool one_host() const = 0;
-  // For sockets, in a job of several processes: a folder with a short path that
-  // only this user can enter, and that is removed after the job.
+  // A folder for the sockets of a job of several processes. It has a short
+  // path, only this user can enter it, and it is removed after the job.
   [[nodiscard]] virtual std::filesystem::path private_folder() const = 0;
 
   // A secret that only this job's ranks have, or nothing if they share none.

@@ -13,9 +13,9 @@ namespace singa {
 struct Outcome {
   enum class Error { kNone, kInput, kRun, kLostPeer, kMemory };
 
-  // Only the first error is kept: the others follow from it.
+  // Records `failure`. Only the first error is kept: the others follow from it.
   void Fail(const std::exception_ptr& failure) noexcept;
-  // Does nothing if there is none.
+  // Throws the recorded error, if there is one.
   void ThrowError() const;
 
   std::atomic<bool> started = false;

@@ -107,7 +107,7 @@ std::optional<ProcessRecord> RecordOfText(const std::string& text) {
       record.stage > ProcessRecord::Stage::kSettled) {
     return std::nullopt;
   }
-  // A release that restarts nothing leaves these out.
+  // A release that restarts nothing leaves these fields out.
   fields >> record.generation >> record.launcher_pid >>
       std::quoted(record.launcher_birth);
   if (record.generation < 0) return std::nullopt;

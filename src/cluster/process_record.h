@@ -15,14 +15,14 @@
 
 namespace singa {
 
-// Tells a keeper that the death which follows is meant.
+// Tells a launcher not to restart the process that is about to be killed.
 inline constexpr int kNoRestartSignal = SIGUSR2;
 
 struct ProcessRecord {
   enum class Stage {
     kJoined,
-    kWaiting,  // It has published its card.
-    kSettled,  // It needs nothing more from the Roster.
+    kWaiting,  // The process has published its card.
+    kSettled,  // The process needs nothing more from the Roster.
   };
 
   static ProcessRecord Of(const std::string& host, pid_t pid,
@@ -31,10 +31,10 @@ struct ProcessRecord {
   std::string host;
   pid_t pid = 0;
   std::string birth;  // See BirthOf.
-  int processes = 1;  // In the whole job, by this one's job file.
+  int processes = 1;  // The job's processes, by this process's job file.
   Stage stage = Stage::kJoined;
   std::string card{};
-  // These two are as in RestartContext.
+  // `generation` and `launcher_pid` are as in RestartContext.
   int generation = 0;
   pid_t launcher_pid = 0;
   std::string launcher_birth{};
@@ -46,20 +46,21 @@ using ProcessRecords = std::map<int, ProcessRecord>;  // By rank.
 // other process with that number. Empty if there is no such process.
 std::string BirthOf(pid_t pid);
 
-// Sends SIGKILL, after which it is not restarted, unless the process has ended
-// and its number may be another's. Returns false if it is on another machine.
-// Throws RunError if it is refused.
+// Sends SIGKILL, after which the process is not restarted. Sends nothing if it
+// has ended, as its pid may be another's. Returns false if it is on another
+// machine.
+// Throws RunError if the kill is refused.
 bool KillIfHere(const ProcessRecord& record);
-// Returns whether the process has ended by then, and so closed its files. One
-// that is killed may first have to finish a write.
+// Returns whether the process has ended within `timeout`, and so closed its
+// files. A process that is killed may first have to finish a write.
 bool AwaitEnd(const ProcessRecord& record, std::chrono::milliseconds timeout);
 
 std::string ToText(const ProcessRecord& record);
-// These two skip texts that ToText did not make.
+// RecordOfText and ReadRecords skip texts that ToText did not make.
 std::optional<ProcessRecord> RecordOfText(const std::string& text);
 ProcessRecords ReadRecords(Roster& roster);
 
-// Such as "rank 1 (pid 4711 on node2)".
+// Names a process, such as "rank 1 (pid 4711 on node2)".
 std::string Describe(int rank, const ProcessRecord& record);
 
 }  // namespace singa

@@ -13,8 +13,8 @@
 
 namespace singa {
 
-// Such a job needs a runtime for nothing else, so it goes on whatever becomes
-// of that.
+// A job on one host needs a ClusterRuntime for nothing else, so it goes on even
+// if the runtime fails.
 class Registration {
  public:
   // Announces the job. It leaves no thread behind. `request` must outlive this.
@@ -27,7 +27,7 @@ class Registration {
   // of any that are listed.
   void List(const std::vector<pid_t>& pids, pid_t launcher_pid,
             bool evicts = false);
-  // Undoes that, and leaves no thread behind.
+  // Undoes List, and leaves no thread behind.
   void Unlist() { roster_.reset(); }
 
  private:

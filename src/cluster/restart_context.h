@@ -14,7 +14,7 @@ namespace singa {
 inline constexpr int kRestartStatus = 75;
 
 struct RestartContext {
-  // From the variable SINGA_TICKET, which singa-run.sh sets. Its notes are
+  // Reads the variable SINGA_TICKET, which singa-run.sh sets. Its notes are
   // lines on standard output; bin/singa-ranks.sh has the other end.
   static RestartContext FromEnvironment(const std::vector<int>& restart_groups);
 
@@ -29,13 +29,13 @@ struct RestartContext {
   bool resumes = false;  // An earlier attempt has taken over the workspace.
   bool rejoins = false;  // The rest of the job is running.
 
-  // By rank, the lowest of those that are restarted with it while the rest go
-  // on, or 0 if the whole job is. It may be empty.
+  // Each rank's restart group: the lowest of the ranks that are restarted with
+  // it while the rest go on, or 0 if the whole job is. May be empty.
   std::vector<int> restart_groups{};
 
-  // These two are thread-safe. The first says that restarts are to resume from
-  // now on, and the second asks for a rank to be replaced while the job goes
-  // on.
+  // `note_start` tells the launcher that restarts are to resume from now on.
+  // `note_silence` asks for a rank to be replaced while the job goes on. Both
+  // are thread-safe.
   std::function<void()> note_start = [] {};
   std::function<void(int rank)> note_silence = [](int) {};
 };

@@ -25,7 +25,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// How long the others have to end by themselves when the job is lost.
+// How long the other children have to end by themselves when the job is lost.
 constexpr std::chrono::seconds kGrace{2};
 // The status of a child that has filled in the Outcome. No sanitizer uses it.
 constexpr int kReported = 99;
@@ -70,7 +70,7 @@ Supervisor::~Supervisor() {
 }
 
 pid_t Supervisor::Start(int rank, const ChildMain& child_main) {
-  std::fflush(nullptr);  // Or the child would write it again.
+  std::fflush(nullptr);  // Or the child would write the buffers again.
   const pid_t pid = fork();
   if (pid == 0) RunChild(rank, child_main);
   if (pid < 0) {
@@ -126,7 +126,7 @@ void Supervisor::RunChild(int rank, const ChildMain& child_main) noexcept {
   _exit(kReported);
 }
 
-int Supervisor::Wait(const Mender& recover) {
+int Supervisor::Wait(const LossHandler& recover) {
   while (true) {
     Reap();
     const bool is_late = deadline_ && Clock::now() >= *deadline_;
@@ -149,7 +149,7 @@ int Supervisor::Wait(const Mender& recover) {
   return outcome_->stop_signal;
 }
 
-void Supervisor::Recover(const Mender& recover) {
+void Supervisor::Recover(const LossHandler& recover) {
   while (!losses_.empty()) {
     // Whoever kills a job on purpose says so first.
     while (TakeSignal(std::chrono::nanoseconds{})) continue;
@@ -255,7 +255,7 @@ void Supervisor::OnExit(int rank, pid_t pid, int status) {
     early_stop_ = number;
     stopping_ = true;
     SignalAll(number);
-    // Those that train can save a checkpoint, once they have missed this one.
+    // Ranks that train can save a checkpoint, once they miss this rank.
     EndWithin(has_started() ? 2 * timeout_ + kGrace : kGrace);
   } else if (WIFSIGNALED(status)) {
     const int signal = WTERMSIG(status);

@@ -20,8 +20,8 @@ namespace singa {
 
 class Supervisor {
  public:
-  // Returns and throws as a RankMain does. The child then ends without running
-  // a destructor.
+  // A child's work, which returns and throws as a RankMain does. The child then
+  // ends without running a destructor.
   using ChildMain = std::function<int(int rank)>;
 
   // A child was killed, is frozen or has lost touch with another.
@@ -30,8 +30,9 @@ class Supervisor {
     std::string cause;
     bool after_the_end = false;  // Rank 0 has ended well.
   };
-  // May call End and Start. Returns whether the job goes on.
-  using Mender = std::function<bool(const Loss&)>;
+  // Handles a Loss, and may call End and Start. Returns whether the job goes
+  // on.
+  using LossHandler = std::function<bool(const Loss&)>;
 
   // Holds back stop signals, for Wait to pass on. The process must have no
   // other thread during a Start. `timeout` is the job's.
@@ -41,21 +42,21 @@ class Supervisor {
   // Kills the children that are left. So does the death of this thread.
   ~Supervisor();
 
-  // Throws RunError.
+  // Forks the child of `rank`. Throws RunError.
   pid_t Start(int rank, const ChildMain& child_main);
   // Kills a rank's process, if it has one.
   void End(int rank);
-  // Kills them all, and forgets what they have reported.
+  // Kills all children, and forgets what they have reported.
   void EndAll();
   // Whether a child has called NoteStart since the last EndAll.
   [[nodiscard]] bool has_started() const { return outcome_->started; }
 
   // Sleeps until the children have ended, and returns or throws what stands for
   // them all. Once one has ended well, the rest have the timeout to follow.
-  int Wait(const Mender& recover);
+  int Wait(const LossHandler& recover);
 
-  // These three are for a child, on any of its threads. The first two are as in
-  // Ticket, and the last ends the child as if it had thrown `error`.
+  // For a child, on any of its threads: NoteStart and NoteSilence are as in
+  // RestartContext, and EndChild ends the child as if it had thrown `error`.
   void NoteStart() { outcome_->started = true; }
   void NoteSilence(int rank) const;
   [[noreturn]] void EndChild(const std::exception_ptr& error) noexcept;
@@ -64,20 +65,21 @@ class Supervisor {
   struct Child {
     pid_t pid = 0;
     std::chrono::steady_clock::time_point began;
-    // How often this process has woken to find it stopped, if it is.
+    // How often this process has woken to find the child stopped, if it is.
     std::optional<int> stopped_ticks{};
-    bool must_act = false;  // On a stop signal, so it is woken once if frozen.
+    // The child has a stop signal to act on, so it is woken once if frozen.
+    bool must_act = false;
   };
 
   [[noreturn]] void RunChild(int rank, const ChildMain& child_main) noexcept;
-  // Returns false if none came in that time.
+  // Handles one signal. Returns false if none came within `patience`.
   bool TakeSignal(std::optional<std::chrono::nanoseconds> patience);
   void WakeFrozen();
   void Sleep();
   void Reap();
   void OnExit(int rank, pid_t pid, int status);
   void OnSilence(int rank);
-  void Recover(const Mender& recover);
+  void Recover(const LossHandler& recover);
   void SignalAll(int number) const;
   void EndWithin(std::chrono::milliseconds time);
   [[nodiscard]] std::string Name(int rank) const;
@@ -91,10 +93,11 @@ class Supervisor {
   std::map<int, Child> running_;  // By rank.
   std::optional<Deadline> deadline_;
   std::map<int, std::string> losses_;  // Causes not yet dealt with, by rank.
-  std::exception_ptr failure_;  // Of the first child that ended without a word.
-  int early_stop_ = 0;          // The signal on which a child left at once.
-  bool stopping_ = false;       // Someone wants the job to end.
-  bool finished_ = false;       // Rank 0 has ended well.
+  // The error for the first child that ended without reporting.
+  std::exception_ptr failure_;
+  int early_stop_ = 0;     // The signal on which a child left at once.
+  bool stopping_ = false;  // Someone wants the job to end.
+  bool finished_ = false;  // Rank 0 has ended well.
   bool recovered_ = false;
 };
 

@@ -42,7 +42,8 @@ fs::path UserFolderIn(const fs::path& parent) {
   return folder;
 }
 
-// Returns no descriptor, and leaves errno, if the folder is in use or gone.
+// Locks `folder`. Returns no descriptor, and leaves errno, if the folder is in
+// use or gone.
 Descriptor Lock(const fs::path& folder) {
   Descriptor lock(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (lock && flock(lock.get(), LOCK_EX | LOCK_NB) == 0) return lock;

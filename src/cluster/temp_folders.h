@@ -20,8 +20,8 @@ std::vector<std::filesystem::path> Entries(const std::filesystem::path& folder);
 // Whether `path` still names the open `file`.
 bool StillNames(const std::filesystem::path& path, const Descriptor& file);
 
-// A new folder in the user's, with a path short enough for sockets. If its
-// process is killed, the next one that is made removes it.
+// A new folder in UserFolder, with a path short enough for sockets. If its
+// process is killed, the next PrivateFolder removes it.
 class PrivateFolder {
  public:
   PrivateFolder();  // Throws RunError.

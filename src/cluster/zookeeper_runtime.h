@@ -11,9 +11,9 @@
 
 namespace singa {
 
-// Connects only when it is used. Ranks that are claimed with a `job_key` can be
-// read by all, but changed only with that key. Throws as FindZooKeeperServers
-// does.
+// Makes a runtime that connects only when it is used. Ranks that are claimed
+// with a `job_key` can be read by all, but changed only with that key. Throws
+// as FindZooKeeperServers does.
 std::unique_ptr<ClusterRuntime> MakeZooKeeperRuntime(
     const std::string& zookeeper_host, ZooKeeperTimes times,
     const std::string& job_key = "");

@@ -10,12 +10,13 @@
 namespace singa {
 
 struct ZooKeeperServers {
-  std::string written;  // As in singa.conf, for messages.
-  std::string numeric;  // With addresses for names, so the client never blocks.
+  std::string written;  // The text in singa.conf, for messages.
+  // The list with addresses for names, so that the client never blocks.
+  std::string numeric;
 };
 
-// `text` is HOST:PORT[,HOST:PORT...][/NODE]. Throws InputError if it is not,
-// and RunError if no host's address is found by the deadline.
+// Resolves `text`, which is HOST:PORT[,HOST:PORT...][/NODE]. Throws InputError
+// if it is not, and RunError if no host's address is found by the deadline.
 ZooKeeperServers FindZooKeeperServers(const std::string& text,
                                       Deadline deadline);
 

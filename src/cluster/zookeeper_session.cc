@@ -82,7 +82,7 @@ struct ZooKeeperSession::Client {
     Complete(data, reply);
   }
 
-  // Starts a new session. This and the next two need the mutex.
+  // Starts a new session. Renew, Establish and RestoreNodes need the mutex.
   void Renew() {
     zhandle_t* fresh = zookeeper_init(
         servers.numeric.c_str(), OnEvent,
@@ -189,7 +189,7 @@ struct ZooKeeperSession::Client {
   }
 
   Reply Create(const std::string& path, const std::string& value, int mode) {
-    // It repeats if another process removes the empty parent meanwhile.
+    // The loop repeats if another process removes the empty parent meanwhile.
     while (true) {
       Reply reply = Call(path, [&](const Pending* call) {
         return SendCreate(path, value, mode, OnPath, call);
@@ -212,16 +212,17 @@ struct ZooKeeperSession::Client {
   ZooKeeperGuard guard;
   std::atomic<zhandle_t*> handle = nullptr;  // Null once it is being closed.
 
-  std::mutex mutex;  // Guards the rest.
+  std::mutex mutex;  // Guards the members below.
   std::condition_variable wake;
-  bool established = false;  // It has been connected at some time.
+  bool established = false;  // The client has been connected at some time.
   bool connected = false;
   int64_t changes = 0;
   std::set<std::string> deleted;
   std::map<std::string, std::string> own_nodes;
   bool lost_nodes = false;
   std::list<Pending> pending;  // A call that is given up stays, for its reply.
-  // Last, because closing one runs the callbacks of its pending calls.
+  // The last member, because closing a handle runs the callbacks of its pending
+  // calls.
   std::vector<std::unique_ptr<zhandle_t, int (*)(zhandle_t*)>> handles;
 };
 
@@ -246,7 +247,8 @@ ZooKeeperSession::Creation ZooKeeperSession::CreateEphemeral(
     const std::string& path, const std::string& value) {
   const int code = client_->Create(path, value, ZOO_EPHEMERAL).code;
   if (code == ZNOAUTH) return Creation::kForbidden;
-  // It is ours too if a first attempt went through and only its reply was lost.
+  // The node is ours too if a first attempt went through and only its reply was
+  // lost.
   if (code != ZOK &&
       client_->Get(path).owner != zoo_client_id(client_->handle)->client_id) {
     return Creation::kTaken;

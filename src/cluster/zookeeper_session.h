@@ -38,24 +38,26 @@ class ZooKeeperSession {
                    ZooKeeperGuard guard = {});
   ~ZooKeeperSession();  // Joins the client's threads.
 
-  // These two make missing parents, and nodes that end with the session.
+  // CreateEphemeral and CreateNumbered make missing parents, and nodes that end
+  // with the session.
   Creation CreateEphemeral(const std::string& path, const std::string& value);
   // Returns the number that the server appended to `prefix`.
   int64_t CreateNumbered(const std::string& prefix);
 
-  // For a node from CreateEphemeral. Does nothing if it is gone.
+  // Sets the value of a node from CreateEphemeral. Does nothing if it is gone.
   void Set(const std::string& path, const std::string& value);
-  // Does nothing if the node is gone, has children or is guarded by another
+  // Deletes a node, unless it is gone, has children or is guarded by another
   // password.
   void Delete(const std::string& path);
 
-  // These two watch for the next change, or for the node to appear.
+  // Get and Children watch for the next change, or for the node to appear.
   std::optional<std::string> Get(const std::string& path);
   std::vector<std::string> Children(const std::string& path);
 
   // How many watches have fired.
   [[nodiscard]] int64_t changes() const;
-  // Returns false if changes() is still `known` at the deadline.
+  // Waits for a watch to fire. Returns false if changes() is still `known` at
+  // the deadline.
   bool AwaitChange(int64_t known, Deadline deadline);
   // Whether the watch of the last Get has seen the node deleted.
   [[nodiscard]] bool WasDeleted(const std::string& path) const;

@@ -25,7 +25,7 @@
 
 namespace singa {
 
-// For what must happen, however loaded the machine is.
+// A timeout for what must happen, however loaded the machine is.
 inline constexpr std::chrono::seconds kLong{60};
 
 // The message of the `Error` that `action` throws, or "no error".
@@ -124,7 +124,7 @@ class SilentPort {
 
 class ZooKeeperServer {
  public:
-  // The one that all tests share, emptied.
+  // The server that all tests share, emptied.
   static ZooKeeperServer& Fresh() {
     static ZooKeeperServer server;
     server.Connect()->Reset();

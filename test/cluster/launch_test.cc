@@ -46,15 +46,15 @@ class LaunchTest : public ::testing::Test {
   ZooKeeperServer& server_ = ZooKeeperServer::Fresh();
   ScratchDir scratch_;
   Channel channel_;
-  std::vector<std::string> said_;
+  std::vector<std::string> messages_;
   LaunchRequest request_{
       .processes = 3,
       .job_id = {},
       .rank = {},
       .zookeeper_host = {},
       .timeout = kLong,
-      .announce = [&](int64_t id) { said_.push_back(std::to_string(id)); },
-      .warn = [&](std::string_view text) { said_.emplace_back(text); }};
+      .announce = [&](int64_t id) { messages_.push_back(std::to_string(id)); },
+      .warn = [&](std::string_view text) { messages_.emplace_back(text); }};
 };
 
 TEST_F(LaunchTest, RunsEachRankInAChildAndLeavesOnlyTheCounter) {
@@ -72,12 +72,12 @@ TEST_F(LaunchTest, RunsEachRankInAChildAndLeavesOnlyTheCounter) {
           }),
       0);
   Launch(request_, Succeed);
-  EXPECT_THAT(said_, ElementsAre("0", "1"));
+  EXPECT_THAT(messages_, ElementsAre("0", "1"));
   EXPECT_THAT(Entries(UserFolder()), ElementsAre(UserFolder() / "counter"));
   EXPECT_EQ(fs::status(UserFolder()).permissions(), fs::perms::owner_all);
 }
 
-TEST_F(LaunchTest, ThrowsTheFirstErrorWithItsKindAndKillsTheFrozen) {
+TEST_F(LaunchTest, ThrowsTheFirstErrorWithItsKindAndKillsFrozenRanks) {
   EXPECT_EQ(Failure<InputError>([&](Membership& member) {
               if (member.rank() == 2) {
                 channel_.Send(getpid());
@@ -96,7 +96,7 @@ TEST_F(LaunchTest, ThrowsTheFirstErrorWithItsKindAndKillsTheFrozen) {
       std::bad_alloc);
 }
 
-TEST_F(LaunchTest, NamesAChildThatEndsWithoutAWord) {
+TEST_F(LaunchTest, NamesAChildThatEndsWithoutReporting) {
   const std::string killed = Failure<RunError>([&](Membership& member) {
     if (member.rank() != 1) throw RunError("an effect");
     channel_.Send(getpid());
@@ -153,7 +153,7 @@ TEST_F(LaunchTest, PassesStopSignalsOnUnlessTheyAreIgnored) {
   EXPECT_EQ(parent.Wait(), SIGTERM);
 }
 
-TEST_F(LaunchTest, AStopSignalWakesTheFrozenAndNobodyElse) {
+TEST_F(LaunchTest, AStopSignalWakesOnlyFrozenRanks) {
   request_.processes = 2;
   Child parent([&] {
     return Launch(request_, [&](Membership& member) {
@@ -179,7 +179,7 @@ TEST_F(LaunchTest, AStopSignalWakesTheFrozenAndNobodyElse) {
   EXPECT_EQ(parent.Wait(), SIGTERM);
 }
 
-TEST_F(LaunchTest, ChildrenDieWithTheParentAndTheNextJobSweepsUp) {
+TEST_F(LaunchTest, ChildrenDieWithTheParentAndTheNextJobCleansUp) {
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   Child parent([&] {
     return Launch(request_, [&](Membership&) {
@@ -205,10 +205,10 @@ TEST_F(LaunchTest, OnlyAJobOfSeveralProcessesNeedsTheUsersFolder) {
   fs::permissions(UserFolder(), fs::perms::all);
   EXPECT_THAT(Failure<RunError>(Succeed),
               AllOf(HasSubstr("other users may enter"), HasSubstr("TMPDIR")));
-  said_.clear();
+  messages_.clear();
   request_.processes = 1;
   EXPECT_EQ(Launch(request_, [](Membership&) { return SIGHUP; }), SIGHUP);
-  EXPECT_THAT(said_, ElementsAre(std::to_string(getpid())));
+  EXPECT_THAT(messages_, ElementsAre(std::to_string(getpid())));
 }
 
 TEST_F(LaunchTest, SocketsFitHoweverLongTmpdirIs) {
@@ -258,7 +258,7 @@ TEST_F(LaunchTest, OnlyARankOfAClusterNeedsZooKeeper) {
       HasSubstr("cannot reach ZooKeeper at " + port.address());
   request_.zookeeper_host = port.address();
   EXPECT_EQ(Launch(request_, Succeed), 0);
-  EXPECT_THAT(said_, ElementsAre("0", unreachable));
+  EXPECT_THAT(messages_, ElementsAre("0", unreachable));
   request_.job_id = 4;
   request_.timeout = std::chrono::milliseconds(300);
   EXPECT_THAT(Failure<RunError>(Succeed), HasSubstr("cannot reach ZooKeeper"));

@@ -76,7 +76,8 @@ std::vector<std::string> BlobProtosSeeds() {
   return {message.SerializeAsString()};
 }
 
-// In a checkpoint, the checksum would keep nearly every input from it.
+// Fuzzes the training state's parser directly: in a checkpoint, the checksum
+// would keep nearly every input from it.
 bool RunState(std::string_view input) {
   const std::optional<TrainingState> state =
       DecodeTrainingState(std::string(input));

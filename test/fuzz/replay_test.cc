@@ -9,7 +9,8 @@
 namespace singa {
 namespace {
 
-// Otherwise fuzzing would start far from the code that matters.
+// Seeds must be accepted, or fuzzing would start far from the code that
+// matters.
 TEST(ReplayTest, SeedsAreAcceptedAndNoPrefixBreaksAParser) {
   for (const FuzzTarget& target : FuzzTargets()) {
     SCOPED_TRACE(target.name);
@@ -33,7 +34,7 @@ TEST(ReplayTest, TheCorpusBreaksNoParserAndItsFindingsAreRefused) {
   }
 }
 
-// Longer than the inputs that a fuzzer tries.
+// This input is longer than any that a fuzzer tries.
 TEST(ReplayTest, DeepNestingIsRefused) {
   const std::string deep =
       std::string(100'000, '[') + std::string(100'000, ']');

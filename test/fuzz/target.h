@@ -23,7 +23,7 @@ struct FuzzTarget {
 std::vector<FuzzTarget> DataTargets();
 std::vector<FuzzTarget> ModelTargets();
 std::vector<FuzzTarget> WireTargets();
-std::vector<FuzzTarget> FuzzTargets();  // All of these.
+std::vector<FuzzTarget> FuzzTargets();  // The targets of all three lists.
 
 // Throws std::logic_error, which names `promise`, unless it is `kept`.
 void Expect(bool kept, std::string_view promise);

@@ -18,8 +18,9 @@ namespace {
 using namespace std::chrono_literals;
 using ::testing::HasSubstr;
 
-// Admits in order of arrival, as the coordinator does, and ends the steps under
-// way in a random order. Returns the greatest staleness.
+// Admits groups in the order in which they became ready, as the coordinator
+// does, and ends the steps under way in a random order. Returns the greatest
+// staleness.
 int64_t Simulate(int groups, int64_t bound) {
   constexpr int kSteps = 100;
   std::mt19937 random(groups);
@@ -59,20 +60,20 @@ TEST(StalenessLimitTest, ARefusalChangesNothing) {
   EXPECT_TRUE(limit.TryEnter(0));
   EXPECT_TRUE(limit.TryEnter(1));
   limit.Leave(1);
-  EXPECT_FALSE(limit.TryEnter(1));  // Group 0 has had its one.
+  EXPECT_FALSE(limit.TryEnter(1));  // Group 0 is at the bound.
   limit.Leave(0);
   EXPECT_TRUE(limit.TryEnter(2));
   EXPECT_TRUE(limit.TryEnter(0));
 }
 
-TEST(StalenessLimitTest, WithoutABoundEveryoneEnters) {
+TEST(StalenessLimitTest, WithoutABoundEveryGroupEnters) {
   StalenessLimit limit(std::nullopt);
   for (int group = 0; group < 100; ++group) EXPECT_TRUE(limit.TryEnter(group));
 }
 
-class LastingMember final : public Membership {
+class FakeMembership final : public Membership {
  public:
-  explicit LastingMember(int rank) : rank_(rank) {}
+  explicit FakeMembership(int rank) : rank_(rank) {}
 
   [[nodiscard]] int64_t job_id() const override { return kJobId; }
   [[nodiscard]] int rank() const override { return rank_; }
@@ -90,7 +91,7 @@ class LastingMember final : public Membership {
   int rank_;
 };
 
-// Two ranks with a worker each. Only the first is impatient.
+// Two ranks with a worker each. Only the first has a short timeout.
 class MonitorTest : public ::testing::Test {
  protected:
   static constexpr std::chrono::milliseconds kTimeout = 1s;
@@ -109,7 +110,7 @@ class MonitorTest : public ::testing::Test {
     Activity activity;
     Network network;
     Mailbox worker;
-    LastingMember member;
+    FakeMembership member;
     StopSignal stop;
     Monitor monitor;
     ThreadGroup thread_group;
@@ -145,7 +146,7 @@ TEST_F(MonitorTest, ALostMessageEndsTheJobOnceNobodyWorks) {
   const NodeId asker = nodes_.Worker({0, 0});
   const NodeId peer = nodes_.Worker({0, 1});
   second_.worker.Send(asker, {MessageKind::kTerms});
-  job_.Next(asker);  // That was the loss.
+  job_.Next(asker);  // Taking the message here loses it.
   first_.thread_group.Start(
       [this, peer] { first_.worker.Await(MessageKind::kTerms, peer); });
   second_.thread_group.Start([this] { second_.monitor.Run(); });

@@ -76,7 +76,7 @@ TEST_F(WorkspaceTest, OneThatWasMissingGoesToTheFirstRunThatMakesIt) {
     EXPECT_THAT(InputErrorOf(create_late), testing::HasSubstr("in use"));
     dir_.Write("new/checkpoint/step5.safetensors", "x");
   }
-  // It has looked for checkpoints too soon to resume from that one.
+  // `late` looked for checkpoints too soon to resume from the new one.
   EXPECT_THAT(InputErrorOf(create_late), testing::HasSubstr("in use"));
 }
 

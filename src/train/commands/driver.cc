@@ -30,7 +30,7 @@
 namespace singa {
 namespace {
 
-// Those of rank 0, when all processes run on this host.
+// The devices of rank 0, when all processes run on this host.
 Devices DevicesOf(const Job& job, const RunOptions& options,
                   const Topology& topology) {
   const int workers = topology.workers_per_process;
@@ -136,7 +136,7 @@ void Test(const Job& job, const RunOptions& options, const Devices& devices,
   LogEvaluation(report, log);
 }
 
-// What can be told from the job alone.
+// Makes the checks that need only the job, and not its data.
 void RequireRunnable(const Job& job, const RunOptions& options) {
   if (options.test) return;
   CheckTrainable(job);

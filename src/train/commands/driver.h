@@ -9,8 +9,9 @@
 
 namespace singa {
 
-// Returns 0, or the signal that stopped the run early. Throws InputError,
-// before it has changed any file, and RunError. It may fork: see Launch.
+// Runs the job. Returns 0, or the signal that stopped the run early. Throws
+// InputError, before it has changed any file, and RunError. It may fork: see
+// Launch.
 int RunJob(const RunOptions& options, Log& log, StopSignal& stop);
 
 }  // namespace singa

@@ -1,4 +1,5 @@
-// Trains a job of one worker, in the calling thread: no server, socket or copy.
+// Trains a job of one worker, in the calling thread: no parameter server,
+// socket or copy.
 
 #ifndef SINGA_TRAIN_COMMANDS_SOLO_H_
 #define SINGA_TRAIN_COMMANDS_SOLO_H_
@@ -14,7 +15,8 @@
 
 namespace singa {
 
-// Returns false if `stop` ended the run early. `host` is for the log.
+// Trains the job. Returns false if `stop` ended the run early. `host` is for
+// the log.
 bool TrainAlone(const Job& job, TrainingSetup& setup, const Devices& devices,
                 const std::string& host, Log& log, StopSignal& stop,
                 const std::function<void()>& note_start);

@@ -15,7 +15,8 @@ int64_t ValuesServed(const NodeMap& nodes, const Buckets& buckets, int group,
     return nodes.ranks()[nodes.Worker({group, index})];
   };
   int64_t values = 0;
-  std::map<int, int64_t> held;  // Of the shared row, by the server's rank.
+  // Values of the shared row, by the parameter server's rank.
+  std::map<int, int64_t> held;
   for (int64_t bucket = 0; bucket < buckets.size(); ++bucket) {
     const int rank = nodes.ranks()[nodes.Server(
         {nodes.ServerGroupOf(group), buckets.ServerOf(bucket)})];

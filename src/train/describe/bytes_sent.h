@@ -11,8 +11,8 @@
 
 namespace singa {
 
-// When every group makes one step. Headers, and the few numbers that a group
-// adds up, are left out.
+// The bytes sent when every group makes one step. Headers, and the few numbers
+// that a group all-reduces, are left out.
 struct BytesSent {
   // `whole` is what PlanTraining gave.
   static BytesSent PerStep(const NodeMap& nodes, const RunPlan& whole,
@@ -20,8 +20,8 @@ struct BytesSent {
 
   [[nodiscard]] int64_t total() const { return params + values; }
 
-  int64_t params = 0;  // Their gradients to the servers, and their values back.
-  int64_t values = 0;  // Those of layers, forward and backward.
+  int64_t params = 0;  // Gradients to the parameter servers, and weights back.
+  int64_t values = 0;  // The values of layers, forward and backward.
 };
 
 }  // namespace singa

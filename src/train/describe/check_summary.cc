@@ -126,13 +126,14 @@ std::string DescribeMembers(std::string_view role,
                      last.group, last.index);
 }
 
-// Such as "CPU (AVX2, 2 threads)" or "GPU 0, GPU 1 in turn".
+// Names the workers' devices, such as "CPU (AVX2, 2 threads)" or "GPU 0, GPU 1
+// in turn".
 std::string DescribeDevices(const JobProto& job, const Topology& topology,
                             const Devices& devices) {
-  const int dealt = std::min(job.gpu_size(), topology.workers());
-  if (dealt <= 1) return devices.Open(devices.GpuOf(0))->Name();
-  std::vector<std::string> names(dealt, "CPU");
-  for (int i = 0; i < dealt; ++i) {
+  const int devices_used = std::min(job.gpu_size(), topology.workers());
+  if (devices_used <= 1) return devices.Open(devices.GpuOf(0))->Name();
+  std::vector<std::string> names(devices_used, "CPU");
+  for (int i = 0; i < devices_used; ++i) {
     if (job.gpu(i) != kCpu) names[i] = fmt::format("GPU {}", job.gpu(i));
   }
   return fmt::format("{} in turn", fmt::join(names, ", "));
@@ -167,8 +168,9 @@ std::string DescribePlacement(const NodeMap& nodes, const std::string& device) {
   return text;
 }
 
-// Of the first worker, which has the whole layers, and of the last, which has
-// the largest of uneven parts. A server's memory is not in it.
+// The memory of the first worker, which has the unsplit layers, and of the
+// last, which has the largest of uneven parts. A parameter server's memory is
+// left out.
 std::string DescribeWorkerMemory(const Job& job, const Topology& topology,
                                  const RunPlan& whole, Device& device) {
   const int workers = BusyWorkers(whole.train.value().splits);

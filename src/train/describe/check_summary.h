@@ -12,7 +12,7 @@ namespace singa {
 struct RunSummary {
   // Tables of the layers and parameters, then memory, placement and traffic.
   std::string text;
-  MemoryNeeds memory;  // Of rank 0.
+  MemoryNeeds memory;  // What rank 0 needs.
 };
 
 // `plan` is that of one worker with the whole batch. `devices` are those of

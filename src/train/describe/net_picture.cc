@@ -9,7 +9,8 @@ namespace {
 
 constexpr int kMostWorkersShown = 4;
 
-// For the inside of a quoted label, which also knows HTML's entities.
+// Escapes `text` for the inside of a quoted label, which also knows HTML's
+// entities.
 std::string Escape(std::string_view text) {
   std::string escaped;
   for (const char letter : text) {

@@ -9,8 +9,8 @@
 
 namespace singa {
 
-// A box for each worker's part of each layer, and an arrow for each value that
-// one reads. Arrows between workers are dashed. `plan` has the whole net.
+// Draws a box for each worker's part of each layer, and an arrow for each value
+// that one reads. Arrows between workers are dashed. `plan` has the whole net.
 std::string DrawNet(const PhasePlan& plan);
 
 }  // namespace singa

@@ -127,7 +127,7 @@ void Coordinator::OnBarrierRequest(int group, const BarrierRequest& request) {
 
 bool Coordinator::Advance(int group, const GroupState& state) {
   const int64_t steps = state.step - state_.groups[group].step;
-  // Checkpoints take the optimiser state of the first server group.
+  // Checkpoints take the optimiser state of the first parameter server group.
   if (steps > 0 && mailbox_.nodes().ServerGroupOf(group) == 0)
     state_.updates += steps;
   state_.groups[group] = state;
@@ -142,7 +142,8 @@ void Coordinator::Begin(int group) {
                   {MessageKind::kBegin}, BytesOf(state));
 }
 
-// It will go on after its last report, so that none is repeated or left out.
+// A lost group will go on after its last report, so that none is repeated or
+// left out.
 void Coordinator::Lose(int group) {
   Group& own = groups_[group];
   if (own.reported) Advance(group, *own.reported);

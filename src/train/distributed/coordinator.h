@@ -21,8 +21,8 @@ namespace singa {
 
 // Groups train freely until something needs the whole model: a checkpoint, the
 // end of the warm-up, a signal, the end. Then the job pauses: each group ends
-// its step and arrives, so that what is saved has every step of every group
-// exactly once. Nobody waits for a group that is lost, until the end.
+// its step and enters a barrier, so that what is saved has every step of every
+// group exactly once. Nobody waits for a group that is lost, until the end.
 class Coordinator {
  public:
   // `workers` of each group have work. All arguments must outlive this.
@@ -30,18 +30,21 @@ class Coordinator {
               const TrainingState& start, GlobalParams& global_params,
               Recorder& recorder, RejoinTracker& rejoins);
 
-  // Returns when every worker has left: 0, or the signal that stopped the job.
-  // Throws RunError.
+  // Coordinates until every worker has left. Returns 0, or the signal that
+  // stopped the job. Throws RunError.
   int Run();
 
  private:
   struct Group {
-    bool waiting = false;  // From its arrival to its release.
+    bool waiting = false;  // The group is in a barrier, not yet released.
     bool pause_requested = false;
-    bool finished = false;  // It has arrived with all its steps done.
+    // The group has entered a barrier with all its steps done.
+    bool finished = false;
     bool lost = false;
-    std::optional<Message> statistics;  // They come before the arrival.
-    // Its latest mark, and the latest whose report is out, since it arrived.
+    // The group's running statistics, which come before its BarrierRequest.
+    std::optional<Message> statistics;
+    // The group's latest mark, and the latest whose report is out, since its
+    // last barrier.
     std::optional<GroupState> marked, reported;
   };
 
@@ -51,12 +54,15 @@ class Coordinator {
   void OnBarrierRequest(int group, const BarrierRequest& request);
   void Begin(int group);
   void Lose(int group);
-  // Returns whether the group has trained since its last state.
+  // Records `state`. Returns whether the group has trained since its last
+  // state.
   bool Advance(int group, const GroupState& state);
   void Pause(const BarrierRequest& cause);
-  // Returns false once the job is over.
+  // Moves a pause along, or lets ready groups train. Returns false once the job
+  // is over.
   bool Proceed();
-  // Does the work of the pause once all wait. Returns whether the job goes on.
+  // Does the work of the pause once all groups wait. Returns whether the job
+  // goes on.
   bool EndPause();
   void Admit();
   void Release(int group, bool go_on);
@@ -70,14 +76,15 @@ class Coordinator {
   GlobalParams& global_params_;
   Recorder& recorder_;
   RejoinTracker& rejoins_;
-  TrainingState state_;  // As of each group's last arrival.
+  TrainingState state_;  // The state as of each group's last barrier.
   std::vector<Group> groups_;
-  std::deque<int> ready_;  // Those that wait to train, in order of arrival.
+  std::deque<int> ready_;  // Groups that wait to train, oldest first.
   StalenessLimit staleness_limit_;
-  std::optional<BarrierRequest> pause_;  // Its weightiest cause.
+  // The overriding cause of the pause under way, if any.
+  std::optional<BarrierRequest> pause_;
   bool warming_up_;
-  bool validating_ = false;     // Group 0 is, and the others wait for that.
-  std::exception_ptr failure_;  // Thrown once the model is saved.
+  bool validating_ = false;     // Group 0 is validating, and the others wait.
+  std::exception_ptr failure_;  // An error to throw once the model is saved.
 };
 
 }  // namespace singa

@@ -12,8 +12,8 @@
 namespace singa {
 namespace {
 
-// Of samples spread over the set, which is enough to tell another copy of the
-// data from a different one.
+// A hash of samples taken from all over the set, which is enough to tell
+// another copy of the data from a different one.
 uint64_t Digest(const DataLoader& loader) {
   constexpr int64_t kMostSamples = 64;
   const int64_t samples = std::min(kMostSamples, loader.samples());

@@ -1,5 +1,5 @@
 // What rank 0 tells the other ranks about the net and the data, so that one
-// with only servers needs neither.
+// with only parameter servers needs neither.
 
 #ifndef SINGA_TRAIN_DISTRIBUTED_JOB_MANIFEST_H_
 #define SINGA_TRAIN_DISTRIBUTED_JOB_MANIFEST_H_
@@ -21,12 +21,12 @@ struct JobManifest {
   static JobManifest Receive(Mailbox& mailbox);
 
   void SendTo(int rank, Mailbox& mailbox) const;
-  // Throws InputError unless the two come from the same data.
+  // Throws InputError unless this manifest and `own` come from the same data.
   void RequireSameData(const JobManifest& own,
                        const std::string& own_name) const;
 
-  int workers = 1;      // Those of each group that have work: the first ones.
-  int64_t updates = 0;  // That the model has had.
+  int workers = 1;  // How many workers of each group have work: the first ones.
+  int64_t updates = 0;  // The updates that the model has had.
   std::vector<TrainedArray> arrays;
   std::string data;  // A line for each input layer.
   DatasetMetadata metadata;

@@ -21,16 +21,16 @@ void RequireFittingLauncher(const Job& job, const Topology& topology,
                             const Launcher* launcher);
 void WarnAboutLauncher(const Launcher* launcher, Log& log);
 
-// Null unless the job's messages travel over MPI.
+// MPI's progress thread, or null unless the job's messages travel over MPI.
 MpiProgressThread* MpiOf(const Job& job, Membership& membership);
 
-// As MakeTopology, but with a server beside each worker if MPI's collectives
-// suit the job.
+// As MakeTopology, but with a parameter server beside each worker if MPI's
+// collectives suit the job.
 Topology TopologyOfRanks(const Job& job, Membership& membership);
 
 struct BucketTraffic {
   Buckets buckets;
-  // What carries them in place of messages, or null.
+  // The collectives that carry the buckets in place of messages, or null.
   RankCollective* collective = nullptr;
 };
 // `mpi` is the transport's collectives, or null if it has none.

@@ -97,7 +97,7 @@ void Monitor::Beat() {
 void Monitor::CheckPeer(int rank) {
   // A rank's last messages, which may explain its leaving, get this long. And
   // one that the runtime has lost sight of, but that still speaks, is alive.
-  constexpr milliseconds kLastWords(1000);
+  constexpr milliseconds kLastMessagesWait(1000);
   Clock::duration& silence = peers_[rank].silence;
   if (restart_context_.RestartGroupOf(rank) != 0) {
     if (silence < timeout_) return;
@@ -111,13 +111,13 @@ void Monitor::CheckPeer(int rank) {
     silence = standstill_ = {};
     return;
   }
-  if (silence >= kLastWords && membership_.HasLeft(rank)) {
+  if (silence >= kLastMessagesWait && membership_.HasLeft(rank)) {
     throw LostPeerError(fmt::format(
         "{} has ended before the job, or is cut off; see its log, its "
         "network, and whether its host ran out of memory",
         names_[rank]));
   }
-  // A team that is cut off is replaced before it can end the job.
+  // A restart group that is cut off is replaced before it can end the job.
   const Clock::duration limit =
       restart_context_.RestartGroupOf(rank_) == 0 ? timeout_ : timeout_ * 3 / 2;
   if (silence >= limit) {
@@ -192,7 +192,7 @@ std::vector<NodeId> Monitor::Announce(const std::exception_ptr& failure) const {
                               BytesOf(text));
       told.push_back(network_.nodes.Monitor(rank));
     } catch (const std::exception&) {
-      continue;  // It will notice the silence.
+      continue;  // That rank will notice the silence.
     }
   }
   return told;

@@ -18,8 +18,8 @@ namespace singa {
 // silence. Only time for which this process ran counts, so neither is a job
 // that was suspended as a whole.
 //
-// A rank of a team, which the launcher can replace, is in touch with rank 0
-// alone.
+// A rank of a restart group, which the launcher can replace, is in touch with
+// rank 0 alone.
 class Monitor {
  public:
   using Clock = Transport::Clock;
@@ -42,7 +42,7 @@ class Monitor {
  private:
   struct Peer {
     Clock::duration silence{};
-    std::string waits;  // Empty if it works.
+    std::string waits;  // What the rank waits for; empty if it works.
   };
 
   [[nodiscard]] bool Watches(int rank) const;
@@ -61,7 +61,7 @@ class Monitor {
   Clock::duration timeout_;
   Clock::duration period_;
   StopSignal& stop_;
-  std::vector<Peer> peers_;  // By rank, this one too.
+  std::vector<Peer> peers_;  // By rank, including this rank.
   Clock::duration standstill_{};
   bool was_told_ = false;
 };

@@ -57,15 +57,15 @@ class Rank {
       if (has_peers || UsesGpus(job_.proto(), nodes_.topology().workers()))
         watcher = std::jthread([this] { Watch(); });
       OpenDevices();
-      signal = rank_ == 0 ? Lead() : Follow();
+      signal = rank_ == 0 ? RunRankZero() : RunOtherRank();
     } catch (...) {
       thread_group_.Fail();
       if (members_) members_->Abandon();
     }
-    thread_group_.Dismiss();
+    thread_group_.InterruptAndJoin();
     // Freeing a wedged GPU's memory never ends, so it too is watched.
     if (!signal && !has_peers) members_.reset();
-    dismissed_.set_value();
+    unwound_.set_value();
     watcher = {};
     if (!signal) {
       peers_.transport->Close(warned_, kPatienceInFailure);
@@ -79,8 +79,9 @@ class Rank {
   }
 
  private:
-  // Outlasts the crew, so that a thread that is deep in a long step, or in
-  // reading the data, cannot hold up the end of a job that has failed.
+  // Runs the Monitor. It outlasts the ThreadGroup, so that a thread that is
+  // deep in a long step, or in reading the data, cannot hold up the end of a
+  // job that has failed.
   void Watch() {
     constexpr std::chrono::seconds kTimeToUnwind(1);
     try {
@@ -91,7 +92,7 @@ class Rank {
     const std::exception_ptr failure = thread_group_.failure();
     if (!failure) return;
     warned_ = monitor_.Announce(failure);
-    if (dismissal_.wait_for(kTimeToUnwind) == std::future_status::timeout)
+    if (unwound_future_.wait_for(kTimeToUnwind) == std::future_status::timeout)
       membership_.GiveUp(failure);
   }
 
@@ -102,7 +103,7 @@ class Rank {
         ThreadsPerWorker(job_.proto(), peers_.cpu_sharers, workers));
   }
 
-  int Lead() {
+  int RunRankZero() {
     const Topology& topology = nodes_.topology();
     SecondCopies copies(job_, network_, peers_.names, options_.host, log_);
     TrainingSetup& setup = setup_.emplace(
@@ -117,8 +118,10 @@ class Rank {
     const RunPlan& whole = setup.plan();
     JobManifest manifest = JobManifest::Of(whole, topology);
     manifest.updates = setup.state().updates;
-    const auto brief = [&](int rank) { manifest.SendTo(rank, mailbox_); };
-    for (int rank = 1; rank < topology.processes(); ++rank) brief(rank);
+    const auto send_manifest = [&](int rank) {
+      manifest.SendTo(rank, mailbox_);
+    };
+    for (int rank = 1; rank < topology.processes(); ++rank) send_manifest(rank);
     Prepare(manifest, &whole);
     AwaitRanks();
     if (setup.HasNothingToDo()) return End(0);
@@ -141,7 +144,8 @@ class Rank {
     restart_context_.note_start();
     for (int rank = 1; rank < topology.processes(); ++rank)
       mailbox_.Send(NodeMap::Main(rank), {MessageKind::kStarted});
-    RejoinTracker rejoins(mailbox_, restart_context_.restart_groups, brief);
+    RejoinTracker rejoins(mailbox_, restart_context_.restart_groups,
+                          send_manifest);
     return End(Coordinator(job_.proto(), mailbox_, manifest.workers,
                            setup.state(), *global_params, recorder, rejoins)
                    .Run());
@@ -160,7 +164,7 @@ class Rank {
     return signal;
   }
 
-  int Follow() {
+  int RunOtherRank() {
     const Topology& topology = nodes_.topology();
     if (restart_context_.rejoins) {
       stop_.StartPolling();
@@ -171,7 +175,7 @@ class Rank {
     if (rank_ < topology.worker_processes())
       own_plan_ = PlanTraining(job_, topology);
     const JobManifest manifest = JobManifest::Receive(mailbox_);
-    // Only rank 0 sees the facts that are stored with a model.
+    // Only rank 0 sees the dataset metadata that is stored with a model.
     if (own_plan_ && own_plan_->metadata != manifest.metadata) {
       own_plan_.reset();
       own_plan_ = PlanTraining(job_, topology, {manifest.metadata});
@@ -222,25 +226,26 @@ class Rank {
   Log& log_;
   StopSignal& stop_;
   NodeMap nodes_;
-  // Before any rank has taken its share.
+  // The memory that was free before any rank allocated its part.
   MemoryGrant memory_ = MachineMemory();
   MemoryGrant address_space_ = AddressSpace();
-  int64_t spare_bytes_ = 0;  // Once this one has.
+  int64_t spare_bytes_ = 0;  // The memory left once this rank has its part.
   Rendezvous peers_;
   Activity activity_;
   Network network_;
   Mailbox mailbox_;
   Monitor monitor_;
   std::optional<Devices> devices_;
-  std::optional<TrainingSetup> setup_;  // In rank 0.
-  std::optional<RunPlan> own_plan_;     // In any other that has workers.
+  std::optional<TrainingSetup> setup_;  // Set only in rank 0.
+  // The plan of any other rank that has workers.
+  std::optional<RunPlan> own_plan_;
   std::optional<Buckets> buckets_;
   RankPlan plan_;
   std::optional<RankMembers> members_;
   // Who has yet to get this rank's last message, after a good or a bad end.
   std::vector<NodeId> ended_, warned_;
-  std::promise<void> dismissed_;
-  std::future<void> dismissal_ = dismissed_.get_future();
+  std::promise<void> unwound_;
+  std::future<void> unwound_future_ = unwound_.get_future();
   ThreadGroup thread_group_;
 };
 

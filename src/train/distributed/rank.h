@@ -1,4 +1,4 @@
-// One process of a job that has several workers, or servers of their own.
+// One process of a job that has several workers, or separate parameter servers.
 
 #ifndef SINGA_TRAIN_DISTRIBUTED_RANK_H_
 #define SINGA_TRAIN_DISTRIBUTED_RANK_H_
@@ -11,8 +11,9 @@
 
 namespace singa {
 
-// Returns 0, or the signal that stopped the job. An error on any rank is thrown
-// on all. Only rank 0 loads and saves the model; others may hold copies.
+// Runs this rank. Returns 0, or the signal that stopped the job. An error on
+// any rank is thrown on all. Only rank 0 loads and saves the model; others may
+// hold copies.
 int RunRank(const Job& job, const RunOptions& options, Membership& membership,
             Log& log, StopSignal& stop);
 

@@ -49,7 +49,7 @@ RankMembers::RankMembers(const Needs& needs)
         WorkerParts{*unit.params, *unit.device, unit.group, unit.DeviceGroup(),
                     *unit.exchange, *unit.coordinator, needs.log, needs.stop,
                     &unit.peers});
-    // Other streams will touch its memory.
+    // Other streams will touch this worker's memory.
     unit.device->Synchronize();
   }
 }

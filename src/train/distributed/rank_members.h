@@ -1,4 +1,5 @@
-// The workers, servers and replicas of one process, with their memory.
+// The workers, parameter servers and replicas of one process, with their
+// memory.
 
 #ifndef SINGA_TRAIN_DISTRIBUTED_RANK_MEMBERS_H_
 #define SINGA_TRAIN_DISTRIBUTED_RANK_MEMBERS_H_
@@ -26,16 +27,16 @@ struct WorkerUnit;
 
 class RankMembers {
  public:
-  // All of it must outlive the members.
+  // What the members are built from. All of it must outlive them.
   struct Needs {
     const Job& job;
     Network network;
     const RankPlan& plan;
     const RunPlan* whole;  // Null in a process without workers.
     const Buckets& buckets;
-    int workers;  // Those of a group that have work.
+    int workers;  // How many workers of a group have work.
     const Devices& devices;
-    int64_t updates;  // So far.
+    int64_t updates;  // The updates that the model has had.
     Log& log;
     const StopSignal& stop;
   };
@@ -49,13 +50,13 @@ class RankMembers {
   // Gives each member a thread, which must end before this does. Workers begin
   // when the coordinator tells them to.
   void Start(ThreadGroup& thread_group);
-  // For a job that has ended in good order.
+  // Logs that each member stops, after a job that has ended in good order.
   void LogStops() const;
 
   // For a job that has failed: ends the waits that Interrupt does not reach.
   void Abandon();
 
-  // In a job without servers, each copy of the trained arrays.
+  // In a job without parameter servers, each copy of the trained arrays.
   [[nodiscard]] std::vector<ParamStore*> Models() const;
 
  private:
@@ -66,10 +67,10 @@ class RankMembers {
   std::unique_ptr<Exchange> MakeCollectiveExchange(WorkerUnit& unit);
   Replica& JoinReplica(WorkerUnit& unit);
   void AddServer(const RankPlan::ServerPlan& plan);
-  // Whether copies between `gpu` and GPU `other` leave out the host. Throws
+  // Whether copies between `gpu` and GPU `other` bypass the host. Throws
   // InputError.
   bool ChooseDirectCopy(Gpu& gpu, int other);
-  // The same for what MPI sends from `gpu`.
+  // Whether what MPI sends from `gpu` bypasses the host. Throws InputError.
   bool ChooseDirectMpi(const Gpu& gpu);
   // Logs each line once.
   void LogRoute(const std::string& line);

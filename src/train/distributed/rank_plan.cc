@@ -10,8 +10,9 @@
 namespace singa {
 namespace {
 
-// A server may write straight into a replica if all its updates are meant for
-// it at once: with one group, and with groups that race for it anyway.
+// A parameter server may write straight into a replica if all its updates are
+// meant for it at once: with one group, and with groups that race for it
+// anyway.
 NodeId ReplicaToShare(const NodeMap& nodes, const RankPlan& plan,
                       MemberId server) {
   std::vector<NodeId> users;
@@ -26,7 +27,8 @@ NodeId ReplicaToShare(const NodeMap& nodes, const RankPlan& plan,
   return shares ? users.front() : -1;
 }
 
-// The servers of a group are dealt over the GPUs of the workers that it serves.
+// The parameter servers of a group are assigned in turn to the GPUs of the
+// workers that it serves.
 int GpuOfServer(const NodeMap& nodes, const RankPlan& plan, MemberId server) {
   const size_t served = plan.workers.size() / nodes.topology().server_groups;
   return plan.workers[server.group * served + server.index % served].gpu;
@@ -84,10 +86,10 @@ MemoryNeeds MeasureMemory(const Job& job, const NodeMap& nodes,
             ParamStore::Bytes(whole->params, state_count);
       continue;
     }
-    // For the other workers' gradients of the own buckets.
+    // Room for the other workers' gradients of this worker's buckets.
     if (plan.collective != nullptr) needs[worker.gpu].params += row;
-    // A GPU has weights of its own, and stages gradients for servers on the
-    // host.
+    // A GPU has weights of its own, and stages gradients for parameter servers
+    // on the host.
     if (worker.gpu != kCpu) needs[worker.gpu].params += row;
     const int64_t shards = buckets.ValuesOfRow(worker.id.index) * kFloatBytes;
     if (!topology.gpu_servers)

@@ -25,15 +25,16 @@ struct RankPlan {
   struct ServerPlan {
     MemberId id;
     int gpu = kCpu;
-    // The replica whose memory it updates in place, or -1.
+    // The replica whose memory the parameter server updates in place, or -1.
     NodeId replica = -1;
   };
 
-  std::vector<WorkerPlan> workers;  // Those that have work.
+  std::vector<WorkerPlan> workers;  // The workers that have work.
   std::vector<MemberId> idle_workers;
   std::vector<ServerPlan> servers;
-  // If it joins the one worker and the one server here to the others. That
-  // server then keeps its weights in the worker's memory, on any device.
+  // The collectives that join this rank's one worker and one parameter server
+  // to the other ranks, or null. The server then keeps its weights in the
+  // worker's memory, on any device.
   RankCollective* collective = nullptr;
 };
 
@@ -43,7 +44,7 @@ RankPlan PlanRank(const Job& job, const NodeMap& nodes, int rank,
                   const RunPlan* whole, int workers, const Devices& devices,
                   RankCollective* collective = nullptr);
 
-// With the data of `whole`.
+// The memory that `plan` needs, including the data of `whole`.
 MemoryNeeds MeasureMemory(const Job& job, const NodeMap& nodes,
                           const RankPlan& plan, const RunPlan* whole,
                           const Buckets& buckets, const Devices& devices);

@@ -6,10 +6,10 @@
 namespace singa {
 
 RejoinTracker::RejoinTracker(Mailbox& mailbox, std::vector<int> restart_groups,
-                             std::function<void(int rank)> brief)
+                             std::function<void(int rank)> send_manifest)
     : mailbox_(mailbox),
       restart_group_of_(std::move(restart_groups)),
-      brief_(std::move(brief)) {}
+      send_manifest_(std::move(send_manifest)) {}
 
 std::optional<RejoinTracker::News> RejoinTracker::OnMessage(
     const Message& message) {
@@ -29,14 +29,15 @@ std::optional<RejoinTracker::News> RejoinTracker::OnMessage(
   RestartGroup& restart_group = restart_groups_[id];
   News news;
   if (kind == MessageKind::kLost) {
-    news.gone = Dismiss(id);
+    news.gone = DropRestartGroup(id);
   } else if (kind == MessageKind::kRejoin &&
              header.number >= restart_group.generation) {
-    if (header.number > restart_group.generation) news.gone = Dismiss(id);
+    if (header.number > restart_group.generation)
+      news.gone = DropRestartGroup(id);
     restart_group.generation = header.number;
     mailbox_.routes().Readmit(rank, std::string(TextOf(message)));
     TellServers({MessageKind::kRejoin, rank}, message.payload);
-    brief_(rank);
+    send_manifest_(rank);
   } else if (header.number == restart_group.generation) {
     mailbox_.Send(header.from, {MessageKind::kStarted});
     if (++restart_group.prepared == std::ssize(RanksOf(id)))
@@ -45,7 +46,7 @@ std::optional<RejoinTracker::News> RejoinTracker::OnMessage(
   return news;
 }
 
-std::set<int> RejoinTracker::Dismiss(int restart_group) {
+std::set<int> RejoinTracker::DropRestartGroup(int restart_group) {
   restart_groups_[restart_group].prepared = 0;
   for (const int rank : RanksOf(restart_group)) {
     mailbox_.routes().Drop(rank);

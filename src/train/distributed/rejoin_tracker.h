@@ -1,5 +1,5 @@
-// Rank 0's part in letting a team of processes leave, and new ones take its
-// place.
+// Rank 0's part in letting a restart group's processes leave, and new ones take
+// its place.
 
 #ifndef SINGA_TRAIN_DISTRIBUTED_REJOIN_TRACKER_H_
 #define SINGA_TRAIN_DISTRIBUTED_REJOIN_TRACKER_H_
@@ -14,30 +14,32 @@
 
 namespace singa {
 
-// Every server has forgotten a team's old processes before any learns of the
-// new ones, so no answer to the former reaches the latter.
+// Every parameter server has forgotten a restart group's old processes before
+// any learns of the new ones, so no answer to the former reaches the latter.
 class RejoinTracker {
  public:
   struct News {
-    std::set<int> gone;  // Worker groups.
-    std::set<int> back;  // Those whose workers now await their kBegin.
+    std::set<int> gone;  // Worker groups that are lost.
+    std::set<int> back;  // Groups whose workers now await their kBegin.
   };
 
-  // `restart_groups` are as in RestartContext. `brief` tells a newcomer what
-  // the other ranks were told at the start. `mailbox` must outlive this.
+  // `restart_groups` are as in RestartContext. `send_manifest` gives a new
+  // process the JobManifest that the other ranks got at the start. `mailbox`
+  // must outlive this.
   RejoinTracker(Mailbox& mailbox, std::vector<int> restart_groups,
-                std::function<void(int rank)> brief);
+                std::function<void(int rank)> send_manifest);
 
-  // Gives nothing for a message that is not about this.
+  // Handles a message about a lost or rejoining rank. Gives nothing for any
+  // other.
   std::optional<News> OnMessage(const Message& message);
 
  private:
   struct RestartGroup {
     int64_t generation = 0;
-    int prepared = 0;  // Of that generation's processes.
+    int prepared = 0;  // How many processes of `generation` are prepared.
   };
 
-  std::set<int> Dismiss(int restart_group);
+  std::set<int> DropRestartGroup(int restart_group);
   void TellServers(const Subject& subject,
                    std::span<const std::byte> payload = {});
   [[nodiscard]] std::vector<int> RanksOf(int restart_group) const;
@@ -45,7 +47,7 @@ class RejoinTracker {
 
   Mailbox& mailbox_;
   std::vector<int> restart_group_of_;
-  std::function<void(int rank)> brief_;
+  std::function<void(int rank)> send_manifest_;
   std::map<int, RestartGroup> restart_groups_;
 };
 

@@ -17,7 +17,8 @@ Message RemoteCoordinatorClient::Await(MessageKind kind) {
   while (true) {
     Message message = mailbox_.Await(kCoordinator);
     if (KindOf(message) == kind) return message;
-    // A call may have crossed the arrival, which has answered it.
+    // A pause request may have crossed the BarrierRequest, which has answered
+    // it.
     mailbox_.Require(KindOf(message) == MessageKind::kPause ||
                          ServeShard(mailbox_, message, store_),
                      message);

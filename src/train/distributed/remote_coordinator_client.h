@@ -14,15 +14,16 @@ namespace singa {
 class RemoteCoordinatorClient final : public CoordinatorClient {
  public:
   // `mailbox` is that of `self`. The untrained row of `store` goes along with
-  // each arrival, and comes back with the release. While the worker waits, rank
-  // 0 may read and write its shards.
+  // each BarrierRequest, and comes back with the release. While the worker
+  // waits, rank 0 may read and write its shards.
   RemoteCoordinatorClient(const JobProto& job, Mailbox& mailbox, MemberId self,
                           ParamStore& store)
       : job_(job), mailbox_(mailbox), self_(self), store_(store) {}
 
   // Sleeps until the job starts.
   GroupState AwaitStart();
-  // The worker's last word. `signal` is what its process has received, or 0.
+  // Sends the worker's last message. `signal` is what its process has received,
+  // or 0.
   void Leave(int signal);
 
   void Publish(const Report& report) override;

@@ -33,14 +33,14 @@ struct Card {
   std::vector<int> cpus;
   Digests job;
   std::string directions;
-  std::string error;  // Why it cannot listen.
+  std::string error;  // Why the rank cannot listen.
   bool input_is_wrong = false;
 };
 SINGA_JSON_MEMBERS(Card, protocol, name, machine, cpus, job, directions, error,
                    input_is_wrong)
 
-// By top-level field, so that a difference can be named. Comments, spacing and
-// the order of fields do not count.
+// Hashes the job by top-level field, so that a difference can be named.
+// Comments, spacing and the order of fields do not count.
 Digests DigestsOf(const JobProto& job) {
   Digests digests;
   for (const Field* field : SetFields(job)) {
@@ -64,7 +64,7 @@ std::string HostName() {
   return name.data();
 }
 
-// Equal for processes that compete for the same CPUs.
+// An ID that is equal for processes that compete for the same CPUs.
 std::string MachineId() {
   std::string boot;
   std::ifstream("/proc/sys/kernel/random/boot_id") >> boot;
@@ -95,7 +95,7 @@ Card ReadCard(const std::string& text, int rank) {
     const Json json = ParseJson(text);
     if (json.at("protocol") == kProtocolVersion) return json.get<Card>();
   } catch (const Json::exception&) {
-    // It is not ours either.
+    // A card that cannot be parsed is another version's too.
   }
   throw InputError(
       fmt::format("rank {} runs another version of singa; put the same "

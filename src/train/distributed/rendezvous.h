@@ -17,17 +17,17 @@
 namespace singa {
 
 struct Rendezvous {
-  std::unique_ptr<Transport> transport;  // Connected to all.
-  Rerouter* routes = nullptr;            // The transport, if it is one.
-  RankCollective* mpi = nullptr;         // Likewise.
-  std::string address;                   // Of this process.
-  std::string directions;                // To it, for a Rerouter.
-  // By rank, such as "rank 1 (pid 4711 on node7)".
+  std::unique_ptr<Transport> transport;  // Connected to all ranks.
+  Rerouter* routes = nullptr;            // The transport, if it is a Rerouter.
+  RankCollective* mpi = nullptr;         // The transport, if it is MPI's.
+  std::string address;                   // The address of this process.
+  std::string directions;                // How a Rerouter reaches this process.
+  // Each rank's name, such as "rank 1 (pid 4711 on node7)".
   std::vector<std::string> names;
   // The job's processes on this machine that have workers, or 1 if none has.
   int worker_processes_here = 1;
-  // Those of them that may run on this one's CPUs. A launcher may bind each to
-  // its own.
+  // How many of the worker processes here may run on this process's CPUs. A
+  // launcher may bind each to its own.
   int cpu_sharers = 1;
   // The workers that lower ranks have on this machine.
   int workers_before = 0;

@@ -10,15 +10,16 @@
 
 namespace singa {
 
-// A step is under way from Enter, after which it reads the weights, to Leave,
-// before which its update is applied. Only steps that overlap it can come
-// between the two, so bounding their number bounds its staleness.
+// A step is under way from TryEnter, after which it reads the weights, to
+// Leave, before which its update is applied. Only steps that overlap it can
+// come between the two, so bounding their number bounds its staleness.
 class StalenessLimit {
  public:
   explicit StalenessLimit(std::optional<int64_t> max_staleness)
       : bound_(max_staleness) {}
 
-  // Returns false, and changes nothing, if one more step would be too many.
+  // Begins a step of `group`. Returns false, and changes nothing, if one more
+  // step would be too many.
   bool TryEnter(int group) {
     if (!bound_) return true;
     const int64_t others = std::ssize(overlaps_);
@@ -35,7 +36,8 @@ class StalenessLimit {
 
  private:
   std::optional<int64_t> bound_;
-  std::map<int, int64_t> overlaps_;  // Of each step under way, by group.
+  // By group, how many steps have overlapped its step under way.
+  std::map<int, int64_t> overlaps_;
 };
 
 }  // namespace singa

@@ -30,7 +30,7 @@ void ThreadGroup::Fail() {
   try {
     throw;
   } catch (const Interrupted&) {
-    return;  // Only a consequence.
+    return;  // Interrupted only follows from another error.
   } catch (...) {
     const std::lock_guard lock(mutex_);
     if (!failure_) failure_ = std::current_exception();
@@ -43,7 +43,7 @@ std::exception_ptr ThreadGroup::failure() {
   return failure_;
 }
 
-void ThreadGroup::Dismiss() {
+void ThreadGroup::InterruptAndJoin() {
   transport_.Interrupt();
   threads_.clear();
 }

@@ -19,7 +19,7 @@ class ThreadGroup {
   explicit ThreadGroup(Transport& transport) : transport_(transport) {}
   ThreadGroup(const ThreadGroup&) = delete;
   ThreadGroup& operator=(const ThreadGroup&) = delete;
-  ~ThreadGroup() { Dismiss(); }
+  ~ThreadGroup() { InterruptAndJoin(); }
 
   // Runs `work` on a new thread. What it throws goes to Fail. Throws RunError.
   void Start(std::function<void()> work);
@@ -31,7 +31,7 @@ class ThreadGroup {
 
   // Interrupts the transport, and waits for the threads. Each ends when it next
   // waits for a message.
-  void Dismiss();
+  void InterruptAndJoin();
 
  private:
   Transport& transport_;

@@ -16,7 +16,7 @@ SINGA_JSON_MEMBERS(TimeProfile, device, on_gpu, is_last, steps, timed_steps,
 
 namespace {
 
-RunError Garbled(std::string_view what) {
+RunError UnreadableMessage(std::string_view what) {
   return RunError{
       "a process sent " + std::string(what) +
       " that cannot be read; check that every host has the same singa"};
@@ -30,7 +30,7 @@ Phase PhaseOf(const Json& json) {
   for (const Phase phase : {kTrain, kVal, kTest}) {
     if (json.get<int>() == phase) return phase;
   }
-  throw Garbled("a report");
+  throw UnreadableMessage("a report");
 }
 
 Confusion ConfusionOf(const Json& json) {
@@ -38,7 +38,7 @@ Confusion ConfusionOf(const Json& json) {
   for (const auto& [label, prediction, count] : confusion.cells) {
     if (std::min({label, prediction, count}) < 0 ||
         std::max(label, prediction) >= confusion.classes) {
-      throw Garbled("a report");
+      throw UnreadableMessage("a report");
     }
   }
   return confusion;
@@ -48,7 +48,7 @@ auto Decode(std::string_view text, std::string_view what, const auto& read) {
   try {
     return read(ParseJson(text));
   } catch (const Json::exception&) {
-    throw Garbled(what);
+    throw UnreadableMessage(what);
   }
 }
 
@@ -85,7 +85,7 @@ std::string Encode(const Report& report) {
 GroupState DecodeGroupState(std::string_view text) {
   const std::optional<TrainingState> state =
       DecodeTrainingState(std::string(text));
-  if (!state) throw Garbled("a group's state");
+  if (!state) throw UnreadableMessage("a group's state");
   return state->groups.front();
 }
 

@@ -27,9 +27,9 @@ struct WorkerUnit {
         staged_group(*device, group),
         peers(mailbox, self.group, *device) {}
 
-  // Null on the CPU.
+  // The worker's GPU, or null on the CPU.
   [[nodiscard]] Gpu* gpu() const { return dynamic_cast<Gpu*>(device.get()); }
-  // What sums over the group in the device's memory.
+  // The collective that all-reduces over the group in the device's memory.
   Collective& DeviceGroup() {
     if (gpu_group) return *gpu_group;
     if (device->is_host()) return group;
@@ -43,11 +43,12 @@ struct WorkerUnit {
   StagedCollective staged_group;
   GroupLink peers;
   std::unique_ptr<ParamStore> params;
-  std::vector<float> host_shards;  // Where servers put those of a GPU.
+  // Where parameter servers put the shards of a GPU worker.
+  std::vector<float> host_shards;
   std::unique_ptr<Exchange> exchange;
   std::unique_ptr<RemoteCoordinatorClient> coordinator;
   std::unique_ptr<Worker> worker;
-  // Last, so that no sum is in flight when memory is freed.
+  // The last member, so that no all-reduce is in flight when memory is freed.
   std::unique_ptr<GpuCollective> gpu_group;
 };
 

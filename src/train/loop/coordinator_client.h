@@ -10,20 +10,22 @@
 
 namespace singa {
 
-// A group at rest between two steps, with all its updates applied.
+// A worker group's entry into a barrier: it is paused between two steps, with
+// all its updates applied.
 struct BarrierRequest {
-  // Of those that meet in one pause, the last in this list decides.
+  // Why the group pauses. Of the reasons that meet in one pause, the last in
+  // this list decides.
   enum class Reason {
     kPauseRequested,
-    kCheckpoint,     // One is due.
-    kValidating,     // The other groups are to rest until its next arrival.
+    kCheckpoint,     // A checkpoint is due.
+    kValidating,     // The other groups wait until this one's next barrier.
     kValidated,      // Early stopping has judged the model as it stands.
-    kFinished,       // It has trained all its steps.
+    kFinished,       // The group has trained all its steps.
     kTested,         // The final test is over too.
-    kStopped,        // By a signal.
+    kStopped,        // A signal has stopped the job.
     kFailed,         // A worker has an error, which it throws once released.
     kBadEvaluation,  // The loss of the phase named by `detail` is not finite.
-    kDiverged,       // That of the training layer named by `detail` is not.
+    kDiverged,       // The training loss of layer `detail` is not finite.
   };
 
   Reason reason = Reason::kPauseRequested;
@@ -35,19 +37,20 @@ class CoordinatorClient {
  public:
   virtual ~CoordinatorClient() = default;
 
-  // Only a group's first worker calls these three.
+  // Only a group's first worker calls Publish, Mark and PauseRequested.
   virtual void Publish(const Report& report) = 0;
-  // Where the group stands once its next report is out, for one that may be
-  // lost.
+  // Records where the group stands once its next report is out, in case the
+  // group is lost.
   virtual void Mark(const GroupState& /*state*/) {}
-  // Whether the group is to arrive before it trains `step`. It never waits.
+  // Whether the group is to enter a barrier before it trains `step`. Does not
+  // block.
   virtual bool PauseRequested(int64_t step) = 0;
 
   // Throws Interrupted if the job has failed. For work that sends no message.
   virtual void RequireAlive() = 0;
 
-  // All workers of the group call this together. It returns when they may go
-  // on, or false if the job is ending. Throws what ends the job.
+  // Pauses the group, all of whose workers call this together. Returns when
+  // they may go on, or false if the job is ending. Throws what ends the job.
   virtual bool Barrier(const BarrierRequest& request) = 0;
 };
 

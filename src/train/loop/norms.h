@@ -10,8 +10,8 @@
 
 namespace singa {
 
-// One line per layer with the mean absolute values of its output, gradient and
-// parameters. `net` was planned with keep_values and has just run `step`.
+// Logs one line per layer with the mean absolute values of its output, gradient
+// and parameters. `net` was planned with keep_values and has just run `step`.
 void LogNorms(int64_t step, const Plan& plan, const Net& net,
               const ParamTable& params, const ParamStore& store, Log& log);
 

@@ -72,7 +72,8 @@ void PhaseRunner::BeginBatch() {
 void PhaseRunner::EvaluateBatch(int64_t earlier, int64_t ahead) {
   const int64_t first =
       plan_.batches == kWholeSet ? 0 : earlier * plan_.batches;
-  // Those of the batch before, on which a GPU has worked while this was loaded.
+  // These are the predictions of the batch before, on which a GPU has worked
+  // while this batch was loaded.
   CountPredictions();
   BeginBatch();
   net_.Run({.step = first + ahead, .samples = RealSamples(ahead)});

@@ -1,4 +1,4 @@
-// The net of one phase, fed from its place in the data.
+// The net of one phase, fed from its position in the data.
 
 #ifndef SINGA_TRAIN_LOOP_PHASE_RUNNER_H_
 #define SINGA_TRAIN_LOOP_PHASE_RUNNER_H_
@@ -18,11 +18,11 @@
 
 namespace singa {
 
-// The place moves only in Advance, so that work which is cut short leaves no
+// The position moves only in Advance, so that work which is cut short leaves no
 // trace in a checkpoint.
 class PhaseRunner {
  public:
-  // All must outlive this.
+  // All arguments must outlive this.
   PhaseRunner(const PhasePlan& plan, ParamStore& params, Device& device,
               Collective& group, ParamTraffic* traffic = nullptr,
               PeerLink* peers = nullptr);
@@ -30,25 +30,25 @@ class PhaseRunner {
   [[nodiscard]] const PhasePlan& plan() const { return plan_; }
   [[nodiscard]] Net& net() { return net_; }
 
-  // In one step or one evaluation.
+  // The batches in one step or one evaluation.
   [[nodiscard]] int64_t batches() const;
-  // Gives the net the batch that is `ahead` batches past the place.
+  // Gives the net the batch that is `ahead` batches past the position.
   void LoadBatch(int64_t ahead);
-  // The time that LoadBatch has spent on the feeds so far.
+  // The time that LoadBatch has spent in the data loaders so far.
   [[nodiscard]] std::chrono::duration<double> reading() const {
     return reading_;
   }
-  // Resets the net's state unless that batch goes on from the last. It is not
-  // part of loading, since a pause may come between, and bring the stored state
-  // back.
+  // Resets the net's state unless the loaded batch goes on from the last. This
+  // is not part of loading, since a pause may come between, and bring the
+  // stored state back.
   void BeginBatch();
-  // Runs a validation or test net on that batch, once it is loaded. The job has
-  // had `earlier` evaluations of this net.
+  // Runs a validation or test net on the loaded batch. The job has had
+  // `earlier` evaluations of this net.
   void EvaluateBatch(int64_t earlier, int64_t ahead);
-  // Hands what the output layers have of that batch to their sinks. Throws
-  // RunError.
+  // Hands what the output layers have of the loaded batch to their sinks.
+  // Throws RunError.
   void WriteOutputs(int64_t ahead);
-  // Moves the place past one step or one evaluation.
+  // Moves the position past one step or one evaluation.
   void Advance();
 
   // Moves the sum and the count of each metric from the net to the end of
@@ -59,7 +59,8 @@ class PhaseRunner {
 
   // The means of the terms added since the last report.
   Report TakeReport(int64_t step);
-  // That of the batches evaluated since the last call, if the plan has guesses.
+  // The confusion matrix of the batches evaluated since the last call, if the
+  // plan has predictions.
   // All workers of the group call this together.
   std::optional<Confusion> TakeConfusion(Collective& group,
                                          const WorkerRole& role);
@@ -67,7 +68,7 @@ class PhaseRunner {
   // null.
   [[nodiscard]] const std::string* DivergedLayer() const;
 
-  // The place and, for training, the metrics since the last report.
+  // Saves the position and, for training, the metrics since the last report.
   void SaveTo(GroupState& state) const;
   void RestoreFrom(const GroupState& state);
 
@@ -78,12 +79,13 @@ class PhaseRunner {
   const PhasePlan& plan_;
   Net net_;
   bool continues_ = false;
-  std::vector<int64_t> positions_;   // By PhasePlan::feeds; group 0's.
+  std::vector<int64_t> positions_;   // Group 0's, by PhasePlan::loaders.
   std::vector<MetricTotal> totals_;  // By Plan::metrics.
-  std::vector<float> targets_;       // Of a batch, by row.
+  std::vector<float> targets_;       // The targets of a batch, by row.
   std::chrono::duration<double> reading_{};
   PredictionTally tally_;
-  int64_t uncounted_rows_ = 0;  // Of the guesses that the net holds.
+  // Rows of predictions that the net holds and `tally_` lacks.
+  int64_t uncounted_rows_ = 0;
 };
 
 }  // namespace singa

@@ -13,12 +13,12 @@
 namespace singa {
 
 // All the time is divided among the kinds of Spent. Layers are timed only in a
-// few steps. In any other worker it does nothing.
+// few steps. In any other worker a Profiler does nothing.
 class Profiler {
  public:
   using Clock = std::chrono::steady_clock;
 
-  // All must outlive this.
+  // All arguments must outlive this.
   Profiler(const RunPlan& plan, PhaseRunner& train, const Device& device);
 
   [[nodiscard]] bool is_on() const { return is_on_; }
@@ -33,11 +33,11 @@ class Profiler {
     return action();
   }
 
-  // These surround the run of the training net.
+  // BeginStep and EndStep surround the run of the training net.
   void BeginStep();
   void EndStep();
 
-  // Whether it is time to bring the page up to date.
+  // Whether it is time to bring report.html up to date.
   [[nodiscard]] bool IsDue(Clock::time_point now) const {
     return is_on_ && now - taken_ >= kRefreshPeriod;
   }
@@ -65,12 +65,14 @@ class Profiler {
     Clock::time_point begin_ = Clock::now();
   };
 
-  [[nodiscard]] bool TimesLayers() const;  // In this step.
+  // Whether this step is timed by layer.
+  [[nodiscard]] bool TimesLayers() const;
 
   PhaseRunner& train_;
   const std::vector<Instruction>& instructions_;
   bool is_on_;
-  bool is_alone_;  // Then it waits for nobody, and saves reading the clock.
+  // A lone worker waits for nobody, which saves reading the clock.
+  bool is_alone_;
   bool counting_ = false;
   Clock::time_point start_, taken_;
   TimeProfile totals_;

@@ -45,8 +45,8 @@ void Worker::Attempt(const auto& action) {
     failure_ = std::current_exception();
   }
   if (!failure_) return;
-  // A broken GPU can save nothing, and the others may be waiting for its sums
-  // rather than reach AllReduceStatus.
+  // A broken GPU can save nothing, and the others may be waiting in an
+  // all-reduce with it rather than reach AllReduceStatus.
   try {
     parts_.device.Synchronize();
   } catch (const RunError&) {
@@ -246,7 +246,8 @@ std::array<PhaseRunner*, 2> Worker::DueEvaluations() {
           test_ && intervals_.Tests(step_) ? &*test_ : nullptr};
 }
 
-// Only a worker that is alone writes the file itself, and so can fail here.
+// Only a worker that is alone writes the metrics file itself, and so can fail
+// here.
 void Worker::Publish(Report report) {
   if (!is_leader()) return;
   report.group = plan_.role.group;

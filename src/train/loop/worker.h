@@ -30,13 +30,13 @@ namespace singa {
 struct WorkerParts {
   ParamStore& params;
   Device& device;
-  Collective& group;  // For host memory.
+  Collective& group;  // All-reduces values in host memory.
   Collective& device_group;
   Exchange& exchange;
   CoordinatorClient& coordinator;
   Log& log;
   const StopSignal& stop;
-  PeerLink* peers = nullptr;  // Unless it is alone.
+  PeerLink* peers = nullptr;  // Null if the worker is alone.
 };
 
 // Whatever one worker of a group learns alone, such as an error or a signal, it
@@ -50,7 +50,7 @@ class Worker {
   Worker& operator=(const Worker&) = delete;
   ~Worker();
 
-  // Trains from `start` up to train_steps, or until its patience is at an end.
+  // Trains from `start` up to train_steps, or until early stopping ends it.
   // Returns false if it is stopped sooner. If the data or the metrics file
   // fails, it has a checkpoint saved before it throws.
   bool Run(const GroupState& start);
@@ -86,8 +86,9 @@ class Worker {
   // Ends a run that has failed or was stopped. Returns false, or throws.
   bool Abort();
 
-  // Sums the metrics of `runner` and the GroupStatus over the group. Unless
-  // `reads_metrics`, this worker's metrics stay on its device until later.
+  // All-reduces the metrics of `runner` and the GroupStatus over the group.
+  // Unless `reads_metrics`, this worker's metrics stay on its device until
+  // later.
   void AllReduceStatus(PhaseRunner& runner, bool reads_metrics,
                        bool stopped = false, bool pause_requested = false);
   // Waits for the group's updates, then until the coordinator lets it go on.

@@ -57,8 +57,8 @@ void EarlyStopping::Judge(const Report& report,
   record.last_step = report.step;
   const double value = Summarize(report).Find(record.metric).value_or(NAN);
   if (Improves(value, record.best)) record.best = {report.step, value};
-  // One that is made only because the run ends here must not move the step at
-  // which the run stops if it is extended.
+  // A validation that is made only because the run ends here must not move the
+  // step at which the run stops if it is extended.
   if (!Intervals(job_).WouldValidate(report.step)) return;
   if (Improves(value, record.mark)) {
     record.mark = {report.step, value};

@@ -19,8 +19,8 @@ namespace singa {
 // does not validate.
 void CheckEarlyStopping(const Job& job, const RunPlan& plan);
 
-// Only the rules. What they go by is in a ValidationRecord, which checkpoints
-// hold, so a resumed run decides as an unbroken one.
+// The rules of early stopping. Their state is in a ValidationRecord, which
+// checkpoints hold, so a resumed run decides as an unbroken one.
 class EarlyStopping {
  public:
   // `job` must outlive this, and need not ask for early stopping.
@@ -54,7 +54,7 @@ class EarlyStopping {
   const JobProto& job_;
 };
 
-// Such as "step 40, with a validation loss of 0.31".
+// Describes the best model, such as "step 40, with a validation loss of 0.31".
 std::string BestText(const ValidationRecord& record);
 
 }  // namespace singa

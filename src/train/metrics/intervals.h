@@ -15,7 +15,8 @@ class Intervals {
  public:
   explicit Intervals(const JobProto& job) : job_(job) {}
 
-  // These three come before the training of `step`, in this order.
+  // Checkpoints, validations and tests come before the training of `step`, in
+  // this order.
   [[nodiscard]] bool Checkpoints(int64_t step) const {
     return IsDue(step, job_.checkpoint_after(), job_.checkpoint_freq());
   }
@@ -38,7 +39,7 @@ class Intervals {
                    phase == kTest ? job_.test_freq() : job_.validate_freq());
   }
 
-  // This one comes after the training.
+  // Whether metrics are displayed after the training of `step`.
   [[nodiscard]] bool Displays(int64_t step) const {
     return IsDue(step, job_.disp_after(), job_.disp_freq());
   }

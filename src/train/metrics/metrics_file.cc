@@ -10,9 +10,9 @@
 namespace singa {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
-void AddMetrics(const LayerMetrics& metrics, Json& object) {
+void AddMetrics(const LayerMetrics& metrics, OrderedJson& object) {
   for (const MetricValue& metric : metrics.values)
     object[metric.name] = metric.value;
 }
@@ -68,7 +68,8 @@ MetricsFile::Kept MetricsFile::FindKept(const std::filesystem::path& path,
   for (std::string line; std::getline(file, line) && !file.eof();) {
     const bool follows_last = bytes == kept.end.bytes;
     bytes += std::ssize(line) + 1;
-    Json object = Json::parse(line, nullptr, /*allow_exceptions=*/false);
+    OrderedJson object =
+        OrderedJson::parse(line, nullptr, /*allow_exceptions=*/false);
     if (!object.is_object() || !object["step"].is_number_integer() ||
         !object["time"].is_number()) {
       continue;
@@ -96,10 +97,10 @@ MetricsFile::Kept MetricsFile::FindKept(const std::filesystem::path& path,
 void MetricsFile::Append(const Report& report) {
   const std::chrono::duration<double> elapsed =
       std::chrono::steady_clock::now() - opened_;
-  Json object = {{"step", report.step},
-                 {"phase", PhaseName(report.phase)},
-                 {"group", report.group},
-                 {"time", earlier_seconds_ + elapsed.count()}};
+  OrderedJson object = {{"step", report.step},
+                        {"phase", PhaseName(report.phase)},
+                        {"group", report.group},
+                        {"time", earlier_seconds_ + elapsed.count()}};
   AddMetrics(Summarize(report), object);
   if (report.staleness) {
     object["staleness"] = report.staleness->mean();

@@ -14,7 +14,7 @@
 
 namespace singa {
 
-// Failures to write are RunErrors.
+// Appends reports to the file. Failures to write are RunErrors.
 class MetricsFile {
  public:
   // Keeps the lines from before each group's step in `first_steps`, and counts
@@ -29,9 +29,9 @@ class MetricsFile {
   // Whether the file at `path` has a test of `step` or a later one.
   static bool HasTest(const std::filesystem::path& path, int64_t step);
 
-  // The line is in the file when this returns.
+  // Adds the report's line, which is in the file when this returns.
   void Append(const Report& report);
-  // Another thread may call this one.
+  // Flushes the file to disk. Another thread may call this.
   void Sync() { file_.Sync(); }
 
  private:
@@ -45,11 +45,11 @@ class MetricsFile {
   struct Kept {
     Mark end;
     int64_t tested_step = -1;
-    std::set<int64_t> dropped;  // By where they end.
+    std::set<int64_t> dropped;  // Lines, by the offset at which they end.
   };
 
   MetricsFile(const std::filesystem::path& path, const Mark& end);
-  // Returns the new end.
+  // Rewrites the file with only what is `kept`. Returns the new end.
   static Mark DropLines(const std::filesystem::path& path, const Kept& kept);
   static Kept FindKept(const std::filesystem::path& path,
                        const std::vector<int64_t>& first_steps,

@@ -5,8 +5,8 @@
 namespace singa {
 namespace {
 
-// Everyone's `values`, in worker order. Each worker has zeros where the others
-// have theirs, so that a sum gathers them.
+// All-gathers `values`, in worker order. Each worker has zeros where the others
+// have theirs, so that an all-reduce gathers them.
 std::vector<double> Gather(const std::vector<double>& values, Collective& group,
                            int worker, int workers) {
   std::vector<double> sizes(workers);

@@ -15,8 +15,8 @@
 namespace singa {
 
 struct MetricValue {
-  std::string name;   // In metrics.jsonl, such as "loss".
-  std::string label;  // In the log, such as "Loss".
+  std::string name;   // The name in metrics.jsonl, such as "loss".
+  std::string label;  // The name in the log, such as "Loss".
   double value = 0;
 };
 
@@ -31,23 +31,24 @@ struct LayerMetrics {
 struct Report {
   Phase phase = kDefaultPhase;
   int64_t step = 0;
-  std::vector<LayerMetrics> layers{};  // Those that report, in net order.
+  std::vector<LayerMetrics> layers{};  // The layers that report, in net order.
   int group = 0;
-  // These two are for training, and the second only among several groups.
+  // `throughput` and `staleness` are for training, and `staleness` is set only
+  // among several groups.
   std::string throughput{};
   std::optional<Staleness> staleness{};
-  // For the validation or test of a classifier.
+  // The confusion matrix, for the validation or test of a classifier.
   std::optional<Confusion> confusion{};
-  // A report that has this has no metrics, and only goes on the page.
+  // A report that has a profile has no metrics, and only goes into report.html.
   std::optional<TimeProfile> profile{};
 };
 
-// Such as "Loss = 0.693147, accuracy = 0.500000".
+// Formats `metrics`, such as "Loss = 0.693147, accuracy = 0.500000".
 std::string MetricsText(const LayerMetrics& metrics);
 
-// The net as a whole. Its loss is the sum of the losses. Its accuracy is that
-// of the first kAccuracy layer, or else of the first loss that has one. Any
-// other metric is that of the first layer that has it.
+// The metrics of the net as a whole. Its loss is the sum of the losses. Its
+// accuracy is that of the first kAccuracy layer, or else of the first loss that
+// has one. Any other metric is that of the first layer that has it.
 LayerMetrics Summarize(const Report& report);
 
 }  // namespace singa

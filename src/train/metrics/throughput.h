@@ -16,11 +16,12 @@ class Throughput {
   Throughput(int64_t end_step, int64_t batch_size)
       : end_step_(end_step), batch_size_(batch_size) {}
 
-  // Time between steps, spent on tests and checkpoints, counts towards the
-  // time left but not towards the speed.
+  // Records a step. Time between steps, spent on tests and checkpoints, counts
+  // towards the time left but not towards the speed.
   void AddStep(int64_t step, Clock::time_point begin, Clock::time_point end);
 
-  // These need a step. Such as "5120 samples/s, 1:05 left".
+  // The speed and time left, such as "5120 samples/s, 1:05 left". Text and Bar
+  // need an AddStep first.
   [[nodiscard]] std::string Text() const;
   // A progress bar of at most `width` characters.
   [[nodiscard]] std::string Bar(int width) const;

@@ -8,8 +8,8 @@ namespace singa {
 
 using std::chrono::seconds;
 
-// It outwaits the monitor, which tells better why a rank is silent, and leaves
-// time for a busy disk.
+// `patience_` outlasts the monitor, which tells better why a rank is silent,
+// and leaves time for a busy disk.
 CopyLink::CopyLink(const Network& network, std::vector<std::string> names,
                    std::chrono::milliseconds timeout)
     : network_(network),

@@ -29,8 +29,9 @@ class PeerReplaced : public LostPeerError {
   using LostPeerError::LostPeerError;
 };
 
-// For one thread at a time. A request throws one of the two above,
-// LostPeerError if there is no answer, or Interrupted.
+// Sends requests to the other ranks, for one thread at a time. A request throws
+// CopyRefused, PeerReplaced, LostPeerError if there is no answer, or
+// Interrupted.
 class CopyLink {
  public:
   // `names` are the ranks', and `timeout` is how long one may be silent.
@@ -40,7 +41,7 @@ class CopyLink {
   [[nodiscard]] int ranks() const { return static_cast<int>(names_.size()); }
   [[nodiscard]] const std::string& name(int rank) const { return names_[rank]; }
 
-  // Returns what the verb gives.
+  // Sends a request, and returns what its CopyVerb gives.
   std::string Ask(int rank, CopyVerb verb, const CopyRequest& request);
 
   // Returns once `source` is on the disk of `rank`, as `file`.

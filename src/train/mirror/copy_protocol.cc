@@ -19,7 +19,8 @@ Holdings Holdings::Of(const Workspace& workspace, const std::string& host) {
     size_t count = 0;
     for (const SavedStep& saved : workspace.Checkpoints()) {
       if (!saved.ours || count == holdings.newest.size()) continue;
-      // A damaged one is listed too, so that it is reported when it is wanted.
+      // A damaged checkpoint is listed too, so that it is reported when it is
+      // wanted.
       const auto state = PeekCheckpoint(workspace.CheckpointPath(saved.step));
       Progress& progress = holdings.newest.at(count++);
       if (state) progress = Progress::Of(*state);

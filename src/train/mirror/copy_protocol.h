@@ -18,15 +18,16 @@
 
 namespace singa {
 
-// A checkpoint is known by its step, and the other files by these.
+// A checkpoint is known by its step, and the other files by kBestFile and
+// kMetricsFile.
 using FileId = int64_t;
 inline constexpr FileId kBestFile = -1;
 inline constexpr FileId kMetricsFile = -2;
 
 inline constexpr int64_t kCopyChunkBytes = 1 << 20;
 
-// Each takes a CopyRequest, of which it reads the members named, except for
-// kAppend.
+// What a request asks for. Each verb takes a CopyRequest, of which it reads the
+// members named, except for kAppend.
 enum class CopyVerb : int64_t {
   kPing,
   kSurvey,  // token. Gives Holdings.
@@ -35,7 +36,7 @@ enum class CopyVerb : int64_t {
   kJoin,
   kOpen,  // file. Gives its size as an int64.
   kRead,  // offset. Gives the next chunk of that file.
-  // The rest need a kJoin.
+  // The verbs below need a kJoin.
   kCreate,    // file. Begins its draft.
   kAppend,    // Takes a chunk.
   kCommit,    // The draft becomes the file.
@@ -45,8 +46,8 @@ enum class CopyVerb : int64_t {
 
 enum class CopyOutcome : int64_t {
   kDone,
-  kRefused,    // With the reason.
-  kNotJoined,  // This process has taken the place of the one that was.
+  kRefused,    // The answer holds the reason.
+  kNotJoined,  // This process has taken the place of the one that had joined.
 };
 
 struct CopyRequest {
@@ -59,22 +60,23 @@ struct CopyRequest {
   int64_t keep = 0;
 };
 
-// What a rank has.
+// The checkpoints that a rank's workspace holds.
 struct Holdings {
   // `host` is the rank's -host. A workspace that cannot be read has nothing.
   static Holdings Of(const Workspace& workspace, const std::string& host);
 
-  uint64_t host = 0;  // Equal for ranks that are lost together.
+  uint64_t host = 0;  // A HostDigest, equal for ranks that are lost together.
   int64_t shared =
       0;  // 1 if the workspace is rank 0's. The rest is then empty.
   int64_t run = 0;
   Progress best{};
-  std::array<Progress, 8> newest{};  // The default where there are fewer.
+  // The newest checkpoints, padded with the default Progress.
+  std::array<Progress, 8> newest{};
 };
 
 std::filesystem::path PathOf(const Workspace& workspace, FileId file);
 std::filesystem::path TokenPath(const Workspace& workspace);
-// The digest in Holdings.
+// The value of Holdings::host for a rank whose -host is `host`.
 uint64_t HostDigest(const std::string& host);
 
 // Plain structs travel as they lie in memory.

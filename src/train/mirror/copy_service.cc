@@ -15,7 +15,7 @@ class CopyService {
   CopyService(const Job& job, const std::string& host, Log& log)
       : workspace_(job), host_(host), log_(log) {}
 
-  // Puts what goes with the outcome in `answer`.
+  // Handles one request, and puts what goes with the outcome in `answer`.
   CopyOutcome Serve(CopyVerb verb, std::string_view payload,
                     std::string& answer) {
     if (verb >= CopyVerb::kCreate && !joined_) return CopyOutcome::kNotJoined;

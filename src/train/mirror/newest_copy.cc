@@ -17,7 +17,7 @@ struct Offer {
   Progress progress;
 };
 
-// Newest first, and among equals rank 0's.
+// The ranks' checkpoints of `run`: newest first, and among equals rank 0's.
 std::vector<Offer> OffersOf(const std::vector<Holdings>& holdings,
                             int64_t run) {
   std::vector<Offer> offers;
@@ -74,13 +74,13 @@ void Fetch(CopyLink& link, const Offer& offer, const Holdings& theirs,
 void FetchNewestCopy(CopyLink& link, const std::vector<Holdings>& holdings,
                      Workspace& workspace, Log& log) {
   const bool has_own = !workspace.Checkpoints().empty() || PeekBest(workspace);
-  // Those of no known run have been put there to be resumed.
+  // Checkpoints of no known run have been put there to be resumed.
   if (has_own && holdings[0].run == 0) return;
   int64_t run = 0;
   for (const Holdings& each : holdings) run = std::max(run, each.run);
 
   std::vector<Offer> offers = OffersOf(holdings, run);
-  // Resuming goes through these anyway.
+  // Resuming goes through rank 0's own checkpoints anyway.
   while (!offers.empty() && offers.back().rank == 0) offers.pop_back();
   std::vector<std::string> problems;
   for (const Offer& offer : offers) {

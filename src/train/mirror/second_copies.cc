@@ -48,7 +48,8 @@ void SecondCopies::Enlist(const Workspace& workspace, int64_t run) {
   run_ = run;
   for (int rank = 1; rank < link_.ranks(); ++rank) {
     const Holdings& found = holdings_.at(rank);
-    // One on this host gets no copies, but must not keep another run's either.
+    // A rank on this host gets no copies, but must not keep another run's
+    // either.
     if (found.host == holdings_.front().host && found.run == 0 &&
         found.newest.front().step < 0)
       continue;

@@ -18,8 +18,9 @@
 
 namespace singa {
 
-// Rank 0 has one, while every other rank runs ServeCopies. One thread at a time
-// may use it. It throws as CopyLink does, except that a refusal is no error.
+// Rank 0 has a SecondCopies, while every other rank runs ServeCopies. One
+// thread at a time may use it. It throws as CopyLink does, except that a
+// refusal is no error.
 class SecondCopies {
  public:
   // `names` are the ranks', and `host` is rank 0's -host.
@@ -27,23 +28,24 @@ class SecondCopies {
                const std::vector<std::string>& names, std::string host,
                Log& log);
 
-  // Comes first. Asks what the ranks hold and, if the job is to be resumed,
+  // Call this first. Asks what the ranks hold and, if the job is to be resumed,
   // does FetchNewestCopy.
   void Gather(Workspace& workspace, bool resume);
-  // The greatest ID of a run in any of their workspaces.
+  // The greatest ID of a run in any rank's workspace.
   [[nodiscard]] int64_t LatestRun() const;
-  // Comes second. Has them set aside what other runs than `run` have left.
+  // Call this after Gather. Has the ranks set aside what other runs than `run`
+  // have left.
   void Enlist(const Workspace& workspace, int64_t run);
 
-  // Call it before the `draft` of `file` is committed. If the job has other
-  // hosts it returns once one of them has the draft, with the metrics and the
-  // best model, or at least has answered. So a rank 0 that the job has given up
-  // gets no further.
+  // Copies the `draft` of `file`; call this before the draft is committed. If
+  // the job has other hosts it returns once one of them has the draft, with the
+  // metrics and the best model, or at least has answered. So a rank 0 that the
+  // job has given up gets no further.
   void Secure(const Workspace& workspace, FileId file,
               const std::filesystem::path& draft);
 
-  // These two do to the copies what rank 0 has done to its own, as far as the
-  // ranks answer.
+  // Prune and Withdraw do to the copies what rank 0 has done to its own, as far
+  // as the ranks answer.
   void Prune(int64_t newest, int64_t keep);
   void Withdraw(int64_t step);
 
@@ -60,8 +62,8 @@ class SecondCopies {
   std::vector<Holdings> holdings_;  // By rank, as Gather found them.
   std::deque<int>
       elsewhere_;         // The ranks on other hosts. The first is asked first.
-  std::set<int> joined_;  // Those that have taken over a workspace.
-  int holder_ = 0;        // Of the last copy, or 0.
+  std::set<int> joined_;  // Ranks that have taken over a workspace.
+  int holder_ = 0;        // The rank that took the last copy, or 0.
 };
 
 }  // namespace singa

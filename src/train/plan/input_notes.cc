@@ -35,7 +35,7 @@ std::string Describe(const DataLoader& loader, const InputMetadata& metadata) {
   return text;
 }
 
-// The first two that differ only in case, spaces and full stops, or none.
+// The first two names that differ only in case, spaces and full stops, or none.
 std::vector<std::string> FindLookalikes(const std::vector<std::string>& names) {
   std::map<std::string, std::string> by_letters;
   for (const std::string& name : names) {

@@ -9,7 +9,8 @@
 
 namespace singa {
 
-// Says nothing of an input whose job has decided everything.
+// Logs what the inputs hold, but says nothing of an input whose job has decided
+// everything.
 void LogInputs(const Job& job, const PhasePlan& train, Log& log);
 
 }  // namespace singa

@@ -8,11 +8,13 @@
 
 namespace singa {
 
-// For a model that has none. Reads the training data. Throws InputError.
+// Reads the metadata from the training data, for a model that has none. Throws
+// InputError.
 DatasetMetadata MetadataOfTrainingData(const Job& job);
 
-// Those for `layer`, an input layer of the net of `phase`: its namesake's, or
-// if the net and the facts have one input each, that one's. May be null.
+// The metadata for `layer`, an input layer of the net of `phase`: its
+// namesake's, or if the net and `metadata` have one input each, that one's. May
+// be null.
 const InputMetadata* FindMetadata(const Job& job, Phase phase,
                                   const LayerProto& layer,
                                   const DatasetMetadata& metadata);

@@ -12,24 +12,26 @@
 
 namespace singa {
 
-// In bytes.
+// The memory needed on one device, in bytes.
 struct MemoryNeed {
   [[nodiscard]] int64_t total() const { return params + nets + data; }
-  // Such as "3.0 MiB (1.0 MiB for parameters and optimiser state, ...)".
+  // The total and its parts, such as "3.0 MiB (1.0 MiB for parameters and
+  // optimiser state, ...)".
   [[nodiscard]] std::string Text() const;
-  // What that has in brackets.
+  // The parts alone, which Text puts in brackets.
   [[nodiscard]] std::string Parts() const;
 
-  int64_t params = 0;  // With the optimiser state.
+  int64_t params = 0;  // Parameters with their optimiser state.
   int64_t nets = 0;
   int64_t data = 0;
 };
 
 using MemoryNeeds = std::map<int, MemoryNeed>;  // By GPU, or kCpu.
 
-// Adds the nets of `plan`, which run on `gpu`, and their feeds.
+// Adds the nets of `plan`, which run on `gpu`, and their data loaders.
 void AddNets(const RunPlan& plan, int gpu, Device& device, MemoryNeeds& needs);
-// The shards and gradients of a worker, which it shares with no other.
+// The bytes of the shards and gradients of a worker, which it shares with no
+// other.
 int64_t OwnParamBytes(const RunPlan& plan);
 
 // All that a worker needs when it is alone.

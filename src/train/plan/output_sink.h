@@ -18,7 +18,7 @@ class OutputSink {
   // Touches no file. Throws InputError. `job` must outlive this.
   OutputSink(const Job& job, const LayerProto& layer, bool resumed);
 
-  // Rows of `width` values, with a label each or none. Throws RunError.
+  // Writes rows of `width` values, with a label each or none. Throws RunError.
   void Write(std::span<const float> values, int64_t width,
              std::span<const int32_t> labels);
 

@@ -83,7 +83,7 @@ class Inspector {
   void Warn(const LayerProto& layer, std::string_view problem) {
     const std::string text = fmt::format(
         "{}: layer \"{}\": {}", job_.Where(layer), layer.name(), problem);
-    if (said_.insert(text).second) log_.Warning(text);
+    if (warned_.insert(text).second) log_.Warning(text);
   }
 
   void InspectData(const LayerProto& input, const DataNotes& notes,
@@ -197,8 +197,8 @@ class Inspector {
 
   const Job& job_;
   Log& log_;
-  std::set<std::string> read_;  // By a layer of any phase.
-  std::set<std::string> said_;
+  std::set<std::string> read_;  // Layers that a layer of any phase reads.
+  std::set<std::string> warned_;
 };
 
 }  // namespace

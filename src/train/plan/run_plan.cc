@@ -67,7 +67,7 @@ PlanRequest RequestOf(const Job& job, const RunPlan& run, Phase phase,
 using Loaders =
     std::map<std::string, std::unique_ptr<DataLoader>>;  // By layer.
 
-// The validation share of `layer`, if the training net of `run` has opened one.
+// The hold-out of `layer`, if the training net of `run` has opened one.
 std::unique_ptr<DataLoader> HeldOutOfTraining(const RunPlan& run,
                                               const LayerProto& layer) {
   for (size_t i = 0; run.train && i < run.train->loaders.size(); ++i) {
@@ -110,7 +110,8 @@ Loaders OpenData(const Job& job, const RunPlan& run, bool metadata_may_change,
   return loaders;
 }
 
-// Adds to the parameters of `run`, as does the next.
+// Plans the whole net of `phase`, and adds its parameters to `run`, as PlanPart
+// does.
 PhasePlan PlanPhase(const Job& job, Phase phase, int64_t batches, RunPlan& run,
                     bool metadata_may_change = false) {
   PlanRequest request = RequestOf(job, run, phase, batches);
@@ -289,7 +290,7 @@ RunPlan PlanWorker(const Job& job, const RunPlan& whole,
   plan.params = whole.params;
   plan.updates_shards = whole.updates_shards;
   plan.state_count = whole.state_count;
-  // The others of a group have no layer to run it on.
+  // A group's other workers have no layer to run the algorithm on.
   if (role.index == 0) plan.algorithm = whole.algorithm;
   plan.train = PlanPart(job, whole.train.value(), plan);
   if (role.group != 0) return plan;

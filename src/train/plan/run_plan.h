@@ -16,7 +16,8 @@
 
 namespace singa {
 
-// As test_steps or validate_steps: each sample exactly once.
+// The value of test_steps or validate_steps that reads each sample exactly
+// once.
 inline constexpr int64_t kWholeSet = -1;
 
 // "train", "validation" or "test".
@@ -26,16 +27,18 @@ class OutputSink;
 
 struct PhasePlan {
   Phase phase = kTrain;
-  int64_t batches = 1;  // In one step or one evaluation, or kWholeSet.
+  // The batches in one step or one evaluation, or kWholeSet.
+  int64_t batches = 1;
   Plan net;
   std::vector<std::unique_ptr<DataLoader>> loaders;  // By Plan::inputs.
   PlanRequest request{};                             // What gave `net`.
-  // By Plan::outputs, in the one worker of the job that writes them.
+  // The sinks by Plan::outputs, in the one worker of the job that writes them.
   std::vector<std::shared_ptr<OutputSink>> sinks{};
-  // Of every `groups` batches in the sample order, it takes number `group`.
+  // Of every `groups` batches in the sample order, this worker takes number
+  // `group`.
   int group = 0;
   int groups = 1;
-  NetSplit splits{};  // Among the workers of a group.
+  NetSplit splits{};  // How the workers of a group split the layers.
 };
 
 // A worker's place in the job.
@@ -43,7 +46,8 @@ struct WorkerRole {
   int group = 0;
   int groups = 1;
   int index = 0;
-  int workers = 1;  // Those of the group that have a part of the training net.
+  // How many workers of the group have a part of the training net.
+  int workers = 1;
 };
 
 struct RunPlan {
@@ -58,19 +62,21 @@ struct RunPlan {
   bool updates_shards = true;
 
   int state_count = 0;  // Arrays of optimiser state per trained parameter.
-  const UserAlgorithm* algorithm = nullptr;  // Unless it is built in.
+  const UserAlgorithm* algorithm = nullptr;  // Null if it is built in.
   std::optional<PhasePlan> train, validation, test;
-  // Of the training data, or as stored with the model. A worker has none.
+  // The metadata of the training data, or as stored with the model. A worker
+  // has none.
   DatasetMetadata metadata;
 };
 
-// The facts of the model that training starts from, if it has any.
+// The dataset metadata of the model that training starts from, if it has any.
 struct StartingMetadata {
   DatasetMetadata metadata;
   bool may_change = false;  // As LoaderRequest::metadata_may_change.
 };
 
-// These plan for one worker with the whole net, and how a group would split it.
+// PlanTraining and PlanTest plan for one worker with the whole net, and how a
+// group would split it.
 // They read all the data that the run will use, and no other. They throw
 // InputError. The plan points into `job`.
 RunPlan PlanTraining(const Job& job, const Topology& topology,
@@ -79,7 +85,7 @@ RunPlan PlanTest(const Job& job, DatasetMetadata metadata);
 
 // What the planner must know about `loader`, which is that of `layer`.
 InputSignature SignatureOf(const LayerProto& layer, const DataLoader& loader);
-// Of that, what follows from the shape of a sample.
+// The part of an InputSignature that follows from the shape of a sample.
 InputSignature SignatureOf(const LayerProto& layer, Shape sample,
                            int64_t batch_size);
 // What a kRGBImage subtracts from an input of `request`. Throws InputError.

@@ -13,17 +13,19 @@
 
 namespace singa {
 
-// The job's, or null if its algorithm is built in. Throws InputError.
+// The job's user algorithm, or null if its algorithm is built in. Throws
+// InputError.
 const UserAlgorithm* FindUserAlgorithm(const Job& job);
 
 class AlgorithmRunner final : public TrainingStep {
  public:
-  // `plan` is the whole net, with its updates deferred. All must outlive this.
+  // `plan` is the whole net, with its updates deferred. All arguments must
+  // outlive this.
   AlgorithmRunner(const UserAlgorithm& algorithm, const AlgProto& conf,
                   const Plan& plan, const ParamTable& table, Net& net,
                   ParamStore& store);
 
-  // In place of Net::Run, for the group's step `step`. Throws RunError.
+  // Runs the group's step `step`, in place of Net::Run. Throws RunError.
   void Run(int64_t step, const StepState& state);
 
   [[nodiscard]] int64_t step() const override { return step_; }
@@ -56,9 +58,11 @@ class AlgorithmRunner final : public TrainingStep {
   int64_t step_ = 0;
   StepState state_;
   int passes_ = 0;
-  // Of a pass. It ends the job as it is, even if the algorithm catches it.
+  // The error of a pass. It ends the job as it is, even if the algorithm
+  // catches it.
   std::exception_ptr failure_;
-  std::map<int, std::vector<float>> originals_;  // Of the values that were set.
+  // The former values of the parameters that SetValues has changed.
+  std::map<int, std::vector<float>> originals_;
 };
 
 }  // namespace singa

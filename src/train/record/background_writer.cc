@@ -66,11 +66,11 @@ void BackgroundWriter::Run() {
   while (true) {
     if (interval_.count() > 0 && !due_ &&
         !changed_.wait_for(lock, interval_, is_wanted))
-      Ring(lock);
+      RaiseAlarm(lock);
     changed_.wait(lock, is_wanted);
     if (!task_) return;
     RunTask(lock);
-    if (failure_) Ring(lock);
+    if (failure_) RaiseAlarm(lock);
   }
 }
 
@@ -88,7 +88,7 @@ void BackgroundWriter::RunTask(std::unique_lock<std::mutex>& lock) {
   changed_.notify_all();
 }
 
-void BackgroundWriter::Ring(std::unique_lock<std::mutex>& lock) {
+void BackgroundWriter::RaiseAlarm(std::unique_lock<std::mutex>& lock) {
   due_ = true;
   if (!alarm_) return;
   lock.unlock();

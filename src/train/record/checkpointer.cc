@@ -37,7 +37,7 @@ void Checkpointer::Save(const TrainingState& state) {
   Await();
   if (Progress::Of(state) != newest_progress_)
     return Write(state, Kind::kRoutine);
-  writer_.Start([] {});  // That sets its clock back.
+  writer_.Start([] {});  // An empty task restarts the writer's interval.
 }
 
 void Checkpointer::SaveLast(const TrainingState& state) {
@@ -63,9 +63,9 @@ void Checkpointer::Write(const TrainingState& state, Kind kind) {
   const bool waits = kind == Kind::kLast || newest_.empty();
   std::shared_ptr<AtomicFile> draft;
   if (waits || !snapshot_ || !snapshot_->Take())
-    Explained(step, [&] { draft = Draft(model_, state, kind); });
+    WithErrorContext(step, [&] { draft = Draft(model_, state, kind); });
   writer_.Start([this, step, state, kind, draft = std::move(draft)]() mutable {
-    Explained(step, [&] {
+    WithErrorContext(step, [&] {
       if (!draft) draft = Draft(snapshot_.value(), state, kind);
       Publish(*draft, state, kind);
     });
@@ -131,8 +131,8 @@ void Checkpointer::Prune(bool spares_two) {
   if (copies_ != nullptr) copies_->Prune(newest_progress_.step, keep);
 }
 
-void Checkpointer::Explained(int64_t step,
-                             const std::function<void()>& action) const {
+void Checkpointer::WithErrorContext(int64_t step,
+                                    const std::function<void()>& action) const {
   const auto text_of = [&](const std::exception& error) {
     return fmt::format("no checkpoint at step {}: {}. {}", step, error.what(),
                        WhatIsLeft(step));

@@ -26,10 +26,10 @@ namespace singa {
 
 class SecondCopies;
 
-// What the place of a run offers its checkpoints.
+// What a run's process offers its Checkpointer.
 struct CheckpointAids {
-  int64_t spare_bytes = 0;         // As RequireMemory gives them.
-  SecondCopies* copies = nullptr;  // Unless the job has one worker.
+  int64_t spare_bytes = 0;         // What RequireMemory returned.
+  SecondCopies* copies = nullptr;  // Null if the job has one worker.
   // Called on another thread when NeedsAttention has become true.
   std::function<void()> alarm{};
 };
@@ -37,7 +37,7 @@ struct CheckpointAids {
 // A checkpoint goes through these stages. Training waits only for the first, or
 // if there is no snapshot for the second.
 //   1. The model is copied to the snapshot.
-//   2. That is checked and written as a draft.
+//   2. The copy is checked and written as a draft.
 //   3. Another host gets a copy, or shows that the job still lives.
 //   4. The draft is synced and renamed, and older checkpoints are pruned.
 // A failure leaves the older checkpoints whole. It is a RunError, which the
@@ -48,12 +48,13 @@ class Checkpointer {
   Checkpointer(const Job& job, TrainingSetup& setup, const ParamArrays& store,
                MetricsFile& metrics, const CheckpointAids& aids, Log& log);
 
-  // The model must rest during these three. Each does nothing if it has saved
-  // that state before.
+  // Saves a checkpoint. No worker may train during Save, SaveLast or
+  // SaveIfBest. Each does nothing if it has saved that state before.
   void Save(const TrainingState& state);
-  // Returns when the file is in place.
+  // Saves the run's last checkpoint, and returns when the file is in place.
   void SaveLast(const TrainingState& state);
-  // For a state that early stopping has just judged. The other two include it.
+  // Saves `state` as the best model if early stopping has just judged it so.
+  // Save and SaveLast call this too.
   void SaveIfBest(const TrainingState& state);
 
   // Whether a checkpoint is due by the clock, or has failed.
@@ -62,12 +63,12 @@ class Checkpointer {
   // Sleeps until all that was saved is in place.
   void Await() { writer_.Await(); }
 
-  // Call the next two only after Await or SaveLast.
-  // A sentence for the user of a run that failed at `step`.
+  // A sentence on the checkpoints left to a run that failed at `step`. Call
+  // this and RetreatFrom only after Await or SaveLast.
   [[nodiscard]] std::string WhatIsLeft(int64_t step) const;
-  // The same for a training loss that is not finite at `step`. A checkpoint of
-  // that very step would only repeat the failure, so it makes way for an older
-  // one if there is any. Throws RunError.
+  // As WhatIsLeft, for a training loss that is not finite at `step`. A
+  // checkpoint of that very step would only repeat the failure, so it makes way
+  // for an older one if there is any. Throws RunError.
   [[nodiscard]] std::string RetreatFrom(int64_t step);
 
   [[nodiscard]] RunError DivergedAt(int64_t step, std::string_view problem,
@@ -80,10 +81,12 @@ class Checkpointer {
   std::unique_ptr<AtomicFile> Draft(const ArrayReader& source,
                                     const TrainingState& state, Kind kind);
   void Publish(AtomicFile& draft, const TrainingState& state, Kind kind);
-  // `spares_two` is for when no step has been trained from the newest yet.
+  // Deletes old checkpoints. `spares_two` keeps at least two, for when no step
+  // has been trained from the newest yet.
   void Prune(bool spares_two);
   // Adds to an error of `action` which checkpoint it costs, and what is left.
-  void Explained(int64_t step, const std::function<void()>& action) const;
+  void WithErrorContext(int64_t step,
+                        const std::function<void()>& action) const;
   [[nodiscard]] std::filesystem::path PathOf(int64_t step, Kind kind) const;
 
   const JobProto& job_;
@@ -94,10 +97,11 @@ class Checkpointer {
   StoreReader model_;
   std::optional<Snapshot> snapshot_;
   int64_t best_step_;
-  // These two are the writer's while it has a task.
-  Progress newest_progress_;  // Of the newest that is named for its step.
-  std::string newest_;        // The path that a resumed run would take, if any.
-  BackgroundWriter writer_;   // Last, since its task uses the rest.
+  // The next two members belong to `writer_` while it has a task.
+  // The progress of the newest checkpoint that is named for its step.
+  Progress newest_progress_;
+  std::string newest_;       // The path that a resumed run would take, if any.
+  BackgroundWriter writer_;  // The last member, since its task uses the rest.
 };
 
 }  // namespace singa

@@ -18,33 +18,36 @@
 
 namespace singa {
 
-// The lines under "Test @ step S".
+// Logs the lines under "Test @ step S".
 void LogEvaluation(const Report& report, Log& log);
 
-// A job has one, in rank 0, for one thread.
+// A job has one Recorder, in rank 0, for one thread.
 class Recorder {
  public:
-  // The first to change the workspace, so make it once the input has proved
-  // sound and the memory is there. All but `aids` must outlive it.
+  // The constructor is the first to change the workspace, so call it once the
+  // input has proved sound and the memory is there. All but `aids` must outlive
+  // it.
   Recorder(const Job& job, TrainingSetup& setup, const ParamArrays& model,
            Log& log, const CheckpointAids& aids);
 
-  // Throws RunError.
+  // Writes `report` to the log, the metrics file and the views. Throws
+  // RunError.
   void Publish(const Report& report);
 
-  // Does what `request` calls for while the whole job rests in `state`: saves a
-  // checkpoint, throws RunError, or both. Returns whether the job goes on.
+  // Does what `request` calls for while the whole job is paused in `state`:
+  // saves a checkpoint, throws RunError, or both. Returns whether the job goes
+  // on.
   bool Record(const BarrierRequest& request, const TrainingState& state);
 
-  // Whether the job should rest, so that Record can take a checkpoint by the
+  // Whether the job should pause, so that Record can take a checkpoint by the
   // clock or throw the error of one that has failed in the background.
   [[nodiscard]] bool WantsPause() const {
     return checkpointer_.NeedsAttention();
   }
-  // Throws that error at once.
+  // Throws the error of a checkpoint that has failed in the background.
   void RequireSound() { checkpointer_.RequireSound(); }
 
-  // The error for an arrival of `group` with Reason::kDiverged.
+  // The error for a BarrierRequest of `group` with Reason::kDiverged.
   [[nodiscard]] RunError Diverged(int group, const BarrierRequest& request);
 
  private:

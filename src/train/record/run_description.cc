@@ -66,9 +66,9 @@ std::vector<std::string> ClassNamesOf(const PhasePlan& plan,
   while (source != layers.end() && !source->sources.empty())
     source = layers.begin() + source->sources.back().node;
   for (size_t i = 0; source != layers.end() && i < plan.loaders.size(); ++i) {
-    const InputMetadata* description = plan.loaders[i]->description();
-    if (plan.net.inputs[i].conf == source->conf && description != nullptr)
-      return description->class_names;
+    const InputMetadata* metadata = plan.loaders[i]->metadata();
+    if (plan.net.inputs[i].conf == source->conf && metadata != nullptr)
+      return metadata->class_names;
   }
   return {};
 }

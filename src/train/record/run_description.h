@@ -14,7 +14,7 @@ namespace singa {
 // `plan` is that of one worker with the whole net.
 RunDescription DescribeRun(const Job& job, const RunPlan& plan);
 
-// Those of the labels that `layer` reads, if the data has any.
+// The class names of the labels that `layer` reads, if the data has any.
 std::vector<std::string> ClassNamesOf(const PhasePlan& plan,
                                       const std::string& layer);
 

@@ -51,9 +51,9 @@ RunViews::RunViews(const Job& job, TrainingSetup& setup, Log& log)
       plan_(setup.plan()),
       log_(log),
       schedule_(job),
-      metadata_(DescribeRun(job, setup.plan())),
+      description_(DescribeRun(job, setup.plan())),
       history_(workspace_.MetricsPath()) {
-  metadata_.step = setup.state().groups.front().step;
+  description_.step = setup.state().groups.front().step;
   // The events are to keep what the metrics have kept.
   history_.Update();
   std::map<std::string, int64_t> last_steps;
@@ -67,37 +67,41 @@ RunViews::RunViews(const Job& job, TrainingSetup& setup, Log& log)
 }
 
 RunViews::~RunViews() {
-  // Such as a peer that was lost, or a last checkpoint that was not saved.
-  if (metadata_.status == Status::kTraining ||
-      (metadata_.status != Status::kDiverged && std::uncaught_exceptions() > 0))
-    metadata_.status = Status::kFailed;
+  // The run has failed if, say, a peer was lost or the last checkpoint was not
+  // saved.
+  if (description_.status == Status::kTraining ||
+      (description_.status != Status::kDiverged &&
+       std::uncaught_exceptions() > 0))
+    description_.status = Status::kFailed;
   if (WritePage()) log_.Info("The report is " + workspace_.PagePath().string());
 }
 
 void RunViews::Show(const Report& report) {
-  if (report.group == 0) metadata_.step = report.step;
+  if (report.group == 0) description_.step = report.step;
   if (report.confusion) {
-    metadata_.confusion = report.confusion;
-    metadata_.confusion_phase = PhaseName(report.phase);
-    metadata_.confusion_step = report.step;
-    metadata_.class_names = ClassNamesOf(
+    description_.confusion = report.confusion;
+    description_.confusion_phase = PhaseName(report.phase);
+    description_.confusion_step = report.step;
+    description_.class_names = ClassNamesOf(
         (report.phase == kTest ? plan_.test : plan_.validation).value(),
         report.confusion.value().layer);
   }
   if (!report.profile) return WriteEvent(report);
-  metadata_.profile = report.profile;
+  description_.profile = report.profile;
   if (!report.profile.value().is_last) WritePage();
 }
 
 void RunViews::Note(const BarrierRequest& request) {
-  if (request.reason == Reason::kTested) metadata_.status = Status::kFinished;
-  if (request.reason == Reason::kStopped) metadata_.status = Status::kStopped;
+  if (request.reason == Reason::kTested)
+    description_.status = Status::kFinished;
+  if (request.reason == Reason::kStopped)
+    description_.status = Status::kStopped;
   if (request.reason >= Reason::kBadEvaluation)
-    metadata_.status = Status::kDiverged;
+    description_.status = Status::kDiverged;
   if (request.state.validations.best.step >= 0)
-    metadata_.best_model = BestText(request.state.validations);
-  if (metadata_.groups == 1)
-    metadata_.step = std::max(metadata_.step, request.state.step);
+    description_.best_model = BestText(request.state.validations);
+  if (description_.groups == 1)
+    description_.step = std::max(description_.step, request.state.step);
 }
 
 void RunViews::WriteEvent(const Report& report) try {
@@ -119,9 +123,9 @@ void RunViews::GiveUpEvents(const std::exception& error) {
 
 bool RunViews::WritePage() try {
   history_.Update();
-  metadata_.learning_rate = RatesBefore(metadata_.step, schedule_);
+  description_.learning_rate = RatesBefore(description_.step, schedule_);
   AtomicFile file(workspace_.PagePath());
-  file.draft().Append(RenderPage(metadata_, history_));
+  file.draft().Append(RenderPage(description_, history_));
   file.CommitUnsynced();
   return true;
 } catch (const std::exception& error) {

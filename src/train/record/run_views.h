@@ -19,22 +19,22 @@ namespace singa {
 // Nothing here throws. A failure is a warning, since the model matters more.
 class RunViews {
  public:
-  // Make it once metrics.jsonl has only what the run goes on from. All
+  // Make a RunViews once metrics.jsonl has only what the run goes on from. All
   // arguments must outlive it.
   RunViews(const Job& job, TrainingSetup& setup, Log& log);
   RunViews(const RunViews&) = delete;
   RunViews& operator=(const RunViews&) = delete;
-  // Writes the page, however the run has ended.
+  // Writes report.html, however the run has ended.
   ~RunViews();
 
   // Takes a report that is in metrics.jsonl, or one with a profile.
   void Show(const Report& report);
-  // Tells it how far the run is, and whether it is ending.
+  // Notes how far the run is, and whether it is ending.
   void Note(const BarrierRequest& request);
 
  private:
   void WriteEvent(const Report& report);
-  // Returns whether it could.
+  // Writes report.html, and returns whether that succeeded.
   bool WritePage();
   void GiveUpEvents(const std::exception& error);
 
@@ -42,9 +42,9 @@ class RunViews {
   const RunPlan& plan_;
   Log& log_;
   Schedule schedule_;
-  RunDescription metadata_;
+  RunDescription description_;
   History history_;
-  std::optional<EventFiles> events_;  // Until they fail.
+  std::optional<EventFiles> events_;  // Empty once a write has failed.
   bool page_has_failed_ = false;
 };
 

@@ -36,8 +36,8 @@ class StoreReader final : public ArrayReader {
 // A copy in host memory, which can be written while training goes on.
 class Snapshot final : public ArrayReader {
  public:
-  // What a run spends on one if its host has `spare_bytes` beyond its needs. It
-  // is 0 if the run has no use for one, or must do without.
+  // What a run spends on a snapshot if its host has `spare_bytes` beyond its
+  // needs. It is 0 if the run has no use for one, or must do without.
   static int64_t Bytes(const JobProto& job, const Topology& topology,
                        const RunPlan& plan, int64_t spare_bytes);
 

@@ -85,13 +85,13 @@ const ModelFile* FindArray(const Job& job, const std::vector<ModelFile>& files,
       });
   if (file == files.rend()) return nullptr;
   const std::string name = NameIn(*file, param, slot);
-  const auto essence = [&](Shape shape) {
+  const auto squeezed = [&](Shape shape) {
     std::erase(shape, 1);
     return param.shape_known ? shape : Shape{CountValues(shape)};
   };
   const Shape& found = file->reader->arrays().at(name);
-  if (essence(WithFlatFilters(*param.layer, found)) ==
-      essence(param.spec.shape))
+  if (squeezed(WithFlatFilters(*param.layer, found)) ==
+      squeezed(param.spec.shape))
     return &*file;
   throw job.Error(
       *param.layer, "",

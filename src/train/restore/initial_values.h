@@ -26,11 +26,12 @@ class InitialValues {
   InitialValues(const Job& job, const RunPlan& plan, const StartingPoint& start,
                 Log& log);
 
-  // Throws InputError for a stored value that is not finite.
+  // Writes the first values to `store`. Throws InputError for a stored value
+  // that is not finite.
   void Load(ParamArrays& store) const;
-  // The same without a store.
+  // Makes the checks of Load, without a store.
   void Check() const;
-  // The same for part of the value of one parameter, which is no carried state.
+  // As Load, for part of the value of one parameter, which is no carried state.
   void Read(int param, int64_t first, std::span<float> values) const;
 
  private:

@@ -10,8 +10,8 @@
 
 namespace singa {
 
-// Closes the files of `start`. Throws InputError unless they fit `plan`, and
-// the memory holds it.
+// Loads and closes the files of `start`. Throws InputError unless they fit
+// `plan`, and the memory holds it.
 ParamStore LoadModel(const Job& job, const RunPlan& plan, StartingPoint& start,
                      const Devices& devices, Device& device, Log& log);
 

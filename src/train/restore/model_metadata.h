@@ -1,4 +1,4 @@
-// Finds the facts with which a model's data is to be read.
+// Finds the dataset metadata with which a model's data is to be read.
 
 #ifndef SINGA_TRAIN_RESTORE_MODEL_METADATA_H_
 #define SINGA_TRAIN_RESTORE_MODEL_METADATA_H_
@@ -9,11 +9,11 @@
 
 namespace singa {
 
-// What the files of `start` hold, which may be nothing.
+// The metadata that the files of `start` hold, which may be empty.
 DatasetMetadata StoredMetadata(const StartingPoint& start);
 
-// Those of a trained model. If it has none, but the job takes statistics or
-// a width from its training data, that data is read. Throws InputError.
+// The metadata of a trained model. If it has none, but the job takes statistics
+// or a width from its training data, that data is read. Throws InputError.
 DatasetMetadata MetadataOfModel(const Job& job, const StartingPoint& model);
 
 }  // namespace singa

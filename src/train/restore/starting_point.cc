@@ -82,7 +82,7 @@ void WarnOfSkipping(const std::string& path, const Workspace& workspace,
   log.Warning("skipping a checkpoint_path: " + MissingText(workspace, path));
 }
 
-// Throws DamagedFileError.
+// Opens the files of one checkpoint. Throws DamagedFileError.
 std::vector<ModelFile> OpenSavedStep(const SavedStep& saved) {
   std::vector<ModelFile> files;
   for (const std::filesystem::path& path : saved.files) {
@@ -109,7 +109,7 @@ struct OpenedStep {
   std::vector<ModelFile> files;  // None if the workspace has no checkpoint.
 };
 
-// Has no files if there is no whole one.
+// Opens the best model. The result has no files if there is no whole one.
 OpenedStep OpenBest(const Workspace& workspace, Log& log) {
   const std::optional<TrainingState> state = PeekBest(workspace);
   if (!state) return {};
@@ -128,8 +128,8 @@ Progress ProgressOf(const OpenedStep& opened) {
   return state ? Progress::Of(*state) : Progress{opened.step};
 }
 
-// Takes `best` if no checkpoint is as new, so that a resumed run never replaces
-// the best model with one from before it.
+// Opens the newest whole checkpoint. Takes `best` if no checkpoint is as new,
+// so that a resumed run never replaces the best model with one from before it.
 OpenedStep OpenNewest(const Workspace& workspace, Log& log,
                       OpenedStep best = {}) {
   OpenedStep newest;

@@ -18,12 +18,12 @@ namespace singa {
 struct StartingPoint {
   enum class Kind {
     kFresh,    // The files may hold any part of the model.
-    kResumed,  // They hold all of it, and the optimiser state.
-    kTrained,  // They hold all of it.
+    kResumed,  // The files hold the whole model and the optimiser state.
+    kTrained,  // The files hold the whole model.
   };
 
   Kind kind = Kind::kFresh;
-  std::vector<ModelFile> files;  // Later ones win.
+  std::vector<ModelFile> files;  // Later files override earlier ones.
   TrainingState state;           // Empty for kTrained.
 };
 
@@ -34,16 +34,17 @@ struct StartRequest {
   std::function<void(Workspace&)> gather_copies{};
 };
 
-// With `resume`, the workspace's newest whole checkpoint if it has any, which
-// may be the best model; else the job's checkpoint_path. An entry that a run of
-// the job has moved aside is followed by `resume`, and passed over by a check.
+// Where training starts: with `resume`, the workspace's newest whole checkpoint
+// if it has any, which may be the best model; else the job's checkpoint_path.
+// An entry that a run of the job has moved aside is followed by `resume`, and
+// passed over by a check.
 // Throws InputError.
 StartingPoint FindTrainingStart(const Job& job, const Workspace& workspace,
                                 StartRequest request, Log& log);
 
-// The first there is of: `model_path`, a checkpoint_path inside the workspace,
-// with early stopping its best model, its newest whole checkpoint, any other
-// checkpoint_path. Throws InputError.
+// The trained model, which is the first there is of: `model_path`, a
+// checkpoint_path inside the workspace, with early stopping its best model, its
+// newest whole checkpoint, any other checkpoint_path. Throws InputError.
 StartingPoint FindTrainedModel(const Job& job, const Workspace& workspace,
                                const std::string& model_path, Log& log);
 

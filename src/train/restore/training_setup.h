@@ -14,8 +14,8 @@
 
 namespace singa {
 
-// It changes no file, unless -resume has to fetch a checkpoint from another
-// rank.
+// A TrainingSetup changes no file, unless -resume has to fetch a checkpoint
+// from another rank.
 class TrainingSetup {
  public:
   // Locks the workspace unless it is only to check. Throws InputError. `job`
@@ -24,13 +24,13 @@ class TrainingSetup {
                 Log& log);
 
   [[nodiscard]] Workspace& workspace() { return workspace_; }
-  // For one worker with the whole batch.
+  // The plan for one worker with the whole batch.
   [[nodiscard]] const RunPlan& plan() const { return plan_; }
   [[nodiscard]] const StartingPoint& start() const { return start_; }
   [[nodiscard]] bool resumed() const {
     return start_.kind == StartingPoint::Kind::kResumed;
   }
-  // Even if there was no checkpoint to resume.
+  // Whether -resume was given, even if there was no checkpoint to resume.
   [[nodiscard]] bool asked_to_resume() const { return asked_to_resume_; }
   [[nodiscard]] bool ResumesFromBest() const;
   // The starting point's state, with as many groups as the job has.
@@ -40,7 +40,8 @@ class TrainingSetup {
   // Whether a resumed run has neither steps nor its final evaluations left,
   // which it then logs.
   [[nodiscard]] bool HasNothingToDo() const;
-  // Throws InputError. Closes the files, which may be large.
+  // Loads `model`, then closes the files, which may be large. Throws
+  // InputError.
   void Load(ParamArrays& model);
 
  private:

@@ -16,21 +16,21 @@ namespace singa {
 // machine has `processes` such processes.
 int ThreadsPerWorker(const JobProto& job, int processes = 1, int workers = 1);
 
-// It must outlive the devices that it makes.
+// Opens the workers' devices, and must outlive them.
 class Devices {
  public:
-  // The process has `workers`, from number `first` among its host's. A CPU one
-  // gets `threads`. Loads the GPUs only if one of them needs that. Throws
-  // InputError for a GPU that is absent.
+  // The process has `workers`, from number `first` among its host's. A CPU
+  // worker gets `threads`. Loads the GPUs only if one of them needs that.
+  // Throws InputError for a GPU that is absent.
   Devices(const Job& job, GpuLoader load_gpus, int first, int workers,
           int threads);
 
-  // That of the process's worker number `worker`, or kCpu.
+  // The GPU of the process's worker number `worker`, or kCpu.
   [[nodiscard]] int GpuOf(int worker) const;
 
   // A new stream on a GPU, or new threads for kCpu.
   [[nodiscard]] std::unique_ptr<Device> Open(int gpu) const;
-  // The CPU with one thread, for servers and for memory.
+  // The CPU with one thread, for parameter servers and for memory.
   [[nodiscard]] std::unique_ptr<Device> OpenHost() const;
   [[nodiscard]] GpuPlatform& platform() const { return *platform_; }
 

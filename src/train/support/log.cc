@@ -66,7 +66,7 @@ void Log::Plain(std::string_view line) {
   SetStatus("");
   Print(fmt::format("{}\n", line));
   if (FLAGS_logtostderr) return;
-  // The files get it too, with a prefix.
+  // The log files get the line too, with a prefix.
   FLAGS_stderrthreshold = google::GLOG_FATAL;
   Write(google::GLOG_ERROR, line);
   FLAGS_stderrthreshold = google::GLOG_INFO;

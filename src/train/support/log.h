@@ -9,9 +9,9 @@
 
 namespace singa {
 
-// Starts and stops glog, so a process has one at a time. Nothing here fails:
-// a line that cannot be written is dropped. Thread-safe once CopyToFiles is
-// past.
+// Starts and stops glog, so a process has one Log at a time. Nothing here
+// fails: a line that cannot be written is dropped. Thread-safe once CopyToFiles
+// is past.
 class Log {
  public:
   Log();
@@ -24,9 +24,10 @@ class Log {
 
   void Info(std::string_view line);
   void Warning(std::string_view line);
-  // One of 0.3's lines. They have severity ERROR, where its tools look.
+  // Logs one of SINGA 0.3's lines. They have severity ERROR, where its tools
+  // look.
   void Progress(std::string_view line);
-  // A line without glog's prefix.
+  // Logs a line without glog's prefix.
   void Plain(std::string_view line);
 
   // The columns of a status line; 0 unless standard error is a terminal.

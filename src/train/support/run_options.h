@@ -18,9 +18,9 @@ class Membership;
 struct UserTypes;
 
 struct GenerateRequest {
-  int64_t length = 0;  // In bytes.
+  int64_t length = 0;  // The length of the text, in bytes.
   std::string prompt;
-  // Divides the scores before each draw. 0 always takes the best.
+  // Divides the logits before sampling. 0 always takes the likeliest byte.
   double temperature = 1;
 };
 
@@ -36,14 +36,16 @@ struct RunOptions {
   std::optional<int64_t> job_id;
   std::optional<int> rank{};
   std::string host;
-  std::optional<GenerateRequest> generate{};  // In place of training.
+  // Generates text in place of training.
+  std::optional<GenerateRequest> generate{};
   GpuLoader load_gpus = nullptr;
   const UserTypes* user_types = nullptr;
-  // Both are null unless mpirun or srun has started this rank, and the second
-  // unless the ranks have joined each other under MPI.
+  // `launcher` is null unless mpirun or srun has started this rank.
+  // `membership` is null unless, in addition, the ranks have joined each other
+  // under MPI.
   const Launcher* launcher = nullptr;
   Membership* membership = nullptr;
-  // As in LaunchRequest.
+  // See LaunchRequest::give_up.
   std::function<void(const std::exception_ptr&)> give_up{};
 };
 

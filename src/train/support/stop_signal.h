@@ -15,7 +15,8 @@ class StopSignal {
   // The signal's number, or 0.
   [[nodiscard]] int received() const { return number_; }
 
-  // Returns false if nobody polls, in which case the caller may just exit.
+  // Records a signal. Returns false if nobody polls, in which case the caller
+  // may just exit.
   bool Deliver(int number) {
     number_ = number;
     return polled_;

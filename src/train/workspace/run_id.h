@@ -14,15 +14,16 @@
 
 namespace singa {
 
-// Of the run that has last used `workspace`, or 0.
+// The ID of the run that has last used `workspace`, or 0.
 int64_t ReadRunId(const Workspace& workspace);
 
-// The time, unless a clock has given `latest` a later one.
+// A new run ID: the time, or just past `latest` if some clock has put that
+// later.
 int64_t NewRunId(int64_t latest);
 
 // Says that the files in `workspace` are those of `run`. Throws RunError.
 void WriteRunId(Workspace& workspace, int64_t run);
-// The same after it has moved the files that are there aside.
+// Moves the files in `workspace` aside, then calls WriteRunId.
 void StartAfresh(Workspace& workspace, int64_t run, Log& log);
 
 }  // namespace singa

@@ -20,15 +20,15 @@ struct Progress {
   // NOLINTNEXTLINE(modernize-use-nullptr): it misreads the generated `<=> 0`.
   auto operator<=>(const Progress&) const = default;
 
-  int64_t step = -1;  // Group 0's, by which a checkpoint is named.
+  int64_t step = -1;  // Group 0's step, by which a checkpoint is named.
   int64_t all_steps = 0;
   int64_t validated_step = -1;
 };
 
-// From the header of the best model, if early stopping has kept one.
+// The state in the header of the best model, if early stopping has kept one.
 std::optional<TrainingState> PeekBest(const Workspace& workspace);
 
-// Reads all of the file.
+// Whether `path` is an undamaged checkpoint of `step`. Reads all of the file.
 bool IsWholeCheckpoint(const std::filesystem::path& path, int64_t step);
 
 // Renames a damaged file that has the name of checkpoint `step`. Throws

@@ -30,7 +30,8 @@ std::filesystem::path ResolveCheckpointName(const std::filesystem::path& path);
 // nothing in it.
 class Workspace {
  public:
-  // cluster.workspace, by default workspace/NAME. `job` must outlive this.
+  // The folder is cluster.workspace, by default workspace/NAME. `job` must
+  // outlive this.
   explicit Workspace(const Job& job);
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
@@ -38,24 +39,25 @@ class Workspace {
   [[nodiscard]] std::filesystem::path EventsFolder() const;
   [[nodiscard]] std::filesystem::path PagePath() const;
   [[nodiscard]] std::filesystem::path CheckpointPath(int64_t step) const;
-  // Of the model that early stopping keeps.
+  // The path of the model that early stopping keeps.
   [[nodiscard]] std::filesystem::path BestPath() const;
   [[nodiscard]] std::filesystem::path CheckpointFolder() const;
   [[nodiscard]] bool Contains(const std::filesystem::path& file) const;
-  // Newest first, and ours before 0.3's of the same step.
+  // The saved steps, newest first, and ours before 0.3's of the same step.
   [[nodiscard]] std::vector<SavedStep> Checkpoints() const;
   // Where SetAsideEarlierRun last put a checkpoint of this name.
   [[nodiscard]] std::optional<std::filesystem::path> FindInEarlierRuns(
       const std::filesystem::path& file) const;
 
-  // As far as that can be told without writing.
+  // Throws unless the folder is writable, as far as that can be told without
+  // writing.
   void RequireWritable() const;
   // Keeps other training runs out for as long as this lives, if the folder
   // exists.
   void Lock();
   // Makes and locks the folders, and clears away unfinished files.
   void Create();
-  // Makes and locks them again if someone has removed them since.
+  // Makes and locks the folders again if someone has removed them since.
   void Reclaim();
 
   // Moves checkpoints and metrics to earlier/N and returns that folder, if
