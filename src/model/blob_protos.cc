@@ -14,7 +14,7 @@
 namespace singa {
 namespace {
 
-// Feeds a file to protobuf's parser, which must not see an exception.
+// Passes a file to protobuf's parser, which must not see an exception.
 class FileStream final : public google::protobuf::io::CopyingInputStream {
  public:
   explicit FileStream(const InputFile& file) : file_(file) {}

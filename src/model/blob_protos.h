@@ -12,18 +12,18 @@
 
 namespace singa {
 
-// Holds the whole file in memory. An empty one, which 0.3 wrote for a worker
-// that owned no parameter, has no arrays. Throws DamagedFileError.
+// The reader holds the whole file in memory. An empty file, which 0.3 wrote for
+// a worker that owned no parameter, has no arrays. Throws DamagedFileError.
 std::unique_ptr<ArrayReader> ReadBlobProtos(const InputFile& file);
 
 // The largest file that 0.3 itself reads.
 inline constexpr int64_t kMostBytesOf03 = int64_t{512} << 20;
 
-// No file of `arrays` is larger than this.
+// An upper bound on the size of a file of `arrays`.
 int64_t BlobProtosBytes(const ArrayShapes& arrays);
 
 // Writes the whole file or nothing, within kMostMessageBytes. `updates` is how
-// many the arrays have had. Throws RunError.
+// many updates the arrays have had. Throws RunError.
 void WriteBlobProtos(const std::filesystem::path& path,
                      const ArrayReader& source, int64_t updates);
 

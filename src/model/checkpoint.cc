@@ -21,8 +21,8 @@ std::string_view BytesOf(std::span<const float> values) {
   return {reinterpret_cast<const char*>(values.data()), values.size_bytes()};
 }
 
-// Covers what a checkpoint means, not how its header is spelt, so that a copy
-// made by another safetensors library still verifies.
+// The checksum covers what a checkpoint means, not how its header is spelt, so
+// that a copy made by another safetensors library still verifies.
 class Checksum {
  public:
   Checksum(std::string_view version, std::string_view state,
@@ -38,12 +38,12 @@ class Checksum {
     }
   }
 
-  // Call it on all values, in name order.
+  // Must be called on all arrays' values, in name order.
   void Add(std::string_view bytes) {
     XXH3_64bits_update(state_.get(), bytes.data(), bytes.size());
   }
 
-  // Always 16 characters.
+  // The checksum in hexadecimal, always 16 characters.
   [[nodiscard]] std::string Text() const {
     return fmt::format("{:016x}", XXH3_64bits_digest(state_.get()));
   }
@@ -134,7 +134,7 @@ void DraftCheckpoint(OutputFile& draft, const ArrayReader& source,
     return SafetensorsHeader(source.arrays(), metadata);
   };
 
-  draft.Append(header());  // Holds the place of the final one.
+  draft.Append(header());  // A placeholder for the final header.
   for (const auto& array : source.arrays()) {
     ForEachChunk(
         CountValues(array.second), [&](int64_t first, std::span<float> values) {

@@ -22,7 +22,7 @@ inline constexpr int kCheckpointVersion = 1;
 // The name of a parameter's array: slot 0 is its value, and 1 and 2 are the
 // updater's h and v.
 std::string ArrayName(const std::string& param, int slot);
-// Whether `name` is that of optimiser state, or of a recurrent layer's.
+// Whether `name` is that of optimiser state, or of a recurrent layer's state.
 bool IsOnlyForResuming(const std::string& name);
 
 // An array to be written holds a NaN or an infinity.
@@ -34,7 +34,8 @@ class NotFiniteError : public RunError {
 // Writes the whole file or nothing. Throws NotFiniteError or RunError.
 void WriteCheckpoint(const std::filesystem::path& path,
                      const ArrayReader& source, const TrainingState& state);
-// The same into an empty draft, which is left to the caller to commit.
+// Writes as WriteCheckpoint does, but into an empty draft, which is left to the
+// caller to commit.
 void DraftCheckpoint(OutputFile& draft, const ArrayReader& source,
                      const TrainingState& state);
 

@@ -13,7 +13,7 @@ namespace singa {
 inline constexpr int64_t kMostMessageBytes = INT32_MAX;
 
 // Writes the whole file or nothing, without a second copy in memory. `message`
-// is within that limit. Throws RunError.
+// must be within kMostMessageBytes. Throws RunError.
 void WriteMessageFile(const std::filesystem::path& path,
                       const google::protobuf::MessageLite& message);
 

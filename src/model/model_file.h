@@ -26,8 +26,8 @@ class DamagedFileError : public InputError {
   DamagedFileError(const std::string& path, std::string_view problem);
 };
 
-// In a safetensors file that is no checkpoint: what EncodeDatasetMetadata
-// gives.
+// The key of the encoded dataset metadata in a safetensors file that is not a
+// checkpoint.
 inline constexpr const char* kDatasetMetadataKey = "singa.data_facts";
 
 using ArrayShapes = std::map<std::string, Shape>;  // By name.
@@ -37,13 +37,13 @@ class ArrayReader {
   virtual ~ArrayReader() = default;
 
   [[nodiscard]] virtual const ArrayShapes& arrays() const = 0;
-  // Part of one of arrays(), from value `first` on, in row-major order.
+  // Reads part of one of arrays(), from value `first` on, in row-major order.
   virtual void Read(const std::string& name, int64_t first,
                     std::span<float> values) const = 0;
 };
 
 struct ModelFile {
-  // Tells the format from the contents, and verifies any checksum. Throws
+  // Detects the format from the contents, and verifies any checksum. Throws
   // DamagedFileError, or InputError for a file that cannot be opened or comes
   // from a later version.
   static ModelFile Open(const std::string& path);
@@ -51,12 +51,12 @@ struct ModelFile {
   std::string path;
   std::unique_ptr<ArrayReader> reader;  // 0.3's names have lost their "0#".
   std::optional<TrainingState> state;   // Only our checkpoints have one.
-  // From that state, or from the metadata entry kDatasetMetadataKey. May be
-  // empty.
+  // The dataset metadata, from `state` or from the file's entry
+  // kDatasetMetadataKey. May be empty.
   DatasetMetadata metadata{};
 };
 
-// Calls visit(first, values) on consecutive pieces of an array of `count`
+// Calls visit(first, values) on consecutive chunks of an array of `count`
 // values, with one small buffer, so that no array is ever held twice.
 void ForEachChunk(int64_t count, auto&& visit) {
   constexpr int64_t kChunkValues = 1 << 16;

@@ -17,8 +17,6 @@
 namespace singa {
 namespace {
 
-using nlohmann::json;
-
 static_assert(std::endian::native == std::endian::little,
               "numbers are stored as they are in memory");
 
@@ -42,22 +40,23 @@ void ReadConverted(const InputFile& file, int64_t offset,
   std::transform(stored.begin(), stored.end(), values.begin(), convert);
 }
 
-bool IsListOfSizes(const json& list) {
+bool IsListOfSizes(const nlohmann::json& list) {
   return list.is_array() &&
-         std::all_of(list.begin(), list.end(), [](const json& number) {
-           return number.is_number_unsigned() &&
-                  number.get<uint64_t>() <= INT64_MAX;
-         });
+         std::all_of(list.begin(), list.end(),
+                     [](const nlohmann::json& number) {
+                       return number.is_number_unsigned() &&
+                              number.get<uint64_t>() <= INT64_MAX;
+                     });
 }
 
 // Calls visit(name, object) on each member of a header. It keeps one member at
 // a time and refuses other structures at once, which bounds its memory.
 void ForEachMember(const std::string& path, const std::string& text,
                    auto visit) {
-  using Event = json::parse_event_t;
+  using Event = nlohmann::json::parse_event_t;
   std::string name;
   int list_length = 0;
-  const auto on_event = [&](int depth, Event event, json& parsed) {
+  const auto on_event = [&](int depth, Event event, nlohmann::json& parsed) {
     if (event == Event::key && depth == 1) name = parsed.get<std::string>();
     if (event == Event::array_start) list_length = 0;
     if ((event == Event::object_start && depth > 1) ||
@@ -70,7 +69,8 @@ void ForEachMember(const std::string& path, const std::string& text,
     visit(name, parsed);
     return false;
   };
-  if (json::parse(text, on_event, /*allow_exceptions=*/false).is_discarded())
+  if (nlohmann::json::parse(text, on_event, /*allow_exceptions=*/false)
+          .is_discarded())
     throw DamagedFileError(path, "its header is not JSON");
 }
 
@@ -78,7 +78,7 @@ void ForEachMember(const std::string& path, const std::string& text,
 
 std::string SafetensorsHeader(const ArrayShapes& arrays,
                               const Metadata& metadata) {
-  json header = {{kMetadataKey, metadata}};
+  nlohmann::json header = {{kMetadataKey, metadata}};
   int64_t begin = 0;
   for (const auto& [name, shape] : arrays) {
     const int64_t end = begin + CountValues(shape) * FloatBytes("F32");
@@ -139,26 +139,27 @@ SafetensorsReader::SafetensorsReader(InputFile file) : file_(std::move(file)) {
 }
 
 void SafetensorsReader::ParseHeader(const std::string& text) {
-  ForEachMember(path(), text, [&](const std::string& name, json& entry) {
-    if (name == kMetadataKey) {
-      for (const auto& item : entry.items()) {
-        if (!item.value().is_string())
-          throw DamagedFileError(path(), "its metadata is not all text");
-        metadata_[item.key()] = item.value().get<std::string>();
-      }
-      return;
-    }
-    const json& offsets = entry["data_offsets"];
-    if (!entry["dtype"].is_string() || !IsListOfSizes(entry["shape"]) ||
-        !IsListOfSizes(offsets) || offsets.size() != 2 ||
-        arrays_.contains(name)) {
-      throw DamagedFileError(
-          path(), fmt::format("the entry \"{:.100}\" is malformed", name));
-    }
-    arrays_[name] = entry["shape"].get<Shape>();
-    places_[name] = {entry["dtype"].get<std::string>(),
-                     offsets[0].get<int64_t>(), offsets[1].get<int64_t>()};
-  });
+  ForEachMember(
+      path(), text, [&](const std::string& name, nlohmann::json& entry) {
+        if (name == kMetadataKey) {
+          for (const auto& item : entry.items()) {
+            if (!item.value().is_string())
+              throw DamagedFileError(path(), "its metadata is not all text");
+            metadata_[item.key()] = item.value().get<std::string>();
+          }
+          return;
+        }
+        const nlohmann::json& offsets = entry["data_offsets"];
+        if (!entry["dtype"].is_string() || !IsListOfSizes(entry["shape"]) ||
+            !IsListOfSizes(offsets) || offsets.size() != 2 ||
+            arrays_.contains(name)) {
+          throw DamagedFileError(
+              path(), fmt::format("the entry \"{:.100}\" is malformed", name));
+        }
+        arrays_[name] = entry["shape"].get<Shape>();
+        places_[name] = {entry["dtype"].get<std::string>(),
+                         offsets[0].get<int64_t>(), offsets[1].get<int64_t>()};
+      });
 }
 
 void SafetensorsReader::CheckPlaces() const {

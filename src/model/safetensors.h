@@ -16,7 +16,7 @@ namespace singa {
 
 using Metadata = std::map<std::string, std::string>;
 
-// All that precedes float32 `arrays`, which follow in name order.
+// The bytes that precede float32 `arrays`, which follow in name order.
 std::string SafetensorsHeader(const ArrayShapes& arrays,
                               const Metadata& metadata);
 
@@ -26,7 +26,7 @@ void WriteSafetensors(const std::string& path, const ArrayReader& source,
 
 bool StartsLikeSafetensors(const InputFile& file);
 
-// Holds only the header in memory.
+// Reads a safetensors file, and holds only the header in memory.
 class SafetensorsReader final : public ArrayReader {
  public:
   // Throws DamagedFileError.

@@ -30,13 +30,13 @@ SINGA_JSON_MEMBERS(TrainingState, updater, updates, groups)
 
 namespace {
 
-// Which older checkpoints lack.
+// The JSON member with the dataset metadata, which older checkpoints lack.
 constexpr const char* kMetadataMember = "data_facts";
 
-// Leaves room to count on without overflow.
+// Whether `number` is a count that leaves room to count on without overflow.
 bool IsCount(int64_t number) { return number >= 0 && number < INT64_MAX / 2; }
 
-bool IsSound(const GroupState& group) {
+bool IsValid(const GroupState& group) {
   for (const auto& [phase, positions] : group.positions) {
     for (const auto& [layer, position] : positions) {
       if (!IsCount(position)) return false;
@@ -68,7 +68,7 @@ std::optional<TrainingState> DecodeTrainingState(const std::string& text) {
       state.metadata = std::move(*metadata);
     }
     if (!IsCount(state.updates) || state.groups.empty() ||
-        !std::all_of(state.groups.begin(), state.groups.end(), IsSound)) {
+        !std::all_of(state.groups.begin(), state.groups.end(), IsValid)) {
       return std::nullopt;
     }
     return state;

@@ -26,12 +26,12 @@ struct PendingMetric {
 // Samples read so far, by input layer.
 using LoaderPositions = std::map<std::string, int64_t>;
 
-// What early stopping has made of the validations so far.
+// The state of early stopping after the validations so far.
 struct ValidationRecord {
   struct Score {
     bool operator==(const Score&) const = default;
 
-    int64_t step = -1;  // Negative while there is none.
+    int64_t step = -1;  // Negative while there is no score.
     double value = 0;
   };
 
@@ -40,7 +40,7 @@ struct ValidationRecord {
   std::string metric;  // Empty until there has been a validation.
   bool higher_is_better = false;
   int64_t last_step = -1;
-  Score best;  // That of the model that is kept.
+  Score best;  // The score of the model that is kept.
   // The last improvement among the periodic validations, and how many of them
   // have followed it.
   Score mark;
@@ -51,7 +51,7 @@ struct ValidationRecord {
 struct GroupState {
   bool operator==(const GroupState&) const = default;
 
-  // The next one to train. Its test has not run, nor has its validation unless
+  // The next step to train. Its test has not run, nor has its validation unless
   // that is the last in `validations`.
   int64_t step = 0;
   std::map<std::string, LoaderPositions>
@@ -63,13 +63,14 @@ struct GroupState {
 struct TrainingState {
   bool operator==(const TrainingState&) const = default;
 
-  std::string updater;             // Its type, such as "kSGD".
-  int64_t updates = 0;             // How many the optimiser state has seen.
+  std::string updater;             // The updater's type, such as "kSGD".
+  int64_t updates = 0;             // Updates in the optimiser state.
   std::vector<GroupState> groups;  // At least one.
   DatasetMetadata metadata{};
 };
 
-// To and from JSON. Decoding gives nothing for text that is not a state.
+// Convert a training state to and from JSON. Decoding gives nothing for text
+// that is not a state.
 std::string EncodeTrainingState(const TrainingState& state);
 std::optional<TrainingState> DecodeTrainingState(const std::string& text);
 

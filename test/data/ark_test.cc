@@ -11,7 +11,7 @@ using ::testing::FloatNear;
 using ::testing::Pointwise;
 
 template <typename T>
-std::string Values(const std::vector<T>& values) {
+std::string RawBytes(const std::vector<T>& values) {
   return {reinterpret_cast<const char*>(values.data()),
           values.size() * sizeof(T)};
 }
@@ -25,13 +25,13 @@ std::string Matrix(const std::string& key, size_t dimension,
                    const std::vector<T>& values) {
   return key + " \0B"s + (sizeof(T) == 4 ? "FM " : "DM ") +
          Integer(values.size() / dimension) + Integer(dimension) +
-         Values(values);
+         RawBytes(values);
 }
 
 std::string Compressed(const std::string& key, const std::string& type,
                        float least, float range, int frames, int dimension) {
-  return key + " \0B"s + type + ' ' + Values<float>({least, range}) +
-         Values<int32_t>({frames, dimension});
+  return key + " \0B"s + type + ' ' + RawBytes<float>({least, range}) +
+         RawBytes<int32_t>({frames, dimension});
 }
 
 std::string Alignment(const std::string& key, const std::vector<int>& labels) {
@@ -82,9 +82,9 @@ TEST_P(ArkTest, ReadsEveryFormOfMatrixInOneFile) {
   const std::string all =
       Matrix("f", 2, {1, 2}) + Matrix<double>("d", 2, {3, 4.5}) +
       "t  [\n  5 6 \n  7 -8e-1 ]\nempty  [ ]\n" + Matrix("none", 1, {}) +
-      Compressed("c2", "CM2", -1, 65535, 1, 2) + Values<uint16_t>({0, 65535}) +
-      Compressed("c3", "CM3", 1, 510, 1, 2) + Values<uint8_t>({1, 255}) +
-      Matrix("g", 2, {9, 10});
+      Compressed("c2", "CM2", -1, 65535, 1, 2) +
+      RawBytes<uint16_t>({0, 65535}) + Compressed("c3", "CM3", 1, 510, 1, 2) +
+      RawBytes<uint8_t>({1, 255}) + Matrix("g", 2, {9, 10});
   const auto expected =
       ElementsAre(1, 2, 3, 4.5, 5, 6, 7, -0.8F, -1, 65534, 3, 511, 9, 10);
   EXPECT_THAT(AllValues(all), expected);
@@ -94,8 +94,8 @@ TEST_P(ArkTest, ReadsEveryFormOfMatrixInOneFile) {
 TEST_P(ArkTest, ReadsColumnsCompressedByPercentiles) {
   const std::string matrix =
       Compressed("c", "CM", -10, 65535, 4, 2) +
-      Values<uint16_t>({0, 64, 320, 950, 10, 12, 14, 16}) +
-      Values<uint8_t>({1, 65, 193, 255, 0, 32, 128, 192});
+      RawBytes<uint16_t>({0, 64, 320, 950, 10, 12, 14, 16}) +
+      RawBytes<uint8_t>({1, 65, 193, 255, 0, 32, 128, 192});
   EXPECT_THAT(AllValues(matrix),
               Pointwise(FloatNear(1e-4), {-9, 0, 56, 1, 320, 3, 940, 4}));
 }

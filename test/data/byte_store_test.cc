@@ -14,12 +14,12 @@ TEST(ByteStoreTest, ASpilledStoreGivesTheSameValuesInAnyOrder) {
   store.Finish();
   ASSERT_FALSE(store.in_memory());
 
-  std::mt19937 draws(1);
+  std::mt19937 random(1);
   for (const int64_t stride : {1, 3, 64, 65, 5000}) {
     int64_t index = 0;
     for (int read = 0; read < 2 * kCount / stride; ++read) {
       ASSERT_EQ(store.ValueAt<int64_t>(index), index);
-      index = (index + (draws() % 1000 == 0 ? kCount - 7 : stride)) % kCount;
+      index = (index + (random() % 1000 == 0 ? kCount - 7 : stride)) % kCount;
     }
   }
 }

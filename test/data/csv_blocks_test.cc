@@ -11,7 +11,7 @@ namespace {
 
 class CsvBlocksTest : public LoaderFixture {
  protected:
-  static constexpr int kRows = 3000;  // Of about 1 KB: three blocks.
+  static constexpr int kRows = 3000;  // At about 1 KB each, three blocks.
 
   // The second column is padding, with a line end and a separator in it.
   static std::string Rows(std::string_view label, std::string_view value) {
@@ -98,7 +98,7 @@ TEST_P(CsvBlocksTest, RefusesWhatIsBeyondALimit) {
 }
 
 // A tab before a cell sends its row through libcsv and std::from_chars.
-TEST_P(CsvBlocksTest, TheFastWayReadsNumbersAsTheGeneralOneDoes) {
+TEST_P(CsvBlocksTest, TheFastPathReadsNumbersAsTheGeneralPathDoes) {
   const RandomKey key(1);
   std::string plain = "0.5,1\n";
   std::string padded = plain;

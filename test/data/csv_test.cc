@@ -146,7 +146,7 @@ TEST_P(CsvTest, RefusesWithPlaceValueAndRemedy) {
     EXPECT_THAT(ErrorOf(text), HasSubstr(message));
 }
 
-TEST_P(CsvTest, TheJobSettlesWhatIsAmbiguous) {
+TEST_P(CsvTest, TheJobResolvesAmbiguities) {
   ExpectClean("2\t1,500\t-2\n0\t0\t400\n", "decimal_mark: ','");
   ExpectClean("Sales,2024\n7,8,9\n2,1.5,-2\n0,0,400\n", "has_header: true");
   EXPECT_THAT(ErrorOf("2;1,5;-2\n", "decimal_mark: '.'"),

@@ -187,7 +187,7 @@ TEST_P(LoaderTest, AChangedFileIsAnErrorUnlessItIsInMemory) {
                                          written + std::chrono::seconds(1));
       }
       const std::string error = InputErrorOf([&] {
-        loader->Read(2);  // This one may have been prefetched in time.
+        loader->Read(2);  // This batch may have been prefetched in time.
         EXPECT_THAT(Copy(loader->Read(4).values), ElementsAre(41, 51));
       });
       EXPECT_THAT(error, HasSubstr(OnDisk() ? "changed while" : "no error"));
@@ -197,7 +197,7 @@ TEST_P(LoaderTest, AChangedFileIsAnErrorUnlessItIsInMemory) {
 
 TEST_P(LoaderTest, OnlyALargeSetNeedsATemporaryFolder) {
   const std::string conf = Records(3) + "batchsize: 1";
-  // The variable is set in a child process, to leave this one's alone.
+  // The variable is set in a child process, to leave this process's alone.
   const auto open_without_folder = [&] {
     setenv("TMPDIR", "missing", 1);
     try {

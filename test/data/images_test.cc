@@ -221,7 +221,7 @@ TEST_P(ImagesTest, RefusesWhatIsNoWholeLmdb) {
   EXPECT_THAT(LmdbError(), HasSubstr("LevelDB"));
 }
 
-// liblmdb aborts or faults on many of these.
+// liblmdb aborts or faults on many of these damaged files.
 TEST_P(ImagesTest, SurvivesADamagedPageOfAnLmdb) {
   WriteLmdb(Numbered(200, 100));
   const std::string whole = Contents("db/data.mdb");

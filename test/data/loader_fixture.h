@@ -87,8 +87,8 @@ inline std::string Gzip(std::string plain) {
   return packed;
 }
 
-// Runs in a scratch folder. The parameter is the memory limit, so that each
-// test runs on data in memory and on disk.
+// Runs each test in a scratch folder. The parameter is the memory limit, so
+// that each test runs on data in memory and on disk.
 class LoaderFixture : public ::testing::TestWithParam<int64_t> {
  protected:
   LoaderFixture() { std::filesystem::current_path(dir_.Path()); }

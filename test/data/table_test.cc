@@ -151,7 +151,7 @@ TEST_P(TableTest, OtherDataFollowsTheMetadata) {
               HasSubstr("trained without it"));
 }
 
-TEST_P(TableTest, AFileToPredictForNeedsOnlyTheFeatures) {
+TEST_P(TableTest, PredictionInputNeedsOnlyTheFeatures) {
   const InputMetadata metadata = PetMetadata();
   std::filesystem::remove("a.csv");
   const LoaderRequest request{.metadata = &metadata, .path = "new"};
@@ -169,7 +169,7 @@ TEST_P(TableTest, AFileToPredictForNeedsOnlyTheFeatures) {
               HasSubstr("the model takes 2"));
 }
 
-TEST_P(TableTest, MetadataToStartFromGiveWayToOtherData) {
+TEST_P(TableTest, InitialMetadataGivesWayToOtherData) {
   const InputMetadata metadata = PetMetadata("standardize: true");
   const LoaderRequest request{.metadata = &metadata,
                               .metadata_may_change = true};
@@ -206,7 +206,7 @@ TEST_P(TableTest, ImagesAreStandardisedByChannel) {
   EXPECT_THAT(AllValues(*loader), ElementsAre(-1, 1, -1, -1, -1, 1, 1, 1));
 }
 
-TEST_P(TableTest, StatisticsComeFromTheTrainingShareAlone) {
+TEST_P(TableTest, StatisticsLeaveOutTheHoldOut) {
   std::string text;
   for (int i = 0; i < 50; ++i) text += fmt::format("0,{}\n", i * i);
   const auto raw = OpenTable(text, "validation_share: 0.2");
@@ -227,7 +227,7 @@ TEST_P(TableTest, StatisticsComeFromTheTrainingShareAlone) {
             (held[3] - scaling.mean[0]) / scaling.deviation[0]);
 }
 
-TEST_P(TableTest, MetadataSurviveTheirEncodingAndDamageIsSeen) {
+TEST_P(TableTest, MetadataRoundTripsAndDamageIsDetected) {
   const DatasetMetadata metadata{{"data", PetMetadata("standardize: true")}};
   const std::string text = EncodeDatasetMetadata(metadata);
   EXPECT_EQ(DecodeDatasetMetadata(text), metadata);
@@ -243,13 +243,13 @@ TEST_P(TableTest, MetadataSurviveTheirEncodingAndDamageIsSeen) {
   }
 }
 
-TEST(SubsetTest, ItAndItsRestHoldEachRecordOnceInOrder) {
+TEST(SubsetTest, ASubsetAndItsRestHoldEachRecordOnceInOrder) {
   for (int records = 1; records < 40; ++records) {
     for (int drawn = 0; drawn <= records; ++drawn) {
-      const Subset share = Subset::Drawn(RandomKey(drawn), records, drawn);
+      const Subset subset = Subset::Drawn(RandomKey(drawn), records, drawn);
       std::set<int64_t> left;
       for (int i = 0; i < records; ++i) left.insert(i);
-      for (const Subset& part : {share, share.Rest()}) {
+      for (const Subset& part : {subset, subset.Rest()}) {
         for (int64_t i = 0; i < part.size(); ++i) {
           ASSERT_EQ(left.erase(part.RecordAt(i)), 1);
           ASSERT_TRUE(i == 0 || part.RecordAt(i - 1) < part.RecordAt(i));

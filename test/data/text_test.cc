@@ -16,7 +16,7 @@ std::string TextLayer(const std::string& conf, const std::string& rest = "") {
          conf + " } }\n";
 }
 
-// For a text whose indices count from "a".
+// The letters of a text whose indices count from "a".
 template <typename T>
 std::string Spell(std::span<const T> indices) {
   std::string text;

@@ -19,9 +19,9 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 
 // Arrays that count up from `start`.
-class Counting final : public ArrayReader {
+class CountingArrays final : public ArrayReader {
  public:
-  explicit Counting(ArrayShapes arrays, float start = 0)
+  explicit CountingArrays(ArrayShapes arrays, float start = 0)
       : arrays_(std::move(arrays)), start_(start) {}
 
   [[nodiscard]] const ArrayShapes& arrays() const override { return arrays_; }
@@ -61,7 +61,7 @@ std::string Safetensors(const std::string& header, const std::string& data) {
 class ModelFileTest : public testing::Test {
  protected:
   std::string SmallCheckpoint() {
-    WriteCheckpoint(path_, Counting({{"w", {2, 2}}, {"w:h", {2, 2}}}),
+    WriteCheckpoint(path_, CountingArrays({{"w", {2, 2}}, {"w:h", {2, 2}}}),
                     SomeState());
     std::ifstream file(path_, std::ios::binary);
     return {std::istreambuf_iterator<char>(file), {}};
@@ -75,7 +75,7 @@ class ModelFileTest : public testing::Test {
 };
 
 TEST_F(ModelFileTest, CheckpointKeepsArraysOfManyChunksAndTheState) {
-  const Counting source({{"w", {300, 500}}, {"b", {3}}});
+  const CountingArrays source({{"w", {300, 500}}, {"b", {3}}});
   WriteCheckpoint(path_, source, SomeState());
   const ModelFile file = ModelFile::Open(path_);
   EXPECT_EQ(file.state, SomeState());
@@ -87,9 +87,9 @@ TEST_F(ModelFileTest, CheckpointKeepsArraysOfManyChunksAndTheState) {
 
 TEST_F(ModelFileTest, NonFiniteValueIsNeverWritten) {
   for (const float value : {NAN, INFINITY}) {
-    EXPECT_THROW(
-        WriteCheckpoint(path_, Counting({{"w", {2}}}, value), SomeState()),
-        NotFiniteError);
+    EXPECT_THROW(WriteCheckpoint(path_, CountingArrays({{"w", {2}}}, value),
+                                 SomeState()),
+                 NotFiniteError);
   }
   EXPECT_TRUE(std::filesystem::is_empty(dir_.Path()));
 }

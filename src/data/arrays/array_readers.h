@@ -1,6 +1,5 @@
-// The readers of arrays of numbers.
-// Each checks every record, and throws InputError with the file, the record or
-// line, and the remedy.
+// The readers of arrays of numbers. Each reader checks every record, and throws
+// InputError with the file, the record or line, and the remedy.
 
 #ifndef SINGA_DATA_ARRAYS_ARRAY_READERS_H_
 #define SINGA_DATA_ARRAYS_ARRAY_READERS_H_
@@ -11,13 +10,13 @@
 
 namespace singa {
 
-// MNIST's format: an array of samples, and perhaps another of labels.
+// Reads MNIST's format: an array of samples, and perhaps another of labels.
 std::unique_ptr<DataSet> ReadIdx(const ReadOptions& options);
 
-// NumPy's format: an array of samples, and perhaps another of labels.
+// Reads NumPy's format: an array of samples, and perhaps another of labels.
 std::unique_ptr<DataSet> ReadNpy(const ReadOptions& options);
 
-// CIFAR-10's binary version.
+// Reads CIFAR-10's binary version.
 std::unique_ptr<DataSet> ReadCifar10(const ReadOptions& options);
 
 }  // namespace singa

@@ -1,5 +1,5 @@
-// No header; each record is a label byte, then red, green and blue planes of
-// 32 x 32 bytes.
+// A CIFAR-10 binary file has no header; each record is a label byte, then red,
+// green and blue planes of 32 x 32 bytes.
 
 #include <fmt/format.h>
 

@@ -1,5 +1,5 @@
-// Two zero bytes, the element type, the rank, a 32-bit size per dimension, and
-// then the values, row-major. Everything is big-endian.
+// An IDX file is two zero bytes, the element type, the rank, a 32-bit size per
+// dimension, and then the values, row-major. Everything is big-endian.
 
 #include <fmt/format.h>
 
@@ -86,7 +86,7 @@ ByteStore LoadArray(ByteStream& stream, const TableLayout& layout,
   return store;
 }
 
-LabelColumn ReadLabels(const ReadOptions& options, const TableLayout& data) {
+LabelColumn ReadIdxLabels(const ReadOptions& options, const TableLayout& data) {
   LabelColumn labels(options.memory_limit);
   const std::string& path = options.label_path;
   if (path.empty()) return labels;
@@ -140,7 +140,7 @@ void CheckValues(const std::string& path, const TableLayout& layout,
 std::unique_ptr<DataSet> ReadIdx(const ReadOptions& options) {
   ByteStream stream(options.path);
   TableLayout layout = ReadHeader(stream);
-  LabelColumn labels = ReadLabels(options, layout);
+  LabelColumn labels = ReadIdxLabels(options, layout);
   if (!options.shape.empty()) {
     const int64_t found = CountValues(layout.shape);
     if (found != CountValues(options.shape)) {

@@ -22,7 +22,7 @@ int64_t FortranIndex(const Shape& shape, int64_t index) {
 }
 
 // The file has a column for each value of a record. A block of records takes a
-// stretch of every column.
+// slice of every column.
 ByteStore ToRecordOrder(const NpyHeader& header, const ByteStore& columns,
                         int64_t memory_limit) {
   constexpr int64_t kBlockBytes = int64_t{16} << 20;
@@ -37,12 +37,11 @@ ByteStore ToRecordOrder(const NpyHeader& header, const ByteStore& columns,
     block.resize(count * record);
     for (int64_t value = 0; value < record / item; ++value) {
       const int64_t column = FortranIndex(header.shape, value);
-      const std::span<const std::byte> stretch =
+      const std::span<const std::byte> slice =
           columns.View(header.offset + (column * header.records + first) * item,
                        count * item, scratch);
       for (int64_t i = 0; i < count; ++i)
-        std::copy_n(&stretch[i * item], item,
-                    &block[i * record + value * item]);
+        std::copy_n(&slice[i * item], item, &block[i * record + value * item]);
     }
     records.Append(block);
   }

@@ -73,7 +73,7 @@ class Literal {
         std::from_chars(rest_.data(), rest_.data() + rest_.size(), size).ptr;
     if (size < 0) throw Damaged();
     rest_.remove_prefix(end - rest_.data());
-    TakeIf("L");  // Python 2's.
+    TakeIf("L");  // Python 2's suffix for a long.
     return size;
   }
 
@@ -112,7 +112,7 @@ InputError WrongType(std::string_view path, std::string_view held) {
       path, held)};
 }
 
-// `text` is such as "<f4".
+// Sets the element type from `text`, a NumPy type such as "<f4".
 void SetType(const std::string& path, std::string_view text,
              NpyHeader& header) {
   const bool big = text.starts_with('>');
@@ -152,7 +152,7 @@ void SetSizes(const std::string& path, const Shape& sizes, NpyHeader& header) {
       path, ShapeText(sizes), kMaxTensorValues));
 }
 
-// The dictionary's text. Sets the offset of what follows it.
+// Returns the dictionary's text, and sets `offset` to what follows it.
 std::string_view FindDictionary(const std::string& path, std::string_view head,
                                 int64_t& offset) {
   constexpr size_t kVersionAt = 6;

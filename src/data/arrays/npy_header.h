@@ -26,12 +26,12 @@ struct NpyHeader {
     return CountValues(shape) * item_bytes();
   }
 
-  Element type = Element::kUint8;  // Of a number, or of a letter.
-  std::optional<int64_t> letters;  // Of each item, if the items are texts.
-  bool fortran_order = false;      // The first index is then the fastest.
+  Element type = Element::kUint8;  // A number's or a letter's.
+  std::optional<int64_t> letters;  // Item length, if items are strings.
+  bool fortran_order = false;      // Whether the first index is fastest.
   int64_t records = 0;             // The first dimension.
-  Shape shape;                     // The others, or (1).
-  int64_t offset = 0;              // Of the first value.
+  Shape shape;                     // The other dimensions, or (1).
+  int64_t offset = 0;              // The first value's byte offset.
 };
 
 }  // namespace singa

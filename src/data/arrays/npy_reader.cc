@@ -11,14 +11,15 @@
 namespace singa {
 namespace {
 
-// Such as (32, 32, 3), as opposed to (3, 32, 32).
+// Whether `shape` is like (32, 32, 3), as opposed to (3, 32, 32).
 bool HasChannelsLast(const Shape& shape) {
   constexpr int64_t kMostChannels = 4;
   return shape.size() == 3 && shape[2] <= kMostChannels &&
          shape[0] > kMostChannels;
 }
 
-// Any shape of as many values will do, unless it would scramble an image.
+// The sample shape. Any `wanted` shape of as many values will do, unless it
+// would scramble an image.
 Shape ChooseShape(const std::string& path, const Shape& stored,
                   const Shape& wanted) {
   const int64_t values = CountValues(stored);
@@ -32,20 +33,20 @@ Shape ChooseShape(const std::string& path, const Shape& stored,
   }
   if (stored.size() != 3 || wanted == stored)
     return wanted.empty() ? stored : wanted;
-  Shape turned{stored[2], stored[0], stored[1]};
+  Shape channels_first{stored[2], stored[0], stored[1]};
   const bool is_image =
-      wanted.empty() ? HasChannelsLast(stored) : wanted == turned;
+      wanted.empty() ? HasChannelsLast(stored) : wanted == channels_first;
   if (!is_image) return wanted.empty() ? stored : wanted;
-  if (stored[2] == 1) return turned;
+  if (stored[2] == 1) return channels_first;
   throw InputError(fmt::format(
       "{} has records of shape {}, with the channels last, but layers take {}; "
       "save array.transpose(0, 3, 1, 2). If they are no images, write shape: "
       "[{}, {}, {}]",
-      path, ShapeText(stored), ShapeText(turned), stored[0], stored[1],
+      path, ShapeText(stored), ShapeText(channels_first), stored[0], stored[1],
       stored[2]));
 }
 
-// An item of a string array, which NumPy pads with zeros.
+// The text of an item of a string array, which NumPy pads with zeros.
 std::string TextOf(Element letter, std::span<const std::byte> bytes,
                    const std::string& path, int64_t number) {
   constexpr char32_t kLastCharacter = 0x10ffff;
@@ -62,7 +63,7 @@ std::string TextOf(Element letter, std::span<const std::byte> bytes,
         path, number, valid ? "empty" : "not Unicode"));
   }
   if (letter == Element::kUint8) return {text.begin(), text.end()};
-  return std::filesystem::path(text).string();  // Which is UTF-8.
+  return std::filesystem::path(text).string();  // Converts to UTF-8.
 }
 
 void AddNames(const NpyArray& array, const std::string& path,
@@ -106,7 +107,7 @@ void AddTargets(const NpyArray& array, const std::string& path,
   });
 }
 
-LabelColumn ReadLabels(const ReadOptions& options, int64_t records) {
+LabelColumn ReadNpyLabels(const ReadOptions& options, int64_t records) {
   LabelColumn labels(options.memory_limit);
   const std::string& path = options.label_path;
   if (path.empty()) return labels;
@@ -147,7 +148,7 @@ std::unique_ptr<DataSet> ReadNpy(const ReadOptions& options) {
         "array.astype(numpy.float32), or name class names in `label_path`",
         path));
   }
-  LabelColumn labels = ReadLabels(options, header.records);
+  LabelColumn labels = ReadNpyLabels(options, header.records);
   const Shape shape = ChooseShape(path, header.shape, options.shape);
   if (!IsInteger(header.type)) {
     array.ForEachRecord([&](int64_t number, std::span<const std::byte> bytes) {

@@ -13,14 +13,15 @@
 
 namespace singa {
 
-// Both calls throw InputError.
+// The constructor and Next throw InputError.
 class CsvBlocks {
  public:
   // The file may be gzipped, and UTF-16 if its byte-order mark says so.
   explicit CsvBlocks(const std::string& path);
 
-  // UTF-8 without a byte-order mark; empty at the end. A row of more than
-  // kMaxRowBytes is cut off soon after those, and ends the text.
+  // The next block, in UTF-8 without a byte-order mark; empty at the end. A row
+  // of more than kMaxRowBytes is cut off soon after that limit, and ends the
+  // text.
   std::string Next();
 
  private:
@@ -28,13 +29,13 @@ class CsvBlocks {
     void operator()(iconv_t converter) const { iconv_close(converter); }
   };
 
-  // Sets `ended_` if there is no more.
+  // Sets `ended_` if the file has no more bytes.
   void AppendChunk(std::string& text);
   void AppendUtf16(std::string& text);
 
   ByteStream stream_;
   std::unique_ptr<std::remove_pointer_t<iconv_t>, Close> from_utf16_;
-  std::string utf16_;  // What is not converted yet.
+  std::string utf16_;  // Input that is not converted yet.
   std::string rest_;   // The start of the next block.
   bool ended_ = false;
 };

@@ -17,14 +17,13 @@
 namespace singa {
 namespace {
 
-using Places = std::vector<int64_t>;
-
-// Gives each of `wanted` that `names` lack to those that differ only in case.
-void SpellAs(const std::vector<std::string>& wanted,
-             std::vector<std::string>& names) {
+// Where `names` has one of `wanted` only in another case, respells it as in
+// `wanted`.
+void MatchCase(const std::vector<std::string>& wanted,
+               std::vector<std::string>& names) {
   const std::unordered_set<std::string> present(names.begin(), names.end());
   const std::unordered_set<std::string> exact(wanted.begin(), wanted.end());
-  std::unordered_map<std::string, std::string> lacking;  // By its lower case.
+  std::unordered_map<std::string, std::string> lacking;  // By lower-case name.
   for (const std::string& name : wanted) {
     if (!present.contains(name)) lacking.emplace(LowerCase(name), name);
   }
@@ -74,7 +73,8 @@ class ColumnChooser {
     for (const CsvRow& row : head_.samples) {
       if (table_.missing_value) count = std::max(count, row.extent());
     }
-    // Empty cells at its end are otherwise only trailing separators.
+    // Empty cells at the end of the first row are otherwise only trailing
+    // separators.
     if (count < expected && std::ssize(first_.cells) >= expected &&
         !options_.skips_labels) {
       count = expected;
@@ -94,12 +94,12 @@ class ColumnChooser {
     columns_.count = header.extent();
     for (int64_t place = 0; place < columns_.count; ++place)
       columns_.names.push_back(AsUtf8(header.cell(place)));
-    if (known_ != nullptr) SpellAs(known_->names, columns_.names);
-    SpellAs(table_.label_columns, columns_.names);
-    SpellAs(table_.ignored_columns, columns_.names);
+    if (known_ != nullptr) MatchCase(known_->names, columns_.names);
+    MatchCase(table_.label_columns, columns_.names);
+    MatchCase(table_.ignored_columns, columns_.names);
   }
 
-  // A name wins over a number.
+  // The index of the column `written`. A name wins over a number.
   [[nodiscard]] std::optional<int64_t> Find(const std::string& written,
                                             std::string_view field) const {
     const std::vector<std::string>& names = columns_.names;
@@ -116,10 +116,11 @@ class ColumnChooser {
     return std::nullopt;
   }
 
-  // Columns that a file lacks are passed over if it need not have them.
-  [[nodiscard]] Places Resolve(const std::vector<std::string>& written,
-                               std::string_view field) const {
-    Places places;
+  // The indices of the columns `written`. Columns that a file lacks are passed
+  // over if it need not have them.
+  [[nodiscard]] ColumnIndices Resolve(const std::vector<std::string>& written,
+                                      std::string_view field) const {
+    ColumnIndices places;
     for (const std::string& column : written) {
       if (const std::optional<int64_t> place = Find(column, field)) {
         places.push_back(*place);
@@ -161,7 +162,7 @@ class ColumnChooser {
       for (const int64_t place :
            Resolve(table_.ignored_columns, "ignore_column"))
         take(place);
-      PassOverUnnamedColumns(taken);
+      SkipUnnamedColumns(taken);
       if (options_.has_label && table_.label_columns.empty()) {
         columns_.labels = DefaultLabel(taken);
         for (const int64_t place : columns_.labels) take(place);
@@ -179,7 +180,7 @@ class ColumnChooser {
     }
   }
 
-  // Whether it is a file to predict for that has just the model's inputs.
+  // Whether the file is input for prediction and has just the model's inputs.
   [[nodiscard]] bool IsOnlyFeatures() const {
     const std::vector<std::string>& names = columns_.names;
     const auto is_label = [this](const std::string& name) {
@@ -193,8 +194,9 @@ class ColumnChooser {
            std::none_of(names.begin(), names.end(), is_label);
   }
 
-  // Those that are empty, and the row numbers that pandas and R put first.
-  void PassOverUnnamedColumns(std::vector<bool>& taken) const {
+  // Skips the unnamed columns that are empty, and the row numbers that pandas
+  // and R put first.
+  void SkipUnnamedColumns(std::vector<bool>& taken) const {
     for (int64_t place = 0; place < std::ssize(columns_.names); ++place) {
       if (taken[place] || !columns_.names[place].empty()) continue;
       std::vector<std::string_view> cells;
@@ -211,9 +213,11 @@ class ColumnChooser {
     }
   }
 
-  // The first free column, if there is one, unless the header points to
-  // another. In a job that writes its shape, only the last can be that.
-  [[nodiscard]] Places DefaultLabel(const std::vector<bool>& taken) const {
+  // The default label column: the first free column, if there is one, unless
+  // the header points to another. In a job that writes its shape, only the last
+  // can be that other.
+  [[nodiscard]] ColumnIndices DefaultLabel(
+      const std::vector<bool>& taken) const {
     const int64_t first =
         std::find(taken.begin(), taken.end(), false) - taken.begin();
     if (first == columns_.count) return {};
@@ -222,7 +226,7 @@ class ColumnChooser {
     for (int64_t place = options_.shape.empty() ? 0 : columns_.count - 1;
          place < columns_.count; ++place) {
       if (taken[place] || !NamesLabels(names[place])) continue;
-      // A class may as well be a feature, such as that of a ticket.
+      // A class may as well be a feature, such as a passenger's class.
       if (LowerCase(names[place]) != "class") return {place};
       throw Error(fmt::format(
           "the header calls {0} column {1}, but the label is read from the "

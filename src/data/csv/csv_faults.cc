@@ -9,7 +9,7 @@
 namespace singa {
 namespace {
 
-// As the job would name the column.
+// The column's name or number, as the job would write it.
 std::string ColumnText(const CsvForm& form, int64_t place) {
   const std::vector<std::string>& names = form.columns.names;
   return QuoteText(names.empty() || names[place].empty()
@@ -26,7 +26,7 @@ std::string HowToChooseLabel(const CsvForm& form) {
       ColumnText(form, form.columns.count - 1));
 }
 
-// What else the row may be.
+// Advice for a row that may be a header or a title.
 std::string_view HowToSkipRow(const CsvForm& form, int64_t line, int64_t place,
                               std::string_view cell) {
   const std::vector<std::string>& names = form.columns.names;

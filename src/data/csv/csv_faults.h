@@ -1,5 +1,5 @@
 // The errors for a row of a CSV file that was refused: the place, the value,
-// the likely cause and the remedy. `place` is that of a column, from 0.
+// the likely cause and the remedy. `place` is a column index, from 0.
 
 #ifndef SINGA_DATA_CSV_CSV_FAULTS_H_
 #define SINGA_DATA_CSV_CSV_FAULTS_H_

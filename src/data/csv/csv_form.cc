@@ -10,7 +10,7 @@
 namespace singa {
 namespace {
 
-// Unless the job or the training data says, the first sample does.
+// The job or the training data decides the kind, or else the first sample.
 LabelKind KindOfLabels(const CsvHead& head, const TableColumns& columns,
                        const ReadOptions& options) {
   if (columns.labels.empty()) return LabelKind::kNone;

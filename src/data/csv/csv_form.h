@@ -15,7 +15,8 @@
 namespace singa {
 
 struct CsvForm {
-  // In `slots`, beside places in a row of the features and then the targets.
+  // Special values of `slots`. Any other is an index into a row of the features
+  // and then the targets.
   static constexpr int32_t kClass = -1;
   static constexpr int32_t kIgnored = -2;
 
@@ -36,12 +37,12 @@ struct CsvForm {
   TableColumns columns;
   std::vector<int32_t> slots;  // By column.
   LabelKind label_kind;
-  int64_t first_line;  // Of the first sample.
+  int64_t first_line;  // The line of the first sample.
 };
 
 // What the numbers of a file have shown of its decimal mark.
 struct DecimalMark {
-  char mark = 0;  // 0 until one has any.
+  char mark = 0;  // 0 until a number has had one.
   // False while every comma could be a thousands separator, as in 1,234.
   bool certain = false;
 };

@@ -31,21 +31,21 @@ std::vector<std::string_view> NumbersOf(const CsvRow& row) {
   return numbers;
 }
 
-// Such as "1;2", which is neither a number nor a name.
+// Whether `cell` is neither a number nor a name, such as "1;2".
 bool IsGarbled(const std::string& cell) {
   return cell.ends_with(',') || (!IsCsvNumber(cell) && !IsCsvHeading(cell));
 }
 
-// The start of a file as it reads with certain separators.
-class Reading {
+// The start of a file as parsed with certain separators.
+class TrialParse {
  public:
-  Reading(CsvText text, std::string separators, const ReadOptions& options)
+  TrialParse(CsvText text, std::string separators, const ReadOptions& options)
       : options_(&options), separators_(std::move(separators)) {
     Split(text);
     if (options.table.has_header != false) FindHeader();
   }
 
-  [[nodiscard]] bool IsConvincing() const {
+  [[nodiscard]] bool IsPlausible() const {
     if (first_ == rows_.size()) return false;
     const CsvRow& row = rows_[first_];
     return row.extent() > 1 && !NumbersOf(row).empty() &&
@@ -96,7 +96,7 @@ class Reading {
   void FindHeader() {
     int64_t widest = 0;
     int64_t sample_width = 0;
-    size_t headings = 0;  // How many rows at the top could each be a header.
+    size_t headings = 0;  // The rows at the top that could be a header.
     for (size_t i = 0; i < rows_.size(); ++i) {
       const CsvRow& row = rows_[i];
       const bool is_narrow = row.filled() < rows_.back().filled();
@@ -119,8 +119,8 @@ class Reading {
     }
   }
 
-  // A lone cell above several columns is, unless those could be the two halves
-  // of one number with a decimal comma.
+  // A lone cell above several columns is a title, unless those could be the two
+  // halves of one number with a decimal comma.
   [[nodiscard]] bool IsOnlyTitle(const CsvRow& row,
                                  int64_t sample_width) const {
     const bool could_be_halves =
@@ -134,7 +134,7 @@ class Reading {
     return header_ && 2 * filled > rows_.back().filled();
   }
 
-  // Names may be numbers if another shows that the row is no sample.
+  // Names may be numbers if another cell shows that the row is no sample.
   [[nodiscard]] bool CouldBeHeader(const CsvRow& row) const {
     const auto is_no_name = [](const std::string& cell) {
       return !IsCsvHeading(cell);
@@ -175,11 +175,10 @@ class Reading {
   std::vector<CsvText> starts_;  // By row.
   std::string fault_;
   std::optional<size_t> header_;
-  size_t first_ = 0;  // The first sample.
+  size_t first_ = 0;  // The row of the first sample.
 };
 
-// Takes off a first line such as "sep=;", with which Excel is told the
-// separator.
+// Takes off a first line such as "sep=;", which gives Excel the separator.
 std::string TakeDeclaredSeparator(CsvText& text) {
   for (const std::string_view separator : {",", ";", "\t", "|", " ", ":"}) {
     for (const std::string_view quote : {"", "\""}) {
@@ -197,22 +196,22 @@ std::string TakeDeclaredSeparator(CsvText& text) {
 
 // The comma is tried late, because it may be a decimal comma between the
 // others.
-Reading BestReading(CsvText text, const ReadOptions& options) {
+TrialParse BestTrialParse(CsvText text, const ReadOptions& options) {
   const bool commas_are_decimal = options.table.decimal_mark == ',' &&
                                   text.rest.find('"') == std::string_view::npos;
-  Reading best(text, commas_are_decimal ? ";" : ",", options);
-  const Reading usual = best;
+  TrialParse best(text, commas_are_decimal ? ";" : ",", options);
+  const TrialParse usual = best;
   for (const char* separator : {";", "\t", "|", ",", " "}) {
     const bool is_usual = separator == std::string_view(",");
-    Reading reading = is_usual ? usual : Reading(text, separator, options);
-    if (reading.IsConvincing()) return reading;
-    if (reading.Score() > best.Score()) best = std::move(reading);
+    TrialParse trial = is_usual ? usual : TrialParse(text, separator, options);
+    if (trial.IsPlausible()) return trial;
+    if (trial.Score() > best.Score()) best = std::move(trial);
   }
   return best;
 }
 
-// pandas writes such a header for columns that have no names. With a written
-// shape it is a sample, as in SINGA 0.3.
+// pandas writes the header 0, 1, 2... for columns that have no names. With a
+// written shape it is a sample, as in SINGA 0.3.
 void RefuseNumberedHeader(const CsvHead& head, const ReadOptions& options) {
   const CsvRow& row = head.samples.front();
   const std::vector<std::string_view> numbers = NumbersOf(row);
@@ -233,8 +232,8 @@ CsvHead CsvHead::Of(std::string_view text, const ReadOptions& options) {
   CsvText start{text};
   std::string separators = TakeDeclaredSeparator(start);
   if (!options.separators.empty()) separators = options.separators;
-  CsvHead head = (separators.empty() ? BestReading(start, options)
-                                     : Reading(start, separators, options))
+  CsvHead head = (separators.empty() ? BestTrialParse(start, options)
+                                     : TrialParse(start, separators, options))
                      .Finish();
   RefuseNumberedHeader(head, options);
   return head;

@@ -1,4 +1,4 @@
-// Tells from the first rows of a CSV file what divides its cells, and where a
+// Detects from the first rows of a CSV file what divides its cells, and where a
 // title and a header end and its samples begin.
 
 #ifndef SINGA_DATA_CSV_CSV_HEAD_H_
@@ -16,13 +16,13 @@ namespace singa {
 
 struct CsvHead {
   // `text` is whole rows from the start of the file. Throws InputError if it
-  // has no sample, or if its first row could be a header as well as one.
+  // has no sample, or if its first row could be a header as well as a sample.
   static CsvHead Of(std::string_view text, const ReadOptions& options);
 
   std::string separators;
   std::optional<CsvRow> header;
-  std::vector<CsvRow> samples;  // The first few; at least one.
-  CsvText body;                 // From the first sample on.
+  std::vector<CsvRow> samples;  // The first few rows; at least one.
+  CsvText body;                 // The text from the first sample on.
 };
 
 // Whether a header calls a column "label", "class" or "target", in any case.

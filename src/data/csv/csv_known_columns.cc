@@ -16,7 +16,6 @@ namespace singa {
 namespace {
 
 using Names = std::vector<std::string>;
-using Places = std::vector<int64_t>;
 
 bool AreDistinct(const Names& names) {
   const std::unordered_set<std::string_view> distinct(names.begin(),
@@ -40,7 +39,7 @@ class NameMatcher {
   }
 
   void Match(const Names& features) {
-    columns_.features = PlacesOf(features, "");
+    columns_.features = IndicesOf(features, "");
     if (options_.skips_labels || !options_.has_label) {
       columns_.labels.clear();
     } else if (!JobNamesLabels()) {
@@ -49,9 +48,9 @@ class NameMatcher {
   }
 
  private:
-  [[nodiscard]] Places PlacesOf(const Names& names,
-                                std::string_view other_remedy) const {
-    Places places;
+  [[nodiscard]] ColumnIndices IndicesOf(const Names& names,
+                                        std::string_view other_remedy) const {
+    ColumnIndices places;
     for (const std::string& name : names) {
       if (places_.count(name) != 1) throw Unmatched(name, other_remedy);
       places.push_back(places_.find(name)->second);
@@ -59,10 +58,11 @@ class NameMatcher {
     return places;
   }
 
-  // Whether `label_column` points to columns here that are no features.
+  // Whether `label_column` points to columns of this file that are not
+  // features.
   [[nodiscard]] bool JobNamesLabels() const {
-    const Places& labels = columns_.labels;
-    const Places& features = columns_.features;
+    const ColumnIndices& labels = columns_.labels;
+    const ColumnIndices& features = columns_.features;
     const Names written = columns_.NamesOf(labels);
     return !labels.empty() &&
            labels.size() == options_.table.label_columns.size() &&
@@ -72,13 +72,14 @@ class NameMatcher {
                               labels.end()) == features.end();
   }
 
-  // A label may have another name, if it is the only column that is new. One
-  // without a name, or in a file to predict for, more likely numbers the rows.
+  // A label may have another name, if it is the only column that is new. A new
+  // column without a name, or in input for prediction, more likely numbers the
+  // rows.
   void MatchLabels() {
     const Names labels = known_.NamesOf(known_.labels);
     const std::unordered_set<std::string_view> known(known_.names.begin(),
                                                      known_.names.end());
-    Places unknown;
+    ColumnIndices unknown;
     for (int64_t place = 0; place < columns_.count; ++place) {
       if (!known.contains(columns_.names[place])) unknown.push_back(place);
     }
@@ -87,9 +88,9 @@ class NameMatcher {
                             !columns_.names[0].empty() &&
                             !options_.names_samples;
     columns_.labels =
-        is_renamed
-            ? unknown
-            : PlacesOf(labels, ", or name the labels here with `label_column`");
+        is_renamed ? unknown
+                   : IndicesOf(labels,
+                               ", or name the labels here with `label_column`");
   }
 
   [[nodiscard]] InputError Unmatched(const std::string& name,
@@ -119,17 +120,18 @@ class NameMatcher {
 };
 
 // Where the features of `known` are once the columns `gone` are left out.
-Places FeaturesWithout(const TableColumns& known, Places gone) {
+ColumnIndices FeaturesWithout(const TableColumns& known, ColumnIndices gone) {
   std::sort(gone.begin(), gone.end());
-  Places features = known.features;
+  ColumnIndices features = known.features;
   for (int64_t& place : features)
     place -= std::lower_bound(gone.begin(), gone.end(), place) - gone.begin();
   return features;
 }
 
-// A file to predict for may lack the labels, or all but the features.
-bool FollowPlaces(const TableColumns& known, const ReadOptions& options,
-                  TableColumns& columns) {
+// Matches columns by position. Input for prediction may lack the labels, or all
+// but the features.
+bool MatchByPosition(const TableColumns& known, const ReadOptions& options,
+                     TableColumns& columns) {
   if (!options.skips_labels) {
     const TableOptions& table = options.table;
     if (columns.count != known.count || !columns.labels.empty() ||
@@ -143,7 +145,7 @@ bool FollowPlaces(const TableColumns& known, const ReadOptions& options,
   }
   const int64_t features = std::ssize(known.features);
   if (columns.count == features) {
-    Places order(features);
+    ColumnIndices order(features);
     std::iota(order.begin(), order.end(), 0);
     columns.features = order;
   } else if (columns.count == known.count) {
@@ -176,7 +178,7 @@ bool FollowKnownColumns(const TableColumns& known, const ReadOptions& options,
       return true;
     }
   }
-  return FollowPlaces(known, options, columns);
+  return MatchByPosition(known, options, columns);
 }
 
 }  // namespace singa

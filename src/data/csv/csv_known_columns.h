@@ -3,18 +3,24 @@
 #ifndef SINGA_DATA_CSV_CSV_KNOWN_COLUMNS_H_
 #define SINGA_DATA_CSV_CSV_KNOWN_COLUMNS_H_
 
+#include <cstdint>
+#include <vector>
+
 #include "data/dataset/data_set.h"
 #include "data/dataset/dataset_metadata.h"
 
 namespace singa {
 
-// Those of options.known. Null if it is no table, or the job has another shape.
+using ColumnIndices = std::vector<int64_t>;
+
+// The columns of options.known. Null if that is not a table, or the job has
+// another shape.
 const TableColumns* KnownColumns(const ReadOptions& options);
 
 // Gives `columns` the features and labels of `known`: by name if both have
-// names, else by place. `columns` has its count, its names and any labels that
-// the job points to. Returns false, and leaves it alone, if the two are unlike.
-// Throws InputError if they have only some names in common.
+// names, else by position. `columns` has its count, its names and any labels
+// that the job points to. Returns false, and leaves `columns` alone, if the two
+// are unlike. Throws InputError if they have only some names in common.
 bool FollowKnownColumns(const TableColumns& known, const ReadOptions& options,
                         TableColumns& columns);
 

@@ -23,8 +23,8 @@ struct Digits {
   int64_t value = 0;
 };
 
-// Takes them as one little-endian word: a branch on each would be mispredicted
-// in most cells.
+// Reads the digits at `at` as one little-endian word: a branch on each would be
+// mispredicted in most cells.
 inline Digits ReadDigits(const char* at) {
   constexpr uint64_t kEachByte = 0x0101010101010101;
   uint64_t word = 0;
@@ -40,9 +40,10 @@ inline Digits ReadDigits(const char* at) {
   return {count, static_cast<uint32_t>(word * 10000 + (word >> 32))};
 }
 
-// These two return the end of the number at `at`, or null if there is none.
-// `mark` is 0 if it can have no decimals. The first takes only those that are a
-// quotient of two floats, which one division rounds correctly.
+// ReadShortNumber and ReadAnyNumber return the end of the number at `at`, or
+// null if there is none. `mark` is 0 if it can have no decimals.
+// ReadShortNumber takes only numbers that are a quotient of two floats, which
+// one division rounds correctly.
 const char* ReadShortNumber(const char* at, char mark, float& value) {
   constexpr int64_t kLargestExact = int64_t{1} << 24;
   static constexpr std::array<int32_t, 8> kPowers{

@@ -1,4 +1,4 @@
-// The fast way through the rows that most files consist of.
+// The fast path for the rows that most files consist of.
 
 #ifndef SINGA_DATA_CSV_CSV_PLAIN_ROWS_H_
 #define SINGA_DATA_CSV_CSV_PLAIN_ROWS_H_
@@ -13,14 +13,14 @@
 
 namespace singa {
 
-// Reads numbers where they lie, in one pass. Whatever is unusual or wrong it
-// leaves to CsvSplitter and the checks of each cell, which also give every
-// error. What it does read, it reads as they would.
+// Reads numbers where they lie, in one pass. Unusual or wrong rows are left to
+// CsvSplitter and the checks of each cell, which also give every error. Both
+// paths give the same values for a row.
 class PlainRows {
  public:
   static constexpr size_t kPadding = 8;
 
-  // `form` must outlive this.
+  // `form` must outlive this object.
   explicit PlainRows(const CsvForm& form);
 
   // Takes the first row off `text`, which kPadding zero bytes must follow, and

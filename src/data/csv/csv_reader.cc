@@ -15,8 +15,8 @@
 namespace singa {
 namespace {
 
-// Enough of a file to hold a title, a header and samples, however long they
-// are.
+// Reads enough of a file to hold a title, a header and samples, however long
+// they are.
 std::string ReadStart(CsvBlocks& blocks) {
   constexpr int kLeastLines = 8;
   std::string text;
@@ -29,9 +29,9 @@ std::string ReadStart(CsvBlocks& blocks) {
   return text;
 }
 
-// `start` is the beginning of the file.
-void Begin(const std::string& start, const ReadOptions& options,
-           std::optional<CsvTable>& table) {
+// Creates `table` from `start`, the beginning of the file.
+void StartTable(const std::string& start, const ReadOptions& options,
+                std::optional<CsvTable>& table) {
   const CsvHead head = CsvHead::Of(start, options);
   table.emplace(CsvForm::Of(head, options)).Add(std::string(head.body.rest));
 }
@@ -40,7 +40,7 @@ void Begin(const std::string& start, const ReadOptions& options,
 std::string NextBlock(CsvBlocks& blocks, CsvTable& table) try {
   return blocks.Next();
 } catch (const InputError&) {
-  table.Settle();
+  table.Flush();
   throw;
 }
 
@@ -48,9 +48,9 @@ std::string NextBlock(CsvBlocks& blocks, CsvTable& table) try {
 
 std::unique_ptr<DataSet> ReadCsv(const ReadOptions& options) {
   CsvBlocks blocks(options.path);
-  std::optional<CsvTable> begun;
-  Begin(ReadStart(blocks), options, begun);
-  CsvTable& table = begun.value();
+  std::optional<CsvTable> started;
+  StartTable(ReadStart(blocks), options, started);
+  CsvTable& table = started.value();
   while (!options.first_only) {
     std::string block = NextBlock(blocks, table);
     if (block.empty()) break;
@@ -60,14 +60,14 @@ std::unique_ptr<DataSet> ReadCsv(const ReadOptions& options) {
 }
 
 std::unique_ptr<DataSet> ReadKvfileCsv(const ReadOptions& options) {
-  constexpr size_t kBlockBytes = size_t{1} << 20;
+  constexpr size_t kKvfileBlockBytes = size_t{1} << 20;
   ReadOptions own = options;
   own.path = KvfilePath(options.path);
   own.table.has_header = options.table.has_header.value_or(false);
   std::optional<CsvTable> table;
   std::string block;
   const auto add_block = [&] {
-    table ? table->Add(block) : Begin(block, own, table);
+    table ? table->Add(block) : StartTable(block, own, table);
     block.clear();
   };
   ScanKvfile(own.path, own, [&](const KvEntry& entry) {
@@ -75,7 +75,7 @@ std::unique_ptr<DataSet> ReadKvfileCsv(const ReadOptions& options) {
         reinterpret_cast<const char*>(entry.value.data()), entry.value.size());
     block += line;
     if (!line.ends_with('\n')) block += '\n';
-    if (block.size() >= kBlockBytes) add_block();
+    if (block.size() >= kKvfileBlockBytes) add_block();
   });
   add_block();
   return std::move(table).value().Finish();

@@ -1,6 +1,5 @@
-// The readers of tables.
-// Each checks every record, and throws InputError with the file, the record or
-// line, and the remedy.
+// The readers of tables. Each reader checks every record, and throws InputError
+// with the file, the record or line, and the remedy.
 
 #ifndef SINGA_DATA_CSV_CSV_READER_H_
 #define SINGA_DATA_CSV_CSV_READER_H_
@@ -11,10 +10,10 @@
 
 namespace singa {
 
-// A text file with a sample on each line.
+// Reads a text file with a sample on each line.
 std::unique_ptr<DataSet> ReadCsv(const ReadOptions& options);
 
-// A kvfile whose values are such lines.
+// Reads a kvfile whose values are CSV lines.
 std::unique_ptr<DataSet> ReadKvfileCsv(const ReadOptions& options);
 
 }  // namespace singa

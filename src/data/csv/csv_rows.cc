@@ -16,7 +16,8 @@ namespace {
 
 constexpr size_t kMaxClassNameBytes = 1000;
 
-// Such as "1,234", but not "0,234" or "1,23".
+// Whether the comma could separate thousands: "1,234", but not "0,234" or
+// "1,23".
 bool CouldGroupThousands(std::string_view number) {
   if (number.starts_with('-') || number.starts_with('+'))
     number.remove_prefix(1);
@@ -91,7 +92,8 @@ class RowParser {
   }
 
   void AddSample() {
-    // Skipping it would shift a column of targets against their inputs.
+    // Skipping an empty line would shift a column of targets against their
+    // inputs.
     if (position_.gap != 0) {
       throw InputError(fmt::format(
           "{}, line {}: the line is empty, which in a file of one column may "
@@ -136,7 +138,8 @@ class RowParser {
     return classes_.emplace(scratch_, classes_.size()).first->second;
   }
 
-  // A file with both marks could mean either as a thousands separator.
+  // `cell` with a decimal point. A file with both marks could mean either as a
+  // thousands separator.
   std::string_view WithPoint(std::string_view cell, int64_t place) {
     const auto* const mark = std::find_if(
         cell.begin(), cell.end(), [](char c) { return c == '.' || c == ','; });
@@ -150,8 +153,8 @@ class RowParser {
       throw OtherDecimalMark(form_, position_.line, place, cell);
     decimal = {*mark, *mark == '.' || form_.separators == ";" ||
                           !CouldGroupThousands(cell)};
-    if (!decimal.certain && !samples_.doubt)
-      samples_.doubt = {std::string(cell), position_.line, place};
+    if (!decimal.certain && !samples_.ambiguous_comma)
+      samples_.ambiguous_comma = {std::string(cell), position_.line, place};
     return scratch_;
   }
 
@@ -159,8 +162,8 @@ class RowParser {
   PlainRows plain_;
   CsvSplitter splitter_;
   CsvRow row_;
-  std::vector<float> numbers_;  // Of a row, by CsvForm::slots.
-  CsvPosition position_;        // Of the current row.
+  std::vector<float> numbers_;  // One row, by CsvForm::slots.
+  CsvPosition position_;        // Where the current row is.
   std::unordered_map<std::string, int32_t> classes_;
   std::string scratch_;
   CsvSamples samples_;

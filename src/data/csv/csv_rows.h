@@ -29,11 +29,11 @@ struct CsvSamples {
 
   std::vector<float> values;
   std::vector<float> targets;
-  std::vector<int32_t> labels;  // Class numbers, or places in `classes`.
-  std::vector<int64_t> lines;   // Of each label.
-  std::vector<Cell> classes;    // The first of each name.
+  std::vector<int32_t> labels;  // Class numbers, or indices into `classes`.
+  std::vector<int64_t> lines;   // The line of each label.
+  std::vector<Cell> classes;    // The first cell with each name.
   // The first number with a comma, if the decimal mark was not certain then.
-  std::optional<Cell> doubt;
+  std::optional<Cell> ambiguous_comma;
   CsvPosition end;
 };
 

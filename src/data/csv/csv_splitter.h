@@ -12,20 +12,22 @@
 
 namespace singa {
 
-// These keep an unclosed quote, or a file that is no table, out of memory.
+// These limits keep an unclosed quote, or a file that is no table, out of
+// memory.
 inline constexpr size_t kMaxRowBytes = size_t{64} << 20;
 inline constexpr int64_t kMaxColumns = 1'000'000;
 
 struct CsvRow {
-  // The cells that are not empty, and those up to the last such.
+  // `filled` counts the non-empty cells, `extent` all cells up to the last of
+  // those.
   [[nodiscard]] int64_t filled() const;
   [[nodiscard]] int64_t extent() const;
-  // Empty if the row ends before it.
+  // The cell at `place`; empty if the row ends before it.
   [[nodiscard]] std::string_view cell(int64_t place) const;
 
-  // Without their quotes and the blanks around them.
+  // The cells, without their quotes and the blanks around them.
   std::vector<std::string> cells;
-  int64_t line = 0;  // The one that it starts on, from 1.
+  int64_t line = 0;  // The line that the row starts on, from 1.
 };
 
 // Text that starts with a row.

@@ -12,9 +12,9 @@
 namespace singa {
 namespace {
 
-// More would wait for the one that reads and stores.
+// More threads would wait for the one that reads and stores.
 constexpr int kMostThreads = 8;
-// A thread would take longer to start than to parse less.
+// A thread would take longer to start than to parse a smaller block.
 constexpr size_t kLeastBytesForThread = size_t{64} << 10;
 
 Shape ShapeOf(const CsvForm& form) {
@@ -53,11 +53,11 @@ void CsvTable::Add(std::string block) {
   if (pending_.size() > threads_) TakeOldest();
 }
 
-void CsvTable::Settle() {
+void CsvTable::Flush() {
   while (!pending_.empty()) TakeOldest();
 }
 
-std::optional<CsvSamples> CsvTable::Guessed(Block& block) const try {
+std::optional<CsvSamples> CsvTable::SpeculativeResult(Block& block) const try {
   CsvSamples samples = block.samples.get();
   const char before = position_.decimal.mark;
   const char own = samples.end.decimal.mark;
@@ -70,19 +70,20 @@ std::optional<CsvSamples> CsvTable::Guessed(Block& block) const try {
 
 void CsvTable::TakeOldest() {
   Block& block = pending_.front();
-  std::optional<CsvSamples> guessed = Guessed(block);
-  const int64_t lines_before = guessed ? position_.line - 1 : 0;
-  CsvSamples samples = guessed ? std::move(*guessed)
-                               : ParseCsvRows(block.text, form_, position_, {});
+  std::optional<CsvSamples> speculative = SpeculativeResult(block);
+  const int64_t lines_before = speculative ? position_.line - 1 : 0;
+  CsvSamples samples = speculative
+                           ? std::move(*speculative)
+                           : ParseCsvRows(block.text, form_, position_, {});
   pending_.pop_front();
 
   values_.Append(std::as_bytes(std::span(samples.values)));
   spare_ = std::move(samples.values);
   labels_.AddTargets(samples.targets);
   AddLabels(samples, lines_before);
-  if (samples.doubt && !doubt_) {
-    samples.doubt->line += lines_before;
-    doubt_ = std::move(samples.doubt);
+  if (samples.ambiguous_comma && !ambiguous_comma_) {
+    samples.ambiguous_comma->line += lines_before;
+    ambiguous_comma_ = std::move(samples.ambiguous_comma);
   }
   const CsvPosition& end = samples.end;
   position_.line = lines_before + end.line;
@@ -92,7 +93,7 @@ void CsvTable::TakeOldest() {
 }
 
 void CsvTable::AddLabels(CsvSamples& samples, int64_t lines_before) {
-  std::vector<int32_t> labels;  // By place in samples.classes.
+  std::vector<int32_t> labels;  // By index into samples.classes.
   for (CsvSamples::Cell& first : samples.classes) {
     const auto [entry, is_new] =
         classes_.try_emplace(first.text, classes_.size());
@@ -118,14 +119,15 @@ void CsvTable::AddLabels(CsvSamples& samples, int64_t lines_before) {
 }
 
 std::unique_ptr<DataSet> CsvTable::Finish() && {
-  Settle();
-  if (doubt_ && !position_.decimal.certain) {
+  Flush();
+  if (ambiguous_comma_ && !position_.decimal.certain) {
     throw InputError(fmt::format(
         "{}: the comma in {} could mark decimals or thousands, as could every "
         "other in the file; write decimal_mark: \",\", or save the numbers "
         "with "
         "no thousands separator",
-        form_.Place(doubt_->line, doubt_->place), QuoteText(doubt_->text)));
+        form_.Place(ambiguous_comma_->line, ambiguous_comma_->place),
+        QuoteText(ambiguous_comma_->text)));
   }
   values_.Finish();
   const int64_t stride = form_.features() * int64_t{sizeof(float)};

@@ -16,10 +16,10 @@
 
 namespace singa {
 
-// A block is parsed as if it began the file. If that fails, or what came before
-// it turns out to matter, it is parsed again in its turn. So neither the
-// samples nor the first error depend on the threads. Every call may throw
-// InputError.
+// A block is parsed speculatively, as if it began the file. If that fails, or
+// what came before it turns out to matter, it is parsed again in its turn. So
+// neither the samples nor the first error depend on the threads. Every call may
+// throw InputError.
 class CsvTable {
  public:
   static constexpr int64_t kMaxClasses = 100'000;
@@ -28,31 +28,32 @@ class CsvTable {
 
   // Takes the next whole rows, from the first sample on.
   void Add(std::string block);
-  // Waits for those so far.
-  void Settle();
+  // Waits for the blocks added so far, and stores their samples.
+  void Flush();
   std::unique_ptr<DataSet> Finish() &&;
 
  private:
   struct Block {
     std::string padded;
     std::string_view text;
-    // Last, so that its thread ends before the text does.
+    // Declared last, so that its thread ends before the text does.
     std::future<CsvSamples> samples;
   };
 
   void TakeOldest();
-  // Nothing if the block must be parsed again.
-  std::optional<CsvSamples> Guessed(Block& block) const;
+  // The block's speculative parse, or nothing if it must be parsed again.
+  std::optional<CsvSamples> SpeculativeResult(Block& block) const;
   void AddLabels(CsvSamples& samples, int64_t lines_before);
 
   CsvForm form_;
   size_t threads_;
-  CsvPosition position_;  // After the blocks that have been taken.
-  std::optional<CsvSamples::Cell> doubt_;
+  CsvPosition position_;  // Where the blocks stored so far end.
+  std::optional<CsvSamples::Cell> ambiguous_comma_;
   ByteStore values_;
   LabelColumn labels_;
   std::unordered_map<std::string, int32_t> classes_;
-  std::vector<float> spare_;  // Fresh memory would cost a quarter of the time.
+  // Reused between blocks: fresh memory would cost a quarter of the time.
+  std::vector<float> spare_;
   std::deque<Block> pending_;
 };
 

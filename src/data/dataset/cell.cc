@@ -50,7 +50,8 @@ bool IsNumeralWithCommas(std::string_view text) {
   return std::erase(bare, ',') > 0 && IsNumeral(bare);
 }
 
-// Such as a no-break space, a mark of direction or a byte-order mark.
+// Looks for characters such as a no-break space, a mark of direction or a
+// byte-order mark.
 bool HasInvisibleCharacter(std::string_view text) {
   return text.find('\xc2') != std::string_view::npos ||
          text.find("\xe2\x80") != std::string_view::npos ||

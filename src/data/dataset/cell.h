@@ -13,13 +13,14 @@ namespace singa {
 // The start of `text` in quotes, with whatever is invisible spelt out.
 std::string QuoteText(std::string_view text);
 
-// Changes only ASCII letters.
+// `text` in lower case. Changes only ASCII letters.
 std::string LowerCase(std::string text);
 
-// Nothing unless all of `text` is a finite float.
+// The cell's value. Nothing unless all of `text` is a finite float.
 std::optional<float> ParseCsvValue(std::string_view text);
 
-// Nothing unless all of `text` is a whole number, such as "2" or "2.0".
+// The cell's label. Nothing unless all of `text` is a whole number, such as "2"
+// or "2.0".
 std::optional<int32_t> ParseCsvLabel(std::string_view text);
 
 // Whether `text` can only be a column's name: it is no number in any notation,
@@ -29,7 +30,7 @@ bool IsCsvHeading(std::string_view text);
 // Whether `text` is a number with either decimal mark, finite or not.
 bool IsCsvNumber(std::string_view text);
 
-// Whether `text` is empty, or is how a program says that, such as "NA".
+// Whether `text` is empty, or is a marker of a missing value, such as "NA".
 bool IsCsvMissing(std::string_view text);
 
 // The cause and the remedy, if `text` is no number because of how the file is

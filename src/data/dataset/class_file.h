@@ -15,10 +15,10 @@ inline std::string ClassFileOf(const std::string& kvfile) {
   return kvfile + ".classes";
 }
 
-// These two throw InputError.
-
-// None if the kvfile has no such list.
+// The classes of `kvfile`; none if it has no class file. Throws InputError.
 std::vector<NamedClass> ReadClassFile(const std::string& kvfile);
+
+// The contents of a class file that lists `names`. Throws InputError.
 std::string ClassFileText(const std::vector<std::string>& names);
 
 }  // namespace singa

@@ -12,14 +12,14 @@
 
 namespace singa {
 
-// The distinct names, in the order of their bytes. Throws InputError for one
-// that is not UTF-8.
+// The distinct class names, in the order of their bytes. Throws InputError for
+// one that is not UTF-8.
 std::vector<std::string> ClassesOf(
     const std::vector<std::unique_ptr<DataSet>>& parts);
 
-// `data`, which has named classes, with labels that are places in `classes`.
-// Throws InputError, with the first row of a class that they lack. `owner` is
-// whose they are, such as "the model".
+// `data`, which has named classes, with labels that are indices into `classes`.
+// Throws InputError, with the first row of a class that `classes` lacks.
+// `owner` says whose classes they are, such as "the model".
 std::unique_ptr<DataSet> Renumber(std::unique_ptr<DataSet> data,
                                   const std::vector<std::string>& classes,
                                   std::string_view owner);

@@ -9,12 +9,12 @@
 namespace singa {
 
 struct DataNotes {
-  // Such as about files that were skipped.
+  // Warnings, such as about files that were skipped.
   std::vector<std::string> warnings;
-  // Whether its layout puts all the samples of a class in a row.
+  // Whether the data's layout puts all the samples of a class in a row.
   bool sorted_by_class = false;
-  // For input to predict for (LoaderRequest::path) that has a file per sample:
-  // their paths, in the order of a pass. They need not be UTF-8.
+  // For prediction input (LoaderRequest::path) that has a file per sample: the
+  // files' paths, in the order of a pass. They need not be UTF-8.
   std::vector<std::string> sample_names;
 };
 

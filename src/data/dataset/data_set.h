@@ -26,7 +26,7 @@ struct TableOptions {
   std::vector<std::string> label_columns;  // Names, or numbers from 1.
   std::vector<std::string> ignored_columns;
   std::optional<bool> has_header;
-  char decimal_mark = 0;  // 0 if it is to be told from the file.
+  char decimal_mark = 0;  // 0 to detect it from the file.
   std::optional<float> missing_value;
 };
 
@@ -34,7 +34,7 @@ struct TableOptions {
 struct ReadOptions {
   std::string path;
   std::string label_path;  // IDX and .npy only; may be empty.
-  Shape shape;             // Of one sample; empty if the job gives none.
+  Shape shape;             // One sample's shape; empty if the job gives none.
   std::string separators;  // CSV only; empty if the job gives none.
   bool has_label = true;   // CSV only.
   // The most bytes that each ByteStore may keep in memory.
@@ -44,19 +44,21 @@ struct ReadOptions {
   TableOptions table{};
   // What the labels are, if the job or the training data says.
   std::optional<LabelKind> label_kind{};
-  // Whether the file is one to predict for: it need have no labels, and any
+  // Whether the file is input for prediction: it need have no labels, and any
   // that it has need not be read.
   bool skips_labels = false;
   bool names_samples = false;  // Whether to fill DataNotes::sample_names.
-  // Those of the training data, or else of the layer's first file. May be null.
-  // A reader may take the shape and columns from them. Classes it only names.
+  // The metadata of the training data, or else of the layer's first file. May
+  // be null. A reader may take the shape and columns from it, but not class
+  // numbers: a reader only names classes.
   const InputMetadata* known = nullptr;
-  int threads = 1;  // The most that it may use.
+  int threads = 1;  // The most threads that the reader may use.
 };
 
 struct NamedClass {
   std::string name;
-  std::string place;  // Of its first sample, such as "train.csv, line 12".
+  // Where the class first occurs, such as "train.csv, line 12".
+  std::string place;
 };
 
 struct DataSummary {
@@ -69,8 +71,8 @@ struct DataSummary {
   bool in_memory = true;
   // The samples up to the end of each file; may be empty if there is only one.
   std::vector<int64_t> file_ends = {};
-  // If the file names its classes: by label, in any order. They are renumbered
-  // afterwards, to agree with other files and with the model.
+  // The classes, if the file names them: by label, in any order. They are
+  // renumbered afterwards, to agree with other files and with the model.
   std::vector<NamedClass> classes = {};
   // The real values that each sample has in place of a label, if any.
   int64_t targets = 0;
@@ -90,10 +92,12 @@ class DataSet {
 
   [[nodiscard]] const DataSummary& summary() const { return summary_; }
 
-  // The values may lie in `scratch`. Thread-safe. Labels come from a copy made
-  // when they were checked, so a file that changes cannot alter them.
+  // Sample `index`, whose values may lie in `scratch`. Thread-safe. Labels come
+  // from a copy made when they were checked, so a file that changes cannot
+  // alter them.
   virtual Sample Get(int64_t index, std::vector<std::byte>& scratch) const = 0;
-  // Only for a set that has targets. They are finite. Thread-safe.
+  // Copies the targets of sample `index`, which are finite. Only for a set that
+  // has targets. Thread-safe.
   virtual void GetTargets(int64_t index, std::span<float> targets) const;
 
  protected:
@@ -103,8 +107,8 @@ class DataSet {
   DataSummary summary_;
 };
 
-// One or more sets of the same shape and targets, end to end. Named classes
-// must have been renumbered.
+// Joins one or more sets of the same shape and targets, end to end. Named
+// classes must have been renumbered.
 std::unique_ptr<DataSet> Concatenate(
     std::vector<std::unique_ptr<DataSet>> parts);
 

@@ -46,7 +46,7 @@ bool Fits(const TableColumns& columns, int64_t values, int64_t labels) {
          All(columns.labels, is_new_place);
 }
 
-bool IsSound(const InputMetadata& metadata) {
+bool IsValid(const InputMetadata& metadata) {
   if (metadata.shape.empty() ||
       !All(metadata.shape, [](int64_t size) { return size > 0; })) {
     return false;
@@ -97,7 +97,7 @@ std::string EncodeDatasetMetadata(const DatasetMetadata& metadata) {
 std::optional<DatasetMetadata> DecodeDatasetMetadata(std::string_view text) {
   try {
     auto metadata = ParseJson(text).get<DatasetMetadata>();
-    if (All(metadata, [](const auto& entry) { return IsSound(entry.second); }))
+    if (All(metadata, [](const auto& entry) { return IsValid(entry.second); }))
       return metadata;
     return std::nullopt;
   } catch (const Json::exception&) {

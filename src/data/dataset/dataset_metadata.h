@@ -27,31 +27,34 @@ struct TableColumns {
       const std::vector<int64_t>& places) const;
 
   int64_t count = 0;
-  std::vector<std::string> names;  // For each column, if there is a header.
-  // Places from 0, in the order of a sample's values and of its targets.
+  std::vector<std::string> names;  // One per column, if there is a header.
+  // Column indices from 0, in the order of a sample's values and of its
+  // targets.
   std::vector<int64_t> features;
   std::vector<int64_t> labels;
 };
 
-// Of one input layer. All text is UTF-8.
+// The dataset metadata of one input layer. All text is UTF-8.
 struct InputMetadata {
   bool operator==(const InputMetadata&) const = default;
 
-  // Failing a name, the class's number, or "value1" for the first target.
+  // The name of a class or target; failing that, the class's number, or
+  // "value1" for the first target.
   [[nodiscard]] std::string ClassName(int64_t label) const;
   [[nodiscard]] std::string TargetName(int64_t target) const;
 
-  Shape shape;  // Of one sample.
+  Shape shape;  // The shape of one sample.
   TableColumns columns;
 
   LabelKind label_kind = LabelKind::kNone;
   // How many classes there are, or how many targets a sample has.
   int64_t outputs = 0;
-  // By label. Numbered classes have none unless the job gives them.
+  // Class names by label. Numbered classes have none unless the job gives them.
   std::vector<std::string> class_names;
 
-  // Empty unless the layer standardises. The net then learns standardised
-  // targets too, so target_scaling.Undo gives its outputs the data's units.
+  // The scalings are empty unless the layer standardises. The net then learns
+  // standardised targets too, so target_scaling.Undo gives its outputs the
+  // data's units.
   Scaling scaling;
   Scaling target_scaling;
 };
@@ -59,7 +62,8 @@ struct InputMetadata {
 using DatasetMetadata =
     std::map<std::string, InputMetadata>;  // By input layer.
 
-// To and from JSON. Decoding gives nothing for text that is not sound facts.
+// Convert dataset metadata to and from JSON. Decoding gives nothing for text
+// that is not valid metadata.
 std::string EncodeDatasetMetadata(const DatasetMetadata& metadata);
 std::optional<DatasetMetadata> DecodeDatasetMetadata(std::string_view text);
 

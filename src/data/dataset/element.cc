@@ -89,7 +89,7 @@ auto WithStored(Element type, const auto& action) {
   return action(Stored<float>());
 }
 
-// False for NaN too.
+// Whether `value` is within a float's finite range. False for NaN.
 template <typename T>
 bool FitsFloat(T value) {
   return std::abs(value) <= std::numeric_limits<float>::max();

@@ -24,13 +24,14 @@ LabelRange Merge(const LabelRange& earlier, const LabelRange& later);
 // The label that `value` stands for, if it is a whole number that fits.
 std::optional<int32_t> AsLabel(double value);
 
-// Finds the range of one file.
+// Finds the label range of one file.
 class LabelTracker {
  public:
   // `number` is that of the record or line, from 1.
   void Add(int32_t label, int64_t number);
 
-  // Nothing if no label was added. `unit` is such as "record" or "line".
+  // The range so far; nothing if no label was added. `unit` is such as "record"
+  // or "line".
   [[nodiscard]] std::optional<LabelRange> Range(std::string_view path,
                                                 std::string_view unit) const;
 

@@ -36,14 +36,15 @@ struct LabelColumn {
     store.AppendValue(label);
     tracker.Add(label, number);
   }
-  // A class by its name. place() describes this sample, if it is its first.
+  // Adds a label by class name. place() describes this sample, if it is the
+  // first of its class.
   void AddNamed(const std::string& name, int64_t number, const auto& place) {
     const auto [entry, is_new] =
         labels_by_name.try_emplace(name, classes.size());
     if (is_new) classes.push_back({name, place()});
     Add(entry->second, number);
   }
-  // The targets of one or more samples, `targets` for each.
+  // Adds the targets of one or more samples, `targets` for each.
   void AddTargets(std::span<const float> values) {
     store.Append(std::as_bytes(values));
   }
@@ -51,7 +52,7 @@ struct LabelColumn {
   ByteStore store;
   LabelTracker tracker;
   std::unordered_map<std::string, int32_t> labels_by_name;
-  // The reader sets these two, which are as in DataSummary.
+  // The reader sets `classes` and `targets`, which are as in DataSummary.
   std::vector<NamedClass> classes;
   int64_t targets = 0;
 };

@@ -24,14 +24,14 @@ void Transform(const Scaling& scaling, std::span<float> sample,
 }  // namespace
 
 void Scaling::Apply(std::span<float> sample) const {
-  Transform(*this, sample, [](float x, float center, float spread) {
-    return (x - center) / spread;
+  Transform(*this, sample, [](float x, float center, float divisor) {
+    return (x - center) / divisor;
   });
 }
 
 void Scaling::Undo(std::span<float> sample) const {
-  Transform(*this, sample, [](float x, float center, float spread) {
-    return x * spread + center;
+  Transform(*this, sample, [](float x, float center, float divisor) {
+    return x * divisor + center;
   });
 }
 

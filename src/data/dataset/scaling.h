@@ -12,15 +12,16 @@ namespace singa {
 struct Scaling {
   bool operator==(const Scaling&) const = default;
 
-  // An empty one changes nothing.
+  // An empty scaling changes nothing.
   [[nodiscard]] bool empty() const { return mean.empty(); }
   void Apply(std::span<float> sample) const;
   void Undo(std::span<float> sample) const;
 
   [[nodiscard]] int64_t memory_bytes() const;
 
-  // Equally long. A sample is cut into that many equal runs, so there may be
-  // one entry for all values, one for each channel, or one for each value.
+  // `mean` and `deviation` are equally long. A sample is cut into that many
+  // equal runs, so there may be one entry for all values, one for each channel,
+  // or one for each value.
   std::vector<float> mean;
   std::vector<float> deviation;
 };

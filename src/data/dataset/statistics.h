@@ -11,15 +11,15 @@
 
 namespace singa {
 
-// A larger share is measured on this many of its samples.
+// A larger subset is measured on this many of its samples.
 inline constexpr int64_t kMostMeasuredSamples = 1'000'000;
 
-// A row has an entry for each value, and an image for each channel. In a sample
-// of several time `steps`, each feature is measured over all of them. What
-// never changes gets a deviation of 1.
+// The scaling of the samples' values. A row has an entry for each value, and an
+// image for each channel. In a sample of several time `steps`, each feature is
+// measured over all of them. A constant feature gets a deviation of 1.
 Scaling MeasureValues(const DataSet& data, const Subset& subset, int64_t steps);
 
-// An entry for each target.
+// The scaling of the targets, with an entry for each.
 Scaling MeasureTargets(const DataSet& data, const Subset& subset);
 
 }  // namespace singa

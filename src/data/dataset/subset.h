@@ -1,4 +1,4 @@
-// A seeded part of the records of a set, in their order.
+// A seeded subset of the records of a set, in their order.
 
 #ifndef SINGA_DATA_DATASET_SUBSET_H_
 #define SINGA_DATA_DATASET_SUBSET_H_
@@ -9,18 +9,18 @@
 
 namespace singa {
 
-// The records are cut into equal runs, and one is drawn from each. That takes
-// no memory, and covers a sorted file evenly.
+// The records are cut into equal runs, and one record is drawn from each. That
+// takes no memory, and covers a sorted file evenly.
 class Subset {
  public:
-  // Needs 0 <= drawn <= records.
+  // A random `drawn` of `records` records. Needs 0 <= drawn <= records.
   static Subset Drawn(RandomKey key, int64_t records, int64_t drawn) {
     return {key, records, drawn, false};
   }
   static Subset All(int64_t records) {
     return {RandomKey(0), records, 0, true};
   }
-  // The records that this one lacks.
+  // The complement of this subset.
   [[nodiscard]] Subset Rest() const {
     return {key_, records_, drawn_, !is_rest_};
   }

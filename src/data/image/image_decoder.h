@@ -36,14 +36,14 @@ struct Pixels {
   int64_t width;
   int64_t height;
   int64_t channels;  // 1 is grey; otherwise the first three are RGB.
-  // The stored pixels that each stands for, in either direction. The last row
-  // and column may stand for fewer.
+  // The stored pixels that each decoded pixel stands for, in either direction.
+  // The last row and column may stand for fewer.
   int reduction = 1;
   std::unique_ptr<uint8_t[]> values;  // (height, width, channels).
 };
 
-// Each call is made once, in this order. Both throw InputError, with the path,
-// if the file is damaged or cut off.
+// ReadHeader and ReadPixels are called once each, in that order. Both throw
+// InputError, with the path, if the file is damaged or cut off.
 class ImageDecoder {
  public:
   virtual ~ImageDecoder() = default;

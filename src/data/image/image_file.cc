@@ -32,8 +32,8 @@ FileKind KindOfImage(const InputFile& file) {
                                                   : "not a JPEG or PNG image"));
 }
 
-// EXIF's number for it: 1, which is upright, unless the image says otherwise.
-int OrientationOf(std::span<const uint8_t> exif) {
+// The EXIF orientation: 1, which is upright, unless the image says otherwise.
+int ExifOrientation(std::span<const uint8_t> exif) {
   if (exif.empty()) return 1;
   std::vector<uint8_t> named{'E', 'x', 'i', 'f', 0, 0};
   named.resize(named.size() + exif.size());
@@ -80,19 +80,20 @@ ImageFile::ImageFile(const std::string& path) {
         "side; shrink or remove it",
         path, header_.width, header_.height, kMostPixels, kLongestSide));
   }
-  turn_ = TurnOf(header_.exif);
+  orientation_ = ParseOrientation(header_.exif);
 }
 
 Shape ImageFile::shape() const {
   const int64_t channels = header_.grey ? 1 : 3;
-  return turn_.transposes ? Shape{channels, header_.width, header_.height}
-                          : Shape{channels, header_.height, header_.width};
+  return orientation_.transposes
+             ? Shape{channels, header_.width, header_.height}
+             : Shape{channels, header_.height, header_.width};
 }
 
 void ImageFile::Read(const Shape& shape, std::span<uint8_t> values) && {
-  // It is resized as it is stored, and turned once it is small.
-  const int64_t height = shape[turn_.transposes ? 2 : 1];
-  const int64_t width = shape[turn_.transposes ? 1 : 2];
+  // The image is resized as it is stored, and turned once it is small.
+  const int64_t height = shape[orientation_.transposes ? 2 : 1];
+  const int64_t width = shape[orientation_.transposes ? 1 : 2];
   // The decoder's own shrinking is coarse, which does not show as long as it
   // leaves this factor to the filter.
   constexpr int64_t kLeftToFilter = 3;
@@ -101,22 +102,24 @@ void ImageFile::Read(const Shape& shape, std::span<uint8_t> values) && {
   const std::vector<uint8_t> stored =
       ResizeImage(header_, pixels, {shape[0], height, width});
 
-  const int64_t row_step = turn_.transposes ? 1 : width;
-  const int64_t column_step = turn_.transposes ? height : 1;
+  const int64_t row_step = orientation_.transposes ? 1 : width;
+  const int64_t column_step = orientation_.transposes ? height : 1;
   const uint8_t* from = stored.data();
   for (int64_t channel = 0; channel < shape[0]; ++channel) {
     for (int64_t y = 0; y < height; ++y) {
       uint8_t* row =
           &values[channel * height * width +
-                  (turn_.flips_rows ? height - 1 - y : y) * row_step];
+                  (orientation_.flips_rows ? height - 1 - y : y) * row_step];
       for (int64_t x = 0; x < width; ++x)
-        row[(turn_.flips_columns ? width - 1 - x : x) * column_step] = *from++;
+        row[(orientation_.flips_columns ? width - 1 - x : x) * column_step] =
+            *from++;
     }
   }
 }
 
-ImageFile::Turn ImageFile::TurnOf(std::span<const uint8_t> exif) {
-  const int number = OrientationOf(exif);
+ImageFile::Orientation ImageFile::ParseOrientation(
+    std::span<const uint8_t> exif) {
+  const int number = ExifOrientation(exif);
   if (number > 8) return {};
   return {
       .flips_rows = number == 3 || number == 4 || number == 6 || number == 7,

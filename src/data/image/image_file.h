@@ -18,17 +18,17 @@ namespace singa {
 // Whether `name` ends as those of JPEG and PNG files do, in either case.
 bool HasImageSuffix(std::string_view name);
 
-// Tells the format from the contents. Every call throws InputError with the
+// Detects the format from the contents. Every call throws InputError with the
 // path and the remedy.
 class ImageFile {
  public:
   static constexpr int64_t kMostPixels = 150'000'000;
   static constexpr int64_t kLongestSide = 65'500;  // libjpeg's limit.
 
-  // Checks the header.
+  // Reads the file and checks its header.
   explicit ImageFile(const std::string& path);
 
-  // (1 or 3 channels, height, width), upright.
+  // The upright image's (1 or 3 channels, height, width).
   [[nodiscard]] Shape shape() const;
 
   // Decodes the image, turns it upright, and stretches it to `shape`, which is
@@ -37,18 +37,18 @@ class ImageFile {
 
  private:
   // The steps that set the stored image upright, in their order.
-  struct Turn {
+  struct Orientation {
     bool flips_rows = false;
     bool flips_columns = false;
     bool transposes = false;
   };
 
-  static Turn TurnOf(std::span<const uint8_t> exif);
+  static Orientation ParseOrientation(std::span<const uint8_t> exif);
 
   std::vector<uint8_t> bytes_;
   std::unique_ptr<ImageDecoder> decoder_;
   ImageHeader header_;
-  Turn turn_;
+  Orientation orientation_;
 };
 
 }  // namespace singa

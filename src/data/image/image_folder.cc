@@ -22,17 +22,17 @@ bool IsAnyOf(const std::string& name,
   });
 }
 
-// What systems and archivers leave in any folder.
-bool IsClutter(const std::string& name) {
+// Whether `name` is one that systems and archivers leave in any folder.
+bool IsSystemFile(const std::string& name) {
   return name.starts_with('.') ||
          IsAnyOf(name, {"__MACOSX", "@eaDir", "Thumbs.db", "desktop.ini"});
 }
 
-// Sorted, so that no order depends on the file system.
+// The folder's entries, sorted so that no order depends on the file system.
 std::vector<fs::directory_entry> EntriesOf(const fs::path& folder) try {
   std::vector<fs::directory_entry> entries;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-    if (!IsClutter(entry.path().filename())) entries.push_back(entry);
+    if (!IsSystemFile(entry.path().filename())) entries.push_back(entry);
   }
   std::sort(entries.begin(), entries.end(), [](const auto& a, const auto& b) {
     return a.path().native() < b.path().native();
@@ -44,14 +44,14 @@ std::vector<fs::directory_entry> EntriesOf(const fs::path& folder) try {
       folder.string(), error.code().message()));
 }
 
-class Walk {
+class FolderScan {
  public:
   // A subfolder's name becomes the label, unless there is a `label` already.
   void Visit(const fs::path& folder, const std::string& label) {
     Enter(folder);
     for (const fs::directory_entry& entry : EntriesOf(folder)) {
       const fs::path& path = entry.path();
-      std::error_code unknown;  // As for a broken link, which is then a file.
+      std::error_code unknown;  // A broken link then counts as a file.
       if (entry.is_directory(unknown)) {
         const size_t before = images.size();
         Visit(path, label.empty() ? path.filename().string() : label);
@@ -114,28 +114,28 @@ void CheckClasses(const std::string& folder,
 
 ImageListing ListImageFolder(const ReadOptions& options) {
   const std::string& folder = options.path;
-  Walk walk;
-  walk.Visit(folder, "");
-  if (walk.images.empty()) {
+  FolderScan scan;
+  scan.Visit(folder, "");
+  if (scan.images.empty()) {
     throw InputError(fmt::format(
         "the folder {} holds no file that ends in .jpg, .jpeg or .png{}; put "
         "JPEG or PNG images in it, in a subfolder for each class, or name a "
         "data file",
         folder,
-        walk.skipped.empty() ? "" : ", only such as " + walk.skipped.front()));
+        scan.skipped.empty() ? "" : ", only such as " + scan.skipped.front()));
   }
   if (options.has_label && !options.skips_labels) {
-    CheckClasses(folder, walk.images);
+    CheckClasses(folder, scan.images);
   } else {
-    for (ListedImage& image : walk.images) image.label.clear();
+    for (ListedImage& image : scan.images) image.label.clear();
   }
-  ImageListing listing{std::move(walk.images)};
+  ImageListing listing{std::move(scan.images)};
   listing.sorted_by_class =
       listing.images.front().label != listing.images.back().label;
-  if (const size_t count = walk.skipped.size(); count > 0) {
+  if (const size_t count = scan.skipped.size(); count > 0) {
     listing.warnings.push_back(fmt::format(
         "skipped {}{}: only files that end in .jpg, .jpeg or .png are read",
-        walk.skipped.front(),
+        scan.skipped.front(),
         count > 1 ? fmt::format(" and {} more", count - 1) : ""));
   }
   return listing;

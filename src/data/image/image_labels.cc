@@ -11,14 +11,14 @@
 namespace singa {
 namespace {
 
-// With a decimal point or comma.
+// Parses a number with a decimal point or comma.
 std::optional<float> ParseNumber(std::string text) {
   std::replace(text.begin(), text.end(), ',', '.');
   return ParseCsvValue(text);
 }
 
-LabelKind TellKind(const std::vector<ListedImage>& images,
-                   const ReadOptions& options) {
+LabelKind DetectLabelKind(const std::vector<ListedImage>& images,
+                          const ReadOptions& options) {
   if (options.label_kind) return *options.label_kind;
   if (images.front().line > 0) {
     const auto is_number = [](const ListedImage& image) {
@@ -46,7 +46,7 @@ LabelColumn LabelsOfImages(const std::vector<ListedImage>& images,
                            const ReadOptions& options) {
   LabelColumn labels(options.memory_limit);
   if (images.front().label.empty()) return labels;
-  const LabelKind kind = TellKind(images, options);
+  const LabelKind kind = DetectLabelKind(images, options);
   labels.targets = kind == LabelKind::kRealValue ? 1 : 0;
   int64_t count = 0;
   for (const ListedImage& image : images) {

@@ -10,8 +10,8 @@
 
 namespace singa {
 
-// Class numbers, class names or real values, as `options` or else the labels
-// themselves say. Throws InputError.
+// The images' labels: class numbers, class names or real values, as `options`
+// or else the labels themselves say. Throws InputError.
 LabelColumn LabelsOfImages(const std::vector<ListedImage>& images,
                            const ReadOptions& options);
 

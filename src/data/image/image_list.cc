@@ -31,7 +31,7 @@ std::string_view Trim(std::string_view text) {
   return text.substr(first, text.find_last_not_of(kBlanks) + 1 - first);
 }
 
-// Without empty cells at the end.
+// The cells of `line`, without empty cells at the end.
 Cells SplitCsv(std::string_view line, char separator) {
   Cells cells;
   const auto add = [](void* text, size_t size, void* to) {
@@ -48,8 +48,9 @@ Cells SplitCsv(std::string_view line, char separator) {
   return cells;
 }
 
-// A path and a label, either of which may have blanks in it. The path ends with
-// its closing quote, or else its suffix, or else at the last blank.
+// Splits `line` into a path and a label, either of which may have blanks in it.
+// The path ends with its closing quote, or else its suffix, or else at the last
+// blank.
 Cells SplitAtBlank(std::string_view line) {
   size_t end = HasImageSuffix(line) ? line.npos : line.find_last_of(kBlanks);
   for (size_t at = 1; at < line.size() && end != line.npos; ++at) {
@@ -62,7 +63,7 @@ Cells SplitAtBlank(std::string_view line) {
   }
   if (line.starts_with('"') && line.find('"', 1) + 1 == line.size())
     end = line.npos;
-  Cells cells = SplitCsv(line.substr(0, end), '\0');  // For the quotes.
+  Cells cells = SplitCsv(line.substr(0, end), '\0');  // Removes quotes.
   if (end == line.npos) return cells;
   for (std::string& label : SplitCsv(line.substr(end), '\0'))
     cells.push_back(std::move(label));
@@ -99,7 +100,7 @@ class ListParser {
       return;
     }
     if (!form_) {
-      form_ = TellForm(line);
+      form_ = DetectForm(line);
       if (!form_) return AddHeading(line);
       if (reads_labels_) FindLabelColumn(*form_);
     }
@@ -131,14 +132,14 @@ class ListParser {
     return fs::path(options_.path).parent_path();
   }
 
-  [[nodiscard]] std::optional<Form> TellForm(std::string_view line) const {
+  [[nodiscard]] std::optional<Form> DetectForm(std::string_view line) const {
     std::optional<Form> best;
     for (const fs::path& base : {folder(), fs::path()}) {
       for (const char separator : kSeparators) {
         const Cells cells = Split(line, separator);
         for (size_t i = 0; i < cells.size(); ++i) {
           const fs::path path = Resolve(base, cells[i]);
-          // A lone path shows no separator, and so ends with the last.
+          // A lone path shows no separator, so the last one tried is kept.
           if (IsFile(path) &&
               (HasImageSuffix(cells[i]) || !path.has_extension()) &&
               (!best || best->columns == 1)) {
@@ -151,7 +152,8 @@ class ListParser {
     return best;
   }
 
-  // A title or a header, unless it is a sample whose image is missing.
+  // Takes `line` as a title or a header, unless it is a sample whose image is
+  // missing.
   void AddHeading(std::string_view line) {
     heading_ = line;
     if (!MentionsImages(line)) return;

@@ -17,26 +17,27 @@ struct ListedImage {
   [[nodiscard]] std::string Place(std::string_view list_path) const;
 
   std::string path;
-  std::string label{};  // As it is written; empty if there is none.
-  int64_t line = 0;     // In a list file, from 1.
+  std::string label{};  // The label as written; empty if there is none.
+  int64_t line = 0;     // The line in a list file, from 1.
 };
 
-// Either all its images have a label or none has. There is at least one.
+// Either all the listed images have a label or none has. There is at least one.
 struct ImageListing {
   std::vector<ListedImage> images;
   std::vector<std::string> warnings{};
   bool sorted_by_class = false;
 };
 
-// Those of a folder, a list or a single image. Throws InputError, and gives no
-// labels unless `options` asks for them. So do the next two.
+// Lists the images of a folder, a list or a single image. Throws InputError,
+// and gives no labels unless `options` asks for them. ListImageFolder and
+// ReadImageList do the same.
 ImageListing ListImages(const ReadOptions& options);
 
-// In the order of their names. The images lie either in the folder itself, or
-// at any depth in subfolders, whose names are the labels.
+// Lists a folder's images in name order. The images lie either in the folder
+// itself, or at any depth in subfolders, whose names are the labels.
 ImageListing ListImageFolder(const ReadOptions& options);
 
-// A text with an image's path on each line, and perhaps its label.
+// Reads a text file with an image's path on each line, and perhaps its label.
 ImageListing ReadImageList(const ReadOptions& options);
 
 // Whether a text that starts with `head` names images.

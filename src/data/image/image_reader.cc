@@ -20,8 +20,8 @@
 namespace singa {
 namespace {
 
-// Works on the images of a listing in parallel. What it finds wrong does not
-// depend on the threads, and is told together, so that one run names it all.
+// Works on the images of a listing in parallel. The errors do not depend on the
+// threads, and are reported together, so that one run names them all.
 class ImageWork {
  public:
   ImageWork(const ReadOptions& options, const std::vector<ListedImage>& images)
@@ -36,7 +36,7 @@ class ImageWork {
   // Calls use(i, file) with image first + i, for each i below `count`.
   void Run(int64_t first, int64_t count, const auto& use) {
     std::vector<std::exception_ptr> errors(count);
-    pool_.Run(count, [&](int64_t i, int /*seat*/) {
+    pool_.Run(count, [&](int64_t i, int /*thread*/) {
       try {
         use(i, ImageFile(images_[first + i].path));
       } catch (...) {
@@ -44,29 +44,30 @@ class ImageWork {
       }
     });
     for (int64_t i = 0; i < count; ++i) {
-      if (errors[i]) Note(images_[first + i], errors[i]);
+      if (errors[i]) RecordFailure(images_[first + i], errors[i]);
     }
   }
 
   void ThrowIfFailed() const {
     if (failures_ == 0) return;
-    if (failures_ == 1) throw InputError(told_.front());
+    if (failures_ == 1) throw InputError(messages_.front());
     std::string text =
         fmt::format("{} of the {} images cannot be read:", failures_, size());
-    for (const std::string& failure : told_) text += "\n  " + failure;
-    if (failures_ > kMostTold)
-      text += fmt::format("\n  and {} more", failures_ - kMostTold);
+    for (const std::string& failure : messages_) text += "\n  " + failure;
+    if (failures_ > kMostReported)
+      text += fmt::format("\n  and {} more", failures_ - kMostReported);
     throw InputError(text);
   }
 
  private:
-  static constexpr int64_t kMostTold = 20;
+  static constexpr int64_t kMostReported = 20;
 
-  void Note(const ListedImage& image, const std::exception_ptr& failure) try {
+  void RecordFailure(const ListedImage& image,
+                     const std::exception_ptr& failure) try {
     std::rethrow_exception(failure);
   } catch (const InputError& error) {
-    if (++failures_ > kMostTold) return;
-    told_.push_back(
+    if (++failures_ > kMostReported) return;
+    messages_.push_back(
         image.line == 0
             ? error.what()
             : fmt::format("{}: {}", image.Place(list_path_), error.what()));
@@ -76,7 +77,7 @@ class ImageWork {
   const std::vector<ListedImage>& images_;
   ThreadPool pool_;
   int64_t failures_ = 0;
-  std::vector<std::string> told_;
+  std::vector<std::string> messages_;
 };
 
 // The commonest size, in colour if any image is. Reads only headers.
@@ -114,9 +115,9 @@ Shape ImageShapeFor(const Shape& shape, const std::string& path,
                                  path, ShapeText(shape), kRemedy));
   }
   // Photographs are far larger than a net takes, and would first fill a disk.
-  constexpr int64_t kMostPixelsUnasked = 1024 * 1024;
+  constexpr int64_t kMostDefaultPixels = 1024 * 1024;
   Shape own = ShapeOfData(work);
-  if (shape.empty() && own[1] * own[2] <= kMostPixelsUnasked) return own;
+  if (shape.empty() && own[1] * own[2] <= kMostDefaultPixels) return own;
   for (const int64_t channels : {1, 3}) {
     if (!shape.empty() && shape[0] == channels * own[1] * own[2])
       return {channels, own[1], own[2]};

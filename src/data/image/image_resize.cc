@@ -12,7 +12,7 @@
 namespace singa {
 namespace {
 
-// zimg's alignment.
+// A unit of memory with the alignment that zimg needs.
 struct alignas(64) Block {
   uint16_t words[32];
 };

@@ -32,7 +32,8 @@ bool IsHarmless(int warning) {
          warning == JWRN_JFIF_MAJOR || warning == JWRN_NOT_SEQUENTIAL;
 }
 
-// In place. JPEG files store the inks inverted, so that 255 is none.
+// Converts CMYK to RGB in place. JPEG files store the inks inverted, so that
+// 255 is none.
 void InksToRgb(Pixels& pixels) {
   uint8_t* pixel = pixels.Row(0);
   for (int64_t i = 0; i < pixels.width * pixels.height; ++i, pixel += 4) {

@@ -13,8 +13,8 @@ namespace {
 
 // The least that is written to a SpillFile, or scanned, at a time.
 constexpr int64_t kBlockBytes = int64_t{256} << 10;
-// A read of up to the first size takes the second along, if it goes on from the
-// one before.
+// A read of up to kSmallBytes reads kAheadBytes ahead, if it goes on from the
+// read before.
 constexpr int64_t kSmallBytes = 512;
 constexpr int64_t kAheadBytes = int64_t{16} << 10;
 
@@ -91,7 +91,7 @@ void ByteStore::Copy(int64_t offset, std::span<std::byte> bytes) const {
     if (!CopyFromReadAhead(offset, bytes)) spill_->ReadAt(offset, bytes);
   } else if (file_) {
     file_->ReadAt(offset, bytes);
-    // Asked afterwards, so that it vouches for the bytes just read.
+    // Checked after the read, so that it vouches for the bytes just read.
     if (file_->Changed()) {
       throw InputError(fmt::format(
           "{} changed while it was being read; leave it alone during a run, "

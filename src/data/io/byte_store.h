@@ -63,10 +63,10 @@ class ByteStore {
     void operator()(std::byte* bytes) const { std::free(bytes); }
   };
 
-  // What follows the last read of the SpillFile, so that small ones in order
-  // share a system call.
+  // The bytes after the last read of the SpillFile, so that small reads in
+  // order share a system call.
   struct ReadAhead {
-    std::mutex mutex;  // Guards the rest. Nobody waits for it.
+    std::mutex mutex;  // Guards the other members. Only ever try-locked.
     int64_t last_end = 0;
     int64_t offset = 0;
     std::vector<std::byte> bytes;

@@ -34,7 +34,7 @@ class ByteStream::Inflater {
   Inflater& operator=(const Inflater&) = delete;
   ~Inflater() { inflateEnd(&zlib_); }
 
-  // Returns the part of `output` that it filled: all, unless the file ends.
+  // Returns the part of `output` that was filled: all, unless the file ends.
   std::span<char> Fill(std::span<char> output, ByteStream& source) {
     zlib_.next_out = AsZlibBytes(output);
     zlib_.avail_out = output.size();

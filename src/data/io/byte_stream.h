@@ -35,7 +35,7 @@ class ByteStream {
   // end. Throws InputError if gzipped data is damaged or cut off.
   std::span<char> Next();
 
-  // Ends the stream.
+  // Hands over the file, which ends the stream.
   InputFile TakeFile() { return std::move(file_); }
 
  private:
@@ -48,7 +48,7 @@ class ByteStream {
   int64_t file_offset_ = 0;
   std::unique_ptr<Inflater> inflater_;
   std::vector<char> buffer_;
-  std::span<char> first_chunk_;  // Read for head(), and owed to Next().
+  std::span<char> first_chunk_;  // Read for head(), and kept for Next().
   std::string head_;
 };
 

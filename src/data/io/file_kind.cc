@@ -11,7 +11,8 @@ bool HasAt(std::string_view head, size_t offset, std::string_view mark) {
   return head.size() >= offset && head.substr(offset).starts_with(mark);
 }
 
-// No control characters, and mostly ASCII, which a bright image is not.
+// Text has no control characters, and is mostly ASCII, which a bright image is
+// not.
 bool IsText(std::string_view head) {
   size_t ascii = 0;
   for (const unsigned char byte : head) {
@@ -29,7 +30,7 @@ bool IsArchive(std::string_view head) {
          head.starts_with("\x1f\x8b\x08");
 }
 
-// A zip archive whose first member is an array.
+// An .npz file is a zip archive whose first member is an array.
 bool IsNpz(std::string_view head) {
   constexpr size_t kNameLengthAt = 26;
   constexpr size_t kNameAt = 30;
@@ -38,7 +39,7 @@ bool IsNpz(std::string_view head) {
       .ends_with(".npy");
 }
 
-// GIF, TIFF, BMP, WebP, HEIC and AVIF.
+// Recognises GIF, TIFF, BMP, WebP, HEIC and AVIF.
 bool IsOtherImage(std::string_view head) {
   return head.starts_with("GIF87a") || head.starts_with("GIF89a") ||
          head.starts_with("II*\0"sv) || head.starts_with("MM\0*"sv) ||
@@ -47,14 +48,15 @@ bool IsOtherImage(std::string_view head) {
          HasAt(head, 4, "ftypavif");
 }
 
-// Two zeros, an element type and a rank.
+// An IDX file starts with two zeros, an element type and a rank.
 bool IsIdx(std::string_view head) {
   return head.size() >= 4 && head.starts_with("\0\0"sv) &&
          "\x08\x09\x0b\x0c\x0d\x0e"sv.find(head[2]) != std::string_view::npos &&
          head[3] != 0;
 }
 
-// A short key, then a value of 1 byte to 4 GiB; both lengths take 8 bytes.
+// A kvfile starts with a short key, then a value of 1 byte to 4 GiB; both
+// lengths take 8 bytes.
 bool IsKvfile(std::string_view head) {
   if (!HasAt(head, 1, "\0\0\0\0\0\0\0"sv)) return false;
   const size_t value_length = 8 + static_cast<unsigned char>(head[0]);
@@ -62,7 +64,8 @@ bool IsKvfile(std::string_view head) {
          HasAt(head, value_length + 4, "\0\0\0\0"sv);
 }
 
-// A key and a blank, then the mark of a binary object or a line "[".
+// A Kaldi archive starts with a key and a blank, then the mark of a binary
+// object or a line "[".
 bool IsArk(std::string_view head) {
   const size_t blank = head.find(' ');
   if (blank == 0 || blank == std::string_view::npos ||
@@ -127,7 +130,8 @@ FileKind GuessFileKind(std::string_view head) {
   if (IsIdx(head)) return FileKind::kIdx;
   if (IsKvfile(head)) return FileKind::kKvfile;
   if (IsArk(head)) return FileKind::kArk;
-  // PROTO, a version, and the start of a dictionary or a frame.
+  // A pickle starts with PROTO, a version, and the start of a dictionary or a
+  // frame.
   if (head.starts_with('\x80') &&
       (HasAt(head, 2, "}") || HasAt(head, 2, "\x95")))
     return FileKind::kPickle;

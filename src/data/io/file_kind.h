@@ -1,4 +1,4 @@
-// Tells what a file is from its first bytes, to explain why it was refused.
+// Detects a file's format from its first bytes, to explain why it was refused.
 
 #ifndef SINGA_DATA_IO_FILE_KIND_H_
 #define SINGA_DATA_IO_FILE_KIND_H_
@@ -10,7 +10,7 @@
 
 namespace singa {
 
-// UTF-8's, which some editors put at the start of a text.
+// UTF-8's byte-order mark, which some editors put at the start of a text.
 inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
 enum class FileKind {

@@ -13,9 +13,9 @@
 
 namespace singa {
 
-// Lives in $TMPDIR, or else in /var/tmp, because /tmp is often memory. It is
-// unlinked at once, so even a killed process leaves nothing behind. Failures
-// throw RunError.
+// The file lives in $TMPDIR, or else in /var/tmp, because /tmp is often memory.
+// It is unlinked at once, so even a killed process leaves nothing behind.
+// Failures throw RunError.
 class SpillFile {
  public:
   SpillFile();
@@ -27,7 +27,7 @@ class SpillFile {
   void ReadAt(int64_t offset, std::span<std::byte> bytes) const;
 
  private:
-  // Describes errno.
+  // The error for a failed `action`, from errno.
   [[nodiscard]] RunError Failure(std::string_view action) const;
 
   std::string folder_;

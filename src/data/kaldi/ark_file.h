@@ -28,8 +28,8 @@ class ArkFile {
   [[nodiscard]] const std::string& key() const { return key_; }
   [[nodiscard]] bool binary() const { return binary_; }
 
-  // For binary objects. Memory grows with what the file holds, not with
-  // `count`, which may come from a damaged header.
+  // The next `count` bytes of a binary object. Memory grows with what the file
+  // holds, not with `count`, which may come from a damaged header.
   std::string_view Bytes(int64_t count);
   template <typename T>
   T Value() {
@@ -39,14 +39,15 @@ class ArkFile {
   }
   // The next byte, which stays unread; -1 at the end.
   int Peek();
-  // Of the next byte, in the contents.
+  // The offset of the next byte in the contents.
   [[nodiscard]] int64_t offset() const { return loaded_ - std::ssize(chunk_); }
 
-  // For text objects: what lies between blanks. A bracket is a word.
+  // The next word of a text object: what lies between blanks. A bracket is a
+  // word.
   std::string_view Word();
 
   [[nodiscard]] ByteStream& stream() { return stream_; }
-  // `problem`, after the file and the utterance.
+  // An error that names the file and the utterance, then `problem`.
   [[nodiscard]] InputError Error(std::string_view problem) const;
   [[nodiscard]] InputError CutOff() const;
 
@@ -54,7 +55,7 @@ class ArkFile {
   void Skip() { chunk_ = chunk_.subspan(1); }
 
   ByteStream stream_;
-  std::span<char> chunk_;  // What is unread of the stream's last chunk.
+  std::span<char> chunk_;  // The unread rest of the stream's last chunk.
   int64_t loaded_ = 0;
   std::string key_;
   bool binary_ = false;

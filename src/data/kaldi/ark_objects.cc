@@ -33,7 +33,7 @@ int32_t ReadInteger(ArkFile& file) {
   return file.Value<int32_t>();
 }
 
-// Such as "FM" or "CM2".
+// Reads a type token, such as "FM" or "CM2".
 std::string ReadType(ArkFile& file) {
   constexpr size_t kLongest = 16;
   std::string type;
@@ -125,7 +125,8 @@ FeatureMatrix ReadPlain(ArkFile& file, std::string_view type) {
   return matrix;
 }
 
-// The codes of an unsigned type, spread evenly over a matrix's range.
+// Decodes the codes of an unsigned type, which lie evenly over a matrix's
+// range.
 struct Scale {
   template <typename Code>
   float operator()(Code code) const {
@@ -147,7 +148,8 @@ float Interpolate(const Percentiles& at, int code) {
          (at[i + 1] - at[i]) * (code - kCodes[i]) / (kCodes[i + 1] - kCodes[i]);
 }
 
-// The percentiles of every column, then a byte per value, column after column.
+// Reads the percentiles of every column, then a byte per value, column after
+// column.
 void FillFromColumns(ArkFile& file, FeatureMatrix& matrix, Scale scale) {
   std::vector<Percentiles> columns;
   while (std::ssize(columns) < matrix.dimension) {
@@ -176,7 +178,7 @@ FeatureMatrix ReadCompressed(ArkFile& file, std::string_view type) {
   return matrix;
 }
 
-// A frame on each line, between brackets.
+// Reads a text matrix: a frame on each line, between brackets.
 FeatureMatrix ReadTextMatrix(ArkFile& file) {
   std::string_view word = file.Word();
   if (word == ArkFile::kLineEnd) word = file.Word();
@@ -219,7 +221,8 @@ FeatureMatrix ReadTextMatrix(ArkFile& file) {
   return matrix;
 }
 
-// The rest of the line, which some writers put between brackets.
+// Reads a text alignment: the rest of the line, which some writers put between
+// brackets.
 std::vector<int32_t> ReadTextAlignment(ArkFile& file) {
   std::vector<int32_t> labels;
   std::string_view word = file.Word();

@@ -17,13 +17,13 @@ struct FeatureMatrix {
   int64_t frames = 0;  // May be 0.
   int64_t dimension = 0;
   std::vector<float> values;  // (frames, dimension), all finite.
-  // Where the contents hold these very bytes, if they do.
+  // The offset of `values` in the contents, if they are stored as plain floats.
   std::optional<int64_t> offset;
 };
 
 FeatureMatrix ReadFeatureMatrix(ArkFile& file);
 
-// A label for each frame.
+// Reads a label for each frame.
 std::vector<int32_t> ReadAlignment(ArkFile& file);
 
 }  // namespace singa

@@ -189,7 +189,8 @@ int64_t ArkReader::MatchAlignment(const ArkFile& file, int64_t frames) {
         "features, without frame subsampling",
         frames, path, alignment.frames));
   }
-  // Only now, as an alignment that no features use may hold any label.
+  // The label range is taken only now, as an alignment that no features use may
+  // hold any label.
   std::vector<std::byte> scratch;
   const std::span<const std::byte> bytes = labels_.View(
       alignment.first_label * kLabelBytes, frames * kLabelBytes, scratch);

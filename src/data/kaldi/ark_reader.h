@@ -16,8 +16,8 @@
 
 namespace singa {
 
-// Unlike the other readers it takes all the files of a layer, because Kaldi
-// divides features and alignments among files in different ways. Add any
+// Unlike the other readers, ArkReader takes all the files of a layer, because
+// Kaldi divides features and alignments among files in different ways. Add any
 // alignments, then the features, then finish. Each step throws InputError with
 // the file, the utterance and the remedy.
 class ArkReader {
@@ -25,9 +25,9 @@ class ArkReader {
   struct Options {
     int64_t left_context = 0;
     int64_t right_context = 0;
-    Shape shape;  // Of a spliced frame; empty if the job gives none.
+    Shape shape;  // A spliced frame's shape; empty if the job gives none.
     int feature_files = 1;
-    int64_t memory_limit = 0;  // For all of them.
+    int64_t memory_limit = 0;  // For all files together.
   };
 
   explicit ArkReader(Options options);
@@ -40,15 +40,15 @@ class ArkReader {
   class SplicedFrames;
 
   struct Alignment {
-    size_t file = 0;          // In label_paths_.
-    int64_t first_label = 0;  // In labels_.
+    size_t file = 0;          // Index into label_paths_.
+    int64_t first_label = 0;  // Index into labels_.
     int64_t frames = 0;
   };
   struct Utterance {
     int64_t first_sample = 0;
     int64_t frames = 0;
     int64_t first_label = 0;
-    size_t store = 0;  // In stores_.
+    size_t store = 0;  // Index into stores_.
     int64_t offset = 0;
   };
 
@@ -67,7 +67,7 @@ class ArkReader {
   std::vector<ByteStore> stores_;
   std::vector<Utterance> utterances_;
   int64_t dimension_ = 0;
-  std::string first_place_;  // Of the utterance that set the dimension.
+  std::string first_place_;  // The utterance that set the dimension.
   DataSummary summary_;
 };
 

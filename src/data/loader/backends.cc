@@ -20,7 +20,7 @@
 namespace singa {
 namespace {
 
-// Of several with one name, the first is the usual one.
+// Of several backends with one name, the first is the default.
 constexpr std::array kBackends{
     Backend{"kvfile", kRecordInput, ReadKvfileRecords},
     Backend{"idx", kRecordInput, ReadIdx},
@@ -53,8 +53,8 @@ std::string WhyNoBackend(const std::string& name, LayerType type) {
       name, Suggest(name, names));
 }
 
-// Empty if `path` does not show its format.
-std::string_view TellName(const std::filesystem::path& path) {
+// The name of the backend for `path`; empty if it does not show its format.
+std::string_view DetectBackendName(const std::filesystem::path& path) {
   if (std::error_code ignored; is_directory(path, ignored)) {
     if (exists(path / "data.mdb", ignored)) return "lmdb";
     return exists(path / "shard.dat", ignored) ? "kvfile" : "images";
@@ -81,7 +81,8 @@ std::string_view TellName(const std::filesystem::path& path) {
     case FileKind::kUtf16:
       return "csv";
     default:
-      // A list whose names are mostly not ASCII, unless the data is binary.
+      // Perhaps an image list whose names are mostly not ASCII, unless the data
+      // is binary.
       return MentionsImages(stream.head().substr(0, stream.head().find('\0')))
                  ? "images"
                  : "";
@@ -95,10 +96,11 @@ std::string BackendName(const LayerProto& layer) {
   if (conf.has_backend()) return conf.backend();
   if (layer.type() == kCSVInput) return "csv";
   try {
-    const Backend* told =
-        conf.path().empty() ? nullptr : FindBackend(TellName(conf.path(0)));
-    if (told != nullptr && told->layer_type == layer.type())
-      return std::string(told->name);
+    const Backend* detected =
+        conf.path().empty() ? nullptr
+                            : FindBackend(DetectBackendName(conf.path(0)));
+    if (detected != nullptr && detected->layer_type == layer.type())
+      return std::string(detected->name);
   } catch (const InputError&) {
     // A trained model needs no data, and a run that does will say why not.
   }
@@ -125,14 +127,14 @@ const Backend& BackendOf(const Job& job, const LayerProto& layer) {
 }
 
 const Backend& TellBackend(const std::string& path, const Backend& own) {
-  const Backend* told = FindBackend(TellName(path));
+  const Backend* detected = FindBackend(DetectBackendName(path));
   // A table may have a column of file names among those that it ignores.
-  if (own.read == ReadCsv && told != nullptr && told->read == ReadImages &&
-      std::filesystem::is_regular_file(path) &&
+  if (own.read == ReadCsv && detected != nullptr &&
+      detected->read == ReadImages && std::filesystem::is_regular_file(path) &&
       GuessFileKind(ByteStream(path).head()) == FileKind::kText) {
     return own;
   }
-  return told == nullptr || told->name == own.name ? own : *told;
+  return detected == nullptr || detected->name == own.name ? own : *detected;
 }
 
 }  // namespace singa

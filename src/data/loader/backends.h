@@ -19,15 +19,15 @@ struct Backend {
   std::unique_ptr<DataSet> (*read)(const ReadOptions&);
 };
 
-// The usual one of that name, or null.
+// The default backend of that name, or null.
 const Backend* FindBackend(std::string_view name);
 
-// That of the layer's own files. Throws InputError, with the position in the
-// job.
+// The backend of the layer's own files. Throws InputError, with the position in
+// the job.
 const Backend& BackendOf(const Job& job, const LayerProto& layer);
 
-// That of `path`, told from its contents. Where those could be several, `own`
-// wins. Throws InputError.
+// The backend of `path`, detected from its contents. Where several would fit,
+// `own` wins. Throws InputError.
 const Backend& TellBackend(const std::string& path, const Backend& own);
 
 }  // namespace singa

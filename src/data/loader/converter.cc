@@ -18,9 +18,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The cause and the remedy, or "".
-std::string WhyNot(const std::string& path, int64_t most_entries,
-                   const std::vector<std::string>& inputs) {
+// Why `path` may not be written, with the remedy, or "".
+std::string WhyNotOutputPath(const std::string& path, int64_t most_entries,
+                             const std::vector<std::string>& inputs) {
   if (std::string why = WhyUnwritable(path); !why.empty()) return why;
   const fs::path suffix = fs::path(path).extension();
   if (suffix == ".csv" || suffix == ".npy" || suffix == ".gz")
@@ -116,7 +116,7 @@ void CheckConvertedPaths(const ConvertedPaths& paths,
   const auto check = [&](std::string_view flag, const std::string& path,
                          int64_t most_entries) {
     const std::string why =
-        path.empty() ? "" : WhyNot(path, most_entries, inputs);
+        path.empty() ? "" : WhyNotOutputPath(path, most_entries, inputs);
     if (why.empty()) return;
     throw InputError(fmt::format("{} cannot be \"{}\": {}", flag, path, why));
   };
@@ -145,7 +145,8 @@ bool WriteConverted(const InputData& set, const ConvertedPaths& paths,
     }
     OutputFile& draft = records.emplace(paths.records).draft();
     WriteRecords(*set.data, draft, stopped);
-    draft.Sync();  // So that the list and the records change in one moment.
+    // Synced now, so that the class list and the records change together.
+    draft.Sync();
   }
   if (!paths.mean.empty())
     WriteMean(*set.data, set.kept, mean.emplace(paths.mean).draft(), stopped);

@@ -11,7 +11,7 @@
 
 namespace singa {
 
-// Either may be empty.
+// The files to write. Either path may be empty.
 struct ConvertedPaths {
   std::string records;
   std::string mean;
@@ -22,10 +22,10 @@ struct ConvertedPaths {
 void CheckConvertedPaths(const ConvertedPaths& paths,
                          const std::vector<std::string>& inputs);
 
-// The values are as stored, before any mean and std. The mean lacks the
-// validation share. No file appears until all are whole, nor if `stopped` gives
-// true before that, in which case this returns false. Throws InputError for
-// what a kvfile cannot hold, and RunError.
+// Writes the kvfiles. The values are as stored, before any mean and std. The
+// mean leaves out the hold-out. No file appears until all are whole, nor if
+// `stopped` gives true before that, in which case this returns false. Throws
+// InputError for what a kvfile cannot hold, and RunError.
 bool WriteConverted(const InputData& set, const ConvertedPaths& paths,
                     const std::function<bool()>& stopped);
 

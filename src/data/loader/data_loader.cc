@@ -149,7 +149,7 @@ class SampleLoader : public DataLoader {
   }
 
  private:
-  // Such as "train.csv, sample 12".
+  // Where sample `index` is, such as "train.csv, sample 12".
   [[nodiscard]] std::string PlaceOf(int64_t index) const {
     const std::vector<int64_t>& ends = summary_.file_ends;
     const auto file =
@@ -158,8 +158,8 @@ class SampleLoader : public DataLoader {
                        index - (file > 0 ? ends[file - 1] : 0) + 1);
   }
 
-  // Compute threads occupy every core, so one more pays only if it spends its
-  // time waiting for a disk. Small batches in order do not.
+  // Compute threads occupy every core, so a prefetching thread pays only if it
+  // spends its time waiting for a disk. Small batches in order do not.
   [[nodiscard]] bool WaitsForDisk() const {
     constexpr int64_t kSmallBatchValues = 4096;
     return !summary_.in_memory &&
@@ -169,7 +169,8 @@ class SampleLoader : public DataLoader {
 
   Batch Fetch(BatchRequest request) {
     if (prefetching_ && !prefetcher_) {
-      // Started here, so that it inherits the caller's floating-point mode.
+      // The thread starts here, so that it inherits the caller's floating-point
+      // mode.
       prefetcher_ = std::make_unique<Prefetcher>(
           [this](BatchRequest next, BatchBuffer& into) { Fill(next, into); });
     }
@@ -186,7 +187,7 @@ class SampleLoader : public DataLoader {
             .targets = buffer_.targets};
   }
 
-  // Runs on either thread.
+  // Fills one batch, on the calling or the prefetching thread.
   void Fill(BatchRequest request, BatchBuffer& buffer) const {
     const bool labelled = has_labels();
     buffer.values.resize(part_.rows * sample_values_);
@@ -212,8 +213,9 @@ class SampleLoader : public DataLoader {
       std::fill(buffer.labels.begin() + buffer.samples, buffer.labels.end(), 0);
   }
 
-  // Called a row early: a shuffled sample is not in the cache, and can be on
-  // its way there while the row before it is converted. Fills in any targets.
+  // Finds the sample of `row`. Called a row early: a shuffled sample is not in
+  // the cache, and can be on its way there while the row before it is
+  // converted. Fills in any targets.
   Sample Locate(BatchRequest request, int64_t row, BatchBuffer& buffer) const {
     constexpr int64_t kCacheLine = 64;
     constexpr int64_t kMostAhead = 1024;  // The CPU then follows by itself.
@@ -244,7 +246,7 @@ class SampleLoader : public DataLoader {
   bool prefetching_;
   bool is_part_ = false;
   BatchBuffer buffer_;
-  // Last, so that its thread ends before what it reads is destroyed.
+  // Declared last, so that its thread ends before what it reads is destroyed.
   std::unique_ptr<Prefetcher> prefetcher_;
 };
 

@@ -1,4 +1,4 @@
-// The batches of one input layer.
+// The data loader, which gives the batches of one input layer.
 
 #ifndef SINGA_DATA_LOADER_DATA_LOADER_H_
 #define SINGA_DATA_LOADER_DATA_LOADER_H_
@@ -16,13 +16,15 @@
 
 namespace singa {
 
-// Valid until the next call on the DataLoader that returned it.
+// A batch's views are valid until the next call on the DataLoader that returned
+// it.
 struct Batch {
   // (rows, sample shape...), row-major, with mean and std applied.
   std::span<const float> values;
-  // One per row, or for a sequence (rows, steps); empty if the data has none.
+  // One label per row, or for a sequence (rows, steps); empty if the data has
+  // none.
   std::span<const int32_t> labels;
-  // The rows that are real. Any after them are zero, with label 0.
+  // The number of real rows. Any after them are zero, with label 0.
   int64_t samples = 0;
   // Whether each row goes on from the same row of the batch before this one.
   // False at the start of a pass, and unless the samples are sequences.
@@ -38,9 +40,10 @@ class DataLoader {
  public:
   static constexpr int64_t kMemoryLimit = LoaderRequest::kMemoryLimit;
 
-  // Opens the files of an input layer and checks every record. The feed lacks
-  // any validation share. Throws InputError, or RunError if a disk fails or is
-  // full. `job` must outlive the feed, which copies the facts of `request`.
+  // Opens the files of an input layer and checks every record. The loader
+  // leaves out any hold-out. Throws InputError, or RunError if a disk fails or
+  // is full. `job` must outlive the loader, which copies the metadata of
+  // `request`.
   //
   // kRecordInput, kCSVInput: samples of the job's shape.
   // kShardData, kLMDBData: values as stored, always of (channels, height,
@@ -53,24 +56,25 @@ class DataLoader {
 
   virtual ~DataLoader() = default;
 
-  // A feed of the same data, which it shares, that gives only `part` of each
-  // batch and expects positions `batches_apart` batches apart. Each feed may be
-  // used by another thread.
+  // A loader of the same data, which it shares, that gives only `part` of each
+  // batch and expects positions `batches_apart` batches apart. Each loader may
+  // be used by another thread.
   [[nodiscard]] virtual std::unique_ptr<DataLoader> Part(
       const BatchPart& part, int batches_apart) const = 0;
-  // A feed of the validation share, which shares the data. Null without one.
+  // A loader of the hold-out, which shares the data. Null without a hold-out.
   [[nodiscard]] virtual std::unique_ptr<DataLoader> HeldOut() const {
     return nullptr;
   }
 
-  // Those that it was given, or else took from its data. Null for a text.
+  // The dataset metadata that the loader was given, or else took from its data.
+  // Null for a text.
   [[nodiscard]] virtual const InputMetadata* metadata() const {
     return nullptr;
   }
   // Warnings, and for images each sample's file name. Null for a text.
   [[nodiscard]] virtual const DataNotes* notes() const { return nullptr; }
 
-  // Of the whole batch.
+  // The size of the whole batch, even for a part.
   [[nodiscard]] virtual int64_t batch_size() const = 0;
   [[nodiscard]] virtual const Shape& sample_shape() const = 0;
   [[nodiscard]] virtual int64_t samples() const = 0;
@@ -79,18 +83,19 @@ class DataLoader {
   [[nodiscard]] virtual int64_t targets() const { return 0; }
   // The length of a sample that is a sequence with a label per step, else 0.
   [[nodiscard]] virtual int64_t steps() const { return 0; }
-  // The size of the vocabulary that its values index, or 0 if it has none.
+  // The size of the vocabulary that the values index, or 0 if there is none.
   [[nodiscard]] virtual int64_t vocabulary() const { return 0; }
-  // What the feed holds once it is read, which for a part is only its rows.
-  // Open allocates no batch.
+  // The bytes that the loader holds once it is read, which for a part is only
+  // its rows. Open allocates no batch.
   [[nodiscard]] virtual int64_t memory_bytes() const = 0;
 
   // Throws InputError, naming a record and the layer `consumer`, unless there
   // are labels and every one is in [0, classes).
   virtual void CheckLabels(int64_t classes,
                            std::string_view consumer) const = 0;
-  // The same unless every value is a whole number in [0, limit), where `limit`
-  // is the vocab_size of `consumer`. May read all the data.
+  // Throws as CheckLabels does unless every value is a whole number in
+  // [0, limit), where `limit` is the vocab_size of `consumer`. May read all the
+  // data.
   virtual void CheckIndices(int64_t limit, std::string_view consumer) const = 0;
 
   // The batch_size() samples from `position` of the sequence on. A text rounds
@@ -100,8 +105,9 @@ class DataLoader {
   virtual Batch ReadPass(int64_t index) = 0;
 };
 
-// What a feed of `layer` with `metadata`, which may be null, does to samples of
-// `shape`. Reads no data but a mean_file and a std_file. Throws InputError.
+// The scaling that a loader of `layer` with `metadata`, which may be null,
+// applies to samples of `shape`. Reads no data but a mean_file and a std_file.
+// Throws InputError.
 Scaling ScalingOf(const Job& job, const LayerProto& layer,
                   const InputMetadata* metadata, const Shape& shape);
 

@@ -41,10 +41,10 @@ Names FeatureNames(const TableColumns& columns) {
   return columns.NamesOf(columns.features);
 }
 
-class Settler {
+class InputDataBuilder {
  public:
-  Settler(const Job& job, const LayerProto& layer, const Store& store,
-          const LoaderRequest& request)
+  InputDataBuilder(const Job& job, const LayerProto& layer, const Store& store,
+                   const LoaderRequest& request)
       : job_(job),
         layer_(layer),
         conf_(layer.store_conf()),
@@ -66,8 +66,8 @@ class Settler {
     }
     std::unique_ptr<DataSet> data = Concatenate(std::move(parts_));
     if (reads_labels) CountOutputs(data->summary());
-    const Subset kept = Keep(data->summary().samples);
-    if (binding()) {
+    const Subset kept = WithoutHoldOut(data->summary().samples);
+    if (metadata_is_fixed()) {
       CheckFitsMetadata(data->summary());
       AdoptMetadata();
     } else if (conf_.standardize()) {
@@ -77,15 +77,15 @@ class Settler {
   }
 
  private:
-  [[nodiscard]] bool binding() const {
+  [[nodiscard]] bool metadata_is_fixed() const {
     return known_ != nullptr && !request_.metadata_may_change;
   }
 
   void OpenFiles() {
     LoaderRequest request = request_;
-    if (!binding()) request.metadata = nullptr;
+    if (!metadata_is_fixed()) request.metadata = nullptr;
     parts_ = store_.OpenFiles(request);
-    if (known_ == nullptr || binding()) return;
+    if (known_ == nullptr || metadata_is_fixed()) return;
 
     const DataSummary& summary = parts_.front()->summary();
     const Names own = FeatureNames(summary.columns);
@@ -140,7 +140,8 @@ class Settler {
     const Names found = ClassesOf(parts_);
     std::string_view owner = "the job's `class_name`";
     Names& classes = metadata_.class_names;
-    if (classes.empty() && known_ != nullptr && (binding() || Knows(found))) {
+    if (classes.empty() && known_ != nullptr &&
+        (metadata_is_fixed() || KnowsClasses(found))) {
       classes = known_->class_names;
       owner = "the training data";
     } else if (classes.empty()) {
@@ -166,7 +167,7 @@ class Settler {
     }
   }
 
-  [[nodiscard]] bool Knows(const Names& found) const {
+  [[nodiscard]] bool KnowsClasses(const Names& found) const {
     const Names known = Sorted(known_->class_names);
     return !found.empty() && std::includes(known.begin(), known.end(),
                                            found.begin(), found.end());
@@ -176,7 +177,7 @@ class Settler {
     const int64_t named = std::ssize(metadata_.class_names);
     if (!summary.labels) {
       metadata_.outputs = summary.targets;
-      if (!binding()) metadata_.class_names.clear();
+      if (!metadata_is_fixed()) metadata_.class_names.clear();
       return;
     }
     const LabelRange::End& greatest = summary.labels->greatest;
@@ -192,7 +193,7 @@ class Settler {
                     NamesText(metadata_.class_names)));
   }
 
-  [[nodiscard]] Subset Keep(int64_t records) const {
+  [[nodiscard]] Subset WithoutHoldOut(int64_t records) const {
     const double share = conf_.validation_share();
     if (share == 0 || !request_.path.empty()) return Subset::All(records);
     const int64_t held = std::llround(share * static_cast<double>(records));
@@ -277,7 +278,8 @@ class Settler {
   const Store& store_;
   const LoaderRequest& request_;
   const InputMetadata* known_;  // May be null.
-  bool same_features_ = false;  // As facts that may change.
+  // Whether `known_` may change and has this data's features.
+  bool same_features_ = false;
   std::vector<std::unique_ptr<DataSet>> parts_;
   InputMetadata metadata_;
 };
@@ -286,7 +288,7 @@ class Settler {
 
 InputData InputData::Open(const Job& job, const LayerProto& layer,
                           const Store& store, const LoaderRequest& request) {
-  return Settler(job, layer, store, request).Run();
+  return InputDataBuilder(job, layer, store, request).Run();
 }
 
 }  // namespace singa

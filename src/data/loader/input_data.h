@@ -1,4 +1,4 @@
-// The files of an input layer as one set, with its facts.
+// The files of an input layer as one set, with its dataset metadata.
 
 #ifndef SINGA_DATA_LOADER_INPUT_DATA_H_
 #define SINGA_DATA_LOADER_INPUT_DATA_H_
@@ -15,13 +15,13 @@ namespace singa {
 
 struct InputData {
   // `store` is that of `layer`. Throws InputError if the data, the job and the
-  // facts of `request` disagree.
+  // metadata of `request` disagree.
   static InputData Open(const Job& job, const LayerProto& layer,
                         const Store& store, const LoaderRequest& request);
 
-  std::unique_ptr<DataSet> data;  // Its labels are places in facts.class_names.
+  std::unique_ptr<DataSet> data;  // Labels index metadata.class_names.
   InputMetadata metadata;
-  Subset kept;  // All but the validation share.
+  Subset kept;  // All records but the hold-out.
 };
 
 }  // namespace singa

@@ -13,17 +13,17 @@ namespace singa {
 struct LoaderRequest {
   static constexpr int64_t kMemoryLimit = int64_t{64} << 20;
 
-  // Those of the training data or of a stored model. The data is read with
-  // their columns, classes and statistics. Without any, it gives its own.
+  // The metadata of the training data or of a stored model. The data is read
+  // with its columns, classes and statistics. If null, the data gives its own.
   const InputMetadata* metadata = nullptr;
-  // Whether `metadata` are only those of a model to start from, and so give way
+  // Whether `metadata` is only that of a model to start from, and so gives way
   // where this data has other columns or classes.
   bool metadata_may_change = false;
   // If not empty: a file or folder, in any format, to read whole in place of
   // the layer's own, which are not touched. It may have labels or not.
   std::string path{};
-  // Whether the feed has those of `path`, which must then fit `metadata`. A
-  // format that keeps them apart has them in `label_path`.
+  // Whether the loader gives the labels of `path`, which must then fit
+  // `metadata`. A format that keeps them apart has them in `label_path`.
   bool reads_labels = false;
   std::string label_path{};
   // Data of more bytes is read from disk as it is needed.

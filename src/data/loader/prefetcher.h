@@ -17,7 +17,7 @@ namespace singa {
 
 struct BatchRequest {
   int64_t first = 0;        // A position, or in file order a record.
-  bool file_order = false;  // Whether it is a part of one pass.
+  bool file_order = false;  // Whether the batch is part of one pass.
 
   bool operator==(const BatchRequest&) const = default;
 };
@@ -30,8 +30,8 @@ struct BatchBuffer {
   std::array<std::vector<std::byte>, 2> scratch;  // For even and odd rows.
 };
 
-// For one calling thread. It waits only for a call of `fill`, so never longer
-// than it would have taken to make that call itself.
+// A Prefetcher serves one calling thread, which waits only for a call of
+// `fill`, so never longer than it would have taken to make that call itself.
 class Prefetcher {
  public:
   using Fill = std::function<void(BatchRequest, BatchBuffer&)>;
@@ -57,7 +57,8 @@ class Prefetcher {
   bool started_ = false;  // From Start to Take.
   bool busy_ = false;     // From Start until the batch is filled.
   bool closing_ = false;
-  // The background thread owns these three while `busy_`.
+  // The background thread owns `request_`, `buffer_` and `failure_` while
+  // `busy_`.
   BatchRequest request_;
   BatchBuffer buffer_;
   std::exception_ptr failure_;

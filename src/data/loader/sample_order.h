@@ -1,4 +1,4 @@
-// Which record stands at each position of a feed's endless sequence.
+// Which record stands at each position of a data loader's endless sequence.
 
 #ifndef SINGA_DATA_LOADER_SAMPLE_ORDER_H_
 #define SINGA_DATA_LOADER_SAMPLE_ORDER_H_
@@ -9,9 +9,9 @@
 
 namespace singa {
 
-// Depends on nothing but its arguments, so layers that read equally many
-// records stay aligned. Each run of `samples` positions from 0 on is an epoch,
-// and holds every record once.
+// The order depends only on the constructor's arguments, so layers that read
+// equally many records stay aligned. Each run of `samples` positions from 0 on
+// is an epoch, and holds every record once.
 class SampleOrder {
  public:
   SampleOrder(uint64_t seed, int64_t samples, bool shuffle,

@@ -39,13 +39,13 @@ SampleSource SampleSource::Open(const Job& job, const LayerProto& layer,
                                 const LoaderRequest& request) {
   const StoreProto& conf = layer.store_conf();
   const Store store(job, layer);
-  InputData settled = InputData::Open(job, layer, store, request);
+  InputData input = InputData::Open(job, layer, store, request);
   Scaling scaling =
-      store.ScalingWith(&settled.metadata, settled.data->summary().shape);
+      store.ScalingWith(&input.metadata, input.data->summary().shape);
   const bool own = request.path.empty();
-  return {.data = std::move(settled.data),
-          .metadata = std::move(settled.metadata),
-          .kept = settled.kept,
+  return {.data = std::move(input.data),
+          .metadata = std::move(input.metadata),
+          .kept = input.kept,
           .scaling = std::move(scaling),
           .gives_labels = own || request.reads_labels,
           .shuffle = store.shuffles(),

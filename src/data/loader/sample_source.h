@@ -19,21 +19,21 @@
 namespace singa {
 
 struct SampleSource {
-  // As DataLoader::Open.
+  // Opens the layer's data, as DataLoader::Open describes.
   static SampleSource Open(const Job& job, const LayerProto& layer,
                            const LoaderRequest& request);
 
   std::unique_ptr<DataSet> data;
   InputMetadata metadata;
-  Subset kept;  // All but the validation share.
+  Subset kept;  // All records but the hold-out.
   Scaling scaling;
-  bool gives_labels;  // Whether any that `data` has are used.
+  bool gives_labels;  // Whether any labels of `data` are used.
   bool shuffle;
   int64_t random_skip;
   int64_t batch_size;
-  std::optional<bool> prefetching;  // If the job says.
+  std::optional<bool> prefetching;  // Set only if the job says.
 
-  // For messages.
+  // The remaining members are for error messages.
   const google::protobuf::Message* conf;  // The block that has `path`.
   std::vector<std::string> paths;
   std::string_view how_to_add_labels;

@@ -35,7 +35,8 @@ TableOptions TableOptionsOf(const StoreProto& conf) {
   return table;
 }
 
-// Numbers may be names, or targets. Anything else a reader can tell by itself.
+// Numbers may be names, or targets. A reader can detect any other kind by
+// itself.
 std::optional<LabelKind> KindToExpect(LabelKind kind) {
   if (kind == LabelKind::kClassName || kind == LabelKind::kRealValue)
     return kind;

@@ -18,8 +18,8 @@
 
 namespace singa {
 
-// For any input layer but kCharRNN. Every call throws InputError, with the
-// position in the job if the job is at fault.
+// The files of any input layer but kCharRNN. Every call throws InputError, with
+// the position in the job if the job is at fault.
 class Store {
  public:
   // Checks the fields, but opens no file.
@@ -34,8 +34,8 @@ class Store {
   // What the job says that the labels are, if anything.
   [[nodiscard]] std::optional<LabelKind> label_kind() const;
 
-  // Sets of one shape, to be joined. Each has its own numbers for named
-  // classes.
+  // Opens the files as data sets of one shape, to be joined. Each has its own
+  // numbers for named classes.
   [[nodiscard]] std::vector<std::unique_ptr<DataSet>> OpenFiles(
       const LoaderRequest& request) const;
   // The standardisation of `metadata`, which may be null, or else what
@@ -60,9 +60,9 @@ class Store {
   const Job& job_;
   const LayerProto& layer_;
   const StoreProto& conf_;
-  const DataProto* raw_conf_;  // In its place, for kShardData and kLMDBData.
+  const DataProto* raw_conf_;  // Replaces `conf_` for kShardData and kLMDBData.
   const Backend& backend_;
-  Shape shape_;  // As written; may be empty.
+  Shape shape_;  // The job's sample shape; may be empty.
   int64_t batch_size_;
 };
 

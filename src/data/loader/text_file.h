@@ -14,7 +14,8 @@
 
 namespace singa {
 
-// May be gzipped. A byte-order mark at its start is no part of it.
+// The file may be gzipped. A byte-order mark at its start is not part of the
+// text.
 class TextFile {
  public:
   struct Occurrence {
@@ -32,12 +33,13 @@ class TextFile {
   [[nodiscard]] int64_t memory_bytes() const {
     return contents_.memory_bytes();
   }
-  // The first of each distinct byte, in the order of the text. Not empty.
+  // The first occurrence of each distinct byte, in the order of the text. Not
+  // empty.
   [[nodiscard]] const std::vector<Occurrence>& alphabet() const {
     return alphabet_;
   }
 
-  // As ByteStore::View.
+  // Bytes of the text, as ByteStore::View gives them.
   std::span<const std::byte> View(int64_t offset, int64_t count,
                                   std::vector<std::byte>& scratch) const {
     return contents_.View(start_ + offset, count, scratch);

@@ -17,7 +17,7 @@
 namespace singa {
 namespace {
 
-// What all parts of a feed share.
+// What all parts of a text loader share.
 struct Corpus {
   Corpus(const Job& job, const CharRNNProto& conf, int64_t memory_limit)
       : text(TextFile::Open(job, conf, memory_limit)),
@@ -51,11 +51,11 @@ struct Corpus {
 
   TextFile text;
   Vocabulary vocabulary;
-  // By byte. Holds only indices that the checks have seen.
+  // Vocabulary indices by byte. Holds only indices that the checks have seen.
   std::array<int32_t, 256> indices{};
   int64_t streams;
   int64_t stream_length;
-  int64_t windows = 0;  // In a pass.
+  int64_t windows = 0;  // Per stream, in a pass.
   Shape shape;
 };
 

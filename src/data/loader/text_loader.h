@@ -1,4 +1,4 @@
-// The feed of a kCharRNN layer.
+// The data loader of a kCharRNN layer.
 
 #ifndef SINGA_DATA_LOADER_TEXT_LOADER_H_
 #define SINGA_DATA_LOADER_TEXT_LOADER_H_
@@ -10,7 +10,7 @@
 
 namespace singa {
 
-// As DataLoader::Open.
+// Opens the layer's text, as DataLoader::Open describes.
 std::unique_ptr<DataLoader> OpenTextLoader(const Job& job,
                                            const LayerProto& layer,
                                            int64_t memory_limit);

@@ -23,14 +23,15 @@ class Vocabulary {
   static Vocabulary Load(const std::string& path);
   // The distinct bytes of `text`, in increasing order.
   static Vocabulary OfText(const TextFile& text);
-  // That of `conf`, a part of `job`: its vocab_path, or else the bytes of its
-  // text. Outside the training net, a `conf` without vocab_path follows that
-  // net's kCharRNN layer, so that an index means what it did in training.
-  // `own_text`, if given, saves reading conf.path() again. Throws InputError.
+  // The vocabulary of `conf`, a part of `job`: its vocab_path, or else the
+  // bytes of its text. Outside the training net, a `conf` without vocab_path
+  // follows that net's kCharRNN layer, so that an index means what it did in
+  // training. `own_text`, if given, saves reading conf.path() again. Throws
+  // InputError.
   static Vocabulary Of(const Job& job, const CharRNNProto& conf,
                        const TextFile* own_text = nullptr);
 
-  // From 1 to 256.
+  // The number of entries, from 1 to 256.
   [[nodiscard]] int size() const { return static_cast<int>(bytes_.size()); }
   [[nodiscard]] std::optional<int32_t> IndexOf(char byte) const;
   // Needs 0 <= index < size().
@@ -42,7 +43,7 @@ class Vocabulary {
   // the text `text_name`, such as "the prompt".
   [[nodiscard]] std::vector<int32_t> Encode(std::string_view text,
                                             std::string_view text_name) const;
-  // Throws the same unless every byte of `text` has an index.
+  // Throws as Encode does unless every byte of `text` has an index.
   void CheckCovers(const TextFile& text) const;
 
  private:

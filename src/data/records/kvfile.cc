@@ -14,8 +14,9 @@ namespace {
 
 constexpr int64_t kLengthBytes = 8;
 
-// So that a damaged length cannot ask for gigabytes: 0.3's limit, plus room
-// for the sample that the job describes, up to the most that protobuf parses.
+// The longest key or value, so that a damaged length cannot ask for gigabytes:
+// 0.3's limit, plus room for the sample that the job describes, up to the most
+// that protobuf parses.
 int64_t MaxLength(const Shape& shape) {
   constexpr int64_t kOriginalLimit = int64_t{10} << 20;
   return std::min<int64_t>(kOriginalLimit + 8 * CountValues(shape), INT32_MAX);

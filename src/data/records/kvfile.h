@@ -18,7 +18,7 @@ namespace singa {
 
 struct KvEntry {
   int64_t number = 0;  // From 1.
-  int64_t offset = 0;  // Of the value, in the contents.
+  int64_t offset = 0;  // The value's offset in the contents.
   std::span<const std::byte> value;
 };
 

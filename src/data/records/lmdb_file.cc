@@ -29,11 +29,11 @@ namespace singa {
 namespace {
 
 // What the child sends: any number of kValue, then one of another kind.
-struct Finding {
+struct WalkMessage {
   enum Kind : int64_t { kValue, kEnd, kCutOff, kDamaged, kSystemError };
 
   Kind kind = kDamaged;
-  int64_t offset = 0;  // Of a value.
+  int64_t offset = 0;  // A value's offset in the file.
   // A value's bytes, those that a cut file should have, or an errno.
   int64_t number = 0;
 };
@@ -52,8 +52,8 @@ uintptr_t StartOfMapping(const void* address) {
   return 0;
 }
 
-// Runs in the child, whose exit frees everything. Returns the last finding.
-Finding SendValues(const std::string& path, int64_t file_size, FILE* pipe) {
+// Runs in the child, whose exit frees everything. Returns the last message.
+WalkMessage SendValues(const std::string& path, int64_t file_size, FILE* pipe) {
   MDB_env* env = nullptr;
   MDB_txn* transaction = nullptr;
   MDB_dbi database = 0;
@@ -65,22 +65,23 @@ Finding SendValues(const std::string& path, int64_t file_size, FILE* pipe) {
     status = mdb_env_open(env, path.c_str(),
                           MDB_RDONLY | MDB_NOLOCK | MDB_NOSUBDIR, 0);
   }
-  if (status > 0) return {.kind = Finding::kSystemError, .number = status};
+  if (status > 0) return {.kind = WalkMessage::kSystemError, .number = status};
   MDB_stat tree{};
   MDB_envinfo info{};
   if (status != 0 || mdb_env_stat(env, &tree) != 0 ||
       mdb_env_info(env, &info) != 0) {
-    return {.kind = Finding::kDamaged};
+    return {.kind = WalkMessage::kDamaged};
   }
   const auto needed =
       static_cast<int64_t>((info.me_last_pgno + 1) * tree.ms_psize);
-  if (needed > file_size) return {.kind = Finding::kCutOff, .number = needed};
+  if (needed > file_size)
+    return {.kind = WalkMessage::kCutOff, .number = needed};
   // Bounds the walk, even if the pages form a loop.
   if (tree.ms_entries > static_cast<size_t>(file_size) ||
       mdb_txn_begin(env, nullptr, MDB_RDONLY, &transaction) != 0 ||
       mdb_dbi_open(transaction, nullptr, 0, &database) != 0 ||
       mdb_cursor_open(transaction, database, &cursor) != 0) {
-    return {.kind = Finding::kDamaged};
+    return {.kind = WalkMessage::kDamaged};
   }
 
   MDB_val key{};
@@ -88,17 +89,18 @@ Finding SendValues(const std::string& path, int64_t file_size, FILE* pipe) {
   uintptr_t start = 0;
   for (size_t i = 0; i < tree.ms_entries; ++i) {
     if (mdb_cursor_get(cursor, &key, &value, MDB_NEXT) != 0)
-      return {.kind = Finding::kDamaged};
+      return {.kind = WalkMessage::kDamaged};
     if (i == 0) start = StartOfMapping(key.mv_data);
-    const Finding found{.kind = Finding::kValue,
-                        .offset = static_cast<int64_t>(
-                            reinterpret_cast<uintptr_t>(value.mv_data) - start),
-                        .number = static_cast<int64_t>(value.mv_size)};
-    if (std::fwrite(&found, sizeof(found), 1, pipe) != 1) _exit(1);
+    const WalkMessage message{
+        .kind = WalkMessage::kValue,
+        .offset = static_cast<int64_t>(
+            reinterpret_cast<uintptr_t>(value.mv_data) - start),
+        .number = static_cast<int64_t>(value.mv_size)};
+    if (std::fwrite(&message, sizeof(message), 1, pipe) != 1) _exit(1);
   }
   const bool more =
       mdb_cursor_get(cursor, &key, &value, MDB_NEXT) != MDB_NOTFOUND;
-  return {.kind = more ? Finding::kDamaged : Finding::kEnd};
+  return {.kind = more ? WalkMessage::kDamaged : WalkMessage::kEnd};
 }
 
 // A fault then ends the child with no message or core file, and none of the
@@ -119,34 +121,35 @@ RunError CannotRead(const std::string& path, int error) {
                               std::generic_category().message(error))};
 }
 
-// The child. It waits for nothing but the disk and this reader.
+// The child process that walks the database. It waits for nothing but the disk
+// and this reader.
 class Walker {
  public:
   Walker(const std::string& path, int64_t file_size) {
     std::array<int, 2> ends{};
     if (pipe2(ends.data(), O_CLOEXEC) != 0) throw CannotRead(path, errno);
-    findings_.reset(fdopen(ends[0], "r"));
+    messages_.reset(fdopen(ends[0], "r"));
     const Pipe sender(fdopen(ends[1], "w"));
-    if (!findings_ || !sender) throw CannotRead(path, errno);
+    if (!messages_ || !sender) throw CannotRead(path, errno);
     child_ = fork();
     if (child_ < 0) throw CannotRead(path, errno);
     if (child_ > 0) return;
-    findings_.reset();
+    messages_.reset();
     RunChild(path, file_size, sender.get());
   }
   Walker(const Walker&) = delete;
   Walker& operator=(const Walker&) = delete;
   ~Walker() {
-    findings_.reset();  // The child ends at its next write.
+    messages_.reset();  // The child ends at its next write.
     while (waitpid(child_, nullptr, 0) < 0 && errno == EINTR) continue;
   }
 
-  // kDamaged if the child has died.
-  Finding Next() {
-    Finding found;
-    return std::fread(&found, sizeof(found), 1, findings_.get()) == 1
-               ? found
-               : Finding();
+  // The child's next message; kDamaged if the child has died.
+  WalkMessage Next() {
+    WalkMessage message;
+    return std::fread(&message, sizeof(message), 1, messages_.get()) == 1
+               ? message
+               : WalkMessage();
   }
 
  private:
@@ -158,13 +161,13 @@ class Walker {
   [[noreturn]] static void RunChild(const std::string& path, int64_t file_size,
                                     FILE* pipe) noexcept {
     FailQuietly();
-    const Finding last = SendValues(path, file_size, pipe);
+    const WalkMessage last = SendValues(path, file_size, pipe);
     std::fwrite(&last, sizeof(last), 1, pipe);
     std::fflush(pipe);
     _exit(0);
   }
 
-  Pipe findings_;
+  Pipe messages_;
   pid_t child_ = -1;
 };
 
@@ -195,33 +198,34 @@ ByteStore ScanLmdb(const std::string& path, int64_t memory_limit,
     throw WrongFormat(path, stream.head(), "an LMDB database");
   ByteStore contents = ByteStore::Load(stream, memory_limit);
 
-  const auto is_value = [size = contents.size()](const Finding& found) {
-    return found.kind == Finding::kValue && found.offset >= 0 &&
-           found.offset <= size && found.number >= 0 &&
-           found.number <= std::min<int64_t>(size - found.offset, INT32_MAX);
+  const auto is_value = [size = contents.size()](const WalkMessage& message) {
+    return message.kind == WalkMessage::kValue && message.offset >= 0 &&
+           message.offset <= size && message.number >= 0 &&
+           message.number <=
+               std::min<int64_t>(size - message.offset, INT32_MAX);
   };
   Walker walker(path, contents.size());
   std::vector<std::byte> scratch;
   int64_t entries = 0;
-  Finding found = walker.Next();
-  for (; is_value(found); found = walker.Next()) {
+  WalkMessage message = walker.Next();
+  for (; is_value(message); message = walker.Next()) {
     visit({.number = ++entries,
-           .offset = found.offset,
-           .value = contents.View(found.offset, found.number, scratch)});
+           .offset = message.offset,
+           .value = contents.View(message.offset, message.number, scratch)});
   }
 
-  if (found.kind == Finding::kSystemError) {
+  if (message.kind == WalkMessage::kSystemError) {
     throw InputError(fmt::format(
         "cannot open or map {}: {}; unless a limit such as ulimit -v forbids "
         "that, the database is damaged, so copy or write it again",
-        path, mdb_strerror(static_cast<int>(found.number))));
+        path, mdb_strerror(static_cast<int>(message.number))));
   }
-  if (found.kind == Finding::kCutOff) {
+  if (message.kind == WalkMessage::kCutOff) {
     throw InputError(fmt::format(
         "{} is cut off: it has {} of its {} bytes; copy or write it again",
-        path, contents.size(), found.number));
+        path, contents.size(), message.number));
   }
-  if (found.kind != Finding::kEnd) {
+  if (message.kind != WalkMessage::kEnd) {
     throw InputError(fmt::format(
         "{} is damaged or cut off; copy or write the database again", path));
   }

@@ -17,8 +17,8 @@ namespace singa {
 namespace {
 
 struct Image {
-  std::vector<float> values;  // Empty if the bytes hold none.
-  Shape shape;                // Empty if they state none.
+  std::vector<float> values;  // Empty if the bytes hold no image.
+  Shape shape;                // Empty if the bytes state no shape.
 };
 
 Image ParseBlob(std::span<const std::byte> bytes) {
@@ -42,7 +42,7 @@ Image ParseRecord(std::span<const std::byte> bytes) {
   return image;
 }
 
-// The value of the first entry.
+// The image in a kvfile's first entry.
 Image ParseKvfile(const std::string& path, const Shape& shape) {
   ReadOptions options;
   options.shape = shape;

@@ -10,9 +10,9 @@
 
 namespace singa {
 
-// The layer's rgbimage_conf.meanfile, or nothing if it names none: a value for
-// each of `sample_shape`, which is (channels, height, width) before any crop.
-// Throws InputError.
+// Reads the layer's rgbimage_conf.meanfile, or nothing if it names none: a
+// value for each of `sample_shape`, which is (channels, height, width) before
+// any crop. Throws InputError.
 std::vector<float> ReadMeanImage(const Job& job, const LayerProto& layer,
                                  const Shape& sample_shape);
 

@@ -15,7 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Without links, dots or a final slash. The file need not exist.
+// `path` without links, dots or a final slash. The file need not exist.
 fs::path Resolved(const fs::path& path) {
   std::error_code ignored;
   const fs::path full =
@@ -23,7 +23,8 @@ fs::path Resolved(const fs::path& path) {
   return full.has_filename() ? full : full.parent_path();
 }
 
-// Some are empty, and some may be the folder of a shard or a database.
+// The paths that `layer` names. Some are empty, and some may be the folder of a
+// kShardData file or a database.
 std::vector<std::string> PathsOf(const LayerProto& layer) {
   const StoreProto& store = layer.store_conf();
   std::vector<std::string> paths{store.mean_file(),
@@ -76,7 +77,7 @@ std::string OtherUse(const Job& job, const fs::path& path,
             SameFile(used / "data.mdb", path));
   };
   if (names(job.Where(job.proto()))) return "the job file";
-  // Of this job's workspace or another's.
+  // These names are reserved in any job's workspace.
   const fs::path file = Resolved(path);
   if (file.filename() == "metrics.jsonl") return "the name of a run's metrics";
   if ((writer != nullptr && file.extension() == ".safetensors") ||

@@ -10,11 +10,11 @@
 
 namespace singa {
 
-// Whether they lead to one file, which need not exist.
+// Whether two paths lead to one file, which need not exist.
 bool SameFile(const std::filesystem::path& a, const std::filesystem::path& b);
 
-// The cause and the remedy, or "". The file's folder may be missing only if it
-// is `workspace`.
+// Why `path` cannot be written, with the remedy, or "". The file's folder may
+// be missing only if it is `workspace`.
 std::string WhyUnwritable(const std::filesystem::path& path,
                           const std::string& workspace = "");
 

@@ -13,11 +13,11 @@ namespace singa {
 namespace {
 
 struct IndexEntry {
-  int64_t offset = 0;  // Of the values.
+  int64_t offset = 0;  // The byte offset of the values.
   int32_t label = 0;
   Element type = Element::kUint8;
-  // Values that lie in the file in one chunk stay there. Others are copied,
-  // and `offset` is in the copies.
+  // Values that lie in the file contiguously stay there. Others are copied, and
+  // `offset` is in the copies.
   bool copied = false;
   uint16_t padding = 0;  // No byte that is written to disk is left undefined.
 };

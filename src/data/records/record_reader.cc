@@ -35,7 +35,8 @@ InputError RecordError(std::string_view path, const KvEntry& entry,
       fmt::format("{}, record {}: {}", path, entry.number, problem)};
 }
 
-// Empty unless it is whole, as many writers omit it.
+// The record's shape; empty unless it covers all the values, as many writers
+// omit it.
 Shape StatedShape(const RecordProto& record, const RecordValues& values) {
   const Shape shape(record.shape().begin(), record.shape().end());
   const bool whole = CountValues(shape) == values.count() &&
@@ -44,7 +45,7 @@ Shape StatedShape(const RecordProto& record, const RecordValues& values) {
   return whole ? shape : Shape();
 }
 
-// For an entry that is not the message `expected`.
+// The error for an entry that is not the message `expected`.
 InputError WrongMessage(std::string_view path, const KvEntry& entry,
                         std::string_view expected) {
   std::string_view remedy = "write the file again";

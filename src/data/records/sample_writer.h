@@ -23,7 +23,8 @@ class SampleWriter {
 
   // Adds samples of `width` values, with a label each unless `labels` is empty.
   // The first call empties the file, or in a resumed run keeps its whole
-  // samples. Nothing is buffered. Throws RunError, and then adds none of them.
+  // samples. Nothing is buffered. Throws RunError, and then adds none of the
+  // samples.
   void Write(std::span<const float> values, int64_t width,
              std::span<const int32_t> labels);
 
@@ -31,11 +32,11 @@ class SampleWriter {
   void Open();
 
   std::string path_;
-  bool records_;  // Or else CSV lines.
-  bool kvfile_;   // Or else a text file.
+  bool records_;  // Whether samples are records, not CSV lines.
+  bool kvfile_;   // Whether the file is a kvfile, not text.
   bool resumed_;
   std::optional<OutputFile> file_;
-  int64_t samples_ = 0;  // In a kvfile, whose keys count them.
+  int64_t samples_ = 0;  // Samples so far, which give a kvfile's keys.
   std::string sample_;
   std::string batch_;
 };
