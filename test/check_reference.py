@@ -19,7 +19,7 @@ from mpi.mpirun import mpirun
 
 CASES = Path(__file__).resolve().parent / "reference"
 TOLERANCE = 2e-4  # Of a loss, or of a parameter's largest value.
-TIME_LIMIT_S = 60
+TIME_LIMIT_S = 240
 
 
 class Layout(NamedTuple):

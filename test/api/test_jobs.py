@@ -177,7 +177,7 @@ class LaunchTest(ScriptTest, ApiTest):
         self.assertEqual(output.count("Executing : ./mine "), 3)
         self.assert_as_unbroken(STEPS, SEPARATE_SERVERS)
 
-    def test_it_finds_the_layout_among_extensions_that_it_does_not_know(self):
+    def test_singa_run_finds_the_layout_among_unknown_extensions(self):
         (self.home / "singa").unlink()
         (self.home / "singa").symlink_to(PLAIN_SINGA)
         self.use(*PARTS)

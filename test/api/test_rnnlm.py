@@ -58,11 +58,11 @@ def windows_of(records):
 
 def total_loss(params, window):
     def surprise(matrix, rows, right):
-        scores = {
+        logits = {
             row: sum(matrix[row * WIDTH + i] * state[i] for i in range(WIDTH))
             for row in rows
         }
-        return math.log(sum(map(math.exp, scores.values()))) - scores[right]
+        return math.log(sum(map(math.exp, logits.values()))) - logits[right]
 
     loss, state = 0, [0] * WIDTH
     for before, (_, word, group, start, end) in zip(window, window[1:]):  # noqa: RUF007
@@ -166,7 +166,7 @@ class ConverterTest(RnnlmTest):
 
 
 class ModelTest(RnnlmTest):
-    def test_it_matches_float64(self):
+    def test_training_matches_float64(self):
         draws = random.Random(1)
         params = {
             name: [draws.uniform(-1, 1) for _ in range(math.prod(shape))]

@@ -39,7 +39,7 @@ class SameNumbersTest(ApiTest):
         for part in PARTS:
             self.assert_as_built_in([part], [""])
 
-    def test_layers_that_split_by_batch(self):
+    def test_data_parallel_layers(self):
         self.assert_as_built_in(LAYERS, GROUPS + SPLITS + GPUS)
 
     def test_layers_that_say_nothing_of_splitting(self):
@@ -115,7 +115,7 @@ class TwoPassesTest(ApiTest):
 
 
 class ResumeTest(ApiTest):
-    def test_it_repeats_bit_for_bit(self):
+    def test_a_run_repeats_bit_for_bit(self):
         for parts, layout in [
             (PARTS, ""),
             (PARTS, gpus.ONE_GPU),

@@ -47,7 +47,7 @@ class Cifar10ExampleTest(unittest.TestCase):
             env=os.environ | {"CIFAR10_URL": self.archive.as_uri(), "CIFAR10_SHA256": checksum},
             capture_output=True,
             text=True,
-            timeout=120,
+            timeout=400,
             check=False,
         )
 

@@ -7,13 +7,15 @@ import resource
 import subprocess
 import tempfile
 import threading
+import time
 import unittest
 from pathlib import Path
 
 from e2e.formats import read_metrics, write_kvfile
 
 SINGA = Path(os.environ["SINGA"]).resolve()
-TIME_LIMIT_S = 60
+# Ends a test that hangs. No healthy run comes near it, however busy the machine.
+TIME_LIMIT_S = 240
 FOREVER = "train_steps: 2000000000"
 NO_GPUS = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}  # Even where there are some.
 
@@ -64,6 +66,13 @@ def limit_file_size(size):
     return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
 
+def wait_until(condition, what):
+    deadline = time.monotonic() + TIME_LIMIT_S
+    while not condition():
+        assert time.monotonic() < deadline, f"waited in vain for {what}"
+        time.sleep(0.02)
+
+
 class SingaTest(unittest.TestCase):
     maxDiff = None
 
@@ -92,12 +101,13 @@ class SingaTest(unittest.TestCase):
         arguments = ["-conf", "job.conf", "-override", override, *flags]
         return self.singa(*arguments, **options).stderr
 
-    def start_job(self, override, *flags, stderr=subprocess.PIPE):
+    def start_job(self, override, *flags, stderr=subprocess.PIPE, **options):
         process = subprocess.Popen(
             [SINGA, "-conf", "job.conf", "-override", override, *flags],
             cwd=self.folder,
             text=True,
             stderr=stderr,
+            **options,
         )
         deadline = threading.Timer(TIME_LIMIT_S, process.kill)
         deadline.start()

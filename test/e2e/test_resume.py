@@ -258,7 +258,7 @@ class ResumeTest(SingaTest):
 
     def test_a_workspace_has_one_trainer_and_any_readers(self):
         process = self.start_job(f"{FOREVER} checkpoint_freq: 2000000000")
-        self.wait_for(process, "Train @ step")
+        self.wait_for(process, "checkpoint to")
         for flags in ([], ["-resume"]):
             self.assertIn("in use", self.run_job("", *flags, status=2))
         self.run_job("", "-test")

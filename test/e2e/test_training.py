@@ -113,7 +113,7 @@ class TrainingTest(SingaTest):
         self.assertIn("workspace/small", self.run_job())
         self.assertTrue(self.checkpoint(24, "workspace/small").exists())
 
-    def test_debug_logs_magnitudes(self):
+    def test_debug_logs_norms(self):
         log = self.run_job("debug: true train_steps: 1")
         found = re.search(r"step 0  fc  data:(\S+) grad:(\S+) w2:(\S+)", log)
         self.assertGreater(min(map(float, found.groups())), 0)

@@ -10,7 +10,7 @@ TWO_GROUPS = cluster(nworker_groups=2, nworkers_per_procs=2)
 OWN_GPUS = "gpu: [0, 1]" + TWO_GROUPS + TWO_SERVERS
 BESIDE_CPU = "gpu: [0, -1]" + TWO_GROUPS
 SAME_GPU = "gpu: 1" + TWO_GROUPS + cluster(share_memory=False)
-TEAMS = "gpu: [0, 1, 2, 3]" + cluster(
+WIDE_GROUPS = "gpu: [0, 1, 2, 3]" + cluster(
     nworker_groups=2, nworkers_per_group=2, nworkers_per_procs=4, gpu_copy="kStaged"
 )
 PROCESSES = "gpu: [0, 1]" + cluster(nworker_groups=2, nservers_per_group=2)
@@ -28,7 +28,7 @@ class DownpourTest(AsynchronousTest):
     def test_every_batch_is_applied_once(self):
         self.on_each(
             self.check_every_batch_is_applied_once,
-            [OWN_GPUS, BESIDE_CPU, SAME_GPU, TEAMS, PROCESSES, TWO_SERVER_GROUPS],
+            [OWN_GPUS, BESIDE_CPU, SAME_GPU, WIDE_GROUPS, PROCESSES, TWO_SERVER_GROUPS],
         )
 
     def test_stopping_and_resuming_loses_no_batch(self):
@@ -48,5 +48,5 @@ class DownpourTest(AsynchronousTest):
 
     def test_two_groups_in_turn_are_one_worker(self):
         self.on_each(
-            self.check_two_groups_in_turn_are_one_worker, [TEAMS, BESIDE_CPU, PROCESSES]
+            self.check_two_groups_in_turn_are_one_worker, [WIDE_GROUPS, BESIDE_CPU, PROCESSES]
         )

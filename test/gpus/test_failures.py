@@ -1,7 +1,16 @@
 """GPUs that are absent, too small or broken, and jobs that diverge on them."""
 
 from e2e.harness import FOREVER
-from layouts.harness import ENDLESS, STEPS, LayoutTest, cluster, dense, layers
+from layouts.harness import (
+    ENDLESS,
+    PATIENT,
+    SHORT_TIMEOUT_S,
+    STEPS,
+    LayoutTest,
+    cluster,
+    dense,
+    layers,
+)
 
 from gpus.harness import (
     BESIDE_CPU,
@@ -12,8 +21,6 @@ from gpus.harness import (
     simulating,
 )
 
-# Far beyond a test's own limit, so that ending in time shows that nobody waited.
-PATIENT = cluster(timeout_s=3600)
 QUIET = " disp_freq: 0 test_freq: 0 validate_freq: 0 "
 
 
@@ -103,9 +110,9 @@ class FailureTest(LayoutTest):
                 self.assert_as_unbroken(STEPS, layout)
 
     def test_a_sum_that_hangs_ends_the_job(self):
-        job = COLLECTIVE + FOREVER + cluster(timeout_s=2)
+        job = COLLECTIVE + FOREVER + cluster(timeout_s=SHORT_TIMEOUT_S)
         error = self.error_of(job, bad_gpu=1, hanging_sum=3 * 7)  # Three a step.
-        self.assertIn("no progress in 2 s", error)
+        self.assertIn(f"no progress in {SHORT_TIMEOUT_S} s", error)
         self.assertEqual(self.saved_steps(), [0, 5])
 
 
@@ -118,13 +125,13 @@ class DivergenceTest(LayoutTest):
         self.edit_job("kBatchNorm", "kReLU")
         self.edit_job("type: kFixed base_lr: 0.01 warmup_steps: 8", "type: kFixedStep")
 
-    def test_it_is_found_before_the_next_checkpoint(self):
+    def test_divergence_is_found_before_the_next_checkpoint(self):
         for layout in (ONE_GPU, COLLECTIVE, GPU_SERVERS, BESIDE_CPU):
             error = self.diverge_after(12, layout + QUIET)
             self.assertRegex(error, r"before step 1[34]: .*base_lr.*step10.safetensors")
             self.assertEqual(self.saved_steps(), [0, 5, 10])
 
-    def test_it_is_found_when_the_loss_is_due_or_at_the_end(self):
+    def test_divergence_is_found_when_the_loss_is_due_or_at_the_end(self):
         for job, step in [("disp_freq: 9", 18), ("disp_freq: 0", STEPS - 1)]:
             job += ONE_GPU + "checkpoint_freq: 0 test_freq: 0 validate_freq: 0 "
             self.assertIn(f"at or before step {step}:", self.diverge_after(12, job))
@@ -136,7 +143,7 @@ class DivergenceTest(LayoutTest):
             self.assertRegex(error, r"step 10: .*last good .*step5.safetensors")
             self.assertEqual(self.saved_steps(), [0, 5])
 
-    def test_so_is_one_that_the_job_resumed_from(self):
+    def test_a_diverged_checkpoint_that_the_job_resumed_from_is_set_aside(self):
         job = f"{ONE_GPU} {QUIET} {ruinous_update(at=7)}"
         self.run_job(job + "train_steps: 8")
         error = self.only_error(self.run_job(job, "-resume", status=1))

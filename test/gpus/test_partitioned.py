@@ -1,4 +1,4 @@
-"""Layers that are split by feature over GPUs, or left whole."""
+"""Tensor-parallel layers (split by feature) on GPUs, and layers left whole."""
 
 from layouts.asynchronous import AsynchronousTest
 from layouts.harness import BY_FEATURE, HYBRID, STEPS, cluster
@@ -12,7 +12,7 @@ from gpus.harness import (
     SHARED_GPU,
 )
 
-TEAMS = cluster(nworker_groups=2, nworkers_per_group=2, nworkers_per_procs=4)
+WIDE_GROUPS = cluster(nworker_groups=2, nworkers_per_group=2, nworkers_per_procs=4)
 
 
 class PartitionedTest(AsynchronousTest):
@@ -40,7 +40,7 @@ class PartitionedTest(AsynchronousTest):
         self.on_each(
             self.check_two_groups_in_turn_are_one_worker,
             [
-                f"{HYBRID} gpu: [0, 1, 2, 3] {TEAMS}",
-                f"{BY_FEATURE} gpu: [0, 1, -1] {TEAMS}",
+                f"{HYBRID} gpu: [0, 1, 2, 3] {WIDE_GROUPS}",
+                f"{BY_FEATURE} gpu: [0, 1, -1] {WIDE_GROUPS}",
             ],
         )

@@ -58,7 +58,7 @@ class SynchronousTest(LayoutTest):
         layouts = [COLLECTIVE, GPU_SERVERS, BESIDE_CPU, GPU_PROCESSES]
         self.assert_one_answer(SGD, layouts, steps=4)
 
-    def test_a_model_of_several_chunks(self):
+    def test_a_model_of_several_buckets(self):
         job = SGD + layers(dense("wide", "drop", 8000), 'name: "fc" srclayers: "wide"')
         self.assert_one_answer(job, [COLLECTIVE, STAGED, BESIDE_CPU], steps=3)
 

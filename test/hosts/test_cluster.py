@@ -8,12 +8,20 @@ import time
 from pathlib import Path
 
 from e2e.formats import read_group_steps
-from e2e.harness import FOREVER
-from layouts.harness import UNTRAINED_FIRST_TEST, Follower, cluster
+from e2e.harness import FOREVER, wait_until
+from layouts.harness import (
+    PATIENT,
+    UNTRAINED_FIRST_TEST,
+    Follower,
+    cluster,
+    start_impatient,
+)
 
 from hosts.harness import HEADER, NetworkTest
 
 SYNCHRONOUS = cluster(nworkers_per_group=3, nservers_per_group=3)
+# A start-up that trips the timeout only costs a restart.
+IMPATIENT = cluster(timeout_s=4, max_restarts=20)
 # Ranks 0 and 1 have a group each, and rank 2 the servers.
 DOWNPOUR = cluster(
     nworker_groups=2,
@@ -94,8 +102,9 @@ class ClusterTest(NetworkTest):
         await_end()
 
     def test_a_host_that_is_cut_off_is_named(self):
-        process, _ = self.start_endless(
-            SYNCHRONOUS + cluster(timeout_s=8, max_restarts=0)
+        # The peers must notice well before ZooKeeper's session of two timeouts ends.
+        _, (process, _) = start_impatient(
+            lambda impatient: self.start_endless(SYNCHRONOUS + impatient), timeout_s=8
         )
         await_end = self.watch_ranks()
         self.hosts[2].cut_off()
@@ -104,14 +113,19 @@ class ClusterTest(NetworkTest):
         await_end()
 
     def test_a_host_that_cannot_take_part_ends_the_job(self):
-        patient = SYNCHRONOUS + cluster(timeout_s=1000)
-        (self.hosts[1].disk / "singa").unlink()
+        def check(message):
+            self.assertIn(message, self.singa_run(SYNCHRONOUS + PATIENT, status=1)[1])
+            wait_until(lambda: not self.hosts[0].singa_pids(), "rank 0 to end")
+            self.assertEqual(self.console("list"), HEADER)
+
+        # One fault at a time: after the first, the script waits only briefly for more.
+        program = self.hosts[1].disk / "singa"
+        hidden = program.rename(program.with_name("hidden"))
+        check("rank 1 on 10.0.0.2 did not start")
+        hidden.rename(program)
         self.hosts[2].process.kill()
-        _, log = self.singa_run(patient, status=1)
-        self.assertIn("rank 1 on 10.0.0.2 did not start", log)
-        self.assertRegex(log, r"rank 2 on 10\.0\.0\.3(: ssh failed|, which did not)")
-        self.assertEqual(self.hosts[0].singa_pids(), [])
-        self.assertEqual(self.console("list"), HEADER)
+        self.hosts[2].process.wait()
+        check("rank 2 on 10.0.0.3: ssh failed")
 
     def follow(self, job):
         quiet = f"{job} {FOREVER} disp_freq: 10 validate_freq: 0 test_freq: 0"
@@ -120,7 +134,7 @@ class ClusterTest(NetworkTest):
         return follower
 
     def test_the_job_survives_the_host_of_rank_0(self):
-        follower = self.follow(SYNCHRONOUS + cluster(timeout_s=4, max_restarts=20))
+        follower = self.follow(SYNCHRONOUS + IMPATIENT)
         self.hosts[0].cut_off()
         follower.until("10.0.0.1 does not answer, so rank 0 moves to")
         resumed = re.search(r"step (\d+)", follower.until("Resuming at step"))
@@ -130,7 +144,7 @@ class ClusterTest(NetworkTest):
         follower.finish(128 + signal.SIGTERM)
 
     def test_the_groups_of_one_host_use_one_restart(self):
-        follower = self.follow(cluster(nworker_groups=6, timeout_s=4, max_restarts=20))
+        follower = self.follow(cluster(nworker_groups=6) + IMPATIENT)
         self.hosts[2].cut_off()
         for _ in range(2):
             follower.until("10.0.0.3 does not answer, so rank [25] moves to")
@@ -141,7 +155,7 @@ class ClusterTest(NetworkTest):
         self.assertEqual(counts, counts[:1] * 2, log)
 
     def test_a_signal_saves_while_the_holder_of_copies_is_away(self):
-        follower = self.follow(cluster(nworker_groups=2, timeout_s=4))
+        follower = self.follow(cluster(nworker_groups=2) + IMPATIENT)
         follower.until("Train @ step")
         self.hosts[1].cut_off()
         follower.until("the other groups go on")

@@ -14,8 +14,8 @@ import signal
 import time
 
 from e2e.formats import read_group_steps
-from e2e.harness import TIME_LIMIT_S
-from layouts.harness import HYBRID, Follower, cluster, is_gone
+from e2e.harness import wait_until
+from layouts.harness import HYBRID, PATIENT, Follower, cluster, is_gone
 
 from hosts.harness import NetworkTest
 
@@ -86,7 +86,7 @@ class FaultTest(NetworkTest):
     def twin(self, layout):
         if layout not in self.twins:
             self.folder = self.home
-            self.run_job(JOB + layout + cluster(workspace='"twin"', timeout_s=60))
+            self.run_job(JOB + layout + PATIENT + cluster(workspace='"twin"'))
             self.twins[layout] = self.result("twin")
         return self.twins[layout]
 
@@ -105,10 +105,10 @@ class FaultTest(NetworkTest):
         return self.host_of(rank).disk if self.on_hosts else self.home
 
     def await_no_process(self):
-        deadline = time.monotonic() + TIME_LIMIT_S
-        while any(host.singa_pids() for host in self.hosts):
-            self.assertLess(time.monotonic(), deadline, "a process is left")
-            time.sleep(0.05)
+        wait_until(
+            lambda: not any(host.singa_pids() for host in self.hosts),
+            "every rank to end",
+        )
         if not self.on_hosts:
             self.assertTrue(all(map(is_gone, self.job.all_pids)))
 
@@ -134,9 +134,12 @@ class FaultTest(NetworkTest):
         pid = self.job.pids[rank]
         if self.on_hosts:
             pid = self.host_of(rank).outer_pid(pid)
-        if pid is None or is_gone(pid):
+        if pid is None:
             return False
-        os.kill(pid, number)
+        try:
+            os.kill(pid, number)
+        except ProcessLookupError:
+            return False
         return True
 
     def kill(self, rank):

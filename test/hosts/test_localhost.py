@@ -8,8 +8,15 @@ import socket
 import subprocess
 import threading
 
-from e2e.harness import FOREVER
-from layouts.harness import SEPARATE_SERVERS, TWO_PROCESSES, Follower, cluster
+from e2e.harness import FOREVER, TIME_LIMIT_S
+from layouts.harness import (
+    PATIENT,
+    SEPARATE_SERVERS,
+    SHORT_TIMEOUT_S,
+    TWO_PROCESSES,
+    Follower,
+    cluster,
+)
 
 from hosts.harness import HEADER, ScriptTest
 
@@ -85,7 +92,7 @@ class RunTest(ScriptTest):
 
     def test_a_rank_that_fails_alone_ends_the_others(self):
         program = self.write_program('[[ ${*: -1} != 1 ]] || exit 5; exec ./singa "$@"')
-        override = TWO_PROCESSES + cluster(timeout_s=1000)
+        override = TWO_PROCESSES + PATIENT
         _, log = self.singa_run(override, "-exec", program, status=5)
         self.assertIn("ending rank 0 on localhost", log)
 
@@ -141,6 +148,7 @@ class RunTest(ScriptTest):
         return follower
 
     def test_even_a_job_of_one_process_is_restarted(self):
+        # Without peers, the timeout only says how long a process may stay stopped.
         follower = self.follow(cluster(timeout_s=1, max_restarts=2))
         for count, number in enumerate((signal.SIGKILL, signal.SIGSTOP), start=1):
             follower.signal(0, number)
@@ -170,18 +178,24 @@ class RunTest(ScriptTest):
         self.assertNotIn("Restart", follower.finish(128 + signal.SIGUSR1))
 
     def test_a_host_whose_login_hangs_does_not_answer(self):
-        script = "source bin/singa-env.sh; source bin/singa-recovery.sh; timeout_s=1"
-        for body, status in (("exit 0", 0), ("exec sleep 1000", 128 + signal.SIGKILL)):
+        script = "source bin/singa-env.sh; source bin/singa-recovery.sh"
+        for body, timeout_s, status in [
+            ("exit 0", 3600, 0),
+            ("exec sleep 3600", 1, 128 + signal.SIGKILL),
+        ]:
             (self.home / "ssh").write_text(f"#!/bin/sh\n{body}\n")
             (self.home / "ssh").chmod(0o755)
-            command = f'{script}; PATH="$PWD:$PATH"; answers node || exit'
+            command = f'{script}; timeout_s={timeout_s} PATH="$PWD:$PATH"'
+            command += "; answers node || exit"
             run = subprocess.run(
-                ["bash", "-c", command], cwd=self.home, timeout=60, check=False
+                ["bash", "-c", command], cwd=self.home, timeout=TIME_LIMIT_S, check=False
             )
             self.assertEqual(run.returncode, status)
 
     def test_a_lost_group_rejoins(self):
-        follower = self.follow(cluster(nworker_groups=2, timeout_s=3))
+        follower = self.follow(
+            cluster(nworker_groups=2, timeout_s=SHORT_TIMEOUT_S, max_restarts=20)
+        )
         first = follower.pids[0]
         for number in (signal.SIGKILL, signal.SIGSTOP):
             follower.signal(1, number)
@@ -199,7 +213,7 @@ class HostfileTest(ScriptTest):
         flags = ["-conf", "job.conf", "-override", cluster(nworkers_per_group=3)]
         return self.singa("-console", "genhost", *flags, status=status)
 
-    def test_ranks_go_to_its_hosts_in_turn(self):
+    def test_ranks_go_to_the_hosts_in_turn(self):
         self.configure('zookeeper_host: "a:2181"')
         content = b"\xef\xbb\xbfa.example slots=2\r\n\r\n # b\r\n\tfd00::2# c\r\n"
         for _ in range(2):
@@ -264,12 +278,12 @@ class ZooKeeperTest(ScriptTest):
         self.address = f"127.0.0.1:{self.port.getsockname()[1]}"
         self.configure(f'zookeeper_host: "{self.address}"')
 
-    def test_one_host_does_without_it(self):
+    def test_one_host_does_without_zookeeper(self):
         _, log = self.singa_run(TWO_PROCESSES)
         self.assertIn(f"cannot reach ZooKeeper at {self.address}", log)
         self.assertEqual(self.saved_steps()[-1], 24)
 
-    def test_a_rank_of_a_cluster_stops_without_it(self):
+    def test_a_rank_of_a_cluster_stops_without_zookeeper(self):
         override = TWO_PROCESSES + cluster(timeout_s=0.5)
         log = self.run_job(override, "-singa_job", "3", status=1)
         self.assertIn(f"ZooKeeper at {self.address}", self.only_error(log))

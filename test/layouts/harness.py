@@ -1,8 +1,10 @@
 """Ways to lay a job out, to follow its processes, and to compare its results."""
 
+import contextlib
 import os
 import queue
 import re
+import select
 import signal
 import tempfile
 import threading
@@ -11,11 +13,17 @@ from pathlib import Path
 from unittest import mock
 
 from e2e.formats import read_tensors
-from e2e.harness import FOREVER, SingaTest
+from e2e.harness import FOREVER, TIME_LIMIT_S, SingaTest, wait_until
 
 TOLERANCE = 2e-4  # Of a metric, or of an array's largest value.
 STEPS = 24  # Of the job.
 ENDLESS = f"{FOREVER} checkpoint_freq: 0"
+# For start_training. Checkpoints are written in the background, so either may be first.
+TRAINED_AND_SAVED = ("Train @ step", "checkpoint to")
+# For `pipesize`. A job gets no further ahead of its log's reader than a few dozen lines.
+SMALL_PIPE = 4096
+# Only for tests in which cluster.timeout_s has to expire.
+SHORT_TIMEOUT_S = 3
 
 
 def cluster(**fields):
@@ -60,12 +68,55 @@ HOGWILD = cluster(nworker_groups=2, nworkers_per_procs=2)
 # Without it, the test of step 0 may see the updates of a group that started sooner.
 UNTRAINED_FIRST_TEST = " warmup_steps: 1 "
 
+# Far beyond TIME_LIMIT_S, so a job that ends has not waited for its timeout.
+PATIENT = cluster(timeout_s=3600)
+
 BY_FEATURE = layers(more="partition_dim: 1")
 HYBRID = layers('name: "fc" partition_dim: 1', 'name: "loss" partition_dim: -1')
 
 
 def is_gone(pid):
     return not Path(f"/proc/{pid}").exists()
+
+
+def has_ended(pid):
+    """Waits for a process to end, whether or not its parent reaps it."""
+    try:
+        process = os.pidfd_open(pid)
+    except ProcessLookupError:
+        return True
+    with os.fdopen(process) as handle:
+        return bool(select.select([handle], [], [], TIME_LIMIT_S)[0])
+
+
+def freeze(pid):
+    """Returns once the process has stopped."""
+    os.kill(pid, signal.SIGSTOP)
+    stat = Path(f"/proc/{pid}/stat")
+    wait_until(lambda: ") T " in stat.read_text(), f"process {pid} to stop")
+
+
+@contextlib.contextmanager
+def frozen(pid):
+    freeze(pid)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+
+def start_impatient(start, timeout_s=SHORT_TIMEOUT_S):
+    """Calls start(override) with a short cluster.timeout_s, doubled if start-up trips it.
+
+    Returns the timeout and what `start` returns.
+    """
+    while True:
+        try:
+            return timeout_s, start(cluster(timeout_s=timeout_s, max_restarts=0))
+        except AssertionError as error:
+            if timeout_s > 20 or not re.search("error: .*timeout_s", str(error)):
+                raise
+            timeout_s *= 2
 
 
 class Follower:
@@ -137,14 +188,19 @@ class LayoutTest(SingaTest):
     def start_job(self, override, *flags, **options):
         return super().start_job(merge_clusters(override), *flags, **options)
 
-    def start_training(self, override, *flags, until="Train @ step"):
-        """Returns the process once it has logged `until`, and its pids by rank."""
-        process = self.start_job(override, *flags)
-        log = line = ""
-        while until not in line:
+    def start_training(self, override, *flags, until="Train @ step", **options):
+        """Returns the process once it has logged `until`, and its pids by rank.
+
+        `until` is a text, or several in any order.
+        """
+        process = self.start_job(override, *flags, **options)
+        awaited = [until] if isinstance(until, str) else until
+        log = ""
+        while awaited:
             line = process.stderr.readline()
             self.assertTrue(line, log[-3000:])
             log += line
+            awaited = [text for text in awaited if text not in line]
         ranks = re.findall(r"proc #(\d+) .*pid = (\d+)", log)
         return process, {int(rank): int(pid) for rank, pid in ranks}
 
@@ -157,6 +213,13 @@ class LayoutTest(SingaTest):
     def stop(self, process):
         process.terminate()
         return self.finish(process, 128 + signal.SIGTERM)
+
+    def freeze_until_the_others_end(self, parent, pids, rank):
+        """The parent is held meanwhile, or its own timer would race the peers'."""
+        with frozen(parent.pid):
+            freeze(pids[rank])
+            for other in pids.keys() - {rank}:
+                self.assertTrue(has_ended(pids[other]), f"rank {other} goes on")
 
     def only_error(self, log):
         self.assertEqual(log.count("singa: error:"), 1, log[-3000:])

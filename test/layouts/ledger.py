@@ -11,7 +11,7 @@ from collections import Counter
 from e2e.formats import write_kvfile
 
 SAMPLES = 331
-OUTPUTS = 200  # Enough for four chunks.
+OUTPUTS = 200  # Enough for four buckets.
 BATCH = 4
 SCALE = 2.0**44
 

@@ -31,13 +31,13 @@ class RandomNet:
             value = self.pick(self.convolution, self.pool, self.lrn)(value)
         for _ in range(self.draws.randint(1, 4)):
             value = self.pick(self.dense, self.tied, self.softmax)(value)
-        scores = self.dense(value, 3)
-        self.add("kSoftmaxLoss", [scores, Value("data", ())], ())
+        logits = self.dense(value, 3)
+        self.add("kSoftmaxLoss", [logits, Value("data", ())], ())
         if self.draws.random() < 0.3:
             pixels = self.add("kSigmoid", [self.dense(value, 64)], (64,))
             self.add("kEuclideanLoss", [pixels, Value("data", ())], ())
         if self.draws.random() < 0.3:
-            self.add("kAccuracy", [scores, Value("data", ())], (), "include: kTest")
+            self.add("kAccuracy", [logits, Value("data", ())], (), "include: kTest")
 
     def pick(self, main, *others):
         anywhere = [self.activation, self.dropout, self.batch_norm, self.residual]

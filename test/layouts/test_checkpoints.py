@@ -32,7 +32,7 @@ class ClockTest(LayoutTest):
             self.wait_for(process, "checkpoint to ws")
         self.stop(process)
 
-    def test_they_change_no_result_and_can_be_resumed(self):
+    def test_timed_checkpoints_change_no_result_and_can_be_resumed(self):
         for layout in ("", TWO_WORKERS, TWO_PROCESSES + BY_FEATURE):
             with self.subTest(layout=layout):
                 self.stop_after_checkpoints(layout + FOREVER + OFTEN, 3)
@@ -43,7 +43,7 @@ class ClockTest(LayoutTest):
                 self.assertIn(f"at step {timed[-2]}\n", self.run_job(job, "-resume"))
                 self.assert_as_unbroken(last + 5, f"{layout} checkpoint_freq: 0")
 
-    def test_they_leave_no_trace_in_rounded_gradients(self):
+    def test_timed_checkpoints_leave_no_trace_in_rounded_gradients(self):
         layout = TWO_PROCESSES + cluster(bfloat16_wire=True)
         self.stop_after_checkpoints(layout + FOREVER + OFTEN, 4)
         steps = self.saved_steps()[-2]
@@ -55,27 +55,26 @@ class ClockTest(LayoutTest):
             self.checkpoint(steps, "one").read_bytes(),
         )
 
-    def test_they_go_on_after_group_0_has_finished(self):
-        # The warm-up is group 0's whole run.
-        job = f"{OFTEN} train_steps: 400 warmup_steps: 400 keep_checkpoints: 1"
+    def test_timed_checkpoints_go_on_after_group_0_has_finished(self):
+        job = f"{OFTEN} keep_checkpoints: 1 disp_freq: 0 test_freq: 0 validate_freq: 0"
         for layout in (DOWNPOUR, HOGWILD):
-            # The log overfills the pipe, which holds the run back for the clock.
-            process = self.start_job(f"{layout} {job} disp_freq: 1")
-            saves = 0
-            for line in process.stderr:
-                saves += "checkpoint to ws/checkpoint/step400." in line
-                if "group 1" in line and saves < 2:
-                    time.sleep(0.002)
-            self.assertEqual(process.wait(), 0)
+            # Nothing can hold group 1 back, so the run grows until it outlasts a write.
+            for steps in (400, 1600, 6400, 25600, 102400):
+                # The warm-up is group 0's whole run.
+                length = f"train_steps: {steps} warmup_steps: {steps}"
+                log = self.run_job(f"{layout} {job} {length}")
+                self.assertEqual(read_group_steps(self.checkpoint(steps)), [steps] * 2)
+                saves = log.count(f"checkpoint to ws/checkpoint/step{steps}.")
+                if saves > 1:
+                    break
             self.assertGreater(saves, 1)
-            self.assertEqual(read_group_steps(self.checkpoint(400)), [400, 400])
 
     def test_0_and_a_huge_interval_mean_never(self):
         for seconds in (0, 1e38):
             self.run_job(f"checkpoint_freq: 0 checkpoint_interval_s: {seconds}")
             self.assertEqual(self.saved_steps(), [24])
 
-    def test_a_model_in_pieces_gets_no_snapshot(self):
+    def test_a_sharded_model_gets_no_snapshot(self):
         def summary(layout):
             flags = ["-conf", "job.conf", "-check", "-override", merge_clusters(layout)]
             return self.singa(*flags).stdout

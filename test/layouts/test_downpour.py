@@ -12,10 +12,10 @@ OTHER_SPELLING = cluster(
     nworker_groups=2, worker_server_separate=True, transport="kTcp"
 )
 UNSHARED = cluster(nworker_groups=4, nworkers_per_procs=4, share_memory=False)
-TEAMS_IN_ONE_PROCESS = cluster(
+WIDE_GROUPS_IN_ONE_PROCESS = cluster(
     nworker_groups=2, nworkers_per_group=3, nworkers_per_procs=6
 )
-TEAMS_ACROSS_PROCESSES = cluster(
+WIDE_GROUPS_ACROSS_PROCESSES = cluster(
     nworker_groups=2, nworkers_per_group=2, nservers_per_group=2
 )
 TWO_SERVER_GROUPS = cluster(nworker_groups=2, nserver_groups=2, sync_freq=4)
@@ -27,7 +27,7 @@ THREE_SERVER_GROUPS = cluster(
     nservers_per_group=2,
     nservers_per_procs=6,
 )
-MAIN_LAYOUTS = [BESIDE_WORKERS, TEAMS_IN_ONE_PROCESS, TWO_SERVER_GROUPS]
+MAIN_LAYOUTS = [BESIDE_WORKERS, WIDE_GROUPS_IN_ONE_PROCESS, TWO_SERVER_GROUPS]
 
 
 class DownpourTest(AsynchronousTest):
@@ -39,8 +39,8 @@ class DownpourTest(AsynchronousTest):
                 SEPARATE,
                 OTHER_SPELLING,
                 UNSHARED,
-                TEAMS_IN_ONE_PROCESS,
-                TEAMS_ACROSS_PROCESSES,
+                WIDE_GROUPS_IN_ONE_PROCESS,
+                WIDE_GROUPS_ACROSS_PROCESSES,
             ],
         )
 
@@ -78,7 +78,7 @@ class DownpourTest(AsynchronousTest):
     def test_staleness_is_reported_and_bounded(self):
         self.on_each(
             self.check_staleness_is_reported_and_bounded,
-            [UNSHARED, TEAMS_ACROSS_PROCESSES],
+            [UNSHARED, WIDE_GROUPS_ACROSS_PROCESSES],
         )
 
     def test_group_0_warms_up_alone(self):
@@ -87,7 +87,7 @@ class DownpourTest(AsynchronousTest):
     def test_two_groups_in_turn_are_one_worker(self):
         self.on_each(
             self.check_two_groups_in_turn_are_one_worker,
-            [SEPARATE, TEAMS_IN_ONE_PROCESS, TEAMS_ACROSS_PROCESSES],
+            [SEPARATE, WIDE_GROUPS_IN_ONE_PROCESS, WIDE_GROUPS_ACROSS_PROCESSES],
         )
 
     def test_a_stop_between_validation_and_test_repeats_no_report(self):

@@ -57,7 +57,7 @@ class EarlyStoppingTest(LayoutTest):
             self.checkpoint(end).read_bytes(), self.checkpoint(end, "one").read_bytes()
         )
 
-    def test_it_stops_and_keeps_the_model_that_validated_best_on_every_layout(self):
+    def test_early_stopping_keeps_the_model_that_validated_best_on_every_layout(self):
         split = TWO_PROCESSES + BY_FEATURE
         for layout in ("", TWO_WORKERS, split, SEPARATE_SERVERS, DOWNPOUR, HOGWILD):
             with self.subTest(layout=layout):

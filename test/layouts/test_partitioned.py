@@ -1,4 +1,4 @@
-"""Layers that are split by feature, or left whole."""
+"""Tensor-parallel layers (split by feature), and layers that are left whole."""
 
 import re
 import subprocess
@@ -43,7 +43,7 @@ class SynchronousTest(LayoutTest):
         log = self.assert_one_answer(BY_FEATURE, [SIX_WORKERS])
         self.assertEqual(log.count("split into more than 4, so 2 will be idle"), 1, log)
 
-    def test_large_pieces_in_either_orientation(self):
+    def test_large_shards_in_either_orientation(self):
         # Their rows straddle the parts in which a checkpoint is read and written.
         job = layers(
             dense("rows", "drop", 1111),
@@ -86,7 +86,7 @@ class SynchronousTest(LayoutTest):
             self.run_job(job, "-resume")
         self.assert_as_one_worker()
 
-    def test_debug_logs_the_first_workers_pieces(self):
+    def test_debug_logs_the_first_workers_shards(self):
         log = self.assert_one_answer("debug: true" + BY_FEATURE, [THREE_WORKERS], 1)
         [logged] = re.findall(r"step 0  fc .* w2:(\S+)", log)
         first_row = read_tensors(self.checkpoint(1))["w2"][1][:64]
@@ -129,31 +129,31 @@ class SynchronousTest(LayoutTest):
         self.assertGreater(self.checkpoint(1).stat().st_size, 800e6)
 
 
-TEAMS = cluster(nworker_groups=2, nworkers_per_group=3, nworkers_per_procs=6)
-TEAMS_APART = cluster(nworker_groups=2, nworkers_per_group=2, nservers_per_group=3)
-TEAMS_ON_TWO_SERVER_GROUPS = TEAMS_APART + cluster(nserver_groups=2, sync_freq=3)
+WIDE_GROUPS = cluster(nworker_groups=2, nworkers_per_group=3, nworkers_per_procs=6)
+WIDE_GROUPS_APART = cluster(nworker_groups=2, nworkers_per_group=2, nservers_per_group=3)
+WIDE_GROUPS_ON_TWO_SERVER_GROUPS = WIDE_GROUPS_APART + cluster(nserver_groups=2, sync_freq=3)
 
 
 class DownpourTest(AsynchronousTest):
     def test_every_batch_is_applied_once(self):
-        teams = [TEAMS, TEAMS_APART, TEAMS_ON_TWO_SERVER_GROUPS]
+        wide_groups = [WIDE_GROUPS, WIDE_GROUPS_APART, WIDE_GROUPS_ON_TWO_SERVER_GROUPS]
         self.on_each(
             self.check_every_batch_is_applied_once,
-            [WHOLE + TEAMS_APART, *(BY_FEATURE + each for each in teams)],
+            [WHOLE + WIDE_GROUPS_APART, *(BY_FEATURE + each for each in wide_groups)],
         )
 
     def test_stopping_and_resuming_loses_no_batch(self):
-        self.check_stopping_and_resuming_loses_no_batch(BY_FEATURE + TEAMS_APART)
+        self.check_stopping_and_resuming_loses_no_batch(BY_FEATURE + WIDE_GROUPS_APART)
 
     def test_two_groups_in_turn_are_one_worker(self):
         self.on_each(
             self.check_two_groups_in_turn_are_one_worker,
-            [BY_FEATURE + TEAMS, HYBRID + TEAMS_APART],
+            [BY_FEATURE + WIDE_GROUPS, HYBRID + WIDE_GROUPS_APART],
         )
 
     def test_the_final_test_comes_last_and_is_of_the_checkpoint(self):
         self.check_the_final_test_comes_last_and_is_of_the_checkpoint(
-            HYBRID + TEAMS_ON_TWO_SERVER_GROUPS
+            HYBRID + WIDE_GROUPS_ON_TWO_SERVER_GROUPS
         )
 
 

@@ -3,6 +3,8 @@
 import re
 import subprocess
 
+from e2e.harness import TIME_LIMIT_S
+
 from layouts.harness import (
     BY_FEATURE,
     HYBRID,
@@ -132,7 +134,7 @@ class PlanningTest(LayoutTest):
         self.edit_job('"relu"', r'"a \" \\N &lt; <b>"')
         self.check(HYBRID + TWO_PROCESSES, "-graph", "net.dot")
         picture = subprocess.check_output(
-            ["dot", "-Tsvg", self.folder / "net.dot"], text=True, timeout=60
+            ["dot", "-Tsvg", self.folder / "net.dot"], text=True, timeout=TIME_LIMIT_S
         )
         self.assertEqual(picture.count(r"a &quot; \N &amp;lt; &lt;b&gt; (batch)"), 2)
         self.assertEqual(picture.count("loss (whole)"), 1)

@@ -12,15 +12,22 @@ from layouts.harness import (
     DOWNPOUR,
     HYBRID,
     OVER_TCP,
+    PATIENT,
     SEPARATE_SERVERS,
+    SHORT_TIMEOUT_S,
+    SMALL_PIPE,
     TWO_PROCESSES,
     Follower,
     LayoutTest,
     cluster,
+    freeze,
+    frozen,
     is_gone,
 )
 
-IMPATIENT = cluster(timeout_s=2)
+# A start-up that trips the timeout only costs a restart.
+IMPATIENT = cluster(timeout_s=SHORT_TIMEOUT_S, max_restarts=20)
+ONLY_TRAINING = " checkpoint_freq: 0 disp_freq: 12 test_freq: 0 validate_freq: 0 "
 # Rank 0 has the server. Ranks 1 and 2 have a group each.
 THREE_GROUPS = cluster(nworker_groups=3)
 # Ranks 2 and 3 share group 1, and rank 4 has both servers.
@@ -63,16 +70,17 @@ class SynchronousTest(RestartTest):
             self.assertNotIn("error", follower.log)
 
     def test_a_frozen_rank_is_killed_and_the_job_restarted(self):
-        job = SEPARATE_SERVERS + IMPATIENT + cluster(max_restarts=20)
-        follower = self.follow(job)
-        pid = follower.signal(2, signal.SIGSTOP)
-        follower.until("has been silent for 2 s.*Restart")
+        job = SEPARATE_SERVERS
+        follower = self.follow(job + IMPATIENT)
+        pid = follower.pids[2]
+        self.freeze_until_the_others_end(follower.process, follower.pids, 2)
+        follower.until(f"has been silent for {SHORT_TIMEOUT_S} s.*Restart")
         self.assertTrue(is_gone(pid))
         follower.until("Train @ step")
         # Now nobody is left to notice but the parent.
         for rank in range(3):
             follower.signal(rank, signal.SIGSTOP)
-        follower.until("has been stopped for 4 s.*Restart")
+        follower.until(f"has been stopped for {2 * SHORT_TIMEOUT_S} s.*Restart")
         follower.until("Train @ step")
         self.assert_as_unbroken(self.stop_and_finish(follower, job), job)
 
@@ -118,52 +126,60 @@ class AsynchronousTest(RestartTest):
             self.reported_steps("train"), dict.fromkeys(range(groups), wanted)
         )
 
-    def lose_a_group(self, follower, rank, number, group, team):
+    def lose_a_group(self, follower, rank, number, group, ranks):
         before = dict(follower.pids)
         follower.signal(rank, number)
         follower.until("Restart .* the other groups go on")
         follower.until(rf"Worker \(group = {group}")
         follower.until(f"group {group}, staleness")
         replaced = {rank for rank in before if follower.pids[rank] != before[rank]}
-        self.assertEqual(replaced, team)
+        self.assertEqual(replaced, ranks)
 
     def test_a_killed_group_rejoins_with_the_current_weights(self):
         job = THREE_GROUPS + " checkpoint_freq: 50 test_freq: 0 validate_freq: 0 "
         follower = self.follow(job)
         follower.until(r"step 300 .*group 1,")
-        self.lose_a_group(follower, 1, signal.SIGKILL, group=1, team={1})
-        self.lose_a_group(follower, 2, signal.SIGKILL, group=2, team={2})
+        self.lose_a_group(follower, 1, signal.SIGKILL, group=1, ranks={1})
+        self.lose_a_group(follower, 2, signal.SIGKILL, group=2, ranks={2})
         self.assertNotIn("Resuming", follower.log)
         self.assert_every_step_reported_once(self.stop_and_finish(follower, job), 3)
         losses = [report["loss"] for report in self.reports("train")[1]]
-        # Half the loss of guessing. The first report is no measure of that, since
+        # Half the loss of chance. The first report is no measure of that, since
         # the other groups may have trained before it.
         self.assertLess(statistics.mean(losses[100:]), math.log(3) / 2)
 
     def test_the_ranks_of_a_group_come_back_together(self):
         job = WIDE_GROUPS + cluster(max_staleness=2) + " checkpoint_freq: 20 "
         follower = self.follow(job)
-        self.lose_a_group(follower, 3, signal.SIGKILL, group=1, team={2, 3})
+        self.lose_a_group(follower, 3, signal.SIGKILL, group=1, ranks={2, 3})
         self.assert_every_step_reported_once(self.stop_and_finish(follower, job), 2)
 
     def test_the_others_train_while_a_group_is_frozen(self):
-        job = THREE_GROUPS + cluster(timeout_s=3) + " checkpoint_freq: 0 "
-        follower = self.follow(job + " disp_freq: 12 test_freq: 0 validate_freq: 0")
+        follower = self.follow(THREE_GROUPS + PATIENT + ONLY_TRAINING)
+        follower.until("group 2, staleness")
+        with frozen(follower.pids[2]):
+            reached = self.reported_steps("train").get(1, [0])[-1]
+            follower.until(rf"step {reached + 600} .*group 1, staleness")
+        follower.process.terminate()
+        self.assertNotIn("Restart", follower.finish(128 + signal.SIGTERM))
+
+    def test_a_frozen_group_is_replaced_while_the_others_go_on(self):
+        follower = self.follow(THREE_GROUPS + IMPATIENT + ONLY_TRAINING)
         pid = follower.signal(2, signal.SIGSTOP)
         seen = len(follower.log)
         follower.until(rf"rank 2 \(pid {pid}\) has been silent.*other groups go on")
-        self.assertGreater(follower.log[seen:].count("group 1, staleness"), 1)
+        follower.until(r"Worker \(group = 2")
         follower.until("group 2, staleness")
         follower.process.terminate()
-        self.assertNotIn("Resuming", follower.finish(128 + signal.SIGTERM))
+        self.assertNotIn("Resuming", follower.finish(128 + signal.SIGTERM)[seen:])
 
     def test_a_job_waits_for_a_lost_group_before_it_ends(self):
-        job = THREE_GROUPS + IMPATIENT + cluster(max_restarts=20)
+        job = THREE_GROUPS + IMPATIENT
         job += " train_steps: 600 checkpoint_freq: 0 warmup_steps: 300"
-        follower = Follower(self, self.start_job(job))
-        follower.until("Train @ step")
-        follower.signal(2, signal.SIGSTOP)
-        self.assertIn("Restart 1", follower.finish(0))
+        # The unread log holds the job in its warm-up, before group 2 has begun.
+        process, pids = self.start_training(job, pipesize=SMALL_PIPE)
+        freeze(pids[2])
+        self.assertRegex(self.finish(process, 0), rf"\(pid {pids[2]}\).*Restart")
         self.assert_every_step_reported_once(600, 3)
 
     def test_a_lost_server_is_recovered_from_the_checkpoint(self):

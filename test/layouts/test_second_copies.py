@@ -117,7 +117,7 @@ class SecondCopiesTest(LayoutTest):
         self.assertEqual(self.saved_steps("b/ws/earlier/1"), [0, 5, 10, 15, 20, 24])
         self.assert_unbroken_on("b")
 
-    def test_not_even_if_it_has_no_checkpoint_yet(self):
+    def test_a_fresh_run_without_a_checkpoint_does_not_resume_an_earlier_one(self):
         self.run_on("ab", "seed: 9")
         ranks = self.start_on("cb", f"{FOREVER} checkpoint_freq: 0")
         self.wait_for(ranks[0], "Train @")

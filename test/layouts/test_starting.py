@@ -191,7 +191,7 @@ class HandStartedTest(LayoutTest):
     def errors_of(self, ranks, status):
         return [self.only_error(self.finish(rank, status)) for rank in ranks]
 
-    def test_they_give_the_answer_of_a_supervised_job(self):
+    def test_hand_started_ranks_give_the_answer_of_a_supervised_job(self):
         # Without -singa_rank, each takes one that is free.
         ranks = [self.start_job(SEPARATE_SERVERS, "-singa_job", "5") for _ in range(3)]
         logs = [self.finish(rank, 0) for rank in ranks]

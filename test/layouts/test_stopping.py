@@ -13,6 +13,7 @@ from layouts.harness import (
     ENDLESS,
     HOGWILD,
     SEPARATE_SERVERS,
+    TRAINED_AND_SAVED,
     TWO_PROCESSES,
     TWO_WORKERS,
     LayoutTest,
@@ -61,7 +62,7 @@ class SignalTest(LayoutTest):
     def test_a_killed_rank_is_named_and_the_job_resumes(self):
         for rank in range(3):
             job = SEPARATE_SERVERS + cluster(max_restarts=0) + FOREVER
-            process, pids = self.start_training(job, "-resume")
+            process, pids = self.start_training(job, "-resume", until=TRAINED_AND_SAVED)
             os.kill(pids[rank], signal.SIGKILL)
             error = self.only_error(self.finish(process, 1))
             self.assertRegex(error, rf"rank {rank} \(pid {pids[rank]}.*-resume")

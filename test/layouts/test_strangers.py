@@ -11,7 +11,7 @@ import socket
 import struct
 import subprocess
 
-from e2e.harness import FOREVER
+from e2e.harness import FOREVER, TIME_LIMIT_S
 
 from layouts.harness import OVER_TCP, Follower, LayoutTest, cluster
 
@@ -67,7 +67,8 @@ class StrangerTest(LayoutTest):
         for _, port in ports:
             for speak in visits:
                 with contextlib.suppress(ConnectionError):
-                    client = socket.create_connection(("127.0.0.1", int(port)), 30)
+                    address = ("127.0.0.1", int(port))
+                    client = socket.create_connection(address, TIME_LIMIT_S)
                     self.addCleanup(client.close)
                     speak(client)
         return follower

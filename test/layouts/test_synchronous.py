@@ -47,11 +47,11 @@ class SynchronousTest(LayoutTest):
         self.assertEqual(log.count("so 3 will have none"), 1, log)
         self.assertEqual(len(re.findall(r"Worker \(.*\)  start", log)), 6)
 
-    def test_more_servers_than_chunks(self):
+    def test_more_servers_than_buckets(self):
         servers = cluster(nservers_per_group=40, nservers_per_procs=20)
         self.assert_one_answer("", [TWO_WORKERS + servers])
 
-    def test_a_model_of_many_chunks(self):
+    def test_a_model_of_many_buckets(self):
         # Adam would magnify the rounding of the many gradients near zero.
         job = "updater { type: kSGD momentum: 0.9 }" + layers(
             dense("wide", "drop", 2500), 'name: "fc" srclayers: "wide"'
@@ -111,7 +111,7 @@ class SynchronousTest(LayoutTest):
         self.assert_one_answer(job, [THREE_WORKERS, TWO_PROCESSES])
 
     def test_a_parameter_that_no_gradient_reaches_stays(self):
-        # It fills whole chunks, and shares one with parameters that learn.
+        # It fills whole buckets, and shares one with parameters that learn.
         job = "updater { weight_decay: 0.1 }" + layers(
             dense("aside", "drop", 700, 'param { name: "unreached" }'),
             'name: "guess" type: kAccuracy srclayers: ["aside", "data"]',
@@ -135,7 +135,7 @@ class SynchronousTest(LayoutTest):
         log = self.assert_one_answer(job, [THREE_WORKERS, TWO_PROCESSES])
         self.assertEqual(log.count("cuts or joins along the batch"), 2, log)
 
-    def test_debug_logs_each_magnitude_once(self):
+    def test_debug_logs_each_norm_once(self):
         log = self.assert_one_answer("debug: true", [TWO_WORKERS, OVER_TCP], steps=1)
         [logged] = re.findall(r"step 0  fc .* w2:(\S+)", log)
         weights = read_tensors(self.checkpoint(1))["w2"][1]

@@ -8,12 +8,12 @@ RATE, MOMENTUM, DECAY = 0.125, 0.5, 0.015625
 
 
 class Number:
-    """`slopes` has its derivative by each number that it was computed from."""
+    """`derivatives` has its derivative by each number that it was computed from."""
 
     _ages = itertools.count()
 
-    def __init__(self, value, slopes=()):
-        self.value, self.slopes, self.gradient = value, slopes, 0.0
+    def __init__(self, value, derivatives=()):
+        self.value, self.derivatives, self.gradient = value, derivatives, 0.0
         self.age = next(self._ages)
 
     def __add__(self, other):
@@ -28,13 +28,13 @@ class Number:
     def differentiate(self):
         found, unseen = {self}, [self]
         while unseen:
-            new = {source for source, _ in unseen.pop().slopes} - found
+            new = {source for source, _ in unseen.pop().derivatives} - found
             found |= new
             unseen += new
         self.gradient = 1.0
         for number in sorted(found, key=lambda each: -each.age):
-            for source, slope in number.slopes:
-                source.gradient += slope * number.gradient
+            for source, derivative in number.derivatives:
+                source.gradient += derivative * number.gradient
 
 
 def total(numbers):
@@ -43,8 +43,8 @@ def total(numbers):
 
 def dot(left, right):
     pairs = list(zip(left, right, strict=True))
-    slopes = [(a, b.value) for a, b in pairs] + [(b, a.value) for a, b in pairs]
-    return Number(sum(a.value * b.value for a, b in pairs), slopes)
+    derivatives = [(a, b.value) for a, b in pairs] + [(b, a.value) for a, b in pairs]
+    return Number(sum(a.value * b.value for a, b in pairs), derivatives)
 
 
 def sigmoid(x):
@@ -57,10 +57,10 @@ def tanh(x):
     return Number(y, [(x, 1 - y * y)])
 
 
-def cross_entropy(scores, label):
-    powers = [math.exp(score.value) for score in scores]
-    slopes = [(s, power / sum(powers)) for s, power in zip(scores, powers, strict=True)]
-    return Number(math.log(sum(powers)), slopes) - scores[label]
+def cross_entropy(logits, label):
+    powers = [math.exp(logit.value) for logit in logits]
+    derivatives = [(s, power / sum(powers)) for s, power in zip(logits, powers, strict=True)]
+    return Number(math.log(sum(powers)), derivatives) - logits[label]
 
 
 def constants(values):
@@ -153,8 +153,8 @@ class Weights:
         """One step of SGD with momentum and decay, on each number's gradient."""
         for name in names:
             for number in self.numbers[name]:
-                slope = number.gradient + DECAY * number.value
-                velocity = MOMENTUM * self.velocities.get(number, 0) - RATE * slope
+                derivative = number.gradient + DECAY * number.value
+                velocity = MOMENTUM * self.velocities.get(number, 0) - RATE * derivative
                 self.velocities[number] = velocity
                 number.value += velocity
                 number.gradient = 0.0

@@ -22,10 +22,10 @@ class RandomSequenceNet:
         kinds += [self.summary, self.joined, self.last, self.decoder, self.slices]
         for _ in range(self.draws.randint(2, 6)):
             value = self.draws.choice(kinds)(value)
-        scores = self.dense(value, len(VOCABULARY))
+        logits = self.dense(value, len(VOCABULARY))
         label = self.add("kRNNLabel", "data", 1)
         steps = self.draws.choice([self.steps, self.draws.randint(1, self.steps)])
-        self.add("kSoftmaxLoss", f"{scores.name} {label.name}", 0, steps=steps)
+        self.add("kSoftmaxLoss", f"{logits.name} {label.name}", 0, steps=steps)
 
     def add(self, kind, sources, width, options="", steps=None):
         value = Value(f"layer{len(self.layers)}", width, steps or self.steps)

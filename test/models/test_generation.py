@@ -34,9 +34,9 @@ def continue_greedily(weights, prompt, length):
         x = one_hot(VOCABULARY.index(text[place]), CLASSES)
         [lower] = weights.gru("lower", [x], lower)
         [upper], memory = weights.lstm("upper", [lower], upper, memory)
-        scores = values_of(weights.dense("scores", upper, CLASSES))
+        logits = values_of(weights.dense("scores", upper, CLASSES))
         if place + 1 == len(text):
-            text += VOCABULARY[scores.index(max(scores))]
+            text += VOCABULARY[logits.index(max(logits))]
     return text
 
 
@@ -89,15 +89,15 @@ class GenerationTest(ModelTest):
         self.assertEqual(self.generate(0, "-prompt", "ab"), "ab")
         self.assertEqual(self.snapshot(), before)
 
-    def test_bytes_are_drawn_by_the_softmax_of_scores_over_the_temperature(self):
+    def test_bytes_are_drawn_by_the_softmax_of_logits_over_the_temperature(self):
         tensors = self.train().initial
-        scores = [0, 1, 2, 3, -40, 2]
+        logits = [0, 1, 2, 3, -40, 2]
         tensors["scores_weight"] = ([CLASSES, UNITS], [0] * CLASSES * UNITS)
-        tensors["scores_bias"] = ([CLASSES], scores)
+        tensors["scores_bias"] = ([CLASSES], logits)
         write_tensors(self.folder / "model.safetensors", tensors)
         flags = ["-model", "model.safetensors", "-temperature", "2"]
         counts = collections.Counter(self.generate(4000, *flags))
-        powers = [math.exp(score / 2) for score in scores]
+        powers = [math.exp(logit / 2) for logit in logits]
         for byte, power in zip(VOCABULARY, powers, strict=True):
             self.assertAlmostEqual(counts[byte] / 4000, power / sum(powers), delta=0.03)
 

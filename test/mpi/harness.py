@@ -1,7 +1,6 @@
 """Runs the small job under mpirun."""
 
 import os
-import select
 import subprocess
 import threading
 
@@ -10,7 +9,7 @@ from layouts.harness import LayoutTest, cluster, dense, layers, merge_clusters
 
 from mpi.mpirun import mpirun
 
-# Its 200,000 weights make several rounds of chunks, of which the last is short.
+# Its 200,000 weights make several rounds of buckets, of which the last is short.
 WIDE = layers(
     dense("wide", "drop", 500),
     dense("wider", "wide", 330),
@@ -20,16 +19,6 @@ WIDE = layers(
 
 def workers(count):
     return cluster(nworkers_per_group=count)
-
-
-def has_ended(pid):
-    """mpirun may exit a moment before the ranks that it has killed."""
-    try:
-        process = os.pidfd_open(pid)
-    except ProcessLookupError:
-        return True
-    with os.fdopen(process) as handle:
-        return bool(select.select([handle], [], [], TIME_LIMIT_S)[0])
 
 
 class MpiTest(LayoutTest):
@@ -73,12 +62,12 @@ class MpiTest(LayoutTest):
         override = merge_clusters(override)
         return self.start("-conf", "job.conf", "-override", override, *flags, **options)
 
-    def start_ranks(self, ranks, override, *flags):
+    def start_ranks(self, ranks, override, *flags, **options):
         """Returns mpirun once the job trains, and the pids by rank.
 
-        It passes on each rank's lines in its own time.
+        mpirun passes on each rank's lines in its own time.
         """
-        process, pids = self.under(ranks).start_training(override, *flags)
+        process, pids = self.under(ranks).start_training(override, *flags, **options)
         while len(pids) < ranks:
             line = process.stderr.readline()
             self.assertTrue(line)

@@ -4,9 +4,9 @@ import os
 import signal
 
 from e2e.harness import FOREVER
-from layouts.harness import cluster
+from layouts.harness import TRAINED_AND_SAVED, has_ended, start_impatient
 
-from mpi.harness import WIDE, MpiTest, has_ended, workers
+from mpi.harness import WIDE, MpiTest, workers
 
 
 class FailureTest(MpiTest):
@@ -33,17 +33,19 @@ class FailureTest(MpiTest):
         self.assertEqual(self.saved_steps(), [0, 5, 10])
 
     def test_a_frozen_rank_is_named_and_ended(self):
-        job = workers(3) + cluster(timeout_s=3) + FOREVER
-        process, pids = self.start_ranks(3, job)
+        timeout_s, (process, pids) = start_impatient(
+            lambda impatient: self.start_ranks(3, workers(3) + impatient + FOREVER)
+        )
         os.kill(pids[0], signal.SIGSTOP)
         self.assertRegex(
             self.only_error(self.finish(process, 1)),
-            rf"^ rank 0 \(pid {pids[0]}.* silent for 3 s",
+            rf"^ rank 0 \(pid {pids[0]}.* silent for {timeout_s} s",
         )
         self.assertTrue(all(map(has_ended, pids.values())))
 
     def test_a_killed_rank_ends_the_job_which_then_resumes(self):
-        process, pids = self.start_ranks(2, workers(2) + FOREVER)
+        job = workers(2) + FOREVER
+        process, pids = self.start_ranks(2, job, until=TRAINED_AND_SAVED)
         os.kill(pids[1], signal.SIGKILL)
         self.finish(process, 128 + signal.SIGKILL)
         self.assertTrue(all(map(has_ended, pids.values())))

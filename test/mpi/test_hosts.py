@@ -8,9 +8,9 @@ from pathlib import Path
 
 from e2e.harness import FOREVER
 from hosts.network import replace_file, run
-from layouts.harness import STEPS, cluster, workspace
+from layouts.harness import STEPS, cluster, has_ended, start_impatient, workspace
 
-from mpi.harness import MpiTest, has_ended, workers
+from mpi.harness import MpiTest, workers
 
 HOSTS = {"alpha": "10.0.0.1", "beta": "10.0.0.2"}
 # Stands in for ssh.
@@ -71,10 +71,12 @@ class HostsTest(MpiTest):
         self.assert_same_bits(STEPS, "mpi")
 
     def test_a_host_that_is_cut_off_ends_the_job(self):
-        process, pids = self.start_ranks(4, workers(4) + cluster(timeout_s=3) + FOREVER)
+        timeout_s, (process, pids) = start_impatient(
+            lambda impatient: self.start_ranks(4, workers(4) + impatient + FOREVER)
+        )
         run("ip", "link", "set", "beta", "nomaster")
         self.addCleanup(run, "ip", "link", "set", "beta", "master", "lan")
-        self.wait_for(process, "on beta) has been silent for 3 s")
+        self.wait_for(process, f"on beta) has been silent for {timeout_s} s")
         for pid in pids.values():
             self.assertTrue(has_ended(pid))
         # mpirun itself would wait for its helper on that host.

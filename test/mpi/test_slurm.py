@@ -5,11 +5,10 @@ import re
 import socket
 import subprocess
 import tempfile
-import time
 import unittest
 from pathlib import Path
 
-from e2e.harness import SINGA, TIME_LIMIT_S
+from e2e.harness import SINGA, wait_until
 from layouts.harness import STEPS, merge_clusters, workspace
 
 from mpi.harness import MpiTest, workers
@@ -46,13 +45,6 @@ def run(*command, **options):
     ).stdout.strip()
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 2 * TIME_LIMIT_S
-    while not condition():
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.1)
-
-
 def setUpModule():
     """The daemons end with the namespace of processes."""
     if "SINGA_TEST_ISOLATED" not in os.environ:
@@ -78,7 +70,7 @@ def setUpModule():
     run("munged", "--force", f"--socket={folder}/munge", *files)
     for daemon in ("slurmctld", "slurmd"):
         run(daemon, "-L", folder / f"{daemon}.log")
-    wait_until(lambda: run("sinfo", "-h", "-p", "urgent", "-o", "%T") == "idle")
+    wait_until(lambda: run("sinfo", "-h", "-p", "urgent", "-o", "%T") == "idle", "Slurm")
 
 
 class SlurmTest(MpiTest):
@@ -97,12 +89,15 @@ class SlurmTest(MpiTest):
             1
         ]
 
+    def await_state(self, state):
+        wait_until(lambda: self.field("JobState") == state, state)
+
     def await_training(self, attempt):
         def trains():
             parts = self.log.read_text().split("Unique JOB_ID is")
             return len(parts) > attempt and "Train @ step" in parts[attempt]
 
-        wait_until(trains)
+        wait_until(trains, f"attempt {attempt} to train")
 
     def preempt(self):
         run("sbatch", "-p", "urgent", "-n2", "-o", os.devnull, "--wrap", "true")
@@ -124,7 +119,7 @@ class SlurmTest(MpiTest):
         self.preempt()
         self.await_training(3)
         run("scancel", self.job)
-        wait_until(lambda: self.field("JobState") == "CANCELLED")
+        self.await_state("CANCELLED")
         self.assertEqual(self.field("Restarts"), "2")
         self.assertEqual(len(self.saved_steps()), 3, self.log.read_text()[-3000:])
 
@@ -134,9 +129,9 @@ class SlurmTest(MpiTest):
         self.await_training(2)
         self.assertEqual(len(self.saved_steps()), 4, self.log.read_text()[-3000:])
         run("scancel", self.job)
-        wait_until(lambda: self.field("JobState") == "CANCELLED")
+        self.await_state("CANCELLED")
 
         steps = self.saved_steps()[-1] + 5
         self.submit(f"{QUIET} train_steps: {steps}")
-        wait_until(lambda: self.field("JobState") == "COMPLETED")
+        self.await_state("COMPLETED")
         self.assert_as_unbroken(steps, QUIET)

@@ -10,6 +10,7 @@ from layouts.harness import (
     HYBRID,
     SEPARATE_SERVERS,
     STEPS,
+    UNTRAINED_FIRST_TEST,
     cluster,
     layers,
     workspace,
@@ -34,7 +35,7 @@ class TrainingTest(MpiTest):
         log = self.train_both_ways(3, WIDE + workers(3))
         self.assertIn(f"The 3 workers {COLLECTIVES}", log)
 
-    def test_collectives_beside_a_split_by_feature_over_mpis_tcp(self):
+    def test_collectives_beside_tensor_parallel_layers_over_mpis_tcp(self):
         job = HYBRID + workers(2)
         log = self.train_both_ways(2, job, cluster(transport="kMpi"), btl="tcp")
         self.assertIn(COLLECTIVES, log)
@@ -60,11 +61,13 @@ class TrainingTest(MpiTest):
         self.assertNotIn(COLLECTIVES, log)
 
     def test_asynchronous_groups_all_finish(self):
-        self.under(2).run_job(DOWNPOUR)
+        self.under(2).run_job(DOWNPOUR + UNTRAINED_FIRST_TEST)
         steps = self.reported_steps("train")
         self.assertEqual(steps, {group: [*range(0, STEPS, 3)] for group in (0, 1)})
+        # Group 1 may start so late that its own first loss is already low.
+        untrained = self.reports("train")[0][0]["loss"]
         for records in self.reports("train").values():
-            self.assertLess(records[-1]["loss"], records[0]["loss"])
+            self.assertLess(records[-1]["loss"], untrained)
 
     def test_a_warning_or_sigterm_saves_a_step_that_resumes_bit_for_bit(self):
         job = f"{workers(2)} {ENDLESS}"

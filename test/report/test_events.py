@@ -8,6 +8,7 @@ import numpy as np
 from e2e.harness import FOREVER
 from layouts.harness import (
     DOWNPOUR,
+    TRAINED_AND_SAVED,
     TWO_PROCESSES,
     Follower,
     LayoutTest,
@@ -73,9 +74,11 @@ class EventsTest(LayoutTest):
                 self.run_job(layout)
                 self.assert_events_are_the_metrics()
 
-    def test_they_are_written_as_they_happen_and_outlive_a_kill(self):
+    def test_events_are_written_as_they_happen_and_outlive_a_kill(self):
         job = "disp_freq: 50 test_freq: 200 validate_freq: 0"
-        process, _ = self.start_training(f"{FOREVER} {job} checkpoint_freq: 1000000")
+        process, _ = self.start_training(
+            f"{FOREVER} {job} checkpoint_freq: 1000000", until=TRAINED_AND_SAVED
+        )
         process.kill()
         process.wait()
         events = read_events(self.workspace / "tensorboard")

@@ -138,7 +138,7 @@ class PageTest(LayoutTest):
             f"Early stopping ended the run. The model that is kept is that of {best}.",
         )
 
-    def test_a_file_of_its_name_is_moved_aside(self):
+    def test_a_file_of_the_pages_name_is_moved_aside(self):
         self.workspace.mkdir()
         (self.workspace / "report.html").write_text("mine")
         self.run_job()
@@ -153,8 +153,8 @@ class PageTest(LayoutTest):
             self.assertIn("In the validation at step", page.says("confusion"))
             self.assertIn(f"for {step:,} step", page.says("uses"))
 
-    def test_a_long_run_brings_it_up_to_date(self):
-        # It waits for the reader of its log, and so takes no CPU meanwhile.
+    def test_a_long_run_brings_the_page_up_to_date(self):
+        # The job waits for the reader of its log, and so takes no CPU meanwhile.
         process, _ = self.start_training(f"{ENDLESS} disp_freq: 1")
         time.sleep(REFRESH_S)
         while not (self.workspace / "report.html").exists():
@@ -243,7 +243,7 @@ class PageTest(LayoutTest):
         self.assertEqual([sum(row) for row in page.matrix()], [1, 1, 2])
         self.assertNotIn("<img", page.text)
 
-    def test_a_branch_is_drawn_in_one_piece(self):
+    def test_a_branch_is_drawn_contiguously(self):
         more = [
             dense("a1", "drop", 3),
             dense("a2", "a1", 3),

@@ -6,14 +6,13 @@ import re
 import shutil
 import signal
 import struct
-import time
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
 from api.harness import ApiTest
 from e2e.formats import write_kvfile
-from e2e.harness import FOREVER, JOB, limit_file_size
+from e2e.harness import FOREVER, JOB, limit_file_size, wait_until
 from layouts.harness import layers
 from models.harness import (
     VOCABULARY,
@@ -34,8 +33,8 @@ from shipping.harness import IMAGES, LABELS, ShippingTest
 
 PIXELS = IMAGES.reshape(len(IMAGES), -1).astype(np.uint8)
 PREDICT = ("-predict", "test.bin", "-output", "out.csv")
-SCORES = records("train.bin", 4) + dense("fc", "data", 3)
-CLASSIFIER = SCORES + layer("loss", "kSoftmaxLoss", "fc data")
+LOGITS = records("train.bin", 4) + dense("fc", "data", 3)
+CLASSIFIER = LOGITS + layer("loss", "kSoftmaxLoss", "fc data")
 
 
 def logged(name, log):
@@ -52,7 +51,7 @@ def program(variable):
 
 
 class TableTest(ShippingTest):
-    def test_it_agrees_with_a_test(self):
+    def test_predictions_agree_with_a_test(self):
         self.run_job()
         tested = self.run_job("test_steps: -1", "-test")
         table = self.predict("test.bin")
@@ -306,14 +305,14 @@ class NetTest(ShippingTest):
             + output("kCSVOutput", "best", "best.csv", "include: kTest"),
         ):
             self.write_net(
-                SCORES
+                LOGITS
                 + layer("loss", "kSoftmaxLoss", "fc data", "include: kTrain")
                 + ending
             )
             self.assertEqual(self.predict("test.bin")[:2], wanted[:2])
         self.assertFalse((self.folder / "best.csv").exists())
 
-    def test_a_slice_keeps_its_piece_when_the_other_reader_is_left_out(self):
+    def test_a_slice_keeps_its_range_when_the_other_reader_is_left_out(self):
         cut = layer(
             "cut", "kSlice", "data", "slice_conf { slice_dim: 2 num_slices: 2 }"
         )
@@ -359,7 +358,7 @@ class NetTest(ShippingTest):
             ),
         ):
             net = (
-                SCORES + text + dense("side", name, 3) + layer("sum", "kAdd", "fc side")
+                LOGITS + text + dense("side", name, 3) + layer("sum", "kAdd", "fc side")
             )
             self.write_net(net + layer("loss", "kSoftmaxLoss", "sum data"))
             self.run_job()
@@ -430,7 +429,7 @@ class FilesTest(ShippingTest):
             "", "-export", "model.ckpt", "-model", "model.ckpt", says=["the model"]
         )
 
-    def test_both_work_beside_a_running_job(self):
+    def test_predict_and_export_work_beside_a_running_job(self):
         job = self.start_job(
             f"{FOREVER} disp_freq: 0 test_freq: 0 validate_freq: 0 checkpoint_freq: 2000 threads: 1"
         )
@@ -467,8 +466,8 @@ class FilesTest(ShippingTest):
         write_kvfile(self.folder / "test.bin", [(0, bytes(64))] * 20000)
         before = self.snapshot()
         job = self.start_job("", *PREDICT)
-        while not (self.folder / ".out.csv.part").exists() and job.poll() is None:
-            time.sleep(0.01)
+        draft = self.folder / ".out.csv.part"
+        wait_until(lambda: draft.exists() or job.poll() is not None, draft)
         job.send_signal(signal.SIGINT)
         self.assertEqual(job.wait(), 128 + signal.SIGINT)
         self.assertEqual(self.snapshot(), before)

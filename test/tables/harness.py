@@ -55,7 +55,7 @@ class TableTest(LayoutTest):
         lines = [columns] + [[str(row[c]) for c in columns] for row in rows]
         self.write(name, "".join(",".join(line) + "\n" for line in lines))
 
-    def facts(self, step=60, workspace="ws"):
+    def metadata(self, step=60, workspace="ws"):
         content = self.checkpoint(step, workspace).read_bytes()
         header = json.loads(content[8 : 8 + struct.unpack_from("<Q", content)[0]])
         return json.loads(header["__metadata__"]["singa.state"])["data_facts"]["data"]

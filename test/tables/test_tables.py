@@ -34,7 +34,7 @@ class ClassesTest(TableTest):
         self.assertNotIn("warning:", log)
         self.assertIn("69 samples of shape (3), and 23 held out", log)
         self.assertIn('3 classes: "aster", "sword lily", "Écume"', log)
-        self.assertEqual(self.facts()["class_names"], CLASSES)
+        self.assertEqual(self.metadata()["class_names"], CLASSES)
         self.assertEqual(read_tensors(self.checkpoint(60))["fc_weight"][0], [3, 3])
         steps = [record["step"] for record in self.validations()]
         self.assertEqual(steps[-9:], list(range(6, 60, 6)))
@@ -72,7 +72,7 @@ class ClassesTest(TableTest):
         self.write("new.csv", "height,width,depth,species\n1,1,1,aster\n1,1,1,rose\n")
         self.refuse("", "-test", says=['new.csv, line 3: the class "rose"'])
 
-    def test_plain_weights_take_the_facts_of_the_training_data(self):
+    def test_plain_weights_take_the_metadata_of_the_training_data(self):
         self.run_job()
         self.write_new_flowers()
         tensors = read_tensors(self.checkpoint(60))
@@ -92,16 +92,16 @@ class ClassesTest(TableTest):
         self.run_job("validate_freq: 7", "-resume")
         self.assert_as_unbroken(60, "validate_freq: 7")
 
-    def test_a_model_keeps_its_facts_when_the_data_changes(self):
+    def test_a_model_keeps_its_metadata_when_the_data_changes(self):
         self.run_job()
-        facts = self.facts()
+        metadata = self.metadata()
         rows = [row for row in make_flowers(60, 3) if row["species"] != CLASSES[0]]
         self.write_table("flowers.csv", rows)
         self.run_job("train_steps: 62" + TWO_PROCESSES, "-resume")
-        self.assertEqual(self.facts(62), facts)
+        self.assertEqual(self.metadata(62), metadata)
         start = f'checkpoint_path: "{self.checkpoint(62)}" train_steps: 2'
         self.run_job(start + workspace("tuned"))
-        self.assertEqual(self.facts(2, "tuned"), facts)
+        self.assertEqual(self.metadata(2, "tuned"), metadata)
         self.write_table("flowers.csv", [*rows, rows[0] | {"species": "ant"}])
         self.refuse("train_steps: 70", "-resume", says=['line 42: the class "ant"'])
 
@@ -139,7 +139,7 @@ class RegressionTest(TableTest):
             store_conf { path: "out.csv" }"""
         log = self.run_job(layers(output), "-test")
         self.assertLess(float(re.search(r"Loss = (\S+)", log)[1]), 1e-3)
-        scaling = self.facts(200)["target_scaling"]
+        scaling = self.metadata(200)["target_scaling"]
         lines = (self.folder / "out.csv").read_text().splitlines()
         for row, line in zip(rows, lines, strict=True):
             for i, name in enumerate(["price", "days"]):
