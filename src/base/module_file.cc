@@ -23,10 +23,10 @@ std::filesystem::path ModuleFile::Path() const {
 
 const void* ModuleFile::Load(const std::filesystem::path& path) const {
   if (std::error_code error; !std::filesystem::exists(path, error)) {
-    throw InputError(
-        fmt::format("the {} module {} is missing (it is built only where {} "
-                    "are found, and must stay beside the executable)",
-                    name, path.string(), built_with));
+    throw InputError(fmt::format(
+        "the {} module {} is missing (bin/build.sh builds it where {} "
+        "are found, and it must stay beside the executable)",
+        name, path.string(), built_with));
   }
   void* const library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) {

@@ -37,7 +37,7 @@ const LayerProto& TrainingInput(const Job& job) {
 // An input layer with the options of `conf`. Its format is told from the
 // contents of the first path, or else is `usual`.
 LayerProto LayerFor(StoreProto conf, const Backend& usual) {
-  const Backend& backend = TellBackend(conf.path(0), usual);
+  const Backend& backend = DetectBackend(conf.path(0), usual);
   LayerProto layer;
   layer.set_type(backend.layer_type);
   if (!HasStore(layer)) {

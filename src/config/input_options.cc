@@ -132,7 +132,7 @@ void CheckInputOptions(const Job& job) {
   }
 }
 
-void ValidateOnHeldOutShares(JobProto& job) {
+void ValidateOnHoldOut(JobProto& job) {
   std::set<std::string> names;
   for (const LayerProto& layer : job.neuralnet().layer()) {
     if (HoldsOut(layer)) names.insert(layer.name());

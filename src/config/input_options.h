@@ -13,7 +13,7 @@ void CheckInputOptions(const Job& job);
 // Puts each input layer with a validation_share into the validation net, in
 // place of a layer of the same name that is there only by default, and has that
 // net run unless the job says when.
-void ValidateOnHeldOutShares(JobProto& job);
+void ValidateOnHoldOut(JobProto& job);
 
 }  // namespace singa
 

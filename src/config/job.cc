@@ -53,7 +53,7 @@ Job Job::Parse(std::string_view text, const std::string& source_name,
   CheckRanges(job);
   CheckRules(job);
   CheckInputOptions(job);
-  ValidateOnHeldOutShares(contents.proto);
+  ValidateOnHoldOut(contents.proto);
   for (std::string& warning : CollectWarnings(job))
     contents.warnings.push_back(std::move(warning));
   return job;

@@ -24,7 +24,7 @@ class AllReduceExchange final : public Exchange {
   AllReduceExchange(GpuCollective& group, const Buckets& buckets,
                     ParamStore& store, const UpdateRule& rule, int64_t updates);
 
-  [[nodiscard]] bool awaits_values() const override { return false; }
+  [[nodiscard]] bool waits_for_weights() const override { return false; }
   void WaitForWeights(int /*param*/) override {}
   void PushGradient(int param) override;
   int64_t BeginStep(int64_t step) override;

@@ -140,7 +140,7 @@ class SliceLayer final : public Layer {
     if (setup.consumers > count) {
       throw setup.Error("slice_conf",
                         fmt::format("num_slices is {}, but {} layers read it "
-                                    "and each takes one piece. "
+                                    "and each takes one slice. "
                                     "Set num_slices to {}.",
                                     count, setup.consumers, setup.consumers));
     }

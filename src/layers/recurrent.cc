@@ -121,7 +121,7 @@ class RecurrentLayer final : public Layer {
       gradients.of_params[RecurrentWeight(gate)] =
           emitter.Compute(s_.units * s_.units,
                           DenseWeightGradient{s_.rows(), s_.units, s_.units,
-                                              backward.OfMatmul(gate),
+                                              backward.MatmulGradient(gate),
                                               backward.trace.previous});
     }
   }

@@ -3,6 +3,8 @@
 #include <array>
 #include <utility>
 
+#include "proto/job.pb.h"
+
 namespace singa {
 
 std::string TorchName(const LayerProto& layer, const std::string& param) {

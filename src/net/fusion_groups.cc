@@ -116,10 +116,10 @@ class FusionGroupBuilder {
 
   // Makes one fusion group. It counts as work of its convolution's layer, or
   // else of its first operation's.
-  Instruction Join(std::span<const Instruction> links, int64_t images) {
+  Instruction Join(std::span<const Instruction> members, int64_t images) {
     FusionGroup fusion_group{.images = images};
-    int layer = links[0].layer;
-    for (const Instruction& member : links) {
+    int layer = members[0].layer;
+    for (const Instruction& member : members) {
       std::visit(
           [&]<typename Op>(const Op& op) {
             if constexpr (Fusable<Op>) Append(op, fusion_group);
@@ -134,7 +134,7 @@ class FusionGroupBuilder {
           program_.tensors[id].storage == TensorPlan::Storage::kTransient)
         operand.role = Role::kInner;
     }
-    return {std::move(fusion_group), layer, links[0].pass};
+    return {std::move(fusion_group), layer, members[0].pass};
   }
 
   template <Fusable Op>
@@ -161,7 +161,7 @@ class FusionGroupBuilder {
       }
       tensor = {static_cast<int>(place)};
     });
-    fusion_group.links.emplace_back(member);
+    fusion_group.operations.emplace_back(member);
   }
 
   Program& program_;

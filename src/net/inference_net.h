@@ -15,7 +15,7 @@ struct InferenceNet {
   // the values of one built-in input layer.
   static InferenceNet Of(const Job& job);
 
-  Phase phase = kTest;  // The net that the layers come from.
+  Phase phase = kDefaultPhase;  // The net that the layers come from.
   const LayerProto* input = nullptr;
   const LayerProto* end = nullptr;
   // The layer whose output the net gives: `end`, or if IsOutputHead(*end), its

@@ -189,7 +189,7 @@ Replay Net::CallFor(const Instruction& instruction, Collective& group,
   if (traffic == nullptr) return nullptr;
   if (const auto* ready = std::get_if<GradientReady>(&instruction.work))
     return [=](const StepState&) { traffic->PushGradient(ready->param); };
-  if (!traffic->awaits_values()) return nullptr;
+  if (!traffic->waits_for_weights()) return nullptr;
   const int param = std::get<ValueNeeded>(instruction.work).param;
   return [=](const StepState&) { traffic->WaitForWeights(param); };
 }

@@ -1,6 +1,7 @@
 #include "net/param_table.h"
 
 #include "base/batch_part.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 
@@ -14,6 +15,10 @@ Shard Shard::Of(const ParamSpec& spec, int worker, int holders) {
       BatchPart::Of(shape[spec.feature_axis], worker, holders);
   const int64_t each = width / features.whole;
   return {rows, width, features.first * each, features.rows * each};
+}
+
+const ParamProto& StoredParam::options() const {
+  return conf != nullptr ? *conf : ParamProto::default_instance();
 }
 
 }  // namespace singa

@@ -44,9 +44,7 @@ struct StoredParam {
   [[nodiscard]] int64_t CountAt(int worker) const {
     return in_shards() ? ShardOf(worker).count() : CountValues(spec.shape);
   }
-  [[nodiscard]] const ParamProto& options() const {
-    return conf != nullptr ? *conf : ParamProto::default_instance();
-  }
+  [[nodiscard]] const ParamProto& options() const;
 
   std::string name;  // Its key in checkpoints.
   ParamSpec spec;

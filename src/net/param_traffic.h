@@ -11,7 +11,7 @@ class ParamTraffic {
 
   // Whether the net must call WaitForWeights. If not, the device can run longer
   // segments of the step at once.
-  [[nodiscard]] virtual bool awaits_values() const { return true; }
+  [[nodiscard]] virtual bool waits_for_weights() const { return true; }
 
   // Returns when the store holds the value of `param` for this step.
   virtual void WaitForWeights(int param) = 0;

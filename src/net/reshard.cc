@@ -68,8 +68,8 @@ Tensor Resharder::Transfer(GroupEmitter& emitter, Layout layout, Tensor x,
                            bool back) const {
   const Shape& shape = reshard_.shape;
   const auto handed = [&](int sender, int receiver) {
-    return back ? reshard_.Handed(receiver, sender)
-                : reshard_.Handed(sender, receiver);
+    return back ? reshard_.BlockSent(receiver, sender)
+                : reshard_.BlockSent(sender, receiver);
   };
   const BlockTensor source{
       (back ? reshard_.to : reshard_.from).BlockOf(shape, worker_), x};

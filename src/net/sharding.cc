@@ -41,7 +41,7 @@ Block Sharding::BlockOf(const Shape& whole, int worker, int count) const {
              : Block{0, whole[0], first, length};
 }
 
-Block Reshard::Handed(int sender, int receiver) const {
+Block Reshard::BlockSent(int sender, int receiver) const {
   if (from.kind() == Sharding::Kind::kCopies &&
       sender != (receiver < from.holders() ? receiver : 0))
     return {};

@@ -61,7 +61,7 @@ class Sharding {
 struct Reshard {
   // The block that `receiver` gets from `sender`, which may be itself. A worker
   // that lacks a copy gets it from the first worker.
-  [[nodiscard]] Block Handed(int sender, int receiver) const;
+  [[nodiscard]] Block BlockSent(int sender, int receiver) const;
 
   Shape shape;
   Sharding from, to;

@@ -102,8 +102,8 @@ class ConfusionView {
     page_.Add("td",
               index == kOthers
                   ? ""
-                  : ShareText(static_cast<double>(counts_[{index, index}]),
-                              static_cast<double>(whole)),
+                  : PercentText(static_cast<double>(counts_[{index, index}]),
+                                static_cast<double>(whole)),
               {{"class", "share"}});
   }
 
@@ -160,8 +160,8 @@ class ConfusionView {
           WriteName("td", label, "name");
           WriteName("td", prediction, "name");
           page_.Add("td", CountText(count));
-          page_.Add("td", ShareText(static_cast<double>(count),
-                                    static_cast<double>(labelled_[label])));
+          page_.Add("td", PercentText(static_cast<double>(count),
+                                      static_cast<double>(labelled_[label])));
         });
       }
     });

@@ -43,7 +43,7 @@ std::string CountText(int64_t count, const char* noun) {
   return fmt::format("{} {}{}", CountText(count), noun, count == 1 ? "" : "s");
 }
 
-std::string ShareText(double part, double whole) {
+std::string PercentText(double part, double whole) {
   return whole > 0 ? fmt::format("{:.1f}%", 100 * part / whole) : "–";
 }
 

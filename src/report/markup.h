@@ -60,7 +60,7 @@ std::string CountText(int64_t count);
 // A count with its noun, such as "1 step" or "2,000 steps".
 std::string CountText(int64_t count, const char* noun);
 // A percentage, such as "91.2%", or a dash if `whole` is 0.
-std::string ShareText(double part, double whole);
+std::string PercentText(double part, double whole);
 // A duration, such as "12.3 µs", "4.56 s" or "2 h 05 min".
 std::string SecondsText(double seconds);
 

@@ -28,13 +28,13 @@ struct Bypass {
 };
 
 // The same net in an order that follows each branch as far as it can.
-std::vector<LayerDescription> AlongBranches(
-    const std::vector<LayerDescription>& layers) {
+std::vector<ReportedLayer> AlongBranches(
+    const std::vector<ReportedLayer>& layers) {
   std::vector<std::vector<int>> readers(layers.size());  // The last one first.
   std::vector<size_t> unplaced_sources(layers.size());
   std::vector<int> ready;  // A stack.
   for (int layer = static_cast<int>(layers.size()) - 1; layer >= 0; --layer) {
-    const LayerDescription& description = layers[layer];
+    const ReportedLayer& description = layers[layer];
     for (const int source : description.sources)
       readers[source].push_back(layer);
     for (const int source : description.label_sources)
@@ -43,13 +43,13 @@ std::vector<LayerDescription> AlongBranches(
         description.sources.size() + description.label_sources.size();
     if (unplaced_sources[layer] == 0) ready.push_back(layer);
   }
-  std::vector<LayerDescription> ordered;
+  std::vector<ReportedLayer> ordered;
   std::vector<int> places(layers.size());
   while (!ready.empty()) {
     const int layer = ready.back();
     ready.pop_back();
     places[layer] = static_cast<int>(ordered.size());
-    LayerDescription& description = ordered.emplace_back(layers[layer]);
+    ReportedLayer& description = ordered.emplace_back(layers[layer]);
     for (int& source : description.sources) source = places[source];
     for (int& source : description.label_sources) source = places[source];
     for (const int reader : readers[layer]) {
@@ -59,7 +59,7 @@ std::vector<LayerDescription> AlongBranches(
   return ordered;
 }
 
-std::vector<Bypass> FindBypasses(const std::vector<LayerDescription>& layers) {
+std::vector<Bypass> FindBypasses(const std::vector<ReportedLayer>& layers) {
   std::map<std::pair<int, bool>, std::vector<int>> readers;
   for (int layer = 0; layer < std::ssize(layers); ++layer) {
     for (const int source : layers[layer].sources) {
@@ -115,7 +115,7 @@ std::string ShapesText(const std::vector<Shape>& shapes) {
 
 class NetDrawing {
  public:
-  NetDrawing(const std::vector<LayerDescription>& layers, Markup& page)
+  NetDrawing(const std::vector<ReportedLayer>& layers, Markup& page)
       : layers_(AlongBranches(layers)),
         page_(page),
         bypasses_(FindBypasses(layers_)) {
@@ -205,9 +205,9 @@ class NetDrawing {
   }
 
   void WriteBox(int index) {
-    // By LayerDescription::Kind.
+    // By ReportedLayer::Kind.
     constexpr std::array kStyles{"input", "learns", "plain", "loss"};
-    const LayerDescription& layer = layers_[index];
+    const ReportedLayer& layer = layers_[index];
     if (std::count(layer.sources.begin(), layer.sources.end(), index - 1) > 0)
       WriteArrowFromAbove(index);
 
@@ -229,7 +229,7 @@ class NetDrawing {
     });
   }
 
-  std::vector<LayerDescription> layers_;
+  std::vector<ReportedLayer> layers_;
   Markup& page_;
   std::vector<Bypass> bypasses_;
   double lane_width_ = 0;

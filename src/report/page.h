@@ -15,7 +15,7 @@
 namespace singa {
 
 // A layer of the training net.
-struct LayerDescription {
+struct ReportedLayer {
   enum class Kind { kInput, kLearns, kPlain, kLoss };
 
   std::string name;
@@ -44,7 +44,7 @@ struct RunDescription {
   std::string updater;
   Curve learning_rate;
   int64_t params = 0;
-  std::vector<LayerDescription> layers;
+  std::vector<ReportedLayer> layers;
 
   std::optional<Confusion> confusion;
   std::string confusion_phase;

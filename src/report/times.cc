@@ -25,7 +25,7 @@ double Sum(std::span<const double> seconds) {
 // at `longest` and has a colour for each of `parts`.
 void WritePercentAndBar(std::span<const double> parts, double total,
                         double longest, Markup& page) {
-  page.Add("td", ShareText(Sum(parts), total));
+  page.Add("td", PercentText(Sum(parts), total));
   page.Nest("td", {{"class", "bar"}}, [&] {
     for (size_t i = 0; i < parts.size() && longest > 0; ++i) {
       page.Add(

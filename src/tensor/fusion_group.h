@@ -36,7 +36,7 @@ struct FusionGroup {
   int64_t images = 0;
   // The group's operations, for a batch of one image. Their tensors are indices
   // into `operands`.
-  std::vector<Operation> links{};
+  std::vector<Operation> operations{};
   std::vector<Operand> operands{};
 };
 

@@ -83,7 +83,7 @@ struct Recurrence {
 struct RecurrenceGradient {
   // Where this operation leaves the gradient of a gate's h U'. Its outer
   // product with trace.previous is the gradient of U.
-  [[nodiscard]] Tensor OfMatmul(int gate) const {
+  [[nodiscard]] Tensor MatmulGradient(int gate) const {
     return sequences.cell == Cell::kGru && gate == 2 ? trace.inner
                                                      : trace.gates[gate];
   }

@@ -94,9 +94,9 @@ TEST_F(CudaTest, FailuresNameTheGpuTheCallAndTheSizes) {
        {"cublasCreate", "cublasGemmEx", "cudaLaunchKernel"}) {
     const auto gpu = Open(1);
     stand_in::FailNext(call);
-    EXPECT_THAT([&] { c_.Run(dense, *gpu); },
-                ThrowsWith("GPU 1: ", call,
-                           "a dense product of (330, 320) and (320, 322)."));
+    EXPECT_THAT(
+        [&] { c_.Run(dense, *gpu); },
+        ThrowsWith("GPU 1: ", call, "a matmul of (330, 320) and (320, 322)."));
   }
   const Convolution convolution = AnyConvolution();
   for (const char* call : {"cudnnCreate", "cudnnConvolutionForward"}) {
@@ -132,7 +132,8 @@ TEST_F(CudaTest, TheFirstReplayTiesAFaultToItsKernel) {
   const Kernel faulty{.run = [&](const Frame& frame) {
     stand_in::FaultInNextKernel();
     EXPECT_THAT([&] { map.run(frame); },
-                ThrowsWith("cudaErrorIllegalAddress", "a map of (7)"));
+                ThrowsWith("cudaErrorIllegalAddress",
+                           "an elementwise operation of (7)"));
   }};
   gpu->Record({map, faulty}, addresses, nullptr)({});
 }

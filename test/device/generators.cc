@@ -528,12 +528,12 @@ Operation RecurrenceGradientCase(Case& c) {
 
 std::vector<Generator> Generators() {
   return {
-      {"Map", 60, ElementwiseCase},
+      {"Elementwise", 60, ElementwiseCase},
       {"Transpose", 20, TransposeCase},
       {"CopyColumns", 10, CopyColumnsCase},
       {"Update", 80, UpdateCase},
       {"Dense", 80, DenseCase},
-      {"OuterProduct", 60, DenseWeightGradientCase},
+      {"DenseWeightGradient", 60, DenseWeightGradientCase},
       {"SumRows", 20, SumRowsCase},
       {"Convolution", 80, ConvolutionCase<AnyConvolution>},
       {"ConvolutionGradient", 80, ConvolutionGradientCase<AnyConvolution>},
@@ -561,7 +561,7 @@ std::vector<Generator> Generators() {
       {"CountCorrect", 30, CountCorrectCase},
       {"SumSquares", 20, SumSquaresCase},
       {"CrossEntropyGradient", 20, CrossEntropyGradientCase},
-      {"Draw", 30, RandomValuesCase},
+      {"RandomValues", 30, RandomValuesCase},
       {"OneHot", 10, OneHotCase},
       {"Lookup", 40, LookupCase},
       {"LookupGradient", 30, LookupGradientCase},

@@ -84,7 +84,7 @@ TEST_P(GpuConformanceTest, PropagatesNan) {
 
 TEST_P(GpuConformanceTest, RoundsOnlyMatmulsAtLowerPrecision) {
   const bool is_matmul = IsA("Convolution") || IsA("Dense") ||
-                         IsA("OuterProduct") || IsA("Recurrence");
+                         IsA("DenseWeightGradient") || IsA("Recurrence");
   for (const Precision precision : {Precision::kTf32, Precision::kBfloat16}) {
     std::unique_ptr<Gpu> gpu;
     try {

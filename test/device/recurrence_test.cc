@@ -78,7 +78,7 @@ TEST_P(RecurrenceTest, GradientsEqualDifferences) {
     const DenseWeightGradient matmul{s_.rows(),
                                      s_.units,
                                      s_.units,
-                                     backward_.OfMatmul(gate),
+                                     backward_.MatmulGradient(gate),
                                      forward_.trace.previous,
                                      of_weights};
     ExpectGradient(forward_.weights[gate], After(matmul, found).back());

@@ -105,7 +105,7 @@ class TwoGroupsTest : public ::testing::Test {
       EXPECT_EQ(
           std::memcmp(values, values + 1, (next - first - 1) * sizeof(float)),
           0)
-          << "a chunk is torn";
+          << "a bucket is torn";
       tallies.push_back(TallyOf(values[0]));
       first = next;
     }

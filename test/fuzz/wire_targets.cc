@@ -124,7 +124,7 @@ bool RunManifest(std::string_view input) {
     Expect(range.first >= 0 && range.end <= buckets.size() &&
                buckets.OwnerOf(range.first) == array.owner &&
                buckets.ValuesOf(range.end - 1).end >= array.first + array.count,
-           "an array lies in its owner's chunks");
+           "an array lies in its owner's buckets");
   }
   return true;
 }

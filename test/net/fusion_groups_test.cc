@@ -53,7 +53,7 @@ std::vector<size_t> FusionGroupSizes(const Program& program) {
   std::vector<size_t> lengths;
   for (const Instruction& instruction : program.instructions) {
     if (const auto* fusion_group = std::get_if<FusionGroup>(&instruction.work))
-      lengths.push_back(fusion_group->links.size());
+      lengths.push_back(fusion_group->operations.size());
   }
   return lengths;
 }

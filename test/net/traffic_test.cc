@@ -37,7 +37,8 @@ TEST(TrafficTest, EachWorkerGetsItsBlockOnceAndTheTotalsAreThoseOfAllPairs) {
     for (int receiver = 0; receiver < workers; ++receiver) {
       int64_t received = 0;
       for (int sender = 0; sender < workers; ++sender) {
-        const int64_t count = reshard.Handed(sender, receiver).CountIn(shape);
+        const int64_t count =
+            reshard.BlockSent(sender, receiver).CountIn(shape);
         received += count;
         if (sender / together == receiver / together) continue;
         in[receiver / together] += count;

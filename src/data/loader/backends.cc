@@ -126,7 +126,7 @@ const Backend& BackendOf(const Job& job, const LayerProto& layer) {
                   WhyNoBackend(name, layer.type()));
 }
 
-const Backend& TellBackend(const std::string& path, const Backend& own) {
+const Backend& DetectBackend(const std::string& path, const Backend& own) {
   const Backend* detected = FindBackend(DetectBackendName(path));
   // A table may have a column of file names among those that it ignores.
   if (own.read == ReadCsv && detected != nullptr &&

@@ -28,7 +28,7 @@ const Backend& BackendOf(const Job& job, const LayerProto& layer);
 
 // The backend of `path`, detected from its contents. Where several would fit,
 // `own` wins. Throws InputError.
-const Backend& TellBackend(const std::string& path, const Backend& own);
+const Backend& DetectBackend(const std::string& path, const Backend& own);
 
 }  // namespace singa
 

@@ -165,7 +165,7 @@ ReadOptions Store::OptionsFor(const LoaderRequest& request) const {
 
 std::unique_ptr<DataSet> Store::OpenOtherFile(
     const LoaderRequest& request) const {
-  const Backend& backend = TellBackend(request.path, backend_);
+  const Backend& backend = DetectBackend(request.path, backend_);
   ReadOptions read = OptionsFor(request);
   read.path = request.path;
   read.label_path = request.label_path;
@@ -318,8 +318,9 @@ std::vector<float> Store::ReadStatistic(std::string_view field,
     read.first_only = true;
     read.table.decimal_mark = TableOptionsOf(conf_).decimal_mark;
     // What -mean writes serves a table too.
-    const bool as_line = csv && (backend_.name == "kvfile" ||
-                                 TellBackend(path, backend_).name != "kvfile");
+    const bool as_line =
+        csv && (backend_.name == "kvfile" ||
+                DetectBackend(path, backend_).name != "kvfile");
     const std::unique_ptr<DataSet> data =
         (as_line ? backend_.read : ReadKvfileRecords)(read);
     std::vector<std::byte> scratch;

@@ -33,7 +33,7 @@ class FusionGroupKernel {
         addresses_(scratch_.PerThread<void*>(std::ssize(fusion_group.operands),
                                              chunks_)) {
     int64_t kernel_bytes = 0;
-    for (const Operation& operation : fusion_group.links) {
+    for (const Operation& operation : fusion_group.operations) {
       kernels_.push_back(std::visit(
           [this](const auto& op) { return Prepare(op, *one_thread_); },
           operation));

@@ -110,7 +110,8 @@ class RecurrenceGradientKernel {
           {task.units.size(), TraceAt(op_.trace, frame, place), dy + place,
            matmul_.Sums(frame, task, sample), Direct(frame)[sample] + unit});
       for (int gate = 0; gate < s_.gates(); ++gate) {
-        std::copy_n(frame.Get(op_.OfMatmul(gate)) + place, task.units.size(),
+        std::copy_n(frame.Get(op_.MatmulGradient(gate)) + place,
+                    task.units.size(),
                     of_matmuls_.At(frame, t)[sample] + gate * s_.units + unit);
       }
     }

@@ -20,7 +20,9 @@ std::string Of(std::string_view what, const Sequences& s) {
   return Of(what, Shape{s.samples, s.steps, s.units});
 }
 
-std::string Text(const Elementwise& op) { return Of("a map", Shape{op.count}); }
+std::string Text(const Elementwise& op) {
+  return Of("an elementwise operation", Shape{op.count});
+}
 std::string Text(const Transpose& op) {
   return Of("a transposition", Shape{op.batch, op.rows, op.columns});
 }
@@ -29,11 +31,11 @@ std::string Text(const CopyColumns& op) {
 }
 std::string Text(const Update& op) { return Of("an update", Shape{op.count}); }
 std::string Text(const Dense& op) {
-  return Of("a dense product", Shape{op.rows, op.depth}) + " and " +
+  return Of("a matmul", Shape{op.rows, op.depth}) + " and " +
          ShapeText({op.depth, op.columns});
 }
 std::string Text(const DenseWeightGradient& op) {
-  return Of("an outer product", Shape{op.batch, op.rows}) + " and " +
+  return Of("a dense weight gradient", Shape{op.batch, op.rows}) + " and " +
          ShapeText({op.batch, op.columns});
 }
 std::string Text(const SumRows& op) {

@@ -56,7 +56,7 @@ Kernel Prepare(const PoolGradient& op, Context& context);
 Kernel Prepare(const Convolution& op, Context& context, Dnn& dnn);
 Kernel Prepare(const ConvolutionGradient& op, Context& context, Dnn& dnn);
 
-// Names an operation for errors, such as "a dense product of (64, 784) and
+// Names an operation for errors, such as "a matmul of (64, 784) and
 // (784, 500)".
 std::string Describe(const Operation& operation);
 

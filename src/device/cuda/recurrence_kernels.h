@@ -120,7 +120,7 @@ struct CellGradientKernel {
     Store(places, 0, dh * (previous - c) * z * (1 - z));
     Store(places, 1, dc * inner * r * (1 - r));
     trace.gates[2][place] = dc;
-    trace.inner[place] = OfMatmul(places, 2) = dc * r;
+    trace.inner[place] = MatmulGradient(places, 2) = dc * r;
     passed = dh * z;
   }
 
@@ -141,15 +141,16 @@ struct CellGradientKernel {
     passed = dmemory * f;
   }
 
-  [[nodiscard]] SINGA_HOST_DEVICE float& OfMatmul(TraceStep::Places places,
-                                                  int gate) const {
+  [[nodiscard]] SINGA_HOST_DEVICE float& MatmulGradient(
+      TraceStep::Places places, int gate) const {
     return of_matmuls[places.in_matmuls + gate * trace.sequences.units];
   }
 
   // Stores the gradient of a gate whose input and matmul have the same one.
   SINGA_HOST_DEVICE void Store(TraceStep::Places places, int gate,
                                float gradient) const {
-    trace.gates[gate][places.in_sequence] = OfMatmul(places, gate) = gradient;
+    trace.gates[gate][places.in_sequence] = MatmulGradient(places, gate) =
+        gradient;
   }
 
   TraceStep trace;

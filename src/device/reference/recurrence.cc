@@ -141,7 +141,7 @@ void Run(const RecurrenceGradient& op, const Frame& frame, const Blas& blas) {
     }
     for (int g = 0; g < s.gates(); ++g) {
       for (int64_t i = 0; i < std::ssize(dh); ++i)
-        dmatmul[i] = frame.Get(op.OfMatmul(g))[PlaceOf(s, t, i)];
+        dmatmul[i] = frame.Get(op.MatmulGradient(g))[PlaceOf(s, t, i)];
       blas.Multiply(s.samples, s.units, s.units, {dmatmul.data()},
                     {frame.Get(op.weights[g])}, dh.data(), /*keep=*/1);
     }

@@ -47,7 +47,7 @@ std::string Arrows(const PhasePlan& plan, int index, int input, int workers) {
   std::string text;
   for (int sender = 0; sender < workers; ++sender) {
     for (int receiver = 0; receiver < workers; ++receiver) {
-      if (reshard.Handed(sender, receiver).empty()) continue;
+      if (reshard.BlockSent(sender, receiver).empty()) continue;
       text += fmt::format("  w{}_{} -> w{}_{} [style={} color={}];\n", sender,
                           source.node, receiver, index,
                           sender == receiver ? "solid" : "dashed",

@@ -168,17 +168,17 @@ void RankMembers::AddServer(const RankPlan::ServerPlan& plan) {
   }
   if (topology_.gpu_servers) {
     auto* gpu = dynamic_cast<Gpu*>(&device);
-    PeerCopier::Stops stops;
+    PeerCopier::Peers peers;
     for (const auto& unit : workers_) {
       if (needs_.network.nodes.ServerGroupOf(unit->id.group) != plan.id.group)
         continue;
-      stops[unit->id.group].push_back(
+      peers[unit->id.group].push_back(
           {RowsOf(*unit->params, 0),
            RowsOf(*unit->params, ParamStore::kGradientSlot),
            ChooseDirectCopy(*gpu, unit->gpu()->index())});
     }
     shortcuts.copier =
-        std::make_unique<PeerCopier>(*gpu, needs_.buckets, std::move(stops));
+        std::make_unique<PeerCopier>(*gpu, needs_.buckets, std::move(peers));
   }
   servers_.push_back(std::make_unique<ParameterServer>(
       needs_.network, plan.id, rules, device, std::move(shortcuts)));

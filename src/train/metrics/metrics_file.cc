@@ -50,8 +50,10 @@ MetricsFile::Mark MetricsFile::DropLines(const std::filesystem::path& path,
     } else {
       lines += line;
     }
-    if (lines.size() >= kBytesPerWrite)
-      rewritten.draft().Append(std::exchange(lines, ""));
+    if (lines.size() >= kBytesPerWrite) {
+      rewritten.draft().Append(lines);
+      lines.clear();
+    }
   }
   rewritten.draft().Append(lines);
   rewritten.Commit();

@@ -51,7 +51,7 @@ uint64_t HostDigest(const std::string& host) {
 
 std::string ReadChunkOf(const InputFile& file, int64_t offset) {
   if (offset < 0 || offset >= file.size())
-    throw RunError("a piece was asked for that \"" + file.path() + "\" lacks");
+    throw RunError("a chunk was asked for that \"" + file.path() + "\" lacks");
   std::string chunk(std::min(file.size() - offset, kCopyChunkBytes), '\0');
   file.ReadAt(offset, std::as_writable_bytes(std::span(chunk)));
   return chunk;

@@ -13,12 +13,12 @@ int64_t TrainedValues(const StoredParam& param) {
   return param.trained() ? CountValues(param.spec.shape) : 0;
 }
 
-LayerDescription DescribeLayer(const LayerSummary& layer,
-                               const ParamTable& params) {
-  using Kind = LayerDescription::Kind;
-  LayerDescription description{.name = layer.conf->name(),
-                               .type = layer.type_name,
-                               .outputs = layer.traits.outputs};
+ReportedLayer DescribeLayer(const LayerSummary& layer,
+                            const ParamTable& params) {
+  using Kind = ReportedLayer::Kind;
+  ReportedLayer description{.name = layer.conf->name(),
+                            .type = layer.type_name,
+                            .outputs = layer.traits.outputs};
   if (!layer.purpose.empty())
     description.type = fmt::format("({})", layer.purpose);
   for (const int param : layer.params)
