@@ -5,6 +5,7 @@ project(singa VERSION ${version} LANGUAGES CXX)
 
 option(SINGA_TESTS "Build the tests" OFF)
 option(SINGA_WERROR "Treat warnings in src/ as errors" OFF)
+option(SINGA_UNITY "Compile each folder as one translation unit, with precompiled headers" ON)
 set(SINGA_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
 # A project that includes this one keeps its copy of the sources clean.
 set(output_dir "${PROJECT_BINARY_DIR}")
@@ -15,6 +16,7 @@ set(SINGA_OUTPUT_DIR "${output_dir}" CACHE PATH "Where the singa executable goes
 
 include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)
+include(cmake/fast_builds.cmake)
 include(cmake/folders.cmake)
 include(cmake/cuda.cmake)
 include(cmake/mpi.cmake)

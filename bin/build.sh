@@ -1,11 +1,13 @@
 #!/usr/bin/env bash
 # Usage: bin/build.sh [CMAKE_OPTION...]
 #
-# Installs what is missing and builds ./singa. The objects go to build/, or to
-# $SINGA_BUILD_DIR.
+# Installs what is missing and builds ./singa, its modules and the other
+# programs, or only the CMake targets in $SINGA_BUILD_TARGETS. The objects go to
+# build/, or to $SINGA_BUILD_DIR.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 build_dir=${SINGA_BUILD_DIR:-build}
+read -ra targets <<<"${SINGA_BUILD_TARGETS:-all}"
 
 # One compiler for each CPU, as far as each can have 1 GiB.
 memory_kib=$(awk '/^MemAvailable:/ { print $2 }' /proc/meminfo)
@@ -19,5 +21,6 @@ jobs=$((memory_kib >> 20))
 
 thirdparty/install.sh build
 cmake -S . -B "$build_dir" -G Ninja --log-level=WARNING \
-  -DSINGA_TESTS=OFF -DSINGA_WERROR=OFF "$@"
-cmake --build "$build_dir" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$jobs}"
+  -DSINGA_TESTS=OFF -DSINGA_WERROR=OFF -DSINGA_ONLY_GPUS= "$@"
+cmake --build "$build_dir" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$jobs}" \
+  --target "${targets[@]}"

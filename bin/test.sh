@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Usage: bin/test.sh [CMAKE_OPTION...]
 #
-# Installs what is missing, builds ./singa and the tests, and runs every test.
+# Installs what is missing, builds ./singa and the tests, and runs every test
+# but the long ones, which .ci/full runs.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
@@ -11,4 +12,4 @@ thirdparty/python-env.sh tool/dist/requirements.txt >/dev/null
 venv=$(thirdparty/python-env.sh test/requirements.txt)
 bin/build.sh -DSINGA_TESTS=ON -DPython3_EXECUTABLE="$venv/bin/python" "$@"
 ctest --test-dir "${SINGA_BUILD_DIR:-build}" --output-on-failure \
-  --no-tests=error --parallel "$(nproc)"
+  --label-exclude '^long$' --no-tests=error --parallel "$(nproc)"

@@ -1,10 +1,11 @@
-# singa_folder(FOLDER [USES folder...] [LIBRARIES library...])
+# singa_folder(FOLDER [COLD] [USES folder...] [LIBRARIES library...])
 #
 # Makes the library singa_FOLDER from src/FOLDER. It can include the headers
 # of the folders it uses and no others: each folder is published through a link
 # in an include directory of its own, and must be declared before its users.
+# A COLD folder has no loop over data or weights, so it is optimised less, which compiles sooner.
 function(singa_folder folder)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "COLD" "" "USES;LIBRARIES")
   string(REPLACE "/" "_" name "${folder}")
   set(target "singa_${name}")
   set(source_dir "${PROJECT_SOURCE_DIR}/src/${folder}")
@@ -12,6 +13,10 @@ function(singa_folder folder)
   list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
   add_library(${target} STATIC ${sources})
   set_target_properties(${target} PROPERTIES LINKER_LANGUAGE CXX)
+  singa_fast_build(${target} singa_headers)
+  if(arg_COLD)
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+  endif()
 
   set(include_dir "${PROJECT_BINARY_DIR}/folders/${name}/src")
   cmake_path(GET folder PARENT_PATH parent)

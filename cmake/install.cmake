@@ -72,7 +72,7 @@ install(FILES cmake/dependencies.cmake cmake/programs.cmake "${staged}/singa-con
               "${staged}/singa-config-version.cmake" DESTINATION ${cmake_package})
 
 # The manual and the examples, without what running those has left.
-install(FILES README.md LICENSE DESTINATION share/singa)
+install(FILES README.md CHANGELOG.md LICENSE DESTINATION share/singa)
 install(DIRECTORY docs examples proto thirdparty DESTINATION share/singa USE_SOURCE_PERMISSIONS
         ${leftovers} REGEX "/examples/[^/]+/(data|workspace|[^/]+\\.(bin|so))$" EXCLUDE)
 install(DIRECTORY tool/python/examples DESTINATION share/singa/tool/python USE_SOURCE_PERMISSIONS

@@ -1,7 +1,7 @@
 # Each folder uses only folders above it: those that it names, and what they use.
 set(json nlohmann_json::nlohmann_json)
 singa_folder(base LIBRARIES fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
-singa_folder(config USES base LIBRARIES singa_proto)
+singa_folder(config COLD USES base LIBRARIES singa_proto)
 singa_folder(tensor USES base)
 singa_folder(device/reference USES tensor LIBRARIES ${CMAKE_DL_LIBS})
 singa_folder(device/cpu USES tensor LIBRARIES hwy::hwy)
@@ -20,44 +20,47 @@ singa_folder(layers USES config tensor)
 singa_folder(optim USES config tensor)
 singa_folder(net USES layers optim)
 singa_folder(model USES data/dataset LIBRARIES singa_proto PkgConfig::xxhash)
-singa_folder(report USES base LIBRARIES singa_proto ${json} PkgConfig::isal PkgConfig::tinyxml2)
+singa_folder(report COLD USES base LIBRARIES singa_proto ${json} PkgConfig::isal PkgConfig::tinyxml2)
 
 singa_folder(comm USES base LIBRARIES PkgConfig::sodium PkgConfig::zmq ${json})
-singa_folder(cluster USES base LIBRARIES PkgConfig::sodium "${ZOOKEEPER_LIBRARY}")
+singa_folder(cluster COLD USES base LIBRARIES PkgConfig::sodium "${ZOOKEEPER_LIBRARY}")
 singa_folder(mpi USES cluster comm)
 singa_folder(exchange USES comm net)
 
-singa_folder(train/support USES config device/cpu device/reference LIBRARIES PkgConfig::glog)
-singa_folder(train/workspace USES model train/support)
-singa_folder(train/plan USES data/loader net train/support)
-singa_folder(train/metrics USES model report train/plan)
-singa_folder(train/restore USES train/metrics train/workspace)
-singa_folder(train/mirror USES exchange train/workspace)
+singa_folder(train/support COLD USES config device/cpu device/reference LIBRARIES PkgConfig::glog)
+singa_folder(train/workspace COLD USES model train/support)
+singa_folder(train/plan COLD USES data/loader net train/support)
+singa_folder(train/metrics COLD USES model report train/plan)
+singa_folder(train/restore COLD USES train/metrics train/workspace)
+singa_folder(train/mirror COLD USES exchange train/workspace)
 singa_folder(train/loop USES exchange train/metrics)
-singa_folder(train/record USES train/loop train/mirror train/restore)
-singa_folder(train/distributed USES mpi train/record)
-singa_folder(train/describe USES train/distributed)
-singa_folder(train/commands USES train/describe)
+singa_folder(train/record COLD USES train/loop train/mirror train/restore)
+singa_folder(train/distributed COLD USES mpi train/record)
+singa_folder(train/describe COLD USES train/distributed)
+singa_folder(train/commands COLD USES train/describe)
 
 # A trained model is used without ZooKeeper, MPI or ZeroMQ.
 singa_folder(inference USES train/restore)
-singa_folder(cli USES inference train/commands LIBRARIES PkgConfig::gflags)
-singa_folder(api USES cli device/loader)
+singa_folder(cli COLD USES inference train/commands LIBRARIES PkgConfig::gflags)
+singa_folder(api COLD USES cli device/loader)
 
 target_compile_definitions(singa_device_loader PRIVATE SINGA_GPU_INTERFACE="${SINGA_GPU_INTERFACE}")
 target_link_libraries(singa_data_image PRIVATE ${images_LINK_LIBRARIES})
 target_compile_definitions(singa_mpi PRIVATE SINGA_MPI_INTERFACE="${SINGA_MPI_INTERFACE}")
 # OpenBLAS is loaded when a job asks for it, so only its header is needed here.
 target_include_directories(singa_device_reference SYSTEM PRIVATE ${openblas_INCLUDE_DIRS})
-# The vector targets that kernels are built for. Products are fused only where a
+# The vector targets that kernels are built for. Multiply-adds are fused only where a
 # kernel says so, or a value would depend on which copy of a loop computed it.
 target_compile_definitions(singa_device_cpu PUBLIC
   "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_SSE4|HWY_NEON|HWY_EMU128|HWY_SCALAR))")
 target_compile_options(singa_device_cpu PRIVATE -ffp-contract=off)
+# Highway includes a kernel's source again for each vector target, so those compile one by one.
+set_target_properties(singa_device_cpu PROPERTIES UNITY_BUILD OFF)
 # Every value of a file, a batch or a gradient passes through these loops, which -O2 leaves scalar.
-set_source_files_properties(data/csv/csv_blocks.cc data/dataset/element.cc data/dataset/scaling.cc device/cpu/fusion_group.cc exchange/bfloat16.cc
-                            exchange/server_group_sync.cc exchange/bucket_store.cc
-                            PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(
+  data/csv/csv_blocks.cc data/dataset/element.cc data/dataset/scaling.cc device/cpu/fusion_group.cc
+  exchange/bfloat16.cc exchange/bucket_store.cc exchange/server_group_sync.cc
+  PROPERTIES COMPILE_OPTIONS -O3)
 target_include_directories(singa_config PUBLIC "${PROJECT_SOURCE_DIR}/include")
 
 # For users' programs, which see only the public headers and the schema.
@@ -72,16 +75,24 @@ target_link_libraries(singa PRIVATE singa_cli singa_device_loader)
 set_target_properties(singa PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${SINGA_OUTPUT_DIR}")
 singa_mpi_module(singa)
 
-# The CUDA module, which holds its own copy of what it uses from base.
-set_target_properties(singa_base PROPERTIES POSITION_INDEPENDENT_CODE ON)
+# The CUDA module, which holds its own copy of what it uses from base. The precompiled headers
+# do not fit position-independent code.
+set(for_module POSITION_INDEPENDENT_CODE ON DISABLE_PRECOMPILE_HEADERS ON)
+set_target_properties(singa_base PROPERTIES ${for_module})
 if(SINGA_CUDA_INCLUDE_DIRS)
   singa_folder(device/cuda USES tensor)
   target_include_directories(singa_device_cuda SYSTEM PUBLIC ${SINGA_CUDA_INCLUDE_DIRS})
-  set_target_properties(singa_device_cuda PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  set_target_properties(singa_device_cuda PROPERTIES ${for_module})
   if(NOT SINGA_SANITIZE)
     singa_cuda_module()
-    add_dependencies(singa singa_cuda)
   endif()
+endif()
+
+# What bin/quickstart.sh builds: no more than this machine can use.
+add_custom_target(quickstart)
+add_dependencies(quickstart singa)
+if(SINGA_ONLY_GPUS AND TARGET singa_cuda)
+  add_dependencies(quickstart singa_cuda)
 endif()
 
 # What singa_add_program needs to know. Once installed, singa-config.cmake says it.

@@ -2,6 +2,14 @@ find_package(GTest REQUIRED)
 
 # Tests spend their time in the libraries, so they are built for compile speed.
 add_compile_options(-O0)
+singa_precompiled_headers(singa_test_headers <gmock/gmock.h> <gtest/gtest.h>)
+target_link_libraries(singa_test_headers PRIVATE GTest::gmock)
+
+# The labels by which .ci/run and .ci/full choose tests:
+#   unit   a test program made by singa_test; the target unit_tests builds them all
+#   tsan   runs under ThreadSanitizer too
+#   long   left out of bin/test.sh
+add_custom_target(unit_tests)
 
 # singa_test(FOLDER LIBRARY...) makes FOLDER_test from test/FOLDER/*.cc.
 function(singa_test folder)
@@ -10,10 +18,12 @@ function(singa_test folder)
     return()
   endif()
   add_executable(${folder}_test ${sources})
+  singa_fast_build(${folder}_test singa_test_headers)
+  add_dependencies(unit_tests ${folder}_test)
   target_include_directories(${folder}_test PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
   target_link_libraries(${folder}_test PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
   add_test(NAME ${folder} COMMAND ${folder}_test WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
-  set_tests_properties(${folder} PROPERTIES TIMEOUT 600)
+  set_tests_properties(${folder} PROPERTIES TIMEOUT 600 LABELS unit)
 endfunction()
 
 singa_test(base singa_base)
@@ -30,6 +40,8 @@ singa_test(report singa_report)
 singa_test(train singa_train_commands)
 singa_test(fuzz singa_train_commands)
 set_property(TEST comm exchange train APPEND PROPERTY LABELS tsan)
+# These wait for a timeout of a second or less, which a healthy peer must meet.
+set_property(TEST comm train PROPERTY RUN_SERIAL ON)
 
 if(TARGET singa_cuda)
   # device_test finds the module beside itself, as singa does.
@@ -41,6 +53,7 @@ if(TARGET singa_device_cuda)
   # The CUDA device on a stand-in for NVIDIA's libraries. The two call each other, so this is no archive.
   file(GLOB sources CONFIGURE_DEPENDS cuda/stand_in/*.cc)
   add_library(singa_cuda_stand_in OBJECT ${sources})
+  singa_fast_build(singa_cuda_stand_in singa_headers)
   target_compile_options(singa_cuda_stand_in PRIVATE -O2)
   target_include_directories(singa_cuda_stand_in PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
   target_link_libraries(singa_cuda_stand_in PUBLIC singa_device_cuda)
@@ -92,7 +105,7 @@ singa_python_test(hosts_localhost -m unittest hosts.test_localhost)
 singa_python_test(hosts_cluster -m hosts.isolated -m unittest hosts.test_cluster)
 singa_python_test(hosts_faults -m hosts.isolated -m unittest hosts.test_faults)
 set_tests_properties(hosts_cluster hosts_faults PROPERTIES SKIP_RETURN_CODE 77)
-set_tests_properties(hosts_faults PROPERTIES TIMEOUT 1800)
+set_tests_properties(hosts_faults PROPERTIES TIMEOUT 1800 LABELS long)
 
 # The same program with simulated GPUs behind `gpu:`.
 add_library(singa_simulated_gpus OBJECT accelerator/platform.cc accelerator/simulated_gpu.cc)

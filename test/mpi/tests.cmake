@@ -8,6 +8,7 @@ file(CREATE_LINK "${SINGA_OUTPUT_DIR}/libsinga_mpi.so"
      "${CMAKE_CURRENT_BINARY_DIR}/libsinga_mpi.so" SYMBOLIC)
 
 add_executable(mpi_test comm/delivery_test.cc mpi/frames_test.cc mpi/ranks_test.cc)
+singa_fast_build(mpi_test singa_test_headers)
 target_include_directories(mpi_test PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(mpi_test PRIVATE singa_mpi GTest::gmock GTest::gtest_main)
 add_dependencies(mpi_test singa_mpi_module)
