@@ -18,7 +18,7 @@ exec {events}<> <(:)
 # console has killed it. A rank that stays stopped for FROZEN_S is killed.
 wrap_rank() {
   if [[ -n $2 ]]; then
-    export SINGA_TICKET="$$ $2"
+    export SINGA_RESTART_CONTEXT="$$ $2"
     echo "singa-note up 0"
   fi
   "${@:3}" </dev/null &

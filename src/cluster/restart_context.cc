@@ -18,7 +18,7 @@ void Note(std::string_view what, int number) {
 
 RestartContext RestartContext::FromEnvironment(
     const std::vector<int>& restart_groups) {
-  const char* text = std::getenv("SINGA_TICKET");
+  const char* text = std::getenv("SINGA_RESTART_CONTEXT");
   RestartContext restart_context;
   if (text == nullptr ||
       !(std::istringstream(text) >> restart_context.launcher_pid >>

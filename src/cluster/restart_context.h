@@ -14,8 +14,8 @@ namespace singa {
 inline constexpr int kRestartStatus = 75;
 
 struct RestartContext {
-  // Reads the variable SINGA_TICKET, which singa-run.sh sets. Its notes are
-  // lines on standard output; bin/singa-ranks.sh has the other end.
+  // Reads the variable SINGA_RESTART_CONTEXT, which singa-run.sh sets. Its
+  // notes are lines on standard output; bin/singa-ranks.sh has the other end.
   static RestartContext FromEnvironment(const std::vector<int>& restart_groups);
 
   [[nodiscard]] int RestartGroupOf(int rank) const {

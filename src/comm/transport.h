@@ -63,8 +63,8 @@ class Transport {
                     std::span<const std::byte> payload) = 0;
   // Like Send, without a copy. The memory must stay unchanged until the
   // receiver has answered, and allocated until then or until Close.
-  virtual void Lend(NodeId to, const Header& header,
-                    std::span<const std::byte> payload) = 0;
+  virtual void SendZeroCopy(NodeId to, const Header& header,
+                            std::span<const std::byte> payload) = 0;
 
   // Sleeps until `at`, a node of this process, has a message, or gives nothing
   // at `deadline`. A deadline in the past only looks. One thread at a time may
@@ -72,8 +72,8 @@ class Transport {
   virtual std::optional<Message> Receive(NodeId at,
                                          Clock::time_point deadline) = 0;
 
-  // From now on every Receive, and every Send or Lend that would block, throws
-  // Interrupted. Other sends still work. Thread-safe.
+  // From now on every Receive, and every Send or SendZeroCopy that would block,
+  // throws Interrupted. Other sends still work. Thread-safe.
   virtual void Interrupt() = 0;
 
   // Gives what is queued for the nodes in `flush` up to `patience` to leave,

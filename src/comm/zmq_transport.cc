@@ -148,8 +148,8 @@ class SocketTransport final : public ZmqTransport {
     Post(to, header, payload, /*copy=*/true);
   }
 
-  void Lend(NodeId to, const Header& header,
-            std::span<const std::byte> payload) override {
+  void SendZeroCopy(NodeId to, const Header& header,
+                    std::span<const std::byte> payload) override {
     Post(to, header, payload, /*copy=*/false);
   }
 

@@ -18,8 +18,9 @@ namespace singa {
 // Buckets.
 class BucketStore {
  public:
-  // `in_place` is a whole trained row to keep the weights in, or empty for the
-  // store to allocate its own. A `user` needs a host device.
+  // `in_place` is a whole trained buffer to keep the weights in, or empty for
+  // the store to allocate its own. A user's updater, `user`, needs a host
+  // device.
   BucketStore(const Buckets& buckets, int server, const UpdateRule& rule,
               Device& device, std::span<float> in_place,
               std::optional<UserUpdate> user = {});

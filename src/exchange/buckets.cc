@@ -12,22 +12,24 @@ std::vector<TrainedArray> TrainedArrays(const ParamTable& table,
                                         const Plan& train,
                                         const Topology& topology) {
   std::vector<TrainedArray> arrays;
-  const auto add_row = [&](const ParamLayout& layout, ParamLayout::Row row,
-                           int owner) {
+  const auto add_buffer = [&](const ParamLayout& layout,
+                              ParamLayout::FlatBuffer buffer, int owner) {
     for (int param = 0; param < std::ssize(table); ++param) {
       const ParamLayout::Place& place = layout.places[param];
-      if (place.row != row || place.count == 0) continue;
+      if (place.buffer != buffer || place.count == 0) continue;
       const ParamProto& options = table[param].options();
       arrays.push_back({place.first, place.count, options.lr_scale(),
                         options.wd_scale(), param, owner,
                         train.gradients.contains(param) ? 1 : 0});
     }
   };
-  add_row(ParamLayout(table), ParamLayout::Row::kTrained, kEveryWorker);
+  add_buffer(ParamLayout(table), ParamLayout::FlatBuffer::kTrained,
+             kEveryWorker);
   for (int worker = 0;
        topology.serves_shards() && worker < topology.workers_per_group;
        ++worker)
-    add_row(ParamLayout(table, worker), ParamLayout::Row::kShards, worker);
+    add_buffer(ParamLayout(table, worker), ParamLayout::FlatBuffer::kShards,
+               worker);
   return arrays;
 }
 
@@ -44,8 +46,8 @@ Buckets::Buckets(std::vector<TrainedArray> arrays, int servers, bool among_gpus)
 
   int64_t values = 0;
   for (const TrainedArray& array : arrays_) {
-    rows_.resize(array.owner + 2);
-    rows_.back().values = array.first + ParamLayout::Padded(array.count);
+    buffers_.resize(array.owner + 2);
+    buffers_.back().values = array.first + ParamLayout::Padded(array.count);
     values += ParamLayout::Padded(array.count);
   }
   const int64_t values_per_server =
@@ -57,22 +59,23 @@ Buckets::Buckets(std::vector<TrainedArray> arrays, int servers, bool among_gpus)
       RoundUp(CeilDiv(values_per_server, buckets_per_server), kAlignedValues);
 
   int owner = kEveryWorker;
-  for (Row& row : rows_) {
-    row.first_bucket = size();
-    owners_.insert(owners_.end(), CeilDiv(row.values, step_), owner++);
+  for (FlatBuffer& buffer : buffers_) {
+    buffer.first_bucket = size();
+    owners_.insert(owners_.end(), CeilDiv(buffer.values, step_), owner++);
   }
 }
 
 Buckets::Range Buckets::ValuesOf(int64_t bucket) const {
-  const Row row = RowOf(OwnerOf(bucket));
-  const int64_t first = (bucket - row.first_bucket) * step_;
-  return {first, std::min(row.values, first + step_)};
+  const FlatBuffer buffer = FlatBufferOf(OwnerOf(bucket));
+  const int64_t first = (bucket - buffer.first_bucket) * step_;
+  return {first, std::min(buffer.values, first + step_)};
 }
 
-std::span<float> Buckets::In(const TrainedRows& rows, int64_t bucket) const {
-  const std::span<float> row = rows.Of(OwnerOf(bucket));
+std::span<float> Buckets::In(const TrainedBuffers& buffers,
+                             int64_t bucket) const {
+  const std::span<float> buffer = buffers.Of(OwnerOf(bucket));
   const Range values = ValuesOf(bucket);
-  return row.empty() ? row : row.subspan(values.first, values.size());
+  return buffer.empty() ? buffer : buffer.subspan(values.first, values.size());
 }
 
 Buckets::Range Buckets::BucketsOf(const TrainedArray& array) const {
@@ -82,9 +85,10 @@ Buckets::Range Buckets::BucketsOf(const TrainedArray& array) const {
 
 std::vector<int64_t> Buckets::BucketsOfWorker(int worker) const {
   std::vector<int64_t> buckets;
-  for (const Row& row : {RowOf(kEveryWorker), RowOf(worker)}) {
-    for (int64_t i = 0; i < CeilDiv(row.values, step_); ++i)
-      buckets.push_back(row.first_bucket + i);
+  for (const FlatBuffer& buffer :
+       {FlatBufferOf(kEveryWorker), FlatBufferOf(worker)}) {
+    for (int64_t i = 0; i < CeilDiv(buffer.values, step_); ++i)
+      buckets.push_back(buffer.first_bucket + i);
   }
   return buckets;
 }

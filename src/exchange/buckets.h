@@ -27,7 +27,7 @@ struct TrainedArray {
     return owner == kEveryWorker || owner == worker;
   }
 
-  int64_t first = 0;  // Offset in the owner's row of the ParamLayout.
+  int64_t first = 0;  // Offset in the owner's buffer of the ParamLayout.
   int64_t count = 0;
   float lr_scale = 1;
   float wd_scale = 1;
@@ -43,8 +43,8 @@ std::vector<TrainedArray> TrainedArrays(const ParamTable& table,
                                         const Plan& train,
                                         const Topology& topology);
 
-// One worker's two trained rows of the ParamLayout. Either may be empty.
-struct TrainedRows {
+// One worker's two trained buffers of the ParamLayout. Either may be empty.
+struct TrainedBuffers {
   [[nodiscard]] std::span<float> Of(int owner) const {
     return owner == kEveryWorker ? shared : shards;
   }
@@ -52,7 +52,7 @@ struct TrainedRows {
   std::span<float> shared{}, shards{};
 };
 
-// Each owner's row is cut into equal buckets, regardless of where parameters
+// Each owner's buffer is cut into equal buckets, regardless of where parameters
 // end, and they are dealt to the servers in turn. A bucket is the unit of
 // messages, updates and versions: small parameters share one, and large ones
 // are spread over all servers.
@@ -78,27 +78,27 @@ class Buckets {
     return arrays_;
   }
   [[nodiscard]] int64_t size() const { return std::ssize(owners_); }
-  // The number of values in every bucket but perhaps the last of each row.
+  // The number of values in every bucket but perhaps the last of each buffer.
   [[nodiscard]] int64_t step() const { return step_; }
-  // The length of an owner's row.
-  [[nodiscard]] int64_t ValuesOfRow(int owner) const {
-    return RowOf(owner).values;
+  // The length of an owner's buffer.
+  [[nodiscard]] int64_t ValuesOfBuffer(int owner) const {
+    return FlatBufferOf(owner).values;
   }
 
   [[nodiscard]] int OwnerOf(int64_t bucket) const { return owners_[bucket]; }
-  // The bucket's range in its owner's row.
+  // The bucket's range in its owner's buffer.
   [[nodiscard]] Range ValuesOf(int64_t bucket) const;
-  // The part of `rows` that is `bucket`, or nothing if its row is empty.
-  [[nodiscard]] std::span<float> In(const TrainedRows& rows,
+  // The part of `buffers` that is `bucket`, or nothing if its buffer is empty.
+  [[nodiscard]] std::span<float> In(const TrainedBuffers& buffers,
                                     int64_t bucket) const;
-  // The bucket that has value `index` of an owner's row.
+  // The bucket that has value `index` of an owner's buffer.
   [[nodiscard]] int64_t BucketAt(int owner, int64_t index) const {
-    return RowOf(owner).first_bucket + index / step_;
+    return FlatBufferOf(owner).first_bucket + index / step_;
   }
   // The buckets that hold `array` or the zeros after it, which kernels may
   // read.
   [[nodiscard]] Range BucketsOf(const TrainedArray& array) const;
-  // The buckets of both rows of a worker.
+  // The buckets of both buffers of a worker.
   [[nodiscard]] std::vector<int64_t> BucketsOfWorker(int worker) const;
 
   [[nodiscard]] int ServerOf(int64_t bucket) const {
@@ -110,20 +110,21 @@ class Buckets {
   }
 
  private:
-  struct Row {
+  struct FlatBuffer {
     int64_t values = 0;
     int64_t first_bucket = 0;
   };
 
-  [[nodiscard]] Row RowOf(int owner) const {
-    return owner + 1 < std::ssize(rows_) ? rows_[owner + 1] : Row();
+  [[nodiscard]] FlatBuffer FlatBufferOf(int owner) const {
+    return owner + 1 < std::ssize(buffers_) ? buffers_[owner + 1]
+                                            : FlatBuffer();
   }
 
   std::vector<TrainedArray> arrays_;
   int servers_;
   int64_t step_ = 0;
-  std::vector<Row> rows_;    // By owner, from kEveryWorker on.
-  std::vector<int> owners_;  // By bucket.
+  std::vector<FlatBuffer> buffers_;  // By owner, from kEveryWorker on.
+  std::vector<int> owners_;          // By bucket.
 };
 
 }  // namespace singa

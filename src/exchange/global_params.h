@@ -42,7 +42,7 @@ class GlobalParams : public ParamArrays {
   // Gives all server groups the same weights, with every update in them.
   virtual void SyncServerGroups() = 0;
 
-  // The untrained row of the ParamLayout.
+  // The untrained buffer of the ParamLayout.
   [[nodiscard]] std::span<float> untrained() { return untrained_; }
 
  protected:

@@ -5,22 +5,23 @@
 namespace singa {
 namespace {
 
-Buffer AllocateLike(const TrainedRows& rows, Gpu& gpu) {
-  const auto bytes =
-      static_cast<int64_t>(rows.shared.size_bytes() + rows.shards.size_bytes());
+Buffer AllocateLike(const TrainedBuffers& buffers, Gpu& gpu) {
+  const auto bytes = static_cast<int64_t>(buffers.shared.size_bytes() +
+                                          buffers.shards.size_bytes());
   return bytes > 0 ? gpu.AllocatePinned(bytes) : Buffer();
 }
 
-TrainedRows RowsLike(const TrainedRows& rows, const Buffer& memory) {
+TrainedBuffers BuffersLike(const TrainedBuffers& buffers,
+                           const Buffer& memory) {
   const std::span both(reinterpret_cast<float*>(memory.get()),
-                       rows.shared.size() + rows.shards.size());
-  return {both.first(rows.shared.size()), both.last(rows.shards.size())};
+                       buffers.shared.size() + buffers.shards.size());
+  return {both.first(buffers.shared.size()), both.last(buffers.shards.size())};
 }
 
-// The part of `rows` that is `array`, or nothing if its row is empty.
-std::span<float> In(const TrainedRows& rows, const TrainedArray& array) {
-  const std::span<float> row = rows.Of(array.owner);
-  return row.empty() ? row : row.subspan(array.first, array.count);
+// The part of `buffers` that is `array`, or nothing if its buffer is empty.
+std::span<float> In(const TrainedBuffers& buffers, const TrainedArray& array) {
+  const std::span<float> buffer = buffers.Of(array.owner);
+  return buffer.empty() ? buffer : buffer.subspan(array.first, array.count);
 }
 
 }  // namespace
@@ -29,9 +30,9 @@ GpuParameterServerExchange::GpuParameterServerExchange(
     Mailbox& mailbox, MemberId self, const Buckets& buckets, Replica& replica,
     Gpu& gpu, ParamStore& store, int64_t updates)
     : store_(store),
-      host_weights_(replica.RowsOf(self.index)),
+      host_weights_(replica.BuffersOf(self.index)),
       pinned_(AllocateLike(host_weights_, gpu)),
-      host_gradients_(RowsLike(host_weights_, pinned_)),
+      host_gradients_(BuffersLike(host_weights_, pinned_)),
       servers_(mailbox, self, buckets, replica, host_gradients_, updates) {
   for (const TrainedArray& array : buckets.arrays()) {
     if (array.IsOf(self.index))

@@ -49,9 +49,9 @@ class GpuParameterServerExchange final : public Exchange {
 
   ParamStore& store_;
   // Empty for servers on GPUs, as is `host_gradients_`.
-  TrainedRows host_weights_;
+  TrainedBuffers host_weights_;
   Buffer pinned_;
-  TrainedRows host_gradients_;
+  TrainedBuffers host_gradients_;
   ParameterServerExchange servers_;
   std::map<int, Param> params_;
   std::deque<int> queued_;

@@ -38,12 +38,12 @@ void Mailbox::Send(NodeId to, const Subject& subject,
   network_.transport.Send(to, HeaderOf(node_, subject), payload);
 }
 
-void Mailbox::Lend(NodeId to, const Subject& subject,
-                   std::span<const std::byte> payload) {
-  network_.transport.Lend(to, HeaderOf(node_, subject), payload);
+void Mailbox::SendZeroCopy(NodeId to, const Subject& subject,
+                           std::span<const std::byte> payload) {
+  network_.transport.SendZeroCopy(to, HeaderOf(node_, subject), payload);
 }
 
-bool Mailbox::Rounds(NodeId to) const {
+bool Mailbox::UsesBfloat16(NodeId to) const {
   return nodes().topology().bfloat16_wire &&
          nodes().ranks()[to] != nodes().ranks()[node_];
 }
@@ -51,7 +51,7 @@ bool Mailbox::Rounds(NodeId to) const {
 void Mailbox::SendFloats(NodeId to, const Subject& subject,
                          std::span<const float> values,
                          std::span<float> residual) {
-  if (!Rounds(to)) return Send(to, subject, std::as_bytes(values));
+  if (!UsesBfloat16(to)) return Send(to, subject, std::as_bytes(values));
   rounded_.resize(values.size());
   if (residual.empty()) {
     RoundToBfloat16(values, rounded_);
@@ -63,7 +63,7 @@ void Mailbox::SendFloats(NodeId to, const Subject& subject,
 
 std::span<const float> Mailbox::Floats(const Message& message, size_t count,
                                        std::vector<float>& widened) const {
-  if (!Rounds(message.header.from) ||
+  if (!UsesBfloat16(message.header.from) ||
       message.payload.size() != count * sizeof(uint16_t))
     return Values<float>(message, count);
   widened.resize(count);

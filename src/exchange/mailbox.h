@@ -54,14 +54,14 @@ class Mailbox {
   // The transport's Rerouter. Throws RunError if it has none.
   [[nodiscard]] Rerouter& routes() const;
 
-  // Send and Lend are as in Transport, with this node as the sender.
+  // Send and SendZeroCopy are as in Transport, with this node as the sender.
   void Send(NodeId to, const Subject& subject,
             std::span<const std::byte> payload = {});
-  void Lend(NodeId to, const Subject& subject,
-            std::span<const std::byte> payload);
+  void SendZeroCopy(NodeId to, const Subject& subject,
+                    std::span<const std::byte> payload);
 
   // Whether values that may be rounded go to `to` as bfloat16.
-  [[nodiscard]] bool Rounds(NodeId to) const;
+  [[nodiscard]] bool UsesBfloat16(NodeId to) const;
   // Sends values that may be rounded. With `residual`, which the next call for
   // the same array must get again, rounding has error feedback.
   void SendFloats(NodeId to, const Subject& subject,

@@ -6,12 +6,12 @@ namespace singa {
 
 ParameterServer::ParameterServer(const Network& network, MemberId self,
                                  const ServerRules& rules, Device& device,
-                                 Shortcuts shortcuts)
+                                 InProcessPeers in_process)
     : mailbox_(network, network.nodes.Server(self)),
       rules_(rules),
-      shortcuts_(std::move(shortcuts)),
+      in_process_(std::move(in_process)),
       bucket_store_(rules.buckets, self.index, rules.update, device,
-                    shortcuts_.weights, rules.user_update),
+                    in_process_.weights, rules.user_update),
       sync_(mailbox_, self, bucket_store_, rules.sync_freq),
       widened_(rules.workers) {}
 
@@ -74,7 +74,7 @@ void ParameterServer::OnLostOrRejoin(const Message& message) {
   mailbox_.Send(message.header.from, {MessageKind::kServed});
 }
 
-Buckets::Range ParameterServer::UsersOf(int64_t bucket) const {
+Buckets::Range ParameterServer::WorkersOf(int64_t bucket) const {
   const int owner = rules_.buckets.OwnerOf(bucket);
   return owner == kEveryWorker ? Buckets::Range{0, rules_.workers}
                                : Buckets::Range{owner, owner + 1};
@@ -86,7 +86,7 @@ void ParameterServer::OnGradient(Message message) {
   const int64_t bucket = header.key;
   const MemberId worker = SenderOf(message);
   mailbox_.Require(bucket_store_.Holds(bucket), message);
-  const Buckets::Range users = UsersOf(bucket);
+  const Buckets::Range users = WorkersOf(bucket);
   mailbox_.Require(worker.index >= users.first && worker.index < users.end,
                    message);
   PendingGradients& pending = pending_[{worker.group, bucket}];
@@ -104,9 +104,9 @@ void ParameterServer::OnGradient(Message message) {
 
 void ParameterServer::SumGradients(int group, int64_t bucket,
                                    const PendingGradients& pending) {
-  if (shortcuts_.copier)
-    return shortcuts_.copier->SumGradients(group, bucket,
-                                           bucket_store_.gradient());
+  if (in_process_.copier)
+    return in_process_.copier->SumGradients(group, bucket,
+                                            bucket_store_.gradient());
   const size_t count = bucket_store_.Values(bucket).size();
   terms_.resize(pending.gradients.size());
   for (size_t i = 0; i < terms_.size(); ++i)
@@ -116,25 +116,26 @@ void ParameterServer::SumGradients(int group, int64_t bucket,
 }
 
 void ParameterServer::SendWeights(int group, int64_t bucket) {
-  if (shortcuts_.copier)
-    shortcuts_.copier->SendWeights(group, bucket, bucket_store_.Values(bucket));
+  if (in_process_.copier)
+    in_process_.copier->SendWeights(group, bucket,
+                                    bucket_store_.Values(bucket));
   const NodeMap& nodes = mailbox_.nodes();
   const Subject subject{MessageKind::kWeights,
                         group * rules_.buckets.size() + bucket,
                         bucket_store_.Version(bucket)};
   const std::span<const float> weights = bucket_store_.Values(bucket);
-  const Buckets::Range users = UsersOf(bucket);
+  const Buckets::Range users = WorkersOf(bucket);
   NodeId last = -1;
   for (auto index = static_cast<int>(users.first); index < users.end; ++index) {
     const NodeId replica = nodes.Replica({group, index});
     if (std::exchange(last, replica) == replica) continue;
-    if (shortcuts_.copier || replica == shortcuts_.replica) {
+    if (in_process_.copier || replica == in_process_.replica) {
       mailbox_.Send(replica, subject);
     } else if (nodes.topology().worker_groups == 1 &&
-               !mailbox_.Rounds(replica)) {
+               !mailbox_.UsesBfloat16(replica)) {
       // The next update needs a gradient from every worker that gets these
       // weights, so they stay unchanged on the way.
-      mailbox_.Lend(replica, subject, std::as_bytes(weights));
+      mailbox_.SendZeroCopy(replica, subject, std::as_bytes(weights));
     } else {
       // Another group's update may come while these weights are on their way.
       // What rounding drops stays in the bucket store, so it does not add up.

@@ -32,7 +32,7 @@ struct ServerRules {
 };
 
 // The ways in which a server spares tensors the trip through messages.
-struct Shortcuts {
+struct InProcessPeers {
   // A replica in the server's process, whose memory also serves as the
   // server's.
   NodeId replica = -1;
@@ -45,7 +45,7 @@ class ParameterServer {
  public:
   ParameterServer(const Network& network, MemberId self,
                   const ServerRules& rules, Device& device,
-                  Shortcuts shortcuts = {});
+                  InProcessPeers in_process = {});
 
   // Answers messages, on a thread of its own, until Interrupted.
   void Run();
@@ -57,12 +57,12 @@ class ParameterServer {
  private:
   // One group's gradients for one bucket.
   struct PendingGradients {
-    std::vector<Message> gradients;  // By worker, as in UsersOf.
+    std::vector<Message> gradients;  // By worker, as in WorkersOf.
     int arrived = 0;
   };
 
   // The workers of a group that have a bucket.
-  [[nodiscard]] Buckets::Range UsersOf(int64_t bucket) const;
+  [[nodiscard]] Buckets::Range WorkersOf(int64_t bucket) const;
   void OnGradient(Message message);
   void SumGradients(int group, int64_t bucket, const PendingGradients& pending);
   void OnWriteOrRead(const Message& message);
@@ -74,13 +74,13 @@ class ParameterServer {
 
   Mailbox mailbox_;
   ServerRules rules_;
-  Shortcuts shortcuts_;
+  InProcessPeers in_process_;
   BucketStore bucket_store_;
   ServerGroupSync sync_;
   // By group and bucket.
   std::map<std::pair<int, int64_t>, PendingGradients> pending_;
   std::vector<const float*> terms_;
-  std::vector<std::vector<float>> widened_;  // By worker, as in UsersOf.
+  std::vector<std::vector<float>> widened_;  // By worker, as in WorkersOf.
 };
 
 }  // namespace singa

@@ -4,7 +4,7 @@ namespace singa {
 
 ParameterServerExchange::ParameterServerExchange(
     Mailbox& mailbox, MemberId self, const Buckets& buckets, Replica& replica,
-    TrainedRows gradients, int64_t updates)
+    TrainedBuffers gradients, int64_t updates)
     : mailbox_(mailbox),
       self_(self),
       buckets_(buckets),
@@ -86,8 +86,8 @@ void ParameterServerExchange::Send(int64_t bucket) {
   const NodeId server = Server(buckets_.ServerOf(bucket));
   const Subject subject{MessageKind::kGradient, bucket, step_};
   const std::span<const float> gradient = buckets_.In(gradients_, bucket);
-  if (!mailbox_.Rounds(server))
-    return mailbox_.Lend(server, subject, std::as_bytes(gradient));
+  if (!mailbox_.UsesBfloat16(server))
+    return mailbox_.SendZeroCopy(server, subject, std::as_bytes(gradient));
   state.residual.resize(gradient.size());
   mailbox_.SendFloats(server, subject, gradient, state.residual);
 }

@@ -23,7 +23,7 @@ class ParameterServerExchange final : public Exchange {
   // servers that fetch them from a GPU. The model has had `updates`.
   ParameterServerExchange(Mailbox& mailbox, MemberId self,
                           const Buckets& buckets, Replica& replica,
-                          TrainedRows gradients, int64_t updates);
+                          TrainedBuffers gradients, int64_t updates);
 
   void WaitForWeights(int param) override;
   void PushGradient(int param) override;
@@ -50,7 +50,7 @@ class ParameterServerExchange final : public Exchange {
   MemberId self_;
   const Buckets& buckets_;
   Replica& replica_;
-  TrainedRows gradients_;
+  TrainedBuffers gradients_;
   std::vector<int64_t> own_buckets_;
   BucketCountdown countdown_;
   std::vector<BucketState> states_;

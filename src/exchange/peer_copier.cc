@@ -32,7 +32,7 @@ void PeerCopier::SumGradients(int group, int64_t bucket, float* sum) {
   auto* term = reinterpret_cast<float*>(term_.get());
   const std::array<void*, 2> addresses{sum, term};
   bool first = true;
-  for (const Peer& peer : UsersOf(group, bucket)) {
+  for (const Peer& peer : WorkersOf(group, bucket)) {
     Copy(peer, buckets_.In(peer.gradients, bucket).data(), values.size(),
          first ? sum : term);
     if (!std::exchange(first, false))
@@ -42,14 +42,14 @@ void PeerCopier::SumGradients(int group, int64_t bucket, float* sum) {
 
 void PeerCopier::SendWeights(int group, int64_t bucket,
                              std::span<const float> weights) {
-  for (const Peer& peer : UsersOf(group, bucket))
+  for (const Peer& peer : WorkersOf(group, bucket))
     Copy(peer, weights.data(), std::ssize(weights),
          buckets_.In(peer.weights, bucket).data());
   gpu_.Synchronize();
 }
 
-std::span<const PeerCopier::Peer> PeerCopier::UsersOf(int group,
-                                                      int64_t bucket) const {
+std::span<const PeerCopier::Peer> PeerCopier::WorkersOf(int group,
+                                                        int64_t bucket) const {
   const std::span<const Peer> all = peers_.at(group);
   const int owner = buckets_.OwnerOf(bucket);
   return owner == kEveryWorker ? all : all.subspan(owner, 1);

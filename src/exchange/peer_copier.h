@@ -14,12 +14,13 @@
 
 namespace singa {
 
-// The server makes every copy, on its own stream, so messages say only when.
+// The server makes every copy, on its own stream, so messages carry no values
+// and only signal that a bucket is ready.
 class PeerCopier {
  public:
-  // A worker's trained rows, on its GPU.
+  // A worker's trained buffers, on its GPU.
   struct Peer {
-    TrainedRows weights, gradients;
+    TrainedBuffers weights, gradients;
     // If false, copies pass through pinned host memory.
     bool direct = true;
   };
@@ -35,7 +36,8 @@ class PeerCopier {
 
  private:
   // The workers of a group that have a bucket.
-  [[nodiscard]] std::span<const Peer> UsersOf(int group, int64_t bucket) const;
+  [[nodiscard]] std::span<const Peer> WorkersOf(int group,
+                                                int64_t bucket) const;
   void Copy(const Peer& peer, const float* from, int64_t count, float* to);
 
   Gpu& gpu_;

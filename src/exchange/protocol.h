@@ -73,12 +73,13 @@ enum class MessageKind : int32_t {
   kBegin,
   // A group's first worker to rank 0: -, -, its state. If the group is lost, it
   // goes on from there, provided that the next report came.
-  kMark,
+  kRejoinPoint,
   // A group's first worker to rank 0: -, -, a report.
   kReport,
   // Rank 0 to a group's first worker. Asks for a kBarrier after this step.
   kPause,
-  // Precedes kBarrier and kRelease: -, -, the untrained row of the ParamLayout.
+  // Precedes kBarrier and kRelease: -, -, the untrained buffer of the
+  // ParamLayout.
   kStatistics,
   // A group's first worker to rank 0: -, -, a BarrierRequest.
   kBarrier,

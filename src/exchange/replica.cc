@@ -11,7 +11,7 @@ Replica::Replica(const Network& network, NodeId node, const Buckets& buckets,
       weights_(weights),
       versions_(buckets.size()) {}
 
-TrainedRows Replica::RowsOf(int worker) const {
+TrainedBuffers Replica::BuffersOf(int worker) const {
   const auto shards = shards_.find(worker);
   return {weights_,
           shards == shards_.end() ? std::span<float>() : shards->second};
@@ -36,7 +36,7 @@ void Replica::Store(const Message& message) {
                    message);
   const int64_t bucket = key % buckets_.size();
   const std::span<float> values =
-      buckets_.In(RowsOf(buckets_.OwnerOf(bucket)), bucket);
+      buckets_.In(BuffersOf(buckets_.OwnerOf(bucket)), bucket);
   if (!message.payload.empty() && !values.empty()) {
     std::copy_n(mailbox_.Floats(message, values.size(), widened_).begin(),
                 values.size(), values.begin());

@@ -16,8 +16,8 @@
 namespace singa {
 
 // A server answers only when every worker of the group has finished with a
-// bucket, so a replica of one group is never written while it is read. One that
-// several groups share is: that is Hogwild.
+// bucket, so a replica of one group is never written while it is read. A
+// replica that several groups share is written at any time, which is Hogwild.
 class Replica {
  public:
   struct Versions {
@@ -25,16 +25,16 @@ class Replica {
     int64_t held = 0;      // The version in the last answer to any group.
   };
 
-  // `weights` is a trained row in host memory, or empty if servers write to the
-  // workers' GPUs, so that the replica only counts answers.
+  // `weights` is a trained buffer in host memory, or empty if servers write to
+  // the workers' GPUs, so that the replica only counts answers.
   Replica(const Network& network, NodeId node, const Buckets& buckets,
           std::span<float> weights);
 
-  // Adds the row of one worker's shards, which like `weights` may be empty.
+  // Adds the buffer of one worker's shards, which like `weights` may be empty.
   void AddShards(int worker, std::span<float> shards) {
     shards_[worker] = shards;
   }
-  [[nodiscard]] TrainedRows RowsOf(int worker) const;
+  [[nodiscard]] TrainedBuffers BuffersOf(int worker) const;
 
   // Stores what servers send, on a thread of its own, until Interrupted.
   void Run();

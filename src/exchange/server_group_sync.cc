@@ -62,10 +62,10 @@ void ServerGroupSync::SendChangeIfDue(int64_t bucket, Follower& follower) {
   const NodeId master =
       mailbox_.nodes().Server({MasterGroup(bucket), self_.index});
   const Subject subject{MessageKind::kChange, bucket};
-  if (flushing_ || !mailbox_.Rounds(master)) {
+  if (flushing_ || !mailbox_.UsesBfloat16(master)) {
     std::copy(weights.begin(), weights.end(), follower.shared.begin());
-    return mailbox_.Lend(master, subject,
-                         std::as_bytes(std::span(follower.change)));
+    return mailbox_.SendZeroCopy(master, subject,
+                                 std::as_bytes(std::span(follower.change)));
   }
   // Error feedback: what rounding drops is still a change that was not sent.
   rounded_.resize(weights.size());

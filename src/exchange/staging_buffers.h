@@ -19,7 +19,7 @@ namespace singa {
 // last set may have fewer.
 struct BucketSet {
   int64_t number = 0;
-  Buckets::Range values;  // The set's range in the trained row.
+  Buckets::Range values;  // The set's range in the trained buffer.
   int64_t own = -1;       // This rank's bucket, if it has one.
 };
 
@@ -82,7 +82,7 @@ class StagingBuffers {
   [[nodiscard]] float* Term(const BucketSet& set, int worker) const;
 
   Parts parts_;
-  std::span<float> gradients_, weights_;  // Whole rows.
+  std::span<float> gradients_, weights_;  // Whole buffers.
   float* terms_ = nullptr;
 };
 

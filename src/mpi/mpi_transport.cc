@@ -41,8 +41,8 @@ void MpiTransport::Send(NodeId to, const Header& header,
   Post(to, {header, *copy, copy});
 }
 
-void MpiTransport::Lend(NodeId to, const Header& header,
-                        std::span<const std::byte> payload) {
+void MpiTransport::SendZeroCopy(NodeId to, const Header& header,
+                                std::span<const std::byte> payload) {
   RequireWithinLimit(payload, options_.node_ranks.at(to));
   Post(to, {header, payload, nullptr});
 }

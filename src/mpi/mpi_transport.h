@@ -36,8 +36,8 @@ class MpiTransport final : public Transport, public RankCollective {
 
   void Send(NodeId to, const Header& header,
             std::span<const std::byte> payload) override;
-  void Lend(NodeId to, const Header& header,
-            std::span<const std::byte> payload) override;
+  void SendZeroCopy(NodeId to, const Header& header,
+                    std::span<const std::byte> payload) override;
   std::optional<Message> Receive(NodeId at,
                                  Clock::time_point deadline) override;
   void Interrupt() override;

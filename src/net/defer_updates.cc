@@ -26,8 +26,8 @@ void DeferUpdates(Plan& plan) {
     plan.gradients[ready.param] = ready.gradient;
   }
   const auto first = passes - work.begin();
-  work.insert(updates, {Pause(), 0});
-  work.insert(work.begin() + first, {Pause(), 0});
+  work.insert(updates, {HostTurn(), 0});
+  work.insert(work.begin() + first, {HostTurn(), 0});
 }
 
 }  // namespace singa

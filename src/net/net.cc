@@ -120,7 +120,7 @@ void Net::RecordStages(Collective& group, ParamTraffic* traffic,
                        PeerLink* peers) {
   const std::vector<Instruction>& work = plan_.program.instructions;
   const auto is_pause = [](const Instruction& each) {
-    return std::holds_alternative<Pause>(each.work);
+    return std::holds_alternative<HostTurn>(each.work);
   };
   int section = static_cast<int>(std::any_of(work.begin(), work.end(), is_pause)
                                      ? Section::kBeforePasses

@@ -32,7 +32,7 @@ struct MetricTotal {
 
 class Net {
  public:
-  // The parts of a step. Without a Pause, kPasses is the whole step.
+  // The parts of a step. Without a HostTurn, kPasses is the whole step.
   enum class Section { kBeforePasses, kPasses, kAfterPasses };
 
   // All arguments must outlive the net. A training net without a local update

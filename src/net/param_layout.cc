@@ -5,17 +5,19 @@
 namespace singa {
 
 ParamLayout::ParamLayout(const ParamTable& table, std::optional<int> worker) {
-  const auto add = [this](Row row, int64_t& end, int64_t count) {
-    places.push_back({row, end, count});
+  const auto add = [this](FlatBuffer buffer, int64_t& end, int64_t count) {
+    places.push_back({buffer, end, count});
     if (count > 0) end += Padded(count);
   };
   for (const StoredParam& param : table) {
     if (param.in_shards()) {
-      add(Row::kShards, shard_values, worker ? param.CountAt(*worker) : 0);
+      add(FlatBuffer::kShards, shard_values,
+          worker ? param.CountAt(*worker) : 0);
     } else if (param.trained()) {
-      add(Row::kTrained, trained_values, CountValues(param.spec.shape));
+      add(FlatBuffer::kTrained, trained_values, CountValues(param.spec.shape));
     } else {
-      add(Row::kUntrained, untrained_values, CountValues(param.spec.shape));
+      add(FlatBuffer::kUntrained, untrained_values,
+          CountValues(param.spec.shape));
     }
   }
 }

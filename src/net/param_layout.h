@@ -13,17 +13,17 @@ namespace singa {
 
 inline constexpr int64_t kFloatBytes = sizeof(float);
 
-// The parameters as three flat rows of float32 values, each in table order.
+// The parameters as three flat buffers of float32 values, each in table order.
 // Gradients and optimiser state follow the first two. No device changes this,
 // so stores, servers and the wire share it.
 struct ParamLayout {
-  enum class Row {
+  enum class FlatBuffer {
     kTrained,   // The trained parameters that every worker has.
     kShards,    // One worker's shards of the other trained parameters.
     kUntrained  // Running statistics, and whatever only a test net has.
   };
   struct Place {
-    Row row = Row::kUntrained;
+    FlatBuffer buffer = FlatBuffer::kUntrained;
     int64_t first = 0;
     int64_t count = 0;
   };

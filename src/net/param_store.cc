@@ -3,9 +3,9 @@
 namespace singa {
 namespace {
 
-std::span<float> RowIn(std::byte* rows, int64_t row, int64_t count) {
-  if (rows == nullptr) return {};
-  return {reinterpret_cast<float*>(rows) + row * count,
+std::span<float> BufferIn(std::byte* buffers, int64_t index, int64_t count) {
+  if (buffers == nullptr) return {};
+  return {reinterpret_cast<float*>(buffers) + index * count,
           static_cast<size_t>(count)};
 }
 
@@ -44,8 +44,8 @@ void ParamStore::AddShards(const ParamTable& table, int worker,
 
 bool ParamStore::HasShard(int param, int slot) const {
   return param >= 0 && param < std::ssize(layout_->places) &&
-         layout_->places[param].row == ParamLayout::Row::kShards && slot >= 0 &&
-         slot < shard_slots_;
+         layout_->places[param].buffer == ParamLayout::FlatBuffer::kShards &&
+         slot >= 0 && slot < shard_slots_;
 }
 
 void ParamStore::AddShardGradients() {
@@ -70,27 +70,28 @@ void ParamStore::Write(int param, int slot, int64_t first,
 
 float* ParamStore::Address(int param, int slot) const {
   const ParamLayout::Place& place = layout_->places.at(param);
-  if (place.row == ParamLayout::Row::kUntrained)
+  if (place.buffer == ParamLayout::FlatBuffer::kUntrained)
     return Untrained().data() + place.first;
-  return (place.row == ParamLayout::Row::kShards ? Shards(slot) : Trained(slot))
+  return (place.buffer == ParamLayout::FlatBuffer::kShards ? Shards(slot)
+                                                           : Trained(slot))
              .data() +
          place.first;
 }
 
 std::span<float> ParamStore::Trained(int slot) const {
   const int64_t count = layout_->trained_values;
-  return slot == kGradientSlot ? RowIn(gradients_.get(), 0, count)
-                               : RowIn(trained_.get(), slot, count);
+  return slot == kGradientSlot ? BufferIn(gradients_.get(), 0, count)
+                               : BufferIn(trained_.get(), slot, count);
 }
 
 std::span<float> ParamStore::Shards(int slot) const {
   const int64_t count = layout_->shard_values;
-  return slot == kGradientSlot ? RowIn(shard_gradients_.get(), 0, count)
-                               : RowIn(shards_.get(), slot, count);
+  return slot == kGradientSlot ? BufferIn(shard_gradients_.get(), 0, count)
+                               : BufferIn(shards_.get(), slot, count);
 }
 
 std::span<float> ParamStore::Untrained() const {
-  return RowIn(untrained_.get(), 0, layout_->untrained_values);
+  return BufferIn(untrained_.get(), 0, layout_->untrained_values);
 }
 
 }  // namespace singa

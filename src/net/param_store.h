@@ -62,7 +62,7 @@ class ParamStore final : public ParamArrays {
 
   [[nodiscard]] Device& device() const { return device_; }
   [[nodiscard]] float* Address(int param, int slot) const;
-  // The rows of the ParamLayout, in device memory.
+  // The buffers of the ParamLayout, in device memory.
   [[nodiscard]] std::span<float> Trained(int slot) const;
   [[nodiscard]] std::span<float> Shards(int slot) const;
   [[nodiscard]] std::span<float> Untrained() const;
@@ -70,11 +70,11 @@ class ParamStore final : public ParamArrays {
  private:
   Device& device_;
   std::shared_ptr<const ParamLayout> layout_;
-  std::shared_ptr<std::byte> trained_;  // One row for each slot.
+  std::shared_ptr<std::byte> trained_;  // One buffer for each slot.
   Buffer untrained_;
   Buffer gradients_;
   int shard_slots_ = 0;
-  Buffer shards_;  // One row for each slot.
+  Buffer shards_;  // One buffer for each slot.
   Buffer shard_gradients_;
 };
 

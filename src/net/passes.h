@@ -47,8 +47,8 @@ void UseLookups(Program& program);
 // predictions.cc: fills Plan::predictions.
 void KeepPredictions(Plan& plan);
 
-// defer_updates.cc: puts a Pause before the passes and another after them, with
-// all marks outside, and keeps the gradients.
+// defer_updates.cc: puts a HostTurn before the passes and another after them,
+// with all marks outside, and keeps the gradients.
 void DeferUpdates(Plan& plan);
 
 // local_update.cc: turns each GradientReady whose gradient is not left in the

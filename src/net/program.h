@@ -68,7 +68,7 @@ struct GradientReady {
 };
 
 // Marks where the host takes over for a user's algorithm.
-struct Pause {};
+struct HostTurn {};
 
 enum class Pass { kForward, kBackward, kUpdate };
 
@@ -97,7 +97,7 @@ struct Instruction {
   }
 
   std::variant<Operation, FusionGroup, HostCall, GroupSum, Send, Receive,
-               ValueNeeded, GradientReady, Pause>
+               ValueNeeded, GradientReady, HostTurn>
       work;
   int layer = -1;  // An index into Plan::layers.
   Pass pass = Pass::kForward;

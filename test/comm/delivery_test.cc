@@ -35,7 +35,7 @@ bool HoldsPattern(const Message& message, size_t size) {
 // Sends to node 1 until a send throws, and counts those that did not.
 void Flood(Transport& transport, int64_t& sent) {
   static const std::vector<std::byte> payload = Pattern(1000);
-  for (;; ++sent) transport.Lend(1, {.number = sent}, payload);
+  for (;; ++sent) transport.SendZeroCopy(1, {.number = sent}, payload);
 }
 
 TEST_P(DeliveryTest, CarriesEverySizeInOrderAndAligned) {
@@ -50,7 +50,7 @@ TEST_P(DeliveryTest, CarriesEverySizeInOrderAndAligned) {
       const Header header = {
           .from = 0, .kind = -3, .key = INT64_MIN, .number = std::ssize(lent)};
       transport.Send(1, header, Pattern(size));
-      transport.Lend(1, header, lent.emplace_back(Pattern(size)));
+      transport.SendZeroCopy(1, header, lent.emplace_back(Pattern(size)));
     }
   });
   job->On(1, [&](Transport& transport) {
@@ -72,7 +72,7 @@ TEST_P(DeliveryTest, LendDoesNotCopyWithinAProcess) {
   const std::span odd = std::span(bytes).subspan(1);
   const auto job = Start();
   job->On(0, [&](Transport& transport) {
-    transport.Lend(0, {}, odd);
+    transport.SendZeroCopy(0, {}, odd);
     transport.Send(0, {}, odd);
     EXPECT_EQ(job->Next(0).payload.data(), odd.data());
     EXPECT_NE(job->Next(0).payload.data(), odd.data());
@@ -94,7 +94,7 @@ TEST_P(DeliveryTest, LentMemoryMayChangeOnceAnswered) {
   job->On(0, [&](Transport& transport) {
     for (int round = 0; round < kRounds; ++round) {
       std::ranges::fill(values, round);
-      transport.Lend(1, {}, std::as_bytes(std::span(values)));
+      transport.SendZeroCopy(1, {}, std::as_bytes(std::span(values)));
       EXPECT_EQ(job->Next(0).header.number, 5000 * round);
     }
   });
@@ -238,10 +238,11 @@ TEST_P(DeliveryTest, RefusesAnOversizedPayload) {
   Start()->On(0, [](Transport& transport) {
     const auto memory =
         std::make_unique_for_overwrite<std::byte[]>(kMaxPayloadBytes + 1);
-    EXPECT_THAT(RunErrorOf([&] {
-                  transport.Lend(1, {}, {memory.get(), kMaxPayloadBytes + 1});
-                }),
-                HasSubstr("over the limit of 256"));
+    EXPECT_THAT(
+        RunErrorOf([&] {
+          transport.SendZeroCopy(1, {}, {memory.get(), kMaxPayloadBytes + 1});
+        }),
+        HasSubstr("over the limit of 256"));
   });
 }
 
@@ -249,7 +250,8 @@ TEST_P(CloseTest, FlushesWhatIsQueued) {
   const auto job = Start();
   job->On(0, [](Transport& transport) {
     const std::vector<std::byte> payload = Pattern(100000);
-    for (int i = 0; i < 100; ++i) transport.Lend(1, {.number = i}, payload);
+    for (int i = 0; i < 100; ++i)
+      transport.SendZeroCopy(1, {.number = i}, payload);
     transport.Close(kOnlyNode1, kLong);
   });
   job->On(1, [&](Transport&) {

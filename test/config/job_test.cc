@@ -112,7 +112,7 @@ TEST(JobTest, WarnsOnceForEachFieldWithoutEffect) {
 
 TEST(JobTest, UpgradesOldLayerTypesButNamesThemAsWritten) {
   const Job job = Job::Parse(R"(neuralnet {
-        layer { name: "a" type: kCudnnPool pooling_conf { pool: AVG } lrn_conf {} }
+        layer { name: "a" type: kCudnnPool pooling_conf { pool: AVG } relu_conf {} }
         layer { name: "b" type: kCPooling pooling_conf { pool: AVG } }
         layer { name: "c" type: kCudnnPool
                 pooling_conf { pool: AVG count_include_pad: true } }
@@ -133,7 +133,7 @@ TEST(JobTest, UpgradesOldLayerTypesButNamesThemAsWritten) {
   EXPECT_EQ(job.TypeName(layers[4]), "kSoftmaxLoss");
   EXPECT_THAT(job.warnings(),
               ::testing::ElementsAre(
-                  "job.conf:2: lrn_conf has no effect with type kCudnnPool."));
+                  "job.conf:2: relu_conf has no effect with type kCudnnPool."));
 }
 
 TEST(JobTest, WarnsOfFieldsThatLookAsIfTheyWorked) {

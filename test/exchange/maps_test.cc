@@ -39,7 +39,7 @@ void ExpectTheRowIsCovered(const Buckets& buckets) {
   }
   const TrainedArray& last = buckets.arrays().back();
   EXPECT_EQ(end, last.first + ParamLayout::Padded(last.count));
-  EXPECT_EQ(end, buckets.ValuesOfRow(kEveryWorker));
+  EXPECT_EQ(end, buckets.ValuesOfBuffer(kEveryWorker));
 }
 
 TEST(BucketsTest, CoverTheRowOnceAndKnowTheirArrays) {
@@ -76,7 +76,7 @@ TEST(BucketsTest, AreBalancedOverServers) {
       EXPECT_EQ(buckets.HeldBy(server), held[server]);
       // Only alignment may add to a server's share.
       EXPECT_LE(values[server] * servers,
-                buckets.ValuesOfRow(kEveryWorker) +
+                buckets.ValuesOfBuffer(kEveryWorker) +
                     servers * held[server] * kTensorAlignment);
     }
   }

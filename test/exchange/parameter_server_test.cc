@@ -45,7 +45,7 @@ struct TestWorker {
              Replica& replica, std::span<const float> group_weights)
       : id(self),
         weights(group_weights),
-        gradients(buckets.ValuesOfRow(kEveryWorker),
+        gradients(buckets.ValuesOfBuffer(kEveryWorker),
                   -static_cast<float>(1 << (kDigitBits * DigitOf(self)))),
         mailbox(network, network.nodes.Worker(self)),
         exchange(mailbox, self, buckets, replica, {gradients}, 0) {}
@@ -155,7 +155,7 @@ class TwoGroupsTest : public ::testing::Test {
 
   void AddWorker(MemberId id) {
     const NodeId node = process_.nodes.Replica(id);
-    weights_[node].resize(buckets_.ValuesOfRow(kEveryWorker));
+    weights_[node].resize(buckets_.ValuesOfBuffer(kEveryWorker));
     Replica& replica =
         replicas_
             .try_emplace(node, process_.network, node, buckets_, weights_[node])

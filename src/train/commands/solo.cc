@@ -22,7 +22,7 @@ class SoloCoordinatorClient final : public CoordinatorClient {
   void Publish(const Report& report) override {
     recorder_.value().Publish(report);
   }
-  void RequireAlive() override { recorder_.value().RequireSound(); }
+  void RequireAlive() override { recorder_.value().RethrowWriteError(); }
   bool PauseRequested(int64_t /*step*/) override {
     return recorder_.value().WantsPause();
   }

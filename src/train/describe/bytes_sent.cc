@@ -30,7 +30,7 @@ int64_t ValuesServed(const NodeMap& nodes, const Buckets& buckets, int group,
   for (int index = 0; index < workers; ++index) {
     const int rank = rank_of(index);
     // Each worker sends its gradient, and each process gets the weights once.
-    values += (buckets.ValuesOfRow(kEveryWorker) - held[rank]) *
+    values += (buckets.ValuesOfBuffer(kEveryWorker) - held[rank]) *
               (std::exchange(last_rank, rank) == rank ? 1 : 2);
   }
   return values;

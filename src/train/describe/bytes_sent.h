@@ -14,7 +14,7 @@ namespace singa {
 // The bytes sent when every group makes one step. Headers, and the few numbers
 // that a group all-reduces, are left out.
 struct BytesSent {
-  // `whole` is what PlanTraining gave.
+  // `whole` is the job as planned for a single worker.
   static BytesSent PerStep(const NodeMap& nodes, const RunPlan& whole,
                            const Buckets& buckets);
 

@@ -68,7 +68,7 @@ void Coordinator::OnMessage(const Message& message) {
   Group& own = groups_[group];
   if (own.lost) return;
   switch (KindOf(message)) {
-    case MessageKind::kMark:
+    case MessageKind::kRejoinPoint:
       own.marked = DecodeGroupState(TextOf(message));
       break;
     case MessageKind::kReport:
@@ -96,7 +96,7 @@ void Coordinator::OnReport(const Message& message) {
 }
 
 void Coordinator::OnAlarm() {
-  recorder_.RequireSound();
+  recorder_.RethrowWriteError();
   if (recorder_.WantsPause()) Pause({});
 }
 
@@ -170,7 +170,7 @@ bool Coordinator::Proceed() {
     if (!all_wait) return true;
     if (!EndPause()) return false;
   }
-  Admit();
+  ReleaseReadyGroups();
   return true;
 }
 
@@ -188,7 +188,7 @@ bool Coordinator::EndPause() {
   return true;
 }
 
-void Coordinator::Admit() {
+void Coordinator::ReleaseReadyGroups() {
   for (auto next = ready_.begin(); next != ready_.end();) {
     if ((warming_up_ || validating_) && *next != 0) {
       ++next;

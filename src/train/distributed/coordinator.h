@@ -64,7 +64,7 @@ class Coordinator {
   // Does the work of the pause once all groups wait. Returns whether the job
   // goes on.
   bool EndPause();
-  void Admit();
+  void ReleaseReadyGroups();
   void Release(int group, bool go_on);
   int AwaitWorkers();
   [[nodiscard]] bool WarmUpIsOver() const;

@@ -15,7 +15,7 @@
 namespace singa {
 namespace {
 
-TrainedRows RowsOf(const ParamStore& store, int slot) {
+TrainedBuffers BuffersOf(const ParamStore& store, int slot) {
   return {store.Trained(slot), store.Shards(slot)};
 }
 
@@ -107,7 +107,7 @@ std::unique_ptr<Exchange> RankMembers::MakeExchange(WorkerUnit& unit) {
   }
   return std::make_unique<ParameterServerExchange>(
       unit.mailbox, unit.id, needs_.buckets, replica,
-      RowsOf(*unit.params, ParamStore::kGradientSlot), needs_.updates);
+      BuffersOf(*unit.params, ParamStore::kGradientSlot), needs_.updates);
 }
 
 std::unique_ptr<Exchange> RankMembers::MakeCollectiveExchange(
@@ -159,12 +159,12 @@ void RankMembers::AddServer(const RankPlan::ServerPlan& plan) {
   Device& device = *server_devices_.emplace_back(
       plan.gpu == kCpu ? needs_.devices.OpenHost()
                        : needs_.devices.Open(plan.gpu));
-  Shortcuts shortcuts;
+  InProcessPeers in_process;
   if (needs_.plan.collective != nullptr) {
-    shortcuts.weights = workers_.front()->params->Trained(0);
+    in_process.weights = workers_.front()->params->Trained(0);
   } else if (plan.replica >= 0) {
-    shortcuts.replica = plan.replica;
-    shortcuts.weights = HostWeights(plan.replica).Trained(0);
+    in_process.replica = plan.replica;
+    in_process.weights = HostWeights(plan.replica).Trained(0);
   }
   if (topology_.gpu_servers) {
     auto* gpu = dynamic_cast<Gpu*>(&device);
@@ -173,15 +173,15 @@ void RankMembers::AddServer(const RankPlan::ServerPlan& plan) {
       if (needs_.network.nodes.ServerGroupOf(unit->id.group) != plan.id.group)
         continue;
       peers[unit->id.group].push_back(
-          {RowsOf(*unit->params, 0),
-           RowsOf(*unit->params, ParamStore::kGradientSlot),
+          {BuffersOf(*unit->params, 0),
+           BuffersOf(*unit->params, ParamStore::kGradientSlot),
            ChooseDirectCopy(*gpu, unit->gpu()->index())});
     }
-    shortcuts.copier =
+    in_process.copier =
         std::make_unique<PeerCopier>(*gpu, needs_.buckets, std::move(peers));
   }
   servers_.push_back(std::make_unique<ParameterServer>(
-      needs_.network, plan.id, rules, device, std::move(shortcuts)));
+      needs_.network, plan.id, rules, device, std::move(in_process)));
 }
 
 bool RankMembers::ChooseDirectCopy(Gpu& gpu, int other) {

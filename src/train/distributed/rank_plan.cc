@@ -70,7 +70,7 @@ MemoryNeeds MeasureMemory(const Job& job, const NodeMap& nodes,
   const Topology& topology = nodes.topology();
   const int state_count = StateCount(job);
   const bool served = topology.server_groups > 0;
-  const int64_t row = buckets.ValuesOfRow(kEveryWorker) * kFloatBytes;
+  const int64_t buffer = buckets.ValuesOfBuffer(kEveryWorker) * kFloatBytes;
   MemoryNeeds needs;
   std::map<int, std::unique_ptr<Device>> probes;  // By GPU.
   std::set<NodeId> replicas;
@@ -87,14 +87,15 @@ MemoryNeeds MeasureMemory(const Job& job, const NodeMap& nodes,
       continue;
     }
     // Room for the other workers' gradients of this worker's buckets.
-    if (plan.collective != nullptr) needs[worker.gpu].params += row;
+    if (plan.collective != nullptr) needs[worker.gpu].params += buffer;
     // A GPU has weights of its own, and stages gradients for parameter servers
     // on the host.
-    if (worker.gpu != kCpu) needs[worker.gpu].params += row;
-    const int64_t shards = buckets.ValuesOfRow(worker.id.index) * kFloatBytes;
+    if (worker.gpu != kCpu) needs[worker.gpu].params += buffer;
+    const int64_t shards =
+        buckets.ValuesOfBuffer(worker.id.index) * kFloatBytes;
     if (!topology.gpu_servers)
-      needs[kCpu].params +=
-          (first_user ? row : 0) + (worker.gpu != kCpu ? row + 2 * shards : 0);
+      needs[kCpu].params += (first_user ? buffer : 0) +
+                            (worker.gpu != kCpu ? buffer + 2 * shards : 0);
   }
   for (const RankPlan::ServerPlan& server : plan.servers) {
     const int64_t held =

@@ -38,8 +38,9 @@ void RemoteCoordinatorClient::Publish(const Report& report) {
   mailbox_.Send(kCoordinator, {MessageKind::kReport}, BytesOf(Encode(report)));
 }
 
-void RemoteCoordinatorClient::Mark(const GroupState& state) {
-  mailbox_.Send(kCoordinator, {MessageKind::kMark}, BytesOf(Encode(state)));
+void RemoteCoordinatorClient::SetRejoinPoint(const GroupState& state) {
+  mailbox_.Send(kCoordinator, {MessageKind::kRejoinPoint},
+                BytesOf(Encode(state)));
 }
 
 bool RemoteCoordinatorClient::PauseRequested(int64_t step) {

@@ -13,8 +13,8 @@ namespace singa {
 
 class RemoteCoordinatorClient final : public CoordinatorClient {
  public:
-  // `mailbox` is that of `self`. The untrained row of `store` goes along with
-  // each BarrierRequest, and comes back with the release. While the worker
+  // `mailbox` is that of `self`. The untrained buffer of `store` goes along
+  // with each BarrierRequest, and comes back with the release. While the worker
   // waits, rank 0 may read and write its shards.
   RemoteCoordinatorClient(const JobProto& job, Mailbox& mailbox, MemberId self,
                           ParamStore& store)
@@ -27,7 +27,7 @@ class RemoteCoordinatorClient final : public CoordinatorClient {
   void Leave(int signal);
 
   void Publish(const Report& report) override;
-  void Mark(const GroupState& state) override;
+  void SetRejoinPoint(const GroupState& state) override;
   bool PauseRequested(int64_t step) override;
   void RequireAlive() override { mailbox_.RequireAlive(); }
   bool Barrier(const BarrierRequest& request) override;

@@ -37,11 +37,12 @@ class CoordinatorClient {
  public:
   virtual ~CoordinatorClient() = default;
 
-  // Only a group's first worker calls Publish, Mark and PauseRequested.
+  // Only a group's first worker calls Publish, SetRejoinPoint and
+  // PauseRequested.
   virtual void Publish(const Report& report) = 0;
   // Records where the group stands once its next report is out, in case the
   // group is lost.
-  virtual void Mark(const GroupState& /*state*/) {}
+  virtual void SetRejoinPoint(const GroupState& /*state*/) {}
   // Whether the group is to enter a barrier before it trains `step`. Does not
   // block.
   virtual bool PauseRequested(int64_t step) = 0;

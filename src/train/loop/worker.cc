@@ -69,6 +69,7 @@ bool Worker::Run(const GroupState& start) {
     TrainStep();
     const int64_t trained = AdvanceStep();
     PrepareStep(ReadsMetricsAfter(trained));
+    // The coordinator answers a diverged loss by throwing.
     if (train_.DivergedLayer() != nullptr) Barrier(Reason::kDiverged);
     ReportStep(trained, begin);
   }
@@ -176,7 +177,7 @@ void Worker::Display(int64_t step, Throughput::Clock::time_point now) {
   if (plan_.role.groups > 1 && is_leader()) {
     WaitForUpdates();
     report.staleness = parts_.exchange.TakeStaleness();
-    if (plan_.role.group != 0) parts_.coordinator.Mark(State());
+    if (plan_.role.group != 0) parts_.coordinator.SetRejoinPoint(State());
   }
   Publish(std::move(report));
 }

@@ -44,7 +44,7 @@ int64_t SecondCopies::LatestRun() const {
   return run;
 }
 
-void SecondCopies::Enlist(const Workspace& workspace, int64_t run) {
+void SecondCopies::Register(const Workspace& workspace, int64_t run) {
   run_ = run;
   for (int rank = 1; rank < link_.ranks(); ++rank) {
     const Holdings& found = holdings_.at(rank);
@@ -56,7 +56,8 @@ void SecondCopies::Enlist(const Workspace& workspace, int64_t run) {
     try {
       Join(rank, workspace);
     } catch (const CopyRefused&) {
-      // Usually a lower rank has that workspace. Secure reports anything else.
+      // Usually a lower rank has that workspace. Replicate reports anything
+      // else.
     }
   }
 }
@@ -70,8 +71,8 @@ Holdings SecondCopies::Join(int rank, const Workspace& workspace) {
   return holdings;
 }
 
-void SecondCopies::Secure(const Workspace& workspace, FileId file,
-                          const fs::path& draft) {
+void SecondCopies::Replicate(const Workspace& workspace, FileId file,
+                             const fs::path& draft) {
   std::string refusal;
   std::exception_ptr loss;
   for (size_t asked = 0; asked < elsewhere_.size(); ++asked) {

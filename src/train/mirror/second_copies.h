@@ -35,14 +35,14 @@ class SecondCopies {
   [[nodiscard]] int64_t LatestRun() const;
   // Call this after Gather. Has the ranks set aside what other runs than `run`
   // have left.
-  void Enlist(const Workspace& workspace, int64_t run);
+  void Register(const Workspace& workspace, int64_t run);
 
   // Copies the `draft` of `file`; call this before the draft is committed. If
   // the job has other hosts it returns once one of them has the draft, with the
   // metrics and the best model, or at least has answered. So a rank 0 that the
   // job has given up gets no further.
-  void Secure(const Workspace& workspace, FileId file,
-              const std::filesystem::path& draft);
+  void Replicate(const Workspace& workspace, FileId file,
+                 const std::filesystem::path& draft);
 
   // Prune and Withdraw do to the copies what rank 0 has done to its own, as far
   // as the ranks answer.

@@ -38,7 +38,8 @@ int64_t OwnParamBytes(const RunPlan& plan);
 MemoryNeeds MeasureAlone(const RunPlan& plan, int gpu, Device& device);
 
 // Throws InputError, with the figures and the largest layer of `plan`, which
-// may be null, if the host or a GPU has less. Returns what the host has left.
+// may be null, if the host or a GPU has less memory than `needs`. Returns what
+// the host has left.
 int64_t RequireMemory(const Job& job, const MemoryNeeds& needs,
                       const RunPlan* plan, const Devices& devices,
                       const MemoryGrant& host = GrantedMemory());

@@ -54,7 +54,7 @@ void BackgroundWriter::Await() {
   if (failure_) std::rethrow_exception(failure_);
 }
 
-void BackgroundWriter::RequireSound() {
+void BackgroundWriter::RethrowWriteError() {
   if (!due_) return;
   const std::lock_guard lock(mutex_);
   if (failure_) std::rethrow_exception(failure_);

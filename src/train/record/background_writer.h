@@ -31,7 +31,7 @@ class BackgroundWriter {
   // Sleeps until the task has ended, and throws what any task has thrown.
   void Await();
   // Throws what any task has thrown, without waiting.
-  void RequireSound();
+  void RethrowWriteError();
 
   // Whether a task has failed or `interval` has passed. Cheap to call.
   [[nodiscard]] bool due() const { return due_; }

@@ -67,7 +67,7 @@ void Checkpointer::Write(const TrainingState& state, Kind kind) {
   writer_.Start([this, step, state, kind, draft = std::move(draft)]() mutable {
     WithErrorContext(step, [&] {
       if (!draft) draft = Draft(snapshot_.value(), state, kind);
-      Publish(*draft, state, kind);
+      Commit(*draft, state, kind);
     });
   });
   if (waits) Await();
@@ -88,8 +88,8 @@ std::unique_ptr<AtomicFile> Checkpointer::Draft(const ArrayReader& source,
   return draft;
 }
 
-void Checkpointer::Publish(AtomicFile& draft, const TrainingState& state,
-                           Kind kind) {
+void Checkpointer::Commit(AtomicFile& draft, const TrainingState& state,
+                          Kind kind) {
   const int64_t step = state.groups.front().step;
   const std::string path = PathOf(step, kind);
   // A checkpoint must not be ahead of the reports.
@@ -97,8 +97,8 @@ void Checkpointer::Publish(AtomicFile& draft, const TrainingState& state,
   draft.draft().Sync();
   try {
     if (copies_ != nullptr)
-      copies_->Secure(workspace_, kind == Kind::kBest ? kBestFile : step,
-                      draft.draft_path());
+      copies_->Replicate(workspace_, kind == Kind::kBest ? kBestFile : step,
+                         draft.draft_path());
   } catch (const PeerReplaced& error) {
     if (kind == Kind::kRoutine) {
       return log_.Warning(fmt::format(

@@ -59,7 +59,7 @@ class Checkpointer {
 
   // Whether a checkpoint is due by the clock, or has failed.
   [[nodiscard]] bool NeedsAttention() const { return writer_.due(); }
-  void RequireSound() { writer_.RequireSound(); }
+  void RethrowWriteError() { writer_.RethrowWriteError(); }
   // Sleeps until all that was saved is in place.
   void Await() { writer_.Await(); }
 
@@ -80,7 +80,7 @@ class Checkpointer {
   void Write(const TrainingState& state, Kind kind);
   std::unique_ptr<AtomicFile> Draft(const ArrayReader& source,
                                     const TrainingState& state, Kind kind);
-  void Publish(AtomicFile& draft, const TrainingState& state, Kind kind);
+  void Commit(AtomicFile& draft, const TrainingState& state, Kind kind);
   // Deletes old checkpoints. `spares_two` keeps at least two, for when no step
   // has been trained from the newest yet.
   void Prune(bool spares_two);

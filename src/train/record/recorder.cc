@@ -33,7 +33,7 @@ void TakeOver(TrainingSetup& setup, SecondCopies* copies, Log& log) {
     StartAfresh(workspace, run, log);
   }
   log.Info("The workspace is " + workspace.path().string());
-  if (copies != nullptr) copies->Enlist(workspace, run);
+  if (copies != nullptr) copies->Register(workspace, run);
 }
 
 MetricsFile OpenWorkspace(const Job& job, TrainingSetup& setup,

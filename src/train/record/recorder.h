@@ -45,7 +45,7 @@ class Recorder {
     return checkpointer_.NeedsAttention();
   }
   // Throws the error of a checkpoint that has failed in the background.
-  void RequireSound() { checkpointer_.RequireSound(); }
+  void RethrowWriteError() { checkpointer_.RethrowWriteError(); }
 
   // The error for a BarrierRequest of `group` with Reason::kDiverged.
   [[nodiscard]] RunError Diverged(int group, const BarrierRequest& request);
