@@ -12,5 +12,5 @@ root=$(dirname "${BASH_SOURCE[0]}")/..
 build_dir=$(cd "$root" && realpath -m -- "${SINGA_BUILD_DIR:-build}")
 
 "$root/thirdparty/install.sh" build dist
-"$root/bin/build.sh"
+SINGA_BUILD_TARGETS=all "$root/bin/build.sh"
 exec "$root/tool/dist/assemble.sh" "$build_dir" "${1:-$build_dir/dist}"

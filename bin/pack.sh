@@ -13,7 +13,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 build_dir=${SINGA_BUILD_DIR:-build}
 
 thirdparty/install.sh build test
-bin/build.sh
+SINGA_BUILD_TARGETS=all bin/build.sh
 cmake -S . -B "$build_dir" --log-level=WARNING -DSINGA_TESTS=ON
 cmake --build "$build_dir" --target device_test
 tool/pack/assemble.sh "$build_dir" "${folder:-$build_dir/pack}"

@@ -10,6 +10,6 @@ thirdparty/install.sh build data zookeeper dist test
 thirdparty/unpack-sshd.sh
 thirdparty/python-env.sh tool/dist/requirements.txt >/dev/null
 venv=$(thirdparty/python-env.sh test/requirements.txt)
-bin/build.sh -DSINGA_TESTS=ON -DPython3_EXECUTABLE="$venv/bin/python" "$@"
+SINGA_BUILD_TARGETS=all bin/build.sh -DSINGA_TESTS=ON -DPython3_EXECUTABLE="$venv/bin/python" "$@"
 ctest --test-dir "${SINGA_BUILD_DIR:-build}" --output-on-failure \
   --label-exclude '^long$' --no-tests=error --parallel "$(nproc)"

@@ -3,7 +3,7 @@
 # Makes the library singa_FOLDER from src/FOLDER. It can include the headers
 # of the folders it uses and no others: each folder is published through a link
 # in an include directory of its own, and must be declared before its users.
-# A COLD folder has no loop over data or weights, so it is optimised less, which compiles sooner.
+# A COLD folder has no hot loop, so it is optimised less, which compiles sooner.
 function(singa_folder folder)
   cmake_parse_arguments(PARSE_ARGV 1 arg "COLD" "" "USES;LIBRARIES")
   string(REPLACE "/" "_" name "${folder}")

@@ -40,8 +40,6 @@ singa_test(report singa_report)
 singa_test(train singa_train_commands)
 singa_test(fuzz singa_train_commands)
 set_property(TEST comm exchange train APPEND PROPERTY LABELS tsan)
-# These wait for a timeout of a second or less, which a healthy peer must meet.
-set_property(TEST comm train PROPERTY RUN_SERIAL ON)
 
 if(TARGET singa_cuda)
   # device_test finds the module beside itself, as singa does.
@@ -166,7 +164,13 @@ endforeach()
 set_property(TEST shipping_predict APPEND PROPERTY ENVIRONMENT
   "SIMULATED_SINGA=$<TARGET_FILE:singa_simulated>" "USERS_SINGA=$<TARGET_FILE:api_program>")
 
-# For ThreadSanitizer builds, in every test above.
 get_directory_property(tests TESTS)
+
+# These tests wait for a timeout of 3 s or less to fire, which healthy peers must meet.
+set(serial ${tests})
+list(FILTER serial INCLUDE REGEX "^(comm|train|layouts_(silence|restarts)|(gpus|mpi)_failures)$")
+set_property(TEST ${serial} PROPERTY RUN_SERIAL ON)
+
+# For ThreadSanitizer builds, in every test above.
 set_property(TEST ${tests} APPEND PROPERTY ENVIRONMENT
   "TSAN_OPTIONS=halt_on_error=1 suppressions='${CMAKE_CURRENT_SOURCE_DIR}/comm/tsan.supp'")

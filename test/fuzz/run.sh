@@ -30,9 +30,10 @@ done
 printf '%s\n' "${sources[@]}" | xargs -P "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" -I{} \
   ccache "${clang[@]}" -std=c++20 -O1 -gline-tables-only -DNDEBUG -D_GLIBCXX_ASSERTIONS \
   -Iinclude -Isrc -Itest -isystem "$build/generated" -c {} -o "$work/{}.o"
-# The system's libraries are those that singa itself is linked with.
+# The system's libraries are those that singa itself is linked with. Our libraries
+# hold the parsers again, uninstrumented; the linker takes the first definition of each.
 mapfile -t libraries < <(ninja -C "$build" -t commands singa | tail -n 1 | grep -oE '[^ ]+\.so[.0-9]*')
-"${clang[@]}" -o "$work/fuzzer" "${objects[@]}" \
+"${clang[@]}" -o "$work/fuzzer" "${objects[@]}" -Wl,--allow-multiple-definition \
   -Wl,--start-group "$build"/{src,proto}/libsinga_*.a -Wl,--end-group "${libraries[@]}"
 
 for target in "${targets[@]}"; do

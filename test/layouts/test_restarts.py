@@ -77,6 +77,11 @@ class SynchronousTest(RestartTest):
         follower.until(f"has been silent for {SHORT_TIMEOUT_S} s.*Restart")
         self.assertTrue(is_gone(pid))
         follower.until("Train @ step")
+        # With the parent awake, either it or the other ranks may notice first.
+        pid = follower.signal(1, signal.SIGSTOP)
+        follower.until(rf"\(pid {pid}.* has been (silent|stopped) for.*Restart")
+        self.assertTrue(is_gone(pid))
+        follower.until("Train @ step")
         # Now nobody is left to notice but the parent.
         for rank in range(3):
             follower.signal(rank, signal.SIGSTOP)

@@ -155,7 +155,9 @@ class RegressionTest(TableTest):
     def test_a_label_layer_gives_the_targets(self):
         self.run_job()
         self.edit_job('["fc", "data"]', '["fc", "y"]')
-        self.assert_as_unbroken(60, layers('name: "y" type: kLabel srclayers: "data"'))
+        for kind in ("kLabel", "kRNNLabel"):
+            label = layers(f'name: "y" type: {kind} srclayers: "data"')
+            self.assert_as_unbroken(60, label)
 
     def test_a_sequence_has_its_targets_at_the_last_step(self):
         self.edit_job("include: kTrain", "include: kTrain unroll_len: 3")
