@@ -2,6 +2,8 @@
 # and templates that its neighbours need too.
 
 # Makes NAME, which holds the precompiled form of the standard headers, of fmt, and of ARGN.
+# g++ silently applies their optimisation flags to code that uses them, so each set of flags
+# needs its own.
 function(singa_precompiled_headers name)
   file(CONFIGURE OUTPUT ${name}.cc CONTENT "")
   add_library(${name} OBJECT EXCLUDE_FROM_ALL "${CMAKE_CURRENT_BINARY_DIR}/${name}.cc")
@@ -21,3 +23,8 @@ function(singa_fast_build target headers)
 endfunction()
 
 singa_precompiled_headers(singa_headers)
+
+# For code without a hot loop, which compiles sooner when it is optimised less.
+set(SINGA_COLD_OPTIONS $<$<CONFIG:Release>:-O1>)
+singa_precompiled_headers(singa_cold_headers)
+target_compile_options(singa_cold_headers PRIVATE ${SINGA_COLD_OPTIONS})

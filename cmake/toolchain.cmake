@@ -19,6 +19,9 @@ if(CCACHE)
 endif()
 
 add_compile_options(-Wall -Wextra -Wshadow)
+# Multiply-adds are fused only where a kernel says so, or a value would depend on which copy of
+# a loop computed it. The flag is for all targets, since the precompiled headers must have it too.
+add_compile_options(-ffp-contract=off)
 if(SINGA_SANITIZE)
   add_compile_options(-O1 -g1 -fno-omit-frame-pointer -fno-sanitize-recover=all
                       "-fsanitize=${SINGA_SANITIZE}")

@@ -16,10 +16,7 @@ endforeach()
 
 add_library(singa_proto STATIC ${generated})
 target_include_directories(singa_proto SYSTEM PUBLIC "${generated_dir}")
-target_link_libraries(singa_proto PUBLIC protobuf::libprotobuf PRIVATE fmt::fmt)
-singa_fast_build(singa_proto singa_headers)
-# The file-local names of generated sources clash. Only common.proto's messages hold samples, so
-# the others are built for compile speed.
-set_target_properties(singa_proto PROPERTIES UNITY_BUILD OFF)
+target_link_libraries(singa_proto PUBLIC protobuf::libprotobuf)
+# Only common.proto's messages hold samples, so the others are built for compile speed.
 target_compile_options(singa_proto PRIVATE -Og)
 set_source_files_properties("${generated_dir}/proto/common.pb.cc" PROPERTIES COMPILE_OPTIONS -O1)

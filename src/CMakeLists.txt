@@ -49,18 +49,16 @@ target_link_libraries(singa_data_image PRIVATE ${images_LINK_LIBRARIES})
 target_compile_definitions(singa_mpi PRIVATE SINGA_MPI_INTERFACE="${SINGA_MPI_INTERFACE}")
 # OpenBLAS is loaded when a job asks for it, so only its header is needed here.
 target_include_directories(singa_device_reference SYSTEM PRIVATE ${openblas_INCLUDE_DIRS})
-# The vector targets that kernels are built for. Multiply-adds are fused only where a
-# kernel says so, or a value would depend on which copy of a loop computed it.
+# The vector targets that kernels are built for.
 target_compile_definitions(singa_device_cpu PUBLIC
   "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_SSE4|HWY_NEON|HWY_EMU128|HWY_SCALAR))")
-target_compile_options(singa_device_cpu PRIVATE -ffp-contract=off)
 # Highway includes a kernel's source again for each vector target, so those compile one by one.
 set_target_properties(singa_device_cpu PROPERTIES UNITY_BUILD OFF)
 # Every value of a file, a batch or a gradient passes through these loops, which -O2 leaves scalar.
 set_source_files_properties(
   data/csv/csv_blocks.cc data/dataset/element.cc data/dataset/scaling.cc device/cpu/fusion_group.cc
   exchange/bfloat16.cc exchange/bucket_store.cc exchange/server_group_sync.cc
-  PROPERTIES COMPILE_OPTIONS -O3)
+  PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
 target_include_directories(singa_config PUBLIC "${PROJECT_SOURCE_DIR}/include")
 
 # For users' programs, which see only the public headers and the schema.
