@@ -195,18 +195,20 @@ HWY_INLINE void MultiplyPanelOfWidth(const Matmul& p, int64_t width,
 
 }  // namespace
 
-void Multiply(const Matmul& p) {
+void Multiply(const Matmul& matmul) {
   ForEachPanel(
-      p.depth, p.columns, [&](int64_t column, int64_t width, int64_t panel) {
-        const ConstRows b = p.b.stride == 0
-                                ? ConstRows{p.b.data + panel, width}
-                                : ConstRows{p.b.data + column, p.b.stride};
-        if (p.a_depth.table != nullptr) {
-          MultiplyPanelOfWidth<Walk::kTable>(p, width, column, b);
-        } else if (p.a_depth.stride == 1) {
-          MultiplyPanelOfWidth<Walk::kAlongDepth>(p, width, column, b);
+      matmul.depth, matmul.columns,
+      [&](int64_t column, int64_t width, int64_t panel) {
+        const ConstRows b =
+            matmul.b.stride == 0
+                ? ConstRows{matmul.b.data + panel, width}
+                : ConstRows{matmul.b.data + column, matmul.b.stride};
+        if (matmul.a_depth.table != nullptr) {
+          MultiplyPanelOfWidth<Walk::kTable>(matmul, width, column, b);
+        } else if (matmul.a_depth.stride == 1) {
+          MultiplyPanelOfWidth<Walk::kAlongDepth>(matmul, width, column, b);
         } else {
-          MultiplyPanelOfWidth<Walk::kAlongRows>(p, width, column, b);
+          MultiplyPanelOfWidth<Walk::kAlongRows>(matmul, width, column, b);
         }
       });
 }

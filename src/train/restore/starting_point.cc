@@ -205,7 +205,7 @@ TrainingState ResumedState(const Job& job, const OpenedStep& newest, Log& log) {
 }  // namespace
 
 StartingPoint FindTrainingStart(const Job& job, const Workspace& workspace,
-                                StartRequest request, Log& log) {
+                                const StartRequest& request, Log& log) {
   if (request.resume) {
     OpenedStep best = OpenBest(workspace, log);
     const int64_t best_step = ProgressOf(best).step;

@@ -40,7 +40,7 @@ struct StartRequest {
 // passed over by a check.
 // Throws InputError.
 StartingPoint FindTrainingStart(const Job& job, const Workspace& workspace,
-                                StartRequest request, Log& log);
+                                const StartRequest& request, Log& log);
 
 // The trained model, which is the first there is of: `model_path`, a
 // checkpoint_path inside the workspace, with early stopping its best model, its

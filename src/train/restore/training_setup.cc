@@ -18,7 +18,7 @@ namespace {
 
 // The workspace comes first, since reading the data may take long.
 StartingPoint StartIn(Workspace& workspace, const Job& job,
-                      StartRequest request, Log& log) {
+                      const StartRequest& request, Log& log) {
   workspace.RequireWritable();
   if (!request.only_check) workspace.Lock();
   if (request.gather_copies) request.gather_copies(workspace);
@@ -69,7 +69,7 @@ TrainingState WithGroups(TrainingState state, int groups, Log& log) {
 }  // namespace
 
 TrainingSetup::TrainingSetup(const Job& job, const Topology& topology,
-                             StartRequest request, Log& log)
+                             const StartRequest& request, Log& log)
     : job_(job),
       log_(log),
       asked_to_resume_(request.resume),

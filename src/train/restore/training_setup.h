@@ -20,8 +20,8 @@ class TrainingSetup {
  public:
   // Locks the workspace unless it is only to check. Throws InputError. `job`
   // and `log` must outlive this.
-  TrainingSetup(const Job& job, const Topology& topology, StartRequest request,
-                Log& log);
+  TrainingSetup(const Job& job, const Topology& topology,
+                const StartRequest& request, Log& log);
 
   [[nodiscard]] Workspace& workspace() { return workspace_; }
   // The plan for one worker with the whole batch.
