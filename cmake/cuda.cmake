@@ -11,29 +11,7 @@ foreach(header IN LISTS shared_headers)
 endforeach()
 
 option(SINGA_CUDA "Build the CUDA module if nvcc, cuBLAS, cuDNN and NCCL are found" ON)
-# Machine code for each, and PTX for the last, which newer GPUs compile as they load it.
-set(SINGA_CUDA_ARCHITECTURES 75 80 86 89 90 CACHE STRING "The GPUs to build for, oldest first")
-set(SINGA_ONLY_GPUS "" CACHE STRING "If not empty, build only what these GPUs need, such as 86")
-
-# Sets `architectures` to those of SINGA_CUDA_ARCHITECTURES that are to be built.
-function(singa_choose_architectures)
-  set(chosen)
-  foreach(gpu IN LISTS SINGA_ONLY_GPUS)
-    list(GET SINGA_CUDA_ARCHITECTURES 0 nearest)
-    foreach(architecture IN LISTS SINGA_CUDA_ARCHITECTURES)
-      if(architecture LESS_EQUAL gpu)
-        set(nearest ${architecture})
-      endif()
-    endforeach()
-    list(APPEND chosen ${nearest})
-  endforeach()
-  if(NOT chosen)
-    set(chosen ${SINGA_CUDA_ARCHITECTURES})
-  endif()
-  list(REMOVE_DUPLICATES chosen)
-  list(SORT chosen COMPARE NATURAL)
-  set(architectures ${chosen} PARENT_SCOPE)
-endfunction()
+include(${CMAKE_CURRENT_LIST_DIR}/cuda_architectures.cmake)
 
 # Finds NAME's header and library in the toolkit, the system, CMAKE_PREFIX_PATH or the nvidia-*
 # Python packages, whose libraries have only versioned names. Appends to `missing` if it fails.

@@ -61,6 +61,9 @@ if(TARGET singa_device_cuda)
                  device/gpu_operations_test.cc device/gpu_streams_test.cc)
 endif()
 
+add_test(NAME cuda_architectures
+  COMMAND "${CMAKE_COMMAND}" -P "${CMAKE_CURRENT_SOURCE_DIR}/cuda/architectures_test.cmake")
+
 add_test(NAME cifar10_example
   COMMAND python3 "${CMAKE_CURRENT_SOURCE_DIR}/data/cifar10_example_test.py" "$<TARGET_FILE:singa>")
 set_tests_properties(cifar10_example PROPERTIES TIMEOUT 600)
