@@ -52,7 +52,9 @@ if(TARGET singa_device_cuda)
   file(GLOB sources CONFIGURE_DEPENDS cuda/stand_in/*.cc)
   add_library(singa_cuda_stand_in OBJECT ${sources})
   singa_fast_build(singa_cuda_stand_in singa_headers)
+  # It computes what a GPU would, so it is optimised in every build, whatever the headers' flags.
   target_compile_options(singa_cuda_stand_in PRIVATE -O2)
+  set_target_properties(singa_cuda_stand_in PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
   target_include_directories(singa_cuda_stand_in PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
   target_link_libraries(singa_cuda_stand_in PUBLIC singa_device_cuda)
 
