@@ -6,7 +6,7 @@ singa_precompiled_headers(singa_test_headers <gmock/gmock.h> <gtest/gtest.h>)
 target_link_libraries(singa_test_headers PRIVATE GTest::gmock)
 
 # The labels by which .ci/run and .ci/full choose tests:
-#   unit   a test program made by singa_test; the target unit_tests builds them all
+#   asan   runs under AddressSanitizer in .ci/run; the targets unit_tests and singa build these
 #   tsan   runs under ThreadSanitizer too
 #   long   left out of bin/test.sh
 add_custom_target(unit_tests)
@@ -23,7 +23,7 @@ function(singa_test folder)
   target_include_directories(${folder}_test PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
   target_link_libraries(${folder}_test PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
   add_test(NAME ${folder} COMMAND ${folder}_test WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
-  set_tests_properties(${folder} PROPERTIES TIMEOUT 600 LABELS unit)
+  set_tests_properties(${folder} PROPERTIES TIMEOUT 600 LABELS asan)
 endfunction()
 
 singa_test(base singa_base)
@@ -97,6 +97,7 @@ foreach(layout single threads reference_kernels fast_convolution
                two_workers three_workers two_processes separate_servers feature hybrid automatic)
   singa_python_test(reference_${layout} check_reference.py $<TARGET_FILE:singa> --layouts ${layout})
 endforeach()
+set_property(TEST reference_two_processes PROPERTY LABELS asan)
 foreach(topic synchronous downpour hogwild starting stopping silence restarts strangers
               partitioned random_partitions planning checkpoints second_copies early_stopping)
   singa_python_test(layouts_${topic} -m unittest layouts.test_${topic})
@@ -175,6 +176,11 @@ get_directory_property(tests TESTS)
 set(serial ${tests})
 list(FILTER serial INCLUDE REGEX "^(comm|train|layouts_(silence|restarts)|(gpus|mpi)_failures)$")
 set_property(TEST ${serial} PROPERTY RUN_SERIAL ON)
+
+# The slowest tests start first, even before CTest has timed any.
+set(slow ${tests})
+list(FILTER slow INCLUDE REGEX "^(cuda|device|hosts_cluster)$")
+set_property(TEST ${slow} PROPERTY COST 1000)
 
 # For ThreadSanitizer builds, in every test above.
 set_property(TEST ${tests} APPEND PROPERTY ENVIRONMENT
