@@ -64,7 +64,8 @@ enum class MessageKind : int32_t {
   kDataDigest,
   // Rank to rank 0, once it has its memory and threads: -, its generation.
   kPrepared,
-  // Rank 0 to rank. From now on a signal is to stop the job in good order.
+  // Rank 0 to rank. From now on a signal is to stop the job in good order. A
+  // rank that the job cannot go on without sends it back.
   kStarted,
   // Rank 0 to rank: the signal that stopped the job, or 0.
   kEnd,

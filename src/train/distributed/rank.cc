@@ -142,8 +142,7 @@ class Rank {
     Recorder recorder(job_, setup, *global_params, log_,
                       {spare_bytes_, &copies, alarm});
     restart_context_.note_start();
-    for (int rank = 1; rank < topology.processes(); ++rank)
-      mailbox_.Send(NodeMap::Main(rank), {MessageKind::kStarted});
+    StartRanks();
     RejoinTracker rejoins(mailbox_, restart_context_.restart_groups,
                           send_manifest);
     return End(Coordinator(job_.proto(), mailbox_, manifest.workers,
@@ -154,6 +153,23 @@ class Rank {
   void AwaitRanks() {
     for (int rank = 1; rank < nodes_.topology().processes(); ++rank)
       mailbox_.Await(MessageKind::kPrepared, NodeMap::Main(rank));
+  }
+
+  // Until it has started, a rank exits at once on a signal. So no step is
+  // trained before every rank that a checkpoint needs has answered.
+  void StartRanks() {
+    const int ranks = nodes_.topology().processes();
+    for (int rank = 1; rank < ranks; ++rank)
+      mailbox_.Send(NodeMap::Main(rank), {MessageKind::kStarted});
+    for (int rank = 1; rank < ranks; ++rank) {
+      if (IsEssential(rank))
+        mailbox_.Await(MessageKind::kStarted, NodeMap::Main(rank));
+    }
+  }
+
+  // Whether the job cannot go on without `rank`.
+  [[nodiscard]] bool IsEssential(int rank) const {
+    return restart_context_.RestartGroupOf(rank) == 0;
   }
 
   int End(int signal) {
@@ -191,6 +207,8 @@ class Rank {
     if (KindOf(end) == MessageKind::kStarted) {
       stop_.StartPolling();
       restart_context_.note_start();
+      if (IsEssential(rank_))
+        mailbox_.Send(NodeMap::Main(0), {MessageKind::kStarted});
       end = mailbox_.Next();
     }
     mailbox_.Require(KindOf(end) == MessageKind::kEnd, end);
