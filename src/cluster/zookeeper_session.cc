@@ -207,6 +207,31 @@ struct ZooKeeperSession::Client {
     });
   }
 
+  // zookeeper_close takes any event for its answer, so it may return before the
+  // server has removed the session's nodes, or has even heard of it.
+  void DeleteOwnNodes() noexcept try {
+    std::unique_lock lock(mutex);
+    if (!connected) return;
+    const auto nodes = std::exchange(own_nodes, {});
+    times.patience = std::min<std::chrono::milliseconds>(
+        times.patience, std::chrono::seconds(2));
+    lock.unlock();
+    for (const auto& node : nodes) {
+      const std::string& path = node.first;
+      // A replacement may have evicted the node, and made its own.
+      if (Get(path).owner != zoo_client_id(handle)->client_id) continue;
+      Delete(path);
+    }
+  } catch (const std::exception&) {
+    // The nodes then go when the session expires.
+  }
+
+  void Delete(const std::string& path) {
+    Call(path, [&](const Pending* call) {
+      return zoo_adelete(handle, path.c_str(), /*version=*/-1, OnDone, call);
+    });
+  }
+
   ZooKeeperServers servers;
   ZooKeeperTimes times{};
   ZooKeeperGuard guard;
@@ -239,6 +264,7 @@ ZooKeeperSession::ZooKeeperSession(const ZooKeeperServers& servers,
 }
 
 ZooKeeperSession::~ZooKeeperSession() {
+  client_->DeleteOwnNodes();
   const std::lock_guard lock(client_->mutex);
   client_->handle = nullptr;
 }
@@ -275,10 +301,7 @@ void ZooKeeperSession::Set(const std::string& path, const std::string& value) {
 }
 
 void ZooKeeperSession::Delete(const std::string& path) {
-  client_->Call(path, [&](const Client::Pending* call) {
-    return zoo_adelete(client_->handle, path.c_str(), /*version=*/-1,
-                       Client::OnDone, call);
-  });
+  client_->Delete(path);
 }
 
 std::optional<std::string> ZooKeeperSession::Get(const std::string& path) {
