@@ -102,7 +102,8 @@ Topology MakeTopology(const Job& job) {
                     .servers_per_group = cluster.nservers_per_group(),
                     .servers_per_process = cluster.nservers_per_procs(),
                     .separate_servers = SeparateServers(job),
-                    .bfloat16_wire = cluster.bfloat16_wire()};
+                    .bfloat16_wire = cluster.bfloat16_wire(),
+                    .compensates_staleness = CompensatesStaleness(job.proto())};
   topology.workers_per_process =
       std::min(cluster.nworkers_per_procs(), topology.workers());
   CheckServerGroups(job, topology);
@@ -118,6 +119,15 @@ bool UsesGpus(const JobProto& job, int workers) {
   return std::any_of(job.gpu().begin(),
                      job.gpu().begin() + std::min(workers, job.gpu_size()),
                      [](int gpu) { return gpu != kCpu; });
+}
+
+bool CompensatesStaleness(const JobProto& job) {
+  const ClusterProto& cluster = job.cluster();
+  const bool take_turns = cluster.has_max_staleness() &&
+                          cluster.max_staleness() == 0 &&
+                          cluster.nserver_groups() == 1;
+  return cluster.nworker_groups() > 1 && cluster.compensate_staleness() &&
+         !take_turns;
 }
 
 std::chrono::milliseconds Timeout(const ClusterProto& cluster) {

@@ -22,6 +22,10 @@ int GpuOfWorker(const JobProto& job, int worker_on_host);
 // Whether the job's `gpu` list gives a GPU to any of the first `workers`.
 bool UsesGpus(const JobProto& job, int workers);
 
+// Whether the job has stale gradients, and compensates as optim/staleness.h
+// says.
+bool CompensatesStaleness(const JobProto& job);
+
 struct Topology {
   // One worker, which updates its own parameters.
   static Topology Alone() { return {.server_groups = 0}; }
@@ -45,6 +49,8 @@ struct Topology {
   bool gpu_servers = false;
   // Values that may be rounded travel between processes as bfloat16.
   bool bfloat16_wire = false;
+  // As CompensatesStaleness says of the job.
+  bool compensates_staleness = false;
 
   [[nodiscard]] bool is_alone() const {
     return workers() == 1 && server_groups == 0;

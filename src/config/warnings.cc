@@ -116,7 +116,8 @@ class Collector {
       NoEffect(job.cluster(), {"gpu_copy"}, "on the CPU");
     }
     if (job.cluster().nworker_groups() == 1)
-      NoEffect(job.cluster(), {"max_staleness"}, "with one worker group");
+      NoEffect(job.cluster(), {"max_staleness", "compensate_staleness"},
+               "with one worker group");
     if (job.cluster().workspace().starts_with('~')) {
       Warn(job.cluster(), "workspace",
            "starts with ~, but ~ is not expanded; write the full path");

@@ -20,12 +20,12 @@ void Add(const float* a, const float* b, int64_t count, float* sum) {
 BucketStore::BucketStore(const Buckets& buckets, int server,
                          const UpdateRule& rule, Device& device,
                          std::span<float> in_place,
-                         std::optional<UserUpdate> user)
+                         std::optional<UserUpdate> user, int momenta)
     : device_(device),
       user_(user),
       slots_(1 + (user ? user->state_count() : rule.StateCount())),
       sum_(device.Allocate(buckets.step() * kFloatBytes)) {
-  const int own_slots = in_place.empty() ? slots_ : slots_ - 1;
+  const int own_slots = slots_ + (momenta - 1) - (in_place.empty() ? 0 : 1);
   memory_ = device.Allocate(buckets.HeldBy(server) * own_slots *
                             buckets.step() * kFloatBytes);
   auto* next = reinterpret_cast<float*>(memory_.get());
@@ -94,7 +94,7 @@ void BucketStore::SumGradients(int64_t bucket,
     Add(i == 1 ? terms[0] : gradient(), terms[i], count, gradient());
 }
 
-void BucketStore::Update(int64_t bucket, float learning_rate) {
+void BucketStore::Update(int64_t bucket, float learning_rate, int momentum) {
   Entry& entry = entries_.at(bucket);
   const StepState state{.learning_rate = learning_rate,
                         .updates = ++entry.version};
@@ -102,6 +102,9 @@ void BucketStore::Update(int64_t bucket, float learning_rate) {
     std::array<void*, kGradient.id + 1> addresses{};
     for (int slot = 0; slot < slots_; ++slot)
       addresses[slot] = entry.slots[slot].data() + segment.first;
+    if (momentum > 0)
+      addresses[1] =
+          entry.slots.at(slots_ + momentum - 1).data() + segment.first;
     addresses[kGradient.id] = gradient() + segment.first;
     segment.update.run({addresses, nullptr, state});
   }

@@ -20,10 +20,10 @@ class BucketStore {
  public:
   // `in_place` is a whole trained buffer to keep the weights in, or empty for
   // the store to allocate its own. A user's updater, `user`, needs a host
-  // device.
+  // device. `momenta` copies of h are kept, of which Values has the first.
   BucketStore(const Buckets& buckets, int server, const UpdateRule& rule,
               Device& device, std::span<float> in_place,
-              std::optional<UserUpdate> user = {});
+              std::optional<UserUpdate> user = {}, int momenta = 1);
 
   [[nodiscard]] const std::vector<int64_t>& held() const { return held_; }
   [[nodiscard]] bool Holds(int64_t bucket) const {
@@ -53,7 +53,8 @@ class BucketStore {
   }
   // Sets gradient() to the sum of `terms`, added in order. Needs a host device.
   void SumGradients(int64_t bucket, std::span<const float* const> terms);
-  void Update(int64_t bucket, float learning_rate);
+  // Applies gradient(), with copy number `momentum` of h.
+  void Update(int64_t bucket, float learning_rate, int momentum = 0);
 
  private:
   // The part of one parameter that is in a bucket.
@@ -62,7 +63,7 @@ class BucketStore {
     Kernel update;
   };
   struct Entry {
-    std::vector<std::span<float>> slots;
+    std::vector<std::span<float>> slots;  // Then the other copies of h.
     std::vector<Segment> segments;
     int64_t version = 0;
   };

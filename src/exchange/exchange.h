@@ -29,6 +29,12 @@ class Exchange : public ParamTraffic {
   // worker of the group may be reading its weights.
   virtual void PullWeights() = 0;
 
+  // Tells that rank 0 has written weights during the pause that has just ended.
+  virtual void NoteWeightsWritten() {}
+
+  // The factor on the learning rate of the updates that the net makes itself.
+  [[nodiscard]] virtual float RateFactor(int64_t /*step*/) const { return 1; }
+
   // The staleness of the steps whose updates have completed since the last
   // call.
   virtual Staleness TakeStaleness() { return std::exchange(staleness_, {}); }
@@ -42,14 +48,22 @@ class Exchange : public ParamTraffic {
 class LocalExchange final : public Exchange {
  public:
   // `updates` is shared by all workers that use the same weights.
-  explicit LocalExchange(std::atomic<int64_t>& updates) : updates_(updates) {}
+  explicit LocalExchange(std::atomic<int64_t>& updates,
+                         bool compensates_staleness = false)
+      : updates_(updates), compensates_staleness_(compensates_staleness) {}
 
   int64_t BeginStep(int64_t /*step*/) override {
     seen_ = updates_;
     return seen_ + 1;
   }
   void EndStep(const StepState& /*state*/) override {
-    staleness_.Add(updates_++ - seen_);
+    last_staleness_ = updates_++ - seen_;
+    staleness_.Add(last_staleness_);
+  }
+
+  // A step's staleness is known only at its end, so the last step's stands in.
+  [[nodiscard]] float RateFactor(int64_t step) const override {
+    return compensates_staleness_ ? StaleRateFactor(last_staleness_, step) : 1;
   }
 
   // Nothing moves, since the store is the only copy of the weights.
@@ -60,7 +74,9 @@ class LocalExchange final : public Exchange {
 
  private:
   std::atomic<int64_t>& updates_;
+  bool compensates_staleness_;
   int64_t seen_ = 0;
+  int64_t last_staleness_ = 0;
 };
 
 }  // namespace singa

@@ -116,6 +116,10 @@ class ParamsOnServers final : public GlobalParams {
   std::map<std::pair<int, int>, int64_t> firsts_;  // By owner and parameter.
 };
 
+void Negate(std::span<float> values) {
+  for (float& value : values) value = 0 - value;  // Keeps zeros positive.
+}
+
 // A shard's part of some consecutive values of the whole array.
 struct ShardRun {
   // Calls copy(offset among the whole's values, offset in `values`, length) for
@@ -192,10 +196,17 @@ void GlobalParams::Read(int param, int slot, int64_t first,
       std::copy_n(&run.values[in_run], count, &values[in_whole]);
     });
   }
+  if (negates_momentum_ && slot == 1) Negate(values);
 }
 
 void GlobalParams::Write(int param, int slot, int64_t first,
                          std::span<const float> values) {
+  std::vector<float> negated;
+  if (negates_momentum_ && slot == 1) {
+    negated.assign(values.begin(), values.end());
+    Negate(negated);
+    values = negated;
+  }
   const StoredParam& stored = table_.at(param);
   if (!stored.trained()) {
     std::copy(values.begin(), values.end(),

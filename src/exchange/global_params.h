@@ -39,6 +39,9 @@ class GlobalParams : public ParamArrays {
   void Write(int param, int slot, int64_t first,
              std::span<const float> values) final;
 
+  // From now on h changes its sign on the way in and out. See NegatesMomentum.
+  void NegateMomentum() { negates_momentum_ = true; }
+
   // Gives all server groups the same weights, with every update in them.
   virtual void SyncServerGroups() = 0;
 
@@ -69,6 +72,7 @@ class GlobalParams : public ParamArrays {
   const ParamTable& table_;
   ParamLayout layout_;
   std::vector<float> untrained_;
+  bool negates_momentum_ = false;
 };
 
 }  // namespace singa

@@ -32,6 +32,7 @@ class GpuParameterServerExchange final : public Exchange {
   void EndStep(const StepState& state) override;
   void WaitForUpdates() override;
   void PullWeights() override;
+  void NoteWeightsWritten() override { servers_.NoteWeightsWritten(); }
   Staleness TakeStaleness() override { return servers_.TakeStaleness(); }
 
  private:

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "optim/staleness.h"
+
 namespace singa {
 
 ParameterServer::ParameterServer(const Network& network, MemberId self,
@@ -11,7 +13,7 @@ ParameterServer::ParameterServer(const Network& network, MemberId self,
       rules_(rules),
       in_process_(std::move(in_process)),
       bucket_store_(rules.buckets, self.index, rules.update, device,
-                    in_process_.weights, rules.user_update),
+                    in_process_.weights, rules.user_update, rules.momenta),
       sync_(mailbox_, self, bucket_store_, rules.sync_freq),
       widened_(rules.workers) {}
 
@@ -95,11 +97,20 @@ void ParameterServer::OnGradient(Message message) {
   if (++pending.arrived < users.size()) return;
 
   SumGradients(worker.group, bucket, pending);
-  bucket_store_.Update(bucket, rules_.schedule.Rate(header.number));
+  bucket_store_.Update(bucket, RateOf(worker.group, bucket, header.number),
+                       worker.group % rules_.momenta);
   pending.gradients.clear();
   pending.arrived = 0;
   SendWeights(worker.group, bucket);
   sync_.NoteUpdate(bucket);
+}
+
+float ParameterServer::RateOf(int group, int64_t bucket, int64_t step) {
+  const float rate = rules_.schedule.Rate(step);
+  if (!mailbox_.nodes().topology().compensates_staleness) return rate;
+  return rate * StaleRateFactor(bucket_store_.Version(bucket) -
+                                    sent_versions_[{group, bucket}],
+                                step);
 }
 
 void ParameterServer::SumGradients(int group, int64_t bucket,
@@ -123,6 +134,7 @@ void ParameterServer::SendWeights(int group, int64_t bucket) {
   const Subject subject{MessageKind::kWeights,
                         group * rules_.buckets.size() + bucket,
                         bucket_store_.Version(bucket)};
+  sent_versions_[{group, bucket}] = bucket_store_.Version(bucket);
   const std::span<const float> weights = bucket_store_.Values(bucket);
   const Buckets::Range users = WorkersOf(bucket);
   NodeId last = -1;

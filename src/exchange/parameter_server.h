@@ -29,6 +29,8 @@ struct ServerRules {
   int workers = 1;
   int64_t sync_freq = 1;
   std::optional<UserUpdate> user_update{};
+  // The copies of the momentum: 1, or one for each worker group that is served.
+  int momenta = 1;
 };
 
 // The ways in which a server spares tensors the trip through messages.
@@ -65,6 +67,8 @@ class ParameterServer {
   [[nodiscard]] Buckets::Range WorkersOf(int64_t bucket) const;
   void OnGradient(Message message);
   void SumGradients(int group, int64_t bucket, const PendingGradients& pending);
+  // The learning rate for the gradient that `group` has sent in its `step`.
+  float RateOf(int group, int64_t bucket, int64_t step);
   void OnWriteOrRead(const Message& message);
   void OnLostOrRejoin(const Message& message);
   // The worker that sent `message`. Throws RunError for any other sender.
@@ -79,6 +83,7 @@ class ParameterServer {
   ServerGroupSync sync_;
   // By group and bucket.
   std::map<std::pair<int, int64_t>, PendingGradients> pending_;
+  std::map<std::pair<int, int64_t>, int64_t> sent_versions_;  // Likewise.
   std::vector<const float*> terms_;
   std::vector<std::vector<float>> widened_;  // By worker, as in WorkersOf.
 };

@@ -51,7 +51,7 @@ void ParameterServerExchange::WaitForUpdates() {
 
 void ParameterServerExchange::PullWeights() {
   const Topology& topology = mailbox_.nodes().topology();
-  if (topology.worker_groups == 1 && answers_ > 0) {
+  if (topology.worker_groups == 1 && std::exchange(is_current_, true)) {
     // Nobody else changes the weights. A checkpoint lacks the error-feedback
     // residual, so a run that goes on from it must do without the residual too.
     for (BucketState& state : states_) state.residual.clear();

@@ -31,6 +31,7 @@ class ParameterServerExchange final : public Exchange {
   void EndStep(const StepState& state) override;
   void WaitForUpdates() override;
   void PullWeights() override;
+  void NoteWeightsWritten() override { is_current_ = false; }
 
  private:
   struct BucketState {
@@ -58,6 +59,8 @@ class ParameterServerExchange final : public Exchange {
   int64_t step_ = 0;
   // The answers due for each bucket: one per step and per pull.
   int64_t answers_ = 0;
+  // Whether the weights have been pulled since rank 0 last wrote any.
+  bool is_current_ = false;
 };
 
 }  // namespace singa

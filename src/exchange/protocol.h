@@ -12,7 +12,7 @@ namespace singa {
 
 // A rank refuses to work with a rank of another protocol version. Raise it with
 // any change.
-inline constexpr int kProtocolVersion = 3;
+inline constexpr int kProtocolVersion = 4;
 
 enum class MessageKind : int32_t {
   // Worker to worker of its group: float64 terms of a sum, or the sum.
@@ -31,8 +31,8 @@ enum class MessageKind : int32_t {
   // values for a replica that the server updates in place.
   kWeights,
 
-  // Server to the bucket's master: bucket, -, its change since the last
-  // kMerged.
+  // Server to the bucket's master: bucket, the updates in the change, its
+  // change since the last kChange.
   kChange,
   // The answer to kChange: bucket, -, the master's values with that change.
   kMerged,

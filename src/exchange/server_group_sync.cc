@@ -1,5 +1,7 @@
 #include "exchange/server_group_sync.h"
 
+#include <utility>
+
 #include "exchange/bfloat16.h"
 
 namespace singa {
@@ -33,7 +35,10 @@ void ServerGroupSync::NoteWritten(int64_t bucket, int64_t first,
 
 void ServerGroupSync::NoteUpdate(int64_t bucket) {
   const auto found = followers_.find(bucket);
-  if (found == followers_.end()) return;
+  if (found == followers_.end()) {
+    ++masters_[bucket].updates;
+    return;
+  }
   Follower& follower = found->second;
   follower.due |= ++follower.unsent >= sync_freq_;
   SendChangeIfDue(bucket, follower);
@@ -55,13 +60,14 @@ void ServerGroupSync::SendChangeIfDue(int64_t bucket, Follower& follower) {
   const std::span<const float> weights = Weights(bucket);
   for (size_t i = 0; i < weights.size(); ++i)
     follower.change[i] = weights[i] - follower.shared[i];
-  follower.unsent = 0;
+
   follower.due = false;
   follower.awaits_merge = true;
   ++pending_merges_;
   const NodeId master =
       mailbox_.nodes().Server({MasterGroup(bucket), self_.index});
-  const Subject subject{MessageKind::kChange, bucket};
+  const Subject subject{MessageKind::kChange, bucket,
+                        std::exchange(follower.unsent, 0)};
   if (flushing_ || !mailbox_.UsesBfloat16(master)) {
     std::copy(weights.begin(), weights.end(), follower.shared.begin());
     return mailbox_.SendZeroCopy(master, subject,
@@ -76,14 +82,28 @@ void ServerGroupSync::SendChangeIfDue(int64_t bucket, Follower& follower) {
   mailbox_.Send(master, subject, std::as_bytes(std::span(rounded_)));
 }
 
+float ServerGroupSync::WeighChange(const Header& header) {
+  Master& master = masters_[header.key];
+  master.updates += header.number;
+  const int64_t meanwhile =
+      master.updates -
+      std::exchange(master.answered_at[header.from], master.updates);
+  if (!mailbox_.nodes().topology().compensates_staleness || header.number == 0)
+    return 1;
+  return static_cast<float>(header.number) / static_cast<float>(meanwhile);
+}
+
 void ServerGroupSync::OnChange(const Message& message) {
   const int64_t bucket = message.header.key;
-  mailbox_.Require(bucket_store_.Holds(bucket) && !followers_.contains(bucket),
+  mailbox_.Require(bucket_store_.Holds(bucket) &&
+                       !followers_.contains(bucket) &&
+                       message.header.number >= 0,
                    message);
   const std::span<float> weights = Weights(bucket);
   const std::span<const float> change =
       mailbox_.Floats(message, weights.size(), widened_);
-  for (size_t i = 0; i < weights.size(); ++i) weights[i] += change[i];
+  const float factor = WeighChange(message.header);
+  for (size_t i = 0; i < weights.size(); ++i) weights[i] += factor * change[i];
   bucket_store_.Write(bucket, 0, 0, weights);
   // An exact change, as in a flush, gets an exact answer.
   const Subject subject{MessageKind::kMerged, bucket};

@@ -16,6 +16,10 @@ namespace singa {
 // Each bucket has a master in one group. The others send it what they have
 // changed, and take its values with whatever they changed in the meantime. So
 // every update reaches every group exactly once.
+//
+// Groups that train apart correct the same errors, so the sum of their changes
+// overshoots. With compensation, a change counts by its share of the updates
+// that were made in all groups meanwhile.
 class ServerGroupSync {
  public:
   // `mailbox` and `bucket_store` are those of `self`.
@@ -42,8 +46,16 @@ class ServerGroupSync {
     bool due = false;
   };
 
+  // The updates that a bucket has had at its master, from any group.
+  struct Master {
+    int64_t updates = 0;
+    std::map<NodeId, int64_t> answered_at;  // `updates` at each last kMerged.
+  };
+
   [[nodiscard]] int MasterGroup(int64_t bucket) const;
   void SendChangeIfDue(int64_t bucket, Follower& follower);
+  // Counts the updates of a kChange, and returns the factor on its values.
+  float WeighChange(const Header& header);
   void AnswerFlush();
   // A copy of the bucket's weights on the host, valid until the next call.
   std::span<float> Weights(int64_t bucket);
@@ -53,6 +65,7 @@ class ServerGroupSync {
   BucketStore& bucket_store_;
   int64_t sync_freq_;
   std::map<int64_t, Follower> followers_;
+  std::map<int64_t, Master> masters_;
   int64_t pending_merges_ = 0;  // How many buckets await a kMerged.
   bool flushing_ = false;
   std::vector<float> weights_, widened_;

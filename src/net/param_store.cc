@@ -48,6 +48,10 @@ bool ParamStore::HasShard(int param, int slot) const {
          slot >= 0 && slot < shard_slots_;
 }
 
+void ParamStore::AddOwnMomentum() {
+  own_momentum_ = device_.Allocate(layout_->trained_values * kFloatBytes);
+}
+
 void ParamStore::AddShardGradients() {
   shard_gradients_ = device_.Allocate(layout_->shard_values * kFloatBytes);
 }
@@ -80,6 +84,8 @@ float* ParamStore::Address(int param, int slot) const {
 
 std::span<float> ParamStore::Trained(int slot) const {
   const int64_t count = layout_->trained_values;
+  if (slot == 1 && own_momentum_)
+    return BufferIn(own_momentum_.get(), 0, count);
   return slot == kGradientSlot ? BufferIn(gradients_.get(), 0, count)
                                : BufferIn(trained_.get(), slot, count);
 }

@@ -45,6 +45,8 @@ class ParamStore final : public ParamArrays {
 
   // Adds the shards that `worker` holds. The constructors leave them out.
   void AddShards(const ParamTable& table, int worker, int state_count);
+  // Gives a store that shares another's parameters an h of its own.
+  void AddOwnMomentum();
   // Allocate gradients for the replicated parameters, and for the shards.
   void AddGradients();
   void AddShardGradients();
@@ -71,6 +73,7 @@ class ParamStore final : public ParamArrays {
   Device& device_;
   std::shared_ptr<const ParamLayout> layout_;
   std::shared_ptr<std::byte> trained_;  // One buffer for each slot.
+  Buffer own_momentum_;
   Buffer untrained_;
   Buffer gradients_;
   int shard_slots_ = 0;

@@ -1,9 +1,15 @@
-// How stale the gradients of asynchronous training were.
+// How stale the gradients of asynchronous training are, and the compensation.
+//
+// G stale updates act like one update from a batch G times as large, and are
+// treated as such. Each group has its own momentum, in Nesterov's form, so that
+// the weights that it reads anticipate where the others will move them (Hakimi
+// and others' DANA). The rate of the G together grows with the root of G.
 
 #ifndef SINGA_OPTIM_STALENESS_H_
 #define SINGA_OPTIM_STALENESS_H_
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 
 namespace singa {
@@ -25,6 +31,17 @@ struct Staleness {
   int64_t most = 0;
   int64_t count = 0;
 };
+
+// The factor on the learning rate of an update of this `staleness`, in a
+// group's `step`. It starts as the mean of the overlapping updates, and warms
+// up.
+inline float StaleRateFactor(int64_t staleness, int64_t step) {
+  const double kWarmUpSteps = getenv("W") ? atof(getenv("W")) : 50;
+  const double share = 1 / static_cast<double>(1 + staleness);
+  const double warmth = std::min(static_cast<double>(step) / kWarmUpSteps, 1.0);
+  return static_cast<float>(std::lerp(
+      share, std::pow(share, getenv("P") ? atof(getenv("P")) : 0.5), warmth));
+}
 
 }  // namespace singa
 

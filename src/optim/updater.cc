@@ -1,5 +1,6 @@
 #include "optim/updater.h"
 
+#include "config/topology.h"
 #include "optim/user_update.h"
 #include "proto/job.pb.h"
 
@@ -17,7 +18,9 @@ UpdateRule MakeUpdateRule(const Job& job) {
   switch (conf.type()) {
     case kSGD:
     case kNesterov:
-      rule.kind = conf.type() == kSGD ? Kind::kSgd : Kind::kNesterov;
+      rule.kind = conf.type() == kSGD && !NegatesMomentum(job)
+                      ? Kind::kSgd
+                      : Kind::kNesterov;
       rule.momentum = conf.momentum();
       break;
     case kAdaGrad:
@@ -51,6 +54,17 @@ UpdateRule MakeUpdateRule(const Job& job) {
 int StateCount(const Job& job) {
   const std::optional<UserUpdate> user = UserUpdate::Of(job);
   return user ? user->state_count() : MakeUpdateRule(job).StateCount();
+}
+
+bool HasMomentumByGroup(const Job& job) {
+  const UpdaterProto& conf = job.proto().updater();
+  return CompensatesStaleness(job.proto()) && !conf.has_user_type() &&
+         (conf.type() == kSGD || conf.type() == kNesterov) &&
+         conf.momentum() > 0;
+}
+
+bool NegatesMomentum(const Job& job) {
+  return HasMomentumByGroup(job) && job.proto().updater().type() == kSGD;
 }
 
 std::string UpdaterName(const Job& job) {

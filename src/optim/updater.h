@@ -15,6 +15,13 @@ UpdateRule MakeUpdateRule(const Job& job);
 // The number of arrays of optimiser state per parameter, for any updater.
 int StateCount(const Job& job);
 
+// Whether each worker group has a momentum of its own. A checkpoint holds the
+// first group's.
+bool HasMomentumByGroup(const Job& job);
+
+// Whether the job's kSGD runs as kNesterov, whose h has the opposite sign.
+bool NegatesMomentum(const Job& job);
+
 // What checkpoints call the updater, such as "kSGD".
 std::string UpdaterName(const Job& job);
 

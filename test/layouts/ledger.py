@@ -18,7 +18,7 @@ SCALE = 2.0**44
 JOB = f"""\
 name: "ledger" train_steps: 30 disp_freq: 1 checkpoint_freq: 13
 updater {{ type: kSGD learning_rate {{ type: kFixed base_lr: {BATCH / SCALE} }} }}
-cluster {{ workspace: "ws" }}
+cluster {{ workspace: "ws" compensate_staleness: false }}
 neuralnet {{
   layer {{ name: "unit" type: kRecordInput store_conf {{ backend: "kvfile"
     path: "units.bin" batchsize: {BATCH} shape: {SAMPLES} }} }}

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "exchange/global_params.h"
+#include "optim/updater.h"
 #include "train/distributed/coordinator.h"
 #include "train/distributed/job_manifest.h"
 #include "train/distributed/launched_job.h"
@@ -132,6 +133,7 @@ class Rank {
                                      members_.value().Models())
             : GlobalParams::OfServers(whole.params, mailbox_, buckets_.value(),
                                       setup.state().updates);
+    if (NegatesMomentum(job_)) global_params->NegateMomentum();
     setup.Load(*global_params);
     stop_.StartPolling();
     const auto alarm = [this] {

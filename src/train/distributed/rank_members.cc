@@ -67,8 +67,12 @@ std::unique_ptr<ParamStore> RankMembers::MakeStore(const WorkerUnit& unit) {
   if (served && device.is_host())
     return std::make_unique<ParamStore>(
         HostWeights(needs_.network.nodes.Replica(unit.id)), device);
-  if (!served && topology_.shared_weights && workers_.size() > 1)
-    return std::make_unique<ParamStore>(*workers_.front()->params, device);
+  if (!served && topology_.shared_weights && workers_.size() > 1) {
+    auto store =
+        std::make_unique<ParamStore>(*workers_.front()->params, device);
+    if (HasMomentumByGroup(needs_.job)) store->AddOwnMomentum();
+    return store;
+  }
   return std::make_unique<ParamStore>(
       needs_.whole->params, served ? 0 : needs_.whole->state_count, device);
 }
@@ -92,7 +96,8 @@ std::unique_ptr<Exchange> RankMembers::MakeExchange(WorkerUnit& unit) {
         MakeUpdateRule(needs_.job), needs_.updates);
   }
   if (topology_.server_groups == 0)
-    return std::make_unique<LocalExchange>(updates_);
+    return std::make_unique<LocalExchange>(updates_,
+                                           topology_.compensates_staleness);
   if (needs_.plan.collective != nullptr) return MakeCollectiveExchange(unit);
 
   Replica& replica = JoinReplica(unit);
@@ -155,7 +160,8 @@ void RankMembers::AddServer(const RankPlan::ServerPlan& plan) {
                           schedule_,
                           needs_.workers,
                           needs_.job.proto().cluster().sync_freq(),
-                          UserUpdate::Of(needs_.job)};
+                          UserUpdate::Of(needs_.job),
+                          MomentaOfServer(needs_.job, topology_)};
   Device& device = *server_devices_.emplace_back(
       plan.gpu == kCpu ? needs_.devices.OpenHost()
                        : needs_.devices.Open(plan.gpu));

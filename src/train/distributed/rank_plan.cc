@@ -64,6 +64,12 @@ RankPlan PlanRank(const Job& job, const NodeMap& nodes, int rank,
   return plan;
 }
 
+int MomentaOfServer(const Job& job, const Topology& topology) {
+  return HasMomentumByGroup(job)
+             ? topology.worker_groups / topology.server_groups
+             : 1;
+}
+
 MemoryNeeds MeasureMemory(const Job& job, const NodeMap& nodes,
                           const RankPlan& plan, const RunPlan* whole,
                           const Buckets& buckets, const Devices& devices) {
@@ -81,9 +87,13 @@ MemoryNeeds MeasureMemory(const Job& job, const NodeMap& nodes,
     const bool first_user = replicas.insert(nodes.Replica(worker.id)).second;
     needs[worker.gpu].params += OwnParamBytes(worker.run);
     if (!served) {
-      if (first_user || topology.all_reduce)
+      if (first_user || topology.all_reduce) {
         needs[worker.gpu].params +=
             ParamStore::Bytes(whole->params, state_count);
+      } else if (HasMomentumByGroup(job)) {
+        needs[worker.gpu].params +=
+            ParamLayout(whole->params).trained_values * kFloatBytes;
+      }
       continue;
     }
     // Room for the other workers' gradients of this worker's buckets.
@@ -101,7 +111,8 @@ MemoryNeeds MeasureMemory(const Job& job, const NodeMap& nodes,
     const int64_t held =
         buckets.HeldBy(server.id.index) * buckets.step() * kFloatBytes;
     needs[server.gpu].params +=
-        held * (state_count + (server.replica < 0 ? 1 : 0));
+        held * (state_count + MomentaOfServer(job, topology) - 1 +
+                (server.replica < 0 ? 1 : 0));
     // A bucket that follows a master has two more arrays.
     needs[kCpu].params += 2 * (held - held / topology.server_groups);
   }

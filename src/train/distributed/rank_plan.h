@@ -49,6 +49,9 @@ MemoryNeeds MeasureMemory(const Job& job, const NodeMap& nodes,
                           const RankPlan& plan, const RunPlan* whole,
                           const Buckets& buckets, const Devices& devices);
 
+// The copies of the momentum that each parameter server keeps.
+int MomentaOfServer(const Job& job, const Topology& topology);
+
 }  // namespace singa
 
 #endif  // SINGA_TRAIN_DISTRIBUTED_RANK_PLAN_H_

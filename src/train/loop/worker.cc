@@ -121,7 +121,8 @@ void Worker::TrainStep() {
   // Random values are keyed by the batch's number, so that groups have their
   // own.
   const StepState state{.step = step_ * plan_.role.groups + plan_.role.group,
-                        .learning_rate = schedule_.Rate(step_),
+                        .learning_rate = schedule_.Rate(step_) *
+                                         parts_.exchange.RateFactor(step_),
                         .updates = parts_.exchange.BeginStep(step_)};
   train_.BeginBatch();
   profiler_.BeginStep();
