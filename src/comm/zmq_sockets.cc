@@ -13,6 +13,15 @@ namespace {
 
 using Clock = Transport::Clock;
 
+// A stateful firewall forgets a connection that idles, as those for second
+// copies do between two checkpoints.
+void KeepAlive(zmq::socket_t& socket) {
+  constexpr int kIdleSeconds = 30;
+  socket.set(zmq::sockopt::tcp_keepalive, 1);
+  socket.set(zmq::sockopt::tcp_keepalive_idle, kIdleSeconds);
+  socket.set(zmq::sockopt::tcp_keepalive_intvl, kIdleSeconds);
+}
+
 bool IsIpv6Endpoint(const std::string& endpoint) {
   return endpoint.starts_with("tcp://[");
 }
@@ -28,6 +37,7 @@ Inbox::Inbox(zmq::context_t& context, const Waiter& waiter)
   socket_.set(zmq::sockopt::maxmsgsize,
               int64_t{kMaxPayloadBytes} + kCurveOverheadBytes);
   socket_.set(zmq::sockopt::backlog, SOMAXCONN);
+  KeepAlive(socket_);
 }
 
 std::string Inbox::Bind(const std::string& endpoint) {
@@ -86,6 +96,7 @@ void Outbox::Open() {
   zmq::socket_t socket(context_, zmq::socket_type::push);
   socket.set(zmq::sockopt::linger, 0);
   socket.set(zmq::sockopt::sndhwm, kSendQueueLength);
+  KeepAlive(socket);
   socket.set(zmq::sockopt::ipv6, IsIpv6Endpoint(destination_.endpoint));
   if (destination_.authenticator != nullptr)
     destination_.authenticator->ConfigureClient(socket, destination_.key);

@@ -34,6 +34,12 @@ DamagedFileError::DamagedFileError(const std::string& path,
 
 ModelFile ModelFile::Open(const std::string& path) {
   InputFile file(path);
+  if (path.ends_with(".index.json")) {
+    throw InputError(fmt::format(
+        "\"{}\" only lists the shards of a model; name each .safetensors file "
+        "that it lists in a checkpoint_path of its own",
+        path));
+  }
   if (!path.ends_with(".safetensors") && !StartsLikeSafetensors(file))
     return {path, ReadBlobProtos(file), std::nullopt};
   auto reader = std::make_unique<SafetensorsReader>(std::move(file));

@@ -59,6 +59,9 @@ void ForEachMember(const std::string& path, const std::string& text,
   const auto on_event = [&](int depth, Event event, nlohmann::json& parsed) {
     if (event == Event::key && depth == 1) name = parsed.get<std::string>();
     if (event == Event::array_start) list_length = 0;
+    if (event == Event::value && depth == 1 && name == kMetadataKey &&
+        parsed.is_null())
+      return false;
     if ((event == Event::object_start && depth > 1) ||
         (event == Event::array_start && depth != 2) ||
         (event == Event::value && depth < 2) ||

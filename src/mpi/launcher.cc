@@ -55,7 +55,8 @@ std::optional<Launcher> Launcher::FromEnvironment() {
       Read("srun", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS");
   std::optional<Launcher> mpiexec = Read("mpiexec", "PMI_RANK", "PMI_SIZE");
   if (mpiexec && !(srun && srun->size == mpiexec->size)) return mpiexec;
-  if (!srun || srun->size == 1) return std::nullopt;
+  // With --pty, only the first task has the terminal, and it is a shell.
+  if (!srun || srun->size == 1 || IsSet("SLURM_PTY_PORT")) return std::nullopt;
   srun->serves_mpi = IsSet("PMIX_RANK") || IsSet("PMI_RANK");
   srun->step_id = NumberIn("SLURM_STEP_ID").value_or(0);
   srun->hosts = NumberIn("SLURM_STEP_NUM_NODES").value_or(1);
@@ -63,7 +64,9 @@ std::optional<Launcher> Launcher::FromEnvironment() {
 }
 
 std::optional<std::string> PinningWarning() {
-  if (!IsSet("OMPI_MCA_orte_bound_at_launch") ||
+  // Open MPI 5 starts ranks through PRRTE, which does not say whether it has
+  // bound them.
+  if (!(IsSet("OMPI_MCA_orte_bound_at_launch") || IsSet("PRTE_LAUNCHED")) ||
       IsSet("OMPI_MCA_hwloc_base_binding_policy"))
     return std::nullopt;
   const int64_t ranks = NumberIn("OMPI_COMM_WORLD_LOCAL_SIZE", 1).value_or(1);

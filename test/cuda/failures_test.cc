@@ -50,6 +50,15 @@ TEST(CudaPlatformTest, RefusesWhatAGpuIsTooOldFor) {
               ThrowsWith<InputError>("bfloat16 needs 8.0", "precision"));
 }
 
+TEST(CudaPlatformTest, TrustsPeerAccessOnlyIfACopyArrives) {
+  for (const bool arrives : {true, false}) {
+    stand_in::Reset({.peer_copies_arrive = arrives});
+    const auto platform = stand_in::Load();
+    EXPECT_EQ(platform->Open(0, Precision::kFloat32)->EnablePeer(1), arrives);
+  }
+  stand_in::Reset();
+}
+
 TEST(CudaPlatformTest, KnowsWhenGpusAreNoPeers) {
   stand_in::Reset({.peer_access = false});
   const auto platform = stand_in::Load();

@@ -11,8 +11,6 @@ namespace singa {
 struct DataNotes {
   // Warnings, such as about files that were skipped.
   std::vector<std::string> warnings;
-  // Whether the data's layout puts all the samples of a class in a row.
-  bool sorted_by_class = false;
   // For prediction input (LoaderRequest::path) that has a file per sample: the
   // files' paths, in the order of a pass. They need not be UTF-8.
   std::vector<std::string> sample_names;

@@ -23,7 +23,6 @@ DataSummary Summarize(const Parts& parts) {
     whole.in_memory = whole.in_memory && summary.in_memory;
     for (const std::string& warning : summary.notes.warnings)
       whole.notes.warnings.push_back(warning);
-    whole.notes.sorted_by_class |= summary.notes.sorted_by_class;
     if (summary.labels) {
       whole.labels = whole.labels ? Merge(*whole.labels, *summary.labels)
                                   : *summary.labels;

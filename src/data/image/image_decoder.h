@@ -1,4 +1,4 @@
-// JPEG and PNG, decoded by their libraries.
+// The image formats, decoded by their libraries.
 
 #ifndef SINGA_DATA_IMAGE_IMAGE_DECODER_H_
 #define SINGA_DATA_IMAGE_IMAGE_DECODER_H_
@@ -16,26 +16,39 @@ struct ImageHeader {
   int64_t width = 0;
   int64_t height = 0;
   bool grey = false;
+  int orientation = 1;  // As EXIF numbers it. An orientation in `exif` wins.
   std::vector<uint8_t> exif{};  // From its TIFF header on; may be empty.
 };
 
 struct Pixels {
   // Leaves the values untouched, so that a header that promises more than its
   // file holds costs no memory.
-  Pixels(int64_t columns, int64_t rows, int64_t channel_count)
+  Pixels(int64_t columns, int64_t rows, int64_t channel_count,
+         bool has_16_bits = false)
       : width(columns),
         height(rows),
         channels(channel_count),
-        values(std::make_unique_for_overwrite<uint8_t[]>(columns * rows *
-                                                         channel_count)) {}
+        deep(has_16_bits),
+        values(std::make_unique_for_overwrite<uint8_t[]>(rows * row_bytes())) {}
 
-  [[nodiscard]] uint8_t* Row(int64_t y) const {
-    return &values[y * width * channels];
+  [[nodiscard]] int64_t row_bytes() const {
+    return width * channels * (deep ? 2 : 1);
+  }
+  [[nodiscard]] int64_t colours() const { return channels < 3 ? 1 : 3; }
+
+  // `Value` is uint16_t for the values of a deep image.
+  template <typename Value = uint8_t>
+  [[nodiscard]] Value* Row(int64_t y) const {
+    return reinterpret_cast<Value*>(&values[y * row_bytes()]);
   }
 
   int64_t width;
   int64_t height;
-  int64_t channels;  // 1 is grey; otherwise the first three are RGB.
+  int64_t channels;  // Grey or RGB, and perhaps one more.
+  bool deep;         // Whether a value has 16 bits.
+  // Whether the last channel is an opacity, by which the others are not
+  // multiplied.
+  bool has_alpha = false;
   // The stored pixels that each decoded pixel stands for, in either direction.
   // The last row and column may stand for fewer.
   int reduction = 1;
@@ -58,6 +71,14 @@ std::unique_ptr<ImageDecoder> MakeJpegDecoder(std::string path,
                                               std::span<const uint8_t> bytes);
 std::unique_ptr<ImageDecoder> MakePngDecoder(std::string path,
                                              std::span<const uint8_t> bytes);
+
+// These three give the first frame or page. MakeBitmapDecoder reads BMP and
+// GIF.
+std::unique_ptr<ImageDecoder> MakeBitmapDecoder(std::string path,
+                                                std::span<const uint8_t> bytes);
+std::unique_ptr<ImageDecoder> MakeWebpDecoder(std::string path,
+                                              std::span<const uint8_t> bytes);
+std::unique_ptr<ImageDecoder> MakeTiffDecoder(std::string path);
 
 }  // namespace singa
 

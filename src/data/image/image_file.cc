@@ -12,6 +12,7 @@
 #include "base/input_file.h"
 #include "base/text.h"
 #include "data/image/image_resize.h"
+#include "data/image/transparency.h"
 #include "data/io/file_kind.h"
 
 namespace singa {
@@ -19,22 +20,36 @@ namespace {
 
 constexpr int64_t kMostFileBytes = int64_t{1} << 30;
 
-FileKind KindOfImage(const InputFile& file) {
+FileKind KindOfFile(const InputFile& file) {
   std::string head(std::min<int64_t>(file.size(), 64), '\0');
   file.ReadAt(0, std::as_writable_bytes(std::span(head)));
-  const FileKind kind = GuessFileKind(head);
-  if (kind == FileKind::kJpeg || kind == FileKind::kPng) return kind;
+  return GuessFileKind(head);
+}
+
+FileKind KindOfImage(const InputFile& file) {
+  const FileKind kind = KindOfFile(file);
+  if (IsImage(kind) && kind != FileKind::kOtherImage) return kind;
   throw InputError(
       fmt::format("{} is {}; save it as JPEG or PNG, or remove it", file.path(),
-                  head.empty()                    ? "empty"
+                  file.size() == 0                ? "empty"
                   : kind == FileKind::kOtherImage ? "an image in another format"
-                  : kind == FileKind::kText       ? "text, not an image"
-                                                  : "not a JPEG or PNG image"));
+                  : kind == FileKind::kText
+                      ? "text, not an image"
+                      : "no JPEG, PNG, BMP, GIF, TIFF or WebP image"));
+}
+
+std::unique_ptr<ImageDecoder> MakeDecoder(FileKind kind,
+                                          const std::string& path,
+                                          std::span<const uint8_t> bytes) {
+  if (kind == FileKind::kJpeg) return MakeJpegDecoder(path, bytes);
+  if (kind == FileKind::kPng) return MakePngDecoder(path, bytes);
+  if (kind == FileKind::kWebp) return MakeWebpDecoder(path, bytes);
+  if (kind == FileKind::kTiff) return MakeTiffDecoder(path);
+  return MakeBitmapDecoder(path, bytes);
 }
 
 // The EXIF orientation: 1, which is upright, unless the image says otherwise.
 int ExifOrientation(std::span<const uint8_t> exif) {
-  if (exif.empty()) return 1;
   std::vector<uint8_t> named{'E', 'x', 'i', 'f', 0, 0};
   named.resize(named.size() + exif.size());
   std::copy_backward(exif.begin(), exif.end(), named.end());
@@ -51,13 +66,20 @@ int ExifOrientation(std::span<const uint8_t> exif) {
 }  // namespace
 
 bool HasImageSuffix(std::string_view name) {
-  constexpr std::array<std::string_view, 5> kSuffixes{".jpg", ".jpeg", ".jpe",
-                                                      ".jfif", ".png"};
+  constexpr std::array<std::string_view, 10> kSuffixes{
+      ".jpg", ".jpeg", ".jpe", ".jfif", ".png",
+      ".bmp", ".gif",  ".tif", ".tiff", ".webp"};
   return std::any_of(kSuffixes.begin(), kSuffixes.end(), [&](auto suffix) {
     return name.size() > suffix.size() &&
            strncasecmp(&name[name.size() - suffix.size()], suffix.data(),
                        suffix.size()) == 0;
   });
+}
+
+bool HoldsImage(const std::string& path) try {
+  return IsImage(KindOfFile(InputFile(path)));
+} catch (const InputError&) {
+  return false;
 }
 
 ImageFile::ImageFile(const std::string& path) {
@@ -70,17 +92,18 @@ ImageFile::ImageFile(const std::string& path) {
   }
   bytes_.resize(file.size());
   file.ReadAt(0, std::as_writable_bytes(std::span(bytes_)));
-  decoder_ = kind == FileKind::kJpeg ? MakeJpegDecoder(path, bytes_)
-                                     : MakePngDecoder(path, bytes_);
+  decoder_ = MakeDecoder(kind, path, bytes_);
   header_ = decoder_->ReadHeader();
-  if (header_.width * header_.height > kMostPixels ||
-      std::max(header_.width, header_.height) > kLongestSide) {
+  if (std::min(header_.width, header_.height) < 1)
+    throw InputError(fmt::format("{} has no pixels; remove it", path));
+  if (std::max(header_.width, header_.height) > kLongestSide ||
+      header_.width * header_.height > kMostPixels) {
     throw InputError(fmt::format(
         "{} has {} by {} pixels, but an image may have {} at most, and {} on a "
         "side; shrink or remove it",
         path, header_.width, header_.height, kMostPixels, kLongestSide));
   }
-  orientation_ = ParseOrientation(header_.exif);
+  orientation_ = ParseOrientation(header_);
 }
 
 Shape ImageFile::shape() const {
@@ -90,24 +113,26 @@ Shape ImageFile::shape() const {
              : Shape{channels, header_.height, header_.width};
 }
 
-void ImageFile::Read(const Shape& shape, std::span<uint8_t> values) && {
+bool ImageFile::Read(const Shape& shape, bool drops_alpha,
+                     std::span<float> values) && {
   // The image is resized as it is stored, and turned once it is small.
   const int64_t height = shape[orientation_.transposes ? 2 : 1];
   const int64_t width = shape[orientation_.transposes ? 1 : 2];
   // The decoder's own shrinking is coarse, which does not show as long as it
   // leaves this factor to the filter.
   constexpr int64_t kLeftToFilter = 3;
-  const Pixels pixels = decoder_->ReadPixels(
+  Pixels pixels = decoder_->ReadPixels(
       std::min(header_.height / height, header_.width / width) / kLeftToFilter);
-  const std::vector<uint8_t> stored =
+  if (!drops_alpha) Flatten(pixels);
+  const std::vector<float> stored =
       ResizeImage(header_, pixels, {shape[0], height, width});
 
   const int64_t row_step = orientation_.transposes ? 1 : width;
   const int64_t column_step = orientation_.transposes ? height : 1;
-  const uint8_t* from = stored.data();
+  const float* from = stored.data();
   for (int64_t channel = 0; channel < shape[0]; ++channel) {
     for (int64_t y = 0; y < height; ++y) {
-      uint8_t* row =
+      float* row =
           &values[channel * height * width +
                   (orientation_.flips_rows ? height - 1 - y : y) * row_step];
       for (int64_t x = 0; x < width; ++x)
@@ -115,11 +140,12 @@ void ImageFile::Read(const Shape& shape, std::span<uint8_t> values) && {
             *from++;
     }
   }
+  return pixels.deep;
 }
 
-ImageFile::Orientation ImageFile::ParseOrientation(
-    std::span<const uint8_t> exif) {
-  const int number = ExifOrientation(exif);
+ImageFile::Orientation ImageFile::ParseOrientation(const ImageHeader& header) {
+  const int number =
+      header.exif.empty() ? header.orientation : ExifOrientation(header.exif);
   if (number > 8) return {};
   return {
       .flips_rows = number == 3 || number == 4 || number == 6 || number == 7,

@@ -1,4 +1,4 @@
-// A JPEG or PNG file as a sample.
+// An image file as a sample.
 
 #ifndef SINGA_DATA_IMAGE_IMAGE_FILE_H_
 #define SINGA_DATA_IMAGE_IMAGE_FILE_H_
@@ -15,8 +15,11 @@
 
 namespace singa {
 
-// Whether `name` ends as those of JPEG and PNG files do, in either case.
+// Whether `name` ends as those of the formats that are read do, in either case.
 bool HasImageSuffix(std::string_view name);
+
+// Whether `path` is a file that starts as an image does, whatever its name.
+bool HoldsImage(const std::string& path);
 
 // Detects the format from the contents. Every call throws InputError with the
 // path and the remedy.
@@ -32,8 +35,8 @@ class ImageFile {
   [[nodiscard]] Shape shape() const;
 
   // Decodes the image, turns it upright, and stretches it to `shape`, which is
-  // (1 or 3 channels, height, width).
-  void Read(const Shape& shape, std::span<uint8_t> values) &&;
+  // (1 or 3 channels, height, width). Returns whether it has 16 bits a value.
+  bool Read(const Shape& shape, bool drops_alpha, std::span<float> values) &&;
 
  private:
   // The steps that set the stored image upright, in their order.
@@ -43,7 +46,7 @@ class ImageFile {
     bool transposes = false;
   };
 
-  static Orientation ParseOrientation(std::span<const uint8_t> exif);
+  static Orientation ParseOrientation(const ImageHeader& header);
 
   std::vector<uint8_t> bytes_;
   std::unique_ptr<ImageDecoder> decoder_;

@@ -56,7 +56,7 @@ class FolderScan {
         const size_t before = images.size();
         Visit(path, label.empty() ? path.filename().string() : label);
         if (label.empty() && images.size() == before) skipped.push_back(path);
-      } else if (HasImageSuffix(path.native())) {
+      } else if (HasImageSuffix(path.native()) || HoldsImage(path)) {
         images.push_back({path, label});
       } else {
         skipped.push_back(path);
@@ -118,9 +118,8 @@ ImageListing ListImageFolder(const ReadOptions& options) {
   scan.Visit(folder, "");
   if (scan.images.empty()) {
     throw InputError(fmt::format(
-        "the folder {} holds no file that ends in .jpg, .jpeg or .png{}; put "
-        "JPEG or PNG images in it, in a subfolder for each class, or name a "
-        "data file",
+        "the folder {} holds no image{}; put JPEG, PNG, BMP, GIF, TIFF or WebP "
+        "files in it, in a subfolder for each class, or name a data file",
         folder,
         scan.skipped.empty() ? "" : ", only such as " + scan.skipped.front()));
   }
@@ -130,13 +129,10 @@ ImageListing ListImageFolder(const ReadOptions& options) {
     for (ListedImage& image : scan.images) image.label.clear();
   }
   ImageListing listing{std::move(scan.images)};
-  listing.sorted_by_class =
-      listing.images.front().label != listing.images.back().label;
   if (const size_t count = scan.skipped.size(); count > 0) {
-    listing.warnings.push_back(fmt::format(
-        "skipped {}{}: only files that end in .jpg, .jpeg or .png are read",
-        scan.skipped.front(),
-        count > 1 ? fmt::format(" and {} more", count - 1) : ""));
+    listing.warnings.push_back(
+        fmt::format("skipped {}{}: only images are read", scan.skipped.front(),
+                    count > 1 ? fmt::format(" and {} more", count - 1) : ""));
   }
   return listing;
 }

@@ -6,7 +6,9 @@
 #include <strings.h>
 
 #include <algorithm>
+#include <cctype>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <utility>
 
@@ -33,17 +35,33 @@ std::string_view Trim(std::string_view text) {
 
 // The cells of `line`, without empty cells at the end.
 Cells SplitCsv(std::string_view line, char separator) {
-  Cells cells;
-  const auto add = [](void* text, size_t size, void* to) {
-    static_cast<Cells*>(to)->emplace_back(
-        Trim({static_cast<const char*>(text), size}));
+  // No exception may pass through libcsv, so the cells go into room that is
+  // there.
+  struct Found {
+    std::string text;
+    std::vector<size_t> ends;
+  } found;
+  found.text.reserve(line.size());
+  found.ends.reserve(line.size() + 1);
+  const auto add = [](void* text, size_t size, void* to) noexcept {
+    auto& all = *static_cast<Found*>(to);
+    all.text += Trim({static_cast<const char*>(text), size});
+    all.ends.push_back(all.text.size());
   };
   csv_parser parser{};
   csv_init(&parser, 0);
   csv_set_delim(&parser, separator);
-  csv_parse(&parser, line.data(), line.size(), add, nullptr, &cells);
-  csv_fini(&parser, add, nullptr, &cells);
+  const size_t parsed =
+      csv_parse(&parser, line.data(), line.size(), add, nullptr, &found);
+  csv_fini(&parser, add, nullptr, &found);
   csv_free(&parser);
+  if (parsed != line.size()) throw std::bad_alloc();
+  Cells cells;
+  size_t begin = 0;
+  for (const size_t end : found.ends) {
+    cells.push_back(found.text.substr(begin, end - begin));
+    begin = end;
+  }
   while (!cells.empty() && cells.back().empty()) cells.pop_back();
   return cells;
 }
@@ -108,9 +126,12 @@ class ListParser {
   }
 
   ImageListing Finish() && {
-    if (!listing_.images.empty()) return std::move(listing_);
+    if (!listing_.images.empty()) {
+      RefuseSampleAmongHeadings(form_.value());
+      return std::move(listing_);
+    }
     throw InputError(fmt::format(
-        "{} names no image; write a JPEG or PNG file's path and its label on "
+        "{} names no image; write an image file's path and its label on "
         "each line. A table of numbers needs type: kCSVInput",
         options_.path));
   }
@@ -141,7 +162,8 @@ class ListParser {
           const fs::path path = Resolve(base, cells[i]);
           // A lone path shows no separator, so the last one tried is kept.
           if (IsFile(path) &&
-              (HasImageSuffix(cells[i]) || !path.has_extension()) &&
+              (HasImageSuffix(cells[i]) || !path.has_extension() ||
+               HoldsImage(path)) &&
               (!best || best->columns == 1)) {
             best = Form{separator, base, cells.size(), i};
           }
@@ -155,16 +177,44 @@ class ListParser {
   // Takes `line` as a title or a header, unless it is a sample whose image is
   // missing.
   void AddHeading(std::string_view line) {
-    heading_ = line;
-    if (!MentionsImages(line)) return;
-    throw Error(fmt::format(
-        "{} names no file that exists; write each image's path, from the "
+    headings_[line_] = line;
+    if (MentionsImages(line)) throw NoSuchImage(line);
+  }
+
+  [[nodiscard]] InputError NoSuchImage(std::string_view line) const {
+    return Error(fmt::format(
+        "{} names no file that exists and is an image; write each image's "
+        "path, from the "
         "list's folder or from the current directory, and then its label",
         QuoteText(line)));
   }
 
+  // A line with the cells of a sample is one if its path has a suffix or a
+  // folder, or its label is a sample's too.
+  void RefuseSampleAmongHeadings(const Form& form) {
+    for (const auto& [number, line] : headings_) {
+      const Cells cells = Split(line, form.separator);
+      if (cells.size() != form.columns || IsCsvNumber(cells[form.path_column]))
+        continue;
+      const fs::path path = cells[form.path_column];
+      const std::string suffix = path.extension();
+      const auto has_its_label = [&](const ListedImage& image) {
+        return form.label_column && image.label == cells[*form.label_column];
+      };
+      line_ = number;
+      if (path.has_parent_path() ||
+          (suffix.size() > 2 &&
+           std::isalpha(static_cast<unsigned char>(suffix[1])) != 0) ||
+          std::any_of(listing_.images.begin(), listing_.images.end(),
+                      has_its_label))
+        throw NoSuchImage(line);
+    }
+  }
+
   void FindLabelColumn(Form& form) const {
-    const Cells names = SplitCsv(heading_, form.separator);
+    const Cells names = headings_.empty() ? Cells()
+                                          : SplitCsv(headings_.rbegin()->second,
+                                                     form.separator);
     const std::vector<std::string>& written = options_.table.label_columns;
     if (written.size() > 1)
       throw Error("an image has one label; write one `label_column`");
@@ -216,7 +266,8 @@ class ListParser {
   const ReadOptions& options_;
   bool reads_labels_;
   int64_t line_ = 0;
-  std::string heading_;  // The last line before the first image.
+  std::map<int64_t, std::string>
+      headings_;  // The lines before the first image.
   std::optional<Form> form_;
   ImageListing listing_;
 };

@@ -21,8 +21,7 @@ ImageListing ListImages(const ReadOptions& options) {
   const FileKind kind = GuessFileKind(
       ByteStream(options.path, "name an image, a folder or a list of them")
           .head());
-  if (kind == FileKind::kJpeg || kind == FileKind::kPng)
-    return {.images = {{options.path}}};
+  if (IsImage(kind)) return {.images = {{options.path}}};
   return ReadImageList(options);
 }
 

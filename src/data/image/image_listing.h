@@ -25,7 +25,6 @@ struct ListedImage {
 struct ImageListing {
   std::vector<ListedImage> images;
   std::vector<std::string> warnings{};
-  bool sorted_by_class = false;
 };
 
 // Lists the images of a folder, a list or a single image. Throws InputError,

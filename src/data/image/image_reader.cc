@@ -1,13 +1,16 @@
-// Images are decoded once, when their set is opened, into a table of bytes.
+// Images are decoded once, when their set is opened, into a table of bytes, or
+// of floats if any has 16 bits a value.
 
 #include "data/image/image_reader.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <atomic>
 #include <exception>
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <utility>
 
 #include "base/error.h"
@@ -129,20 +132,33 @@ Shape ImageShapeFor(const Shape& shape, const std::string& path,
       kRemedy));
 }
 
-ByteStore DecodeAll(ImageWork& work, const Shape& shape, int64_t memory_limit) {
-  constexpr int64_t kBlockBytes = int64_t{8} << 20;
-  const int64_t bytes = CountValues(shape);
+// Gives nothing if an image is too deep for a `Value`.
+template <typename Value>
+std::optional<ByteStore> DecodeAll(ImageWork& work, const Shape& shape,
+                                   const ReadOptions& options) {
+  constexpr int64_t kBlockValues = int64_t{8} << 20;
+  const int64_t size = CountValues(shape);
   const int64_t block_images =
-      std::max<int64_t>(kBlockBytes / bytes, work.threads());
-  ByteStore store(memory_limit);
-  std::vector<uint8_t> block;
+      std::max<int64_t>(kBlockValues / size, work.threads());
+  const bool drops_alpha =
+      options.known != nullptr && options.known->from_version_1;
+  ByteStore store(options.memory_limit);
+  std::vector<Value> block;
+  std::atomic<bool> deep = false;
   for (int64_t first = 0; first < work.size(); first += block_images) {
     const int64_t count = std::min(block_images, work.size() - first);
-    block.resize(count * bytes);
+    block.resize(count * size);
     work.Run(first, count, [&](int64_t i, ImageFile&& file) {
-      std::move(file).Read(shape, std::span(block).subspan(i * bytes, bytes));
+      std::vector<float> values(size);
+      if (std::move(file).Read(shape, drops_alpha, values)) deep = true;
+      if (options.blue_first && shape[0] == 3)
+        std::swap_ranges(values.begin(), values.begin() + size / 3,
+                         values.end() - size / 3);
+      std::copy(values.begin(), values.end(), block.begin() + i * size);
     });
-    if (!work.failed()) store.Append(std::as_bytes(std::span(block)));
+    if (work.failed()) continue;
+    if (deep && std::is_integral_v<Value>) return std::nullopt;
+    store.Append(std::as_bytes(std::span(block)));
   }
   work.ThrowIfFailed();
   store.Finish();
@@ -160,18 +176,19 @@ std::unique_ptr<DataSet> ReadImages(const ReadOptions& options) {
                             ? options.known->shape
                             : options.shape;
   const Shape shape = ImageShapeFor(wanted, options.path, work);
-  ByteStore values = DecodeAll(work, shape, options.memory_limit);
-
-  TableLayout layout{.samples = work.size(),
+  std::optional<ByteStore> values = DecodeAll<uint8_t>(work, shape, options);
+  const Element type = values ? Element::kUint8 : Element::kFloat;
+  if (!values) values.emplace(DecodeAll<float>(work, shape, options).value());
+  TableLayout layout{.type = type,
+                     .samples = work.size(),
                      .shape = wanted.empty() ? shape : wanted,
-                     .stride = CountValues(shape)};
+                     .stride = CountValues(shape) * ElementBytes(type)};
   layout.notes.warnings = std::move(listing.warnings);
-  layout.notes.sorted_by_class = listing.sorted_by_class;
   if (options.names_samples) {
     for (ListedImage& image : listing.images)
       layout.notes.sample_names.push_back(std::move(image.path));
   }
-  return MakeSampleTable(layout, std::move(values), std::move(labels),
+  return MakeSampleTable(layout, std::move(values).value(), std::move(labels),
                          options.path,
                          listing.images[0].line > 0 ? "line" : "image");
 }

@@ -10,7 +10,7 @@
 
 namespace singa {
 
-// Reads a folder of JPEG and PNG files, a list of them, or just one.
+// Reads a folder of images, a list of them, or just one.
 std::unique_ptr<DataSet> ReadImages(const ReadOptions& options);
 
 }  // namespace singa

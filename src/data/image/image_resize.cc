@@ -21,7 +21,7 @@ std::unique_ptr<Block[]> AllocateBlocks(int64_t bytes) {
   return std::make_unique_for_overwrite<Block[]>(CeilDiv(bytes, sizeof(Block)));
 }
 
-// One channel, with 8 bits of fraction below each value.
+// One channel in 16 bits, of which 8 are a fraction unless the image is deep.
 class Plane {
  public:
   Plane(int64_t width, int64_t height)
@@ -46,25 +46,28 @@ class Plane {
 };
 
 // Fills `plane` with one of `channels` channels.
+template <typename Value>
 void Extract(const Pixels& pixels, int64_t channel, int64_t channels,
              const Plane& plane) {
-  const bool to_grey = channels == 1 && pixels.channels > 1;
+  constexpr int kSpareBits = 16 - 8 * sizeof(Value);
+  const bool to_grey = channels < pixels.colours();
   for (int64_t y = 0; y < pixels.height; ++y) {
-    const uint8_t* from = pixels.Row(y) + channel;
+    const Value* from = pixels.Row<Value>(y) + channel;
     uint16_t* to = plane.Row(y);
     for (int64_t x = 0; x < pixels.width; ++x, from += pixels.channels) {
       // The weights of ITU-R BT.601, in 65536ths.
       to[x] = to_grey
-                  ? (19595 * from[0] + 38470 * from[1] + 7471 * from[2]) >> 8
-                  : from[0] << 8;
+                  ? (19595U * from[0] + 38470U * from[1] + 7471U * from[2]) >>
+                        (16 - kSpareBits)
+                  : from[0] << kSpareBits;
     }
   }
 }
 
 }  // namespace
 
-std::vector<uint8_t> ResizeImage(const ImageHeader& header,
-                                 const Pixels& pixels, const Shape& shape) try {
+std::vector<float> ResizeImage(const ImageHeader& header, const Pixels& pixels,
+                               const Shape& shape) try {
   const int64_t height = shape[1];
   const int64_t width = shape[2];
   Plane source(pixels.width, pixels.height);
@@ -78,16 +81,20 @@ std::vector<uint8_t> ResizeImage(const ImageHeader& header,
       zimgxx::FilterGraph::build(source.format, resized.format, &options);
   const auto scratch = AllocateBlocks(graph.get_tmp_size());
 
-  std::vector<uint8_t> values(CountValues(shape));
-  uint8_t* to = values.data();
+  std::vector<float> values(CountValues(shape));
+  float* to = values.data();
   for (int64_t channel = 0; channel < shape[0]; ++channel) {
-    if (channel < pixels.channels) {  // Grey is repeated.
-      Extract(pixels, channel, shape[0], source);
+    if (channel < pixels.colours()) {  // Grey is repeated.
+      (pixels.deep ? Extract<uint16_t> : Extract<uint8_t>)(pixels, channel,
+                                                           shape[0], source);
       graph.process(source.buffer.as_const(), resized.buffer, scratch.get());
     }
     for (int64_t y = 0; y < height; ++y) {
       to = std::transform(resized.Row(y), resized.Row(y) + width, to,
-                          [](int word) { return (word + 128) >> 8; });
+                          [deep = pixels.deep](int word) {
+                            return deep ? static_cast<float>(word) / 257
+                                        : static_cast<float>((word + 128) >> 8);
+                          });
     }
   }
   return values;

@@ -14,9 +14,10 @@ namespace singa {
 // Resizes the whole image to `shape`: (1 or 3 channels, height, width). The
 // filter is bilinear, widened when it shrinks so that every pixel counts. It
 // works in integers, so all CPUs agree, and it leaves an image of the right
-// size exact.
-std::vector<uint8_t> ResizeImage(const ImageHeader& header,
-                                 const Pixels& pixels, const Shape& shape);
+// size exact. The values go from 0 to 255, and are whole unless the image is
+// deep.
+std::vector<float> ResizeImage(const ImageHeader& header, const Pixels& pixels,
+                               const Shape& shape);
 
 }  // namespace singa
 

@@ -45,14 +45,14 @@ class PngDecoder final : public ImageDecoder {
     int passes = 0;
     Guard([&] {
       png_set_expand(png_);  // A palette, and grey of fewer than 8 bits.
-      png_set_strip_16(png_);
-      png_set_strip_alpha(png_);
+      png_set_swap(png_);    // 16-bit values are stored big-endian.
       passes = png_set_interlace_handling(png_);
       png_read_update_info(png_, info_);
     });
-    Pixels pixels(png_get_image_width(png_, info_),
-                  png_get_image_height(png_, info_),
-                  png_get_channels(png_, info_));
+    Pixels pixels(
+        png_get_image_width(png_, info_), png_get_image_height(png_, info_),
+        png_get_channels(png_, info_), png_get_bit_depth(png_, info_) == 16);
+    pixels.has_alpha = pixels.channels > pixels.colours();
     Guard([&] {
       for (int64_t row = 0; row < passes * pixels.height; ++row)
         png_read_row(png_, pixels.Row(row % pixels.height), nullptr);

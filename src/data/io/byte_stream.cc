@@ -46,6 +46,12 @@ class ByteStream::Inflater {
       }
       if (member_ended_) {
         if (zlib_.avail_in == 0) break;
+        // Tapes and block devices pad a file with zeros.
+        if (*zlib_.next_in == 0) {
+          ++zlib_.next_in;
+          --zlib_.avail_in;
+          continue;
+        }
         inflateReset(&zlib_);  // Joined gzip files are a gzip file.
       }
       const int status = inflate(&zlib_, Z_NO_FLUSH);

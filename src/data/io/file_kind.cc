@@ -39,13 +39,24 @@ bool IsNpz(std::string_view head) {
       .ends_with(".npy");
 }
 
-// Recognises GIF, TIFF, BMP, WebP, HEIC and AVIF.
-bool IsOtherImage(std::string_view head) {
-  return head.starts_with("GIF87a") || head.starts_with("GIF89a") ||
-         head.starts_with("II*\0"sv) || head.starts_with("MM\0*"sv) ||
-         (head.starts_with("BM") && HasAt(head, 6, "\0\0\0\0"sv)) ||
-         HasAt(head, 8, "WEBPVP8") || HasAt(head, 4, "ftyphei") ||
-         HasAt(head, 4, "ftypavif");
+FileKind ImageKind(std::string_view head) {
+  if (head.starts_with("\xff\xd8\xff")) return FileKind::kJpeg;
+  if (head.starts_with("\x89PNG\r\n\x1a\n")) return FileKind::kPng;
+  if (head.starts_with("GIF87a") || head.starts_with("GIF89a"))
+    return FileKind::kGif;
+  if (head.starts_with("BM") && HasAt(head, 6, "\0\0\0\0"sv))
+    return FileKind::kBmp;
+  if (HasAt(head, 8, "WEBPVP8")) return FileKind::kWebp;
+  for (const std::string_view start :
+       {"II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv}) {
+    if (head.starts_with(start)) return FileKind::kTiff;
+  }
+  // HEIC, AVIF, JPEG XL and JPEG 2000.
+  for (const std::string_view box :
+       {"ftyphei", "ftypmif1", "ftypavif", "JXL \r\n", "jP  \r\n"}) {
+    if (HasAt(head, 4, box)) return FileKind::kOtherImage;
+  }
+  return FileKind::kUnknown;
 }
 
 // An IDX file starts with two zeros, an element type and a rank.
@@ -75,8 +86,12 @@ bool IsArk(std::string_view head) {
   return HasAt(head, blank, " \0B"sv) || HasAt(head, blank, "  [\n");
 }
 
-std::string_view Advice(FileKind kind) {
-  switch (kind) {
+std::string_view Advice(std::string_view head) {
+  if (head.substr(0, head.find('\n')).find(".ark:") != std::string_view::npos) {
+    return "it looks like a Kaldi .scp list; name the archives that it points "
+           "into, with type: kRecordInput and backend: \"ark\"";
+  }
+  switch (GuessFileKind(head)) {
     case FileKind::kArchive:
       return "it is an archive or a spreadsheet; unpack it, or save it as CSV";
     case FileKind::kArk:
@@ -85,8 +100,12 @@ std::string_view Advice(FileKind kind) {
     case FileKind::kIdx:
       return "it looks like an IDX file, which needs type: kRecordInput and "
              "backend: \"idx\"";
+    case FileKind::kBmp:
+    case FileKind::kGif:
     case FileKind::kJpeg:
     case FileKind::kPng:
+    case FileKind::kTiff:
+    case FileKind::kWebp:
       return "it is an image, which needs type: kRecordInput and backend: "
              "\"images\"";
     case FileKind::kKvfile:
@@ -101,7 +120,8 @@ std::string_view Advice(FileKind kind) {
       return "it is a .npz archive of several arrays; unzip it, and name its "
              ".npy files in `path` and `label_path`";
     case FileKind::kOtherImage:
-      return "it is an image, but not a JPEG or PNG; save it as one of these";
+      return "it is an image in a format that is not read; save it as JPEG or "
+             "PNG";
     case FileKind::kPickle:
       return "it is a Python pickle; for CIFAR-10, download the binary "
              "version, cifar-10-binary.tar.gz";
@@ -121,9 +141,8 @@ std::string_view Advice(FileKind kind) {
 
 FileKind GuessFileKind(std::string_view head) {
   if (head.starts_with("\x93NUMPY")) return FileKind::kNpy;
-  if (head.starts_with("\xff\xd8\xff")) return FileKind::kJpeg;
-  if (head.starts_with("\x89PNG\r\n\x1a\n")) return FileKind::kPng;
-  if (IsOtherImage(head)) return FileKind::kOtherImage;
+  if (const FileKind kind = ImageKind(head); kind != FileKind::kUnknown)
+    return kind;
   if (IsNpz(head)) return FileKind::kNpz;
   if (IsArchive(head)) return FileKind::kArchive;
   if (HasAt(head, 16, "\xde\xc0\xef\xbe")) return FileKind::kLmdb;
@@ -141,10 +160,17 @@ FileKind GuessFileKind(std::string_view head) {
   return FileKind::kUnknown;
 }
 
+bool IsImage(FileKind kind) {
+  return kind == FileKind::kJpeg || kind == FileKind::kPng ||
+         kind == FileKind::kBmp || kind == FileKind::kGif ||
+         kind == FileKind::kTiff || kind == FileKind::kWebp ||
+         kind == FileKind::kOtherImage;
+}
+
 InputError WrongFormat(std::string_view path, std::string_view head,
                        std::string_view expected) {
-  return InputError{fmt::format("{} is not {}: {}", path, expected,
-                                Advice(GuessFileKind(head)))};
+  return InputError{
+      fmt::format("{} is not {}: {}", path, expected, Advice(head))};
 }
 
 }  // namespace singa

@@ -17,6 +17,8 @@ enum class FileKind {
   kUnknown,
   kArchive,
   kArk,
+  kBmp,
+  kGif,
   kIdx,
   kJpeg,
   kKvfile,
@@ -27,10 +29,15 @@ enum class FileKind {
   kPickle,
   kPng,
   kText,
+  kTiff,
   kUtf16,
+  kWebp,
 };
 
 FileKind GuessFileKind(std::string_view head);
+
+// Whether `kind` is that of an image, even one that cannot be decoded.
+bool IsImage(FileKind kind);
 
 // The error for a file that is not `expected`, such as "an IDX file". It says
 // what `head` looks like and how to read that.

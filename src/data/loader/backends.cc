@@ -60,7 +60,9 @@ std::string_view DetectBackendName(const std::filesystem::path& path) {
     return exists(path / "shard.dat", ignored) ? "kvfile" : "images";
   }
   const ByteStream stream(path);
-  switch (GuessFileKind(stream.head())) {
+  const FileKind kind = GuessFileKind(stream.head());
+  if (IsImage(kind)) return "images";
+  switch (kind) {
     case FileKind::kArk:
       return "ark";
     case FileKind::kIdx:
@@ -72,10 +74,6 @@ std::string_view DetectBackendName(const std::filesystem::path& path) {
     case FileKind::kNpy:
     case FileKind::kNpz:
       return "npy";
-    case FileKind::kJpeg:
-    case FileKind::kPng:
-    case FileKind::kOtherImage:
-      return "images";
     case FileKind::kText:
       return MentionsImages(stream.head()) ? "images" : "csv";
     case FileKind::kUtf16:
@@ -104,6 +102,7 @@ std::string BackendName(const LayerProto& layer) {
   } catch (const InputError&) {
     // A trained model needs no data, and a run that does will say why not.
   }
+  if (conf.has_left_context() || conf.has_right_context()) return "ark";
   return conf.label_path().empty() ? "kvfile" : "idx";
 }
 

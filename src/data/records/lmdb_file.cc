@@ -30,11 +30,11 @@ namespace {
 
 // What the child sends: any number of kValue, then one of another kind.
 struct WalkMessage {
-  enum Kind : int64_t { kValue, kEnd, kCutOff, kDamaged, kSystemError };
+  enum Kind : int64_t { kValue, kEnd, kDamaged, kSystemError };
 
   Kind kind = kDamaged;
   int64_t offset = 0;  // A value's offset in the file.
-  // A value's bytes, those that a cut file should have, or an errno.
+  // A value's bytes, or an errno.
   int64_t number = 0;
 };
 
@@ -67,15 +67,10 @@ WalkMessage SendValues(const std::string& path, int64_t file_size, FILE* pipe) {
   }
   if (status > 0) return {.kind = WalkMessage::kSystemError, .number = status};
   MDB_stat tree{};
-  MDB_envinfo info{};
-  if (status != 0 || mdb_env_stat(env, &tree) != 0 ||
-      mdb_env_info(env, &info) != 0) {
+  // Free pages may lie past the end of a whole file, but no part of a page.
+  if (status != 0 || mdb_env_stat(env, &tree) != 0 || tree.ms_psize == 0 ||
+      file_size % tree.ms_psize != 0)
     return {.kind = WalkMessage::kDamaged};
-  }
-  const auto needed =
-      static_cast<int64_t>((info.me_last_pgno + 1) * tree.ms_psize);
-  if (needed > file_size)
-    return {.kind = WalkMessage::kCutOff, .number = needed};
   // Bounds the walk, even if the pages form a loop.
   if (tree.ms_entries > static_cast<size_t>(file_size) ||
       mdb_txn_begin(env, nullptr, MDB_RDONLY, &transaction) != 0 ||
@@ -219,11 +214,6 @@ ByteStore ScanLmdb(const std::string& path, int64_t memory_limit,
         "cannot open or map {}: {}; unless a limit such as ulimit -v forbids "
         "that, the database is damaged, so copy or write it again",
         path, mdb_strerror(static_cast<int>(message.number))));
-  }
-  if (message.kind == WalkMessage::kCutOff) {
-    throw InputError(fmt::format(
-        "{} is cut off: it has {} of its {} bytes; copy or write it again",
-        path, contents.size(), message.number));
   }
   if (message.kind != WalkMessage::kEnd) {
     throw InputError(fmt::format(

@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <numeric>
 #include <utility>
+#include <vector>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -59,6 +61,31 @@ bool EnablePeerAccess(int gpu, int peer) {
   return true;
 }
 
+// Behind an IOMMU or ACS, a pair may have peer access and yet get wrong bytes.
+bool CopiesArrive(Context& own, int other) {
+  std::vector<int32_t> sent(1 << 16);
+  std::iota(sent.begin(), sent.end(), 1);
+  const int64_t bytes = std::ssize(sent) * int64_t{sizeof(int32_t)};
+  Context peer(other, own.precision(), own.driver_mutex());
+  const auto copy = [bytes](Context& by, const void* from, void* to) {
+    by.Select();
+    QueueCopy(by.gpu(), from, bytes, to, by.stream());
+    by.Drain(by.stream());
+  };
+  const Buffer source = own.Allocate(bytes);
+  const Buffer far = peer.Allocate(bytes);
+  const Buffer target = own.Allocate(bytes);
+  peer.Drain(peer.stream());
+  std::vector<int32_t> there(sent.size());
+  std::vector<int32_t> back(sent.size());
+  copy(own, sent.data(), source.get());
+  copy(own, source.get(), far.get());
+  copy(peer, far.get(), there.data());
+  copy(own, far.get(), target.get());
+  copy(own, target.get(), back.data());
+  return there == sent && back == sent;
+}
+
 // Adds the operation and its sizes to the failures of `action`.
 auto WithOperationInErrors(const Operation& operation, const auto& action) {
   try {
@@ -101,7 +128,8 @@ void CudaGpu::Download(const void* device, int64_t bytes, void* host) {
 bool CudaGpu::EnablePeer(int other) {
   const std::scoped_lock lock(context_.driver_mutex());
   return other == index() ||
-         (EnablePeerAccess(index(), other) && EnablePeerAccess(other, index()));
+         (EnablePeerAccess(index(), other) &&
+          EnablePeerAccess(other, index()) && CopiesArrive(context_, other));
 }
 
 void CudaGpu::Copy(const void* from, int64_t bytes, void* to) {

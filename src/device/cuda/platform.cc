@@ -64,6 +64,8 @@ class Platform final : public GpuPlatform {
     // NCCL's sockets have no authentication, and its peers are all in this
     // process.
     setenv("NCCL_SOCKET_IFNAME", "=lo", /*overwrite=*/0);
+    // Sums that a switch makes have no fixed order.
+    setenv("NCCL_NVLS_ENABLE", "0", /*overwrite=*/0);
   }
 
   [[nodiscard]] std::vector<std::string> Models() const override {
@@ -97,6 +99,15 @@ class Platform final : public GpuPlatform {
 
   std::vector<std::unique_ptr<GpuCollective>> Join(
       std::span<Gpu* const> gpus, std::chrono::milliseconds timeout) override {
+    // These versions keep a pointer into the storage of the thread that made a
+    // sum, and use it after that thread has ended.
+    if (int nccl = 0;
+        ncclGetVersion(&nccl) == ncclSuccess && nccl >= 22300 && nccl < 22600) {
+      throw InputError(
+          fmt::format("NCCL {} can crash when a job of several GPUs ends; "
+                      "install NCCL 2.26 or newer",
+                      LibraryVersion(nccl)));
+    }
     std::vector<Context*> contexts;
     for (Gpu* gpu : gpus)
       contexts.push_back(&dynamic_cast<CudaGpu&>(*gpu).context());

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
 #include <deque>
+#include <optional>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -17,6 +19,34 @@ extern "C" [[gnu::weak]] int MPIX_Query_cuda_support();
 
 namespace singa {
 namespace {
+
+// Open MPI's control variable `name`, if it has one.
+std::optional<bool> Switch(const char* name) {
+  int threads = 0;
+  if (MPI_T_init_thread(MPI_THREAD_SINGLE, &threads) != MPI_SUCCESS)
+    return std::nullopt;
+  std::optional<bool> is_on;
+  int index = 0;
+  int count = 0;
+  MPI_T_cvar_handle handle{};
+  if (MPI_T_cvar_get_index(name, &index) == MPI_SUCCESS &&
+      MPI_T_cvar_handle_alloc(index, nullptr, &handle, &count) == MPI_SUCCESS) {
+    int64_t value = 0;  // Room for a bool or any integer.
+    if (count == 1 && MPI_T_cvar_read(handle, &value) == MPI_SUCCESS)
+      is_on = value != 0;
+    MPI_T_cvar_handle_free(&handle);
+  }
+  MPI_T_finalize();
+  return is_on;
+}
+
+// Before version 5, Open MPI's query tells only how the library was built.
+bool TakesGpuMemory() {
+  if (MPIX_Query_cuda_support == nullptr || MPIX_Query_cuda_support() == 0)
+    return false;
+  return !Switch("opal_built_with_cuda_support").value_or(false) ||
+         Switch("opal_cuda_support").value_or(true);
+}
 
 void Check(int code) {
   if (code == MPI_SUCCESS) return;
@@ -45,8 +75,7 @@ class Library final : public MpiLibrary {
     Check(MPI_Comm_dup(MPI_COMM_WORLD, &gathers_));
     outboxes_.resize(world_.size);
     world_.one_host = RanksOnThisHost() == world_.size;
-    world_.takes_gpu_memory =
-        MPIX_Query_cuda_support != nullptr && MPIX_Query_cuda_support() != 0;
+    world_.takes_gpu_memory = TakesGpuMemory();
   }
 
   [[nodiscard]] MpiWorld world() const override { return world_; }

@@ -210,8 +210,12 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes,
               target.value_or(kPinned) != kPinned)) {
       return cudaErrorInvalidValue;
     }
+    const bool arrives = machine.hardware.peer_copies_arrive ||
+                         source == target ||
+                         source.value_or(kPinned) == kPinned ||
+                         target.value_or(kPinned) == kPinned;
     stream->Push([=] {
-      std::memcpy(to, from, bytes);
+      if (arrives) std::memcpy(to, from, bytes);
       return true;
     });
     // With pageable memory the call may block.

@@ -22,6 +22,7 @@ struct Hardware {
   int driver = 99000;  // Its CUDA version, or 0 for no driver.
   int64_t memory_bytes = int64_t{4} << 30;
   bool peer_access = true;
+  bool peer_copies_arrive = true;
 };
 
 // The GpuLoader for the stand-in.
