@@ -8,6 +8,7 @@
 #include <limits>
 #include <map>
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -53,6 +54,17 @@ struct CheckedSerializer<
   static void from_json(const Json& json, T& number) {
     number = WholeNumber(json, std::numeric_limits<T>::min(),
                          std::numeric_limits<T>::max());
+  }
+};
+
+// An empty optional is null.
+template <typename T>
+struct CheckedSerializer<std::optional<T>> {
+  static void to_json(Json& json, const std::optional<T>& value) {
+    json = value ? Json(*value) : Json();
+  }
+  static void from_json(const Json& json, std::optional<T>& value) {
+    value = json.is_null() ? std::nullopt : std::optional(json.get<T>());
   }
 };
 

@@ -235,11 +235,15 @@ CommandLine ParseCommandLine(const std::vector<std::string>& arguments) {
   const bool predicts_or_exports = IsGiven("predict") || IsGiven("export");
   if (IsGiven("output") && !predicts_or_exports)
     throw InputError("-output needs -predict INPUT or -convert INPUT");
-  if (FLAGS_conf.empty() && !IsGiven("console"))
-    throw InputError("no job file is named; add -conf FILE. See singa -help");
+  const bool only_uses_model = predicts_or_exports || IsGiven("generate");
+  if (FLAGS_conf.empty() && !IsGiven("console") &&
+      !(only_uses_model && IsGiven("model"))) {
+    throw InputError(
+        fmt::format("no job file is named; add -conf FILE{}. See singa -help",
+                    only_uses_model ? " or -model FILE" : ""));
+  }
   if (IsGiven("model") &&
-      (FLAGS_model.empty() ||
-       !(FLAGS_test || IsGiven("generate") || predicts_or_exports))) {
+      (FLAGS_model.empty() || !(FLAGS_test || only_uses_model))) {
     throw InputError(
         "-model needs a file, and -test, -predict, -export or -generate; to "
         "train from a file, "
@@ -280,7 +284,8 @@ CommandLine ParseCommandLine(const std::vector<std::string>& arguments) {
 std::string HelpText() {
   std::string text =
       "Usage: singa -conf FILE [FLAG...]\n"
-      "Trains the neural net that a job file describes.\n\n";
+      "Trains the neural net that a job file describes. With -model, -predict, "
+      "-export\nand -generate need no job file.\n\n";
   for (const Flag& flag : kFlags) {
     text += fmt::format(
         "  {:18}{}\n", fmt::format("-{} {}", flag.name, flag.value),

@@ -98,8 +98,7 @@ class InputChecker {
   }
 
   void CheckHoldOut() const {
-    if (layer_.include().empty() ? Lists(layer_.exclude(), kTrain)
-                                 : !Lists(layer_.include(), kTrain)) {
+    if (!InPhase(layer_, kTrain)) {
       throw job_.Error(conf_, "validation_share",
                        "validation_share holds samples out of training, but "
                        "this layer is not in the training net; move the field "

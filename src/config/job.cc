@@ -1,7 +1,9 @@
 #include "config/job.h"
 
 #include <fmt/format.h>
+#include <google/protobuf/text_format.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "config/input_options.h"
@@ -66,6 +68,20 @@ Job::~Job() = default;
 
 const JobProto& Job::proto() const { return contents_->proto; }
 
+std::string Job::Text() const {
+  JobProto stored = proto();
+  for (const char* name :
+       {"cluster", "gpu", "threads", "num_openblas_threads", "cpu_kernels",
+        "checkpoint_freq", "checkpoint_after", "checkpoint_interval_s",
+        "keep_checkpoints", "disp_freq", "disp_after", "debug"}) {
+    JobProto::GetReflection()->ClearField(
+        &stored, JobProto::GetDescriptor()->FindFieldByName(name));
+  }
+  std::string text;
+  google::protobuf::TextFormat::PrintToString(stored, &text);
+  return text;
+}
+
 std::string Job::Where(const google::protobuf::Message& message,
                        std::string_view field, int index) const {
   return contents_->positions.Where(message, field, index);
@@ -97,6 +113,14 @@ void Job::set_user_types(const UserTypes& types) {
 
 const std::vector<std::string>& Job::warnings() const {
   return contents_->warnings;
+}
+
+bool InPhase(const LayerProto& layer, Phase phase) {
+  const auto lists = [&](const auto& phases) {
+    return std::find(phases.begin(), phases.end(), phase) != phases.end();
+  };
+  return layer.include().empty() ? !lists(layer.exclude())
+                                 : lists(layer.include());
 }
 
 }  // namespace singa

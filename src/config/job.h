@@ -32,6 +32,10 @@ class Job {
 
   [[nodiscard]] const JobProto& proto() const;
 
+  // The job as a model stores it: without the fields that only say where it
+  // runs and how often it is saved or displayed. The text is ASCII.
+  [[nodiscard]] std::string Text() const;
+
   // Where value `index` of `field` in `message`, a part of proto(), was
   // written, such as "job.conf:12"; failing that, the nearest enclosing
   // message.
@@ -65,6 +69,9 @@ class Job {
 
   std::unique_ptr<Contents> contents_;
 };
+
+// Whether `layer` is in the net of `phase`.
+bool InPhase(const LayerProto& layer, Phase phase);
 
 }  // namespace singa
 

@@ -71,7 +71,8 @@ RunPlan PlanWholeModel(const TrainedJob& trained) {
   PlanRequest request;
   for (const LayerProto* layer : LayersOfPhase(job, kTrain)) {
     if (layer->type() == kRGBImage)
-      request.means[layer->name()] = MeanOf(job, *layer, request);
+      request.means[layer->name()] =
+          MeanOf(job, *layer, request, trained.metadata);
     if (!IsLoaderLayer(*layer)) continue;
     const InputForm form = InputForm::Of(job, kTrain, *layer, trained.metadata);
     InputSignature& input = form.AddTo(request, form.batch_size);
@@ -115,7 +116,7 @@ void ExportSafetensors(const std::string& path, const TrainedJob& trained,
                        Log& log, const Begin& begin) {
   const RunPlan plan = PlanWholeModel(trained);
   const ModelArrays arrays(trained, plan, log);
-  Metadata metadata;
+  Metadata metadata{{kJobKey, trained.job.Text()}};
   if (!trained.metadata.empty())
     metadata[kDatasetMetadataKey] = EncodeDatasetMetadata(trained.metadata);
   begin();

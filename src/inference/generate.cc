@@ -9,12 +9,15 @@
 
 #include "data/loader/vocabulary.h"
 #include "inference/commands.h"
+#include "inference/trained_job.h"
 #include "layers/kinds.h"
 #include "net/net.h"
 #include "net/unrolling.h"
+#include "train/plan/layer_metadata.h"
 #include "train/plan/output_sink.h"
 #include "train/plan/run_plan.h"
 #include "train/restore/load_model.h"
+#include "train/restore/model_metadata.h"
 #include "train/workspace/workspace.h"
 
 namespace singa {
@@ -86,7 +89,8 @@ class Generator {
  public:
   // Reads no text, unless that is what gives the vocabulary. Throws InputError.
   // `job` must outlive the generator.
-  Generator(const Job& job, const GenerateRequest& request);
+  Generator(const Job& job, const DatasetMetadata& metadata,
+            const GenerateRequest& request);
 
   // The plan's only net is `test`, which has no data loader.
   [[nodiscard]] const RunPlan& plan() const { return plan_; }
@@ -109,13 +113,14 @@ class Generator {
   int64_t choices_ = 0;  // The indices that can be both printed and read.
 };
 
-Generator::Generator(const Job& job, const GenerateRequest& request)
+Generator::Generator(const Job& job, const DatasetMetadata& metadata,
+                     const GenerateRequest& request)
     : text_(TextLayer(job)),
       request_(request),
       key_(RandomKey(job.proto().seed()).With("generate")),
-      vocabulary_(Vocabulary::Of(job, text_.char_rnn_conf())),
+      vocabulary_(Vocabulary::Of(job, text_.char_rnn_conf(),
+                                 FindMetadata(job, kTrain, text_, metadata))),
       prompt_(vocabulary_.Encode(request.prompt, "the prompt")) {
-  RequireStepByStep(job);
   PlanRequest net;
   net.phase = kTest;
   net.inputs[text_.name()] = {{1, 1}, true};
@@ -196,12 +201,14 @@ int32_t Generator::SampleIndex(std::vector<float> logits,
 }  // namespace
 
 void Generate(const RunOptions& options, Log& log) {
-  Job job = Job::Load(options.job_path, options.override_text);
-  if (options.user_types != nullptr) job.set_user_types(*options.user_types);
-  for (const std::string& warning : job.warnings()) log.Warning(warning);
-  const Generator generator(job, options.generate.value());
+  const Job job = JobOfModel(options, log);
+  static_cast<void>(
+      TextLayer(job));  // The job's faults come before the model's.
+  RequireStepByStep(job);
   StartingPoint start =
       FindTrainedModel(job, Workspace(job), options.model_path, log);
+  const Generator generator(job, StoredMetadata(start),
+                            options.generate.value());
   const Devices devices(job, options.load_gpus, 0, 1,
                         ThreadsPerWorker(job.proto()));
   const std::unique_ptr<Device> device = devices.Open(devices.GpuOf(0));

@@ -10,12 +10,13 @@
 namespace singa {
 namespace {
 
-InputForm OfText(const Job& job, const LayerProto& layer) {
+InputForm OfText(const Job& job, const LayerProto& layer,
+                 const InputMetadata* model) {
   const CharRNNProto& conf = layer.char_rnn_conf();
   InputForm form{&layer, conf.batchsize()};
   form.metadata.shape = {conf.unroll_len()};
   form.metadata.outputs =
-      form.vocabulary.emplace(Vocabulary::Of(job, conf)).size();
+      form.vocabulary.emplace(Vocabulary::Of(job, conf, model)).size();
   return form;
 }
 
@@ -24,12 +25,13 @@ InputForm OfText(const Job& job, const LayerProto& layer) {
 InputForm InputForm::Of(const Job& job, Phase phase, const LayerProto& layer,
                         const DatasetMetadata& stored,
                         const std::string& other_data) {
-  if (layer.type() == kCharRNN) return OfText(job, layer);
+  const InputMetadata* found = FindMetadata(job, phase, layer, stored);
+  if (layer.type() == kCharRNN) return OfText(job, layer, found);
   const Store store(job, layer);
   const StoreProto& conf = layer.store_conf();
   InputForm form{&layer, store.batch_size()};
   InputMetadata& metadata = form.metadata;
-  if (const InputMetadata* found = FindMetadata(job, phase, layer, stored)) {
+  if (found != nullptr) {
     metadata = *found;
   } else if (conf.shape().empty()) {
     metadata.shape =

@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <vector>
 
-#include "data/loader/data_loader.h"
+#include "data/loader/recipe.h"
 #include "inference/onnx_emitter.h"
 #include "model/message_file.h"
 #include "proto/job.pb.h"
@@ -41,9 +41,16 @@ OnnxValue ApplyByRun(OnnxGraph& graph, std::string_view type, OnnxValue value,
 
 OnnxValue AddInput(const Job& job, const InputForm& input, OnnxGraph& graph) {
   const Shape& shape = input.metadata.shape;
-  const Scaling scaling = ScalingOf(job, *input.layer, &input.metadata, shape);
-  const OnnxValue centred =
-      ApplyByRun(graph, "Sub", graph.AddInput(shape), scaling.mean, 0);
+  OnnxValue value = graph.AddInput(shape);
+  if (input.vocabulary) return value;
+  InputMetadata metadata = input.metadata;
+  const Scaling scaling = CompleteRecipe(job, *input.layer, shape, metadata);
+  if (const std::optional<float> missing = metadata.recipe.missing_value) {
+    value.name =
+        graph.Add("Where", {graph.Add("IsNaN", {value.name}),
+                            graph.Constant({}, {&*missing, 1}), value.name});
+  }
+  const OnnxValue centred = ApplyByRun(graph, "Sub", value, scaling.mean, 0);
   return ApplyByRun(graph, "Div", centred, scaling.deviation, 1);
 }
 
@@ -136,6 +143,8 @@ void OnnxModel::AddProperties(const TrainedNet& net) {
   for (int i = 0; input.vocabulary && i < input.vocabulary->size(); ++i)
     bytes.push_back(static_cast<unsigned char>(input.vocabulary->ByteAt(i)));
   add("vocabulary", bytes);
+  if (IsBlueFirst(*input.layer, &input.metadata).value_or(false))
+    add("channel_names", std::vector<std::string>{"blue", "green", "red"});
 }
 
 }  // namespace singa

@@ -6,6 +6,7 @@
 #include <iterator>
 
 #include "inference/csv_cells.h"
+#include "train/plan/output_sink.h"
 
 namespace singa {
 namespace {
@@ -16,7 +17,8 @@ constexpr size_t kBytesPerWrite = 1 << 20;
 
 PredictionFile::PredictionFile(const std::string& path, const OutputForm& form,
                                int64_t steps, bool names_files)
-    : file_(path), form_(form), names_files_(names_files) {
+    : form_(form), names_files_(names_files) {
+  if (path != "-") file_.emplace(path);
   if (names_files) pending_ = "file,";
   for (int64_t step = 0; step < steps; ++step) {
     const std::string suffix = steps > 1 ? fmt::format("@{}", step) : "";
@@ -45,14 +47,17 @@ void PredictionFile::AddRow(std::string_view file,
 }
 
 void PredictionFile::Commit() {
-  file_.draft().Append(pending_);
-  file_.Commit();
+  Flush();
+  if (file_) file_->Commit();
 }
 
 void PredictionFile::EndRow() {
   pending_.back() = '\n';
-  if (pending_.size() < kBytesPerWrite) return;
-  file_.draft().Append(pending_);
+  if (pending_.size() >= kBytesPerWrite) Flush();
+}
+
+void PredictionFile::Flush() {
+  file_ ? file_->draft().Append(pending_) : PrintText(pending_);
   pending_.clear();
 }
 

@@ -4,6 +4,7 @@
 #define SINGA_INFERENCE_PREDICTION_FILE_H_
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -28,8 +29,10 @@ class PredictionFile {
  private:
   // Turns the comma after the row's last cell into a line end.
   void EndRow();
+  void Flush();
 
-  AtomicFile file_;
+  std::optional<AtomicFile>
+      file_;  // Empty for the path "-", which is standard output.
   const OutputForm& form_;
   bool names_files_;
   std::vector<std::string> class_cells_;

@@ -21,6 +21,33 @@ bool IsCheckpoint(const std::string& path) try {
   return false;
 }
 
+void RequireFree(const RequestedFile& file, const Job& job,
+                 const Workspace& workspace) {
+  const std::string& path = file.path;
+  if (const std::string why = WhyUnwritable(path, workspace.path());
+      !why.empty())
+    throw InputError(
+        fmt::format("{} cannot write {}: {}", file.flag, path, why));
+  if (const std::string use = OtherUse(job, path); !use.empty())
+    throw file.OverwriteError(use);
+  if (SameFile(workspace.PagePath(), path))
+    throw file.OverwriteError("the report of the job's run");
+  if (IsCheckpoint(path)) throw file.OverwriteError("a checkpoint");
+}
+
+Job StoredJob(const RunOptions& options) {
+  const std::string path = ResolveCheckpointName(options.model_path);
+  const std::string text = ModelFile::Open(path).job;
+  if (text.empty()) {
+    throw InputError(
+        fmt::format("\"{}\" holds no job, as it is of format version 1 or from "
+                    "another program; add -conf FILE. With that, -export "
+                    "writes a .safetensors file that needs none",
+                    path));
+  }
+  return Job::Parse(text, "the job in " + path, options.override_text);
+}
+
 }  // namespace
 
 InputError RequestedFile::OverwriteError(std::string_view use) const {
@@ -35,25 +62,26 @@ void RequestedFile::Prepare() const {
                                       ignored);
 }
 
+Job JobOfModel(const RunOptions& options, Log& log) {
+  const bool has_file = !options.job_path.empty();
+  Job job = has_file ? Job::Load(options.job_path, options.override_text)
+                     : StoredJob(options);
+  if (options.user_types != nullptr) job.set_user_types(*options.user_types);
+  for (const std::string& warning : job.warnings()) {
+    if (has_file || warning.starts_with("-override")) log.Warning(warning);
+  }
+  return job;
+}
+
 TrainedJob TrainedJob::Open(const RunOptions& options,
                             const RequestedFile& destination, Log& log) {
-  TrainedJob trained{Job::Load(options.job_path, options.override_text)};
-  Job& job = trained.job;
-  if (options.user_types != nullptr) job.set_user_types(*options.user_types);
-  for (const std::string& warning : job.warnings()) log.Warning(warning);
+  TrainedJob trained{JobOfModel(options, log)};
+  const Job& job = trained.job;
 
   const Workspace workspace(job);
   const std::string& path = destination.path;
-  if (const std::string why = WhyUnwritable(path, workspace.path());
-      !why.empty()) {
-    throw InputError(
-        fmt::format("{} cannot write {}: {}", destination.flag, path, why));
-  }
-  if (const std::string use = OtherUse(job, path); !use.empty())
-    throw destination.OverwriteError(use);
-  if (SameFile(workspace.PagePath(), path))
-    throw destination.OverwriteError("the report of the job's run");
-  if (IsCheckpoint(path)) throw destination.OverwriteError("a checkpoint");
+  if (!destination.is_standard_output())
+    RequireFree(destination, job, workspace);
 
   trained.model = FindTrainedModel(job, workspace, options.model_path, log);
   for (const ModelFile& file : trained.model.files) {

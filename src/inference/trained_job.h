@@ -16,6 +16,7 @@ namespace singa {
 
 // The file that a flag names, to be written.
 struct RequestedFile {
+  [[nodiscard]] bool is_standard_output() const { return path == "-"; }
   // The error "FLAG would overwrite PATH, which is `use`".
   [[nodiscard]] InputError OverwriteError(std::string_view use) const;
   // Makes the file's folder, which may be a workspace that is missing so far.
@@ -24,6 +25,10 @@ struct RequestedFile {
   std::string_view flag;
   std::string path;
 };
+
+// The job of `options`: its file, or else the one that its model holds. Logs
+// the job file's warnings. Throws InputError.
+Job JobOfModel(const RunOptions& options, Log& log);
 
 struct TrainedJob {
   // Loads the job and finds its model. Throws InputError, also if `destination`

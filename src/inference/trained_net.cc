@@ -47,6 +47,7 @@ const LayerProto* TargetOf(const Job& job, const LayerProto& value) {
 TrainedNet::TrainedNet(const Job& job, const DatasetMetadata& metadata,
                        const std::string& other_data)
     : job_(job),
+      metadata_(metadata),
       net_(InferenceNet::Of(job)),
       input_(
           InputForm::Of(job, net_.phase, *net_.input, metadata, other_data)) {
@@ -78,7 +79,7 @@ Graph TrainedNet::MakeLayers(int64_t samples, ParamTable& params) {
   input_.AddTo(request_, samples);
   for (const LayerProto* layer : net_.layers) {
     if (layer->type() == kRGBImage)
-      request_.means[layer->name()] = MeanOf(job_, *layer, request_);
+      request_.means[layer->name()] = MeanOf(job_, *layer, request_, metadata_);
   }
   Graph layers = InferShapes(job_, request_, net_);
   BindParams(job_, net_.phase == kVal ? kVal : kTest, layers, params);

@@ -15,8 +15,8 @@ namespace singa {
 // A TrainedNet cannot be moved: its layers point into it, and into the job.
 class TrainedNet {
  public:
-  // `metadata` is the model's, and `other_data` is as in InputForm::Of. Every
-  // call throws InputError.
+  // `metadata` is the model's, and must outlive this. `other_data` is as in
+  // InputForm::Of. Every call throws InputError.
   TrainedNet(const Job& job, const DatasetMetadata& metadata,
              const std::string& other_data = "");
   TrainedNet(const TrainedNet&) = delete;
@@ -40,6 +40,7 @@ class TrainedNet {
   void NameValues(const DatasetMetadata& metadata);
 
   const Job& job_;
+  const DatasetMetadata& metadata_;
   InferenceNet net_;
   InputForm input_;
   PlanRequest request_;

@@ -3,7 +3,11 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
+
 #include "layers/kinds.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 namespace {
@@ -16,6 +20,8 @@ class BatchNormLayer final : public Layer {
     rows_ = images.batch * images.pixels();
     total_rows_ = setup.part.whole * images.pixels();
     channels_ = images.channels;
+    for (int i = 2; training_ && i < std::min(setup.conf.param_size(), 4); ++i)
+      is_frozen_[i - 2] = setup.conf.param(i).lr_scale() == 0;
     if (setup.written_params % 2 != 0 || setup.written_params > 4) {
       throw setup.Error(
           "param", fmt::format("it has {} params, but batch norm takes none, "
@@ -37,7 +43,13 @@ class BatchNormLayer final : public Layer {
     const Tensor x = ports.inputs[0];
     const Tensor sums = training_ ? Sum(emitter, {.x = x}) : Tensor{};
     moments_ = emitter.New(2 * channels_);
-    const std::vector<Tensor>& p = ports.params;
+    std::vector<Tensor> p = ports.params;
+    // Training only writes the running statistics, so a frozen one has a
+    // stand-in.
+    for (int i = 0; i < 2; ++i) {
+      if (is_frozen_[i])
+        p[2 + i] = emitter.Constant(std::vector<float>(channels_));
+    }
     ports.outputs = {emitter.Compute(
         rows_ * channels_, BatchNorm{rows_, channels_, total_rows_, x, sums,
                                      p[0], p[1], p[2], p[3], moments_})};
@@ -76,6 +88,7 @@ class BatchNormLayer final : public Layer {
   int64_t rows_;
   int64_t total_rows_;
   int64_t channels_;
+  std::array<bool, 2> is_frozen_{};  // The running mean and variance.
   Tensor moments_;
 };
 

@@ -17,7 +17,7 @@
 namespace singa {
 
 // The version that is written, and the latest that is read.
-inline constexpr int kCheckpointVersion = 1;
+inline constexpr int kCheckpointVersion = 2;
 
 // The name of a parameter's array: slot 0 is its value, and 1 and 2 are the
 // updater's h and v.

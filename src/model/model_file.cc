@@ -46,7 +46,11 @@ ModelFile ModelFile::Open(const std::string& path) {
   std::optional<TrainingState> state = VerifyCheckpoint(*reader);
   DatasetMetadata metadata =
       state ? state->metadata : DatasetMetadataIn(*reader);
-  return {path, std::move(reader), std::move(state), std::move(metadata)};
+  std::string job = state ? state->job : "";
+  if (reader->metadata().contains(kJobKey))
+    job = reader->metadata().at(kJobKey);
+  return {path, std::move(reader), std::move(state), std::move(metadata),
+          std::move(job)};
 }
 
 std::optional<size_t> FindNotFinite(std::span<const float> values) {

@@ -26,9 +26,10 @@ class DamagedFileError : public InputError {
   DamagedFileError(const std::string& path, std::string_view problem);
 };
 
-// The key of the encoded dataset metadata in a safetensors file that is not a
-// checkpoint.
+// The keys of the encoded dataset metadata, and of the job, in a safetensors
+// file that is not a checkpoint.
 inline constexpr const char* kDatasetMetadataKey = "singa.data_facts";
+inline constexpr const char* kJobKey = "singa.job";
 
 using ArrayShapes = std::map<std::string, Shape>;  // By name.
 
@@ -54,6 +55,7 @@ struct ModelFile {
   // The dataset metadata, from `state` or from the file's entry
   // kDatasetMetadataKey. May be empty.
   DatasetMetadata metadata{};
+  std::string job{};  // Likewise, the Job::Text of the job that trained it.
 };
 
 // Calls visit(first, values) on consecutive chunks of an array of `count`

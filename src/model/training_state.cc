@@ -54,6 +54,7 @@ std::string EncodeTrainingState(const TrainingState& state) {
   Json json = state;
   if (!state.metadata.empty())
     json[kMetadataMember] = Json::parse(EncodeDatasetMetadata(state.metadata));
+  if (!state.job.empty()) json["job"] = state.job;
   return json.dump();
 }
 
@@ -61,6 +62,7 @@ std::optional<TrainingState> DecodeTrainingState(const std::string& text) {
   try {
     const auto json = ParseJson(text);
     auto state = json.get<TrainingState>();
+    state.job = json.value("job", "");
     if (json.contains(kMetadataMember)) {
       std::optional<DatasetMetadata> metadata =
           DecodeDatasetMetadata(json[kMetadataMember].dump());

@@ -67,6 +67,7 @@ struct TrainingState {
   int64_t updates = 0;             // Updates in the optimiser state.
   std::vector<GroupState> groups;  // At least one.
   DatasetMetadata metadata{};
+  std::string job{};  // Job::Text. Format version 1 has none.
 };
 
 // Convert a training state to and from JSON. Decoding gives nothing for text

@@ -55,8 +55,12 @@ std::optional<Launcher> Launcher::FromEnvironment() {
       Read("srun", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS");
   std::optional<Launcher> mpiexec = Read("mpiexec", "PMI_RANK", "PMI_SIZE");
   if (mpiexec && !(srun && srun->size == mpiexec->size)) return mpiexec;
-  // With --pty, only the first task has the terminal, and it is a shell.
-  if (!srun || srun->size == 1 || IsSet("SLURM_PTY_PORT")) return std::nullopt;
+  if (!srun || srun->size == 1) return std::nullopt;
+  // The first task of srun --pty is a shell. A step that it starts inherits the
+  // variable.
+  if (IsSet("SLURM_PTY_PORT") && srun->rank == 0 &&
+      NumberIn("SLURM_TASK_PID") != getpid())
+    return std::nullopt;
   srun->serves_mpi = IsSet("PMIX_RANK") || IsSet("PMI_RANK");
   srun->step_id = NumberIn("SLURM_STEP_ID").value_or(0);
   srun->hosts = NumberIn("SLURM_STEP_NUM_NODES").value_or(1);

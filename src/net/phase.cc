@@ -94,14 +94,6 @@ InputError Cycle(const Job& job, const LayerList& layers,
 
 }  // namespace
 
-bool InPhase(const LayerProto& layer, Phase phase) {
-  const auto lists = [&](const auto& phases) {
-    return std::find(phases.begin(), phases.end(), phase) != phases.end();
-  };
-  return layer.include().empty() ? !lists(layer.exclude())
-                                 : lists(layer.include());
-}
-
 bool IsWayBack(const Job& job, const LayerProto& layer, int index) {
   const auto& all = job.proto().neuralnet().layer();
   return layer.type() == kRBMVis &&

@@ -124,9 +124,6 @@ struct Plan {
 // A sentence about the layer with the largest tensor, for when memory is short.
 std::string DescribeLargestLayer(const Plan& plan);
 
-// Whether `include` and `exclude` put `layer` in the net of `phase`.
-bool InPhase(const LayerProto& layer, Phase phase);
-
 // Whether source number `index` of `layer` is the hidden layer of its RBM. The
 // hidden layer reads `layer` in turn, and does the work of both.
 bool IsWayBack(const Job& job, const LayerProto& layer, int index);

@@ -76,7 +76,7 @@ def test_each_layer_copies_its_parameter():
         "b2": "init { type: kUniform }",
         "w3": "init { type: kUniform low: -2.0 high: 2.0 }",
         "b3": "init { type: kUniform low: -0.05 high: 0.05 }",
-        "w4": "init { type: kGaussian mean: 0.0 std: 0.01 }",
+        "w4": "",
         "b4": "init { type: kConstant value: 0.0 }",
     }
 

@@ -52,7 +52,8 @@ struct ReadOptions {
   // be null. A reader may take the shape and columns from it, but not class
   // numbers: a reader only names classes.
   const InputMetadata* known = nullptr;
-  int threads = 1;  // The most threads that the reader may use.
+  bool blue_first = false;  // Images only.
+  int threads = 1;          // The most threads that the reader may use.
 };
 
 struct NamedClass {
@@ -71,6 +72,9 @@ struct DataSummary {
   bool in_memory = true;
   // The samples up to the end of each file; may be empty if there is only one.
   std::vector<int64_t> file_ends = {};
+  // The samples up to the end of each run that belongs together, such as an
+  // utterance. Empty if each sample stands alone.
+  std::vector<int64_t> group_ends = {};
   // The classes, if the file names them: by label, in any order. They are
   // renumbered afterwards, to agree with other files and with the model.
   std::vector<NamedClass> classes = {};

@@ -15,8 +15,12 @@ NLOHMANN_JSON_SERIALIZE_ENUM(LabelKind,
                               {LabelKind::kRealValue, "real_value"}})
 SINGA_JSON_MEMBERS(Scaling, mean, deviation)
 SINGA_JSON_MEMBERS(TableColumns, count, names, features, labels)
+SINGA_JSON_MEMBERS(Statistic, values, file)
+SINGA_JSON_MEMBERS(HoldOutRule, share, seed, limit, exempt)
+SINGA_JSON_MEMBERS(InputRecipe, mean, deviation, missing_value, blue_first,
+                   vocabulary, mean_images, hold_out, digest)
 SINGA_JSON_MEMBERS(InputMetadata, shape, columns, label_kind, outputs,
-                   class_names, scaling, target_scaling)
+                   class_names, scaling, target_scaling, recipe, from_version_1)
 
 namespace {
 
@@ -46,8 +50,32 @@ bool Fits(const TableColumns& columns, int64_t values, int64_t labels) {
          All(columns.labels, is_new_place);
 }
 
+bool IsValid(const InputRecipe& recipe) {
+  const auto is_finite = [](float x) { return std::isfinite(x); };
+  const std::vector<uint8_t>& bytes = recipe.vocabulary;
+  const HoldOutRule& hold_out = recipe.hold_out;
+  return All(recipe.mean.values, is_finite) &&
+         is_finite(recipe.missing_value.value_or(0)) &&
+         All(recipe.deviation.values,
+             [](float x) { return std::isnormal(x); }) &&
+         All(recipe.mean_images,
+             [&](const auto& image) { return All(image.second, is_finite); }) &&
+         std::set(bytes.begin(), bytes.end()).size() == bytes.size() &&
+         hold_out.share >= 0 && hold_out.share < 1 &&
+         std::is_sorted(hold_out.exempt.begin(), hold_out.exempt.end());
+}
+
+// Brings the metadata of format version 1 up to date.
+void Migrate(Json& inputs) {
+  for (Json& input : inputs) {
+    if (input.contains("recipe")) continue;
+    input["recipe"] = InputRecipe();
+    input["from_version_1"] = true;
+  }
+}
+
 bool IsValid(const InputMetadata& metadata) {
-  if (metadata.shape.empty() ||
+  if (!IsValid(metadata.recipe) || metadata.shape.empty() ||
       !All(metadata.shape, [](int64_t size) { return size > 0; })) {
     return false;
   }
@@ -96,7 +124,9 @@ std::string EncodeDatasetMetadata(const DatasetMetadata& metadata) {
 
 std::optional<DatasetMetadata> DecodeDatasetMetadata(std::string_view text) {
   try {
-    auto metadata = ParseJson(text).get<DatasetMetadata>();
+    Json json = ParseJson(text);
+    Migrate(json);
+    auto metadata = json.get<DatasetMetadata>();
     if (All(metadata, [](const auto& entry) { return IsValid(entry.second); }))
       return metadata;
     return std::nullopt;

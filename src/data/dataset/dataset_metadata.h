@@ -34,6 +34,40 @@ struct TableColumns {
   std::vector<int64_t> labels;
 };
 
+// A mean or a std that a job has written.
+struct Statistic {
+  bool operator==(const Statistic&) const = default;
+
+  std::vector<float> values;  // One, or one for each value. Empty if unknown.
+  std::string file{};         // Where they were read, if anywhere.
+};
+
+// Which samples a model has never trained on: those whose hash is up to
+// `limit`.
+struct HoldOutRule {
+  bool operator==(const HoldOutRule&) const = default;
+
+  float share = 0;    // The job's validation_share. With 0 there are none.
+  uint64_t seed = 0;  // The key of the hash.
+  uint64_t limit = UINT64_MAX;
+  // Hashes that are trained on even so, for the sake of a rare class. Sorted.
+  std::vector<uint64_t> exempt{};
+};
+
+// All else that has shaped an input, so that a model needs no other file.
+struct InputRecipe {
+  bool operator==(const InputRecipe&) const = default;
+
+  Statistic mean, deviation;
+  std::optional<float> missing_value;
+  std::optional<bool> blue_first;   // The channel_order, if it is known.
+  std::vector<uint8_t> vocabulary;  // A text's bytes, by index.
+  // What kRGBImage layers subtract, by their meanfile.
+  std::map<std::string, std::vector<float>> mean_images;
+  HoldOutRule hold_out;
+  uint64_t digest = 0;  // Of the training data. 0 if the recipe is unknown.
+};
+
 // The dataset metadata of one input layer. All text is UTF-8.
 struct InputMetadata {
   bool operator==(const InputMetadata&) const = default;
@@ -57,6 +91,11 @@ struct InputMetadata {
   // data's units.
   Scaling scaling;
   Scaling target_scaling;
+
+  InputRecipe recipe;
+  // Whether the model began in format version 1. It then keeps a hold-out by
+  // position and its order of samples, and ignores transparency.
+  bool from_version_1 = false;
 };
 
 using DatasetMetadata =

@@ -1,7 +1,10 @@
 #include "data/dataset/statistics.h"
 
+#include <xxhash.h>
+
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <vector>
 
 namespace singa {
@@ -82,6 +85,53 @@ Scaling MeasureTargets(const DataSet& data, const Subset& subset) {
                  [&](int64_t record, std::span<float> row) {
                    data.GetTargets(record, row);
                  });
+}
+
+bool IsSortedByClass(const DataSet& data) {
+  constexpr int64_t kMostPairs = 512;
+  if (!data.summary().labels) return false;
+  const int64_t neighbours = data.summary().samples - 1;
+  const Subset firsts =
+      Subset::Drawn(RandomKey(0), neighbours, std::min(neighbours, kMostPairs));
+  const auto pairs = static_cast<double>(firsts.size());
+  std::vector<std::byte> scratch;
+  std::map<int32_t, double> shares;
+  double changes = 0;
+  for (int64_t i = 0; i < firsts.size(); ++i) {
+    const int32_t first = data.Get(firsts.RecordAt(i), scratch).label;
+    const int32_t second = data.Get(firsts.RecordAt(i) + 1, scratch).label;
+    changes += first != second ? 1 : 0;
+    for (const int32_t label : {first, second}) shares[label] += 0.5 / pairs;
+  }
+  double chance = 1;  // Of a change, in a random order.
+  for (const auto& [label, share] : shares) chance -= share * share;
+  const double missing = chance * pairs - changes;
+  return shares.size() > 1 && missing >= chance * pairs / 4 &&
+         missing > 3 * std::sqrt(pairs * chance * (1 - chance));
+}
+
+uint64_t DigestOf(const DataSet& data) {
+  const DataSummary& summary = data.summary();
+  const int64_t values = CountValues(summary.shape);
+  std::vector<std::byte> scratch;
+  const int64_t most = CeilDiv(
+      kMostDigestedBytes, values * ElementBytes(data.Get(0, scratch).type));
+  const Subset digested = Subset::Drawn(RandomKey(0), summary.samples,
+                                        std::min(summary.samples, most));
+  std::vector<float> targets(summary.targets);
+  uint64_t digest = summary.samples;
+  for (int64_t i = 0; i < digested.size(); ++i) {
+    const int64_t record = digested.RecordAt(i);
+    const Sample sample = data.Get(record, scratch);
+    digest =
+        XXH3_64bits_withSeed(sample.values, values * ElementBytes(sample.type),
+                             digest + sample.label);
+    if (targets.empty()) continue;
+    data.GetTargets(record, targets);
+    digest = XXH3_64bits_withSeed(targets.data(),
+                                  std::span(targets).size_bytes(), digest);
+  }
+  return digest | 1;
 }
 
 }  // namespace singa

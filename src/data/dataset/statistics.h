@@ -1,4 +1,4 @@
-// The means and deviations with which data is standardised.
+// What is measured of a data set: its means and deviations, order and digest.
 
 #ifndef SINGA_DATA_DATASET_STATISTICS_H_
 #define SINGA_DATA_DATASET_STATISTICS_H_
@@ -21,6 +21,14 @@ Scaling MeasureValues(const DataSet& data, const Subset& subset, int64_t steps);
 
 // The scaling of the targets, with an entry for each.
 Scaling MeasureTargets(const DataSet& data, const Subset& subset);
+
+// Whether neighbouring samples share their class far more often than by chance.
+bool IsSortedByClass(const DataSet& data);
+
+// A hash of the samples, in their order, with their labels or targets. Of a set
+// beyond kMostDigestedBytes it covers that much, spread evenly. Never 0.
+inline constexpr int64_t kMostDigestedBytes = int64_t{64} << 20;
+uint64_t DigestOf(const DataSet& data);
 
 }  // namespace singa
 

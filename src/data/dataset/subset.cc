@@ -1,9 +1,28 @@
 #include "data/dataset/subset.h"
 
+#include <algorithm>
+#include <utility>
+
 namespace singa {
 
+Subset Subset::Listed(int64_t records, std::vector<int64_t> listed) {
+  Subset subset(RandomKey(0), records, std::ssize(listed), false);
+  subset.listed_ =
+      std::make_shared<const std::vector<int64_t>>(std::move(listed));
+  return subset;
+}
+
 int64_t Subset::RecordAt(int64_t index) const {
-  if (!is_rest_) return DrawnFrom(index);
+  if (!is_rest_) return listed_ ? (*listed_)[index] : DrawnFrom(index);
+  if (listed_) {
+    // A listed record comes earlier if at most `index` of the rest precede it.
+    const auto is_earlier = [&](const int64_t& record) {
+      return record - (&record - listed_->data()) <= index;
+    };
+    return index +
+           (std::partition_point(listed_->begin(), listed_->end(), is_earlier) -
+            listed_->begin());
+  }
   if (drawn_ == 0) return index;
   // Run r starts after r * size() / drawn_ records of the rest.
   const auto run =

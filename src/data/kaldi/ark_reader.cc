@@ -122,6 +122,7 @@ void ArkReader::AddFeatures(const std::string& path) {
     if (!in_place) decoded.Append(std::as_bytes(std::span(matrix.values)));
     read_in_place = read_in_place || in_place;
     summary_.samples += matrix.frames;
+    summary_.group_ends.push_back(summary_.samples);
   }
   if (utterances_.size() == earlier_utterances) {
     throw InputError(fmt::format(

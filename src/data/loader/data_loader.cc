@@ -7,10 +7,10 @@
 
 #include "config/topology.h"
 #include "data/dataset/class_list.h"
+#include "data/dataset/statistics.h"
 #include "data/loader/prefetcher.h"
 #include "data/loader/sample_order.h"
 #include "data/loader/sample_source.h"
-#include "data/loader/store.h"
 #include "data/loader/text_loader.h"
 #include "proto/job.pb.h"
 
@@ -20,23 +20,24 @@ namespace {
 class SampleLoader : public DataLoader {
  public:
   SampleLoader(const Job& job, std::shared_ptr<const SampleSource> source,
-               const Subset& subset, const BatchPart& part, int batches_apart)
+               Subset subset, bool shuffle, const BatchPart& part,
+               int batches_apart)
       : job_(job),
         source_(std::move(source)),
         summary_(source_->data->summary()),
-        subset_(subset),
-        order_(job.proto().seed(), subset.size(), source_->shuffle,
+        subset_(std::move(subset)),
+        order_(job.proto().seed(), subset_.size(), shuffle,
                source_->random_skip),
         part_(part),
         batches_apart_(batches_apart),
-        sample_values_(CountValues(summary_.shape)),
-        prefetching_(source_->prefetching.value_or(
-            WaitsForDisk() || UsesGpus(job.proto(), job.proto().gpu_size()))) {}
+        sample_values_(CountValues(summary_.shape)) {
+    ChoosePrefetching();
+  }
 
   [[nodiscard]] std::unique_ptr<DataLoader> Part(
       const BatchPart& part, int batches_apart) const override {
-    auto loader = std::make_unique<SampleLoader>(job_, source_, subset_, part,
-                                                 batches_apart);
+    auto loader = std::make_unique<SampleLoader>(
+        job_, source_, subset_, order_.shuffles(), part, batches_apart);
     loader->is_part_ = true;
     return loader;
   }
@@ -44,9 +45,19 @@ class SampleLoader : public DataLoader {
   [[nodiscard]] std::unique_ptr<DataLoader> HeldOut() const override {
     const Subset held = source_->kept.Rest();
     if (held.size() == 0) return nullptr;
-    auto loader = std::make_unique<SampleLoader>(job_, source_, held, part_, 1);
+    auto loader = std::make_unique<SampleLoader>(job_, source_, held,
+                                                 source_->shuffle, part_, 1);
     loader->is_part_ = true;
     return loader;
+  }
+
+  [[nodiscard]] bool IsSortedByClass() const override {
+    return !source_->metadata.from_version_1 && samples() > batch_size() &&
+           singa::IsSortedByClass(*source_->data);
+  }
+  void Shuffle() override {
+    order_ = {job_.proto().seed(), subset_.size(), true, source_->random_skip};
+    ChoosePrefetching();
   }
 
   [[nodiscard]] const InputMetadata* metadata() const override {
@@ -163,8 +174,13 @@ class SampleLoader : public DataLoader {
   [[nodiscard]] bool WaitsForDisk() const {
     constexpr int64_t kSmallBatchValues = 4096;
     return !summary_.in_memory &&
-           (source_->shuffle ||
+           (order_.shuffles() ||
             part_.rows * sample_values_ > kSmallBatchValues);
+  }
+
+  void ChoosePrefetching() {
+    prefetching_ = source_->prefetching.value_or(
+        WaitsForDisk() || UsesGpus(job_.proto(), job_.proto().gpu_size()));
   }
 
   Batch Fetch(BatchRequest request) {
@@ -243,7 +259,7 @@ class SampleLoader : public DataLoader {
   BatchPart part_;
   int batches_apart_;
   int64_t sample_values_;
-  bool prefetching_;
+  bool prefetching_ = false;
   bool is_part_ = false;
   BatchBuffer buffer_;
   // Declared last, so that its thread ends before what it reads is destroyed.
@@ -256,8 +272,7 @@ std::unique_ptr<DataLoader> DataLoader::Open(const Job& job,
                                              const LayerProto& layer,
                                              const LoaderRequest& request) {
   if (layer.type() == kCharRNN) {
-    if (request.path.empty())
-      return OpenTextLoader(job, layer, request.memory_limit);
+    if (request.path.empty()) return OpenTextLoader(job, layer, request);
     throw job.Error(layer, "type",
                     fmt::format("a kCharRNN layer cannot read {} in place of "
                                 "its own text; change its `path` instead",
@@ -266,13 +281,8 @@ std::unique_ptr<DataLoader> DataLoader::Open(const Job& job,
   const auto source = std::make_shared<const SampleSource>(
       SampleSource::Open(job, layer, request));
   const BatchPart whole = BatchPart::Of(source->batch_size, 0, 1);
-  return std::make_unique<SampleLoader>(job, source, source->kept, whole, 1);
-}
-
-Scaling ScalingOf(const Job& job, const LayerProto& layer,
-                  const InputMetadata* metadata, const Shape& shape) {
-  if (layer.type() == kCharRNN) return {};
-  return Store(job, layer).ScalingWith(metadata, shape);
+  return std::make_unique<SampleLoader>(job, source, source->kept,
+                                        source->shuffle, whole, 1);
 }
 
 bool IsLoaderLayer(const LayerProto& layer) {

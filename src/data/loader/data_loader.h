@@ -66,11 +66,13 @@ class DataLoader {
     return nullptr;
   }
 
+  // Whether the samples should be shuffled even if the job does not say so.
+  [[nodiscard]] virtual bool IsSortedByClass() const { return false; }
+  // Shuffles the samples, unless they are a text's. Call it before any read.
+  virtual void Shuffle() {}
+
   // The dataset metadata that the loader was given, or else took from its data.
-  // Null for a text.
-  [[nodiscard]] virtual const InputMetadata* metadata() const {
-    return nullptr;
-  }
+  [[nodiscard]] virtual const InputMetadata* metadata() const = 0;
   // Warnings, and for images each sample's file name. Null for a text.
   [[nodiscard]] virtual const DataNotes* notes() const { return nullptr; }
 
@@ -104,12 +106,6 @@ class DataLoader {
   // Batch `index` of one pass in file order, whose last batch may be short.
   virtual Batch ReadPass(int64_t index) = 0;
 };
-
-// The scaling that a loader of `layer` with `metadata`, which may be null,
-// applies to samples of `shape`. Reads no data but a mean_file and a std_file.
-// Throws InputError.
-Scaling ScalingOf(const Job& job, const LayerProto& layer,
-                  const InputMetadata* metadata, const Shape& shape);
 
 // Whether `layer` is one that DataLoader::Open takes.
 bool IsLoaderLayer(const LayerProto& layer);

@@ -5,12 +5,14 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "base/text.h"
 #include "data/dataset/cell.h"
 #include "data/dataset/class_list.h"
 #include "data/dataset/statistics.h"
+#include "data/loader/training_split.h"
 #include "proto/job.pb.h"
 
 namespace singa {
@@ -41,6 +43,23 @@ Names FeatureNames(const TableColumns& columns) {
   return columns.NamesOf(columns.features);
 }
 
+// Whether a prediction has a range that standardised targets would leave.
+bool PredictsThroughActivation(const JobProto& job) {
+  std::set<std::string> predictions;
+  for (const LayerProto& layer : job.neuralnet().layer()) {
+    if (layer.type() == kEuclideanLoss && !layer.srclayers().empty())
+      predictions.insert(layer.srclayers(0));
+  }
+  const auto& layers = job.neuralnet().layer();
+  return std::any_of(
+      layers.begin(), layers.end(), [&](const LayerProto& layer) {
+        const LayerType type = layer.type();
+        return predictions.contains(layer.name()) &&
+               (type == kSigmoid || type == kSoftmax || type == kReLU ||
+                type == kSTanh || type == kActivation);
+      });
+}
+
 class InputDataBuilder {
  public:
   InputDataBuilder(const Job& job, const LayerProto& layer, const Store& store,
@@ -53,6 +72,18 @@ class InputDataBuilder {
         known_(request.metadata) {}
 
   InputData Run() && {
+    std::unique_ptr<DataSet> data = Join();
+    if (metadata_is_fixed()) {
+      CheckFitsMetadata(data->summary());
+      AdoptMetadata();
+    }
+    const Subset kept = WithoutHoldOut(*data);
+    if (!metadata_is_fixed() && conf_.standardize()) Standardize(*data, kept);
+    return {std::move(data), std::move(metadata_), kept};
+  }
+
+ private:
+  std::unique_ptr<DataSet> Join() {
     OpenFiles();
     const DataSummary& first = parts_.front()->summary();
     metadata_.shape = first.shape;
@@ -66,17 +97,8 @@ class InputDataBuilder {
     }
     std::unique_ptr<DataSet> data = Concatenate(std::move(parts_));
     if (reads_labels) CountOutputs(data->summary());
-    const Subset kept = WithoutHoldOut(data->summary().samples);
-    if (metadata_is_fixed()) {
-      CheckFitsMetadata(data->summary());
-      AdoptMetadata();
-    } else if (conf_.standardize()) {
-      Standardize(*data, kept);
-    }
-    return {std::move(data), std::move(metadata_), kept};
+    return data;
   }
-
- private:
   [[nodiscard]] bool metadata_is_fixed() const {
     return known_ != nullptr && !request_.metadata_may_change;
   }
@@ -193,21 +215,27 @@ class InputDataBuilder {
                     NamesText(metadata_.class_names)));
   }
 
-  [[nodiscard]] Subset WithoutHoldOut(int64_t records) const {
-    const double share = conf_.validation_share();
-    if (share == 0 || !request_.path.empty()) return Subset::All(records);
-    const int64_t held = std::llround(share * static_cast<double>(records));
-    if (held == 0 || held == records) {
-      throw job_.Error(
-          conf_, "validation_share",
-          fmt::format("a validation_share of {} of the {} sample{} leaves none "
-                      "for {}; change it, or use more data",
-                      conf_.validation_share(), records,
-                      records == 1 ? "" : "s",
-                      held == 0 ? "validation" : "training"));
+  Subset WithoutHoldOut(const DataSet& data) {
+    const int64_t records = data.summary().samples;
+    if (!request_.path.empty() || !InPhase(layer_, kTrain))
+      return Subset::All(records);
+    metadata_.recipe.digest = DigestOf(data);
+    std::vector<std::unique_ptr<DataSet>> partners;
+    std::vector sets{&data};
+    for (const LayerProto& other : job_.proto().neuralnet().layer()) {
+      if (&other == &layer_ || conf_.validation_share() == 0 ||
+          other.store_conf().validation_share() == 0 ||
+          !other.srclayers().empty() || other.has_user_type())
+        continue;
+      const Store store(job_, other);
+      const LoaderRequest request{.memory_limit = request_.memory_limit};
+      partners.push_back(InputDataBuilder(job_, other, store, request).Join());
+      if (partners.back()->summary().samples == records)
+        sets.push_back(partners.back().get());
     }
-    const RandomKey key = RandomKey(job_.proto().seed()).With("validation");
-    return Subset::Drawn(key, records, held).Rest();
+    const bool has_model = metadata_is_fixed() || same_features_;
+    return SplitForTraining(job_, layer_, sets, has_model ? known_ : nullptr,
+                            !metadata_is_fixed(), metadata_);
   }
 
   void CheckFitsMetadata(const DataSummary& summary) const {
@@ -261,7 +289,8 @@ class InputDataBuilder {
     const bool inherits = same_features_ && !known_->scaling.empty();
     metadata_.scaling =
         inherits ? known_->scaling : MeasureValues(data, kept, steps);
-    if (data.summary().targets == 0) return;
+    if (data.summary().targets == 0 || PredictsThroughActivation(job_.proto()))
+      return;
     const auto target_names = [](const InputMetadata& metadata) {
       return metadata.columns.NamesOf(metadata.columns.labels);
     };

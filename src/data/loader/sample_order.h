@@ -17,6 +17,7 @@ class SampleOrder {
   SampleOrder(uint64_t seed, int64_t samples, bool shuffle,
               int64_t random_skip);
 
+  [[nodiscard]] bool shuffles() const { return shuffle_; }
   [[nodiscard]] int64_t RecordAt(int64_t position) const;
 
  private:

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "data/loader/input_data.h"
+#include "data/loader/recipe.h"
 #include "data/loader/store.h"
 #include "proto/job.pb.h"
 
@@ -41,7 +42,7 @@ SampleSource SampleSource::Open(const Job& job, const LayerProto& layer,
   const Store store(job, layer);
   InputData input = InputData::Open(job, layer, store, request);
   Scaling scaling =
-      store.ScalingWith(&input.metadata, input.data->summary().shape);
+      CompleteRecipe(job, layer, input.data->summary().shape, input.metadata);
   const bool own = request.path.empty();
   return {.data = std::move(input.data),
           .metadata = std::move(input.metadata),

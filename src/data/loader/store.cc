@@ -12,6 +12,7 @@
 #include "data/image/image_reader.h"
 #include "data/io/example_data.h"
 #include "data/kaldi/ark_reader.h"
+#include "data/loader/recipe.h"
 #include "data/records/record_reader.h"
 #include "proto/job.pb.h"
 
@@ -31,7 +32,6 @@ TableOptions TableOptionsOf(const StoreProto& conf) {
                                conf.ignore_column().end());
   if (conf.has_has_header()) table.has_header = conf.has_header();
   if (conf.has_decimal_mark()) table.decimal_mark = conf.decimal_mark()[0];
-  if (conf.has_missing_value()) table.missing_value = conf.missing_value();
   return table;
 }
 
@@ -143,6 +143,8 @@ ReadOptions Store::OptionsFor(const LoaderRequest& request) const {
   read.memory_limit = request.memory_limit;
   read.table = TableOptionsOf(conf_);
   read.known = request.metadata;
+  read.table.missing_value = MissingValueOf(job_, layer_, request.metadata);
+  read.blue_first = IsBlueFirst(layer_, request.metadata).value_or(false);
   read.threads =
       job_.proto().has_threads() ? job_.proto().threads() : GrantedCpus();
 
@@ -173,6 +175,16 @@ std::unique_ptr<DataSet> Store::OpenOtherFile(
   read.names_samples = true;
   if (read.shape.empty() && request.metadata != nullptr)
     read.shape = request.metadata->shape;
+  if (backend.read == ReadImages && !read.shape.empty() && read.shape[0] == 3 &&
+      !IsBlueFirst(layer_, request.metadata)) {
+    throw job_.Error(
+        options(), "",
+        fmt::format("an LMDB does not say in which order it has the colours "
+                    "that {} is to be read in. Write channel_order: kBGR in "
+                    "the lmdbdata_conf of layer \"{}\" if Caffe or OpenCV "
+                    "wrote it, else kRGB; -override can add that",
+                    request.path, layer_.name()));
+  }
   std::unique_ptr<DataSet> data;
   if (backend.read != nullptr) {
     data = backend.read(read);
@@ -191,47 +203,6 @@ std::unique_ptr<DataSet> Store::OpenOtherFile(
       "{} has samples of shape {}, but the model takes {}; give it data like "
       "its training data",
       request.path, ShapeText(shape), ShapeText(read.shape)));
-}
-
-Scaling Store::ScalingWith(const InputMetadata* metadata,
-                           const Shape& shape) const {
-  Scaling written = WrittenScaling(shape);
-  if (metadata == nullptr || metadata->scaling.empty()) return written;
-  if (written.empty()) return metadata->scaling;
-  throw job_.Error(conf_, "",
-                   "this layer has a mean or std of its own, but the model "
-                   "takes them from its training data (`standardize`); remove "
-                   "them here");
-}
-
-Scaling Store::WrittenScaling(const Shape& shape) const {
-  std::vector<float> mean{conf_.mean_value()};
-  std::vector<float> deviation{conf_.has_std_value() ? conf_.std_value() : 1};
-  if (conf_.has_mean_file())
-    mean = ReadStatistic("mean_file", conf_.mean_file(), shape);
-  if (conf_.has_std_file())
-    deviation = ReadStatistic("std_file", conf_.std_file(), shape);
-
-  // The kernels take a subnormal number for zero.
-  const auto zero = std::find_if(deviation.begin(), deviation.end(),
-                                 [](float x) { return !std::isnormal(x); });
-  if (zero != deviation.end()) {
-    const bool file = conf_.has_std_file();
-    throw job_.Error(
-        conf_, file ? "std_file" : "std_value",
-        fmt::format(
-            "{} is {}, and samples cannot be divided by that; write 1 "
-            "to leave them unscaled",
-            file ? fmt::format("value {} of the std_file {}",
-                               zero - deviation.begin() + 1, conf_.std_file())
-                 : "std_value",
-            *zero));
-  }
-  const size_t size = std::max(mean.size(), deviation.size());
-  if (size == 1 && mean[0] == 0 && deviation[0] == 1) return {};
-  mean.resize(size, mean.front());
-  deviation.resize(size, deviation.front());
-  return {std::move(mean), std::move(deviation)};
 }
 
 void Store::CheckPaths() const {
@@ -338,6 +309,8 @@ std::vector<float> Store::ReadStatistic(std::string_view field,
   }
 }
 
-bool Store::shuffles() const { return conf_.shuffle(); }
+bool Store::shuffles() const {
+  return raw_conf_ != nullptr ? raw_conf_->shuffle() : conf_.shuffle();
+}
 
 }  // namespace singa

@@ -12,7 +12,6 @@
 
 #include "config/job.h"
 #include "data/dataset/data_set.h"
-#include "data/dataset/scaling.h"
 #include "data/loader/backends.h"
 #include "data/loader/loader_request.h"
 
@@ -30,6 +29,7 @@ class Store {
   [[nodiscard]] std::vector<std::string> paths() const;
   [[nodiscard]] int64_t batch_size() const { return batch_size_; }
   [[nodiscard]] bool shuffles() const;
+
   [[nodiscard]] int64_t random_skip() const;
   // What the job says that the labels are, if anything.
   [[nodiscard]] std::optional<LabelKind> label_kind() const;
@@ -38,13 +38,12 @@ class Store {
   // numbers for named classes.
   [[nodiscard]] std::vector<std::unique_ptr<DataSet>> OpenFiles(
       const LoaderRequest& request) const;
-  // The standardisation of `metadata`, which may be null, or else what
-  // mean_value, mean_file and their like say.
-  [[nodiscard]] Scaling ScalingWith(const InputMetadata* metadata,
-                                    const Shape& shape) const;
+  // Reads a mean_file or std_file, as `field` says, for samples of `shape`.
+  [[nodiscard]] std::vector<float> ReadStatistic(std::string_view field,
+                                                 const std::string& path,
+                                                 const Shape& shape) const;
 
  private:
-  [[nodiscard]] Scaling WrittenScaling(const Shape& shape) const;
   void CheckPaths() const;
   void CheckContext() const;
   void CheckBatchValues(const Shape& shape) const;
@@ -53,10 +52,6 @@ class Store {
       const LoaderRequest& request) const;
   [[nodiscard]] std::unique_ptr<DataSet> OpenArk(
       const LoaderRequest& request) const;
-  [[nodiscard]] std::vector<float> ReadStatistic(std::string_view field,
-                                                 const std::string& path,
-                                                 const Shape& shape) const;
-
   const Job& job_;
   const LayerProto& layer_;
   const StoreProto& conf_;

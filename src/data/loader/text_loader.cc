@@ -4,12 +4,14 @@
 #include "data/loader/text_loader.h"
 
 #include <fmt/format.h>
+#include <xxhash.h>
 
 #include <algorithm>
 #include <array>
 #include <utility>
 #include <vector>
 
+#include "data/dataset/statistics.h"
 #include "data/loader/text_file.h"
 #include "data/loader/vocabulary.h"
 #include "proto/job.pb.h"
@@ -17,11 +19,23 @@
 namespace singa {
 namespace {
 
+// A new run from a model keeps the model's indices, and adds the bytes it
+// lacks.
+Vocabulary VocabularyFor(const Job& job, const CharRNNProto& conf,
+                         const TextFile& text, const LoaderRequest& request) {
+  const bool is_new_run =
+      request.metadata_may_change && request.metadata != nullptr;
+  if (is_new_run && !conf.vocab_path().empty())
+    return Vocabulary::Of(job, conf);
+  const Vocabulary known = Vocabulary::Of(job, conf, request.metadata, &text);
+  return is_new_run ? known.With(text) : known;
+}
+
 // What all parts of a text loader share.
 struct Corpus {
-  Corpus(const Job& job, const CharRNNProto& conf, int64_t memory_limit)
-      : text(TextFile::Open(job, conf, memory_limit)),
-        vocabulary(Vocabulary::Of(job, conf, &text)),
+  Corpus(const Job& job, const CharRNNProto& conf, const LoaderRequest& request)
+      : text(TextFile::Open(job, conf, request.memory_limit)),
+        vocabulary(VocabularyFor(job, conf, text, request)),
         streams(conf.batchsize()),
         stream_length(text.size() / streams),
         shape{conf.unroll_len()} {
@@ -47,6 +61,16 @@ struct Corpus {
     // stream's must lie within the text.
     const bool spare_byte = text.size() > streams * stream_length;
     windows = (stream_length - (spare_byte ? 0 : 1)) / steps;
+
+    metadata.shape = shape;
+    metadata.outputs = vocabulary.size();
+    for (int i = 0; i < vocabulary.size(); ++i)
+      metadata.recipe.vocabulary.push_back(vocabulary.ByteAt(i));
+    std::vector<std::byte> scratch;
+    const auto start =
+        text.View(0, std::min(text.size(), kMostDigestedBytes), scratch);
+    metadata.recipe.digest =
+        XXH3_64bits_withSeed(start.data(), start.size(), text.size()) | 1;
   }
 
   TextFile text;
@@ -57,6 +81,7 @@ struct Corpus {
   int64_t stream_length;
   int64_t windows = 0;  // Per stream, in a pass.
   Shape shape;
+  InputMetadata metadata;
 };
 
 class TextLoader : public DataLoader {
@@ -72,6 +97,9 @@ class TextLoader : public DataLoader {
     return loader;
   }
 
+  [[nodiscard]] const InputMetadata* metadata() const override {
+    return &corpus_->metadata;
+  }
   [[nodiscard]] int64_t batch_size() const override { return part_.whole; }
   [[nodiscard]] const Shape& sample_shape() const override {
     return corpus_->shape;
@@ -176,7 +204,7 @@ class TextLoader : public DataLoader {
 
 std::unique_ptr<DataLoader> OpenTextLoader(const Job& job,
                                            const LayerProto& layer,
-                                           int64_t memory_limit) {
+                                           const LoaderRequest& request) {
   const CharRNNProto& conf = layer.char_rnn_conf();
   if (int64_t{conf.batchsize()} * conf.unroll_len() > kMaxTensorValues) {
     throw job.Error(
@@ -187,7 +215,7 @@ std::unique_ptr<DataLoader> OpenTextLoader(const Job& job,
                     conf.batchsize(), conf.unroll_len(), kMaxTensorValues));
   }
   return std::make_unique<TextLoader>(
-      job, conf, std::make_shared<Corpus>(job, conf, memory_limit),
+      job, conf, std::make_shared<Corpus>(job, conf, request),
       BatchPart::Of(conf.batchsize(), 0, 1));
 }
 

@@ -13,7 +13,7 @@ namespace singa {
 // Opens the layer's text, as DataLoader::Open describes.
 std::unique_ptr<DataLoader> OpenTextLoader(const Job& job,
                                            const LayerProto& layer,
-                                           int64_t memory_limit);
+                                           const LoaderRequest& request);
 
 }  // namespace singa
 

@@ -39,14 +39,6 @@ std::string_view WhyRepeated(std::string_view bytes, char byte) {
   return "";
 }
 
-bool IsInTraining(const LayerProto& layer) {
-  const auto lists = [](const auto& phases) {
-    return std::find(phases.begin(), phases.end(), kTrain) != phases.end();
-  };
-  return layer.include().empty() ? !lists(layer.exclude())
-                                 : lists(layer.include());
-}
-
 // The options that decide the vocabulary of `conf`: its own, or those of a text
 // in training, by preference the one of the same layer name.
 const CharRNNProto& DecidingConf(const Job& job, const CharRNNProto& conf) {
@@ -58,7 +50,7 @@ const CharRNNProto& DecidingConf(const Job& job, const CharRNNProto& conf) {
   const CharRNNProto* trained = nullptr;
   for (const LayerProto& layer : layers) {
     if (!IsLoaderLayer(layer) || layer.type() != kCharRNN ||
-        !IsInTraining(layer))
+        !InPhase(layer, kTrain))
       continue;
     if (trained == nullptr ||
         (owner != layers.end() && owner->name() == layer.name())) {
@@ -103,7 +95,14 @@ Vocabulary Vocabulary::OfText(const TextFile& text) {
 }
 
 Vocabulary Vocabulary::Of(const Job& job, const CharRNNProto& conf,
+                          const InputMetadata* model,
                           const TextFile* own_text) {
+  if (model != nullptr && !model->recipe.vocabulary.empty()) {
+    const std::vector<uint8_t>& bytes = model->recipe.vocabulary;
+    return {{bytes.begin(), bytes.end()},
+            "the vocabulary of the model",
+            "start a new run whose training text or vocab_path has it"};
+  }
   const CharRNNProto& deciding = DecidingConf(job, conf);
   if (!deciding.vocab_path().empty()) {
     try {
@@ -121,6 +120,14 @@ Vocabulary Vocabulary::Of(const Job& job, const CharRNNProto& conf,
   if (own_text != nullptr && own_text->path() == deciding.path())
     return OfText(*own_text);
   return OfText(TextFile::Open(job, deciding, DataLoader::kMemoryLimit));
+}
+
+Vocabulary Vocabulary::With(const TextFile& text) const {
+  std::string bytes = bytes_;
+  for (const char byte : OfText(text).bytes_) {
+    if (!IndexOf(byte)) bytes += byte;
+  }
+  return {std::move(bytes), name_, remedy_};
 }
 
 Vocabulary::Vocabulary(std::string bytes, std::string name, std::string remedy)

@@ -15,6 +15,7 @@
 
 namespace singa {
 
+struct InputMetadata;
 class TextFile;
 
 class Vocabulary {
@@ -23,13 +24,17 @@ class Vocabulary {
   static Vocabulary Load(const std::string& path);
   // The distinct bytes of `text`, in increasing order.
   static Vocabulary OfText(const TextFile& text);
-  // The vocabulary of `conf`, a part of `job`: its vocab_path, or else the
-  // bytes of its text. Outside the training net, a `conf` without vocab_path
-  // follows that net's kCharRNN layer, so that an index means what it did in
-  // training. `own_text`, if given, saves reading conf.path() again. Throws
-  // InputError.
+  // The vocabulary of `conf`, a part of `job`: that of `model` if there is one,
+  // else its vocab_path, or else the bytes of its text. Outside the training
+  // net, a `conf` without vocab_path follows that net's kCharRNN layer, so that
+  // an index means what it did in training. `own_text`, if given, saves reading
+  // conf.path() again. Throws InputError.
   static Vocabulary Of(const Job& job, const CharRNNProto& conf,
+                       const InputMetadata* model = nullptr,
                        const TextFile* own_text = nullptr);
+
+  // This vocabulary, and after it the bytes of `text` that it lacks.
+  [[nodiscard]] Vocabulary With(const TextFile& text) const;
 
   // The number of entries, from 1 to 256.
   [[nodiscard]] int size() const { return static_cast<int>(bytes_.size()); }

@@ -51,9 +51,14 @@ std::vector<std::string> FindLookalikes(const std::vector<std::string>& names) {
 }  // namespace
 
 void LogInputs(const Job& job, const PhasePlan& train, Log& log) {
+  for (const LayerProto* input : train.sorted_inputs) {
+    log.Info(
+        fmt::format("Input \"{}\" is sorted by class, and so is shuffled; "
+                    "shuffle: false would keep its order",
+                    input->name()));
+  }
   for (size_t i = 0; i < train.loaders.size(); ++i) {
     const InputMetadata* metadata = train.loaders[i]->metadata();
-    if (metadata == nullptr) continue;
     const InputPort& port = train.net.inputs[i];
     const StoreProto& conf = port.conf->store_conf();
     if (!metadata->class_names.empty() || train.loaders[i]->targets() > 0 ||

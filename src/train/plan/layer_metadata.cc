@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "data/loader/data_loader.h"
-#include "net/plan.h"
 #include "proto/job.pb.h"
 
 namespace singa {
@@ -15,8 +14,7 @@ DatasetMetadata MetadataOfTrainingData(const Job& job) try {
   for (const LayerProto& layer : job.proto().neuralnet().layer()) {
     if (!IsLoaderLayer(layer) || !InPhase(layer, kTrain)) continue;
     const std::unique_ptr<DataLoader> loader = DataLoader::Open(job, layer);
-    if (const InputMetadata* own = loader->metadata())
-      metadata[layer.name()] = *own;
+    metadata[layer.name()] = *loader->metadata();
   }
   return metadata;
 } catch (const InputError& error) {

@@ -13,15 +13,6 @@
 namespace singa {
 namespace {
 
-bool HasMean(const StoreProto& store) {
-  return store.has_mean_file() || store.mean_value() != 0;
-}
-
-bool HasStd(const StoreProto& store) {
-  return store.has_std_file() ||
-         (store.std_value() != 0 && store.std_value() != 1);
-}
-
 std::string WhyIdle(const Job& job, const PhasePlan& train, int busy,
                     int idle) {
   const auto by_batch = [](const LayerSplit& layer) {
@@ -56,18 +47,13 @@ class Inspector {
   }
 
   void Inspect(const PhasePlan& plan) {
-    // A pass over the whole set is in file order, and has inputs of one size.
-    if (plan.batches != kWholeSet && !plan.loaders.empty())
-      InspectPairing(plan);
     for (size_t i = 0; i < plan.loaders.size(); ++i) {
-      if (const DataNotes* notes = plan.loaders[i]->notes())
-        InspectData(*plan.net.inputs[i].conf, *notes, plan.phase);
+      const DataNotes* notes = plan.loaders[i]->notes();
+      if (notes == nullptr) continue;
+      for (const std::string& warning : notes->warnings)
+        Warn(*plan.net.inputs[i].conf, warning);
     }
 
-    if (plan.phase != kTrain) {
-      for (const InputPort& input : plan.net.inputs)
-        InspectScaling(*input.conf);
-    }
     for (const LayerSummary& layer : plan.net.layers) {
       InspectSteps(plan.net, layer);
       if (!layer.purpose.empty()) continue;
@@ -84,40 +70,6 @@ class Inspector {
     const std::string text = fmt::format(
         "{}: layer \"{}\": {}", job_.Where(layer), layer.name(), problem);
     if (warned_.insert(text).second) log_.Warning(text);
-  }
-
-  void InspectData(const LayerProto& input, const DataNotes& notes,
-                   Phase phase) {
-    for (const std::string& warning : notes.warnings) Warn(input, warning);
-    if (phase != kTrain || !notes.sorted_by_class ||
-        input.store_conf().has_shuffle()) {
-      return;
-    }
-    Warn(input,
-         "its images come one class after another, from which a net learns "
-         "badly. Write shuffle: true.");
-  }
-
-  void InspectPairing(const PhasePlan& plan) {
-    const LayerProto& first = *plan.net.inputs[0].conf;
-    for (size_t i = 1; i < plan.loaders.size(); ++i) {
-      const LayerProto& other = *plan.net.inputs[i].conf;
-      const auto compare = [&](std::string_view what, auto own, auto firsts) {
-        if (own == firsts) return;
-        Warn(other,
-             fmt::format("its {} is {}, but that of \"{}\" is {}, so their "
-                         "samples will not stay paired. Make them the same.",
-                         what, own, first.name(), firsts));
-      };
-      compare("number of samples", plan.loaders[i]->samples(),
-              plan.loaders[0]->samples());
-      compare("shuffle", other.store_conf().shuffle(),
-              first.store_conf().shuffle());
-      compare("random_skip", other.store_conf().random_skip(),
-              first.store_conf().random_skip());
-      compare("validation_share", other.store_conf().validation_share(),
-              first.store_conf().validation_share());
-    }
   }
 
   void InspectSteps(const Plan& net, const LayerSummary& layer) {
@@ -141,22 +93,6 @@ class Inspector {
            "it reads the same sample at every time step. To make the first "
            "axis of `shape` the time, write its length as unroll_len in the "
            "input layer too.");
-    }
-  }
-
-  void InspectScaling(const LayerProto& input) {
-    for (const LayerProto& trained : job_.proto().neuralnet().layer()) {
-      if (trained.name() != input.name() || !InPhase(trained, kTrain)) continue;
-      const StoreProto& own = input.store_conf();
-      if (HasMean(own) == HasMean(trained.store_conf()) &&
-          HasStd(own) == HasStd(trained.store_conf())) {
-        continue;
-      }
-      Warn(input,
-           fmt::format("only one of it and its namesake in training, at {}, "
-                       "has a mean or std, so the model is evaluated on "
-                       "another scale than it learns. Write the same in both.",
-                       job_.Where(trained)));
     }
   }
 

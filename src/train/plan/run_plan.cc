@@ -8,10 +8,12 @@
 #include <utility>
 
 #include "data/records/mean_image.h"
+#include "data/records/output_path.h"
 #include "layers/setup.h"
 #include "net/planner.h"
 #include "optim/updater.h"
 #include "train/plan/layer_metadata.h"
+#include "train/plan/pairing.h"
 #include "train/plan/user_algorithm.h"
 
 namespace singa {
@@ -45,6 +47,49 @@ void RequireEqualSets(const Job& job, const PhasePlan& plan) {
                     plan.net.inputs[i].conf->name(), other.samples(),
                     other.batch_size()));
   }
+}
+
+bool ReadsAFileOf(const LayerProto& layer, const LayerProto& other) {
+  for (const std::string& path : layer.store_conf().path()) {
+    for (const std::string& others : other.store_conf().path()) {
+      if (SameFile(path, others)) return true;
+    }
+  }
+  return false;
+}
+
+// Throws if a validation or test would measure what the model has trained on.
+// A test layer of its own may name any file. One paired input that is new will
+// do.
+void RefuseTrainingSamples(const Job& job, const PhasePlan& plan) {
+  if (!job.proto().has_updater() || plan.net.metrics.empty() ||
+      plan.net.inputs.empty())
+    return;
+  const auto& layers = job.proto().neuralnet().layer();
+  const auto is_trained_on = [&](const InputPort& port) {
+    const LayerProto& input = *port.conf;
+    if (InPhase(input, kTrain))
+      return input.store_conf().validation_share() == 0;
+    return plan.phase == kVal &&
+           std::any_of(
+               layers.begin(), layers.end(), [&](const LayerProto& other) {
+                 return IsLoaderLayer(other) && InPhase(other, kTrain) &&
+                        ReadsAFileOf(input, other);
+               });
+  };
+  if (!std::all_of(plan.net.inputs.begin(), plan.net.inputs.end(),
+                   is_trained_on))
+    return;
+  const LayerProto& input = *plan.net.inputs.front().conf;
+  throw job.Error(
+      input, "",
+      fmt::format("layer \"{}\" would give the {} the training samples, which "
+                  "says nothing about new ones. Give that net an input layer "
+                  "of this name with other data, as in include: {}{}",
+                  input.name(), PhaseName(plan.phase), Phase_Name(plan.phase),
+                  input.has_store_conf()
+                      ? ", or hold samples out with validation_share: 0.1"
+                      : ""));
 }
 
 bool RunsOnTunedCpu(const JobProto& job) {
@@ -104,7 +149,9 @@ Loaders OpenData(const Job& job, const RunPlan& run, bool metadata_may_change,
       request.inputs[layer->name()] = SignatureOf(*layer, loader);
       request.vocabulary = std::max(request.vocabulary, loader.vocabulary());
     } else if (layer->type() == kRGBImage) {
-      request.means[layer->name()] = MeanOf(job, *layer, request);
+      request.means[layer->name()] =
+          MeanOf(job, *layer, request,
+                 metadata_may_change ? DatasetMetadata() : run.metadata);
     }
   }
   return loaders;
@@ -128,15 +175,26 @@ PhasePlan PlanPhase(const Job& job, Phase phase, int64_t batches, RunPlan& run,
     for (const ValueUse& use : input.index_uses)
       loader.CheckIndices(use.limit, use.layer);
   }
-  if (batches == kWholeSet) RequireEqualSets(job, plan);
+  if (phase != kTrain) RefuseTrainingSamples(job, plan);
+  // A pass over the whole set is in file order.
+  if (batches == kWholeSet) {
+    RequireEqualSets(job, plan);
+  } else {
+    PairInputs(job, plan);
+  }
   return plan;
 }
 
 DatasetMetadata MetadataOf(const PhasePlan& plan) {
   DatasetMetadata metadata;
-  for (size_t i = 0; i < plan.loaders.size(); ++i) {
-    if (const InputMetadata* own = plan.loaders[i]->metadata())
-      metadata[plan.net.inputs[i].conf->name()] = *own;
+  for (size_t i = 0; i < plan.loaders.size(); ++i)
+    metadata[plan.net.inputs[i].conf->name()] = *plan.loaders[i]->metadata();
+  for (const LayerSummary& layer : plan.net.layers) {
+    const auto mean = plan.request.means.find(layer.conf->name());
+    if (mean == plan.request.means.end() || mean->second.empty()) continue;
+    metadata.at(layer.conf->srclayers(0))
+        .recipe.mean_images[layer.conf->rgbimage_conf().meanfile()] =
+        mean->second;
   }
   return metadata;
 }
@@ -147,7 +205,7 @@ bool NumbersItsOwnClasses(const PhasePlan& plan) {
   for (size_t i = 0; i < plan.loaders.size(); ++i) {
     const LayerProto& layer = *plan.net.inputs[i].conf;
     const InputMetadata* metadata = plan.loaders[i]->metadata();
-    if (metadata != nullptr && metadata->label_kind == LabelKind::kClassName &&
+    if (metadata->label_kind == LabelKind::kClassName &&
         layer.store_conf().class_name().empty() && !InPhase(layer, kTrain)) {
       return true;
     }
@@ -202,6 +260,13 @@ const char* PhaseName(Phase phase) {
   return phase == kVal ? "validation" : "test";
 }
 
+std::string PhasePlan::Coverage() const {
+  if (batches == kWholeSet || loaders.empty()) return "";
+  const int64_t read = batches * loaders.front()->batch_size();
+  const int64_t all = loaders.front()->samples();
+  return read < all ? fmt::format("{} of the {} samples", read, all) : "";
+}
+
 std::vector<const PhasePlan*> RunPlan::Phases() const {
   std::vector<const PhasePlan*> phases;
   if (train) phases.push_back(&*train);
@@ -230,13 +295,13 @@ InputSignature SignatureOf(const LayerProto& layer, const DataLoader& loader) {
       SignatureOf(layer, loader.sample_shape(), loader.batch_size());
   input.has_labels = loader.has_labels();
   input.targets = loader.targets();
-  input.outputs = loader.metadata() != nullptr ? loader.metadata()->outputs
-                                               : loader.vocabulary();
+  input.outputs = loader.metadata()->outputs;
   return input;
 }
 
 std::vector<float> MeanOf(const Job& job, const LayerProto& layer,
-                          const PlanRequest& request) {
+                          const PlanRequest& request,
+                          const DatasetMetadata& metadata) {
   if (layer.rgbimage_conf().meanfile().empty()) return {};
   if (layer.srclayers_size() != 1 ||
       !request.inputs.contains(layer.srclayers(0))) {
@@ -247,6 +312,13 @@ std::vector<float> MeanOf(const Job& job, const LayerProto& layer,
   }
   const ImageShape image =
       ImageShape::Of(request.inputs.at(layer.srclayers(0)).shape);
+  for (const auto& [input, own] : metadata) {
+    const auto stored =
+        own.recipe.mean_images.find(layer.rgbimage_conf().meanfile());
+    if (stored != own.recipe.mean_images.end() &&
+        std::ssize(stored->second) == image.channels * image.pixels())
+      return stored->second;
+  }
   return ReadMeanImage(job, layer, {image.channels, image.height, image.width});
 }
 

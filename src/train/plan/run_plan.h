@@ -26,6 +26,9 @@ const char* PhaseName(Phase phase);
 class OutputSink;
 
 struct PhasePlan {
+  // Such as "200 of the 1000 samples" if an evaluation reads only part of its
+  // set, else "".
+  [[nodiscard]] std::string Coverage() const;
   Phase phase = kTrain;
   // The batches in one step or one evaluation, or kWholeSet.
   int64_t batches = 1;
@@ -39,6 +42,8 @@ struct PhasePlan {
   int group = 0;
   int groups = 1;
   NetSplit splits{};  // How the workers of a group split the layers.
+  // The inputs that are shuffled because they are sorted by class.
+  std::vector<const LayerProto*> sorted_inputs{};
 };
 
 // A worker's place in the job.
@@ -88,9 +93,11 @@ InputSignature SignatureOf(const LayerProto& layer, const DataLoader& loader);
 // The part of an InputSignature that follows from the shape of a sample.
 InputSignature SignatureOf(const LayerProto& layer, Shape sample,
                            int64_t batch_size);
-// What a kRGBImage subtracts from an input of `request`. Throws InputError.
+// What a kRGBImage subtracts from an input of `request`: the model's copy of
+// its meanfile if `metadata` has one. Throws InputError.
 std::vector<float> MeanOf(const Job& job, const LayerProto& layer,
-                          const PlanRequest& request);
+                          const PlanRequest& request,
+                          const DatasetMetadata& metadata);
 
 // One worker's part of what PlanTraining gave, whose data it shares. Only group
 // 0 validates and tests.

@@ -66,9 +66,8 @@ std::vector<std::string> ClassNamesOf(const PhasePlan& plan,
   while (source != layers.end() && !source->sources.empty())
     source = layers.begin() + source->sources.back().node;
   for (size_t i = 0; source != layers.end() && i < plan.loaders.size(); ++i) {
-    const InputMetadata* metadata = plan.loaders[i]->metadata();
-    if (plan.net.inputs[i].conf == source->conf && metadata != nullptr)
-      return metadata->class_names;
+    if (plan.net.inputs[i].conf == source->conf)
+      return plan.loaders[i]->metadata()->class_names;
   }
   return {};
 }

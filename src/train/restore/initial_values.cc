@@ -6,9 +6,11 @@
 #include <algorithm>
 #include <set>
 
+#include "config/same_net.h"
 #include "model/checkpoint.h"
 #include "model/torch_names.h"
 #include "net/plan.h"
+#include "train/restore/class_rows.h"
 
 namespace singa {
 namespace {
@@ -117,10 +119,12 @@ Initializer InitializerOf(const Job& job, const StoredParam& param) {
   return Initializer::Constant(one ? 1 : 0);
 }
 
-// A test alone has no plan of the training net, so it goes by names.
+// A test alone has no plan of the training net, so it goes by names. A job
+// that only tests expects all of its parameters from the model.
 bool TrainingHolds(const Job& job, const RunPlan& plan,
                    const StoredParam& param) {
   if (plan.train) return param.in_training;
+  if (!job.proto().has_updater()) return true;
   for (const LayerProto& layer : job.proto().neuralnet().layer()) {
     if (!InPhase(layer, kTrain)) continue;
     if (layer.name() == param.layer->name()) return true;
@@ -131,8 +135,20 @@ bool TrainingHolds(const Job& job, const RunPlan& plan,
   return false;
 }
 
-void ReportAbsent(const Names& trained, const Names& untrained,
-                  const StartingPoint& start, Log& log) {
+// Throws for a parameter that nothing gives a value but chance.
+void RequireMeantUntrained(const Job& job, const StoredParam& param) {
+  const ParamGenProto& init = param.options().init();
+  if (param.options().has_init() && init.type() == kConstant) return;
+  throw job.Error(
+      *param.layer, "",
+      fmt::format(
+          "layer \"{}\" needs \"{}\", which the training net lacks and so "
+          "never trains. Name the layer as its counterpart in training, tie "
+          "its params with share_from, or load them with checkpoint_path",
+          param.layer->name(), param.name));
+}
+
+void ReportAbsent(const Names& trained, const StartingPoint& start, Log& log) {
   if (!trained.empty() && start.kind != Kind::kFresh) {
     throw InputError(fmt::format(
         "the checkpoint {} lacks {}; use the job that trained it, or start a "
@@ -142,11 +158,6 @@ void ReportAbsent(const Names& trained, const Names& untrained,
   if (!trained.empty() && !start.files.empty()) {
     log.Warning(fmt::format("initialising {}, which {} lacks",
                             ListText(trained), FilesText(start.files)));
-  }
-  if (!untrained.empty()) {
-    log.Warning(fmt::format(
-        "initialising {}, which the training net lacks and so never trains",
-        ListText(untrained)));
   }
 }
 
@@ -158,7 +169,7 @@ InitialValues::InitialValues(const Job& job, const RunPlan& plan,
   ReportUnusedArrays(params_, start, log);
   const int state_count = start.kind == Kind::kResumed ? plan.state_count : 0;
   Names absent_trained;
-  Names absent_untrained;
+
   for (int index = 0; index < std::ssize(params_); ++index) {
     const StoredParam& param = params_[index];
     if (param.spec.role == ParamRole::kCarriedState) {
@@ -171,18 +182,31 @@ InitialValues::InitialValues(const Job& job, const RunPlan& plan,
         sources_.push_back({index, 0, &start.files.front()});
       continue;
     }
+    if (auto rows = RowsByClassName(
+            job, plan, index, start, [&] { return InitializerOf(job, param); },
+            log)) {
+      sources_.push_back({index, 0, std::move(rows).value()});
+      continue;
+    }
     for (int slot = 0; slot < ParamStore::Slots(param, state_count); ++slot) {
       if (const ModelFile* file = FindArray(job, start.files, param, slot)) {
         sources_.push_back({index, slot, file});
       } else if (slot == 0) {
         const bool trained = TrainingHolds(job, plan, param);
-        (trained ? absent_trained : absent_untrained).push_back(param.name);
+        if (trained) {
+          absent_trained.push_back(param.name);
+        } else {
+          RequireMeantUntrained(job, param);
+        }
         if (!trained || start.kind == Kind::kFresh)
           sources_.push_back({index, slot, InitializerOf(job, param)});
       }
     }
   }
-  ReportAbsent(absent_trained, absent_untrained, start, log);
+  ReportAbsent(absent_trained, start, log);
+  for (const ModelFile& file : start.files) {
+    if (start.kind != Kind::kFresh) RequireSameNet(job, file.job, file.path);
+  }
 }
 
 void InitialValues::Load(ParamArrays& store) const {
@@ -197,7 +221,7 @@ void InitialValues::Load(ParamArrays& store) const {
 
 void InitialValues::Check() const {
   for (const Source& source : sources_) {
-    if (std::holds_alternative<Initializer>(source.origin)) continue;
+    if (!std::holds_alternative<const ModelFile*>(source.origin)) continue;
     ForEachChunk(CountValues(params_[source.param].spec.shape),
                  [&](int64_t first, std::span<float> values) {
                    Fill(source, first, values);
@@ -218,6 +242,10 @@ void InitialValues::Fill(const Source& source, int64_t first,
                          std::span<float> values) const {
   if (const auto* initializer = std::get_if<Initializer>(&source.origin)) {
     initializer->Fill(first, values);
+    return;
+  }
+  if (const auto* all = std::get_if<std::vector<float>>(&source.origin)) {
+    std::copy_n(all->begin() + first, values.size(), values.begin());
     return;
   }
   const ModelFile& file = *std::get<const ModelFile*>(source.origin);

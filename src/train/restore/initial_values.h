@@ -39,7 +39,7 @@ class InitialValues {
   struct Source {
     int param = 0;
     int slot = 0;
-    std::variant<const ModelFile*, Initializer> origin;
+    std::variant<const ModelFile*, Initializer, std::vector<float>> origin;
   };
 
   void Fill(const Source& source, int64_t first, std::span<float> values) const;

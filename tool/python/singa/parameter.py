@@ -77,8 +77,12 @@ def take_param(prefix: str, given: Parameter | None, init: str, fields: dict[str
 def take_weight_and_bias(
     init: str | None, w_param: Parameter | None, b_param: Parameter | None, fields: dict[str, Any]
 ) -> list[Message]:
-    """Gaussian weights and a bias of zeros, unless `init` sets both."""
+    """singa's own weights, or Gaussian ones if keywords shape them, and a bias of zeros.
+
+    `init` sets both.
+    """
+    is_shaped = fields.keys() & {"w_mean", "w_std", "w_value"}
     return [
-        take_param("w_", w_param, init or "gaussian", fields),
+        take_param("w_", w_param, init or ("gaussian" if is_shaped else "none"), fields),
         take_param("b_", b_param, init or "constant", fields),
     ]
