@@ -15,6 +15,7 @@ restarts=0 # The restarts so far, which number the generations.
 used=0     # Restarts charged to max_restarts. A gone host's groups use one.
 attempt=0  # The value of `restarts` when all ranks last began.
 training=0 resumes=0 rejoins=0
+run_id=0 data_digest=0 # What rank 0 must find again after a restart.
 began=()               # When each rank began, in $SECONDS.
 declare -A reached=()  # The hosts on which a rank's wrapper has run.
 declare -A doubtful=() # Hosts that failed to answer since the last restart.
@@ -25,7 +26,7 @@ failure=0 stop=0 finished=0 deadline=
 # Usage: start_group RESTART_GROUP
 start_group() {
   local each kept=() restart_context= # What cluster/restart_context.cc reads.
-  ((max_restarts == 0)) || restart_context="$restarts $resumes $rejoins"
+  ((max_restarts == 0)) || restart_context="$restarts $resumes $rejoins $run_id $data_digest"
   # What is known of the group's former processes is void.
   for each in "${backlog[@]}"; do
     (($1 == 0 || restart_groups[${each%% *}] == $1)) || kept+=("$each")
@@ -121,17 +122,23 @@ leave_out_gone_hosts() {
 # Restarts what the loss of RANK calls for, or fails the job.
 recover() {
   if ((finished && max_restarts > 0)); then return; fi
-  local cost=1
+  # Until the job trains, no part of it can go on alone.
+  local cost=1 group=$((training ? restart_groups[$1] : 0))
   [[ -z ${gone[${hosts[$1]}]-} ]] || cost=0
   if ((failure != 0 || stop != 0 || used + cost > max_restarts)) || [[ -n $stopped_by ]]; then
     ((used == 0 || failure != 0)) ||
       warn "warning: the job has used $used of its $max_restarts restarts (cluster.max_restarts)"
     warn "error: $2; -resume continues from the newest checkpoint"
+    if ((group != 0 && failure == 0)); then
+      # The servers hold a whole model, which a signal has them save.
+      end_group "$group"
+      signal_ranks TERM
+      failure=1 stop=143 deadline=$((SECONDS + 2 * timeout_s + GRACE_S))
+    fi
     fail_job 1
     return
   fi
-  # Until the job trains, no part of it can go on alone.
-  local group=$((training ? restart_groups[$1] : 0)) outlook="the other groups go on meanwhile"
+  local outlook="the other groups go on meanwhile"
   end_group "$group"
   ((failure == 0)) || return 0
   rejoins=$((group != 0)) restarts=$((restarts + 1)) used=$((used + cost))
@@ -199,6 +206,8 @@ await_ranks() {
       case $event in
         up) reached[${hosts[rank]}]=1 ;;
         started) resumes=1 training=$((training || number >= attempt)) ;;
+        run) run_id=$number ;;
+        data) data_digest=$number ;;
         ended) on_ending "$rank" "$number" ;;
         # A young process is not the one that has been silent.
         silent)

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -68,6 +69,14 @@ void OutputFile::Overwrite(int64_t offset, std::string_view bytes) {
     offset += count;
     bytes.remove_prefix(count);
   }
+}
+
+void OutputFile::Claim() { flock(descriptor_.get(), LOCK_EX | LOCK_NB); }
+
+bool OutputFile::IsClaimed(const fs::path& path) {
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  return file && flock(file.get(), LOCK_SH | LOCK_NB) != 0 &&
+         errno == EWOULDBLOCK;
 }
 
 void OutputFile::Sync() {

@@ -21,6 +21,12 @@ class OutputFile {
   // After a failure the file holds none of `bytes`.
   void Append(std::string_view bytes);
   void Overwrite(int64_t offset, std::string_view bytes);
+  [[nodiscard]] int64_t size() const { return size_; }
+
+  // Has IsClaimed say so to other writers, for as long as this file is open.
+  void Claim();
+  static bool IsClaimed(const std::filesystem::path& path);
+
   // Returns once the contents are on the disk.
   void Sync();
 

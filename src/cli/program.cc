@@ -72,7 +72,7 @@ Verdict VerdictOn(const std::exception_ptr& failure) {
 int RunProgram(const std::vector<std::string>& arguments, GpuLoader load_gpus,
                const UserTypes* user_types) {
   StopSignal& stop = PrepareProcess();
-  Log log;
+  Log log(stop);
   LaunchContext launch(log);
   try {
     launch.Find();

@@ -24,6 +24,9 @@ class ForkedJob {
     restart_context_.launcher_pid = getpid();
     restart_context_.restart_groups = request.restart_groups;
     restart_context_.note_start = [this] { supervisor_.NoteStart(); };
+    restart_context_.note_identity = [this](const RunIdentity& identity) {
+      supervisor_.NoteIdentity(identity);
+    };
     restart_context_.note_silence = [this](int rank) {
       supervisor_.NoteSilence(rank);
     };
@@ -70,24 +73,18 @@ class ForkedJob {
       supervisor_.EndAll();
       return true;
     }
-    if (restart_context_.generation >= request_.max_restarts) {
-      if (restart_context_.generation > 0)
-        Warn(fmt::format(
-            "the job has used its {} restarts (cluster.max_restarts)",
-            restart_context_.generation));
-      return false;
-    }
     // Until the job trains, no part of it can go on alone.
     const int restart_group = supervisor_.has_started()
                                   ? restart_context_.RestartGroupOf(loss.rank)
                                   : 0;
+    if (restart_context_.generation >= request_.max_restarts)
+      return GiveUp(restart_group, loss.cause);
     restart_context_.resumes |= supervisor_.has_started();
+    if (supervisor_.identity().data != 0)
+      restart_context_.identity = supervisor_.identity();
     restart_context_.rejoins = restart_group != 0;
     ++restart_context_.generation;
-    if (restart_group == 0) supervisor_.EndAll();
-    for (int rank = 0; rank < request_.processes; ++rank) {
-      if (IsIn(restart_group, rank)) supervisor_.End(rank);
-    }
+    End(restart_group);
     Warn(fmt::format("{}. Restart {} of {}: {}", loss.cause,
                      restart_context_.generation, request_.max_restarts,
                      restart_group == 0
@@ -95,6 +92,25 @@ class ForkedJob {
                          : "the other groups go on meanwhile"));
     Start(restart_group);
     return true;
+  }
+
+  // The servers of a job that has lost only a restart group hold a whole model.
+  bool GiveUp(int restart_group, const std::string& cause) {
+    if (restart_context_.generation > 0)
+      Warn(
+          fmt::format("the job has used its {} restarts (cluster.max_restarts)",
+                      restart_context_.generation));
+    if (restart_group == 0) return false;
+    End(restart_group);
+    supervisor_.SaveAndFail(cause);
+    return true;
+  }
+
+  void End(int restart_group) {
+    if (restart_group == 0) supervisor_.EndAll();
+    for (int rank = 0; rank < request_.processes; ++rank) {
+      if (IsIn(restart_group, rank)) supervisor_.End(rank);
+    }
   }
 
   void Warn(std::string_view line) const {

@@ -19,6 +19,7 @@ struct Outcome {
   void ThrowError() const;
 
   std::atomic<bool> started = false;
+  std::atomic<int64_t> run = 0, data = 0;  // A RunIdentity.
   std::atomic<int> stop_signal = 0;
   std::atomic<bool> failed = false;
   std::atomic<Error> error = Error::kNone;  // Set once `text` is whole.

@@ -5,6 +5,7 @@
 
 #include <sys/types.h>
 
+#include <cstdint>
 #include <functional>
 #include <vector>
 
@@ -12,6 +13,12 @@ namespace singa {
 
 // With this exit status a rank asks singa-run.sh to start the job again.
 inline constexpr int kRestartStatus = 75;
+
+// What a restart must find as the attempt before it had it. 0 is unknown.
+struct RunIdentity {
+  int64_t run = 0;   // The ID of the run in the workspace.
+  int64_t data = 0;  // A digest of the training data.
+};
 
 struct RestartContext {
   // Reads the variable SINGA_RESTART_CONTEXT, which singa-run.sh sets. Its
@@ -29,6 +36,7 @@ struct RestartContext {
   bool resumes = false;  // An earlier attempt has taken over the workspace.
   bool rejoins = false;  // The rest of the job is running.
 
+  RunIdentity identity{};
   // Each rank's restart group: the lowest of the ranks that are restarted with
   // it while the rest go on, or 0 if the whole job is. May be empty.
   std::vector<int> restart_groups{};
@@ -37,6 +45,9 @@ struct RestartContext {
   // `note_silence` asks for a rank to be replaced while the job goes on. Both
   // are thread-safe.
   std::function<void()> note_start = [] {};
+  // Rank 0 calls this before `note_start`.
+  std::function<void(const RunIdentity&)> note_identity =
+      [](const RunIdentity&) {};
   std::function<void(int rank)> note_silence = [](int) {};
 };
 

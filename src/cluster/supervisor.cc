@@ -101,6 +101,13 @@ void Supervisor::EndAll() {
   std::construct_at(outcome_.get())->stop_signal = stop_signal;
 }
 
+void Supervisor::SaveAndFail(const std::string& cause) {
+  failure_ = std::make_exception_ptr(LostPeerError(cause));
+  stopping_ = true;
+  SignalAll(SIGTERM);
+  EndWithin(2 * timeout_ + kGrace);
+}
+
 void Supervisor::NoteSilence(int rank) const {
   sigqueue(self_, SIGRTMIN, {.sival_int = rank});
 }

@@ -15,6 +15,7 @@
 
 #include "cluster/cluster_runtime.h"
 #include "cluster/outcome.h"
+#include "cluster/restart_context.h"
 
 namespace singa {
 
@@ -51,13 +52,25 @@ class Supervisor {
   // Whether a child has called NoteStart since the last EndAll.
   [[nodiscard]] bool has_started() const { return outcome_->started; }
 
+  // What a child has given NoteIdentity since the last EndAll.
+  [[nodiscard]] RunIdentity identity() const {
+    return {outcome_->run, outcome_->data};
+  }
+
+  // Has the children save a checkpoint and stop. Wait then fails with `cause`.
+  void SaveAndFail(const std::string& cause);
+
   // Sleeps until the children have ended, and returns or throws what stands for
   // them all. Once one has ended well, the rest have the timeout to follow.
   int Wait(const LossHandler& recover);
 
-  // For a child, on any of its threads: NoteStart and NoteSilence are as in
+  // For a child, on any of its threads: the three Note methods are as in
   // RestartContext, and EndChild ends the child as if it had thrown `error`.
   void NoteStart() { outcome_->started = true; }
+  void NoteIdentity(const RunIdentity& identity) {
+    outcome_->run = identity.run;
+    outcome_->data = identity.data;
+  }
   void NoteSilence(int rank) const;
   [[noreturn]] void EndChild(const std::exception_ptr& error) noexcept;
 

@@ -79,6 +79,8 @@ void History::AddLine(const std::string& text) {
     }
   };
   add("", line);
+  if (series.phase == "validation" && step == kept_step_)
+    kept_validation_ = last;
   for (const auto& layer : layers.items()) {
     if (layer.value().is_object()) add(layer.key(), layer.value());
   }

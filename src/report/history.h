@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <string>
 #include <tuple>
 #include <utility>
@@ -66,6 +67,10 @@ class History {
 
   explicit History(std::filesystem::path path) : path_(std::move(path)) {}
 
+  void set_path(std::filesystem::path path) { path_ = std::move(path); }
+  // Has Update keep the validation of `step`, if it has yet to read that.
+  void KeepValidationOf(int64_t step) { kept_step_ = step; }
+
   // Reads the whole lines that the file has gained. Skips any that is no
   // report.
   void Update();
@@ -74,6 +79,9 @@ class History {
     return curves_;
   }
   [[nodiscard]] const std::map<Series, Line>& last() const { return last_; }
+  [[nodiscard]] const std::optional<Line>& kept_validation() const {
+    return kept_validation_;
+  }
   // The `time` of the last line.
   [[nodiscard]] double seconds() const { return seconds_; }
 
@@ -84,6 +92,8 @@ class History {
   int64_t bytes_read_ = 0;
   std::map<Metric, Curves> curves_;
   std::map<Series, Line> last_;
+  int64_t kept_step_ = -1;
+  std::optional<Line> kept_validation_;
   double seconds_ = 0;
 };
 

@@ -55,17 +55,24 @@ void WriteTile(const std::string& title, const std::string& value,
   });
 }
 
-// Writes the last metrics of each phase.
-void WriteResults(const History& history, Markup& page) {
-  for (const char* phase : {"test", "validation", "train"}) {
+// Writes the last metrics of each phase, or with early stopping the kept
+// model's.
+void WriteResults(const RunDescription& run, const History& history,
+                  Markup& page) {
+  const std::optional<History::Line>& kept = history.kept_validation();
+  for (const std::string phase : {"test", "validation", "train"}) {
     const auto last = history.last().find({phase});
     if (last == history.last().end()) continue;
-    for (const auto& [name, value] : last->second.values) {
+    History::Line line = kept && phase == "validation" ? *kept : last->second;
+    if (kept && phase == "test" &&
+        run.status == RunDescription::Status::kFinished)
+      line.step = kept->step;
+    for (const auto& [name, value] : line.values) {
       if (name.ends_with("staleness")) continue;
       WriteTile(fmt::format("{} {}", phase, name),
                 name == "accuracy" ? fmt::format("{:.2f}%", 100 * value)
                                    : fmt::format("{:.4g}", value),
-                "at step " + CountText(last->second.step), page);
+                "at step " + CountText(line.step), page);
     }
   }
 }
@@ -78,7 +85,7 @@ std::string LayoutText(const RunDescription& run) {
 void WriteSummary(const RunDescription& run, const History& history,
                   Markup& page) {
   page.Nest("dl", {{"id", "summary"}}, [&] {
-    WriteResults(history, page);
+    WriteResults(run, history, page);
     WriteTile(
         "parameters", CountText(run.params),
         fmt::format("{}, batch {}", run.updater, CountText(run.batch_size)),

@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <iterator>
 #include <system_error>
+#include <utility>
 
 #include "base/input_file.h"
 #include "data/records/kvfile.h"
@@ -67,7 +68,18 @@ SampleWriter::SampleWriter(const Job& job, const LayerProto& layer,
     : path_(CheckedOutputPath(job, layer)),
       records_(layer.type() == kRecordOutput),
       kvfile_(WritesKvfile(job, layer)),
-      resumed_(resumed) {}
+      resumed_(resumed) {
+  for (int number = 2; OutputFile::IsClaimed(path_); ++number)
+    path_ = fmt::format("{}.{}", layer.store_conf().path(0), number);
+}
+
+void SampleWriter::Rewind(int64_t bytes) {
+  std::error_code missing;
+  const uintmax_t size = std::filesystem::file_size(path_, missing);
+  if (!resumed_ || file_ || missing) return;
+  if (std::cmp_less(bytes, size)) static_cast<void>(OutputFile(path_, bytes));
+  Open();
+}
 
 void SampleWriter::Write(std::span<const float> values, int64_t width,
                          std::span<const int32_t> labels) {
@@ -105,7 +117,7 @@ void SampleWriter::Open() {
       kept = WholeLineBytes(earlier);
     }
   }
-  file_.emplace(path_, kept);
+  file_.emplace(path_, kept).Claim();
 }
 
 }  // namespace singa

@@ -18,7 +18,8 @@ namespace singa {
 class SampleWriter {
  public:
   // Checks the layer's store_conf and that its file may be written, but touches
-  // nothing. Throws InputError.
+  // nothing. If another run is writing the file, path() gets a number after it.
+  // Throws InputError.
   SampleWriter(const Job& job, const LayerProto& layer, bool resumed = false);
 
   // Adds samples of `width` values, with a label each unless `labels` is empty.
@@ -27,6 +28,14 @@ class SampleWriter {
   // samples.
   void Write(std::span<const float> values, int64_t width,
              std::span<const int32_t> labels);
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+  // The bytes that the run has written, in all its attempts.
+  [[nodiscard]] int64_t size() const { return file_ ? file_->size() : 0; }
+
+  // In a resumed run, drops what follows the first `bytes`. Call it before any
+  // Write. Throws RunError.
+  void Rewind(int64_t bytes);
 
  private:
   void Open();

@@ -45,7 +45,7 @@ struct TestSetup {
     start = FindTrainedModel(job, workspace, options.model_path, log);
     plan = PlanTest(job, MetadataOfModel(job, start));
     WarnAboutPlan(job, plan, log);
-    OpenSinks(job, /*resumed=*/false, plan);
+    OpenSinks(job, /*resumed=*/false, plan, log);
   }
 
   Workspace workspace;
@@ -105,6 +105,7 @@ void Check(const Job& job, const RunOptions& options, const Topology& topology,
   const TrainingSetup setup(
       job, topology, {.resume = options.resume, .only_check = true}, log);
   setup.values().Check();
+  if (!options.resume) setup.RequireRoom();
   Describe(job, options, topology, setup.plan(), setup.start(), devices, log);
 }
 
@@ -133,7 +134,7 @@ void Test(const Job& job, const RunOptions& options, const Devices& devices,
         "the test loss is not finite; check that the inputs are scaled as in "
         "training, or test an earlier checkpoint with -model");
   }
-  LogEvaluation(report, log);
+  LogEvaluation(report, runner.plan(), log);
 }
 
 // Makes the checks that need only the job, and not its data.
@@ -171,8 +172,7 @@ LaunchRequest RequestOf(const Job& job, const RunOptions& options,
           .warn = [&](std::string_view line) { log.Warning(line); },
           .give_up = options.give_up,
           .max_restarts = max_restarts,
-          .restart_groups =
-              max_restarts > 0 ? RestartGroups(topology) : std::vector<int>(),
+          .restart_groups = RestartGroups(topology),
           .membership = options.membership};
 }
 
@@ -191,26 +191,30 @@ int RunJob(const RunOptions& options, Log& log, StopSignal& stop) {
     return 0;
   }
   RequireFittingLauncher(job, topology, options.launcher);
-  return Launch(
-      RequestOf(job, options, settings, topology, log),
-      [&](Membership& membership) {
-        RequireRunnable(job, options);
-        const RestartContext restart_context = membership.restart_context();
-        RunOptions attempt = options;
-        attempt.resume |= restart_context.resumes;
-        if (!topology.is_alone())
-          return RunRank(job, attempt, membership, log, stop);
-        const Devices devices = DevicesOf(job, options, topology);
-        if (options.test) {
-          Test(job, options, devices, log);
-          return 0;
-        }
-        TrainingSetup setup(job, topology, {.resume = attempt.resume}, log);
-        return TrainAlone(job, setup, devices, options.host, log, stop,
-                          restart_context.note_start)
-                   ? 0
-                   : stop.received();
-      });
+  return Launch(RequestOf(job, options, settings, topology, log),
+                [&](Membership& membership) {
+                  RequireRunnable(job, options);
+                  const RestartContext restart_context =
+                      membership.restart_context();
+                  RunOptions attempt = options;
+                  attempt.resume |= restart_context.resumes;
+                  if (!topology.is_alone())
+                    return RunRank(job, attempt, membership, log, stop);
+                  const Devices devices = DevicesOf(job, options, topology);
+                  if (options.test) {
+                    Test(job, options, devices, log);
+                    return 0;
+                  }
+                  TrainingSetup setup(job, topology,
+                                      {.resume = attempt.resume,
+                                       .run = restart_context.identity.run,
+                                       .data = restart_context.identity.data},
+                                      log);
+                  return TrainAlone(job, setup, devices, options.host, log,
+                                    stop, restart_context)
+                             ? 0
+                             : stop.received();
+                });
 }
 
 }  // namespace singa

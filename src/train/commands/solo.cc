@@ -8,6 +8,7 @@
 #include "train/loop/worker.h"
 #include "train/plan/memory_need.h"
 #include "train/record/recorder.h"
+#include "train/workspace/run_id.h"
 
 namespace singa {
 namespace {
@@ -27,8 +28,11 @@ class SoloCoordinatorClient final : public CoordinatorClient {
     return recorder_.value().WantsPause();
   }
   bool Barrier(const BarrierRequest& request) override {
-    return recorder_.value().Record(
-        request, {start_.updater, updates_, {request.state}, start_.metadata});
+    return recorder_.value().Record(request, {start_.updater,
+                                              updates_,
+                                              {request.state},
+                                              start_.metadata,
+                                              start_.job});
   }
 
  private:
@@ -41,7 +45,7 @@ class SoloCoordinatorClient final : public CoordinatorClient {
 
 bool TrainAlone(const Job& job, TrainingSetup& setup, const Devices& devices,
                 const std::string& host, Log& log, StopSignal& stop,
-                const std::function<void()>& note_start) {
+                const RestartContext& restart_context) {
   const RunPlan& plan = setup.plan();
   const std::unique_ptr<Device> device = devices.Open(devices.GpuOf(0));
   const int64_t spare_bytes = RequireMemory(
@@ -62,7 +66,9 @@ bool TrainAlone(const Job& job, TrainingSetup& setup, const Devices& devices,
 
   stop.StartPolling();
   recorder.emplace(job, setup, params, log, CheckpointAids{spare_bytes});
-  note_start();
+  restart_context.note_identity(
+      {ReadRunId(setup.workspace()), setup.DataDigest()});
+  restart_context.note_start();
   LogProcess(0, host + ":0", log);
   LogWorkerStart({}, device->Name(), log);
   const bool finished = worker.Run(setup.state().groups.front());

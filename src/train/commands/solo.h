@@ -4,9 +4,9 @@
 #ifndef SINGA_TRAIN_COMMANDS_SOLO_H_
 #define SINGA_TRAIN_COMMANDS_SOLO_H_
 
-#include <functional>
 #include <string>
 
+#include "cluster/restart_context.h"
 #include "config/job.h"
 #include "train/restore/training_setup.h"
 #include "train/support/devices.h"
@@ -19,7 +19,7 @@ namespace singa {
 // the log.
 bool TrainAlone(const Job& job, TrainingSetup& setup, const Devices& devices,
                 const std::string& host, Log& log, StopSignal& stop,
-                const std::function<void()>& note_start);
+                const RestartContext& restart_context);
 
 }  // namespace singa
 

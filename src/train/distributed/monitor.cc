@@ -100,7 +100,11 @@ void Monitor::CheckPeer(int rank) {
   constexpr milliseconds kLastMessagesWait(1000);
   Clock::duration& silence = peers_[rank].silence;
   if (restart_context_.RestartGroupOf(rank) != 0) {
-    if (silence < timeout_) return;
+    // A job that is stopping has no reason to wait for the rank's replacement.
+    const bool is_gone = stop_.received() != 0 &&
+                         silence >= kLastMessagesWait &&
+                         membership_.HasLeft(rank);
+    if (silence < timeout_ && !is_gone) return;
     // The coordinator may be waiting for a checkpoint that waits for this rank.
     if (network_.routes != nullptr) network_.routes->Drop(rank);
     network_.transport.Send(NodeMap::Main(0),

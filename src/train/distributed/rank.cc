@@ -19,6 +19,7 @@
 #include "train/mirror/copy_service.h"
 #include "train/mirror/second_copies.h"
 #include "train/restore/training_setup.h"
+#include "train/workspace/run_id.h"
 
 namespace singa {
 namespace {
@@ -110,6 +111,8 @@ class Rank {
     TrainingSetup& setup = setup_.emplace(
         job_, topology,
         StartRequest{.resume = options_.resume,
+                     .run = restart_context_.identity.run,
+                     .data = restart_context_.identity.data,
                      .gather_copies =
                          [&](Workspace& workspace) {
                            copies.Gather(workspace, options_.resume);
@@ -143,6 +146,8 @@ class Rank {
     };
     Recorder recorder(job_, setup, *global_params, log_,
                       {spare_bytes_, &copies, alarm});
+    restart_context_.note_identity(
+        {ReadRunId(setup.workspace()), setup.DataDigest()});
     restart_context_.note_start();
     StartRanks();
     RejoinTracker rejoins(mailbox_, restart_context_.restart_groups,

@@ -9,6 +9,11 @@
 namespace singa {
 namespace {
 
+// The key in GroupState::positions of the output files of `phase`.
+std::string OutputsKey(Phase phase) {
+  return PhaseName(phase) + std::string(" outputs");
+}
+
 // Gives each time step of a sample its `width` targets, if a layer reads them.
 void WriteTargets(const Plan& plan, size_t input,
                   std::span<const float> targets, int64_t width,
@@ -117,6 +122,13 @@ void PhaseRunner::WriteOutputs(int64_t ahead) {
   }
 }
 
+void PhaseRunner::MarkOutputs() {
+  for (size_t i = 0; i < plan_.sinks.size(); ++i) {
+    if (const SampleWriter* file = plan_.sinks[i]->file())
+      output_bytes_[plan_.net.outputs[i].conf->name()] = file->size();
+  }
+}
+
 void PhaseRunner::Advance() {
   if (plan_.batches == kWholeSet) return;
   for (size_t i = 0; i < positions_.size(); ++i)
@@ -165,6 +177,8 @@ const std::string* PhaseRunner::DivergedLayer() const {
 }
 
 void PhaseRunner::SaveTo(GroupState& state) const {
+  if (!output_bytes_.empty())
+    state.positions[OutputsKey(plan_.phase)] = output_bytes_;
   LoaderPositions& saved = state.positions[PhaseName(plan_.phase)];
   for (size_t i = 0; i < positions_.size(); ++i)
     saved[plan_.net.inputs[i].conf->name()] = positions_[i];
@@ -178,6 +192,14 @@ void PhaseRunner::SaveTo(GroupState& state) const {
 
 // The job may have changed: what the state lacks starts from zero.
 void PhaseRunner::RestoreFrom(const GroupState& state) {
+  const auto outputs = state.positions.find(OutputsKey(plan_.phase));
+  for (size_t i = 0; i < plan_.sinks.size(); ++i) {
+    const std::string& layer = plan_.net.outputs[i].conf->name();
+    const bool is_saved =
+        outputs != state.positions.end() && outputs->second.contains(layer);
+    if (SampleWriter* file = plan_.sinks[i]->file())
+      file->Rewind(is_saved ? outputs->second.at(layer) : INT64_MAX);
+  }
   const auto phase = state.positions.find(PhaseName(plan_.phase));
   if (phase == state.positions.end()) return;
   for (size_t i = 0; i < positions_.size(); ++i) {

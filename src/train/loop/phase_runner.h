@@ -48,6 +48,8 @@ class PhaseRunner {
   // Hands what the output layers have of the loaded batch to their sinks.
   // Throws RunError.
   void WriteOutputs(int64_t ahead);
+  // Notes how much the sinks have written: a checkpoint rewinds them to that.
+  void MarkOutputs();
   // Moves the position past one step or one evaluation.
   void Advance();
 
@@ -80,6 +82,7 @@ class PhaseRunner {
   Net net_;
   bool continues_ = false;
   std::vector<int64_t> positions_;   // Group 0's, by PhasePlan::loaders.
+  LoaderPositions output_bytes_;     // By output layer, as last marked.
   std::vector<MetricTotal> totals_;  // By Plan::metrics.
   std::vector<float> targets_;       // The targets of a batch, by row.
   std::chrono::duration<double> reading_{};

@@ -85,6 +85,13 @@ void Worker::Restore(const GroupState& start) {
   train_.RestoreFrom(start);
   if (validation_) validation_->RestoreFrom(start);
   if (test_) test_->RestoreFrom(start);
+  MarkOutputs();
+}
+
+void Worker::MarkOutputs() {
+  train_.MarkOutputs();
+  if (validation_) validation_->MarkOutputs();
+  if (test_) test_->MarkOutputs();
 }
 
 bool Worker::TrainingIsOver() const {
@@ -147,6 +154,7 @@ int64_t Worker::AdvanceStep() {
   for (PhaseRunner* runner : DueEvaluations()) {
     if (runner != nullptr) runner->Advance();
   }
+  MarkOutputs();
   return step_++;
 }
 
@@ -204,6 +212,7 @@ bool Worker::Validate(PhaseRunner& runner) {
   const std::optional<Report> report = EvaluateAndPublish(runner);
   if (!report) return false;
   early_stopping_.Judge(*report, validations_);
+  MarkOutputs();
   return Barrier(Reason::kValidated);
 }
 
@@ -291,6 +300,9 @@ bool Worker::Barrier(Reason reason, const std::string& detail) {
       !profiler_.Count(saves ? Spent::kCheckpoints : Spent::kWaiting,
                        [&] { return parts_.coordinator.Barrier(request); });
   if (job_is_ending_) return false;
+  // Rank 0 has put the best model in place for the final test.
+  if (early_stopping_.enabled() && TrainingIsOver())
+    parts_.exchange.NoteWeightsWritten();
   // A lone group is paused only by the clock. Such a pause must leave no trace,
   // and PullWeights drops the error-feedback residual of rounded gradients.
   if (reason != Reason::kPauseRequested || plan_.role.groups > 1 ||

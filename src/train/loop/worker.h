@@ -96,6 +96,8 @@ class Worker {
   // place of `reason`. Returns false if the job is ending.
   bool Barrier(BarrierRequest::Reason reason, const std::string& detail = "");
   [[nodiscard]] GroupState State();
+  // Call this after work that a resumed run would not repeat.
+  void MarkOutputs();
   void WaitForUpdates();
 
   // Validate and EvaluateAndPublish give false, or nothing, as Evaluate does.

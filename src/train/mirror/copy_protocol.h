@@ -40,7 +40,8 @@ enum class CopyVerb : int64_t {
   kCreate,    // file. Begins its draft.
   kAppend,    // Takes a chunk.
   kCommit,    // The draft becomes the file.
-  kPrune,     // file, keep. As in PruneCheckpoints.
+  kPrune,     // file, keep. As in CheckpointPruner.
+  kRemove,    // file, a checkpoint that only the clock asked for.
   kWithdraw,  // file, a checkpoint that has diverged.
 };
 

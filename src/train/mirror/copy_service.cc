@@ -53,10 +53,14 @@ class CopyService {
         break;
       case CopyVerb::kPrune:
         if (request.keep > 0)
-          PruneCheckpoints(workspace_, request.file, request.keep);
+          pruner_.Prune(workspace_, request.file, request.keep);
+        break;
+      case CopyVerb::kRemove:
+        std::filesystem::remove(workspace_.CheckpointPath(request.file));
         break;
       case CopyVerb::kWithdraw:
-        workspace_.SetAside(request.file, "diverged");
+        Workspace::SetAside(workspace_.CheckpointPath(request.file),
+                            "diverged");
         break;
       case CopyVerb::kPing:
       case CopyVerb::kAppend:
@@ -104,6 +108,7 @@ class CopyService {
   }
 
   Workspace workspace_;
+  CheckpointPruner pruner_;
   const std::string& host_;
   Log& log_;
   bool joined_ = false;

@@ -128,6 +128,10 @@ void SecondCopies::Prune(int64_t newest, int64_t keep) {
     Tell(holder_, CopyVerb::kPrune, {.file = newest, .keep = keep});
 }
 
+void SecondCopies::Remove(int64_t step) {
+  for (const int rank : joined_) Tell(rank, CopyVerb::kRemove, {.file = step});
+}
+
 void SecondCopies::Withdraw(int64_t step) {
   for (const int rank : joined_)
     Tell(rank, CopyVerb::kWithdraw, {.file = step});

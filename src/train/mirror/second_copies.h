@@ -44,9 +44,10 @@ class SecondCopies {
   void Replicate(const Workspace& workspace, FileId file,
                  const std::filesystem::path& draft);
 
-  // Prune and Withdraw do to the copies what rank 0 has done to its own, as far
-  // as the ranks answer.
+  // Prune, Remove and Withdraw do to the copies what rank 0 has done to its
+  // own, as far as the ranks answer.
   void Prune(int64_t newest, int64_t keep);
+  void Remove(int64_t step);
   void Withdraw(int64_t step);
 
  private:

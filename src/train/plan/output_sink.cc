@@ -9,10 +9,13 @@
 
 namespace singa {
 
-OutputSink::OutputSink(const Job& job, const LayerProto& layer, bool resumed)
+OutputSink::OutputSink(const Job& job, const LayerProto& layer,
+                       const DatasetMetadata& metadata, bool resumed)
     : layer_(layer) {
   if (layer.type() == kCharRNNOutput) {
-    vocabulary_ = Vocabulary::Of(job, layer.char_rnn_conf());
+    vocabulary_ = Vocabulary::Of(
+        job, layer.char_rnn_conf(),
+        metadata.size() == 1 ? &metadata.begin()->second : nullptr);
   } else {
     file_.emplace(job, layer, resumed);
   }
@@ -36,14 +39,23 @@ void OutputSink::Write(std::span<const float> values, int64_t width,
   PrintText(text);
 }
 
-void OpenSinks(const Job& job, bool resumed, RunPlan& plan) {
+void OpenSinks(const Job& job, bool resumed, RunPlan& plan, Log& log) {
   std::map<const LayerProto*, std::shared_ptr<OutputSink>> sinks;
   for (std::optional<PhasePlan>* phase :
        {&plan.train, &plan.validation, &plan.test}) {
     if (!*phase) continue;
     for (const OutputPort& port : (*phase)->net.outputs) {
       std::shared_ptr<OutputSink>& sink = sinks[port.conf];
-      if (!sink) sink = std::make_shared<OutputSink>(job, *port.conf, resumed);
+      if (!sink) {
+        sink = std::make_shared<OutputSink>(job, *port.conf, plan.metadata,
+                                            resumed);
+        const SampleWriter* file = sink->file();
+        if (file != nullptr && file->path() != port.conf->store_conf().path(0))
+          log.Warning(fmt::format(
+              "another run is writing {}, so layer \"{}\" writes {}",
+              port.conf->store_conf().path(0), port.conf->name(),
+              file->path()));
+      }
       (*phase)->sinks.push_back(sink);
     }
   }

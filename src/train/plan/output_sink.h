@@ -9,6 +9,7 @@
 #include "data/loader/vocabulary.h"
 #include "data/records/sample_writer.h"
 #include "train/plan/run_plan.h"
+#include "train/support/log.h"
 
 namespace singa {
 
@@ -16,7 +17,11 @@ namespace singa {
 class OutputSink {
  public:
   // Touches no file. Throws InputError. `job` must outlive this.
-  OutputSink(const Job& job, const LayerProto& layer, bool resumed);
+  OutputSink(const Job& job, const LayerProto& layer,
+             const DatasetMetadata& metadata, bool resumed);
+
+  // Null for standard output.
+  [[nodiscard]] SampleWriter* file() { return file_ ? &*file_ : nullptr; }
 
   // Writes rows of `width` values, with a label each or none. Throws RunError.
   void Write(std::span<const float> values, int64_t width,
@@ -29,7 +34,7 @@ class OutputSink {
 };
 
 // Fills PhasePlan::sinks, with one for a layer whatever nets it is in.
-void OpenSinks(const Job& job, bool resumed, RunPlan& plan);
+void OpenSinks(const Job& job, bool resumed, RunPlan& plan, Log& log);
 
 // Writes to standard output at once. Throws RunError.
 void PrintText(std::string_view text);

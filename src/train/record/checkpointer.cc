@@ -32,18 +32,27 @@ Checkpointer::Checkpointer(const Job& job, TrainingSetup& setup,
   if (!setup.ResumesFromBest()) newest_progress_ = Progress::Of(setup.state());
 }
 
-void Checkpointer::Save(const TrainingState& state) {
+bool Checkpointer::SaveOnce(const TrainingState& state, Kind kind) {
   SaveIfBest(state);
   Await();
-  if (Progress::Of(state) != newest_progress_)
-    return Write(state, Kind::kRoutine);
-  writer_.Start([] {});  // An empty task restarts the writer's interval.
+  const Progress progress = Progress::Of(state);
+  if (kind != Kind::kClock) std::erase(clock_steps_, progress.step);
+  if (progress == newest_progress_) return false;
+  Write(state, kind);
+  return true;
+}
+
+// An empty task restarts the writer's interval.
+void Checkpointer::Save(const TrainingState& state) {
+  if (!SaveOnce(state, Kind::kRoutine)) writer_.Start([] {});
+}
+
+void Checkpointer::SaveByClock(const TrainingState& state) {
+  if (!SaveOnce(state, Kind::kClock)) writer_.Start([] {});
 }
 
 void Checkpointer::SaveLast(const TrainingState& state) {
-  SaveIfBest(state);
-  Await();
-  if (Progress::Of(state) != newest_progress_) Write(state, Kind::kLast);
+  SaveOnce(state, Kind::kLast);
   Prune(/*spares_two=*/false);
 }
 
@@ -52,6 +61,13 @@ void Checkpointer::SaveIfBest(const TrainingState& state) {
   if (group.validations.best.step != group.step || best_step_ == group.step)
     return;
   Await();
+  // Any best model that is there was judged by another metric, or is damaged.
+  if (best_step_ < 0) {
+    workspace_.Reclaim();
+    if (const auto moved =
+            Workspace::SetAside(workspace_.BestPath(), "earlier"))
+      log_.Info("Kept the earlier best model as " + moved->string());
+  }
   Write(state, Kind::kBest);
   best_step_ = group.step;
 }
@@ -100,7 +116,7 @@ void Checkpointer::Commit(AtomicFile& draft, const TrainingState& state,
       copies_->Replicate(workspace_, kind == Kind::kBest ? kBestFile : step,
                          draft.draft_path());
   } catch (const PeerReplaced& error) {
-    if (kind == Kind::kRoutine) {
+    if (kind == Kind::kRoutine || kind == Kind::kClock) {
       return log_.Warning(fmt::format(
           "no checkpoint at step {}, since no other host can take a copy: {}",
           step, error.what()));
@@ -119,16 +135,27 @@ void Checkpointer::Commit(AtomicFile& draft, const TrainingState& state,
                           BestText(state.groups.front().validations)));
     return;
   }
+  if (kind == Kind::kClock && step != newest_progress_.step)
+    clock_steps_.push_back(step);
   newest_progress_ = Progress::Of(state);
   log_.Info("checkpoint to " + path);
   Prune(/*spares_two=*/true);
 }
 
 void Checkpointer::Prune(bool spares_two) {
-  if (!job_.has_keep_checkpoints()) return;
+  if (!job_.has_keep_checkpoints()) return PruneClockCheckpoints();
   const int keep = std::max(job_.keep_checkpoints(), spares_two ? 2 : 1);
-  PruneCheckpoints(workspace_, newest_progress_.step, keep);
+  pruner_.Prune(workspace_, newest_progress_.step, keep);
   if (copies_ != nullptr) copies_->Prune(newest_progress_.step, keep);
+}
+
+void Checkpointer::PruneClockCheckpoints() {
+  for (; clock_steps_.size() > 2; clock_steps_.pop_front()) {
+    std::error_code ignored;
+    std::filesystem::remove(workspace_.CheckpointPath(clock_steps_.front()),
+                            ignored);
+    if (copies_ != nullptr) copies_->Remove(clock_steps_.front());
+  }
 }
 
 void Checkpointer::WithErrorContext(int64_t step,
@@ -167,7 +194,8 @@ std::string Checkpointer::RetreatFrom(int64_t step) {
   if (step != newest_progress_.step) return WhatIsLeft(step);
   const auto older = FindCheckpointBefore(workspace_, step);
   const auto moved =
-      older ? workspace_.SetAside(step, "diverged") : std::nullopt;
+      older ? Workspace::SetAside(workspace_.CheckpointPath(step), "diverged")
+            : std::nullopt;
   if (!older || !moved) return WhatIsLeft(step);
   if (copies_ != nullptr) copies_->Withdraw(step);
   return fmt::format(

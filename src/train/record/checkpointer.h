@@ -4,6 +4,7 @@
 #define SINGA_TRAIN_RECORD_CHECKPOINTER_H_
 
 #include <cstdint>
+#include <deque>
 #include <filesystem>
 #include <functional>
 #include <memory>
@@ -51,6 +52,9 @@ class Checkpointer {
   // Saves a checkpoint. No worker may train during Save, SaveLast or
   // SaveIfBest. Each does nothing if it has saved that state before.
   void Save(const TrainingState& state);
+  // Saves a checkpoint that only the clock asks for. Without keep_checkpoints,
+  // a run keeps its last two of these.
+  void SaveByClock(const TrainingState& state);
   // Saves the run's last checkpoint, and returns when the file is in place.
   void SaveLast(const TrainingState& state);
   // Saves `state` as the best model if early stopping has just judged it so.
@@ -75,7 +79,10 @@ class Checkpointer {
                                     std::string_view what_is_left) const;
 
  private:
-  enum class Kind { kRoutine, kLast, kBest };
+  enum class Kind { kRoutine, kClock, kLast, kBest };
+
+  // Saves `state` unless that has been done. Returns whether it does.
+  bool SaveOnce(const TrainingState& state, Kind kind);
 
   void Write(const TrainingState& state, Kind kind);
   std::unique_ptr<AtomicFile> Draft(const ArrayReader& source,
@@ -84,6 +91,7 @@ class Checkpointer {
   // Deletes old checkpoints. `spares_two` keeps at least two, for when no step
   // has been trained from the newest yet.
   void Prune(bool spares_two);
+  void PruneClockCheckpoints();
   // Adds to an error of `action` which checkpoint it costs, and what is left.
   void WithErrorContext(int64_t step,
                         const std::function<void()>& action) const;
@@ -97,7 +105,10 @@ class Checkpointer {
   StoreReader model_;
   std::optional<Snapshot> snapshot_;
   int64_t best_step_;
-  // The next two members belong to `writer_` while it has a task.
+  // The members from here to `newest_` belong to `writer_` while it has a task.
+  CheckpointPruner pruner_;
+  std::deque<int64_t>
+      clock_steps_;  // Checkpoints that only the clock asked for.
   // The progress of the newest checkpoint that is named for its step.
   Progress newest_progress_;
   std::string newest_;       // The path that a resumed run would take, if any.

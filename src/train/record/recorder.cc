@@ -17,6 +17,7 @@ using Reason = BarrierRequest::Reason;
 // Makes the workspace, and those of the other ranks, this run's.
 void TakeOver(TrainingSetup& setup, SecondCopies* copies, Log& log) {
   Workspace& workspace = setup.workspace();
+  setup.RequireRoom();
   workspace.Create();
   const int64_t own = ReadRunId(workspace);
   const int64_t latest =
@@ -55,18 +56,26 @@ MetricsFile OpenWorkspace(const Job& job, TrainingSetup& setup,
 
 }  // namespace
 
-void LogEvaluation(const Report& report, Log& log) {
+void LogEvaluation(const Report& report, const PhasePlan& plan, Log& log) {
   for (const LayerMetrics& layer : report.layers)
     log.Progress("   " + MetricsText(layer));
+  if (const std::string part = plan.Coverage(); !part.empty()) {
+    log.Info(
+        fmt::format("   That is for {} of the {} set; {}: -1 reads all", part,
+                    PhaseName(plan.phase),
+                    plan.phase == kTest ? "test_steps" : "validate_steps"));
+  }
 }
 
-Recorder::Recorder(const Job& job, TrainingSetup& setup,
-                   const ParamArrays& model, Log& log,
-                   const CheckpointAids& aids)
-    : log_(log),
+Recorder::Recorder(const Job& job, TrainingSetup& setup, ParamArrays& model,
+                   Log& log, const CheckpointAids& aids)
+    : job_(job),
+      setup_(setup),
+      model_(model),
+      log_(log),
       asynchronous_(setup.state().groups.size() > 1),
       early_stopping_(job.proto()),
-      best_path_(setup.workspace().BestPath()),
+
       metrics_(OpenWorkspace(job, setup, aids.copies, log)),
       checkpointer_(job, setup, model, metrics_, aids, log),
       views_(job, setup, log) {}
@@ -80,7 +89,10 @@ void Recorder::Publish(const Report& report) {
     log_.Progress(fmt::format("{} @ step {}",
                               report.phase == kTest ? "Test" : "Validation",
                               report.step));
-    LogEvaluation(report, log_);
+    const RunPlan& plan = setup_.plan();
+    LogEvaluation(report,
+                  (report.phase == kTest ? plan.test : plan.validation).value(),
+                  log_);
     return;
   }
   std::string remarks = report.throughput;
@@ -109,8 +121,9 @@ bool Recorder::Record(const BarrierRequest& request,
       if (early_stopping_.TrainingIsOver(state) &&
           !early_stopping_.OwesValidation(first.validations, first.step)) {
         checkpointer_.SaveLast(state);
+        LoadBestModel(first);
       } else if (WantsPause()) {
-        checkpointer_.Save(state);
+        checkpointer_.SaveByClock(state);
       }
       return true;
     case Reason::kCheckpoint:
@@ -118,7 +131,7 @@ bool Recorder::Record(const BarrierRequest& request,
       return true;
     case Reason::kTested:
       checkpointer_.Await();
-      early_stopping_.LogOutcome(first, best_path_, log_);
+      early_stopping_.LogOutcome(first, setup_.workspace().BestPath(), log_);
       return false;
     case Reason::kStopped:
       checkpointer_.SaveLast(state);
@@ -146,6 +159,25 @@ bool Recorder::Record(const BarrierRequest& request,
       break;
   }
   throw Diverged(0, request);
+}
+
+// The last checkpoint is in place, and no later barrier writes another.
+void Recorder::LoadBestModel(const GroupState& end) {
+  const int64_t step = end.validations.best.step;
+  if (!early_stopping_.enabled() || !setup_.plan().test || step < 0 ||
+      step == end.step || std::exchange(has_loaded_best_, true))
+    return;
+  try {
+    StartingPoint best{StartingPoint::Kind::kTrained, {}, {}};
+    best.files.push_back(ModelFile::Open(setup_.workspace().BestPath()));
+    InitialValues(job_, setup_.plan(), best, log_).Load(model_);
+    log_.Info(fmt::format(
+        "The final test is of the best model, that of step {}", step));
+  } catch (const InputError& error) {
+    throw RunError(fmt::format(
+        "the best model cannot be tested: {}. The last checkpoint is in place",
+        error.what()));
+  }
 }
 
 RunError Recorder::Diverged(int group, const BarrierRequest& request) {

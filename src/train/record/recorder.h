@@ -19,7 +19,7 @@
 namespace singa {
 
 // Logs the lines under "Test @ step S".
-void LogEvaluation(const Report& report, Log& log);
+void LogEvaluation(const Report& report, const PhasePlan& plan, Log& log);
 
 // A job has one Recorder, in rank 0, for one thread.
 class Recorder {
@@ -27,8 +27,8 @@ class Recorder {
   // The constructor is the first to change the workspace, so call it once the
   // input has proved sound and the memory is there. All but `aids` must outlive
   // it.
-  Recorder(const Job& job, TrainingSetup& setup, const ParamArrays& model,
-           Log& log, const CheckpointAids& aids);
+  Recorder(const Job& job, TrainingSetup& setup, ParamArrays& model, Log& log,
+           const CheckpointAids& aids);
 
   // Writes `report` to the log, the metrics file and the views. Throws
   // RunError.
@@ -51,10 +51,16 @@ class Recorder {
   [[nodiscard]] RunError Diverged(int group, const BarrierRequest& request);
 
  private:
+  // Loads the model that early stopping has kept, for the final test.
+  void LoadBestModel(const GroupState& end);
+
+  const Job& job_;
+  TrainingSetup& setup_;
+  ParamArrays& model_;
   Log& log_;
   bool asynchronous_;
   EarlyStopping early_stopping_;
-  std::string best_path_;
+  bool has_loaded_best_ = false;
   MetricsFile metrics_;
   Checkpointer checkpointer_;
   RunViews views_;

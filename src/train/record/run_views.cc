@@ -50,10 +50,14 @@ RunViews::RunViews(const Job& job, TrainingSetup& setup, Log& log)
     : workspace_(setup.workspace()),
       plan_(setup.plan()),
       log_(log),
+      keeps_best_(job.proto().has_early_stopping()),
       schedule_(job),
       description_(DescribeRun(job, setup.plan())),
       history_(workspace_.MetricsPath()) {
   description_.step = setup.state().groups.front().step;
+  if (keeps_best_)
+    history_.KeepValidationOf(
+        setup.state().groups.front().validations.best.step);
   // The events are to keep what the metrics have kept.
   history_.Update();
   std::map<std::string, int64_t> last_steps;
@@ -78,17 +82,24 @@ RunViews::~RunViews() {
 
 void RunViews::Show(const Report& report) {
   if (report.group == 0) description_.step = report.step;
-  if (report.confusion) {
-    description_.confusion = report.confusion;
-    description_.confusion_phase = PhaseName(report.phase);
-    description_.confusion_step = report.step;
-    description_.class_names = ClassNamesOf(
-        (report.phase == kTest ? plan_.test : plan_.validation).value(),
-        report.confusion.value().layer);
+  if (keeps_best_ && report.phase == kVal) {
+    unjudged_ = report;
+  } else {
+    ShowConfusion(report);
   }
   if (!report.profile) return WriteEvent(report);
   description_.profile = report.profile;
   if (!report.profile.value().is_last) WritePage();
+}
+
+void RunViews::ShowConfusion(const Report& report) {
+  if (!report.confusion) return;
+  description_.confusion = report.confusion;
+  description_.confusion_phase = PhaseName(report.phase);
+  description_.confusion_step = report.step;
+  description_.class_names = ClassNamesOf(
+      (report.phase == kTest ? plan_.test : plan_.validation).value(),
+      report.confusion.value().layer);
 }
 
 void RunViews::Note(const BarrierRequest& request) {
@@ -98,8 +109,14 @@ void RunViews::Note(const BarrierRequest& request) {
     description_.status = Status::kStopped;
   if (request.reason >= Reason::kBadEvaluation)
     description_.status = Status::kDiverged;
-  if (request.state.validations.best.step >= 0)
+  if (const int64_t best = request.state.validations.best.step;
+      keeps_best_ && best >= 0) {
     description_.best_model = BestText(request.state.validations);
+    history_.KeepValidationOf(best);
+    if (unjudged_ && unjudged_->step == best)
+      ShowConfusion(*std::exchange(unjudged_, std::nullopt));
+    if (request.reason == Reason::kTested) description_.confusion_step = best;
+  }
   if (description_.groups == 1)
     description_.step = std::max(description_.step, request.state.step);
 }
@@ -122,6 +139,8 @@ void RunViews::GiveUpEvents(const std::exception& error) {
 }
 
 bool RunViews::WritePage() try {
+  workspace_.Reclaim();
+  history_.set_path(workspace_.MetricsPath());
   history_.Update();
   description_.learning_rate = RatesBefore(description_.step, schedule_);
   AtomicFile file(workspace_.PagePath());

@@ -33,14 +33,17 @@ class RunViews {
   void Note(const BarrierRequest& request);
 
  private:
+  void ShowConfusion(const Report& report);
   void WriteEvent(const Report& report);
   // Writes report.html, and returns whether that succeeded.
   bool WritePage();
   void GiveUpEvents(const std::exception& error);
 
-  const Workspace& workspace_;
+  Workspace& workspace_;
   const RunPlan& plan_;
   Log& log_;
+  bool keeps_best_;
+  std::optional<Report> unjudged_;  // A validation that may prove the best.
   Schedule schedule_;
   RunDescription description_;
   History history_;

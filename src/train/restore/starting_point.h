@@ -30,6 +30,8 @@ struct StartingPoint {
 struct StartRequest {
   bool resume = false;
   bool only_check = false;
+  // In a restart: the run's ID and its TrainingSetup::DataDigest so far, or 0.
+  int64_t run = 0, data = 0;
   // Fetches a newer checkpoint from another host, if the job has several.
   std::function<void(Workspace&)> gather_copies{};
 };

@@ -6,12 +6,14 @@
 #include <algorithm>
 #include <vector>
 
+#include "base/random.h"
 #include "train/metrics/early_stopping.h"
 #include "train/metrics/metrics_file.h"
 #include "train/plan/input_notes.h"
 #include "train/plan/output_sink.h"
 #include "train/plan/plan_warnings.h"
 #include "train/restore/model_metadata.h"
+#include "train/workspace/run_id.h"
 
 namespace singa {
 namespace {
@@ -22,6 +24,13 @@ StartingPoint StartIn(Workspace& workspace, const Job& job,
   workspace.RequireWritable();
   if (!request.only_check) workspace.Lock();
   if (request.gather_copies) request.gather_copies(workspace);
+  if (request.run != 0 && ReadRunId(workspace) > request.run) {
+    throw InputError(
+        fmt::format("the job cannot restart, as another run has taken the "
+                    "workspace \"{}\"; give this job the folder that has its "
+                    "checkpoints, and -resume",
+                    workspace.path().string()));
+  }
   return FindTrainingStart(job, workspace, request, log);
 }
 
@@ -42,6 +51,27 @@ RunPlan PlanFrom(const StartingPoint& start, const Job& job,
                              loader->samples() / loader->batch_size()));
   }
   return plan;
+}
+
+void LogChangedData(const DatasetMetadata& before, const DatasetMetadata& now,
+                    Log& log) {
+  for (const auto& [name, input] : now) {
+    const uint64_t digest =
+        before.contains(name) ? before.at(name).recipe.digest : 0;
+    if (digest != 0 && digest != input.recipe.digest)
+      log.Info(fmt::format(
+          "The data of input \"{}\" has changed since the checkpoint", name));
+  }
+}
+
+// Whether report.html was written after `file`, as it is at the end of a run.
+bool IsReported(const Workspace& workspace, const std::string& file) {
+  std::error_code missing;  // That gives the earliest time.
+  const auto page =
+      std::filesystem::last_write_time(workspace.PagePath(), missing);
+  return page >= std::filesystem::last_write_time(file, missing) &&
+         page >=
+             std::filesystem::last_write_time(workspace.MetricsPath(), missing);
 }
 
 // With another number of groups than was saved, all go on from where group 0
@@ -78,8 +108,30 @@ TrainingSetup::TrainingSetup(const Job& job, const Topology& topology,
       plan_(PlanFrom(start_, job, topology, log)),
       state_(WithGroups(start_.state, topology.worker_groups, log)),
       values_(job, plan_, start_, log) {
+  if (request.data != 0 && request.data != DataDigest()) {
+    throw InputError(
+        "the job cannot restart, as its training data has changed while it "
+        "ran; restore the data, or go on with the new data by -resume");
+  }
+  if (resumed()) LogChangedData(StoredMetadata(start_), plan_.metadata, log);
   state_.metadata = plan_.metadata;
-  OpenSinks(job, resumed(), plan_);
+  state_.job = job.Text();
+  OpenSinks(job, resumed(), plan_, log);
+}
+
+int64_t TrainingSetup::DataDigest() const {
+  RandomKey key(0);
+  for (const auto& [name, input] : plan_.metadata)
+    key = key.With(input.recipe.digest);
+  return static_cast<int64_t>(key.Bits(0) >> 1) | 1;
+}
+
+void TrainingSetup::RequireRoom() const {
+  int64_t bytes = 0;
+  for (const StoredParam& param : plan_.params)
+    bytes += CountValues(param.spec.shape) * kFloatBytes *
+             ParamStore::Slots(param, plan_.state_count);
+  workspace_.RequireRoom(job_.proto().has_early_stopping() ? 2 : 1, bytes);
 }
 
 bool TrainingSetup::ResumesFromBest() const {
@@ -92,7 +144,7 @@ bool TrainingSetup::HasNothingToDo() const {
   const int64_t end = job_.proto().train_steps();
   const GroupState& first = state_.groups.front();
   const bool concluded =
-      !ResumesFromBest() &&
+      !ResumesFromBest() && IsReported(workspace_, start_.files.front().path) &&
       !early_stopping.OwesValidation(first.validations, first.step) &&
       (!plan_.test ||
        MetricsFile::HasTest(workspace_.MetricsPath(), first.step));

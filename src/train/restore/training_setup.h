@@ -37,9 +37,15 @@ class TrainingSetup {
   [[nodiscard]] const TrainingState& state() const { return state_; }
   [[nodiscard]] const InitialValues& values() const { return values_; }
 
-  // Whether a resumed run has neither steps nor its final evaluations left,
+  // Whether a resumed run has no steps, final evaluations or report left,
   // which it then logs.
   [[nodiscard]] bool HasNothingToDo() const;
+  // A positive digest of all the training data.
+  [[nodiscard]] int64_t DataDigest() const;
+
+  // Throws InputError unless the workspace has room for a checkpoint.
+  void RequireRoom() const;
+
   // Loads `model`, then closes the files, which may be large. Throws
   // InputError.
   void Load(ParamArrays& model);

@@ -2,25 +2,21 @@
 
 #include <fmt/format.h>
 #include <glog/logging.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <cstdio>
 #include <filesystem>
 #include <utility>
 
 namespace singa {
-namespace {
 
-void Print(std::string_view text) {
-  std::fwrite(text.data(), 1, text.size(), stderr);
-}
-
-}  // namespace
-
-Log::Log() : on_terminal_(isatty(STDERR_FILENO) == 1) {
+Log::Log(const StopSignal& stop)
+    : stop_(stop), on_terminal_(isatty(STDERR_FILENO) == 1) {
   FLAGS_logtostderr = true;
   FLAGS_log_year_in_prefix = false;
   google::InitGoogleLogging("singa");
@@ -90,15 +86,38 @@ void Log::SetStatus(std::string status) {
 void Log::Write(int severity, std::string_view line) {
   const std::lock_guard lock(mutex_);
   EraseStatus();
-  google::LogMessage(__FILE__, __LINE__, severity).stream() << line;
+  const auto threshold = FLAGS_stderrthreshold;
+  const bool is_shown = AwaitReader();
+  if (!is_shown) FLAGS_stderrthreshold = google::GLOG_FATAL;
+  if (is_shown || !FLAGS_logtostderr)
+    google::LogMessage(__FILE__, __LINE__, severity).stream() << line;
+  FLAGS_stderrthreshold = threshold;
   DrawStatus();
 }
 
+bool Log::AwaitReader() {
+  constexpr int kTickMs = 100;
+  constexpr int kTicksAfterSignal = 10;
+  pollfd stream{STDERR_FILENO, POLLOUT, 0};
+  for (int ticks = 0; ticks < kTicksAfterSignal;) {
+    const int ready = poll(&stream, 1, reader_has_stalled_ ? 0 : kTickMs);
+    if (ready > 0 || (ready < 0 && errno != EINTR)) return true;
+    if (stop_.received() != 0) ++ticks;
+  }
+  reader_has_stalled_ = true;
+  return false;
+}
+
+void Log::Print(std::string_view text) {
+  if (!text.empty() && AwaitReader())
+    std::fwrite(text.data(), 1, text.size(), stderr);
+}
+
 // Spaces work on terminals that know no escape codes.
-void Log::EraseStatus() const {
+void Log::EraseStatus() {
   if (!status_.empty()) Print(fmt::format("\r{:{}}\r", "", status_.size()));
 }
 
-void Log::DrawStatus() const { Print(status_); }
+void Log::DrawStatus() { Print(status_); }
 
 }  // namespace singa

@@ -7,6 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "train/support/stop_signal.h"
+
 namespace singa {
 
 // Starts and stops glog, so a process has one Log at a time. Nothing here
@@ -14,7 +16,9 @@ namespace singa {
 // is past.
 class Log {
  public:
-  Log();
+  // A line waits for a reader that has stalled, but not once `stop` has a
+  // signal. `stop` must outlive the log.
+  explicit Log(const StopSignal& stop);
   Log(const Log&) = delete;
   Log& operator=(const Log&) = delete;
   ~Log();
@@ -37,9 +41,15 @@ class Log {
 
  private:
   void Write(int severity, std::string_view line);
-  void EraseStatus() const;
-  void DrawStatus() const;
+  // Waits until standard error takes a line. Returns false if it is to be
+  // dropped.
+  bool AwaitReader();
+  void Print(std::string_view text);
+  void EraseStatus();
+  void DrawStatus();
 
+  const StopSignal& stop_;
+  bool reader_has_stalled_ = false;
   bool on_terminal_;
   std::recursive_mutex mutex_;
   std::string status_;

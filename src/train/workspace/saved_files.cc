@@ -28,23 +28,31 @@ bool IsWholeCheckpoint(const fs::path& path, int64_t step) try {
   return false;
 }
 
-void MakeWayForCheckpoint(Workspace& workspace, int64_t step, Log& log) {
+void MakeWayForCheckpoint(const Workspace& workspace, int64_t step, Log& log) {
   if (IsWholeCheckpoint(workspace.CheckpointPath(step), step)) return;
-  if (const auto moved = workspace.SetAside(step, "damaged"))
+  if (const auto moved =
+          Workspace::SetAside(workspace.CheckpointPath(step), "damaged"))
     log.Info("Kept the damaged checkpoint as " + moved->string());
 }
 
-void PruneCheckpoints(const Workspace& workspace, int64_t newest,
-                      int64_t keep) {
-  for (const SavedStep& saved : workspace.Checkpoints()) {
-    if (!saved.ours || saved.step > newest) continue;
-    const fs::path path = workspace.CheckpointPath(saved.step);
-    std::error_code ignored;
-    if (fs::is_symlink(path, ignored)) continue;
-    const std::optional<TrainingState> state = PeekCheckpoint(path);
-    if (state && state->groups.front().step == saved.step && --keep < 0)
-      fs::remove(path, ignored);
+void CheckpointPruner::Prune(const Workspace& workspace, int64_t newest,
+                             int64_t keep) {
+  std::error_code ignored;
+  const auto is_file = [&](int64_t step) {
+    return fs::is_regular_file(
+        fs::symlink_status(workspace.CheckpointPath(step), ignored));
+  };
+  if (!steps_) {
+    steps_.emplace();
+    for (const SavedStep& saved : workspace.Checkpoints()) {
+      if (saved.ours && saved.step < newest && is_file(saved.step) &&
+          IsWholeCheckpoint(workspace.CheckpointPath(saved.step), saved.step))
+        steps_->insert(saved.step);
+    }
   }
+  if (is_file(newest)) steps_->insert(newest);
+  for (; std::ssize(*steps_) > keep; steps_->erase(steps_->begin()))
+    fs::remove(workspace.CheckpointPath(*steps_->begin()), ignored);
 }
 
 }  // namespace singa

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <set>
 
 #include "model/training_state.h"
 #include "train/support/log.h"
@@ -33,12 +34,19 @@ bool IsWholeCheckpoint(const std::filesystem::path& path, int64_t step);
 
 // Renames a damaged file that has the name of checkpoint `step`. Throws
 // RunError.
-void MakeWayForCheckpoint(Workspace& workspace, int64_t step, Log& log);
+void MakeWayForCheckpoint(const Workspace& workspace, int64_t step, Log& log);
 
-// Of the checkpoints up to step `newest`, deletes all but the last `keep`. It
-// neither counts nor deletes a file whose name and header are not as this
-// program writes them, and leaves one that it cannot delete.
-void PruneCheckpoints(const Workspace& workspace, int64_t newest, int64_t keep);
+// Deletes old checkpoints. It reads those that it finds once, and neither
+// counts nor deletes a file that is damaged, a link, or from another program.
+class CheckpointPruner {
+ public:
+  // Of the checkpoints up to step `newest`, deletes all but the last `keep`.
+  // Call it for each new checkpoint. Leaves a file that it cannot delete.
+  void Prune(const Workspace& workspace, int64_t newest, int64_t keep);
+
+ private:
+  std::optional<std::set<int64_t>> steps_;  // Those of the whole checkpoints.
+};
 
 }  // namespace singa
 

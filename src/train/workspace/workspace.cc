@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <linux/magic.h>
 #include <sys/file.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
@@ -16,6 +17,7 @@
 #include <utility>
 
 #include "base/output_file.h"
+#include "base/text.h"
 #include "proto/job.pb.h"
 #include "train/workspace/saved_files.h"
 
@@ -57,9 +59,21 @@ bool Present(const fs::path& path) {
   return fs::exists(fs::symlink_status(path, ignored));
 }
 
-fs::path PathOf(const JobProto& job) {
-  if (!job.cluster().workspace().empty()) return job.cluster().workspace();
-  std::string name = job.name().empty() ? "job" : job.name().substr(0, 100);
+// The job file's path from the current directory, without its suffix.
+std::string NameOfFile(const Job& job) {
+  constexpr size_t kLongest = 100;
+  std::error_code ignored;
+  const fs::path file = fs::absolute(job.Where(job.proto()), ignored);
+  const fs::path folder = fs::proximate(file.parent_path(), ignored);
+  const std::string name = (folder / file.stem()).lexically_normal();
+  return name.substr(name.size() - std::min(name.size(), kLongest));
+}
+
+fs::path PathOf(const Job& job) {
+  const JobProto& conf = job.proto();
+  if (!conf.cluster().workspace().empty()) return conf.cluster().workspace();
+  std::string name =
+      conf.name().empty() ? NameOfFile(job) : conf.name().substr(0, 100);
   const auto odd = [](unsigned char letter) {
     return letter < 128 && std::isalnum(letter) == 0 && letter != '-';
   };
@@ -67,10 +81,28 @@ fs::path PathOf(const JobProto& job) {
   return fs::path("workspace") / name;
 }
 
-// Why files cannot be made in `folder`, which may have to be made too.
-std::optional<std::string> Obstacle(fs::path folder) {
+bool IsAt(const Descriptor& folder, const fs::path& path) {
+  struct stat opened {};
+  struct stat named {};
+  return fstat(folder.get(), &opened) == 0 && stat(path.c_str(), &named) == 0 &&
+         opened.st_dev == named.st_dev && opened.st_ino == named.st_ino;
+}
+
+// A file system that has no locks is no reason to refuse a job.
+bool LockUnlessInUse(const Descriptor& folder) {
+  return !folder || flock(folder.get(), LOCK_EX | LOCK_NB) == 0 ||
+         errno != EWOULDBLOCK;
+}
+
+// `folder`, or else the folder in which it would be made.
+fs::path NearestPresent(fs::path folder) {
   while (!folder.empty() && !Present(folder)) folder = folder.parent_path();
-  if (folder.empty()) folder = ".";
+  return folder.empty() ? "." : folder;
+}
+
+// Why files cannot be made in `wanted`, which may have to be made too.
+std::optional<std::string> Obstacle(const fs::path& wanted) {
+  const fs::path folder = NearestPresent(wanted);
   std::error_code ignored;
   if (!fs::is_directory(folder, ignored))
     return fmt::format("\"{}\" is not a folder", folder.string());
@@ -98,19 +130,28 @@ fs::path ResolveCheckpointName(const fs::path& path) {
   return Present(ours) ? ours : path;
 }
 
-Workspace::Workspace(const Job& job) : job_(job), path_(PathOf(job.proto())) {}
+Workspace::Workspace(const Job& job) : job_(job), path_(PathOf(job)) {}
 
-fs::path Workspace::MetricsPath() const { return path_ / "metrics.jsonl"; }
-
-fs::path Workspace::EventsFolder() const { return path_ / "tensorboard"; }
-
-fs::path Workspace::PagePath() const { return path_ / "report.html"; }
-
-fs::path Workspace::EarlierFolder(int number) const {
-  return path_ / "earlier" / std::to_string(number);
+fs::path Workspace::path() const {
+  const std::lock_guard guard(mutex_);
+  if (!lock_ || IsAt(lock_, path_)) return path_;
+  std::error_code ignored;
+  const fs::path moved =
+      fs::read_symlink(fmt::format("/proc/self/fd/{}", lock_.get()), ignored);
+  return IsAt(lock_, moved) ? moved : path_;
 }
 
-fs::path Workspace::CheckpointFolder() const { return path_ / "checkpoint"; }
+fs::path Workspace::MetricsPath() const { return path() / "metrics.jsonl"; }
+
+fs::path Workspace::EventsFolder() const { return path() / "tensorboard"; }
+
+fs::path Workspace::PagePath() const { return path() / "report.html"; }
+
+fs::path Workspace::EarlierFolder(int number) const {
+  return path() / "earlier" / std::to_string(number);
+}
+
+fs::path Workspace::CheckpointFolder() const { return path() / "checkpoint"; }
 
 fs::path Workspace::CheckpointPath(int64_t step) const {
   return CheckpointFolder() / CheckpointName(step);
@@ -125,7 +166,7 @@ bool Workspace::Contains(const fs::path& file) const {
   fs::path folder = fs::absolute(file, ignored).lexically_normal();
   while (folder.has_relative_path()) {
     folder = folder.parent_path();
-    if (fs::equivalent(folder, path_, ignored)) return true;
+    if (fs::equivalent(folder, path(), ignored)) return true;
   }
   return false;
 }
@@ -162,7 +203,7 @@ std::optional<fs::path> Workspace::FindInEarlierRuns(
 }
 
 void Workspace::RequireWritable() const {
-  for (const fs::path& folder : {path_, CheckpointFolder()}) {
+  for (const fs::path& folder : {path(), CheckpointFolder()}) {
     if (const auto obstacle = Obstacle(folder)) throw Unusable(*obstacle);
   }
   const fs::path metrics = MetricsPath();
@@ -174,13 +215,34 @@ void Workspace::RequireWritable() const {
   }
 }
 
+void Workspace::RequireRoom(int64_t files, int64_t bytes) const {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_FSIZE, &limit) == 0 &&
+      std::cmp_less(limit.rlim_cur, bytes)) {
+    throw InputError(fmt::format(
+        "a checkpoint takes {}, but files may have only {}; raise the file "
+        "size limit (ulimit -f)",
+        BytesText(bytes), BytesText(static_cast<int64_t>(limit.rlim_cur))));
+  }
+  std::error_code unknown;
+  const fs::space_info disk =
+      fs::space(NearestPresent(CheckpointFolder()), unknown);
+  const uintmax_t room = geteuid() == 0 ? disk.free : disk.available;
+  // Some network file systems give no figures.
+  if (unknown || disk.capacity == 0 ||
+      std::cmp_greater_equal(room, files * bytes))
+    return;
+  throw Unusable(fmt::format(
+      "its disk has {} free, and {} {} of space",
+      BytesText(static_cast<int64_t>(room)),
+      files > 1 ? "a checkpoint and the best model need" : "a checkpoint needs",
+      BytesText(files * bytes)));
+}
+
 void Workspace::Lock() {
   if (lock_) return;
   Descriptor folder(open(path_.c_str(), O_DIRECTORY | O_CLOEXEC));
-  // A file system that has no locks is no reason to refuse a job.
-  if (folder && flock(folder.get(), LOCK_EX | LOCK_NB) != 0 &&
-      errno == EWOULDBLOCK)
-    throw InUse();
+  if (!LockUnlessInUse(folder)) throw InUse();
   lock_ = std::move(folder);
 }
 
@@ -203,15 +265,26 @@ void Workspace::Create() {
 }
 
 void Workspace::Reclaim() {
+  const std::lock_guard guard(mutex_);
+  if (lock_ && !IsAt(lock_, path())) {
+    const std::string name = (path_ / "").parent_path();
+    for (int number = 1; !TakeIfUnused(); ++number)
+      path_ = fmt::format("{}.rescued{}", name, number);
+  }
   std::error_code ignored;
   fs::create_directories(CheckpointFolder(), ignored);
-  struct stat locked {};
-  struct stat named {};
-  if (fstat(lock_.get(), &locked) == 0 && stat(path_.c_str(), &named) == 0 &&
-      locked.st_dev == named.st_dev && locked.st_ino == named.st_ino)
-    return;
-  lock_ = Descriptor();
   Lock();
+}
+
+bool Workspace::TakeIfUnused() {
+  std::error_code ignored;
+  fs::create_directories(path_, ignored);
+  Descriptor folder(open(path_.c_str(), O_DIRECTORY | O_CLOEXEC));
+  if (!LockUnlessInUse(folder) || Present(MetricsPath()) ||
+      !Checkpoints().empty())
+    return false;
+  lock_ = std::move(folder);
+  return true;
 }
 
 std::optional<fs::path> Workspace::SetAsideEarlierRun() {
@@ -244,9 +317,8 @@ std::optional<fs::path> Workspace::SetAsideEarlierRun() {
   }
 }
 
-std::optional<fs::path> Workspace::SetAside(int64_t step,
+std::optional<fs::path> Workspace::SetAside(const fs::path& file,
                                             std::string_view reason) {
-  const fs::path file = CheckpointPath(step);
   if (!Present(file)) return std::nullopt;
   fs::path target = fmt::format("{}.{}", file.string(), reason);
   for (int number = 2; Present(target); ++number)
@@ -266,7 +338,7 @@ InputError Workspace::InUse() const {
       fmt::format("cannot use the workspace \"{}\": it is in use by another "
                   "training run; set cluster.workspace to another folder, or "
                   "wait for that run",
-                  path_.string()));
+                  path().string()));
 }
 
 InputError Workspace::Unusable(const std::string& cause) const {
@@ -274,7 +346,7 @@ InputError Workspace::Unusable(const std::string& cause) const {
       job_.proto().cluster(), "workspace",
       fmt::format("cannot use the workspace \"{}\": {}; set cluster.workspace "
                   "to another folder that you can write",
-                  path_.string(), cause));
+                  path().string(), cause));
 }
 
 }  // namespace singa

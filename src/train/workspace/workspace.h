@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -30,11 +31,13 @@ std::filesystem::path ResolveCheckpointName(const std::filesystem::path& path);
 // nothing in it.
 class Workspace {
  public:
-  // The folder is cluster.workspace, by default workspace/NAME. `job` must
-  // outlive this.
+  // The folder is cluster.workspace, by default workspace/NAME, after the job
+  // or else its file. `job` must outlive this.
   explicit Workspace(const Job& job);
 
-  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  // Once the folder is locked, all paths follow it if it is moved. They and
+  // Reclaim are thread-safe.
+  [[nodiscard]] std::filesystem::path path() const;
   [[nodiscard]] std::filesystem::path MetricsPath() const;
   [[nodiscard]] std::filesystem::path EventsFolder() const;
   [[nodiscard]] std::filesystem::path PagePath() const;
@@ -52,28 +55,34 @@ class Workspace {
   // Throws unless the folder is writable, as far as that can be told without
   // writing.
   void RequireWritable() const;
+  // Throws unless `files` more files of `bytes` each can fit.
+  void RequireRoom(int64_t files, int64_t bytes) const;
   // Keeps other training runs out for as long as this lives, if the folder
   // exists.
   void Lock();
   // Makes and locks the folders, and clears away unfinished files.
   void Create();
-  // Makes and locks the folders again if someone has removed them since.
+  // Makes and locks the folders again if someone has removed them since. If
+  // another run has taken their name by then, they become NAME.rescuedN.
   void Reclaim();
 
   // Moves checkpoints and metrics to earlier/N and returns that folder, if
   // there are any.
   std::optional<std::filesystem::path> SetAsideEarlierRun();
-  // Adds ".`reason`" to the name of checkpoint `step`, if there is one, and
+  // Adds ".`reason`" to the name of `file`, if there is one, and
   // returns the new name. Throws RunError.
-  std::optional<std::filesystem::path> SetAside(int64_t step,
-                                                std::string_view reason);
+  static std::optional<std::filesystem::path> SetAside(
+      const std::filesystem::path& file, std::string_view reason);
 
  private:
   [[nodiscard]] std::filesystem::path EarlierFolder(int number) const;
+  // Makes and locks the folder at `path_`, unless that is another run's.
+  bool TakeIfUnused();
   [[nodiscard]] InputError InUse() const;
   [[nodiscard]] InputError Unusable(const std::string& cause) const;
 
   const Job& job_;
+  mutable std::recursive_mutex mutex_;  // Guards the next two members.
   std::filesystem::path path_;
   Descriptor lock_;
 };
