@@ -18,7 +18,7 @@ SINGA_JSON_MEMBERS(TableColumns, count, names, features, labels)
 SINGA_JSON_MEMBERS(Statistic, values, file)
 SINGA_JSON_MEMBERS(HoldOutRule, share, seed, limit, exempt)
 SINGA_JSON_MEMBERS(InputRecipe, mean, deviation, missing_value, blue_first,
-                   vocabulary, mean_images, hold_out, digest)
+                   vocabulary, mean_images, hold_out, paths, digest)
 SINGA_JSON_MEMBERS(InputMetadata, shape, columns, label_kind, outputs,
                    class_names, scaling, target_scaling, recipe, from_version_1)
 

@@ -65,6 +65,8 @@ struct InputRecipe {
   // What kRGBImage layers subtract, by their meanfile.
   std::map<std::string, std::vector<float>> mean_images;
   HoldOutRule hold_out;
+  std::vector<std::string>
+      paths;            // Of the training data, as the job wrote them.
   uint64_t digest = 0;  // Of the training data. 0 if the recipe is unknown.
 };
 

@@ -220,6 +220,7 @@ class InputDataBuilder {
     if (!request_.path.empty() || !InPhase(layer_, kTrain))
       return Subset::All(records);
     metadata_.recipe.digest = DigestOf(data);
+    metadata_.recipe.paths = store_.paths();
     std::vector<std::unique_ptr<DataSet>> partners;
     std::vector sets{&data};
     for (const LayerProto& other : job_.proto().neuralnet().layer()) {

@@ -63,6 +63,7 @@ struct Corpus {
     windows = (stream_length - (spare_byte ? 0 : 1)) / steps;
 
     metadata.shape = shape;
+    metadata.recipe.paths = {conf.path()};
     metadata.outputs = vocabulary.size();
     for (int i = 0; i < vocabulary.size(); ++i)
       metadata.recipe.vocabulary.push_back(vocabulary.ByteAt(i));

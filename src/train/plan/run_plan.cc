@@ -8,11 +8,11 @@
 #include <utility>
 
 #include "data/records/mean_image.h"
-#include "data/records/output_path.h"
 #include "layers/setup.h"
 #include "net/planner.h"
 #include "optim/updater.h"
 #include "train/plan/layer_metadata.h"
+#include "train/plan/own_samples.h"
 #include "train/plan/pairing.h"
 #include "train/plan/user_algorithm.h"
 
@@ -47,49 +47,6 @@ void RequireEqualSets(const Job& job, const PhasePlan& plan) {
                     plan.net.inputs[i].conf->name(), other.samples(),
                     other.batch_size()));
   }
-}
-
-bool ReadsAFileOf(const LayerProto& layer, const LayerProto& other) {
-  for (const std::string& path : layer.store_conf().path()) {
-    for (const std::string& others : other.store_conf().path()) {
-      if (SameFile(path, others)) return true;
-    }
-  }
-  return false;
-}
-
-// Throws if a validation or test would measure what the model has trained on.
-// A test layer of its own may name any file. One paired input that is new will
-// do.
-void RefuseTrainingSamples(const Job& job, const PhasePlan& plan) {
-  if (!job.proto().has_updater() || plan.net.metrics.empty() ||
-      plan.net.inputs.empty())
-    return;
-  const auto& layers = job.proto().neuralnet().layer();
-  const auto is_trained_on = [&](const InputPort& port) {
-    const LayerProto& input = *port.conf;
-    if (InPhase(input, kTrain))
-      return input.store_conf().validation_share() == 0;
-    return plan.phase == kVal &&
-           std::any_of(
-               layers.begin(), layers.end(), [&](const LayerProto& other) {
-                 return IsLoaderLayer(other) && InPhase(other, kTrain) &&
-                        ReadsAFileOf(input, other);
-               });
-  };
-  if (!std::all_of(plan.net.inputs.begin(), plan.net.inputs.end(),
-                   is_trained_on))
-    return;
-  const LayerProto& input = *plan.net.inputs.front().conf;
-  throw job.Error(
-      input, "",
-      fmt::format("layer \"{}\" would give the {} the training samples, which "
-                  "says nothing about new ones. Give that net an input layer "
-                  "of this name with other data, as in include: {}{}",
-                  input.name(), PhaseName(plan.phase), Phase_Name(plan.phase),
-                  input.has_store_conf()
-                      ? ", or hold samples out with validation_share: 0.1"
-                      : ""));
 }
 
 bool RunsOnTunedCpu(const JobProto& job) {
@@ -175,7 +132,7 @@ PhasePlan PlanPhase(const Job& job, Phase phase, int64_t batches, RunPlan& run,
     for (const ValueUse& use : input.index_uses)
       loader.CheckIndices(use.limit, use.layer);
   }
-  if (phase != kTrain) RefuseTrainingSamples(job, plan);
+  if (phase != kTrain) RefuseTrainingSamples(job, run, plan);
   // A pass over the whole set is in file order.
   if (batches == kWholeSet) {
     RequireEqualSets(job, plan);
