@@ -105,6 +105,9 @@ endforeach()
 # Hogwild races by design.
 set_property(TEST layouts_synchronous layouts_downpour layouts_partitioned layouts_second_copies
              APPEND PROPERTY LABELS tsan)
+foreach(topic models figures losses)
+  singa_python_test(defaults_${topic} -m unittest defaults.test_${topic})
+endforeach()
 singa_python_test(hosts_localhost -m unittest hosts.test_localhost)
 singa_python_test(hosts_cluster -m hosts.isolated -m unittest hosts.test_cluster)
 singa_python_test(hosts_faults -m hosts.isolated -m unittest hosts.test_faults)

@@ -78,6 +78,22 @@ class ArkTest : public LoaderFixture {
 };
 INSTANTIATE_TEST_SUITE_P(Limits, ArkTest, MemoryLimits());
 
+TEST_P(ArkTest, AnUtteranceIsHeldOutWhole) {
+  std::string features;
+  for (int i = 0; i < 10; ++i) {
+    const auto value = static_cast<float>(i);
+    features += Matrix<float>(std::to_string(i), 1,
+                              {value, value + 0.25F, value + 0.5F});
+  }
+  Write("x.ark", features);
+  const auto held =
+      Open("path: 'x.ark' batchsize: 6 validation_share: 0.2")->HeldOut();
+  ASSERT_EQ(held->samples(), 6);
+  const std::vector<float> values = Copy(held->ReadPass(0).values);
+  for (int i = 0; i < 6; ++i)
+    EXPECT_EQ(values[i], values[i / 3 * 3] + 0.25F * (i % 3));
+}
+
 TEST_P(ArkTest, ReadsEveryFormOfMatrixInOneFile) {
   const std::string all =
       Matrix("f", 2, {1, 2}) + Matrix<double>("d", 2, {3, 4.5}) +

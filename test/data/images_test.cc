@@ -202,6 +202,15 @@ TEST_P(ImagesTest, RefusesBadEntriesInAnLmdb) {
               HasSubstr("needs type: kLMDBData"));
 }
 
+TEST_P(ImagesTest, ReadsAnLmdbThatLacksOnlyFreePages) {
+  WriteLmdb(Numbered(3, 4));
+  std::string contents = Contents("db/data.mdb");
+  // The number of the last page, in both meta pages.
+  for (const size_t at : {136, 4096 + 136}) contents[at] += 9;
+  Write("db/data.mdb", contents);
+  EXPECT_EQ(OpenLmdb()->samples(), 3);
+}
+
 TEST_P(ImagesTest, RefusesWhatIsNoWholeLmdb) {
   EXPECT_THAT(LmdbError(), HasSubstr("cannot open \"db\""));
   WriteLmdb(Numbered(300, 100));

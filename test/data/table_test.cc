@@ -243,6 +243,18 @@ TEST_P(TableTest, MetadataRoundTripsAndDamageIsDetected) {
   }
 }
 
+TEST_P(TableTest, ZerosAfterGzippedDataArePadding) {
+  EXPECT_EQ(
+      OpenTable(Gzip("0,1\n1,2\n") + std::string(999, '\0'), "")->samples(), 2);
+}
+
+TEST(SubsetTest, AListedSubsetLeavesTheRestInOrder) {
+  const Subset rest = Subset::Listed(8, {0, 1, 4, 7}).Rest();
+  std::vector<int64_t> records(rest.size());
+  for (int64_t i = 0; i < rest.size(); ++i) records[i] = rest.RecordAt(i);
+  EXPECT_THAT(records, ElementsAre(2, 3, 5, 6));
+}
+
 TEST(SubsetTest, ASubsetAndItsRestHoldEachRecordOnceInOrder) {
   for (int records = 1; records < 40; ++records) {
     for (int drawn = 0; drawn <= records; ++drawn) {

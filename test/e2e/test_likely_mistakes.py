@@ -36,7 +36,6 @@ class LikelyMistakesTest(SingaTest):
         self.assertNotIn("warning:", self.run_job("", "-check"))
         self.write_regression()
         self.assertNotIn("warning:", self.run_job())
-        self.assertNotIn("warning:", self.run_job("test_steps: 1", "-test"))
 
     def test_inputs_that_do_not_stay_paired(self):
         for field, says in [
@@ -46,7 +45,8 @@ class LikelyMistakesTest(SingaTest):
         ]:
             self.write_regression()
             self.edit_job("shape: 1", f"shape: 1 {field}")
-            self.assert_one_warning(f"{says}, so their samples will not stay paired")
+            self.edit_job("shape: 2", "shape: 2 shuffle: false")
+            self.refuse("", says=[f"{says}, so their samples would not stay paired"])
 
     def test_swapped_prediction_and_target(self):
         self.write_regression()
@@ -75,8 +75,6 @@ class LikelyMistakesTest(SingaTest):
         softmax = 'layer { name: "p" type: kSoftmax srclayers: "fc" } '
         for old, new, says in [
             ('srclayers: "drop"', 'srclayers: "relu"', '"drop": no layer reads it'),
-            ("mean_value: 128 std_value: 64 }", "}", "has a mean or std"),
-            ("std_value: 64 shuffle", "shuffle", "has a mean or std"),
             (loss, softmax + loss.replace("fc", "p"), "applies softmax itself"),
             ("test_freq: 4", "", "test_steps has no effect"),
             ("validate_freq: 7", "", "validate_steps has no effect"),

@@ -105,10 +105,9 @@ class LoadingTest(SingaTest):
         write_tensors(self.folder / "part", {"b2": ([3], [0, 0, 0])})
         self.refuse("", "-test", "-model", "part", says=["lacks", '"w1"'])
 
-    def test_parameters_of_the_test_net_alone_are_initialised(self):
+    def test_parameters_of_the_test_net_alone_are_refused(self):
         self.run_job()
         extra = """neuralnet { layer { name: "extra" type: kInnerProduct include: kTest
                    srclayers: "fc" innerproduct_conf { num_output: 2 } } }"""
-        for flag in ("-test", "-resume"):
-            log = self.run_job(f"{extra} train_steps: 25", flag)
-            self.assertRegex(log, r'initialising "extra_weight".*never trains')
+        for flags in [], ["-test"], ["-resume"]:
+            self.refuse(extra, *flags, says=['"extra_weight"', "never trains"])

@@ -115,7 +115,7 @@ class ResumeTest(SingaTest):
     def test_a_flipped_version_is_skipped_but_not_a_later_one(self):
         self.run_job()
         file = self.checkpoint(24)
-        file.write_bytes(file.read_bytes().replace(b'version":"1"', b'version":"3"'))
+        file.write_bytes(file.read_bytes().replace(b'version":"2"', b'version":"3"'))
         self.assertRegex(self.run_job("", "-test"), r"step24.* damaged.*version")
         later = re.sub(rb'(?<=checksum":")\w+', b"0" * 16, file.read_bytes())
         file.write_bytes(later)
@@ -143,7 +143,7 @@ class ResumeTest(SingaTest):
         self.run_job("", "-resume")
         self.assert_as_unbroken(24)
 
-    def test_only_parameters_and_updater_must_match(self):
+    def test_parameters_and_updater_must_match(self):
         self.run_job("train_steps: 5")
         self.refuse("updater { type: kSGD }", "-resume", says=["kSGD", "kAdam"])
         self.edit_job("batchsize: 8", "batchsize: 3")
@@ -207,7 +207,10 @@ class ResumeTest(SingaTest):
         self.assertEqual(self.saved_steps(), [0])
 
     def test_a_test_loss_that_is_not_finite_costs_no_training(self):
-        self.edit_job("128 std_value: 64 } }", "-1e30 std_value: 1e-20 } }")
+        (self.folder / "huge.csv").write_text("0" + ",3e38" * 64 + "\n")
+        self.edit_job("mean_value: 128 std_value: 64", "mean_value: 128 std_value: 0.5")
+        self.edit_job("kRecordInput include: [kVal", "kCSVInput include: [kVal")
+        self.edit_job('backend: "kvfile" path: "test.bin"', 'path: "huge.csv"')
         log = self.run_job("test_after: 8 validate_freq: 0", status=1)
         self.assertRegex(log, r"test loss is not finite.*test data.*std_value.*step8")
         self.assertEqual(self.saved_steps(), [0, 5, 8])

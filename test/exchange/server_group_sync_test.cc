@@ -17,7 +17,12 @@ constexpr float kStart = 1000;
 // Server groups of one server each, whose every move the test chooses.
 class ServerGroups {
  public:
-  explicit ServerGroups(int64_t sync_freq) {
+  explicit ServerGroups(int64_t sync_freq, bool compensates = false)
+      : process_({.worker_groups = kServerGroups,
+                  .workers_per_process = kServerGroups,
+                  .server_groups = kServerGroups,
+                  .servers_per_process = kServerGroups,
+                  .compensates_staleness = compensates}) {
     for (int group = 0; group < kServerGroups; ++group) {
       Member& member = members_.emplace_back(process_.network, group, buckets_,
                                              *device_, sync_freq);
@@ -86,10 +91,7 @@ class ServerGroups {
     ServerGroupSync sync;
   };
 
-  OneProcess process_{{.worker_groups = kServerGroups,
-                       .workers_per_process = kServerGroups,
-                       .server_groups = kServerGroups,
-                       .servers_per_process = kServerGroups}};
+  OneProcess process_;
   // One bucket for each group to be master of.
   Buckets buckets_{ArraysOf({50000}), 1};
   std::unique_ptr<Device> device_ = MakeCpuDevice(1);
@@ -141,6 +143,16 @@ TEST(ServerGroupSyncTest, AGroupSendsItsChangeAfterSyncFreqUpdates) {
     EXPECT_EQ(groups.Ends(0, 0), EndsAfter(100 + sent));
     EXPECT_EQ(groups.Ends(1, 0), EndsAfter((sent > 0 ? 100 : 0) + update));
     EXPECT_EQ(groups.Ends(2, 0), EndsAfter(0));
+  }
+}
+
+TEST(ServerGroupSyncTest, AChangeCountsByItsShareOfTheUpdatesMeanwhile) {
+  ServerGroups groups(1, /*compensates=*/true);
+  for (int update = 0; update < 3; ++update) groups.Update(0, 0, 100);
+  for (const float wanted : {300 + 2, 300 + 2 + 8}) {
+    groups.Update(1, 0, 8);
+    groups.DeliverAll();
+    EXPECT_EQ(groups.Ends(1, 0), EndsAfter(wanted));
   }
 }
 

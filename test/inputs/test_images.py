@@ -1,4 +1,4 @@
-"""JPEG and PNG files, against Pillow's reading of them."""
+"""Image files, against Pillow's reading of them."""
 
 import os
 import struct
@@ -70,9 +70,13 @@ class DecodingTest(ImageTest):
         clear.putalpha(noise(seed=1).convert("L"))
         for mode in "1", "L", "P", "RGB":
             image.convert(mode).save(self.path(f"in/{mode}.png"))
-        for mode in "LA", "RGBA":
-            clear.convert(mode).save(self.path(f"in/{mode}.PNG"))
-        image.quantize(4).save(self.path("in/two bits.png"), bits=2, transparency=1)
+        image.quantize(4).save(self.path("in/two bits.PNG"), bits=2)
+        for mode in "1", "L", "P", "RGB":
+            for suffix in "bmp", "gif", "tif", "webp":
+                image.convert(mode).save(self.path(f"in/{mode}.{suffix}"))
+        image.save(self.path("in/packed.tiff"), compression="tiff_lzw")
+        image.save(self.path("in/moving.gif"), append_images=[noise(seed=2)], save_all=True)
+        image.save(self.path("in/no suffix"), "PNG")
         for mode in "L", "RGB":
             image.convert(mode).save(self.path(f"in/{mode}.jpg"))
         inks = Image.merge("CMYK", [*image.split(), clear.getchannel("A")])
@@ -90,7 +94,26 @@ class DecodingTest(ImageTest):
         passes += [(2, 0, 4, 2), (0, 1, 2, 2), (1, 0, 2, 1)]
         rows = [row for y, x, dy, dx in passes for row in grey[y::dy, x::dx]]
         self.path("in/interlaced.png").write_bytes(png(9, 8, rows, interlace=1))
-        assert_array_equal(self.convert("in")[1], [[grey], [grey]])
+        Image.fromarray(deep.astype("<u2")).save(self.path("in/scan.tif"))
+        assert_allclose(self.convert("in")[1], [[deep / 257], [grey], [deep / 257]], rtol=1e-6)
+
+    def test_transparency_gets_a_background_that_keeps_the_strokes(self):
+        alpha = noise().convert("L")
+        for suffix in "png", "tif", "webp":
+            for ink, wanted in (0, 255 - np.asarray(alpha)), (255, np.asarray(alpha)):
+                image = Image.new("RGBA", alpha.size, (ink, ink, ink))
+                image.putalpha(alpha)
+                image.save(self.path(f"in.{suffix}"), lossless=True)
+                assert_allclose(self.convert(f"in.{suffix}")[1], [[wanted] * 3], atol=1)
+        noise().quantize(4).save(self.path("in.gif"), transparency=1)
+        with Image.open(self.path("in.gif")) as stored:
+            hidden = np.asarray(stored.convert("RGBA"))[..., 3] == 0
+        assert_array_equal(np.unique(self.convert("in.gif")[1][0][:, hidden]), [255])
+
+    def test_channel_order(self):
+        noise().save(self.path("in.png"))
+        blue_first = self.convert("in.png", "channel_order: kBGR")[1]
+        assert_array_equal(blue_first[0, ::-1], as_pillow_reads(self.path("in.png")))
 
     def test_every_orientation(self):
         for number in range(1, 9):
@@ -98,7 +121,7 @@ class DecodingTest(ImageTest):
             exif[ORIENTATION] = number
             exif.endian = "<>"[number % 2]
             image = noise(8, 12) if number > 4 else noise(12, 8)
-            for suffix in "jpg", "png":
+            for suffix in "jpg", "png", "webp":
                 image.save(self.path(f"in/{number}.{suffix}"), exif=exif)
         self.assert_as_pillow("", "RGB")
 
@@ -127,7 +150,9 @@ class DecodingTest(ImageTest):
     def test_all_bad_images_are_named(self):
         photo(64, 48).save(self.path("in/good.jpg"))
         photo(64, 48).save(self.path("in/good.png"))
-        noise().save(self.path("in/gif.png"), "GIF")
+        for suffix in "bmp", "gif", "tif", "webp":
+            photo(64, 48).save(file := self.path(f"in/half.{suffix}"))
+            file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
         jpeg, whole = (self.path(f"in/good.{s}").read_bytes() for s in ("jpg", "png"))
         size_at = jpeg.index(b"\xff\xc0") + 5
         files = {
@@ -138,6 +163,7 @@ class DecodingTest(ImageTest):
                 whole[:99] + bytes([whole[99] ^ 1]) + whole[100:],
                 "is damaged",
             ),
+            "phone.heic": (b"\0\0\0\x18ftypheic", "is an image in another format"),
             "empty.jpg": (b"", "is empty"),
             "page.jpg": (b"<html>Not found</html>", "is text"),
             "huge.png": (png(2**31 - 1, 2**31 - 1, []), "has 2147483647 by 2147483647"),
@@ -150,9 +176,10 @@ class DecodingTest(ImageTest):
             self.path(f"in/{name}").write_bytes(content)
         os.mkfifo(self.path("in/pipe.png"))
         says = [f"in/{name} {fault}" for name, (_, fault) in files.items()]
-        says += ["in/gif.png is an image in another format", 'pipe.png" is a pipe']
+        says += [f"in/half.{suffix} is" for suffix in ("bmp", "gif", "tif", "webp")]
+        says += ['pipe.png" is a pipe']
         self.write_job('path: "in" shape: [3, 8, 8]')
-        self.refuse("", says=["job.conf:6: 10 of the 12 images", *says])
+        self.refuse("", says=["job.conf:6: 14 of the 16 images", *says])
 
 
 class FolderTest(ImageTest):
@@ -169,7 +196,7 @@ class FolderTest(ImageTest):
             self.path(f"in/{name}").write_bytes(b"\0clutter")
         self.assertEqual(self.convert("in")[0], expected)
         self.assertNotIn("skipped", self.log)
-        for name in "README.txt", "blue/a.webp", "docs/a.pdf":
+        for name in "README.txt", "blue/a.json", "docs/a.pdf":
             self.path(f"in/{name}").write_text("stray")
         self.assertEqual(self.convert("in/")[0], expected)
         self.assertIn("skipped in/README.txt and 3 more", self.log)
@@ -265,6 +292,11 @@ class ListTest(ImageTest):
             samples, [as_pillow_reads(self.path(f"set/{f}")) for f in self.files]
         )
         return labels
+
+    def test_no_first_line_is_dropped_as_a_title(self):
+        for line in "gone.heic,bird", "sub/gone,bird", "gone,dog":
+            self.path("set/list.txt").write_text(f'{line}\n"b, c.JPG",dog\n')
+            self.refuse_input("set/list.txt", says=["line 1", "names no file"])
 
     def test_lists_as_people_save_them(self):
         for text in [

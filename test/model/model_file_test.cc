@@ -110,12 +110,22 @@ TEST_F(ModelFileTest, TellsALaterVersionFromAFlippedBit) {
   std::string bytes = SmallCheckpoint();
   const std::string version = R"(format_version":")";
   bytes[bytes.find(version) + version.size()] = '3';
-  EXPECT_THROW(Open(bytes), DamagedFileError);  // Version 1's checksum fits.
+  EXPECT_THROW(Open(bytes),
+               DamagedFileError);  // A known version's checksum fits.
   const std::string checksum = R"(checksum":")";
   bytes.replace(bytes.find(checksum) + checksum.size(), 16, 16, '0');
   const std::string message = InputErrorOf([&] { Open(bytes); });
   EXPECT_THAT(message, HasSubstr("format version 3"));
   EXPECT_THAT(message, testing::Not(HasSubstr("damaged")));
+}
+
+TEST_F(ModelFileTest, NullMetadataAndAShardIndexAreNoDamage) {
+  const std::string header =
+      R"({"__metadata__":null,"w":{"dtype":"F32","shape":[1],"data_offsets":[0,4]}})";
+  EXPECT_THAT(Values(Open(Safetensors(header, Bytes<float>({7}))), "w"),
+              ElementsAre(7));
+  EXPECT_THAT(InputErrorOf([&] { Open("{}", "model.safetensors.index.json"); }),
+              HasSubstr("lists the shards"));
 }
 
 TEST_F(ModelFileTest, HostileHeadersAreDamage) {

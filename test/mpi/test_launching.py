@@ -78,7 +78,8 @@ class MpirunTest(MpiTest):
 class VariablesTest(MpiTest):
     def test_a_batch_script_and_a_single_task_are_no_launchers(self):
         script = environment(SLURM_JOB_ID=12, SLURM_PROCID=0, SLURM_NTASKS=4)
-        for variables in (script, task(0, 1)):
+        shell = task(0, 4) | {"SLURM_PTY_PORT": "7"}
+        for variables in (script, task(0, 1), shell):
             self.assertIn("proc #1 ", self.run_job(workers(2), env=variables))
 
     def test_tasks_without_mpi_meet_on_one_host(self):
