@@ -4,6 +4,7 @@
 // treated as such. Each group has its own momentum, in Nesterov's form, so that
 // the weights that it reads anticipate where the others will move them (Hakimi
 // and others' DANA). The rate of the G together grows with the root of G.
+// Adam's momentum has no such form, and is dropped.
 
 #ifndef SINGA_OPTIM_STALENESS_H_
 #define SINGA_OPTIM_STALENESS_H_
@@ -36,11 +37,10 @@ struct Staleness {
 // group's `step`. It starts as the mean of the overlapping updates, and warms
 // up.
 inline float StaleRateFactor(int64_t staleness, int64_t step) {
-  const double kWarmUpSteps = getenv("W") ? atof(getenv("W")) : 50;
+  constexpr double kWarmUpSteps = 50;
   const double share = 1 / static_cast<double>(1 + staleness);
   const double warmth = std::min(static_cast<double>(step) / kWarmUpSteps, 1.0);
-  return static_cast<float>(std::lerp(
-      share, std::pow(share, getenv("P") ? atof(getenv("P")) : 0.5), warmth));
+  return static_cast<float>(std::lerp(share, std::sqrt(share), warmth));
 }
 
 }  // namespace singa

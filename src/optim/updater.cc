@@ -48,6 +48,7 @@ UpdateRule MakeUpdateRule(const Job& job) {
     case kUserUpdater:  // It has a user_type.
       break;
   }
+  if (CompensatesStaleness(job.proto())) rule.beta1 = 0;
   return rule;
 }
 
