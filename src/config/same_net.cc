@@ -68,6 +68,9 @@ LayerProto Computation(const LayerProto& layer) {
       break;
     case kImagePreprocess:
     case kRGBImage:
+      if (layer.type() == kRGBImage &&
+          !layer.rgbimage_conf().meanfile().empty())
+        core.mutable_rgbimage_conf()->set_meanfile("a file");
       core.mutable_rgbimage_conf()->set_scale(layer.rgbimage_conf().scale());
       core.mutable_rgbimage_conf()->set_cropsize(
           layer.rgbimage_conf().cropsize());
@@ -179,8 +182,12 @@ class NetComparison {
     LayerProto ours = are_inputs ? Framing(own, trained) : Computation(own);
     LayerProto theirs =
         are_inputs ? Framing(trained, own) : Computation(trained);
+    // A user's type may compute what a built-in one does.
+    const bool are_comparable = own.has_user_type() == trained.has_user_type();
     if (own.srclayers_size() != trained.srclayers_size() ||
-        !google::protobuf::util::MessageDifferencer::Equivalent(ours, theirs)) {
+        (are_comparable &&
+         !google::protobuf::util::MessageDifferencer::Equivalent(ours,
+                                                                 theirs))) {
       *ours.mutable_srclayers() = own.srclayers();
       *theirs.mutable_srclayers() = trained.srclayers();
       return fmt::format(

@@ -150,14 +150,6 @@ class Collector {
            "is kRMSProp with no rmsprop_conf, so rho is 0; the usual choice is "
            "rmsprop_conf { rho: 0.9 }");
     }
-    if (!updater.has_clip_low() && updater.clip_high() > 0) {
-      Warn(updater, "clip_high",
-           "without clip_low turns every negative gradient into 0");
-    }
-    if (!updater.has_clip_high() && updater.clip_low() < 0) {
-      Warn(updater, "clip_low",
-           "without clip_high turns every positive gradient into 0");
-    }
   }
 
   void Inspect(const LRGenProto& rate) {

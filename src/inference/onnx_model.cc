@@ -95,7 +95,7 @@ OnnxModel::OnnxModel(const Job& job, TrainedNet& net, ParamTable& params)
   model_.set_producer_version(std::string(kVersion));
   const std::string& name = job.proto().name();
   model_.mutable_graph()->set_name(name.empty() ? "model" : name);
-  AddProperties(net);
+  AddProperties(job, net);
 
   const Graph layers = net.MakeLayers(1, params);
   std::vector<std::vector<OnnxValue>> outputs;  // By layer.
@@ -126,7 +126,7 @@ void OnnxModel::Write(const std::string& path, const ArrayReader& arrays) {
   WriteMessageFile(path, model_);
 }
 
-void OnnxModel::AddProperties(const TrainedNet& net) {
+void OnnxModel::AddProperties(const Job& job, const TrainedNet& net) {
   const auto add = [&](const char* key, const auto& list) {
     if (list.empty()) return;
     onnx::Model::Property& property = *model_.add_metadata_props();
@@ -143,7 +143,7 @@ void OnnxModel::AddProperties(const TrainedNet& net) {
   for (int i = 0; input.vocabulary && i < input.vocabulary->size(); ++i)
     bytes.push_back(static_cast<unsigned char>(input.vocabulary->ByteAt(i)));
   add("vocabulary", bytes);
-  if (IsBlueFirst(*input.layer, &input.metadata).value_or(false))
+  if (IsBlueFirst(job, *input.layer, &input.metadata).value_or(false))
     add("channel_names", std::vector<std::string>{"blue", "green", "red"});
 }
 

@@ -25,7 +25,7 @@ class OnnxModel {
   void Write(const std::string& path, const ArrayReader& arrays);
 
  private:
-  void AddProperties(const TrainedNet& net);
+  void AddProperties(const Job& job, const TrainedNet& net);
 
   onnx::Model model_;
   OnnxGraph graph_;

@@ -1,5 +1,7 @@
 #include "optim/updater.h"
 
+#include <limits>
+
 #include "config/topology.h"
 #include "optim/user_update.h"
 #include "proto/job.pb.h"
@@ -14,6 +16,10 @@ UpdateRule MakeUpdateRule(const Job& job) {
                   .weight_decay = conf.weight_decay(),
                   .clip_low = conf.clip_low(),
                   .clip_high = conf.clip_high()};
+  // A bound that is written alone leaves the other side open.
+  constexpr float kOpen = std::numeric_limits<float>::max();
+  if (!conf.has_clip_low() && conf.clip_high() > 0) rule.clip_low = -kOpen;
+  if (!conf.has_clip_high() && conf.clip_low() < 0) rule.clip_high = kOpen;
   if (UserUpdate::Of(job)) return rule;
   switch (conf.type()) {
     case kSGD:

@@ -193,13 +193,6 @@ TEST(JobTest, KnowsTheOptionsOfRecurrentLayers) {
               HasSubstr("needs char_rnn_conf"));
 }
 
-TEST(JobTest, WarnsOfOneSidedClipping) {
-  EXPECT_THAT(SampleJob("updater { clip_high: 5 }").warnings(),
-              ElementsAre(HasSubstr("every negative gradient")));
-  EXPECT_THAT(SampleJob("updater { clip_low: -5 clip_high: 5 }").warnings(),
-              IsEmpty());
-}
-
 TEST(TrainableTest, NamesWhatIsMissing) {
   const auto error_of = [](std::string_view text) {
     const Job job = Job::Parse(text, "job.conf");

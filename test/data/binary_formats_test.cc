@@ -34,7 +34,7 @@ TEST_P(KvfileTest, ReadsPixelsAndFloatsInAnyEncoding) {
 TEST_P(KvfileTest, ADirectoryStandsForItsShard) {
   std::filesystem::create_directory("set");
   const std::string conf = "path: 'set' batchsize: 1 shape: 1";
-  EXPECT_THAT(OpenError(conf), HasSubstr("holds no file"));
+  EXPECT_THAT(OpenError(conf), HasSubstr("holds no image"));
   EXPECT_THAT(OpenError("backend: 'kvfile' " + conf),
               HasSubstr("set/shard.dat"));
   Write("set/shard.dat", Entry(FloatRecord(0, {4})));

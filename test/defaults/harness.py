@@ -50,9 +50,10 @@ class DefaultsTest(LayoutTest):
         lines = [("label", "x", "y", "z"), *rows]
         self.write(name, "".join(",".join(map(str, line)) + "\n" for line in lines))
 
-    def add_test_layer(self, fields='path: "train.csv"'):
+    def add_test_layer(self, path="test.csv"):
+        self.write_rows(make_rows(100, seed=9), "test.csv")
         layer = 'layer { name: "data" type: kCSVInput'
-        test = f"{layer} include: kTest store_conf {{ {fields} batchsize: 10 }} }}"
+        test = f"{layer} include: kTest store_conf {{ path: '{path}' batchsize: 10 }} }}"
         self.edit_job(layer, f"{test}\n  {layer} exclude: kTest")
 
     def read_rows(self, name):

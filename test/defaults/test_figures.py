@@ -34,6 +34,7 @@ class HoldOutTest(DefaultsTest):
 
     def test_a_share_cannot_grow(self):
         self.split()
+        self.write_rows(make_rows(101))
         start = 'checkpoint_path: "ws/checkpoint/step60.safetensors"'
         for override, flags in ("", ["-test"]), ("", ["-resume"]), (start, []):
             self.refuse(override + data("validation_share: 0.3"), *flags, says=["had 0.2"])
@@ -54,7 +55,8 @@ class HoldOutTest(DefaultsTest):
         self.refuse("", "-test", says=says)
         self.write_rows(make_rows(30, seed=1), "new.csv")
         self.run_job(data('path: "new.csv"'), "-test")
-        self.add_test_layer()
+        self.add_test_layer("./train.csv")
+        self.refuse("", "-test", says=says)
         self.edit_job("clude: kTest", "clude: kVal")
         self.refuse("validate_freq: 9 validate_steps: -1", says=says)
 
@@ -83,6 +85,12 @@ class KeptModelTest(DefaultsTest):
                 self.assertIn(f"In the test at step {best['step']},", page)
                 last = self.run_job("", "-test", "-model", self.checkpoint(60))
                 self.assertLess(self.figure("Loss", last), best["loss"])
+
+    def test_validations_that_are_compared_read_the_same_samples(self):
+        self.run_job(self.JOB)
+        whole = [record["loss"] for record in self.reports("validation")[0]]
+        self.run_job(self.JOB + " validate_steps: 1")
+        self.assertEqual([record["loss"] for record in self.reports("validation")[0]], whole)
 
     def test_another_metric_keeps_the_former_best_model(self):
         self.run_job(self.JOB)

@@ -44,6 +44,16 @@ class LossesTest(DefaultsTest):
         follower.signal(1, signal.SIGKILL)
         self.assertIn("training data has changed", self.only_error(follower.finish(2)))
 
+    def test_a_restart_adopts_no_other_workspace(self):
+        for replaces in True, False:
+            self.run_job(cluster(workspace='"older"'))
+            follower = self.follow(TRAINING + TWO_PROCESSES)
+            self.workspace.rename(self.folder / f"moved{replaces}")
+            if replaces:
+                (self.folder / "older").rename(self.workspace)
+            follower.signal(1, signal.SIGKILL)
+            self.assertIn("was moved", self.only_error(follower.finish(2)))
+
     def test_a_job_that_gives_up_saves_what_its_servers_hold(self):
         follower = self.follow(TRAINING + PATIENT + cluster(nworker_groups=3, max_restarts=0))
         follower.until("group 2, staleness")

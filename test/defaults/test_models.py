@@ -49,13 +49,19 @@ class RecipeTest(DefaultsTest):
     def test_a_test_layer_takes_the_scale_of_training(self):
         self.edit_job("batchsize: 16", "batchsize: 16 mean_value: 9 std_value: 4")
         self.add_test_layer()
-        self.assertGreater(self.figure("accuracy", self.run_job("test_freq: 60 test_steps: -1")), 0.85)
-        self.edit_job("batchsize: 10", "batchsize: 10 std_value: 1")
+        tested = self.run_job("test_freq: 60 test_steps: -1")
+        predicted = self.run_job("", "-predict", "test.csv", "-output", "out.csv")
+        self.edit_job("batchsize: 10", "batchsize: 10 mean_value: 9 std_value: 4")
+        written = self.run_job("", "-test")
+        self.assertEqual(self.figure("Loss", tested), self.figure("Loss", written))
+        self.assertEqual(self.figure("accuracy", predicted), self.figure("accuracy", written))
+        self.edit_job("10 mean_value: 9 std_value: 4", "10 std_value: 1")
         self.refuse("", "-test", says=["std_value: 4"])
 
     def test_contradictions_are_refused(self):
-        self.run_job(data("mean_value: 1 missing_value: 0"))
+        self.run_job(data("mean_value: 1 missing_value: 0 channel_order: kBGR"))
         for override, says in [
+            (data("channel_order: kRGB"), "kBGR"),
             (data("mean_value: 2"), "mean_value: 1"),
             (data("missing_value: 7"), "learns with 0"),
             ('neuralnet { layer { name: "act" type: kSigmoid } }', "kReLU"),
@@ -108,6 +114,12 @@ class RecipeTest(DefaultsTest):
                     self.run_job(f"train_steps: {steps}", "-resume")
                 self.assertAlmostEqual(self.reports("validation")[0][-1]["loss"], loss, 4)
 
+    def test_fine_tuning_a_version_1_model_keeps_its_hold_out(self):
+        shutil.copytree(FORMATS / "version1_hold_out", self.folder, dirs_exist_ok=True)
+        tested = self.figure("Loss", self.run_job("", "-test"))
+        tuned = self.run_job('checkpoint_path: "ws/checkpoint/step10.safetensors" train_steps: 1')
+        self.assertEqual(self.figure("Loss", tuned), tested)
+
 
 class TrainingTest(DefaultsTest):
     DUMP = """layer { name: "dump" type: kCSVOutput srclayers: "data" store_conf { path: "seen.csv" } }"""
@@ -119,11 +131,21 @@ class TrainingTest(DefaultsTest):
             (sorted(rows) + sorted(rows), "", True),
             (sorted(rows), "shuffle: false", False),
             (rows, "", False),
+            ([("a", i, 0, 0) for i in range(1990)] + [("b", 0, 0, 0)] * 10, "", True),
         ]:
             self.write_rows(table)
             self.run_job("train_steps: 1" + data(fields, self.DUMP))
             seen = [float(row[1]) for row in self.read_rows("seen.csv")]
             self.assertEqual(seen != [row[1] for row in table[:16]], shuffles, fields)
+
+    def test_one_clipping_bound_leaves_the_other_side_open(self):
+        for alone, other in ("clip_high: 0.01", "clip_low: -1e9"), ("clip_low: -0.01", "clip_high: 1e9"):
+            losses = []
+            for bounds in alone, f"{alone} {other}", "":
+                self.run_job(f"disp_freq: 59 updater {{ {bounds} }}")
+                losses.append(self.metrics()[-1]["loss"])
+            self.assertEqual(losses[0], losses[1])
+            self.assertNotEqual(losses[0], losses[2])
 
     def test_paired_inputs_are_shuffled_and_held_out_together(self):
         self.write("x.csv", "".join(f"{i / 50}\n" for i in range(50)))
@@ -136,6 +158,20 @@ class TrainingTest(DefaultsTest):
             layer {{ name: "loss" type: kEuclideanLoss srclayers: ["fc", "y"] }} }}""")
         self.run_job("train_steps: 400")
         self.assertLess(self.reports("validation")[0][-1]["loss"], 1e-3)
+
+    def test_paired_inputs_stay_paired_when_columns_move(self):
+        self.write("x.csv", "a,b\n" + "".join(f"{i},{i % 7}\n" for i in range(50)))
+        self.write("y.csv", "".join(f"{i}\n" for i in range(50)))
+        options = "has_label: false batchsize: 10 validation_share: 0.2"
+        self.write("job.conf", JOB.partition("neuralnet")[0] + f"""neuralnet {{
+            layer {{ name: "x" type: kCSVInput store_conf {{ path: "x.csv" {options} }} }}
+            layer {{ name: "y" type: kCSVInput store_conf {{ path: "y.csv" {options} }} }}
+            layer {{ name: "fc" type: kInnerProduct srclayers: "x" innerproduct_conf {{ num_output: 1 }} }}
+            layer {{ name: "loss" type: kEuclideanLoss srclayers: ["fc", "y"] }} }}""")
+        self.run_job()
+        wanted = self.figure("Loss", self.run_job("", "-test"))
+        self.write("x.csv", "b,a\n" + "".join(f"{i % 7},{i}\n" for i in range(50)))
+        self.assertEqual(self.figure("Loss", self.run_job("", "-test")), wanted)
 
     def test_frozen_running_statistics_stay(self):
         self.run_job(data("", """layer { name: "hidden" srclayers: "norm" }

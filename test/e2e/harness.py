@@ -4,6 +4,7 @@ import os
 import random
 import re
 import resource
+import shutil
 import subprocess
 import tempfile
 import threading
@@ -82,8 +83,41 @@ class SingaTest(unittest.TestCase):
         self.folder = Path(scratch.name)
         self.workspace = self.folder / "ws"
         write_job(self.folder)
+        self.copied = set()
+
+    def copy_of(self, path):
+        """Names a copy that is made before each run. No test may read a training file."""
+        self.copied.add(path)
+        return f"{path}.copy"
+
+    def update_copies(self):
+        for path in self.copied:
+            source, copy = self.folder / path, self.folder / f"{path}.copy"
+            if source.is_dir():
+                shutil.copytree(source, copy, dirs_exist_ok=True)
+            elif source.exists():
+                shutil.copy(source, copy)
+
+    def on_copies(self, fields):
+        """`fields`, with a copy in place of each `path`."""
+        return re.sub(r'\bpath: "(.*?)"', lambda m: f'path: "{self.copy_of(m[1])}"', fields)
+
+    def use_copies_in_tests(self):
+        """Gives each input of the job that is in every net a twin for the test net."""
+
+        def split(match):
+            if "clude:" in match[1]:
+                return match[0]
+            twin = " ".join(self.on_copies(match[1]).split())
+            return f"{twin} include: kTest }} {match[1]} exclude: kTest }}"
+
+        types = "kCSVInput|kRecordInput|kCharRNN|kShardData|kLMDBData"
+        layer = rf'(layer \{{ name: "\w+" type: (?:{types})\b(?:[^{{}}]|\{{[^{{}}]*\}})*)\}}'
+        path = self.folder / "job.conf"
+        path.write_text(re.sub(layer, split, path.read_text()))
 
     def singa(self, *arguments, status=0, **options):
+        self.update_copies()
         run = subprocess.run(
             [SINGA, *arguments],
             cwd=self.folder,
@@ -102,6 +136,7 @@ class SingaTest(unittest.TestCase):
         return self.singa(*arguments, **options).stderr
 
     def start_job(self, override, *flags, stderr=subprocess.PIPE, **options):
+        self.update_copies()
         process = subprocess.Popen(
             [SINGA, "-conf", "job.conf", "-override", override, *flags],
             cwd=self.folder,
@@ -135,12 +170,19 @@ class SingaTest(unittest.TestCase):
             self.skipTest("sanitizers reserve terabytes of addresses")
         return lambda: resource.setrlimit(resource.RLIMIT_AS, (size, size))
 
+    def make_test_samples_overflow(self):
+        (self.folder / "huge.csv").write_text("0" + ",3e38" * 64 + "\n")
+        self.edit_job("mean_value: 128 std_value: 64", "mean_value: 128 std_value: 0.5")
+        self.edit_job("kRecordInput include: [kVal", "kCSVInput include: [kVal")
+        self.edit_job('backend: "kvfile" path: "test.bin"', 'path: "huge.csv"')
+
     def edit_job(self, old, new):
         path = self.folder / "job.conf"
         self.assertIn(old, path.read_text())
         path.write_text(path.read_text().replace(old, new))
 
     def snapshot(self):
+        self.update_copies()
         return {p: p.is_file() and p.read_bytes() for p in self.folder.rglob("*")}
 
     def checkpoint(self, step, workspace="ws"):

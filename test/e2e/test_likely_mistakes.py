@@ -67,7 +67,7 @@ class LikelyMistakesTest(SingaTest):
         for text in ("a,b,Class\n1,2,0\n", "a;b;Class\n1;2;0\n"):
             self.write("x.csv", text)
             self.refuse("", says=["x.csv, line 1", 'last column "Class"', '"a"'])
-        self.write("x.csv", "label,b,class\n1,2,0\n")
+        self.write("x.csv", "label,b,class\n" + "1,2,0\n" * 3)
         self.run_job()
 
     def test_doubtful_nets(self):
@@ -88,7 +88,7 @@ class LikelyMistakesTest(SingaTest):
         self.edit_job("batchsize: 8", "batchsize: 1")
         self.assertNotIn("warning:", self.run_job("", "-check"))
         self.edit_job("kernel: 3", "kernel: 6")
-        self.assert_one_warning("one value per channel")
+        self.refuse("", says=["one value per channel", "batchsize"])
 
     def test_habits_from_other_tools(self):
         self.assertEqual(self.singa("-h").stdout, self.singa("-help").stdout)

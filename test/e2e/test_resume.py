@@ -207,10 +207,7 @@ class ResumeTest(SingaTest):
         self.assertEqual(self.saved_steps(), [0])
 
     def test_a_test_loss_that_is_not_finite_costs_no_training(self):
-        (self.folder / "huge.csv").write_text("0" + ",3e38" * 64 + "\n")
-        self.edit_job("mean_value: 128 std_value: 64", "mean_value: 128 std_value: 0.5")
-        self.edit_job("kRecordInput include: [kVal", "kCSVInput include: [kVal")
-        self.edit_job('backend: "kvfile" path: "test.bin"', 'path: "huge.csv"')
+        self.make_test_samples_overflow()
         log = self.run_job("test_after: 8 validate_freq: 0", status=1)
         self.assertRegex(log, r"test loss is not finite.*test data.*std_value.*step8")
         self.assertEqual(self.saved_steps(), [0, 5, 8])

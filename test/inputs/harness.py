@@ -91,7 +91,7 @@ class InputTest(SingaTest):
 
     def write_job(self, train, test=None):
         """The arguments are the fields of two store_conf."""
-        job = JOB.replace("TRAIN", train).replace("TEST", test or train)
+        job = JOB.replace("TRAIN", train).replace("TEST", test or self.on_copies(train))
         self.path("job.conf").write_text(job)
 
     def train(self, train, test=None, override=""):

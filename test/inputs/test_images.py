@@ -212,10 +212,8 @@ class FolderTest(ImageTest):
         self.assertEqual(self.convert("years/2019/a.png")[0], [None])
 
     def test_layouts_that_would_mislead(self):
-        self.path("none/a.gif").touch()
-        self.refuse_input(
-            "none", says=["holds no file that ends in .jpg", "none/a.gif"]
-        )
+        self.path("none/a.pdf").touch()
+        self.refuse_input("none", says=["holds no image", "none/a.pdf"])
         for part in "train", "val":
             self.write_classes(f"set/{part}", count=1)
         self.refuse_input("set", says=['such as "set/train"'])
@@ -248,9 +246,9 @@ class FolderTest(ImageTest):
         )
 
     def test_training_mistakes(self):
-        self.write_classes("all", count=1)
+        self.write_classes("all", count=6)
         self.write_job('path: "all"')
-        self.assertIn("Write shuffle: true", self.run_job("", "-check"))
+        self.assertIn("sorted by class, and so is shuffled", self.run_job("", "-check"))
         self.write_job('path: "all/blue"')
         self.refuse("", says=["needs labels", "each class in a subfolder"])
         noise().save(self.path("held/bleu/a.png"))

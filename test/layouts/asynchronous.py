@@ -99,6 +99,7 @@ class AsynchronousTest(LayoutTest):
         self.assertEqual(
             read_group_steps(self.checkpoint(steps)), [steps] + [0] * (groups - 1)
         )
+        self.use_copies_in_tests()
         self.run_job(
             f"{layout} train_steps: {steps} test_freq: 9 test_steps: 1", "-resume"
         )

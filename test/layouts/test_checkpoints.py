@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import time
 
-from e2e.formats import read_group_steps, write_tensors
+from e2e.formats import read_group_steps, write_tensors, read_tensors
 from e2e.harness import FOREVER, SINGA, TIME_LIMIT_S
 
 from layouts.harness import (
@@ -51,8 +51,8 @@ class ClockTest(LayoutTest):
             f"{layout} checkpoint_freq: 0 train_steps: {steps} {workspace('one')}"
         )
         self.assertEqual(
-            self.checkpoint(steps).read_bytes(),
-            self.checkpoint(steps, "one").read_bytes(),
+            read_tensors(self.checkpoint(steps)),
+            read_tensors(self.checkpoint(steps, "one")),
         )
 
     def test_timed_checkpoints_go_on_after_group_0_has_finished(self):

@@ -247,8 +247,7 @@ class HandStartedTest(LayoutTest):
         reader, writer = os.pipe()
         self.addCleanup(os.close, reader)
         self.addCleanup(os.close, writer)
-        room = fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 1)
-        os.write(writer, bytes(room - len("Unique JOB_ID is 5\n")))
+        fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 1)  # The first line takes its one page.
         ids = ["-singa_job", "5", "-singa_rank", "1"]
         late = self.start_job(SEPARATE_SERVERS, *ids, stderr=writer)
         ranks = [self.start_rank(rank, SEPARATE_SERVERS) for rank in (0, 2)]

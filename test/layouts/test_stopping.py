@@ -102,7 +102,7 @@ class FailureTest(LayoutTest):
             self.assertRegex(error, rf"diverged.*base_lr.*{newest}")
 
     def test_a_test_loss_that_is_not_finite_costs_no_training(self):
-        self.edit_job("128 std_value: 64 } }", "-1e30 std_value: 1e-20 } }")
+        self.make_test_samples_overflow()
         for layout in (TWO_PROCESSES, DOWNPOUR):
             log = self.run_job(f"{layout} test_after: 8 validate_freq: 0", status=1)
             self.assertRegex(self.only_error(log), r"test loss is not finite.*step8")

@@ -128,6 +128,8 @@ class ModelTest(LayoutTest):
             cluster {{ workspace: "ws" }}
             neuralnet {{\n{net} }}"""
         )
+        if "test_steps" in job:
+            self.use_copies_in_tests()
 
     def losses(self, phase="train", workspace="ws"):
         return [record["loss"] for record in self.reports(phase, workspace)[0]]

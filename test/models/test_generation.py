@@ -113,7 +113,7 @@ class GenerationTest(ModelTest):
         self.refuse("", "-generate", "5", says=["-model"])
         self.train()
         for flags, says in {
-            "-generate 5 -prompt abz": ["the prompt", '"z"', "vocab.txt", "remove"],
+            "-generate 5 -prompt abz": ["the prompt", '"z"', "vocabulary of the model", "remove"],
             "-generate -1": ["-generate is -1", "from 0 up"],
             "-generate many": ['"many"', "a whole number"],
             "-generate 5 -temperature -1": ["-temperature is -1", "from 0 up"],
@@ -152,4 +152,5 @@ class GenerationTest(ModelTest):
             + dense("copy", "upper", CLASSES)
             + layer("loss", "kEuclideanLoss", "copy hot")
         )
+        self.run_job()
         self.refuse("", "-generate", "5", says=["kSoftmaxLoss", "no such loss"])

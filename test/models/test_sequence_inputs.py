@@ -34,13 +34,13 @@ class SequenceInputsTest(ModelTest):
                 self.assertNotIn("warning", log)
                 self.assert_as_one_worker(STEPS)
 
-    def test_steps_that_are_left_unread_get_a_warning(self):
+    def test_steps_are_left_unread_only_if_the_job_says_so(self):
         self.write_net(ROWS + READER + dense("scores", "rnn", 3) + LOSS)
-        log = self.run_job("", "-check")
-        self.assertIn('only the first 1 of the 8 time steps of "rnn"', log)
-        self.assertIn("kUnrollFirstToLast", log)
+        self.refuse("", says=['only the first 1 of the 8 time steps of "rnn"', "FirstToLast"])
+        self.run_job('neuralnet { layer { name: "scores" unroll_conn_type: kUnrollOneToOne } }')
 
-    def test_a_sample_that_is_repeated_gets_a_warning(self):
+    def test_a_sample_is_repeated_only_if_the_job_says_so(self):
         net = records("train.bin", 5) + READER + dense("scores", "rnn", 3, LAST)
         self.write_net(net + LOSS)
-        self.assertIn("same sample at every time step", self.run_job("", "-check"))
+        self.refuse("", says=["same sample at every time step"])
+        self.run_job('neuralnet { layer { name: "rnn" unroll_conn_type: kUnrollOneToOne } }')

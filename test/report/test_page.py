@@ -169,9 +169,9 @@ class PageTest(LayoutTest):
             self.run_job(f"{steep} disp_freq: 1 checkpoint_freq: 0 {layout}", status=1)
             self.assertIn("Diverged at step", self.page().says("status"))
             self.assertIn("loss", self.page().charts())
-        # The page fits, but the model does not.
+        # The page and the model's values fit, but not the whole checkpoint.
         wide = layers('name: "conv" convolution_conf { num_filters: 500 }')
-        self.run_job(wide, status=1, preexec_fn=limit_file_size(100_000))
+        self.run_job(wide, status=1, preexec_fn=limit_file_size(359_000))
         self.assertIn("Failed at step 0", self.page().says("status"))
 
     def test_a_page_that_cannot_be_written_costs_a_warning(self):
@@ -190,6 +190,7 @@ class PageTest(LayoutTest):
             (label, bytes(i in best for i in range(classes))) for label, best in pairs
         ]
         write_kvfile(self.folder / "scores.bin", samples)
+        self.use_copies_in_tests()
         self.run_job()
         self.assertEqual(read_tensors(self.checkpoint(1))["w"][1], identity)
         return self.page()
@@ -236,6 +237,7 @@ class PageTest(LayoutTest):
         self.edit_job("kRecordInput", "kCSVInput")
         self.edit_job('"kvfile" path: "scores.bin"', '"textfile" path: "table.csv"')
         self.edit_job("shape: 3", "")
+        self.use_copies_in_tests()
         self.run_job()
         page = self.page()
         self.assertEqual(page.rows("matrix")[0][1:-1], names)

@@ -69,6 +69,7 @@ class TableTest(ShippingTest):
         net = records("train.bin", 4) + dense("fc", "data", 64)
         net += layer("loss", "kEuclideanLoss", "fc data")
         self.write_net(net + output("kRecordOutput", "fc", "fc.bin", "include: kTest"))
+        self.use_copies_in_tests()
         self.run_job()
         self.run_job("", "-test")
         wanted = [value[-256:] for _, value in read_kvfile(self.folder / "fc.bin")]
@@ -139,6 +140,7 @@ class TableTest(ShippingTest):
                 + gru("cell", "table", 6)
                 + text_loss("cell")
             )
+            self.use_copies_in_tests()
             self.run_job()
             table = self.predict("text.txt")
             self.assertEqual(table.header, ["prediction", *VOCABULARY[:-1], "\\n"])
@@ -333,6 +335,7 @@ class NetTest(ShippingTest):
     def test_two_outputs_are_refused_with_a_way_out(self):
         second = dense("back", "fc", 64) + layer("error", "kEuclideanLoss", "back data")
         self.write_net(CLASSIFIER + second)
+        self.use_copies_in_tests()
         self.run_job()
         for flags in PREDICT, ("-export", "model.onnx"):
             self.refuse("", *flags, says=["job.conf:", '"loss"', '"error"'])
@@ -343,7 +346,7 @@ class NetTest(ShippingTest):
         self.run_job("", "-test", "-model", "model.safetensors")
 
     def test_an_output_must_follow_from_one_sample(self):
-        self.write_csv("more", PIXELS)
+        self.write_csv("more", np.resize(PIXELS, (37, 64)))  # A row for each of train.bin.
         noise = "dummy_conf { input: true shape: [4, 64] }"
         halves = "slice_conf { num_slices: 2 }"
         for name, text, says in (

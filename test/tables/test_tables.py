@@ -62,6 +62,12 @@ class ClassesTest(TableTest):
         self.write("job.conf", job.replace("kSoftmaxLoss", "kEuclideanLoss"))
         self.assertIn("no layer reads its labels", self.run_job())
 
+    def test_one_feature_is_not_its_own_target(self):
+        self.write("flowers.csv", "target,a\n" + "".join(f"{2 * i},{i}\n" for i in range(40)))
+        job = re.sub(r"label_column: .*\]", "", JOB).replace("-1", "1")
+        self.write("job.conf", job.replace("kSoftmaxLoss", "kEuclideanLoss"))
+        self.refuse("", says=["one feature", "label_type: kRealValue"])
+
     def test_testing_needs_only_the_model(self):
         self.run_job()
         self.write_new_flowers()
@@ -98,6 +104,7 @@ class ClassesTest(TableTest):
         rows = [row for row in make_flowers(60, 3) if row["species"] != CLASSES[0]]
         self.write_table("flowers.csv", rows)
         self.run_job("train_steps: 62" + TWO_PROCESSES, "-resume")
+        metadata["recipe"]["digest"] = self.metadata(62)["recipe"]["digest"]
         self.assertEqual(self.metadata(62), metadata)
         start = f'checkpoint_path: "{self.checkpoint(62)}" train_steps: 2'
         self.run_job(start + workspace("tuned"))
@@ -157,7 +164,8 @@ class RegressionTest(TableTest):
         self.edit_job('["fc", "data"]', '["fc", "y"]')
         for kind in ("kLabel", "kRNNLabel"):
             label = layers(f'name: "y" type: {kind} srclayers: "data"')
-            self.assert_as_unbroken(60, label)
+            self.run_job(label + workspace("one"))
+            self.assertEqual(self.metrics("one"), self.metrics())
 
     def test_a_sequence_has_its_targets_at_the_last_step(self):
         self.edit_job("include: kTrain", "include: kTrain unroll_len: 3")

@@ -16,7 +16,7 @@ NLOHMANN_JSON_SERIALIZE_ENUM(LabelKind,
 SINGA_JSON_MEMBERS(Scaling, mean, deviation)
 SINGA_JSON_MEMBERS(TableColumns, count, names, features, labels)
 SINGA_JSON_MEMBERS(Statistic, values, file)
-SINGA_JSON_MEMBERS(HoldOutRule, share, seed, limit, exempt)
+SINGA_JSON_MEMBERS(HoldOutRule, share, seed, limit, exempt, by_position)
 SINGA_JSON_MEMBERS(InputRecipe, mean, deviation, missing_value, blue_first,
                    vocabulary, mean_images, hold_out, paths, digest)
 SINGA_JSON_MEMBERS(InputMetadata, shape, columns, label_kind, outputs,

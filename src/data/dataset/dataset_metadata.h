@@ -52,6 +52,8 @@ struct HoldOutRule {
   uint64_t limit = UINT64_MAX;
   // Hashes that are trained on even so, for the sake of a rare class. Sorted.
   std::vector<uint64_t> exempt{};
+  // Whether the samples are drawn by position instead, as in format version 1.
+  bool by_position = false;
 };
 
 // All else that has shaped an input, so that a model needs no other file.
@@ -95,8 +97,8 @@ struct InputMetadata {
   Scaling target_scaling;
 
   InputRecipe recipe;
-  // Whether the model began in format version 1. It then keeps a hold-out by
-  // position and its order of samples, and ignores transparency.
+  // Whether the model began in format version 1. It then keeps its order of
+  // samples, and ignores transparency.
   bool from_version_1 = false;
 };
 

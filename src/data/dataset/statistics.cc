@@ -88,11 +88,12 @@ Scaling MeasureTargets(const DataSet& data, const Subset& subset) {
 }
 
 bool IsSortedByClass(const DataSet& data) {
-  constexpr int64_t kMostPairs = 512;
+  const int64_t most_pairs =
+      data.summary().in_memory ? kMostMeasuredSamples : 512;
   if (!data.summary().labels) return false;
   const int64_t neighbours = data.summary().samples - 1;
   const Subset firsts =
-      Subset::Drawn(RandomKey(0), neighbours, std::min(neighbours, kMostPairs));
+      Subset::Drawn(RandomKey(0), neighbours, std::min(neighbours, most_pairs));
   const auto pairs = static_cast<double>(firsts.size());
   std::vector<std::byte> scratch;
   std::map<int32_t, double> shares;

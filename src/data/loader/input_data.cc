@@ -229,7 +229,11 @@ class InputDataBuilder {
           !other.srclayers().empty() || other.has_user_type())
         continue;
       const Store store(job_, other);
-      const LoaderRequest request{.memory_limit = request_.memory_limit};
+      const DatasetMetadata* all = request_.all_metadata;
+      LoaderRequest request = request_;
+      request.metadata = all != nullptr && all->contains(other.name())
+                             ? &all->at(other.name())
+                             : nullptr;
       partners.push_back(InputDataBuilder(job_, other, store, request).Join());
       if (partners.back()->summary().samples == records)
         sets.push_back(partners.back().get());

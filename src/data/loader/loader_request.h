@@ -19,6 +19,10 @@ struct LoaderRequest {
   // Whether `metadata` is only that of a model to start from, and so gives way
   // where this data has other columns or classes.
   bool metadata_may_change = false;
+  // The metadata of every input, for those that are held out with this one. May
+  // be null.
+  const DatasetMetadata* all_metadata = nullptr;
+
   // If not empty: a file or folder, in any format, to read whole in place of
   // the layer's own, which are not touched. It may have labels or not.
   std::string path{};

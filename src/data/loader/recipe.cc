@@ -130,13 +130,18 @@ std::optional<float> MissingValueOf(const Job& job, const LayerProto& layer,
                               conf.missing_value(), *known));
 }
 
-std::optional<bool> IsBlueFirst(const LayerProto& layer,
+std::optional<bool> IsBlueFirst(const Job& job, const LayerProto& layer,
                                 const InputMetadata* model) {
-  const auto of = [&](const auto& conf) -> std::optional<bool> {
-    if (conf.has_channel_order()) return conf.channel_order() == kBGR;
-    if (model != nullptr && model->recipe.blue_first)
-      return model->recipe.blue_first;
-    return layer.type() == kLMDBData ? std::nullopt : std::optional(false);
+  const auto of = [&](const auto& conf) {
+    std::optional<bool> order;
+    if (model != nullptr) order = model->recipe.blue_first;
+    if (!conf.has_channel_order()) return order;
+    const bool written = conf.channel_order() == kBGR;
+    if (order.value_or(written) == written) return std::optional(written);
+    throw job.Error(conf, "channel_order",
+                    fmt::format("the model learns with channel_order: {}; "
+                                "remove the field to take that",
+                                written ? "kRGB" : "kBGR"));
   };
   if (layer.type() == kLMDBData) return of(layer.lmdbdata_conf());
   return layer.type() == kShardData ? of(layer.sharddata_conf())
@@ -147,7 +152,9 @@ Scaling CompleteRecipe(const Job& job, const LayerProto& layer,
                        const Shape& shape, InputMetadata& metadata) {
   InputRecipe& recipe = metadata.recipe;
   recipe.missing_value = MissingValueOf(job, layer, &metadata);
-  recipe.blue_first = IsBlueFirst(layer, &metadata);
+  recipe.blue_first = IsBlueFirst(job, layer, &metadata);
+  if (!recipe.blue_first && BackendOf(job, layer).name == "images")
+    recipe.blue_first = false;
   const bool is_standardized = !metadata.scaling.empty();
   if (is_standardized) recipe.mean = recipe.deviation = {};
   recipe.mean = Choose(job, layer, shape, WrittenStatistic::Mean, recipe.mean);

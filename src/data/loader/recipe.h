@@ -17,9 +17,9 @@ namespace singa {
 std::optional<float> MissingValueOf(const Job& job, const LayerProto& layer,
                                     const InputMetadata* model);
 
-// Whether samples have their colours as blue, green, red. Nothing for an LMDB
-// whose order is written nowhere.
-std::optional<bool> IsBlueFirst(const LayerProto& layer,
+// Whether samples have their colours as blue, green, red. Nothing if that is
+// written nowhere.
+std::optional<bool> IsBlueFirst(const Job& job, const LayerProto& layer,
                                 const InputMetadata* model);
 
 // Adds the layer's mean, std, missing value and channel order to `metadata`,

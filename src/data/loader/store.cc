@@ -144,7 +144,7 @@ ReadOptions Store::OptionsFor(const LoaderRequest& request) const {
   read.table = TableOptionsOf(conf_);
   read.known = request.metadata;
   read.table.missing_value = MissingValueOf(job_, layer_, request.metadata);
-  read.blue_first = IsBlueFirst(layer_, request.metadata).value_or(false);
+  read.blue_first = IsBlueFirst(job_, layer_, request.metadata).value_or(false);
   read.threads =
       job_.proto().has_threads() ? job_.proto().threads() : GrantedCpus();
 
@@ -176,7 +176,8 @@ std::unique_ptr<DataSet> Store::OpenOtherFile(
   if (read.shape.empty() && request.metadata != nullptr)
     read.shape = request.metadata->shape;
   if (backend.read == ReadImages && !read.shape.empty() && read.shape[0] == 3 &&
-      !IsBlueFirst(layer_, request.metadata)) {
+      layer_.type() == kLMDBData &&
+      !IsBlueFirst(job_, layer_, request.metadata)) {
     throw job_.Error(
         options(), "",
         fmt::format("an LMDB does not say in which order it has the colours "

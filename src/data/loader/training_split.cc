@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "data/dataset/hold_out.h"
+#include "data/records/output_path.h"
 #include "proto/job.pb.h"
 
 namespace singa {
@@ -18,42 +20,52 @@ bool Classifies(const Job& job) {
   });
 }
 
-// Format version 1 drew the hold-out by position, so it holds only for the same
-// data.
-Subset HoldOutOfVersion1(const Job& job, const StoreProto& conf,
-                         int64_t records, const InputRecipe& before,
-                         InputRecipe& recipe) {
-  const float share = conf.validation_share();
-  if (before.digest == 0) {
-    recipe.hold_out = {share, job.proto().seed()};
-  } else if (before.digest != recipe.digest || before.hold_out.share != share) {
-    throw job.Error(
-        conf, "validation_share",
-        "the model began in format version 1, whose hold-out is by position, "
-        "and the data or validation_share has changed since; restore it, or "
-        "start a new run from the model with checkpoint_path");
-  }
-  return Subset::Drawn(RandomKey(recipe.hold_out.seed).With("validation"),
-                       records,
-                       std::llround(share * static_cast<double>(records)));
+// Whether `recipe` has training data that the model of `before` has not seen,
+// as far as can be told.
+bool IsOtherData(const InputRecipe& before, const InputRecipe& recipe) {
+  return before.digest != 0 && before.digest != recipe.digest &&
+         !ShareAFile(before.paths, recipe.paths);
 }
 
-HoldOutRule RuleSoFar(const Job& job, const StoreProto& conf,
-                      const InputMetadata* model, bool is_new_run,
-                      uint64_t digest) {
-  if (model == nullptr || model->recipe.digest == 0)
-    return {.seed = job.proto().seed()};
-  const HoldOutRule& rule = model->recipe.hold_out;
-  if (conf.validation_share() <= rule.share && !model->from_version_1)
-    return rule;
-  if (is_new_run && (model->recipe.digest != digest || model->from_version_1))
-    return {.seed = job.proto().seed()};
-  throw job.Error(
+// The rule that holds out nothing that `model` has trained on, or nothing if
+// there is none.
+std::optional<HoldOutRule> RuleSoFar(const Job& job, float share,
+                                     const InputMetadata* model,
+                                     const InputRecipe& recipe) {
+  const uint64_t seed = job.proto().seed();
+  if (model == nullptr) return HoldOutRule{.seed = seed};
+  const InputRecipe& before = model->recipe;
+  if (before.digest == 0)
+    return model->from_version_1
+               ? HoldOutRule{.share = share, .seed = seed, .by_position = true}
+               : HoldOutRule{.seed = seed};
+  const HoldOutRule& rule = before.hold_out;
+  const bool holds = rule.by_position
+                         ? share == rule.share && before.digest == recipe.digest
+                         : share <= rule.share;
+  return holds ? std::optional(rule) : std::nullopt;
+}
+
+InputError HasTrainedOnHoldOut(const Job& job, const StoreProto& conf,
+                               const HoldOutRule& rule) {
+  return job.Error(
       conf, "validation_share",
-      fmt::format("validation_share is {}, but the model had {} and so has "
-                  "trained on some of that hold-out; write at most {}, "
+      fmt::format("the model may have trained on this hold-out, as {}, "
                   "validate on a file of its own, or train from nothing",
-                  conf.validation_share(), rule.share, rule.share));
+                  rule.by_position
+                      ? "its own is by position (format version 1) and the "
+                        "data or validation_share has changed; restore them"
+                      : fmt::format("validation_share is {} and the model had "
+                                    "{}; write at most that",
+                                    conf.validation_share(), rule.share)));
+}
+
+Subset Apply(const Job& job, std::span<const DataSet* const> sets, float share,
+             HoldOutRule& rule) {
+  if (!rule.by_position) return HoldOut(sets, share, Classifies(job), rule);
+  const int64_t records = sets.front()->summary().samples;
+  return Subset::Drawn(RandomKey(rule.seed).With("validation"), records,
+                       std::llround(share * static_cast<double>(records)));
 }
 
 }  // namespace
@@ -70,12 +82,18 @@ Subset SplitForTraining(const Job& job, const LayerProto& layer,
     recipe.hold_out = {};
     return Subset::All(records);
   }
-  if (!metadata.from_version_1)
-    recipe.hold_out = RuleSoFar(job, conf, model, is_new_run, recipe.digest);
-  const Subset held =
-      metadata.from_version_1
-          ? HoldOutOfVersion1(job, conf, records, model->recipe, recipe)
-          : HoldOut(sets, share, Classifies(job), recipe.hold_out);
+  const std::optional<HoldOutRule> so_far =
+      RuleSoFar(job, share, model, recipe);
+  const bool may_start_over =
+      is_new_run && model != nullptr && IsOtherData(model->recipe, recipe);
+  if (!so_far && !may_start_over)
+    throw HasTrainedOnHoldOut(job, conf, model->recipe.hold_out);
+  const HoldOutRule fresh{.seed = job.proto().seed()};
+  Subset held =
+      Apply(job, sets, share, recipe.hold_out = so_far.value_or(fresh));
+  if (held.size() == 0 && may_start_over)
+    held = Apply(job, sets, share, recipe.hold_out = fresh);
+
   if (held.size() > 0 && held.size() < records) return held.Rest();
   throw job.Error(
       conf, "validation_share",

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <filesystem>
 #include <system_error>
@@ -45,6 +46,12 @@ std::vector<std::string> PathsOf(const LayerProto& layer) {
 bool SameFile(const fs::path& a, const fs::path& b) {
   std::error_code ignored;
   return fs::equivalent(a, b, ignored) || Resolved(a) == Resolved(b);
+}
+
+bool ShareAFile(const std::vector<std::string>& a,
+                const std::vector<std::string>& b) {
+  return std::find_first_of(a.begin(), a.end(), b.begin(), b.end(), SameFile) !=
+         a.end();
 }
 
 std::string WhyUnwritable(const fs::path& path, const std::string& workspace) {

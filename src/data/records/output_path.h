@@ -5,6 +5,7 @@
 
 #include <filesystem>
 #include <string>
+#include <vector>
 
 #include "config/job.h"
 
@@ -12,6 +13,10 @@ namespace singa {
 
 // Whether two paths lead to one file, which need not exist.
 bool SameFile(const std::filesystem::path& a, const std::filesystem::path& b);
+
+// Whether any of `a` is the SameFile as any of `b`.
+bool ShareAFile(const std::vector<std::string>& a,
+                const std::vector<std::string>& b);
 
 // Why `path` cannot be written, with the remedy, or "". The file's folder may
 // be missing only if it is `workspace`.

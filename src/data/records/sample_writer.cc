@@ -76,8 +76,9 @@ SampleWriter::SampleWriter(const Job& job, const LayerProto& layer,
 void SampleWriter::Rewind(int64_t bytes) {
   std::error_code missing;
   const uintmax_t size = std::filesystem::file_size(path_, missing);
-  if (!resumed_ || file_ || missing) return;
-  if (std::cmp_less(bytes, size)) static_cast<void>(OutputFile(path_, bytes));
+  if (file_) return;
+  if (!missing && std::cmp_less(bytes, size))
+    static_cast<void>(OutputFile(path_, bytes));
   Open();
 }
 

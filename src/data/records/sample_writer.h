@@ -33,8 +33,8 @@ class SampleWriter {
   // The bytes that the run has written, in all its attempts.
   [[nodiscard]] int64_t size() const { return file_ ? file_->size() : 0; }
 
-  // In a resumed run, drops what follows the first `bytes`. Call it before any
-  // Write. Throws RunError.
+  // Opens and claims the file before any Write. A resumed run keeps at most its
+  // first `bytes`. Throws RunError.
   void Rewind(int64_t bytes);
 
  private:

@@ -105,8 +105,8 @@ void Check(const Job& job, const RunOptions& options, const Topology& topology,
   const TrainingSetup setup(
       job, topology, {.resume = options.resume, .only_check = true}, log);
   setup.values().Check();
-  if (!options.resume) setup.RequireRoom();
   Describe(job, options, topology, setup.plan(), setup.start(), devices, log);
+  if (!options.resume && topology.processes() == 1) setup.RequireRoom();
 }
 
 void Test(const Job& job, const RunOptions& options, const Devices& devices,

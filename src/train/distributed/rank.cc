@@ -113,6 +113,7 @@ class Rank {
         StartRequest{.resume = options_.resume,
                      .run = restart_context_.identity.run,
                      .data = restart_context_.identity.data,
+                     .may_be_on_new_host = !membership_.one_host(),
                      .gather_copies =
                          [&](Workspace& workspace) {
                            copies.Gather(workspace, options_.resume);

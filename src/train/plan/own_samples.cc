@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "data/records/output_path.h"
 #include "proto/job.pb.h"
 #include "train/plan/layer_metadata.h"
@@ -11,22 +9,16 @@
 namespace singa {
 namespace {
 
-bool ShareAFile(const auto& paths, const std::vector<std::string>& others) {
-  return std::any_of(paths.begin(), paths.end(), [&](const std::string& path) {
-    return std::any_of(
-        others.begin(), others.end(),
-        [&](const std::string& other) { return SameFile(path, other); });
-  });
-}
-
 bool GivesTrainingSamples(const Job& job, const RunPlan& run,
                           const PhasePlan& plan, size_t input) {
   const LayerProto& layer = *plan.net.inputs[input].conf;
   const InputMetadata* model =
       FindMetadata(job, plan.phase, layer, run.metadata);
-  if (!InPhase(layer, kTrain))
-    return plan.phase == kVal && model != nullptr &&
-           ShareAFile(layer.store_conf().path(), model->recipe.paths);
+  if (!InPhase(layer, kTrain)) {
+    const auto& paths = layer.store_conf().path();
+    return model != nullptr &&
+           ShareAFile({paths.begin(), paths.end()}, model->recipe.paths);
+  }
   if (layer.store_conf().validation_share() > 0) return false;
   if (run.train) return true;
   // For -test, the training layer may have been given other data since.

@@ -10,7 +10,7 @@
 namespace singa {
 
 // `plan` is a validation or test net of `run`. Throws InputError if all its
-// inputs give training samples. A test layer of its own may name any file.
+// inputs give training samples. Other files are taken as they are.
 void RefuseTrainingSamples(const Job& job, const RunPlan& run,
                            const PhasePlan& plan);
 

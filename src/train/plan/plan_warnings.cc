@@ -55,13 +55,11 @@ class Inspector {
     }
 
     for (const LayerSummary& layer : plan.net.layers) {
-      InspectSteps(plan.net, layer);
       if (!layer.purpose.empty()) continue;
-      const LayerType type = layer.conf->type();
+
       if (!layer.traits.reports && !layer.traits.is_loss)
         InspectUse(plan.net, *layer.conf);
       if (IsSoftmaxLoss(*layer.conf)) InspectLogits(plan.net, *layer.conf);
-      if (type == kBatchNorm && plan.phase == kTrain) InspectBatchNorm(layer);
     }
   }
 
@@ -70,30 +68,6 @@ class Inspector {
     const std::string text = fmt::format(
         "{}: layer \"{}\": {}", job_.Where(layer), layer.name(), problem);
     if (warned_.insert(text).second) log_.Warning(text);
-  }
-
-  void InspectSteps(const Plan& net, const LayerSummary& layer) {
-    if (layer.sources.empty()) return;
-    const LayerSummary& source = net.layers[layer.sources[0].node];
-    const bool is_recurrent =
-        layer.purpose.empty() &&
-        (layer.conf->type() == kGRU || layer.conf->type() == kLSTM);
-    if (layer.purpose == kFirstSteps && !layer.sources[0].is_labels()) {
-      Warn(*layer.conf,
-           fmt::format(
-               "it reads only the first {0} of the {1} time steps of \"{2}\". "
-               "To read all, write unroll_len: {1} in neuralnet; to read the "
-               "last, unroll_conn_type: kUnrollFirstToLast.",
-               layer.traits.outputs[0][0] / layer.samples,
-               layer.rows_per_sample(), source.conf->name()));
-    } else if (is_recurrent && layer.rows_per_sample() > 1 &&
-               !source.purpose.empty() && source.rows_per_sample() == 1 &&
-               net.layers[source.sources[0].node].is_input) {
-      Warn(*layer.conf,
-           "it reads the same sample at every time step. To make the first "
-           "axis of `shape` the time, write its length as unroll_len in the "
-           "input layer too.");
-    }
   }
 
   void InspectUse(const Plan& net, const LayerProto& layer) {
@@ -121,14 +95,6 @@ class Inspector {
                "which slows learning. Read the source of that layer instead.",
                source.conf->name()));
     }
-  }
-
-  void InspectBatchNorm(const LayerSummary& layer) {
-    const ImageShape images = ImageShape::Of(layer.traits.outputs[0]);
-    if (images.batch * images.pixels() > 1) return;
-    Warn(*layer.conf,
-         "batch norm over one value per channel gives the same output for "
-         "every input. Use a batchsize above 1.");
   }
 
   const Job& job_;

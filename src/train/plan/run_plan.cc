@@ -12,12 +12,23 @@
 #include "net/planner.h"
 #include "optim/updater.h"
 #include "train/plan/layer_metadata.h"
+#include "train/plan/learnable.h"
 #include "train/plan/own_samples.h"
 #include "train/plan/pairing.h"
 #include "train/plan/user_algorithm.h"
 
 namespace singa {
 namespace {
+
+// The first input whose set or batch differs in size from input 0's, or 0.
+size_t FirstUnequalSet(const PhasePlan& plan) {
+  for (size_t i = 1; i < plan.loaders.size(); ++i) {
+    if (plan.loaders[i]->samples() != plan.loaders[0]->samples() ||
+        plan.loaders[i]->batch_size() != plan.loaders[0]->batch_size())
+      return i;
+  }
+  return 0;
+}
 
 // One pass has to end at the same sample in every input.
 void RequireEqualSets(const Job& job, const PhasePlan& plan) {
@@ -30,13 +41,9 @@ void RequireEqualSets(const Job& job, const PhasePlan& plan) {
                     "known end; write a number of batches as {}",
                     PhaseName(plan.phase), field));
   }
-  for (size_t i = 1; i < plan.loaders.size(); ++i) {
+  if (const size_t i = FirstUnequalSet(plan); i != 0) {
     const DataLoader& first = *plan.loaders[0];
     const DataLoader& other = *plan.loaders[i];
-    if (other.samples() == first.samples() &&
-        other.batch_size() == first.batch_size()) {
-      continue;
-    }
     throw job.Error(
         job.proto(), field,
         fmt::format("a pass over the whole {} set needs inputs of one size, "
@@ -88,7 +95,8 @@ std::unique_ptr<DataLoader> OpenDataLoader(const Job& job, Phase phase,
   std::unique_ptr<DataLoader> loader = DataLoader::Open(
       job, layer,
       {.metadata = FindMetadata(job, phase, layer, run.metadata),
-       .metadata_may_change = metadata_may_change});
+       .metadata_may_change = metadata_may_change,
+       .all_metadata = &run.metadata});
   std::unique_ptr<DataLoader> held_out =
       phase == kTrain ? nullptr : loader->HeldOut();
   return held_out ? std::move(held_out) : std::move(loader);
@@ -269,14 +277,25 @@ std::vector<float> MeanOf(const Job& job, const LayerProto& layer,
   }
   const ImageShape image =
       ImageShape::Of(request.inputs.at(layer.srclayers(0)).shape);
-  for (const auto& [input, own] : metadata) {
-    const auto stored =
-        own.recipe.mean_images.find(layer.rgbimage_conf().meanfile());
-    if (stored != own.recipe.mean_images.end() &&
-        std::ssize(stored->second) == image.channels * image.pixels())
-      return stored->second;
-  }
-  return ReadMeanImage(job, layer, {image.channels, image.height, image.width});
+  std::map<std::string, std::vector<float>> stored;
+  for (const auto& [input, own] : metadata)
+    stored.insert(own.recipe.mean_images.begin(), own.recipe.mean_images.end());
+  const std::string& file = layer.rgbimage_conf().meanfile();
+  if (stored.contains(file) &&
+      std::ssize(stored[file]) == image.channels * image.pixels())
+    return stored[file];
+  std::vector<float> mean =
+      ReadMeanImage(job, layer, {image.channels, image.height, image.width});
+  // A test set may come with a mean of its own.
+  const auto is_same = [&](const auto& entry) { return entry.second == mean; };
+  if (stored.empty() || !InPhase(layer, kTrain) ||
+      std::any_of(stored.begin(), stored.end(), is_same))
+    return mean;
+  throw job.Error(
+      layer.rgbimage_conf(), "meanfile",
+      fmt::format("{} is not the mean that the model learns with; write "
+                  "meanfile: \"{}\", of which the model has a copy",
+                  file, stored.begin()->first));
 }
 
 RunPlan PlanTraining(const Job& job, const Topology& topology,
@@ -289,9 +308,15 @@ RunPlan PlanTraining(const Job& job, const Topology& topology,
   plan.algorithm = FindUserAlgorithm(job);
   plan.metadata = start.metadata;
   plan.train = PlanPhase(job, kTrain, 1, plan, start.may_change);
+  RequireLearnable(job, *plan.train);
   plan.metadata = MetadataOf(*plan.train);
   if (conf.validate_freq() > 0 && conf.validate_steps() != 0)
     plan.validation = PlanPhase(job, kVal, conf.validate_steps(), plan);
+  // Early stopping compares validations, so they must be of the same samples.
+  if (conf.has_early_stopping() && plan.validation &&
+      conf.validate_steps() != kWholeSet && !plan.validation->loaders.empty() &&
+      FirstUnequalSet(*plan.validation) == 0)
+    plan.validation = PlanPhase(job, kVal, kWholeSet, plan);
   if (conf.test_freq() > 0 && conf.test_steps() != 0)
     plan.test = PlanPhase(job, kTest, conf.test_steps(), plan);
   SplitRun(job, topology, plan);

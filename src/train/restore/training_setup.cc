@@ -24,10 +24,14 @@ StartingPoint StartIn(Workspace& workspace, const Job& job,
   workspace.RequireWritable();
   if (!request.only_check) workspace.Lock();
   if (request.gather_copies) request.gather_copies(workspace);
-  if (request.run != 0 && ReadRunId(workspace) > request.run) {
+  // A workspace has no ID if the run has made it again, or is new to this host.
+  const int64_t run = ReadRunId(workspace);
+  if (request.run != 0 && run != request.run &&
+      (run != 0 ||
+       (!request.may_be_on_new_host && workspace.Checkpoints().empty()))) {
     throw InputError(
-        fmt::format("the job cannot restart, as another run has taken the "
-                    "workspace \"{}\"; give this job the folder that has its "
+        fmt::format("the job cannot restart, as its workspace \"{}\" was moved "
+                    "or is another run's; give the job the folder that has its "
                     "checkpoints, and -resume",
                     workspace.path().string()));
   }

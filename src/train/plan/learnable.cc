@@ -1,0 +1,73 @@
+#include "train/plan/learnable.h"
+
+#include <fmt/core.h>
+
+#include <string>
+
+#include "layers/setup.h"
+#include "proto/job.pb.h"
+
+namespace singa {
+namespace {
+
+// Each function describes a fault of `layer`, or gives "".
+
+std::string FaultOfSteps(const Plan& net, const LayerSummary& layer) {
+  if (layer.sources.empty() || !layer.conf->unroll_conn_type().empty())
+    return "";
+  const LayerSummary& source = net.layers[layer.sources[0].node];
+  if (layer.purpose == kFirstSteps && !layer.sources[0].is_labels()) {
+    return fmt::format(
+        "would read only the first {0} of the {1} time steps of \"{2}\". To "
+        "read all, write unroll_len: {1} in neuralnet; to read the last, "
+        "unroll_conn_type: kUnrollFirstToLast; for the first, kUnrollOneToOne",
+        layer.traits.outputs[0][0] / layer.samples, layer.rows_per_sample(),
+        source.conf->name());
+  }
+  const bool is_recurrent =
+      layer.purpose.empty() &&
+      (layer.conf->type() == kGRU || layer.conf->type() == kLSTM);
+  if (!is_recurrent || layer.rows_per_sample() == 1 || source.purpose.empty() ||
+      source.rows_per_sample() != 1 ||
+      !net.layers[source.sources[0].node].is_input)
+    return "";
+  return "would read the same sample at every time step. To make the first "
+         "axis of `shape` the time, write its length as unroll_len in the "
+         "input layer too; to repeat the sample, write unroll_conn_type: "
+         "kUnrollOneToOne";
+}
+
+std::string FaultOfBatchNorm(const LayerSummary& layer) {
+  if (!layer.purpose.empty() || layer.conf->type() != kBatchNorm) return "";
+  const ImageShape images = ImageShape::Of(layer.traits.outputs[0]);
+  if (images.batch * images.pixels() > 1) return "";
+  return "would normalise one value per channel, which gives the same output "
+         "for every input; use a batchsize above 1";
+}
+
+}  // namespace
+
+void RequireLearnable(const Job& job, const PhasePlan& train) {
+  for (const LayerSummary& layer : train.net.layers) {
+    const std::string fault =
+        FaultOfSteps(train.net, layer) + FaultOfBatchNorm(layer);
+    if (fault.empty()) continue;
+    throw job.Error(*layer.conf, "",
+                    fmt::format("layer \"{}\" {}", layer.conf->name(), fault));
+  }
+  for (size_t i = 0; i < train.loaders.size(); ++i) {
+    const InputPort& port = train.net.inputs[i];
+    const InputMetadata* metadata = train.loaders[i]->metadata();
+    if (train.loaders[i]->has_labels() && port.label_uses.empty() &&
+        metadata->columns.features.size() == 1 && train.loaders.size() == 1) {
+      throw job.Error(
+          *port.conf, "",
+          fmt::format("no layer reads the labels of \"{}\", so the net would "
+                      "learn to copy its one feature; if they are targets for "
+                      "kEuclideanLoss, write label_type: kRealValue",
+                      port.conf->name()));
+    }
+  }
+}
+
+}  // namespace singa
