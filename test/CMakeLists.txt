@@ -105,7 +105,7 @@ endforeach()
 # Hogwild races by design.
 set_property(TEST layouts_synchronous layouts_downpour layouts_partitioned layouts_second_copies
              APPEND PROPERTY LABELS tsan)
-foreach(topic models figures losses)
+foreach(topic models figures losses targets)
   singa_python_test(defaults_${topic} -m unittest defaults.test_${topic})
 endforeach()
 singa_python_test(hosts_localhost -m unittest hosts.test_localhost)

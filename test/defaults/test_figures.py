@@ -39,6 +39,15 @@ class HoldOutTest(DefaultsTest):
         for override, flags in ("", ["-test"]), ("", ["-resume"]), (start, []):
             self.refuse(override + data("validation_share: 0.3"), *flags, says=["had 0.2"])
 
+    def test_trained_samples_are_known_under_another_file_name(self):
+        self.run_job()
+        start = 'checkpoint_path: "ws/checkpoint/step60.safetensors"'
+        start += data('path: "more.csv" validation_share: 0.2')
+        self.write_rows(make_rows(100)[:0:-1], "more.csv")
+        self.refuse(start, says=["may have trained on this hold-out"])
+        self.write_rows(make_rows(100, seed=1), "more.csv")
+        self.assertIn("20 held out", self.run_job(start))
+
     def test_copies_stay_together_and_every_class_is_trained_on(self):
         rare = [(f"rare{i}", i, i, i) for i in range(20)]
         self.write_rows(make_rows(40) * 3 + rare)

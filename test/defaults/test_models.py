@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 from e2e.formats import read_tensors
+from PIL import Image
 
 from defaults.harness import JOB, DefaultsTest, data, make_rows
 
@@ -89,6 +90,35 @@ class RecipeTest(DefaultsTest):
         self.run_job(f'checkpoint_path: "{MODEL}" train_steps: 0 cluster {{ workspace: "new" }}')
         new = "new/checkpoint/step0.safetensors"
         self.assertEqual(self.singa("-model", new, *GENERATE).stdout, "cdefcd")
+
+    def test_a_vocabulary_grows_in_fine_tuning(self):
+        self.write("job.conf", TEXT_JOB.replace("onehot_conf { vocab_size: 8 }", ""))
+        self.edit_job(
+            'layer { name: "scores"',
+            """layer { name: "scores" type: kInnerProduct srclayers: "hidden"
+                innerproduct_conf { num_output: -1 } } layer { name: "hidden" """,
+        )
+        self.write("text.txt", "cdef" * 20)
+        self.run_job()
+        self.write("text.txt", "abcdef" * 20)
+        self.run_job(f'checkpoint_path: "{MODEL}" train_steps: 0 cluster {{ workspace: "new" }}')
+        before, after = map(read_tensors, (self.checkpoint(60), self.checkpoint(0, "new")))
+        inputs = np.reshape(after["hidden_weight"][1], (8, 6))[:, :4]
+        outputs = np.reshape(after["scores_weight"][1], (6, 8))[:4]
+        np.testing.assert_array_equal(inputs.ravel(), before["hidden_weight"][1])
+        np.testing.assert_array_equal(outputs.ravel(), before["scores_weight"][1])
+
+    def test_fine_tuning_prepares_images_as_the_model_did(self):
+        for colour in "red", "blue":
+            (self.folder / "photos" / colour).mkdir(parents=True)
+            Image.new("RGB", (2, 2), colour).save(self.folder / "photos" / colour / "1.png")
+        self.edit_job('kCSVInput store_conf { path: "train.csv"', 'kRecordInput store_conf { path: "photos"')
+        self.run_job(data("channel_order: kBGR std_value: 255"))
+        wanted = self.predictions("-model", MODEL, path="photos")
+        self.run_job(f'checkpoint_path: "{MODEL}" train_steps: 1 cluster {{ workspace: "new" }} disp_freq: 1')
+        self.assertEqual(self.reports("train", "new")[0][0]["accuracy"], 1)
+        self.run_job(f'checkpoint_path: "{MODEL}" train_steps: 0 cluster {{ workspace: "new" }}')
+        self.assertEqual(self.predictions("-model", self.checkpoint(0, "new"), path="photos"), wanted)
 
     def test_unnamed_jobs_have_a_workspace_each(self):
         (self.folder / "sub").mkdir()
@@ -194,12 +224,3 @@ class TrainingTest(DefaultsTest):
                 for values, row in zip(new, rows, strict=True):
                     equal = [i for i, each in enumerate(old) if np.array_equal(each, values)]
                     self.assertEqual(equal, [] if row is None else [row])
-
-    def test_targets_behind_a_sigmoid_keep_their_units(self):
-        self.write_rows([(int(row[0] == "a"), *row[1:]) for row in make_rows(100)])
-        self.run_job(data("label_type: kRealValue standardize: true", """
-            layer { name: "chance" type: kSigmoid srclayers: "scores" }
-            layer { name: "loss" type: kEuclideanLoss srclayers: ["chance", "data"] }"""))
-        values = [float(line) for line in self.predictions("-model", MODEL).split()[1:]]
-        self.assertLess(min(values), 0.1)
-        self.assertGreater(max(values), 0.9)

@@ -178,7 +178,7 @@ class DecodingTest(ImageTest):
         says = [f"in/{name} {fault}" for name, (_, fault) in files.items()]
         says += [f"in/half.{suffix} is" for suffix in ("bmp", "gif", "tif", "webp")]
         says += ['pipe.png" is a pipe']
-        self.write_job('path: "in" shape: [3, 8, 8]')
+        self.write_job(*['path: "in" shape: [3, 8, 8]'] * 2)
         self.refuse("", says=["job.conf:6: 14 of the 16 images", *says])
 
 
@@ -249,7 +249,7 @@ class FolderTest(ImageTest):
         self.write_classes("all", count=6)
         self.write_job('path: "all"')
         self.assertIn("sorted by class, and so is shuffled", self.run_job("", "-check"))
-        self.write_job('path: "all/blue"')
+        self.write_job('path: "all/blue"', 'path: "all/red fox"')
         self.refuse("", says=["needs labels", "each class in a subfolder"])
         noise().save(self.path("held/bleu/a.png"))
         self.write_job('path: "all"', 'path: "held"')

@@ -31,6 +31,8 @@ class RandomSequenceNet:
         value = Value(f"layer{len(self.layers)}", width, steps or self.steps)
         dim = self.draws.choice([None, 0, 1, 1, -1])
         options += f" unroll_len: {value.steps}"
+        if value.steps == 1 and "unroll_conn_type" not in options:
+            options += " unroll_conn_type: kUnrollOneToOne"
         options += "" if dim is None else f" partition_dim: {dim}"
         self.layers.append(layer(value.name, kind, sources, options))
         return value

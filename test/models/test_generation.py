@@ -132,7 +132,7 @@ class GenerationTest(ModelTest):
             (layer("top", "kAdd", "upper upper", "shift: [0, 1]"), "shift"),
             (layer("top", "kAdd", "upper", "unroll_conn_type: 2"), "kUnrollOneToAll"),
             (gru("top", "hot upper", UNITS, decoder), "kUnrollFirstToLast"),
-            (dense("top", "upper", 3, "unroll_len: 1"), "unroll_len"),
+            (dense("top", "upper", 3, "unroll_len: 1 unroll_conn_type: kUnrollOneToOne"), "unroll_len"),
         ):
             with self.subTest(says):
                 self.write_net(TEXT + BODY + top + text_loss("top"))

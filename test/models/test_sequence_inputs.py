@@ -39,8 +39,7 @@ class SequenceInputsTest(ModelTest):
         self.refuse("", says=['only the first 1 of the 8 time steps of "rnn"', "FirstToLast"])
         self.run_job('neuralnet { layer { name: "scores" unroll_conn_type: kUnrollOneToOne } }')
 
-    def test_a_sample_is_repeated_only_if_the_job_says_so(self):
+    def test_a_sample_that_is_repeated_gets_a_warning(self):
         net = records("train.bin", 5) + READER + dense("scores", "rnn", 3, LAST)
         self.write_net(net + LOSS)
-        self.refuse("", says=["same sample at every time step"])
-        self.run_job('neuralnet { layer { name: "rnn" unroll_conn_type: kUnrollOneToOne } }')
+        self.assertIn("same sample at every time step", self.run_job("", "-check"))

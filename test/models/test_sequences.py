@@ -152,7 +152,7 @@ class WiringTest(ModelTest):
             return [h[0], *(add(x, once) for x in h[1:])]
 
         self.check(
-            dense("once", "rnn", UNITS, ONCE)
+            dense("once", "rnn", UNITS, f"{ONCE} unroll_conn_type: kUnrollOneToOne")
             + layer("sum", "kAdd", "rnn once", "shift: [0, 1]")
             + text_loss("sum"),
             rest,

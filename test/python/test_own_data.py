@@ -90,7 +90,8 @@ def test_regression_gives_the_targets_units():
 
 def test_a_table_needs_no_numpy():
     rows = "".join(f"{a};{b};{c};{'xyz'[label]}\n" for (a, b, c), label in zip(X, Y))
-    Path("train.csv").write_text(f"a;b;c;kind\n{rows}")
+    for name in "train.csv", "test.csv":
+        Path(name).write_text(f"a;b;c;kind\n{rows}")
     Path("new.csv").write_text("a,b,c\n90,40,40\n40,40,90\n")
     script = """import sys; sys.modules["numpy"] = None
 from singa.model import *
@@ -99,7 +100,7 @@ model.add(Dense(-1))
 model.compile(SGD(lr=0.2), loss="categorical_crossentropy")
 results = model.fit("train.csv", nb_epoch=50, label_column="kind", standardize=True, validation_share=0.2)
 found = model.predict("new.csv")
-print(results[45]["val_acc"] > 0.8, model.evaluate("train.csv")[50]["test_acc"] > 0.8)
+print(results[45]["val_acc"] > 0.8, model.evaluate("test.csv")[50]["test_acc"] > 0.8)
 print(found.columns, found.classes, len(found.values[0]), found.files)"""
     path = f"import sys; sys.path.append({str(ROOT / 'tool/python')!r})\n"
     output = subprocess.check_output([sys.executable, "-Bc", path + script], text=True, timeout=300)

@@ -104,7 +104,8 @@ class ClassesTest(TableTest):
         rows = [row for row in make_flowers(60, 3) if row["species"] != CLASSES[0]]
         self.write_table("flowers.csv", rows)
         self.run_job("train_steps: 62" + TWO_PROCESSES, "-resume")
-        metadata["recipe"]["digest"] = self.metadata(62)["recipe"]["digest"]
+        for key in "digest", "sketch":
+            metadata["recipe"][key] = self.metadata(62)["recipe"][key]
         self.assertEqual(self.metadata(62), metadata)
         start = f'checkpoint_path: "{self.checkpoint(62)}" train_steps: 2'
         self.run_job(start + workspace("tuned"))

@@ -18,7 +18,7 @@ SINGA_JSON_MEMBERS(TableColumns, count, names, features, labels)
 SINGA_JSON_MEMBERS(Statistic, values, file)
 SINGA_JSON_MEMBERS(HoldOutRule, share, seed, limit, exempt, by_position)
 SINGA_JSON_MEMBERS(InputRecipe, mean, deviation, missing_value, blue_first,
-                   vocabulary, mean_images, hold_out, paths, digest)
+                   vocabulary, mean_images, hold_out, paths, digest, sketch)
 SINGA_JSON_MEMBERS(InputMetadata, shape, columns, label_kind, outputs,
                    class_names, scaling, target_scaling, recipe, from_version_1)
 

@@ -70,6 +70,9 @@ struct InputRecipe {
   std::vector<std::string>
       paths;            // Of the training data, as the job wrote them.
   uint64_t digest = 0;  // Of the training data. 0 if the recipe is unknown.
+  // Hashes of a few training samples, to know them again in other files.
+  // Sorted.
+  std::vector<uint64_t> sketch;
 };
 
 // The dataset metadata of one input layer. All text is UTF-8.

@@ -1,12 +1,12 @@
 #include "data/dataset/hold_out.h"
 
-#include <xxhash.h>
-
 #include <algorithm>
 #include <cmath>
 #include <map>
 #include <set>
 #include <utility>
+
+#include "data/dataset/statistics.h"
 
 namespace singa {
 namespace {
@@ -27,10 +27,7 @@ std::vector<int32_t> AddHashes(const DataSet& data, uint64_t seed,
     uint64_t hash = seed;
     for (int64_t index = first; index < end; ++index) {
       const Sample sample = data.Get(index, scratch);
-      DecodeValues(sample.type, sample.values, values);
-      for (float& value : values) value += 0.0F;  // Makes -0 equal to 0.
-      hash = XXH3_64bits_withSeed(values.data(), std::span(values).size_bytes(),
-                                  hash);
+      hash = HashValues(sample, hash, values);
       if (summary.labels) labels.push_back(sample.label);
     }
     for (; first < end; ++first) hashes[first] += hash;

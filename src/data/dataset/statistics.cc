@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 #include <vector>
 
 namespace singa {
@@ -63,6 +64,16 @@ Scaling Measure(const Subset& subset, int64_t width, int64_t runs,
   return scaling;
 }
 
+Subset DigestedSamples(const DataSet& data) {
+  const DataSummary& summary = data.summary();
+  std::vector<std::byte> scratch;
+  const int64_t most =
+      CeilDiv(kMostDigestedBytes, CountValues(summary.shape) *
+                                      ElementBytes(data.Get(0, scratch).type));
+  return Subset::Drawn(RandomKey(0), summary.samples,
+                       std::min(summary.samples, most));
+}
+
 }  // namespace
 
 Scaling MeasureValues(const DataSet& data, const Subset& subset,
@@ -115,10 +126,7 @@ uint64_t DigestOf(const DataSet& data) {
   const DataSummary& summary = data.summary();
   const int64_t values = CountValues(summary.shape);
   std::vector<std::byte> scratch;
-  const int64_t most = CeilDiv(
-      kMostDigestedBytes, values * ElementBytes(data.Get(0, scratch).type));
-  const Subset digested = Subset::Drawn(RandomKey(0), summary.samples,
-                                        std::min(summary.samples, most));
+  const Subset digested = DigestedSamples(data);
   std::vector<float> targets(summary.targets);
   uint64_t digest = summary.samples;
   for (int64_t i = 0; i < digested.size(); ++i) {
@@ -133,6 +141,40 @@ uint64_t DigestOf(const DataSet& data) {
                                   std::span(targets).size_bytes(), digest);
   }
   return digest | 1;
+}
+
+std::vector<uint64_t> SketchOf(const DataSet& data) {
+  constexpr size_t kHashes = 32;
+  const Subset digested = DigestedSamples(data);
+  std::vector<std::byte> scratch;
+  std::vector<float> values(CountValues(data.summary().shape));
+  std::set<uint64_t> smallest;
+  for (int64_t i = 0; i < digested.size(); ++i) {
+    const uint64_t hash =
+        HashValues(data.Get(digested.RecordAt(i), scratch), 0, values);
+    if (smallest.size() == kHashes && hash > *smallest.rbegin()) continue;
+    smallest.insert(hash);
+    if (smallest.size() > kHashes) smallest.erase(*smallest.rbegin());
+  }
+  return {smallest.begin(), smallest.end()};
+}
+
+bool SharesSamples(const DataSet& data, const std::vector<uint64_t>& sketch) {
+  std::vector<std::byte> scratch;
+  std::vector<float> values(CountValues(data.summary().shape));
+  for (int64_t index = 0; index < data.summary().samples; ++index) {
+    if (std::binary_search(sketch.begin(), sketch.end(),
+                           HashValues(data.Get(index, scratch), 0, values)))
+      return true;
+  }
+  return false;
+}
+
+uint64_t HashValues(const Sample& sample, uint64_t seed,
+                    std::span<float> values) {
+  DecodeValues(sample.type, sample.values, values);
+  for (float& value : values) value += 0.0F;  // Makes -0 equal to 0.
+  return XXH3_64bits_withSeed(values.data(), values.size_bytes(), seed);
 }
 
 }  // namespace singa

@@ -4,6 +4,8 @@
 #define SINGA_DATA_DATASET_STATISTICS_H_
 
 #include <cstdint>
+#include <span>
+#include <vector>
 
 #include "data/dataset/data_set.h"
 #include "data/dataset/scaling.h"
@@ -29,6 +31,18 @@ bool IsSortedByClass(const DataSet& data);
 // beyond kMostDigestedBytes it covers that much, spread evenly. Never 0.
 inline constexpr int64_t kMostDigestedBytes = int64_t{64} << 20;
 uint64_t DigestOf(const DataSet& data);
+
+// The smallest hashes of the values of the samples that DigestOf covers, in
+// order.
+std::vector<uint64_t> SketchOf(const DataSet& data);
+
+// Whether `data` has a sample of the set that gave `sketch`.
+bool SharesSamples(const DataSet& data, const std::vector<uint64_t>& sketch);
+
+// A hash of the values of `sample`, however they are stored. `values` has room
+// for them.
+uint64_t HashValues(const Sample& sample, uint64_t seed,
+                    std::span<float> values);
 
 }  // namespace singa
 

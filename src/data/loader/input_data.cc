@@ -5,13 +5,13 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <set>
 #include <utility>
 
 #include "base/text.h"
 #include "data/dataset/cell.h"
 #include "data/dataset/class_list.h"
 #include "data/dataset/statistics.h"
+#include "data/loader/target_scaling.h"
 #include "data/loader/training_split.h"
 #include "proto/job.pb.h"
 
@@ -43,23 +43,6 @@ Names FeatureNames(const TableColumns& columns) {
   return columns.NamesOf(columns.features);
 }
 
-// Whether a prediction has a range that standardised targets would leave.
-bool PredictsThroughActivation(const JobProto& job) {
-  std::set<std::string> predictions;
-  for (const LayerProto& layer : job.neuralnet().layer()) {
-    if (layer.type() == kEuclideanLoss && !layer.srclayers().empty())
-      predictions.insert(layer.srclayers(0));
-  }
-  const auto& layers = job.neuralnet().layer();
-  return std::any_of(
-      layers.begin(), layers.end(), [&](const LayerProto& layer) {
-        const LayerType type = layer.type();
-        return predictions.contains(layer.name()) &&
-               (type == kSigmoid || type == kSoftmax || type == kReLU ||
-                type == kSTanh || type == kActivation);
-      });
-}
-
 class InputDataBuilder {
  public:
   InputDataBuilder(const Job& job, const LayerProto& layer, const Store& store,
@@ -75,10 +58,11 @@ class InputDataBuilder {
     std::unique_ptr<DataSet> data = Join();
     if (metadata_is_fixed()) {
       CheckFitsMetadata(data->summary());
+      CheckColumns(data->summary().columns);
       AdoptMetadata();
     }
     const Subset kept = WithoutHoldOut(*data);
-    if (!metadata_is_fixed() && conf_.standardize()) Standardize(*data, kept);
+    if (!metadata_is_fixed()) ChooseScaling(*data, kept);
     return {std::move(data), std::move(metadata_), kept};
   }
 
@@ -106,6 +90,11 @@ class InputDataBuilder {
   void OpenFiles() {
     LoaderRequest request = request_;
     if (!metadata_is_fixed()) request.metadata = nullptr;
+    // A new run from a model decodes images as the model did.
+    if (known_ != nullptr && !metadata_is_fixed() &&
+        !conf_.has_channel_order() && BackendOf(job_, layer_).name == "images")
+      request.blue_first = metadata_.recipe.blue_first =
+          known_->recipe.blue_first;
     parts_ = store_.OpenFiles(request);
     if (known_ == nullptr || metadata_is_fixed()) return;
 
@@ -220,6 +209,7 @@ class InputDataBuilder {
     if (!request_.path.empty() || !InPhase(layer_, kTrain))
       return Subset::All(records);
     metadata_.recipe.digest = DigestOf(data);
+    metadata_.recipe.sketch = SketchOf(data);
     metadata_.recipe.paths = store_.paths();
     std::vector<std::unique_ptr<DataSet>> partners;
     std::vector sets{&data};
@@ -243,6 +233,38 @@ class InputDataBuilder {
                             !metadata_is_fixed(), metadata_);
   }
 
+  // Another file may call its labels otherwise, but the job may not choose
+  // other columns than the model's.
+  void CheckColumns(const TableColumns& own) const {
+    const TableColumns& known = known_->columns;
+    if (!request_.path.empty() || own.count == 0 || known.count == 0) return;
+    const Names labels = own.NamesOf(own.labels);
+    const Names known_labels = known.NamesOf(known.labels);
+    const bool is_same_table = InPhase(layer_, kTrain) &&
+                               own.count == known.count &&
+                               Sorted(own.names) == Sorted(known.names);
+    const bool other_labels =
+        labels != known_labels
+            ? is_same_table || Sorted(labels) == Sorted(known_labels)
+            : is_same_table && own.names.empty() && own.labels != known.labels;
+    const Names features = FeatureNames(known);
+    const auto& ignored = conf_.ignore_column();
+    const bool ignores_feature =
+        std::find_first_of(features.begin(), features.end(), ignored.begin(),
+                           ignored.end()) != features.end();
+    if (!other_labels && !ignores_feature) return;
+    const std::string_view field =
+        other_labels ? "label_column" : "ignore_column";
+    throw job_.Error(conf_, field,
+                     fmt::format("`{}` contradicts the model, which {}; write "
+                                 "it as in training, or train afresh",
+                                 field,
+                                 !other_labels ? "reads " + NamesText(features)
+                                 : known_labels.empty()
+                                     ? "has other labels"
+                                     : "predicts " + NamesText(known_labels)));
+  }
+
   void CheckFitsMetadata(const DataSummary& summary) const {
     if (known_->label_kind == LabelKind::kClassName &&
         !metadata_.class_names.empty() &&
@@ -260,6 +282,12 @@ class InputDataBuilder {
           "`standardize` takes the statistics of the training data, but the "
           "model is trained without it; remove it here, or train afresh with "
           "it in the training net's input layer");
+    }
+    if (conf_.has_standardize() && !conf_.standardize() &&
+        !known_->scaling.empty()) {
+      throw job_.Error(conf_, "standardize",
+                       "`standardize` is false, but the model learns with it; "
+                       "remove the field, or train afresh");
     }
     const bool other_values =
         !known_->scaling.empty() &&
@@ -288,14 +316,29 @@ class InputDataBuilder {
     metadata_.class_names = std::move(classes);
   }
 
+  // A new run from a model scales as the model did, unless the layer says how.
+  void ChooseScaling(const DataSet& data, const Subset& kept) {
+    const bool inherits = same_features_ && !conf_.has_standardize() &&
+                          !conf_.has_mean_value() && !conf_.has_mean_file() &&
+                          !conf_.has_std_value() && !conf_.has_std_file();
+    if (conf_.standardize() || (inherits && !known_->scaling.empty())) {
+      Standardize(data, kept);
+    } else if (inherits) {
+      metadata_.recipe.mean = known_->recipe.mean;
+      metadata_.recipe.deviation = known_->recipe.deviation;
+    }
+  }
+
   void Standardize(const DataSet& data, const Subset& kept) {
     const int64_t steps =
         layer_.unroll_len() == metadata_.shape[0] ? layer_.unroll_len() : 1;
     const bool inherits = same_features_ && !known_->scaling.empty();
+    const bool has_targets = data.summary().targets > 0;
     metadata_.scaling =
         inherits ? known_->scaling : MeasureValues(data, kept, steps);
-    if (data.summary().targets == 0 || PredictsThroughActivation(job_.proto()))
-      return;
+    if (!inherits && !has_targets)
+      metadata_.scaling = ScalingInReach(job_, layer_, metadata_.scaling);
+    if (!has_targets) return;
     const auto target_names = [](const InputMetadata& metadata) {
       return metadata.columns.NamesOf(metadata.columns.labels);
     };
@@ -303,7 +346,8 @@ class InputDataBuilder {
                               known_->outputs == metadata_.outputs &&
                               target_names(*known_) == target_names(metadata_);
     metadata_.target_scaling =
-        same_targets ? known_->target_scaling : MeasureTargets(data, kept);
+        same_targets ? known_->target_scaling
+                     : ScalingInReach(job_, layer_, MeasureTargets(data, kept));
   }
 
   const Job& job_;

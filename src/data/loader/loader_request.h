@@ -4,6 +4,7 @@
 #define SINGA_DATA_LOADER_LOADER_REQUEST_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "data/dataset/dataset_metadata.h"
@@ -19,6 +20,8 @@ struct LoaderRequest {
   // Whether `metadata` is only that of a model to start from, and so gives way
   // where this data has other columns or classes.
   bool metadata_may_change = false;
+  // The channel order where neither the layer nor `metadata` has one.
+  std::optional<bool> blue_first{};
   // The metadata of every input, for those that are held out with this one. May
   // be null.
   const DatasetMetadata* all_metadata = nullptr;

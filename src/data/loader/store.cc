@@ -144,7 +144,8 @@ ReadOptions Store::OptionsFor(const LoaderRequest& request) const {
   read.table = TableOptionsOf(conf_);
   read.known = request.metadata;
   read.table.missing_value = MissingValueOf(job_, layer_, request.metadata);
-  read.blue_first = IsBlueFirst(job_, layer_, request.metadata).value_or(false);
+  read.blue_first = IsBlueFirst(job_, layer_, request.metadata)
+                        .value_or(request.blue_first == true);
   read.threads =
       job_.proto().has_threads() ? job_.proto().threads() : GrantedCpus();
 

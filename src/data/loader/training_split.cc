@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "data/dataset/hold_out.h"
+#include "data/dataset/statistics.h"
 #include "data/records/output_path.h"
 #include "proto/job.pb.h"
 
@@ -18,13 +19,6 @@ bool Classifies(const Job& job) {
   return std::any_of(layers.begin(), layers.end(), [](const LayerProto& layer) {
     return layer.type() == kSoftmaxLoss;
   });
-}
-
-// Whether `recipe` has training data that the model of `before` has not seen,
-// as far as can be told.
-bool IsOtherData(const InputRecipe& before, const InputRecipe& recipe) {
-  return before.digest != 0 && before.digest != recipe.digest &&
-         !ShareAFile(before.paths, recipe.paths);
 }
 
 // The rule that holds out nothing that `model` has trained on, or nothing if
@@ -85,7 +79,9 @@ Subset SplitForTraining(const Job& job, const LayerProto& layer,
   const std::optional<HoldOutRule> so_far =
       RuleSoFar(job, share, model, recipe);
   const bool may_start_over =
-      is_new_run && model != nullptr && IsOtherData(model->recipe, recipe);
+      is_new_run && model != nullptr && !model->recipe.sketch.empty() &&
+      !ShareAFile(model->recipe.paths, recipe.paths) &&
+      !SharesSamples(*sets.front(), model->recipe.sketch);
   if (!so_far && !may_start_over)
     throw HasTrainedOnHoldOut(job, conf, model->recipe.hold_out);
   const HoldOutRule fresh{.seed = job.proto().seed()};

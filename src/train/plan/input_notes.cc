@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <map>
 #include <string>
 #include <vector>
@@ -25,7 +26,10 @@ std::string Describe(const DataLoader& loader, const InputMetadata& metadata) {
     for (int64_t i = 0; i < metadata.outputs; ++i)
       targets[i] = metadata.TargetName(i);
     text += "; targets " + NamesText(targets);
-    if (!metadata.target_scaling.empty()) text += ", standardised";
+    const std::vector<float>& means = metadata.target_scaling.mean;
+    if (std::any_of(means.begin(), means.end(),
+                    [](float mean) { return mean != 0; }))
+      text += ", standardised";
   } else if (metadata.outputs > 0) {
     text += fmt::format("; {} class{}", metadata.outputs,
                         metadata.outputs == 1 ? "" : "es");

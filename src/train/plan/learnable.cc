@@ -13,28 +13,15 @@ namespace {
 // Each function describes a fault of `layer`, or gives "".
 
 std::string FaultOfSteps(const Plan& net, const LayerSummary& layer) {
-  if (layer.sources.empty() || !layer.conf->unroll_conn_type().empty())
+  if (layer.purpose != kFirstSteps || layer.sources[0].is_labels()) return "";
+  if (!layer.conf->unroll_conn_type().empty() || layer.conf->unroll_len() > 1)
     return "";
-  const LayerSummary& source = net.layers[layer.sources[0].node];
-  if (layer.purpose == kFirstSteps && !layer.sources[0].is_labels()) {
-    return fmt::format(
-        "would read only the first {0} of the {1} time steps of \"{2}\". To "
-        "read all, write unroll_len: {1} in neuralnet; to read the last, "
-        "unroll_conn_type: kUnrollFirstToLast; for the first, kUnrollOneToOne",
-        layer.traits.outputs[0][0] / layer.samples, layer.rows_per_sample(),
-        source.conf->name());
-  }
-  const bool is_recurrent =
-      layer.purpose.empty() &&
-      (layer.conf->type() == kGRU || layer.conf->type() == kLSTM);
-  if (!is_recurrent || layer.rows_per_sample() == 1 || source.purpose.empty() ||
-      source.rows_per_sample() != 1 ||
-      !net.layers[source.sources[0].node].is_input)
-    return "";
-  return "would read the same sample at every time step. To make the first "
-         "axis of `shape` the time, write its length as unroll_len in the "
-         "input layer too; to repeat the sample, write unroll_conn_type: "
-         "kUnrollOneToOne";
+  return fmt::format(
+      "would read only the first {0} of the {1} time steps of \"{2}\". To read "
+      "all, write unroll_len: {1} in neuralnet; to read the last, "
+      "unroll_conn_type: kUnrollFirstToLast; for the first, kUnrollOneToOne",
+      layer.traits.outputs[0][0] / layer.samples, layer.rows_per_sample(),
+      net.layers[layer.sources[0].node].conf->name());
 }
 
 std::string FaultOfBatchNorm(const LayerSummary& layer) {

@@ -56,6 +56,7 @@ class Inspector {
 
     for (const LayerSummary& layer : plan.net.layers) {
       if (!layer.purpose.empty()) continue;
+      InspectSteps(plan.net, layer);
 
       if (!layer.traits.reports && !layer.traits.is_loss)
         InspectUse(plan.net, *layer.conf);
@@ -68,6 +69,19 @@ class Inspector {
     const std::string text = fmt::format(
         "{}: layer \"{}\": {}", job_.Where(layer), layer.name(), problem);
     if (warned_.insert(text).second) log_.Warning(text);
+  }
+
+  void InspectSteps(const Plan& net, const LayerSummary& layer) {
+    if (layer.conf->type() != kGRU && layer.conf->type() != kLSTM) return;
+    const LayerSummary& source = net.layers[layer.sources[0].node];
+    if (layer.rows_per_sample() > 1 && !source.purpose.empty() &&
+        source.rows_per_sample() == 1 &&
+        net.layers[source.sources[0].node].is_input) {
+      Warn(*layer.conf,
+           "it reads the same sample at every time step. To make the first "
+           "axis of `shape` the time, write its length as unroll_len in the "
+           "input layer too.");
+    }
   }
 
   void InspectUse(const Plan& net, const LayerProto& layer) {

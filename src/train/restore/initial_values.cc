@@ -10,7 +10,7 @@
 #include "model/checkpoint.h"
 #include "model/torch_names.h"
 #include "net/plan.h"
-#include "train/restore/class_rows.h"
+#include "train/restore/named_rows.h"
 
 namespace singa {
 namespace {
@@ -79,8 +79,9 @@ std::string NameIn(const ModelFile& file, const StoredParam& param, int slot) {
 
 // The last file that has the array, or null. Throws InputError for a shape
 // that differs in more than dimensions of size 1.
-const ModelFile* FindArray(const Job& job, const std::vector<ModelFile>& files,
+const ModelFile* FindArray(const Job& job, const StartingPoint& start,
                            const StoredParam& param, int slot) {
+  const std::vector<ModelFile>& files = start.files;
   const auto file =
       std::find_if(files.rbegin(), files.rend(), [&](const ModelFile& each) {
         return each.reader->arrays().contains(NameIn(each, param, slot));
@@ -99,9 +100,12 @@ const ModelFile* FindArray(const Job& job, const std::vector<ModelFile>& files,
       *param.layer, "",
       fmt::format("layer \"{}\" needs \"{}\" in the shape {}, but the "
                   "checkpoint \"{}\" has it in the shape {}; give the layer "
-                  "its old size, or the parameter a new name to train it anew",
+                  "its old size, or {}",
                   param.layer->name(), name, ShapeText(param.spec.shape),
-                  file->path, ShapeText(found)));
+                  file->path, ShapeText(found),
+                  start.kind == Kind::kFresh
+                      ? "the parameter a new name to train it anew"
+                      : "train the new net afresh, without -resume"));
 }
 
 Initializer InitializerOf(const Job& job, const StoredParam& param) {
@@ -182,14 +186,14 @@ InitialValues::InitialValues(const Job& job, const RunPlan& plan,
         sources_.push_back({index, 0, &start.files.front()});
       continue;
     }
-    if (auto rows = RowsByClassName(
+    if (auto rows = RowsByName(
             job, plan, index, start, [&] { return InitializerOf(job, param); },
             log)) {
       sources_.push_back({index, 0, std::move(rows).value()});
       continue;
     }
     for (int slot = 0; slot < ParamStore::Slots(param, state_count); ++slot) {
-      if (const ModelFile* file = FindArray(job, start.files, param, slot)) {
+      if (const ModelFile* file = FindArray(job, start, param, slot)) {
         sources_.push_back({index, slot, file});
       } else if (slot == 0) {
         const bool trained = TrainingHolds(job, plan, param);

@@ -1,19 +1,55 @@
 #include "train/support/log.h"
 
+#include <fcntl.h>
+#include <fmt/chrono.h>
 #include <fmt/format.h>
 #include <glog/logging.h>
 #include <poll.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <cstdio>
+#include <chrono>
 #include <filesystem>
 #include <utility>
 
+#include "base/descriptor.h"
+
 namespace singa {
+
+namespace {
+
+// The start of a line, in glog's form.
+std::string Prefix(int severity) {
+  const auto now = std::chrono::system_clock::now();
+  const int64_t micros = std::chrono::duration_cast<std::chrono::microseconds>(
+                             now.time_since_epoch())
+                             .count();
+  return fmt::format("{}{:%m%d %T}.{:06} {:5} log.cc:{}] ",
+                     google::GetLogSeverityName(severity)[0],
+                     fmt::localtime(std::chrono::system_clock::to_time_t(now)),
+                     micros % 1'000'000, gettid(), __LINE__);
+}
+
+void WriteToFiles(int severity, std::string_view line) {
+  if (FLAGS_logtostderr) return;
+  FLAGS_stderrthreshold = google::GLOG_FATAL;
+  google::LogMessage(__FILE__, __LINE__, severity).stream() << line;
+  FLAGS_stderrthreshold = google::GLOG_INFO;
+}
+
+// Another process may fill a pipe between poll and write. So if standard error
+// is one, this opens it again, not to block.
+Descriptor ReopenPipe() {
+  struct stat file {};
+  if (fstat(STDERR_FILENO, &file) != 0 || !S_ISFIFO(file.st_mode)) return {};
+  return Descriptor(open("/proc/self/fd/2", O_WRONLY | O_NONBLOCK | O_CLOEXEC));
+}
+
+}  // namespace
 
 Log::Log(const StopSignal& stop)
     : stop_(stop), on_terminal_(isatty(STDERR_FILENO) == 1) {
@@ -61,11 +97,7 @@ void Log::Plain(std::string_view line) {
   const std::lock_guard lock(mutex_);
   SetStatus("");
   Print(fmt::format("{}\n", line));
-  if (FLAGS_logtostderr) return;
-  // The log files get the line too, with a prefix.
-  FLAGS_stderrthreshold = google::GLOG_FATAL;
-  Write(google::GLOG_ERROR, line);
-  FLAGS_stderrthreshold = google::GLOG_INFO;
+  WriteToFiles(google::GLOG_ERROR, line);
 }
 
 int Log::StatusWidth() const {
@@ -86,12 +118,8 @@ void Log::SetStatus(std::string status) {
 void Log::Write(int severity, std::string_view line) {
   const std::lock_guard lock(mutex_);
   EraseStatus();
-  const auto threshold = FLAGS_stderrthreshold;
-  const bool is_shown = AwaitReader();
-  if (!is_shown) FLAGS_stderrthreshold = google::GLOG_FATAL;
-  if (is_shown || !FLAGS_logtostderr)
-    google::LogMessage(__FILE__, __LINE__, severity).stream() << line;
-  FLAGS_stderrthreshold = threshold;
+  WriteToFiles(severity, line);
+  Print(fmt::format("{}{}\n", Prefix(severity), line));
   DrawStatus();
 }
 
@@ -109,8 +137,14 @@ bool Log::AwaitReader() {
 }
 
 void Log::Print(std::string_view text) {
-  if (!text.empty() && AwaitReader())
-    std::fwrite(text.data(), 1, text.size(), stderr);
+  if (text.empty()) return;
+  const Descriptor pipe = ReopenPipe();
+  while (!text.empty() && AwaitReader()) {
+    const ssize_t written =
+        write(pipe ? pipe.get() : STDERR_FILENO, text.data(), text.size());
+    if (written < 0 && errno != EAGAIN && errno != EINTR) return;
+    text.remove_prefix(std::max<ssize_t>(written, 0));
+  }
 }
 
 // Spaces work on terminals that know no escape codes.
