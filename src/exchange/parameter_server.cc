@@ -14,7 +14,7 @@ ParameterServer::ParameterServer(const Network& network, MemberId self,
       in_process_(std::move(in_process)),
       bucket_store_(rules.buckets, self.index, rules.update, device,
                     in_process_.weights, rules.user_update, rules.momenta),
-      sync_(mailbox_, self, bucket_store_, rules.sync_freq),
+      sync_(mailbox_, self, bucket_store_, rules.sync_freq, rules.update),
       widened_(rules.workers) {}
 
 void ParameterServer::Run() {

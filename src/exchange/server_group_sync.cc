@@ -3,15 +3,18 @@
 #include <utility>
 
 #include "exchange/bfloat16.h"
+#include "optim/staleness.h"
 
 namespace singa {
 
 ServerGroupSync::ServerGroupSync(Mailbox& mailbox, MemberId self,
-                                 BucketStore& bucket_store, int64_t sync_freq)
+                                 BucketStore& bucket_store, int64_t sync_freq,
+                                 const UpdateRule& rule)
     : mailbox_(mailbox),
       self_(self),
       bucket_store_(bucket_store),
-      sync_freq_(sync_freq) {
+      sync_freq_(sync_freq),
+      rule_(rule) {
   for (const int64_t bucket : bucket_store.held()) {
     if (MasterGroup(bucket) == self.group) continue;
     followers_[bucket].shared.resize(bucket_store.Values(bucket).size());
@@ -90,7 +93,8 @@ float ServerGroupSync::WeighChange(const Header& header) {
       std::exchange(master.answered_at[header.from], master.updates);
   if (!mailbox_.nodes().topology().compensates_staleness || header.number == 0)
     return 1;
-  return static_cast<float>(header.number) / static_cast<float>(meanwhile);
+  return ChangeFactor(
+      rule_, static_cast<float>(header.number) / static_cast<float>(meanwhile));
 }
 
 void ServerGroupSync::OnChange(const Message& message) {

@@ -24,7 +24,7 @@ class ServerGroupSync {
  public:
   // `mailbox` and `bucket_store` are those of `self`.
   ServerGroupSync(Mailbox& mailbox, MemberId self, BucketStore& bucket_store,
-                  int64_t sync_freq);
+                  int64_t sync_freq, const UpdateRule& rule);
 
   // Takes part of a bucket's weights, just written, as known to all groups.
   void NoteWritten(int64_t bucket, int64_t first, int64_t count);
@@ -64,6 +64,7 @@ class ServerGroupSync {
   MemberId self_;
   BucketStore& bucket_store_;
   int64_t sync_freq_;
+  UpdateRule rule_;
   std::map<int64_t, Follower> followers_;
   std::map<int64_t, Master> masters_;
   int64_t pending_merges_ = 0;  // How many buckets await a kMerged.

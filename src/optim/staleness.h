@@ -13,6 +13,8 @@
 #include <cmath>
 #include <cstdint>
 
+#include "tensor/update_rule.h"
+
 namespace singa {
 
 // The updates that other groups made between a step's reading the weights and
@@ -41,6 +43,16 @@ inline float StaleRateFactor(int64_t staleness, int64_t step) {
   const double share = 1 / static_cast<double>(1 + staleness);
   const double warmth = std::min(static_cast<double>(step) / kWarmUpSteps, 1.0);
   return static_cast<float>(std::lerp(share, std::sqrt(share), warmth));
+}
+
+// The factor on a server group's change that holds `share` of the updates that
+// all groups made meanwhile. The mean of the changes is safe. Adam's steps do
+// not grow with the gradient, and bear up to twice that.
+inline float ChangeFactor(const UpdateRule& rule, float share) {
+  using Kind = UpdateRule::Kind;
+  const bool is_adam = rule.kind == Kind::kAdam || rule.kind == Kind::kAdamW ||
+                       rule.kind == Kind::kAdamMax;
+  return is_adam ? std::min(std::sqrt(share), 2 * share) : share;
 }
 
 }  // namespace singa

@@ -3,6 +3,11 @@
 #include "comm/authenticator.h"
 
 #include <gmock/gmock.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <filesystem>
 
 #include "comm/envelope.h"
 #include "comm/routes.h"
@@ -54,6 +59,27 @@ TEST(AuthenticatorTest, KnowingThePublicKeyIsNotEnough) {
     job.Of(0).Send(1, {.number = 1}, {});
     EXPECT_EQ(job.Next(1).header.number, 1);
   }
+}
+
+TEST(AuthenticatorTest, BothEndsKeepAnIdleConnectionAlive) {
+  SmallJob job(WithKey("the job's"));
+  job.Of(0).Send(1, {.number = 1}, {});
+  EXPECT_EQ(job.Next(1).header.number, 1);
+  std::vector<int> keeps_alive;
+  for (const auto& entry :
+       std::filesystem::directory_iterator("/proc/self/fd")) {
+    const int socket = std::stoi(entry.path().filename());
+    const auto option = [socket](int name) {
+      int value = 0;
+      socklen_t size = sizeof(value);
+      getsockopt(socket, SOL_SOCKET, name, &value, &size);
+      return value;
+    };
+    if (socket > STDERR_FILENO && option(SO_PROTOCOL) == IPPROTO_TCP &&
+        option(SO_KEEPALIVE) != 0)
+      keeps_alive.push_back(socket);
+  }
+  EXPECT_GE(keeps_alive.size(), 2);
 }
 
 TEST(AuthenticatorTest, AdmitsAClientWithTheJobKey) {

@@ -7,6 +7,7 @@
 
 #include "device/cpu/cpu_device.h"
 #include "exchange/one_process.h"
+#include "optim/staleness.h"
 
 namespace singa {
 namespace {
@@ -84,7 +85,7 @@ class ServerGroups {
            Device& device, int64_t sync_freq)
         : mailbox(network, network.nodes.Server({group, 0})),
           bucket_store(buckets, 0, {}, device, {}),
-          sync(mailbox, {group, 0}, bucket_store, sync_freq) {}
+          sync(mailbox, {group, 0}, bucket_store, sync_freq, {}) {}
 
     Mailbox mailbox;
     BucketStore bucket_store;
@@ -154,6 +155,13 @@ TEST(ServerGroupSyncTest, AChangeCountsByItsShareOfTheUpdatesMeanwhile) {
     groups.DeliverAll();
     EXPECT_EQ(groups.Ends(1, 0), EndsAfter(wanted));
   }
+}
+
+TEST(ServerGroupSyncTest, AdamsChangesCountMoreUpToTwiceTheirShare) {
+  const UpdateRule adam{.kind = UpdateRule::Kind::kAdamW};
+  EXPECT_FLOAT_EQ(ChangeFactor(adam, 1), 1);
+  EXPECT_FLOAT_EQ(ChangeFactor(adam, 0.49F), 0.7F);
+  EXPECT_FLOAT_EQ(ChangeFactor(adam, 0.0625F), 0.125F);
 }
 
 TEST(ServerGroupSyncTest, UpdatesMadeWhileAnAnswerIsAwaitedFollowIt) {

@@ -332,6 +332,19 @@ class NetTest(ShippingTest):
             (errors**2).sum(axis=1).mean(), logged("Loss", tested), 4
         )
 
+    def test_photos_follow_the_stated_channel_order_of_an_lmdb(self):
+        pixels = np.array([10, 120, 250], np.uint8)
+        write_lmdb(self.folder / "lmdb", [3, 1, 1], [(0, pixels.tobytes())])
+        Image.fromarray(pixels[::-1].reshape(1, 1, 3).copy()).save(self.folder / "photo.png")
+        net = layer("data", "kLMDBData", "", 'lmdbdata_conf { path: "lmdb" batchsize: 1 }')
+        net += layer("rgb", "kRGBImage", "data", "rgbimage_conf { scale: 0.004 }")
+        self.write_net(net + dense("fc", "rgb", 3) + layer("loss", "kSoftmaxLoss", "fc data"))
+        self.run_job()
+        self.refuse("", "-predict", "photo.png", "-output", "out.csv", says=["channel_order"])
+        stated = 'neuralnet { layer { name: "data" lmdbdata_conf { channel_order: kBGR } } }'
+        photo = self.predict("photo.png", stated).rows[0][1:]
+        self.assertEqual(photo, self.predict("lmdb").rows[0])
+
     def test_two_outputs_are_refused_with_a_way_out(self):
         second = dense("back", "fc", 64) + layer("error", "kEuclideanLoss", "back data")
         self.write_net(CLASSIFIER + second)
