@@ -2,7 +2,13 @@
 
 import random
 
-from layouts.harness import BY_FEATURE, DOWNPOUR, HOGWILD, SEPARATE_SERVERS, TWO_PROCESSES
+from layouts.harness import (
+    BY_FEATURE,
+    DOWNPOUR,
+    HOGWILD,
+    SEPARATE_SERVERS,
+    TWO_PROCESSES,
+)
 
 from defaults.harness import DefaultsTest, data, make_rows
 

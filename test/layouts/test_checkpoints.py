@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import time
 
-from e2e.formats import read_group_steps, write_tensors, read_tensors
+from e2e.formats import read_group_steps, read_tensors, write_tensors
 from e2e.harness import FOREVER, SINGA, TIME_LIMIT_S
 
 from layouts.harness import (
