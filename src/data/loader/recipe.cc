@@ -137,7 +137,8 @@ std::optional<bool> IsBlueFirst(const Job& job, const LayerProto& layer,
     if (model != nullptr) order = model->recipe.blue_first;
     if (!conf.has_channel_order()) return order;
     const bool written = conf.channel_order() == kBGR;
-    if (order.value_or(written) == written) return std::optional(written);
+    if (!order) order = written;
+    if (*order == written) return order;
     throw job.Error(conf, "channel_order",
                     fmt::format("the model learns with channel_order: {}; "
                                 "remove the field to take that",
