@@ -78,16 +78,18 @@ Subset SplitForTraining(const Job& job, const LayerProto& layer,
   }
   const std::optional<HoldOutRule> so_far =
       RuleSoFar(job, share, model, recipe);
-  const bool may_start_over =
-      is_new_run && model != nullptr && !model->recipe.sketch.empty() &&
-      !ShareAFile(model->recipe.paths, recipe.paths) &&
-      !SharesSamples(*sets.front(), model->recipe.sketch);
-  if (!so_far && !may_start_over)
+  // This may read all the data.
+  const auto may_start_over = [&] {
+    return is_new_run && model != nullptr && !model->recipe.sketch.empty() &&
+           !ShareAFile(model->recipe.paths, recipe.paths) &&
+           !SharesSamples(*sets.front(), model->recipe.sketch);
+  };
+  if (!so_far && !may_start_over())
     throw HasTrainedOnHoldOut(job, conf, model->recipe.hold_out);
   const HoldOutRule fresh{.seed = job.proto().seed()};
   Subset held =
       Apply(job, sets, share, recipe.hold_out = so_far.value_or(fresh));
-  if (held.size() == 0 && may_start_over)
+  if (held.size() == 0 && may_start_over())
     held = Apply(job, sets, share, recipe.hold_out = fresh);
 
   if (held.size() > 0 && held.size() < records) return held.Rest();

@@ -20,14 +20,8 @@
 namespace singa {
 namespace {
 
-// The first input whose set or batch differs in size from input 0's, or 0.
-size_t FirstUnequalSet(const PhasePlan& plan) {
-  for (size_t i = 1; i < plan.loaders.size(); ++i) {
-    if (plan.loaders[i]->samples() != plan.loaders[0]->samples() ||
-        plan.loaders[i]->batch_size() != plan.loaders[0]->batch_size())
-      return i;
-  }
-  return 0;
+bool AreOfOneSize(const DataLoader& a, const DataLoader& b) {
+  return a.samples() == b.samples() && a.batch_size() == b.batch_size();
 }
 
 // One pass has to end at the same sample in every input.
@@ -41,9 +35,10 @@ void RequireEqualSets(const Job& job, const PhasePlan& plan) {
                     "known end; write a number of batches as {}",
                     PhaseName(plan.phase), field));
   }
-  if (const size_t i = FirstUnequalSet(plan); i != 0) {
+  for (size_t i = 1; i < plan.loaders.size(); ++i) {
     const DataLoader& first = *plan.loaders[0];
     const DataLoader& other = *plan.loaders[i];
+    if (AreOfOneSize(first, other)) continue;
     throw job.Error(
         job.proto(), field,
         fmt::format("a pass over the whole {} set needs inputs of one size, "
@@ -60,11 +55,9 @@ bool RunsOnTunedCpu(const JobProto& job) {
   return job.cpu_kernels() != kReference && !UsesGpus(job, job.gpu_size());
 }
 
-PlanRequest RequestOf(const Job& job, const RunPlan& run, Phase phase,
-                      int64_t batches) {
+PlanRequest RequestOf(const Job& job, const RunPlan& run, Phase phase) {
   PlanRequest request;
   request.phase = phase;
-  request.short_batches = batches == kWholeSet;
   request.keep_predictions = run.train.has_value();
   request.fusion_groups = RunsOnTunedCpu(job.proto());
   if (phase != kTrain) return request;
@@ -122,14 +115,29 @@ Loaders OpenData(const Job& job, const RunPlan& run, bool metadata_may_change,
   return loaders;
 }
 
+// Early stopping compares validations, so they read the whole set if it has one
+// end.
+bool ValidatesWholeSet(const Job& job, const Loaders& loaders) {
+  return job.proto().has_early_stopping() && !loaders.empty() &&
+         std::all_of(loaders.begin(), loaders.end(), [&](const auto& input) {
+           return AreOfOneSize(*input.second, *loaders.begin()->second);
+         });
+}
+
 // Plans the whole net of `phase`, and adds its parameters to `run`, as PlanPart
 // does.
 PhasePlan PlanPhase(const Job& job, Phase phase, int64_t batches, RunPlan& run,
                     bool metadata_may_change = false) {
-  PlanRequest request = RequestOf(job, run, phase, batches);
+  PlanRequest request = RequestOf(job, run, phase);
   Loaders loaders = OpenData(job, run, metadata_may_change, request);
-  PhasePlan plan{
-      phase, batches, MakePlan(job, request, run.params), {}, request};
+  const bool reads_all = batches == kWholeSet ||
+                         (phase == kVal && ValidatesWholeSet(job, loaders));
+  request.short_batches = reads_all;
+  PhasePlan plan{phase,
+                 reads_all ? kWholeSet : batches,
+                 MakePlan(job, request, run.params),
+                 {},
+                 request};
   for (const InputPort& input : plan.net.inputs) {
     const DataLoader& loader =
         *plan.loaders.emplace_back(std::move(loaders.at(input.conf->name())));
@@ -312,11 +320,6 @@ RunPlan PlanTraining(const Job& job, const Topology& topology,
   plan.metadata = MetadataOf(*plan.train);
   if (conf.validate_freq() > 0 && conf.validate_steps() != 0)
     plan.validation = PlanPhase(job, kVal, conf.validate_steps(), plan);
-  // Early stopping compares validations, so they must be of the same samples.
-  if (conf.has_early_stopping() && plan.validation &&
-      conf.validate_steps() != kWholeSet && !plan.validation->loaders.empty() &&
-      FirstUnequalSet(*plan.validation) == 0)
-    plan.validation = PlanPhase(job, kVal, kWholeSet, plan);
   if (conf.test_freq() > 0 && conf.test_steps() != 0)
     plan.test = PlanPhase(job, kTest, conf.test_steps(), plan);
   SplitRun(job, topology, plan);
