@@ -123,4 +123,11 @@ bool InPhase(const LayerProto& layer, Phase phase) {
                                  : lists(layer.include());
 }
 
+const LayerProto* TrainingLayer(const Job& job, std::string_view name) {
+  for (const LayerProto& layer : job.proto().neuralnet().layer()) {
+    if (layer.name() == name && InPhase(layer, kTrain)) return &layer;
+  }
+  return nullptr;
+}
+
 }  // namespace singa

@@ -73,6 +73,9 @@ class Job {
 // Whether `layer` is in the net of `phase`.
 bool InPhase(const LayerProto& layer, Phase phase);
 
+// The layer of the training net that is called `name`, or null.
+const LayerProto* TrainingLayer(const Job& job, std::string_view name);
+
 }  // namespace singa
 
 #endif  // SINGA_CONFIG_JOB_H_

@@ -39,6 +39,14 @@ void RequireGradient(const Job& job, const Plan& plan) {
 
 }  // namespace
 
+// Labels come last, and may pass through the wiring of time steps.
+const LayerProto* LabelInputOf(const Plan& plan, const LayerSummary& layer) {
+  const LayerSummary* source = &layer;
+  while (!source->sources.empty())
+    source = &plan.layers[source->sources.back().node];
+  return source->conf;
+}
+
 std::string DescribeLargestLayer(const Plan& plan) {
   int64_t most = 0;
   int layer = 0;

@@ -121,6 +121,10 @@ struct Plan {
   Program program;
 };
 
+// The input layer from which `layer`, a part of `plan`, gets its labels or
+// targets.
+const LayerProto* LabelInputOf(const Plan& plan, const LayerSummary& layer);
+
 // A sentence about the layer with the largest tensor, for when memory is short.
 std::string DescribeLargestLayer(const Plan& plan);
 

@@ -35,12 +35,8 @@ struct WrittenStatistic {
 
 // The layer that `layer` stands in for outside training, or else `layer`.
 const LayerProto& NamesakeInTraining(const Job& job, const LayerProto& layer) {
-  for (const LayerProto& other : job.proto().neuralnet().layer()) {
-    if (other.name() == layer.name() && other.type() == layer.type() &&
-        InPhase(other, kTrain))
-      return other;
-  }
-  return layer;
+  const LayerProto* other = TrainingLayer(job, layer.name());
+  return other != nullptr && other->type() == layer.type() ? *other : layer;
 }
 
 // One value stands for any number of equal ones.
@@ -144,9 +140,8 @@ std::optional<bool> IsBlueFirst(const Job& job, const LayerProto& layer,
                                 "remove the field to take that",
                                 written ? "kRGB" : "kBGR"));
   };
-  if (layer.type() == kLMDBData) return of(layer.lmdbdata_conf());
-  return layer.type() == kShardData ? of(layer.sharddata_conf())
-                                    : of(layer.store_conf());
+  const DataProto* raw = RawConfOf(layer);
+  return raw != nullptr ? of(*raw) : of(layer.store_conf());
 }
 
 Scaling CompleteRecipe(const Job& job, const LayerProto& layer,

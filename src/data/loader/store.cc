@@ -19,11 +19,6 @@
 namespace singa {
 namespace {
 
-const DataProto* RawConfOf(const LayerProto& layer) {
-  if (layer.type() == kShardData) return &layer.sharddata_conf();
-  return layer.type() == kLMDBData ? &layer.lmdbdata_conf() : nullptr;
-}
-
 TableOptions TableOptionsOf(const StoreProto& conf) {
   TableOptions table;
   table.label_columns.assign(conf.label_column().begin(),
@@ -44,6 +39,11 @@ std::optional<LabelKind> KindToExpect(LabelKind kind) {
 }
 
 }  // namespace
+
+const DataProto* RawConfOf(const LayerProto& layer) {
+  if (layer.type() == kShardData) return &layer.sharddata_conf();
+  return layer.type() == kLMDBData ? &layer.lmdbdata_conf() : nullptr;
+}
 
 Store::Store(const Job& job, const LayerProto& layer)
     : job_(job),

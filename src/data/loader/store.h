@@ -17,6 +17,10 @@
 
 namespace singa {
 
+// The options that a kShardData or kLMDBData has in place of store_conf. Null
+// for any other layer.
+const DataProto* RawConfOf(const LayerProto& layer);
+
 // The files of any input layer but kCharRNN. Every call throws InputError, with
 // the position in the job if the job is at fault.
 class Store {

@@ -12,13 +12,6 @@
 namespace singa {
 namespace {
 
-const LayerProto* TrainingLayer(const Job& job, const std::string& name) {
-  for (const LayerProto& layer : job.proto().neuralnet().layer()) {
-    if (layer.name() == name && InPhase(layer, kTrain)) return &layer;
-  }
-  return nullptr;
-}
-
 // The layer whose values are compared with those of `input`, or null.
 const LayerProto* PredictionOf(const Job& job, const LayerProto& input) {
   for (const LayerProto& loss : job.proto().neuralnet().layer()) {

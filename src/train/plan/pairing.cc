@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "data/loader/store.h"
 #include "proto/job.pb.h"
 
 namespace singa {
@@ -20,9 +21,8 @@ struct WrittenOrder {
           conf.has_shuffle() ? std::optional(conf.shuffle()) : std::nullopt,
           conf.random_skip()};
     };
-    if (layer.type() == kShardData) return of(layer.sharddata_conf());
-    return layer.type() == kLMDBData ? of(layer.lmdbdata_conf())
-                                     : of(layer.store_conf());
+    const DataProto* raw = RawConfOf(layer);
+    return raw != nullptr ? of(*raw) : of(layer.store_conf());
   }
 
   std::optional<bool> shuffle;

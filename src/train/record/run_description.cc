@@ -58,15 +58,14 @@ RunDescription DescribeRun(const Job& job, const RunPlan& plan) {
 std::vector<std::string> ClassNamesOf(const PhasePlan& plan,
                                       const std::string& layer) {
   const std::vector<LayerSummary>& layers = plan.net.layers;
-  auto source =
+  const auto found =
       std::find_if(layers.begin(), layers.end(), [&](const LayerSummary& each) {
         return each.conf->name() == layer && each.purpose.empty();
       });
-  // Labels come last, and may pass through the wiring of time steps.
-  while (source != layers.end() && !source->sources.empty())
-    source = layers.begin() + source->sources.back().node;
-  for (size_t i = 0; source != layers.end() && i < plan.loaders.size(); ++i) {
-    if (plan.net.inputs[i].conf == source->conf)
+  if (found == layers.end()) return {};
+  const LayerProto* input = LabelInputOf(plan.net, *found);
+  for (size_t i = 0; i < plan.loaders.size(); ++i) {
+    if (plan.net.inputs[i].conf == input)
       return plan.loaders[i]->metadata()->class_names;
   }
   return {};

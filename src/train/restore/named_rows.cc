@@ -26,10 +26,7 @@ const LayerProto* InputScoredBy(const Plan& net, int param) {
     if (std::find(scores->params.begin(), scores->params.end(), param) ==
         scores->params.end())
       continue;
-    const LayerSummary* labels = &loss;
-    while (!labels->sources.empty())
-      labels = &net.layers[labels->sources.back().node];
-    return labels->conf;
+    return LabelInputOf(net, loss);
   }
   return nullptr;
 }
