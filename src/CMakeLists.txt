@@ -8,7 +8,8 @@ singa_folder(device/cpu USES tensor LIBRARIES hwy::hwy)
 singa_folder(device/loader USES tensor)
 
 singa_folder(data/io USES base LIBRARIES ZLIB::ZLIB)
-singa_folder(data/dataset USES data/io LIBRARIES FastFloat::fast_float ${json} PkgConfig::xxhash)
+singa_folder(data/dataset USES data/io
+  LIBRARIES FastFloat::fast_float ${json} PkgConfig::utf8proc PkgConfig::xxhash)
 singa_folder(data/records USES config data/dataset LIBRARIES PkgConfig::lmdb)
 singa_folder(data/arrays USES data/dataset)
 singa_folder(data/csv USES data/records LIBRARIES "${CSV_LIBRARY}")

@@ -67,6 +67,10 @@ Block BlockOf(LayerType type) {
       return {"bm_conf"};
     case kSoftmaxLoss:
       return {"softmaxloss_conf"};
+    case kSigmoidLoss:
+      return {"sigmoidloss_conf"};
+    case kHuberLoss:
+      return {"huberloss_conf"};
     case kArgSort:
     case kAccuracy:
       return {"argsort_conf"};

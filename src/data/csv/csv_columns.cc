@@ -42,7 +42,7 @@ class ColumnChooser {
         first_(head.samples.front()),
         known_(KnownColumns(options)) {}
 
-  TableColumns Run() && {
+  TableSchema Run() && {
     Measure();
     if (options_.has_label)
       columns_.labels = Resolve(table_.label_columns, "label_column");
@@ -291,13 +291,13 @@ class ColumnChooser {
   const ReadOptions& options_;
   const TableOptions& table_;
   const CsvRow& first_;
-  const TableColumns* known_;  // May be null.
-  TableColumns columns_;
+  const TableSchema* known_;  // May be null.
+  TableSchema columns_;
 };
 
 }  // namespace
 
-TableColumns ChooseColumns(const CsvHead& head, const ReadOptions& options) {
+TableSchema ChooseColumns(const CsvHead& head, const ReadOptions& options) {
   return ColumnChooser(head, options).Run();
 }
 

@@ -12,7 +12,7 @@ namespace singa {
 // Follows the columns that `options` knows of, if they fit, and else the job.
 // There is at least one feature, and as many as any shape has. Throws
 // InputError.
-TableColumns ChooseColumns(const CsvHead& head, const ReadOptions& options);
+TableSchema ChooseColumns(const CsvHead& head, const ReadOptions& options);
 
 }  // namespace singa
 

@@ -11,7 +11,7 @@ namespace singa {
 namespace {
 
 // The job or the training data decides the kind, or else the first sample.
-LabelKind KindOfLabels(const CsvHead& head, const TableColumns& columns,
+LabelKind KindOfLabels(const CsvHead& head, const TableSchema& columns,
                        const ReadOptions& options) {
   if (columns.labels.empty()) return LabelKind::kNone;
   if (columns.labels.size() > 1) return LabelKind::kRealValue;
@@ -24,7 +24,7 @@ LabelKind KindOfLabels(const CsvHead& head, const TableColumns& columns,
 }  // namespace
 
 CsvForm CsvForm::Of(const CsvHead& head, const ReadOptions& options) {
-  TableColumns columns = ChooseColumns(head, options);
+  TableSchema columns = ChooseColumns(head, options);
   const LabelKind kind = KindOfLabels(head, columns, options);
   std::vector<int32_t> slots(columns.count, kIgnored);
   int32_t slot = 0;

@@ -34,7 +34,7 @@ struct CsvForm {
 
   const ReadOptions& options;
   std::string separators;
-  TableColumns columns;
+  TableSchema columns;
   std::vector<int32_t> slots;  // By column.
   LabelKind label_kind;
   int64_t first_line;  // The line of the first sample.

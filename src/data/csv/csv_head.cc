@@ -157,7 +157,7 @@ class TrialParse {
 
   [[nodiscard]] bool HasKnownNames(const CsvRow& row) const {
     if (options_->known == nullptr) return false;
-    const TableColumns& known = options_->known->columns;
+    const TableSchema& known = options_->known->columns;
     return row.cells == known.names ||
            row.cells == known.NamesOf(known.features);
   }

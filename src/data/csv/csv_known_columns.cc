@@ -25,8 +25,8 @@ bool AreDistinct(const Names& names) {
 
 class NameMatcher {
  public:
-  NameMatcher(const TableColumns& known, const ReadOptions& options,
-              TableColumns& columns)
+  NameMatcher(const TableSchema& known, const ReadOptions& options,
+              TableSchema& columns)
       : known_(known), options_(options), columns_(columns) {
     for (int64_t place = 0; place < columns.count; ++place)
       places_.emplace(columns.names[place], place);
@@ -113,14 +113,14 @@ class NameMatcher {
         Suggest(name, unknown))};
   }
 
-  const TableColumns& known_;
+  const TableSchema& known_;
   const ReadOptions& options_;
-  TableColumns& columns_;
+  TableSchema& columns_;
   std::unordered_multimap<std::string_view, int64_t> places_;
 };
 
 // Where the features of `known` are once the columns `gone` are left out.
-ColumnIndices FeaturesWithout(const TableColumns& known, ColumnIndices gone) {
+ColumnIndices FeaturesWithout(const TableSchema& known, ColumnIndices gone) {
   std::sort(gone.begin(), gone.end());
   ColumnIndices features = known.features;
   for (int64_t& place : features)
@@ -130,8 +130,8 @@ ColumnIndices FeaturesWithout(const TableColumns& known, ColumnIndices gone) {
 
 // Matches columns by position. Input for prediction may lack the labels, or all
 // but the features.
-bool MatchByPosition(const TableColumns& known, const ReadOptions& options,
-                     TableColumns& columns) {
+bool MatchByPosition(const TableSchema& known, const ReadOptions& options,
+                     TableSchema& columns) {
   if (!options.skips_labels) {
     const TableOptions& table = options.table;
     if (columns.count != known.count || !columns.labels.empty() ||
@@ -158,16 +158,16 @@ bool MatchByPosition(const TableColumns& known, const ReadOptions& options,
 
 }  // namespace
 
-const TableColumns* KnownColumns(const ReadOptions& options) {
+const TableSchema* KnownColumns(const ReadOptions& options) {
   if (options.known == nullptr) return nullptr;
-  const TableColumns& known = options.known->columns;
+  const TableSchema& known = options.known->columns;
   const bool fits = options.shape.empty() ||
                     CountValues(options.shape) == std::ssize(known.features);
   return known.count > 0 && fits ? &known : nullptr;
 }
 
-bool FollowKnownColumns(const TableColumns& known, const ReadOptions& options,
-                        TableColumns& columns) {
+bool FollowKnownColumns(const TableSchema& known, const ReadOptions& options,
+                        TableSchema& columns) {
   const Names features = known.NamesOf(known.features);
   if (!features.empty() && !columns.names.empty() && AreDistinct(features)) {
     NameMatcher matcher(known, options, columns);

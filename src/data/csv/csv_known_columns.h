@@ -15,14 +15,14 @@ using ColumnIndices = std::vector<int64_t>;
 
 // The columns of options.known. Null if that is not a table, or the job has
 // another shape.
-const TableColumns* KnownColumns(const ReadOptions& options);
+const TableSchema* KnownColumns(const ReadOptions& options);
 
 // Gives `columns` the features and labels of `known`: by name if both have
 // names, else by position. `columns` has its count, its names and any labels
 // that the job points to. Returns false, and leaves `columns` alone, if the two
 // are unlike. Throws InputError if they have only some names in common.
-bool FollowKnownColumns(const TableColumns& known, const ReadOptions& options,
-                        TableColumns& columns);
+bool FollowKnownColumns(const TableSchema& known, const ReadOptions& options,
+                        TableSchema& columns);
 
 }  // namespace singa
 

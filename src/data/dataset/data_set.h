@@ -80,7 +80,7 @@ struct DataSummary {
   std::vector<NamedClass> classes = {};
   // The real values that each sample has in place of a label, if any.
   int64_t targets = 0;
-  TableColumns columns = {};
+  TableSchema columns = {};
   DataNotes notes = {};
 };
 

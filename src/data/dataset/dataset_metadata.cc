@@ -14,7 +14,13 @@ NLOHMANN_JSON_SERIALIZE_ENUM(LabelKind,
                               {LabelKind::kClassName, "class_name"},
                               {LabelKind::kRealValue, "real_value"}})
 SINGA_JSON_MEMBERS(Scaling, mean, deviation)
-SINGA_JSON_MEMBERS(TableColumns, count, names, features, labels)
+NLOHMANN_JSON_SERIALIZE_ENUM(ColumnType, {{ColumnType::kNumber, "number"},
+                                          {ColumnType::kCategory, "category"},
+                                          {ColumnType::kBoolean, "boolean"},
+                                          {ColumnType::kDate, "date"}})
+SINGA_JSON_MEMBERS(ColumnEncoding, type, fill, flagged, center, scale, knots,
+                   periods, day_first, categories, embedding)
+SINGA_JSON_MEMBERS(TableSchema, count, names, features, labels, ids, encodings)
 SINGA_JSON_MEMBERS(Statistic, values, file)
 SINGA_JSON_MEMBERS(HoldOutRule, share, seed, limit, exempt, by_position)
 SINGA_JSON_MEMBERS(InputRecipe, mean, deviation, missing_value, blue_first,
@@ -36,16 +42,15 @@ bool Fits(const Scaling& scaling, int64_t values) {
          All(scaling.deviation, [](float x) { return std::isnormal(x); });
 }
 
-bool Fits(const TableColumns& columns, int64_t values, int64_t labels) {
-  if (columns == TableColumns()) return true;
+bool Fits(const TableSchema& columns, int64_t values, int64_t labels) {
+  if (columns == TableSchema()) return true;
   std::set<int64_t> used;
   const auto is_new_place = [&](int64_t place) {
     return place >= 0 && place < columns.count && used.insert(place).second;
   };
   return (columns.names.empty() ||
           std::ssize(columns.names) == columns.count) &&
-         std::ssize(columns.features) == values &&
-         std::ssize(columns.labels) == labels &&
+         columns.Width() == values && std::ssize(columns.labels) == labels &&
          All(columns.features, is_new_place) &&
          All(columns.labels, is_new_place);
 }
@@ -68,6 +73,8 @@ bool IsValid(const InputRecipe& recipe) {
 // Brings the metadata of format version 1 up to date.
 void Migrate(Json& inputs) {
   for (Json& input : inputs) {
+    input.at("columns").emplace("ids", Json::array());
+    input.at("columns").emplace("encodings", Json::array());
     if (input.contains("recipe")) continue;
     input["recipe"] = InputRecipe();
     input["from_version_1"] = true;
@@ -95,15 +102,6 @@ bool IsValid(const InputMetadata& metadata) {
 }
 
 }  // namespace
-
-std::vector<std::string> TableColumns::NamesOf(
-    const std::vector<int64_t>& places) const {
-  std::vector<std::string> chosen;
-  if (names.empty()) return chosen;
-  chosen.reserve(places.size());
-  for (const int64_t place : places) chosen.push_back(names[place]);
-  return chosen;
-}
 
 std::string InputMetadata::ClassName(int64_t label) const {
   return label < std::ssize(class_names) ? class_names[label]

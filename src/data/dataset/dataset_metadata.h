@@ -13,26 +13,11 @@
 
 #include "base/shape.h"
 #include "data/dataset/scaling.h"
+#include "data/dataset/table_schema.h"
 
 namespace singa {
 
 enum class LabelKind { kNone, kClassNumber, kClassName, kRealValue };
-
-// How the columns of a table are used. All empty for other data.
-struct TableColumns {
-  bool operator==(const TableColumns&) const = default;
-
-  // The names at `places`, or none if the table has no header.
-  [[nodiscard]] std::vector<std::string> NamesOf(
-      const std::vector<int64_t>& places) const;
-
-  int64_t count = 0;
-  std::vector<std::string> names;  // One per column, if there is a header.
-  // Column indices from 0, in the order of a sample's values and of its
-  // targets.
-  std::vector<int64_t> features;
-  std::vector<int64_t> labels;
-};
 
 // A mean or a std that a job has written.
 struct Statistic {
@@ -85,7 +70,7 @@ struct InputMetadata {
   [[nodiscard]] std::string TargetName(int64_t target) const;
 
   Shape shape;  // The shape of one sample.
-  TableColumns columns;
+  TableSchema columns;
 
   LabelKind label_kind = LabelKind::kNone;
   // How many classes there are, or how many targets a sample has.

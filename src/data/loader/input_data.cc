@@ -39,7 +39,7 @@ Names Sorted(Names names) {
   return names;
 }
 
-Names FeatureNames(const TableColumns& columns) {
+Names FeatureNames(const TableSchema& columns) {
   return columns.NamesOf(columns.features);
 }
 
@@ -235,8 +235,8 @@ class InputDataBuilder {
 
   // Another file may call its labels otherwise, but the job may not choose
   // other columns than the model's.
-  void CheckColumns(const TableColumns& own) const {
-    const TableColumns& known = known_->columns;
+  void CheckColumns(const TableSchema& own) const {
+    const TableSchema& known = known_->columns;
     if (!request_.path.empty() || own.count == 0 || known.count == 0) return;
     const Names labels = own.NamesOf(own.labels);
     const Names known_labels = known.NamesOf(known.labels);

@@ -18,7 +18,7 @@ std::string Describe(const DataLoader& loader, const InputMetadata& metadata) {
                                  ShapeText(metadata.shape));
   if (const auto held_out = loader.HeldOut())
     text += fmt::format(", and {} held out", held_out->samples());
-  const TableColumns& columns = metadata.columns;
+  const TableSchema& columns = metadata.columns;
   if (!columns.names.empty())
     text += "; columns " + NamesText(columns.NamesOf(columns.features));
   if (metadata.label_kind == LabelKind::kRealValue) {
