@@ -1,5 +1,6 @@
 # The libraries that thirdparty/install.sh installs.
 find_package(FastFloat REQUIRED)
+find_package(tsl-robin-map REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(Protobuf REQUIRED)
 find_package(Threads REQUIRED)

@@ -12,7 +12,8 @@ singa_folder(data/dataset USES data/io
   LIBRARIES FastFloat::fast_float ${json} PkgConfig::utf8proc PkgConfig::xxhash)
 singa_folder(data/records USES config data/dataset LIBRARIES PkgConfig::lmdb)
 singa_folder(data/arrays USES data/dataset)
-singa_folder(data/csv USES data/records LIBRARIES "${CSV_LIBRARY}")
+singa_folder(data/table USES data/dataset LIBRARIES tsl::robin_map)
+singa_folder(data/csv USES data/records data/table LIBRARIES "${CSV_LIBRARY}")
 singa_folder(data/image USES data/dataset LIBRARIES "${CSV_LIBRARY}")
 singa_folder(data/kaldi USES data/dataset)
 singa_folder(data/loader USES data/arrays data/csv data/image data/kaldi)
@@ -57,7 +58,8 @@ target_compile_definitions(singa_device_cpu PUBLIC
 set_target_properties(singa_device_cpu PROPERTIES UNITY_BUILD OFF)
 # Every value of a file, a batch or a gradient passes through these loops, which -O2 leaves scalar.
 set_source_files_properties(
-  data/csv/csv_blocks.cc data/dataset/element.cc data/dataset/scaling.cc device/cpu/fusion_group.cc
+  data/csv/csv_blocks.cc data/csv/csv_rows.cc data/dataset/element.cc data/dataset/scaling.cc
+  device/cpu/fusion_group.cc
   exchange/bfloat16.cc exchange/bucket_store.cc exchange/server_group_sync.cc
   PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
 target_include_directories(singa_config PUBLIC "${PROJECT_SOURCE_DIR}/include")

@@ -11,8 +11,8 @@
 namespace singa {
 namespace {
 
-bool Lists(const auto& phases, Phase phase) {
-  return std::find(phases.begin(), phases.end(), phase) != phases.end();
+bool Lists(const auto& values, const auto& value) {
+  return std::find(values.begin(), values.end(), value) != values.end();
 }
 
 bool HoldsOut(const LayerProto& layer) {
@@ -29,6 +29,7 @@ class InputChecker {
     CheckMarks();
     CheckLabels();
     CheckClassNames();
+    CheckColumns();
     if (HoldsOut(layer_)) CheckHoldOut();
     if (!conf_.standardize()) return;
     RefuseBeside("`standardize`, which takes the mean and std from the data",
@@ -97,7 +98,49 @@ class InputChecker {
     }
   }
 
+  void CheckColumns() const {
+    const std::string why = WhyColumnsStayNumbers(job_, layer_);
+    if (!why.empty() && conf_.number_bins() > 0)
+      RefuseBeside(why + ", which needs one value for each column",
+                   {"number_bins"});
+    std::set<std::string_view> names;
+    for (const ColumnProto& column : conf_.column()) {
+      const auto require = [&](bool holds, std::string_view field,
+                               const std::string& problem) {
+        if (!holds) throw job_.Error(column, field, problem);
+      };
+      require(!column.name().empty(), "",
+              "a `column` needs a `name`: that in the header, or its number "
+              "from 1");
+      require(names.insert(column.name()).second, "name",
+              fmt::format("the column \"{}\" has two blocks; join them",
+                          column.name()));
+      require(!column.has_embedding() || !column.has_type() ||
+                  column.type() == ColumnProto::kCategory,
+              "embedding",
+              "only a column of type kCategory has an `embedding`; remove one "
+              "of them");
+      require(why.empty() || column.role() != ColumnProto::kFeature ||
+                  Lists(conf_.label_column(), column.name()) ||
+                  (column.type() == ColumnProto::kNumber &&
+                   !column.has_embedding()),
+              "",
+              fmt::format("with {}, every feature is a number; remove that, or "
+                          "this column's type",
+                          why));
+      for (const std::string& mark : column.missing()) {
+        require(mark.find_first_not_of("0123456789+-.,") != std::string::npos,
+                "missing",
+                fmt::format("`missing` takes words, and \"{}\" is none; empty "
+                            "such cells in the file",
+                            mark));
+      }
+    }
+  }
+
   void CheckHoldOut() const {
+    if (conf_.has_validation_group_column())
+      RefuseBeside("`validation_group_column`", {"validation_time_column"});
     if (!InPhase(layer_, kTrain)) {
       throw job_.Error(conf_, "validation_share",
                        "validation_share holds samples out of training, but "
@@ -129,6 +172,36 @@ void CheckInputOptions(const Job& job) {
     if (layer.type() == kCSVInput || layer.type() == kRecordInput)
       InputChecker(job, layer).Run();
   }
+}
+
+void ListColumnRoles(JobProto& job) {
+  if (!job.has_neuralnet()) return;
+  for (LayerProto& layer : *job.mutable_neuralnet()->mutable_layer()) {
+    for (const ColumnProto& column : layer.store_conf().column()) {
+      StoreProto& conf = *layer.mutable_store_conf();
+      if (column.role() == ColumnProto::kIgnored &&
+          !Lists(conf.ignore_column(), column.name()))
+        conf.add_ignore_column(column.name());
+      if (column.role() == ColumnProto::kLabel &&
+          !Lists(conf.label_column(), column.name()))
+        conf.add_label_column(column.name());
+    }
+  }
+}
+
+std::string WhyColumnsStayNumbers(const Job& job, const LayerProto& layer) {
+  const StoreProto& conf = layer.store_conf();
+  if (!conf.shape().empty()) return "`shape`";
+  if (conf.has_mean_file() || conf.has_mean_value() || conf.has_std_file() ||
+      conf.has_std_value())
+    return "a written mean or std";
+  if (layer.unroll_len() > 1 || job.proto().neuralnet().unroll_len() > 1)
+    return "`unroll_len`";
+  for (const LayerProto& other : job.proto().neuralnet().layer()) {
+    if (other.type() == kOneHot || other.type() == kEmbedding)
+      return "a layer of type " + LayerType_Name(other.type());
+  }
+  return "";
 }
 
 void ValidateOnHoldOut(JobProto& job) {

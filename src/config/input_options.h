@@ -3,6 +3,8 @@
 #ifndef SINGA_CONFIG_INPUT_OPTIONS_H_
 #define SINGA_CONFIG_INPUT_OPTIONS_H_
 
+#include <string>
+
 #include "config/job.h"
 
 namespace singa {
@@ -14,6 +16,14 @@ void CheckInputOptions(const Job& job);
 // place of a layer of the same name that is there only by default, and has that
 // net run unless the job says when.
 void ValidateOnHoldOut(JobProto& job);
+
+// Lists each `column` whose role is kLabel or kIgnored in `label_column` or
+// `ignore_column`, so that nothing else need know both forms.
+void ListColumnRoles(JobProto& job);
+
+// What makes the job count on one value for each cell of the table of `layer`,
+// such as "`shape`". Empty if nothing does, so that columns may have any type.
+std::string WhyColumnsStayNumbers(const Job& job, const LayerProto& layer);
 
 }  // namespace singa
 

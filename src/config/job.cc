@@ -54,6 +54,7 @@ Job Job::Parse(std::string_view text, const std::string& source_name,
 
   CheckRanges(job);
   CheckRules(job);
+  ListColumnRoles(contents.proto);
   CheckInputOptions(job);
   ValidateOnHoldOut(contents.proto);
   for (std::string& warning : CollectWarnings(job))

@@ -87,6 +87,8 @@ std::map<const Field*, Range> MakeRanges() {
 
   add("StoreProto", Between<0, 1000>(), {"left_context", "right_context"});
   add("StoreProto", fraction, {"validation_share"});
+  add("StoreProto", Between<0, 256>(), {"number_bins"});
+  add("ColumnProto", Between<0, 4096>(), {"embedding"});
 
   add("UpdaterProto", fraction, {"momentum"});
   add("UpdaterProto", non_negative, {"weight_decay"});

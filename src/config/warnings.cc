@@ -205,7 +205,16 @@ class Collector {
     }
     if (layer.type() == kRecordInput) {
       NoEffect(layer.store_conf(),
-               {"ignore_column", "decimal_mark", "missing_value"}, reason);
+               {"ignore_column", "decimal_mark", "missing_value", "column",
+                "number_bins", "encoding"},
+               reason);
+    }
+    if (layer.type() == kRecordInput ||
+        layer.store_conf().validation_share() == 0) {
+      NoEffect(
+          layer.store_conf(),
+          {"validation_group_column", "validation_time_column"},
+          layer.type() == kRecordInput ? reason : "without validation_share");
     }
     if (layer.type() == kCharRNNOutput)
       NoEffect(layer.char_rnn_conf(), {"batchsize", "unroll_len"}, reason);

@@ -31,8 +31,9 @@ void RequireApart(const RequestedFile& output, const fs::path& input) {
 // Throws if `output` is an input image. Comparing file names first saves asking
 // the disk about every image.
 void RequireApart(const RequestedFile& output, const DataNotes& input) {
+  if (input.id_columns != std::vector<std::string>{"file"}) return;
   const fs::path name = fs::path(output.path).filename();
-  for (const std::string& image : input.sample_names) {
+  for (const std::string& image : input.ids) {
     if (fs::path(image).filename() == name && SameFile(image, output.path))
       throw output.OverwriteError("an image of the input");
   }
@@ -46,13 +47,14 @@ class RowWriter {
       : form_(form),
         input_(input),
         steps_(input.has_row_per_step() ? 1 : form.steps),
-        file_(path, form, steps_, !input.notes().sample_names.empty()),
+        file_(path, form, steps_, input.notes().id_columns),
         score_(form) {}
 
   [[nodiscard]] bool done() const { return written_ == input_.rows(); }
 
   void Add(const Batch& batch, std::span<float> outputs) {
-    const std::vector<std::string>& names = input_.notes().sample_names;
+    const std::span ids(input_.notes().ids);
+    const size_t id_columns = input_.notes().id_columns.size();
     const int64_t width = form_.width();
     for (int64_t row = 0; !outputs.empty() && !done(); ++row, ++written_) {
       const std::span<float> own = outputs.first(steps_ * width);
@@ -68,7 +70,7 @@ class RowWriter {
             "checkpoint with -model",
             written_ + 1));
       }
-      file_.AddRow(names.empty() ? std::string_view() : names[written_], own);
+      file_.AddRow(ids.subspan(written_ * id_columns, id_columns), own);
     }
   }
 

@@ -16,10 +16,11 @@ constexpr size_t kBytesPerWrite = 1 << 20;
 }  // namespace
 
 PredictionFile::PredictionFile(const std::string& path, const OutputForm& form,
-                               int64_t steps, bool names_files)
-    : form_(form), names_files_(names_files) {
+                               int64_t steps,
+                               const std::vector<std::string>& id_columns)
+    : form_(form) {
   if (path != "-") file_.emplace(path);
-  if (names_files) pending_ = "file,";
+  for (const std::string& name : id_columns) pending_ += TextCell(name) + ',';
   for (int64_t step = 0; step < steps; ++step) {
     const std::string suffix = steps > 1 ? fmt::format("@{}", step) : "";
     if (form.classifies) pending_ += "prediction" + suffix + ',';
@@ -32,9 +33,9 @@ PredictionFile::PredictionFile(const std::string& path, const OutputForm& form,
     class_cells_.push_back(TextCell(name) + ',');
 }
 
-void PredictionFile::AddRow(std::string_view file,
+void PredictionFile::AddRow(std::span<const std::string> ids,
                             std::span<const float> outputs) {
-  if (names_files_) pending_ += TextCell(file) + ',';
+  for (const std::string& id : ids) pending_ += TextCell(id) + ',';
   for (const size_t width = form_.names.size(); !outputs.empty();
        outputs = outputs.subspan(width)) {
     const std::span<const float> step = outputs.first(width);

@@ -7,7 +7,6 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "base/output_file.h"
@@ -20,10 +19,10 @@ class PredictionFile {
  public:
   // Each row has `steps` time steps of `form`, which must outlive this object.
   PredictionFile(const std::string& path, const OutputForm& form, int64_t steps,
-                 bool names_files);
+                 const std::vector<std::string>& id_columns);
 
-  // `file` counts only with `names_files`.
-  void AddRow(std::string_view file, std::span<const float> outputs);
+  // `ids` has a cell for each of the id columns.
+  void AddRow(std::span<const std::string> ids, std::span<const float> outputs);
   void Commit();
 
  private:
@@ -34,7 +33,6 @@ class PredictionFile {
   std::optional<AtomicFile>
       file_;  // Empty for the path "-", which is standard output.
   const OutputForm& form_;
-  bool names_files_;
   std::vector<std::string> class_cells_;
   std::string pending_;
 };

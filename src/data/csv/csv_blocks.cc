@@ -35,15 +35,23 @@ size_t WholeRows(std::string_view text) {
 
 }  // namespace
 
-CsvBlocks::CsvBlocks(const std::string& path) : stream_(path) {
+CsvBlocks::CsvBlocks(const std::string& path, std::string encoding)
+    : stream_(path), encoding_(std::move(encoding)) {
   const FileKind kind = GuessFileKind(stream_.head());
   if (kind == FileKind::kUtf16) {
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    if (reinterpret_cast<intptr_t>(converter) == -1)
-      throw WrongFormat(path, stream_.head(), "a file that can be read here");
-    from_utf16_.reset(converter);
+    encoding_ = "UTF-16";
   } else if (kind != FileKind::kText && kind != FileKind::kUnknown) {
     throw WrongFormat(path, stream_.head(), "a CSV file");
+  }
+  if (!encoding_.empty()) {
+    iconv_t converter = iconv_open("UTF-8", encoding_.c_str());
+    if (reinterpret_cast<intptr_t>(converter) == -1) {
+      throw InputError(fmt::format(
+          "the `encoding` \"{}\" is unknown; write one that `iconv -l` lists, "
+          "such as \"windows-1252\"",
+          encoding_));
+    }
+    converter_.reset(converter);
   }
   AppendChunk(rest_);
   if (rest_.starts_with(kByteOrderMark)) rest_.erase(0, kByteOrderMark.size());
@@ -68,26 +76,26 @@ std::string CsvBlocks::Next() {
 void CsvBlocks::AppendChunk(std::string& text) {
   const std::span<char> chunk = stream_.Next();
   ended_ = chunk.empty();
-  (from_utf16_ ? utf16_ : text).append(chunk.data(), chunk.size());
-  if (from_utf16_) AppendUtf16(text);
+  (converter_ ? unconverted_ : text).append(chunk.data(), chunk.size());
+  if (converter_) AppendConverted(text);
 }
 
-void CsvBlocks::AppendUtf16(std::string& text) {
-  char* from = utf16_.data();
-  size_t unread = utf16_.size();
-  size_t room = unread / 2 * 3;
+void CsvBlocks::AppendConverted(std::string& text) {
+  char* from = unconverted_.data();
+  size_t unread = unconverted_.size();
+  size_t room = 4 * unread;
   text.resize(text.size() + room);
   char* to = text.data() + text.size() - room;
   // EINVAL is a character that the next chunk completes.
-  if (iconv(from_utf16_.get(), &from, &unread, &to, &room) == SIZE_MAX &&
+  if (iconv(converter_.get(), &from, &unread, &to, &room) == SIZE_MAX &&
       (errno != EINVAL || ended_)) {
     throw InputError(
-        fmt::format("{}: its UTF-16 text is damaged or cut off; save it again, "
-                    "as UTF-8 CSV",
-                    stream_.path()));
+        fmt::format("{}: its {} text is damaged or cut off; check `encoding`, "
+                    "or save it again as UTF-8 CSV",
+                    stream_.path(), encoding_));
   }
   text.resize(text.size() - room);
-  utf16_.erase(0, utf16_.size() - unread);
+  unconverted_.erase(0, unconverted_.size() - unread);
 }
 
 }  // namespace singa

@@ -16,8 +16,9 @@ namespace singa {
 // The constructor and Next throw InputError.
 class CsvBlocks {
  public:
-  // The file may be gzipped, and UTF-16 if its byte-order mark says so.
-  explicit CsvBlocks(const std::string& path);
+  // The file may be gzipped. Without an `encoding` it is UTF-8, or UTF-16 if
+  // its byte-order mark says so.
+  CsvBlocks(const std::string& path, std::string encoding);
 
   // The next block, in UTF-8 without a byte-order mark; empty at the end. A row
   // of more than kMaxRowBytes is cut off soon after that limit, and ends the
@@ -31,12 +32,13 @@ class CsvBlocks {
 
   // Sets `ended_` if the file has no more bytes.
   void AppendChunk(std::string& text);
-  void AppendUtf16(std::string& text);
+  void AppendConverted(std::string& text);
 
   ByteStream stream_;
-  std::unique_ptr<std::remove_pointer_t<iconv_t>, Close> from_utf16_;
-  std::string utf16_;  // Input that is not converted yet.
-  std::string rest_;   // The start of the next block.
+  std::string encoding_;
+  std::unique_ptr<std::remove_pointer_t<iconv_t>, Close> converter_;
+  std::string unconverted_;
+  std::string rest_;  // The start of the next block.
   bool ended_ = false;
 };
 

@@ -10,26 +10,27 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "data/csv/csv_known_columns.h"
+#include "data/csv/csv_matching.h"
 #include "data/dataset/cell.h"
 #include "data/dataset/class_list.h"
 
 namespace singa {
 namespace {
 
-// Where `names` has one of `wanted` only in another case, respells it as in
-// `wanted`.
-void MatchCase(const std::vector<std::string>& wanted,
-               std::vector<std::string>& names) {
+// Where `names` has one of `wanted` only in another case or form, respells it
+// as in `wanted`.
+void MatchSpelling(const std::vector<std::string>& wanted,
+                   std::vector<std::string>& names) {
   const std::unordered_set<std::string> present(names.begin(), names.end());
   const std::unordered_set<std::string> exact(wanted.begin(), wanted.end());
-  std::unordered_map<std::string, std::string> lacking;  // By lower-case name.
+  std::unordered_map<std::string, std::string> lacking;
   for (const std::string& name : wanted) {
-    if (!present.contains(name)) lacking.emplace(LowerCase(name), name);
+    if (!present.contains(name)) lacking.emplace(NormalText(name, true), name);
   }
-  for (std::string& name : names) {
-    const auto found = lacking.find(LowerCase(name));
-    if (found != lacking.end() && !exact.contains(name)) name = found->second;
+  for (size_t i = 0; !lacking.empty() && i < names.size(); ++i) {
+    const auto found = lacking.find(NormalText(names[i], true));
+    if (found != lacking.end() && !exact.contains(names[i]))
+      names[i] = found->second;
   }
 }
 
@@ -40,69 +41,90 @@ class ColumnChooser {
         options_(options),
         table_(options.table),
         first_(head.samples.front()),
-        known_(KnownColumns(options)) {}
+        form_{options, head.separators, head.header_line, head.body.line, {}},
+        schema_(form_.schema) {
+    const TableSchema* known =
+        options.known != nullptr ? &options.known->columns : nullptr;
+    if (known != nullptr && known->count > 0 &&
+        (options.shape.empty() ||
+         CountValues(options.shape) == std::ssize(known->features)))
+      known_ = known;
+  }
 
-  TableSchema Run() && {
-    Measure();
+  CsvForm Run() && {
+    const int64_t spare = Measure();
     if (options_.has_label)
-      columns_.labels = Resolve(table_.label_columns, "label_column");
-    if (known_ == nullptr || !FollowKnownColumns(*known_, options_, columns_))
+      schema_.labels = Resolve(table_.label_columns, "label_column");
+    if (known_ == nullptr || !MatchColumns(*known_, options_, spare, schema_))
       FollowJob();
     CheckFeatures();
-    if (options_.skips_labels) columns_.labels.clear();
-    return std::move(columns_);
+    if (options_.skips_labels) schema_.labels.clear();
+    ListColumns();
+    return std::move(form_);
   }
 
  private:
-  // Finds the number of columns, and their names.
-  void Measure() {
+  // Finds the number of columns, and their names. Returns how many more there
+  // may be, whose cells are empty and so pass for trailing separators.
+  int64_t Measure() {
     const int64_t labels = std::max<int64_t>(std::ssize(table_.label_columns),
                                              options_.has_label ? 1 : 0);
     const int64_t expected = options_.shape.empty()
                                  ? 0
                                  : labels + CountValues(options_.shape) +
                                        std::ssize(table_.ignored_columns);
-    int64_t& count = columns_.count;
-    count = first_.extent();
+    const int64_t cells = std::ssize(first_.cells);
+    int64_t& count = schema_.count;
+    for (const CsvRow& row : head_.samples)
+      count = std::max(count, std::min(row.extent(), cells));
     // A header need not fit samples that fit the job, unless columns go by
     // name.
-    const bool goes_by_name = known_ != nullptr && !known_->names.empty();
     if (head_.header && (count != expected || head_.header->extent() == count ||
-                         (goes_by_name && head_.header->extent() > count)))
-      return TakeNames(*head_.header);
-    for (const CsvRow& row : head_.samples) {
-      if (table_.missing_value) count = std::max(count, row.extent());
+                         (known_ != nullptr && !known_->names.empty()))) {
+      TakeNames(*head_.header);
+      return 0;
     }
-    // Empty cells at the end of the first row are otherwise only trailing
-    // separators.
-    if (count < expected && std::ssize(first_.cells) >= expected &&
-        !options_.skips_labels) {
+    if (count < expected && cells >= expected && !options_.skips_labels)
       count = expected;
-    }
+    return cells - count;
   }
 
   void TakeNames(const CsvRow& header) {
-    if (header.extent() < first_.extent()) {
-      RefuseGarbledCell();
-      throw InputError(fmt::format(
-          "{}, line {}: the header names {} of the {} cells of line {}; name "
-          "every column, or delete the line if it is a title. A row number "
-          "makes an extra cell, as does a decimal comma without `decimal_mark`",
-          options_.path, header.line, header.extent(), first_.extent(),
-          first_.line));
+    std::vector<std::string>& names = schema_.names;
+    // R gives its row names no cell in the header, and puts them in quotes.
+    if (header.extent() + 1 == schema_.count &&
+        (head_.CountsUp() || head_.body.rest.starts_with('"') ||
+         !IsCsvNumber(first_.cell(0)))) {
+      names.emplace_back();
+    } else if (header.extent() < schema_.count) {
+      throw Error(fmt::format(
+          "the header names {} of the {} cells of line {}; name every column, "
+          "or delete the line if it is a title. A decimal comma makes an extra "
+          "cell without `decimal_mark`",
+          header.extent(), schema_.count, first_.line));
     }
-    columns_.count = header.extent();
-    for (int64_t place = 0; place < columns_.count; ++place)
-      columns_.names.push_back(AsUtf8(header.cell(place)));
-    if (known_ != nullptr) MatchCase(known_->names, columns_.names);
-    MatchCase(table_.label_columns, columns_.names);
-    MatchCase(table_.ignored_columns, columns_.names);
+    for (int64_t place = 0; place < header.extent(); ++place) {
+      const std::string& name = names.emplace_back(AsUtf8(header.cell(place)));
+      if (IsUtf8(header.cell(place)) || !options_.shape.empty() ||
+          (known_ != nullptr &&
+           std::count(known_->names.begin(), known_->names.end(), name) > 0))
+        continue;
+      throw Error(fmt::format("the name {} {}", QuoteText(header.cell(place)),
+                              kNotUtf8Text));
+    }
+    schema_.count = std::ssize(names);
+    if (known_ != nullptr) MatchSpelling(known_->names, names);
+    MatchSpelling(table_.label_columns, names);
+    MatchSpelling(table_.ignored_columns, names);
   }
 
-  // The index of the column `written`. A name wins over a number.
+  // The place of the column `written`. A name wins over a number. Only the
+  // first training file must have each column that the job names.
   [[nodiscard]] std::optional<int64_t> Find(const std::string& written,
-                                            std::string_view field) const {
-    const std::vector<std::string>& names = columns_.names;
+                                            std::string_view field,
+                                            bool is_needed = false) const {
+    std::vector<std::string> names = schema_.names;
+    MatchSpelling({written}, names);
     if (std::count(names.begin(), names.end(), written) > 1) {
       throw Error(fmt::format(
           "several columns are called {}; rename them, or write the number of "
@@ -112,77 +134,70 @@ class ColumnChooser {
     const auto named = std::find(names.begin(), names.end(), written);
     if (named != names.end()) return named - names.begin();
     const int64_t number = ParseCsvLabel(written).value_or(0);
-    if (number >= 1 && number <= columns_.count) return number - 1;
-    return std::nullopt;
+    if (number >= 1 && number <= schema_.count) return number - 1;
+    if (options_.skips_labels || (known_ != nullptr && !is_needed))
+      return std::nullopt;
+    throw Error(fmt::format(
+        "`{}` is {}, but {}; write {}its number, from 1 to {}.{}", field,
+        QuoteText(written),
+        names.empty() ? "the file has no such column and no header that fits"
+                      : "the header has " + NamesText(names),
+        names.empty() ? "" : "a column's name, or ", schema_.count,
+        Suggest(written, names)));
   }
 
-  // The indices of the columns `written`. Columns that a file lacks are passed
-  // over if it need not have them.
-  [[nodiscard]] ColumnIndices Resolve(const std::vector<std::string>& written,
-                                      std::string_view field) const {
-    ColumnIndices places;
+  [[nodiscard]] std::vector<int64_t> Resolve(
+      const std::vector<std::string>& written, std::string_view field,
+      bool is_needed = false) const {
+    std::vector<int64_t> places;
     for (const std::string& column : written) {
-      if (const std::optional<int64_t> place = Find(column, field)) {
+      if (const auto place = Find(column, field, is_needed))
         places.push_back(*place);
-      } else if (!options_.skips_labels && known_ == nullptr) {
-        throw NoSuchColumn(column, field);
-      }
     }
     return places;
   }
 
-  [[nodiscard]] InputError NoSuchColumn(const std::string& column,
-                                        std::string_view field) const {
-    const std::vector<std::string>& names = columns_.names;
-    return Error(fmt::format(
-        "`{}` is {}, but {}; write {}its number, from 1 to {}.{}", field,
-        QuoteText(column),
-        names.empty() ? "the file has no such column and no header that fits"
-                      : "the header has " + NamesText(names),
-        names.empty() ? "" : "a column's name, or ", columns_.count,
-        Suggest(column, names)));
-  }
-
+  // Every column that has no other role is a feature.
   void FollowJob() {
-    std::vector<bool> taken(columns_.count);
-    const auto take = [&](int64_t place) {
-      if (taken[place]) {
-        throw Error(
-            fmt::format("the job names column {} twice as "
-                        "`label_column` or `ignore_column`; remove one",
-                        place + 1));
+    std::vector<bool> taken(schema_.count);
+    const auto take = [&](const std::vector<int64_t>& places) {
+      for (const int64_t place : places) {
+        if (taken[place]) {
+          throw Error(fmt::format(
+              "the job gives column {} two roles; remove one", place + 1));
+        }
+        taken[place] = true;
       }
-      taken[place] = true;
     };
-    if (IsOnlyFeatures()) {
-      columns_.labels.clear();
-    } else {
-      CheckLabelsWereFound();
-      for (const int64_t place : columns_.labels) take(place);
-      for (const int64_t place :
-           Resolve(table_.ignored_columns, "ignore_column"))
-        take(place);
-      SkipUnnamedColumns(taken);
-      if (options_.has_label && table_.label_columns.empty()) {
-        columns_.labels = DefaultLabel(taken);
-        for (const int64_t place : columns_.labels) take(place);
+    if (!IsOnlyFeatures()) {
+      take(Resolve(table_.label_columns, "label_column", /*is_needed=*/true));
+      take(Resolve(table_.ignored_columns, "ignore_column"));
+      for (const WrittenColumn& column : table_.columns) {
+        if (column.is_id != true) continue;
+        for (const int64_t place : Resolve({column.name}, "column"))
+          schema_.ids.push_back(place);
       }
+      take(schema_.ids);
+      // pandas and R leave the column of their row names unnamed.
+      for (int64_t place = 0; place < std::ssize(schema_.names); ++place) {
+        if (taken[place] || !schema_.names[place].empty()) continue;
+        const bool is_empty = std::all_of(
+            head_.samples.begin(), head_.samples.end(),
+            [&](const CsvRow& row) { return row.cell(place).empty(); });
+        taken[place] = is_empty || place == 0;
+        if (!is_empty && place == 0) schema_.ids.push_back(place);
+      }
+      if (options_.has_label && table_.label_columns.empty())
+        take(schema_.labels = DefaultLabel(taken));
     }
-    for (int64_t place = 0; place < columns_.count; ++place) {
-      if (!taken[place]) columns_.features.push_back(place);
-    }
-  }
-
-  void CheckLabelsWereFound() const {
-    for (const std::string& column : table_.label_columns) {
-      if (!options_.skips_labels && !Find(column, "label_column"))
-        throw NoSuchColumn(column, "label_column");
+    for (int64_t place = 0; place < schema_.count; ++place) {
+      if (!taken[place]) schema_.features.push_back(place);
     }
   }
 
   // Whether the file is input for prediction and has just the model's inputs.
   [[nodiscard]] bool IsOnlyFeatures() const {
-    const std::vector<std::string>& names = columns_.names;
+    const std::vector<std::string>& names = schema_.names;
     const auto is_label = [this](const std::string& name) {
       const std::vector<std::string>& written = table_.label_columns;
       return written.empty()
@@ -190,63 +205,48 @@ class ColumnChooser {
                  : std::count(written.begin(), written.end(), name) > 0;
     };
     return options_.skips_labels && !options_.shape.empty() &&
-           columns_.count == CountValues(options_.shape) &&
+           schema_.count == CountValues(options_.shape) &&
            std::none_of(names.begin(), names.end(), is_label);
   }
 
-  // Skips the unnamed columns that are empty, and the row numbers that pandas
-  // and R put first.
-  void SkipUnnamedColumns(std::vector<bool>& taken) const {
-    for (int64_t place = 0; place < std::ssize(columns_.names); ++place) {
-      if (taken[place] || !columns_.names[place].empty()) continue;
-      std::vector<std::string_view> cells;
-      for (const CsvRow& row : head_.samples) {
-        if (!row.cell(place).empty()) cells.push_back(row.cell(place));
-      }
-      if (place > 0 && !cells.empty()) continue;
-      if (!cells.empty() && !CountsUp(cells)) {
-        throw Error(
-            "the first column has no name, so it may hold row numbers; write "
-            "ignore_column: \"1\" if so, else give it a name");
-      }
-      taken[place] = true;
-    }
-  }
-
-  // The default label column: the first free column, if there is one, unless
-  // the header points to another. In a job that writes its shape, only the last
-  // can be that other.
-  [[nodiscard]] ColumnIndices DefaultLabel(
-      const std::vector<bool>& taken) const {
+  // The first free column, if there is one, unless the header points to
+  // another. In a job that writes its shape, only the last can be that other.
+  std::vector<int64_t> DefaultLabel(const std::vector<bool>& taken) {
     const int64_t first =
         std::find(taken.begin(), taken.end(), false) - taken.begin();
-    if (first == columns_.count) return {};
-    const std::vector<std::string>& names = columns_.names;
-    if (names.empty() || NamesLabels(names[first])) return {first};
-    for (int64_t place = options_.shape.empty() ? 0 : columns_.count - 1;
-         place < columns_.count; ++place) {
+    if (first == schema_.count) return {};
+    const std::vector<std::string>& names = schema_.names;
+    if (!names.empty() && NamesLabels(names[first])) return {first};
+    for (int64_t place = options_.shape.empty() ? 0 : schema_.count - 1;
+         place < std::ssize(names); ++place) {
       if (taken[place] || !NamesLabels(names[place])) continue;
       // A class may as well be a feature, such as a passenger's class.
       if (LowerCase(names[place]) != "class") return {place};
       throw Error(fmt::format(
-          "the header calls {0} column {1}, but the label is read from the "
-          "first, {2}; write label_column: {1}, or label_column: {2}",
-          place + 1 == columns_.count ? "the last" : "a later",
+          "the header calls a later column {0}, but the label is read from the "
+          "first, {1}; write label_column: {0}, or label_column: {1}",
           QuoteText(names[place]), QuoteText(names[first])));
     }
-    return {first};
+    form_.guesses_label = options_.shape.empty();
+    if (!form_.guesses_label || options_.skips_labels ||
+        !(NamesIds(schema_.NameOf(first)) ||
+          (first == 0 && head_.samples.size() >= 20 && head_.CountsUp() &&
+           !form_.has_targets())))
+      return {first};
+    throw Error(
+        "the label is read from the first column, but that seems to identify "
+        "the rows; name the label's column with `label_column`");
   }
 
   void CheckFeatures() const {
-    const int64_t found = std::ssize(columns_.features);
+    const int64_t found = std::ssize(schema_.features);
     const Shape& shape = options_.shape;
     const int64_t wanted = !shape.empty()      ? CountValues(shape)
                            : known_ != nullptr ? std::ssize(known_->features)
                                                : std::max<int64_t>(found, 1);
     if (found == wanted) return;
-    RefuseGarbledCell();
-    const bool labelled = !columns_.labels.empty();
-    std::string problem = "no values; check `separator` and `ignore_column`";
+    const bool labelled = !schema_.labels.empty();
+    std::string problem = "no values; check `ignore_column`";
     if (options_.skips_labels || (shape.empty() && known_ != nullptr)) {
       problem = fmt::format(
           "{} values, but {} takes {}; give it the columns of the training "
@@ -255,29 +255,71 @@ class ColumnChooser {
     } else if (!shape.empty()) {
       problem = ShapeMismatchText(found, shape);
     }
-    std::string_view hint;
-    if (labelled && found + 1 == wanted) {
-      hint = ", or write has_label: false if the file has no labels";
-    } else if (found > wanted) {
-      hint =
-          " (a row number makes an extra cell, as does a decimal comma without "
-          "`decimal_mark`)";
-    }
-    throw InputError(fmt::format("{}, line {}: it has {}{}{}", options_.path,
-                                 first_.line, labelled ? "a label and " : "",
-                                 problem, hint));
+    throw InputError(fmt::format(
+        "{}, line {}: it has {}{}{}", options_.path, first_.line,
+        labelled ? "a label and " : "", problem,
+        schema_.count == 1 ? ", and check that `separator` divides its cells"
+        : labelled && found + 1 == wanted
+            ? ", or write has_label: false if the file has no labels"
+        : found > wanted ? " (a row number makes an extra cell, as does a "
+                           "decimal comma without `decimal_mark`)"
+                         : ""));
   }
 
-  // Another separator than the file's explains a wrong number of cells.
-  void RefuseGarbledCell() const {
-    for (int64_t place = 0; place < first_.extent(); ++place) {
-      const std::string_view cell = first_.cell(place);
-      if (IsCsvNumber(cell) || IsCsvHeading(cell)) continue;
-      if (const auto cause = ExplainGarbledCell(cell, head_.separators)) {
-        throw InputError(fmt::format("{}, line {}, column {}: {} {}",
-                                     options_.path, first_.line, place + 1,
-                                     QuoteText(cell), *cause));
+  // Says how to read each column, as far as that is known before its cells are.
+  void ListColumns() {
+    const bool is_open =
+        known_ == nullptr && options_.shape.empty() && !table_.keeps_width;
+    std::vector<CsvColumn>& columns = form_.columns;
+    for (const int64_t place : schema_.features) {
+      ColumnEncoding encoding{.fill = table_.missing_value, .embedding = -1};
+      if (is_open) encoding.fill = encoding.fill.value_or(0);
+      if (known_ != nullptr && !known_->encodings.empty()) {
+        const ColumnEncoding& known = known_->encodings[columns.size()];
+        encoding.type = known.type;
+        encoding.fill = known.fill;
+        encoding.day_first = known.day_first;
+        encoding.missing_marks = known.missing_marks;
       }
+      columns.push_back(
+          {place, encoding, is_open, is_open, !encoding.day_first});
+    }
+    const std::optional<LabelKind> kind = options_.label_kind;
+    for (const int64_t place : schema_.labels) {
+      columns.push_back(
+          {.place = place, .type_is_open = !kind || form_.has_targets()});
+      if (kind == LabelKind::kClassName)
+        columns.back().encoding.type = ColumnType::kCategory;
+    }
+    if (!table_.group_column.empty()) {
+      const int64_t place =
+          *Find(table_.group_column, "validation_group_column", true);
+      columns.push_back({place, {.type = ColumnType::kCategory}});
+    } else if (!table_.time_column.empty()) {
+      const int64_t place =
+          *Find(table_.time_column, "validation_time_column", true);
+      columns.push_back({place, {.fill = 0}, false, true});
+    }
+    for (const WrittenColumn& written : table_.columns) FollowColumn(written);
+    form_.class_marks = table_.class_names;
+    form_.class_marks.emplace_back("None");
+    std::sort(schema_.ids.begin(), schema_.ids.end());
+  }
+
+  void FollowColumn(const WrittenColumn& written) {
+    const std::optional<int64_t> place = Find(written.name, "column");
+    for (CsvColumn& column : form_.columns) {
+      if (column.place != place) continue;
+      ColumnEncoding& encoding = column.encoding;
+      if (written.type && column.type_is_open) encoding.type = *written.type;
+      if (written.type) column.type_is_open = false;
+      if (written.type || written.is_id || written.embedding)
+        column.role_is_open = false;
+      if (written.day_first) encoding.day_first = written.day_first;
+      column.order_is_open = !encoding.day_first;
+      encoding.embedding = written.embedding.value_or(-1);
+      for (const std::string& mark : written.missing_marks)
+        encoding.missing_marks.push_back(NormalText(mark));
     }
   }
 
@@ -291,13 +333,14 @@ class ColumnChooser {
   const ReadOptions& options_;
   const TableOptions& table_;
   const CsvRow& first_;
-  const TableSchema* known_;  // May be null.
-  TableSchema columns_;
+  const TableSchema* known_ = nullptr;
+  CsvForm form_;
+  TableSchema& schema_;
 };
 
 }  // namespace
 
-TableSchema ChooseColumns(const CsvHead& head, const ReadOptions& options) {
+CsvForm ChooseColumns(const CsvHead& head, const ReadOptions& options) {
   return ColumnChooser(head, options).Run();
 }
 

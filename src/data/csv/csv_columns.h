@@ -1,18 +1,18 @@
-// Decides which columns of a CSV file are features and which are labels.
+// Finds the columns of a CSV file that the job or the training data gives a
+// role.
 
 #ifndef SINGA_DATA_CSV_CSV_COLUMNS_H_
 #define SINGA_DATA_CSV_CSV_COLUMNS_H_
 
+#include "data/csv/csv_form.h"
 #include "data/csv/csv_head.h"
-#include "data/dataset/data_set.h"
-#include "data/dataset/dataset_metadata.h"
 
 namespace singa {
 
 // Follows the columns that `options` knows of, if they fit, and else the job.
-// There is at least one feature, and as many as any shape has. Throws
-// InputError.
-TableSchema ChooseColumns(const CsvHead& head, const ReadOptions& options);
+// There is at least one feature, and as many as any shape has. `options` must
+// outlive the form. Throws InputError.
+CsvForm ChooseColumns(const CsvHead& head, const ReadOptions& options);
 
 }  // namespace singa
 

@@ -3,152 +3,309 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <optional>
 
+#include "base/error.h"
 #include "data/dataset/cell.h"
 
 namespace singa {
 namespace {
 
-// The column's name or number, as the job would write it.
-std::string ColumnText(const CsvForm& form, int64_t place) {
-  const std::vector<std::string>& names = form.columns.names;
-  return QuoteText(names.empty() || names[place].empty()
-                       ? std::to_string(place + 1)
-                       : names[place]);
+using enum CellKind;
+
+// What follows the number in text such as "1,234.5", "5 kg" or "<0.1".
+std::optional<std::string_view> UnitOf(std::string_view text) {
+  if (IsCsvNumber(text)) return "";
+  const size_t start = text.find_first_not_of("<>~=(+-$ ");
+  const size_t end =
+      std::min(text.find_first_not_of("0123456789.,' ", start), text.size());
+  if (start >= end || text.find_first_of("0123456789", start) >= end)
+    return std::nullopt;
+  return text.substr(end);
 }
 
-// Where the label is the first column only by default, it may well be the last.
-std::string HowToChooseLabel(const CsvForm& form) {
-  if (!form.options.table.label_columns.empty()) return "";
-  return fmt::format(
-      ". If the label is in another column, name that, as in label_column: {}; "
-      "if there is none, write has_label: false",
-      ColumnText(form, form.columns.count - 1));
-}
+class CellChecker {
+ public:
+  CellChecker(const CsvForm& form, CsvSurvey& survey)
+      : form_(form), table_(form.options.table), survey_(survey) {}
 
-// Advice for a row that may be a header or a title.
-std::string_view HowToSkipRow(const CsvForm& form, int64_t line, int64_t place,
-                              std::string_view cell) {
-  const std::vector<std::string>& names = form.columns.names;
-  if (!names.empty() && names[place] == cell)
-    return ". If the line repeats the header, delete it";
-  if (line != form.first_line) return "";
-  return names.empty()
-             ? ". If the line is a header, write has_header: true; if "
-               "it is a title, delete it"
-             : ". If the line is a second header, delete it";
-}
+  void Run() && {
+    constexpr size_t kMostListed = 200;
+    for (column_ = 0; column_ < form_.columns.size(); ++column_) CheckColumn();
+    CheckDecimalMarks();
+    if (faults_.empty()) return CheckRows();
+    if (faults_.size() == 1) throw InputError(faults_[0]);
+    const size_t count = faults_.size();
+    faults_.resize(std::min(count, kMostListed));
+    throw InputError(fmt::format("{} columns need a decision:\n  {}", count,
+                                 fmt::join(faults_, "\n  ")));
+  }
 
-std::string WhyNoClass(const CsvForm& form, int64_t line,
-                       std::string_view cell) {
-  const bool is_first = line == form.first_line;
-  if (form.label_kind == LabelKind::kClassNumber && IsCsvNumber(cell)) {
-    return "is not a label, which is a whole number from 0 or a name; for "
-           "regression, write label_type: kRealValue" +
-           (is_first ? HowToChooseLabel(form) : "");
+ private:
+  [[nodiscard]] const CsvColumn& column() const {
+    return form_.columns[column_];
   }
-  if (form.label_kind == LabelKind::kClassName && !IsCsvNumber(cell))
-    return "is too long for the name of a class; name the column of the "
-           "classes as `label_column`";
-  if (form.options.label_kind) {
-    return "is not a number, but the job has label_type: kClassNumber; correct "
-           "one of them";
+  [[nodiscard]] CsvCell First(CellKind from, CellKind to) const {
+    return survey_.tallies[column_].First(from, to);
   }
-  const bool among_names = form.label_kind == LabelKind::kClassName;
-  return fmt::format(
-      "is {0}, but the label of line {1} is {2}; correct the wrong one, delete "
-      "line {1} if it is a header, or write label_type: kClassName if both "
-      "name "
-      "classes",
-      among_names ? "a number" : "not a number", form.first_line,
-      among_names ? "a name" : "one");
-}
+  // Such as `column { name: "age" FIELD }`.
+  [[nodiscard]] std::string Block(std::string_view field) const {
+    return fmt::format("column {{ name: {} {} }}",
+                       form_.JobName(column().place), field);
+  }
+  [[nodiscard]] std::string Text(const CsvCell& cell,
+                                 std::string_view problem) const {
+    return fmt::format("{}: {} {}", form_.Place(cell.line, column().place),
+                       cell.text.empty() ? "the cell" : QuoteText(cell.text),
+                       problem);
+  }
 
-std::string WhyNoNumber(const CsvForm& form, int64_t line, int64_t place,
-                        std::string_view cell) {
-  const bool is_target = form.slots[place] >= form.features();
-  if (!is_target && IsCsvMissing(cell)) {
-    return fmt::format(
-        "is not a {}number; correct it, remove the line, or write "
-        "`missing_value` to put a number in its place",
-        IsCsvNumber(cell) ? "finite " : "");
+  // Returns whether there is such a cell.
+  bool Refuse(const CsvCell& cell, std::string_view problem) {
+    if (cell.line == 0) return false;
+    faults_.push_back(Text(cell, problem));
+    if (cell.line == form_.first_line) {
+      faults_.back() += form_.schema.names.empty()
+                            ? ". If the line is a header, write has_header: "
+                              "true; if it is a title, delete it"
+                            : ". If the line is a second header, delete it";
+    }
+    return true;
   }
-  if (IsCsvNumber(cell))
-    return "is not a finite 32-bit number; correct it or remove the line";
-  if (is_target) {
-    return "is not a number, as a real-valued target must be; correct it or "
-           "remove the line";
+
+  void CheckColumn() {
+    const ColumnTally& tally = survey_.tallies[column_];
+    const ColumnType type = column().encoding.type;
+    const bool is_label = form_.IsLabel(column_);
+    if (is_label && !form_.has_targets()) CheckClasses();
+    if (tally.first.empty() || Refuse(First(kNotUtf8, kNotUtf8), kNotUtf8Text))
+      return;
+    if (type == ColumnType::kCategory) {
+      if (!is_label && column().type_is_open && !AreCategories())
+        RefuseOddCell();
+    } else if (type == ColumnType::kBoolean) {
+      const CsvCell odd = First(kText, kText);
+      if (odd.line == 0 ||
+          (is_label && Refuse(odd, "is neither yes nor no; correct it")))
+        return;
+      survey_.warnings.push_back(
+          Text(odd, fmt::format("is neither yes nor no, so it counts as "
+                                "missing, as does any other "
+                                "such cell; there are {}.",
+                                tally.Count(kText, kText))));
+    } else if (type == ColumnType::kDate) {
+      CheckDates();
+    } else if (First(kDate, kText).line != 0) {
+      RefuseOddCell();
+    } else if (!column().encoding.fill) {
+      const CsvCell gap = First(kMissing, kMissing);
+      Refuse(gap,
+             fmt::format("is {}; correct it, remove the line, or write "
+                         "`missing_value` to put a number in its place",
+                         gap.text.empty() ? "empty" : "not a finite number"));
+    }
   }
-  return fmt::format(
-      "is not a number; write a plain one such as -1.5, with no unit or "
-      "thousands separator. If the whole column is text, leave it out with "
-      "ignore_column: {0}{1}",
-      ColumnText(form, place),
-      line == form.first_line && form.options.table.label_columns.empty()
-          ? ", or if it has the classes, write label_column: " +
-                ColumnText(form, place)
-          : "");
-}
+
+  // Whether a column of text is not rather one of numbers or dates with flaws.
+  [[nodiscard]] bool AreCategories() const {
+    constexpr size_t kMostLookedAt = 10'000;
+    const ColumnTally& tally = survey_.tallies[column_];
+    const int64_t filled = survey_.rows - tally.Count(kMissing, kMissing);
+    const int64_t words = tally.Count(kBoolean, kText);
+    const int64_t distinct = std::ssize(tally.texts);
+    // Such as 2, 3, 4 and "more".
+    if (NamesIds(form_.schema.NameOf(column().place)) ||
+        (distinct <= 32 && 4 * distinct <= filled &&
+         words > std::max<int64_t>(1, filled / 100)))
+      return true;
+    int64_t values = 0;
+    int64_t others = 0;
+    std::optional<std::string_view> first_unit;
+    for (size_t i = 0; i < std::min(tally.texts.size(), kMostLookedAt); ++i) {
+      const std::string& text = tally.texts[i];
+      const std::optional<std::string_view> unit = UnitOf(text);
+      if (!first_unit && unit != "") first_unit = unit;
+      if (!text.empty())
+        ++(IsDate(CellValue::Of(text).kind) || unit == "" ||
+                   (unit && unit == first_unit)
+               ? values
+               : others);
+    }
+    return (values < others && 2 * words > filled) ||
+           others > std::max<int64_t>(20, values / 10);
+  }
+
+  void RefuseOddCell() {
+    const bool has_dates = survey_.Numbers(column_) == 0 &&
+                           First(kDate, kEitherOrder).line != 0 &&
+                           column().encoding.type != ColumnType::kNumber;
+    const CsvCell odd = First(has_dates ? kBoolean : kDate, kText);
+    std::string problem =
+        has_dates ? "is not a date such as 2024-01-25; correct it"
+                  : "is not a number; write a plain one such as -1.5";
+    const size_t mark = odd.text.find_last_of(".,");
+    if (IsCsvNumber(odd.text)) {
+      problem = "is not a finite 32-bit number; correct it";
+    } else if (UnitOf(odd.text) == "" && table_.decimal_mark == 0) {
+      const bool repeats =
+          mark != std::string::npos && odd.text.find(odd.text[mark]) < mark;
+      problem = fmt::format(
+          "is not a plain number; if it has a thousands separator, write "
+          "decimal_mark: \"{}\"",
+          mark != std::string::npos && (odd.text[mark] == ',') != repeats
+              ? ','
+              : '.');
+    }
+    if (form_.IsLabel(column_) && !form_.has_targets()) {
+      problem +=
+          ", or write label_type: kClassName if both numbers and words name "
+          "classes";
+    } else if (column().role_is_open) {
+      problem += fmt::format(
+          ", or write {}, with type: kCategory or role: kIgnored in place of "
+          "`missing` if that fits better",
+          Block("missing: " + QuoteText(odd.text)));
+    } else if (column().encoding.fill || form_.IsLabel(column_)) {
+      problem += ", or write " + Block("missing: " + QuoteText(odd.text));
+    } else {
+      problem += fmt::format(
+          ". If the whole column is text, leave it out with ignore_column: {}, "
+          "or remove "
+          "`shape` to learn from it",
+          form_.JobName(column().place));
+    }
+    Refuse(odd, problem);
+  }
+
+  void CheckDates() {
+    const std::optional<bool> day_first = column().encoding.day_first;
+    const CellKind other = day_first == true ? kMonthFirst : kDayFirst;
+    if (First(kBoolean, kText).line != 0) return RefuseOddCell();
+    if (Refuse(First(kNumber, kCommaOrThousands),
+               "is not a date such as 2024-01-25; correct it"))
+      return;
+    if (day_first) {
+      Refuse(First(other, other),
+             fmt::format("does not have the {} first, as {}; correct it",
+                         *day_first ? "day" : "month",
+                         column().order_is_open
+                             ? "other dates have"
+                             : "the job or the training data has"));
+    } else {
+      Refuse(First(kEitherOrder, kEitherOrder),
+             fmt::format("could have the day or the month first, as could "
+                         "every date of the column; write {}, or false",
+                         Block("day_first: true")));
+    }
+  }
+
+  void CheckClasses() {
+    const std::vector<std::string>& names = survey_.tallies[column_].texts;
+    const std::string choose = fmt::format(
+        "name the label's column, as in label_column: {}; if there is none, "
+        "write has_label: false",
+        form_.JobName(form_.schema.count - 1));
+    if (Refuse(survey_.fraction,
+               "is not a label, which is a whole number from 0 or a name; for "
+               "regression, write label_type: kRealValue" +
+                   (form_.guesses_label ? ". Otherwise " + choose : "")))
+      return;
+    const auto has_text = [](const CsvColumn& own) {
+      return own.role_is_open && own.encoding.type != ColumnType::kNumber;
+    };
+    if (form_.guesses_label &&
+        std::any_of(form_.columns.begin(), form_.columns.end(), has_text)) {
+      faults_.push_back(
+          fmt::format("{}: several columns could be the label; {}",
+                      form_.options.path, choose));
+    } else if (!form_.options.label_kind && table_.class_names.empty() &&
+               std::count(names.begin(), names.end(), "None") > 0) {
+      faults_.push_back(
+          fmt::format("{}: the label \"None\" may be a class, or stand for a "
+                      "missing one; write label_type: kClassName, or else {}",
+                      form_.options.path, Block("missing: \"None\"")));
+    }
+  }
+
+  // A file has one decimal mark, and some number must show that it is one.
+  void CheckDecimalMarks() {
+    struct Sighting {
+      CsvCell cell;
+      size_t column = 0;
+      bool is_certain = false;
+    };
+    std::array<Sighting, 2> marks;  // The point, the comma.
+    for (column_ = 0; column_ < form_.columns.size(); ++column_) {
+      if (column().encoding.type != ColumnType::kNumber) continue;
+      const ColumnTally& tally = survey_.tallies[column_];
+      for (const auto& [kind, cell] : tally.first) {
+        if (kind < kPoint || kind > kCommaOrThousands) continue;
+        const bool is_point = kind == kPoint || kind == kPointOrThousands;
+        Sighting& mark = marks[is_point ? 0 : 1];
+        if (mark.cell.line == 0 || cell.line < mark.cell.line)
+          mark = {cell, column_, mark.is_certain};
+        // Semicolons go with decimal commas. Elsewhere a point is in doubt only
+        // beside numbers that have none.
+        mark.is_certain = mark.is_certain || kind <= kComma ||
+                          (form_.separators == ";"
+                               ? !is_point
+                               : is_point && (form_.separators == "," ||
+                                              tally.Count(kind, kind) ==
+                                                  survey_.Numbers(column_)));
+      }
+    }
+    const bool comma_is_odd = table_.decimal_mark != 0
+                                  ? table_.decimal_mark == '.'
+                                  : marks[1].cell.line > marks[0].cell.line;
+    const Sighting& odd = marks[comma_is_odd ? 1 : 0];
+    const char own = comma_is_odd ? ',' : '.';
+    const char other = comma_is_odd ? '.' : ',';
+    column_ = odd.column;
+    if (table_.decimal_mark != 0) {
+      Refuse(
+          odd.cell,
+          fmt::format(
+              "has a \"{}\", but `decimal_mark` is \"{}\"; correct one of them",
+              own, other));
+    } else if (marks[0].cell.line != 0 && marks[1].cell.line != 0) {
+      Refuse(odd.cell,
+             fmt::format("has a \"{}\", but other numbers have a \"{}\"; use "
+                         "one decimal mark, or if the other "
+                         "separates thousands, name it as `decimal_mark`",
+                         own, other));
+    } else if (!odd.is_certain) {
+      Refuse(odd.cell,
+             fmt::format("has a \"{0}\" that could mark decimals or thousands, "
+                         "as could every other in the file; write "
+                         "decimal_mark: \"{0}\" for decimals, or decimal_mark: "
+                         "\"{1}\" for thousands",
+                         own, other));
+    }
+  }
+
+  // Input for prediction is read again without its labels if one is missing.
+  void CheckRows() {
+    if (survey_.unlabelled == 0) return;
+    const std::string text = fmt::format(
+        "{}: {} row{} left out for a missing label, the first on line {}",
+        form_.options.path, survey_.unlabelled,
+        survey_.unlabelled == 1 ? " is" : "s are", survey_.first_unlabelled);
+    if (survey_.rows == 0 || form_.options.names_samples)
+      throw InputError(text + "; fill in the labels, or check `label_column`");
+    survey_.warnings.push_back(text + '.');
+  }
+
+  const CsvForm& form_;
+  const TableOptions& table_;
+  CsvSurvey& survey_;
+  size_t column_ = 0;  // The one that is being checked.
+  std::vector<std::string> faults_;
+};
 
 }  // namespace
 
-InputError BadCell(const CsvForm& form, int64_t line, int64_t place,
-                   std::string_view cell) {
-  const int32_t slot = form.slots[place];
-  if (cell.empty()) {
-    const bool is_feature = slot >= 0 && slot < form.features();
-    return InputError{fmt::format(
-        "{}: the cell is empty; fill it in{}{}", form.Place(line, place),
-        is_feature ? ", remove the line, or write `missing_value` to put a "
-                     "number in its place"
-                   : " or remove the line, as each sample needs its label",
-        HowToSkipRow(form, line, place, " "))};
-  }
-  std::optional<std::string> cause = ExplainGarbledCell(cell, form.separators);
-  if (cause && slot >= 0 && slot < form.features())
-    *cause += ", or leave the column out with ignore_column: " +
-              ColumnText(form, place);
-  if (!cause) {
-    cause = slot == CsvForm::kClass ? WhyNoClass(form, line, cell)
-                                    : WhyNoNumber(form, line, place, cell);
-  }
-  return InputError{fmt::format("{}: {} {}{}", form.Place(line, place),
-                                QuoteText(cell), cause.value(),
-                                HowToSkipRow(form, line, place, cell))};
-}
-
-InputError OtherDecimalMark(const CsvForm& form, int64_t line, int64_t place,
-                            std::string_view cell) {
-  const char found = cell[cell.find_first_of(".,")];
-  return InputError{fmt::format(
-      "{}: {} has a \"{}\", but {} \"{}\"; use one decimal mark and no "
-      "thousands separator",
-      form.Place(line, place), QuoteText(cell), found,
-      form.options.table.decimal_mark != 0 ? "`decimal_mark` is"
-                                           : "earlier numbers have a",
-      found == '.' ? ',' : '.')};
-}
-
-InputError WrongCellCount(const CsvForm& form, const CsvRow& row,
-                          bool unended) {
-  const int64_t count = form.columns.count;
-  const int64_t found =
-      row.extent() > count ? row.extent() : std::ssize(row.cells);
-  std::string remedy = "correct it, or remove the line if it is no sample";
-  if (found > count) {
-    remedy +=
-        ". Text with a separator in it needs quotes, as does a decimal "
-        "comma between commas";
-  } else if (unended) {
-    remedy += " (the file may be cut off)";
-  } else if (found == 1 && !IsCsvNumber(row.cells[0])) {
-    if (const auto cause = ExplainGarbledCell(row.cells[0], form.separators))
-      remedy = fmt::format("{} {}", QuoteText(row.cells[0]), *cause);
-  }
-  return InputError{fmt::format(
-      "{}, line {}: it has {} cell{}, but the table has {} column{}; {}",
-      form.options.path, row.line, found, found == 1 ? "" : "s", count,
-      count == 1 ? "" : "s", remedy)};
+void CheckCells(const CsvForm& form, CsvSurvey& survey) {
+  CellChecker(form, survey).Run();
 }
 
 }  // namespace singa

@@ -1,26 +1,15 @@
-// The errors for a row of a CSV file that was refused: the place, the value,
-// the likely cause and the remedy. `place` is a column index, from 0.
+// Finds the columns of a CSV file whose cells are wrong or in doubt.
 
 #ifndef SINGA_DATA_CSV_CSV_FAULTS_H_
 #define SINGA_DATA_CSV_CSV_FAULTS_H_
 
-#include <cstdint>
-#include <string_view>
-
-#include "base/error.h"
-#include "data/csv/csv_form.h"
-#include "data/csv/csv_splitter.h"
+#include "data/csv/csv_table.h"
 
 namespace singa {
 
-InputError BadCell(const CsvForm& form, int64_t line, int64_t place,
-                   std::string_view cell);
-
-InputError OtherDecimalMark(const CsvForm& form, int64_t line, int64_t place,
-                            std::string_view cell);
-
-// `unended` is whether the file stops without ending the row's line.
-InputError WrongCellCount(const CsvForm& form, const CsvRow& row, bool unended);
+// Throws one InputError for all such columns, each with its first such cell,
+// the likely cause and the remedy. Else adds any warnings to `survey`.
+void CheckCells(const CsvForm& form, CsvSurvey& survey);
 
 }  // namespace singa
 

@@ -2,49 +2,44 @@
 
 #include <fmt/format.h>
 
-#include <utility>
+#include <algorithm>
+#include <cctype>
 
-#include "data/csv/csv_columns.h"
 #include "data/dataset/cell.h"
 
 namespace singa {
-namespace {
-
-// The job or the training data decides the kind, or else the first sample.
-LabelKind KindOfLabels(const CsvHead& head, const TableSchema& columns,
-                       const ReadOptions& options) {
-  if (columns.labels.empty()) return LabelKind::kNone;
-  if (columns.labels.size() > 1) return LabelKind::kRealValue;
-  if (options.label_kind) return *options.label_kind;
-  return IsCsvNumber(head.samples.front().cell(columns.labels[0]))
-             ? LabelKind::kClassNumber
-             : LabelKind::kClassName;
-}
-
-}  // namespace
-
-CsvForm CsvForm::Of(const CsvHead& head, const ReadOptions& options) {
-  TableSchema columns = ChooseColumns(head, options);
-  const LabelKind kind = KindOfLabels(head, columns, options);
-  std::vector<int32_t> slots(columns.count, kIgnored);
-  int32_t slot = 0;
-  for (const int64_t place : columns.features) slots[place] = slot++;
-  for (const int64_t place : columns.labels)
-    slots[place] = kind == LabelKind::kRealValue ? slot++ : kClass;
-  return {.options = options,
-          .separators = head.separators,
-          .columns = std::move(columns),
-          .slots = std::move(slots),
-          .label_kind = kind,
-          .first_line = head.body.line};
-}
 
 std::string CsvForm::Place(int64_t line, int64_t place) const {
   const bool named =
-      place < std::ssize(columns.names) && !columns.names[place].empty();
+      place < std::ssize(schema.names) && !schema.names[place].empty();
   return fmt::format(
       "{}, line {}, column {}{}", options.path, line, place + 1,
-      named ? fmt::format(" ({})", QuoteText(columns.names[place])) : "");
+      named ? fmt::format(" ({})", QuoteText(schema.names[place])) : "");
+}
+
+std::string CsvForm::JobName(int64_t place) const {
+  const std::string name = schema.NameOf(place);
+  const std::string quoted = QuoteText(name);
+  const bool is_exact =
+      std::count(schema.names.begin(), schema.names.end(), name) == 1 &&
+      quoted.size() == name.size() + 2 &&
+      name.find_first_of("\"\\") == std::string::npos;
+  return is_exact ? quoted : fmt::format("\"{}\"", place + 1);
+}
+
+bool NamesIds(const std::string& name) {
+  std::string words = " ";  // In lower case, each between spaces.
+  for (size_t i = 0; i < name.size(); ++i) {
+    const unsigned char letter = name[i];
+    if (i > 0 && std::isupper(letter) != 0 && name[i - 1] >= 'a') words += ' ';
+    words += letter < 0x80 && std::isalnum(letter) == 0 ? ' ' : name[i];
+  }
+  words = LowerCase(words + ' ');
+  const auto is = [&](std::string_view other) { return words == other; };
+  return words.starts_with(" id ") || words.ends_with(" id ") ||
+         words.ends_with("uuid ") || words.ends_with(" guid ") || is(" idx ") ||
+         is(" rowid ") || is(" row number ") || is(" rownames ") ||
+         is(" unnamed  0 ");
 }
 
 }  // namespace singa

@@ -1,51 +1,57 @@
-// How the rows of one CSV file are read, and what a block of them gives.
+// How the rows of one CSV file are read.
 
 #ifndef SINGA_DATA_CSV_CSV_FORM_H_
 #define SINGA_DATA_CSV_CSV_FORM_H_
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <vector>
 
-#include "data/csv/csv_head.h"
 #include "data/dataset/data_set.h"
-#include "data/dataset/dataset_metadata.h"
 
 namespace singa {
 
+struct CsvColumn {
+  int64_t place = 0;
+  ColumnEncoding encoding{};  // Only what says how to read a cell.
+  // What the cells are left to decide.
+  bool role_is_open = false;
+  bool type_is_open = false;
+  bool order_is_open = true;  // Of day and month.
+};
+
 struct CsvForm {
-  // Special values of `slots`. Any other is an index into a row of the features
-  // and then the targets.
-  static constexpr int32_t kClass = -1;
-  static constexpr int32_t kIgnored = -2;
-
-  // Throws InputError. `options` must outlive the form.
-  static CsvForm Of(const CsvHead& head, const ReadOptions& options);
-
-  [[nodiscard]] int64_t features() const {
-    return std::ssize(columns.features);
+  [[nodiscard]] size_t features() const { return schema.features.size(); }
+  [[nodiscard]] bool IsLabel(size_t column) const {
+    return column >= features() && column < features() + schema.labels.size();
   }
-  [[nodiscard]] int64_t targets() const {
-    return label_kind == LabelKind::kRealValue ? std::ssize(columns.labels) : 0;
+  [[nodiscard]] bool has_key() const {
+    return columns.size() > features() + schema.labels.size();
+  }
+  [[nodiscard]] bool has_targets() const {
+    return options.label_kind == LabelKind::kRealValue ||
+           schema.labels.size() > 1;
   }
   // Such as `a.csv, line 7, column 2 ("age")`, for the column at `place`.
   [[nodiscard]] std::string Place(int64_t line, int64_t place) const;
+  // The column's name or number, as the job would write it.
+  [[nodiscard]] std::string JobName(int64_t place) const;
 
   const ReadOptions& options;
   std::string separators;
-  TableSchema columns;
-  std::vector<int32_t> slots;  // By column.
-  LabelKind label_kind;
-  int64_t first_line;  // The line of the first sample.
+  std::string header_line;
+  int64_t first_line;  // The line after any header.
+  TableSchema schema;  // Without its encodings.
+  // The features, the labels, and last any column that decides the hold-out.
+  std::vector<CsvColumn> columns{};
+  // Marks of a missing value that name a class here.
+  std::vector<std::string> class_marks{};
+  bool guesses_label = false;  // Whether the label is merely the first column.
+  bool is_wide = false;        // Whether cells are stored as doubles.
 };
 
-// What the numbers of a file have shown of its decimal mark.
-struct DecimalMark {
-  char mark = 0;  // 0 until a number has had one.
-  // False while every comma could be a thousands separator, as in 1,234.
-  bool certain = false;
-};
+// Whether `name` is such as "id", "user_id" or "Unnamed: 0".
+bool NamesIds(const std::string& name);
 
 }  // namespace singa
 

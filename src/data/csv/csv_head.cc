@@ -3,156 +3,164 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
+#include <span>
 #include <utility>
 
 #include "base/error.h"
 #include "data/dataset/cell.h"
+#include "data/table/cell_value.h"
 
 namespace singa {
 namespace {
 
-bool HasCell(const CsvRow& row, const auto& holds) {
-  return std::any_of(
-      row.cells.begin(), row.cells.end(),
-      [&](const std::string& cell) { return !cell.empty() && holds(cell); });
+bool IsValue(std::string_view cell) {
+  const CellKind kind = CellValue::Of(cell).kind;
+  return IsNumber(kind) || IsDate(kind);
 }
 
-bool StartsWithHeading(const CsvRow& row) {
-  return IsCsvHeading(
-      *std::find_if(row.cells.begin(), row.cells.end(),
-                    [](const std::string& cell) { return !cell.empty(); }));
-}
-
-std::vector<std::string_view> NumbersOf(const CsvRow& row) {
-  std::vector<std::string_view> numbers;
-  for (const std::string& cell : row.cells) {
-    if (IsCsvNumber(cell)) numbers.push_back(cell);
-  }
-  return numbers;
-}
-
-// Whether `cell` is neither a number nor a name, such as "1;2".
-bool IsGarbled(const std::string& cell) {
-  return cell.ends_with(',') || (!IsCsvNumber(cell) && !IsCsvHeading(cell));
+int64_t CountValueCells(const CsvRow& row) {
+  return std::count_if(row.cells.begin(), row.cells.end(), IsValue);
 }
 
 // The start of a file as parsed with certain separators.
 class TrialParse {
  public:
+  // Keeps the rows that are not empty. A fault is left for when its row is
+  // parsed, unless no sample comes before it.
   TrialParse(CsvText text, std::string separators, const ReadOptions& options)
-      : options_(&options), separators_(std::move(separators)) {
-    Split(text);
-    if (options.table.has_header != false) FindHeader();
+      : options_(&options), separators_(std::move(separators)), ends_{text} {
+    constexpr size_t kMostRows = 200;
+    constexpr int64_t kEnoughCells = 100'000;
+    CsvSplitter splitter(options.path, separators_);
+    for (int64_t cells = 0; !text.rest.empty() && rows_.size() < kMostRows &&
+                            (cells < kEnoughCells || rows_.size() < 3);) {
+      CsvRow row;
+      try {
+        splitter.Take(text, row);
+      } catch (const InputError& error) {
+        fault_ = error.what();
+        break;
+      }
+      if (row.filled() == 0) continue;
+      cells += std::ssize(row.cells);
+      rows_.push_back(std::move(row));
+      ends_.push_back(text);
+    }
   }
 
-  [[nodiscard]] bool IsPlausible() const {
-    if (first_ == rows_.size()) return false;
-    const CsvRow& row = rows_[first_];
-    return row.extent() > 1 && !NumbersOf(row).empty() &&
-           !HasCell(row, IsGarbled) &&
-           rows_[std::min(first_ + 1, rows_.size() - 1)].cells.size() > 1;
-  }
-
-  [[nodiscard]] int64_t Score() const {
-    if (first_ == rows_.size()) return 0;
-    const CsvRow& row = rows_[first_];
-    return std::ssize(NumbersOf(row)) -
-           std::count_if(row.cells.begin(), row.cells.end(), IsGarbled);
+  // The most rows that fall into equally many cells, then the values in the
+  // last row. Spaces are common in text, so they must divide mere numbers.
+  [[nodiscard]] std::pair<int64_t, int64_t> Score(bool is_last_resort) const {
+    std::map<size_t, int64_t> rows_by_cells;
+    int64_t most = 0;
+    for (const CsvRow& row : rows_) {
+      if (row.cells.size() > 1)
+        most = std::max(most, ++rows_by_cells[row.cells.size()]);
+    }
+    const int64_t values = most > 0 ? CountValueCells(rows_.back()) : 0;
+    if (separators_ == " " && most > 0 && !is_last_resort &&
+        values < rows_.back().filled())
+      return {};
+    return {most, values};
   }
 
   CsvHead Finish() && {
-    if (first_ == rows_.size()) throw NoSample();
+    if (options_->table.has_header != false) FindHeader();
+    if (first_ == rows_.size()) {
+      if (!fault_.empty()) throw InputError(fault_);
+      throw InputError(fmt::format(
+          "{} has only {}", options_->path,
+          rows_.empty() ? "empty lines; a data file needs at least one sample"
+                        : "a header; add samples, or write has_header: false"));
+    }
+    if (!header_ && !options_->table.has_header && options_->shape.empty())
+      RefuseDoubtfulHeader();
     CsvHead head{.separators = std::move(separators_),
                  .header = std::nullopt,
+                 .header_line = "",
                  .samples = {rows_.begin() + first_, rows_.end()},
-                 .body = starts_[first_]};
-    if (header_) head.header = std::move(rows_[*header_]);
+                 .body = ends_[first_]};
+    if (!header_) return head;
+    head.header = std::move(rows_[*header_]);
+    const std::string_view before = ends_[*header_].rest;
+    head.header_line = before.substr(0, before.size() - head.body.rest.size());
     return head;
   }
 
  private:
-  // Keeps the rows that are not empty. A fault is left for when its row is
-  // parsed, unless no sample comes before it.
-  void Split(CsvText text) try {
-    constexpr size_t kMostRows = 50;
-    constexpr int64_t kEnoughCells = 100'000;
-    CsvSplitter splitter(options_->path, separators_);
-    for (int64_t cells = 0; !text.rest.empty() && rows_.size() < kMostRows &&
-                            (cells < kEnoughCells || rows_.size() < 3);) {
-      const CsvText start = text;
-      CsvRow row;
-      splitter.Take(text, row);
-      if (row.filled() == 0) continue;
-      cells += std::ssize(row.cells);
-      rows_.push_back(std::move(row));
-      starts_.push_back(start);
+  // What the rows below say of the cells of one row that are text.
+  struct Evidence {
+    int64_t texts = 0;
+    int64_t above_values = 0;  // Cells over a column of numbers or dates.
+    int64_t recurring = 0;     // Cells that are a category of their column.
+  };
+
+  [[nodiscard]] Evidence Weigh(size_t index) const {
+    Evidence evidence;
+    const auto below = std::span(rows_).subspan(index + 1);
+    for (int64_t place = 0; place < rows_[index].extent(); ++place) {
+      const std::string& cell = rows_[index].cells[place];
+      if (IsCsvMissing(cell) || IsValue(cell)) continue;
+      ++evidence.texts;
+      if (!below.empty() && IsValue(below.back().cell(place))) {
+        ++evidence.above_values;
+      } else if (IsKnownCategory(cell) ||
+                 std::any_of(below.begin(), below.end(), [&](const auto& row) {
+                   return row.cell(place) == cell;
+                 })) {
+        ++evidence.recurring;
+      }
     }
-  } catch (const InputError& error) {
-    fault_ = error.what();
+    return evidence;
   }
 
   // Titles are narrower than the header, and start with a word. A row after the
   // header is a sample whatever it holds, so that none is dropped unseen.
   void FindHeader() {
+    int64_t width = 0;
+    for (const CsvRow& row : rows_) width = std::max(width, row.filled());
     int64_t widest = 0;
-    int64_t sample_width = 0;
-    size_t headings = 0;  // The rows at the top that could be a header.
-    for (size_t i = 0; i < rows_.size(); ++i) {
+    for (size_t i = 0; i < rows_.size() && 2 * widest <= width + 1; ++i) {
       const CsvRow& row = rows_[i];
-      const bool is_narrow = row.filled() < rows_.back().filled();
-      const bool could_be_title = is_narrow && StartsWithHeading(row);
-      if (CouldBeHeader(row) || (options_->table.has_header == true &&
-                                 !could_be_title && !IsWide(widest))) {
-        if (row.filled() > widest) header_ = i;
-        if (headings == i) ++headings;
+      const bool could_be_title = row.filled() < width && !IsValue(row.cell(0));
+      if (IsHeader(i) || (options_->table.has_header && !could_be_title)) {
+        if (row.filled() <= widest) continue;
+        widest = row.filled();
+        // A lone cell above several columns is a title, unless those could be
+        // the two halves of one number with a decimal comma.
+        const bool is_title = widest == 1 && row.extent() < width &&
+                              (width > 2 || separators_ != "," ||
+                               (options_->has_label && !HasKnownNames(row)));
+        if (!is_title) header_ = i;
+        if (!is_title || first_ == i) first_ = i + 1;
+        if (is_title) widest = 0;
+        if (widest == width) break;
       } else if (!could_be_title) {
-        sample_width = row.filled();
         break;
       }
-      widest = std::max(widest, row.filled());
     }
-    if (header_ && IsOnlyTitle(rows_[*header_], sample_width)) {
-      header_.reset();
-      first_ = headings;
-    } else if (header_) {
-      first_ = *header_ + 1;
-    }
-  }
-
-  // A lone cell above several columns is a title, unless those could be the two
-  // halves of one number with a decimal comma.
-  [[nodiscard]] bool IsOnlyTitle(const CsvRow& row,
-                                 int64_t sample_width) const {
-    const bool could_be_halves =
-        sample_width == 2 && separators_ == "," &&
-        (HasKnownNames(row) ||
-         (!options_->has_label && options_->shape.empty()));
-    return row.filled() == 1 && row.extent() < sample_width && !could_be_halves;
-  }
-
-  [[nodiscard]] bool IsWide(int64_t filled) const {
-    return header_ && 2 * filled > rows_.back().filled();
   }
 
   // Names may be numbers if another cell shows that the row is no sample.
-  [[nodiscard]] bool CouldBeHeader(const CsvRow& row) const {
-    const auto is_no_name = [](const std::string& cell) {
-      return !IsCsvHeading(cell);
+  [[nodiscard]] bool IsHeader(size_t index) const {
+    const CsvRow& row = rows_[index];
+    const TableOptions& table = options_->table;
+    const auto is_named = [&](const std::string& cell) {
+      const auto lists = [&cell](const std::vector<std::string>& names) {
+        return std::find(names.begin(), names.end(), cell) != names.end();
+      };
+      return !IsValue(cell) &&
+             (lists(table.label_columns) || lists(table.ignored_columns));
     };
-    const auto is_named = [this](const std::string& cell) {
-      return IsCsvHeading(cell) && JobNames(cell);
+    const Evidence evidence = Weigh(index);
+    const auto has = [&row](const auto& holds) {
+      return std::any_of(row.cells.begin(), row.cells.end(), holds);
     };
-    return !HasCell(row, is_no_name) || HasCell(row, is_named) ||
-           (HasCell(row, NamesLabels) && CountsUp(NumbersOf(row))) ||
-           HasKnownNames(row);
-  }
-
-  [[nodiscard]] bool JobNames(const std::string& name) const {
-    const auto lists = [&name](const std::vector<std::string>& names) {
-      return std::find(names.begin(), names.end(), name) != names.end();
-    };
-    return lists(options_->table.label_columns) ||
-           lists(options_->table.ignored_columns);
+    if (HasKnownNames(row) || has(is_named)) return true;
+    if (has(IsValue)) return has(NamesLabels) && evidence.above_values > 0;
+    return evidence.above_values > 0 ||
+           (evidence.texts > 0 && evidence.recurring == 0);
   }
 
   [[nodiscard]] bool HasKnownNames(const CsvRow& row) const {
@@ -162,17 +170,60 @@ class TrialParse {
            row.cells == known.NamesOf(known.features);
   }
 
-  [[nodiscard]] InputError NoSample() const {
-    if (!fault_.empty()) return InputError{fault_};
-    return InputError{fmt::format(
-        "{} has only {}; a data file needs at least one sample", options_->path,
-        rows_.empty() ? "empty lines" : "a header")};
+  [[nodiscard]] bool IsKnownCategory(const std::string& cell) const {
+    const InputMetadata* known = options_->known;
+    if (known == nullptr || !known->columns.names.empty()) return false;
+    const std::vector<ColumnEncoding>& encodings = known->columns.encodings;
+    return std::any_of(encodings.begin(), encodings.end(),
+                       [&](const auto& own) {
+                         return std::binary_search(own.categories.begin(),
+                                                   own.categories.end(), cell);
+                       });
+  }
+
+  // Whether the numbers of the first row rise as names do, such as years or
+  // wavelengths, and are like pandas' 0, 1, 2, 3, or unlike their columns.
+  [[nodiscard]] bool HasNumberedNames() const {
+    std::vector<double> numbers;
+    bool are_apart = rows_.size() > first_ + 5;
+    for (int64_t place = 0; place < rows_[first_].extent(); ++place) {
+      const CellValue cell = CellValue::Of(rows_[first_].cell(place));
+      if (!IsNumber(cell.kind)) continue;
+      if (!numbers.empty() && cell.value <= numbers.back()) return false;
+      numbers.push_back(cell.value);
+      double least = kNoValue;
+      double most = kNoValue;
+      for (size_t i = first_ + 1; are_apart && i < rows_.size(); ++i) {
+        const double below = CellValue::Of(rows_[i].cell(place)).value;
+        least = std::fmin(least, below);
+        most = std::fmax(most, below);
+      }
+      are_apart = are_apart && (cell.value > 2 * most - least ||
+                                cell.value < least - (most - least) / 10);
+    }
+    return (numbers.size() >= 2 && are_apart) ||
+           (numbers.size() >= 4 && numbers[0] == 0 &&
+            numbers.back() + 1 == static_cast<double>(numbers.size()));
+  }
+
+  void RefuseDoubtfulHeader() const {
+    const Evidence evidence = Weigh(first_);
+    const bool has_values = CountValueCells(rows_[first_]) > 0;
+    if (has_values ? evidence.recurring > 0 || !HasNumberedNames()
+                   : 2 * evidence.recurring >= evidence.texts)
+      return;
+    throw InputError(fmt::format(
+        "{}, line {}: the row may be a header, as {}; write has_header: true "
+        "if it is one, else has_header: false",
+        options_->path, rows_[first_].line,
+        has_values ? "its numbers rise as the names of columns do"
+                   : "most of its words do not recur below"));
   }
 
   const ReadOptions* options_;
   std::string separators_;
   std::vector<CsvRow> rows_;
-  std::vector<CsvText> starts_;  // By row.
+  std::vector<CsvText> ends_;  // The text after no row, after one, and so on.
   std::string fault_;
   std::optional<size_t> header_;
   size_t first_ = 0;  // The row of the first sample.
@@ -180,18 +231,14 @@ class TrialParse {
 
 // Takes off a first line such as "sep=;", which gives Excel the separator.
 std::string TakeDeclaredSeparator(CsvText& text) {
-  for (const std::string_view separator : {",", ";", "\t", "|", " ", ":"}) {
-    for (const std::string_view quote : {"", "\""}) {
-      for (const std::string_view end : {"\r\n", "\n", "\r"}) {
-        const std::string line =
-            fmt::format("{0}sep={1}{0}{2}", quote, separator, end);
-        if (!text.rest.starts_with(line)) continue;
-        text = {text.rest.substr(line.size()), 2};
-        return std::string(separator);
-      }
-    }
-  }
-  return "";
+  const std::string_view line =
+      text.rest.substr(0, text.rest.find_first_of("\r\n"));
+  const size_t quotes = line.starts_with('"') ? 1 : 0;
+  if (line.size() != 5 + 2 * quotes || line.substr(quotes, 4) != "sep=")
+    return "";
+  CsvRow row;
+  CsvSplitter("", ",").Take(text, row);
+  return std::string(line.substr(quotes + 4, 1));
 }
 
 // The comma is tried late, because it may be a decimal comma between the
@@ -200,30 +247,16 @@ TrialParse BestTrialParse(CsvText text, const ReadOptions& options) {
   const bool commas_are_decimal = options.table.decimal_mark == ',' &&
                                   text.rest.find('"') == std::string_view::npos;
   TrialParse best(text, commas_are_decimal ? ";" : ",", options);
-  const TrialParse usual = best;
-  for (const char* separator : {";", "\t", "|", ",", " "}) {
-    const bool is_usual = separator == std::string_view(",");
-    TrialParse trial = is_usual ? usual : TrialParse(text, separator, options);
-    if (trial.IsPlausible()) return trial;
-    if (trial.Score() > best.Score()) best = std::move(trial);
+  std::pair<int64_t, int64_t> best_score;
+  for (const std::string separator : {";", "\t", "|", ",", " "}) {
+    if (separator == "," && commas_are_decimal) continue;
+    TrialParse trial(text, separator, options);
+    const auto score = trial.Score(/*is_last_resort=*/best_score.first < 2);
+    if (score <= best_score) continue;
+    best = std::move(trial);
+    best_score = score;
   }
   return best;
-}
-
-// pandas writes the header 0, 1, 2... for columns that have no names. With a
-// written shape it is a sample, as in SINGA 0.3.
-void RefuseNumberedHeader(const CsvHead& head, const ReadOptions& options) {
-  const CsvRow& row = head.samples.front();
-  const std::vector<std::string_view> numbers = NumbersOf(row);
-  if (head.header || options.table.has_header || !options.shape.empty() ||
-      numbers.size() < 4 || numbers[0] != "0" || !CountsUp(numbers)) {
-    return;
-  }
-  throw InputError(fmt::format(
-      "{}, line {}: the row counts 0, 1, 2 and so on, as a header of column "
-      "numbers does; write has_header: true if it is one, else has_header: "
-      "false",
-      options.path, row.line));
 }
 
 }  // namespace
@@ -232,25 +265,22 @@ CsvHead CsvHead::Of(std::string_view text, const ReadOptions& options) {
   CsvText start{text};
   std::string separators = TakeDeclaredSeparator(start);
   if (!options.separators.empty()) separators = options.separators;
-  CsvHead head = (separators.empty() ? BestTrialParse(start, options)
-                                     : TrialParse(start, separators, options))
-                     .Finish();
-  RefuseNumberedHeader(head, options);
-  return head;
+  return (separators.empty() ? BestTrialParse(start, options)
+                             : TrialParse(start, separators, options))
+      .Finish();
+}
+
+bool CsvHead::CountsUp() const {
+  int64_t next = ParseCsvLabel(samples[0].cell(0)).value_or(0);
+  return samples.size() > 1 &&
+         std::all_of(samples.begin(), samples.end(), [&](const CsvRow& row) {
+           return row.cell(0) == std::to_string(next++);
+         });
 }
 
 bool NamesLabels(const std::string& heading) {
   const std::string name = LowerCase(heading);
   return name == "label" || name == "class" || name == "target";
-}
-
-bool CountsUp(const std::vector<std::string_view>& cells) {
-  if (cells.size() < 2) return false;
-  const int64_t first = ParseCsvLabel(cells[0]).value_or(0);
-  for (int64_t i = 0; i < std::ssize(cells); ++i) {
-    if (cells[i] != std::to_string(first + i)) return false;
-  }
-  return true;
 }
 
 }  // namespace singa

@@ -19,17 +19,18 @@ struct CsvHead {
   // has no sample, or if its first row could be a header as well as a sample.
   static CsvHead Of(std::string_view text, const ReadOptions& options);
 
+  // Whether the first cells of the samples are numbers that count up.
+  [[nodiscard]] bool CountsUp() const;
+
   std::string separators;
   std::optional<CsvRow> header;
-  std::vector<CsvRow> samples;  // The first few rows; at least one.
-  CsvText body;                 // The text from the first sample on.
+  std::string header_line;      // As it stands in the file.
+  std::vector<CsvRow> samples;  // The first rows; at least one.
+  CsvText body;                 // The text after any titles and header.
 };
 
 // Whether a header calls a column "label", "class" or "target", in any case.
 bool NamesLabels(const std::string& heading);
-
-// Whether `cells` are several whole numbers, each one more than the last.
-bool CountsUp(const std::vector<std::string_view>& cells);
 
 }  // namespace singa
 

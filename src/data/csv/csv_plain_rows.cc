@@ -3,8 +3,10 @@
 #include <fast_float/fast_float.h>
 
 #include <bit>
-#include <cmath>
 #include <cstring>
+#include <utility>
+
+#include "data/table/cell_value.h"
 
 namespace singa {
 namespace {
@@ -42,10 +44,9 @@ inline Digits ReadDigits(const char* at) {
 
 // ReadShortNumber and ReadAnyNumber return the end of the number at `at`, or
 // null if there is none. `mark` is 0 if it can have no decimals.
-// ReadShortNumber takes only numbers that are a quotient of two floats, which
+// ReadShortNumber takes only numbers that are a quotient of two doubles, which
 // one division rounds correctly.
-const char* ReadShortNumber(const char* at, char mark, float& value) {
-  constexpr int64_t kLargestExact = int64_t{1} << 24;
+const char* ReadShortNumber(const char* at, char mark, double& value) {
   static constexpr std::array<int32_t, 8> kPowers{
       1, 10, 100, 1'000, 10'000, 100'000, 1'000'000, 10'000'000};
   const int negative = *at == '-' ? 1 : 0;
@@ -59,61 +60,60 @@ const char* ReadShortNumber(const char* at, char mark, float& value) {
   }
   const int32_t power = kPowers[decimals.count];
   const int64_t scaled = whole.value * power + decimals.value;
-  value = static_cast<float>(scaled) /
-          static_cast<float>((1 - 2 * negative) * power);
-  return scaled <= kLargestExact ? at : nullptr;
+  value = static_cast<double>(scaled) / ((1 - 2 * negative) * power);
+  return at;
 }
 
 const char* ReadAnyNumber(const char* at, const char* end, char mark,
-                          float& value) {
+                          double& value) {
   if (*at == '+' && IsDigit(at[1])) ++at;
   const auto result = fast_float::from_chars_advanced(
       at, end, value,
       fast_float::parse_options(fast_float::chars_format::general, mark));
-  return result.ec == std::errc() && std::isfinite(value) ? result.ptr
-                                                          : nullptr;
+  return result.ec == std::errc() && FitsFloat(value) ? result.ptr : nullptr;
 }
 
 }  // namespace
 
-PlainRows::PlainRows(const CsvForm& form)
-    : form_(form),
-      spaces_separate_(form.separators.find(' ') != std::string::npos) {
+PlainRows::PlainRows(std::string_view separators, std::vector<int32_t> slots)
+    : slots_(std::move(slots)),
+      spaces_separate_(separators.find(' ') != std::string::npos) {
   for (const unsigned char letter : "\0\t\r\n\""sv)
     traits_[letter] = kEndsPlainCell | kEndsQuoted;
-  for (const unsigned char letter : form.separators)
+  for (const unsigned char letter : separators)
     traits_[letter] |= kEndsPlainCell | (letter != ' ' ? kSeparator : 0);
 }
 
-bool PlainRows::Take(CsvText& text, const DecimalMark& decimal,
-                     std::span<float> numbers, std::string_view& label) const {
+bool PlainRows::Take(CsvText& text, char quoted_mark, std::span<double> numbers,
+                     std::vector<Text>& texts) const {
   const char* at = text.rest.data();
   const char* const end = at + text.rest.size();
-  const char quoted_mark = decimal.certain ? decimal.mark : '\0';
   const char bare_mark = Is(kSeparator, quoted_mark) ? '\0' : quoted_mark;
-  const std::optional<float> missing = form_.options.table.missing_value;
-  // A row of empty cells is no sample.
-  int64_t features_left = form_.features();
-  const int32_t* const last = &form_.slots.back();
-  for (const int32_t* slot = form_.slots.data();; ++slot) {
+  bool is_empty = true;
+  texts.clear();
+  const int32_t* const last = &slots_.back();
+  for (const int32_t* slot = slots_.data();; ++slot) {
     at = SkipSpaces(at);
     const bool quoted = *at == '"';
     if (quoted) ++at;
     const char* const start = at;
     const Trait ending = quoted ? kEndsQuoted : kEndsPlainCell;
-    if (*slot < 0) {
-      while (!Is(ending, *at)) ++at;
-      if (*slot == CsvForm::kClass) label = {start, at};
-    } else if (Is(ending, *at)) {
-      if (!missing || *slot >= form_.features() || --features_left == 0)
-        return false;
-      numbers[*slot] = *missing;
+    const auto ends_cell = [&](const char* number_end) {
+      return number_end != nullptr && Is(ending, *number_end);
+    };
+    const char mark = quoted ? quoted_mark : bare_mark;
+    double number = 0;
+    if (*slot >= 0 &&
+        (ends_cell(at = ReadShortNumber(start, mark, number)) ||
+         (mark != 0 &&
+          ends_cell(at = ReadAnyNumber(start, end, mark, number))))) {
+      numbers[*slot] = KeepDigits(number);
+      is_empty = false;
     } else {
-      const char mark = quoted ? quoted_mark : bare_mark;
-      at = ReadShortNumber(start, mark, numbers[*slot]);
-      if ((at == nullptr || !Is(ending, *at)) && mark != 0)
-        at = ReadAnyNumber(start, end, mark, numbers[*slot]);
-      if (at == nullptr) return false;
+      for (at = start; !Is(ending, *at);) ++at;
+      const std::string_view cell = WithoutSpaces({start, at});
+      is_empty = is_empty && cell.empty();
+      if (*slot != kSkipped) texts.push_back({slot - slots_.data(), cell});
     }
     if (quoted && *at++ != '"') return false;
     const bool spaced = *at == ' ';
@@ -126,13 +126,11 @@ bool PlainRows::Take(CsvText& text, const DecimalMark& decimal,
     }
   }
   while (Is(kSeparator, *at)) ++at;
-  if (*at != '\n' && *at != '\r') return false;
+  if (is_empty || (*at != '\n' && *at != '\r')) return false;
   const auto length = static_cast<size_t>(at - text.rest.data());
   if (length > kMaxRowBytes) return false;
   text.rest.remove_prefix(length + (at[0] == '\r' && at[1] == '\n' ? 2 : 1));
   ++text.line;
-  while (label.starts_with(' ')) label.remove_prefix(1);
-  while (label.ends_with(' ')) label.remove_suffix(1);
   return true;
 }
 

@@ -1,62 +1,83 @@
-// A sample per row. The text is parsed once, into a table of floats.
+// The first rows suggest how to read each column. The file is then parsed once,
+// or again if later rows prove that wrong.
 
 #include "data/csv/csv_reader.h"
 
 #include <algorithm>
-#include <optional>
+#include <functional>
 #include <utility>
 
 #include "base/error.h"
 #include "data/csv/csv_blocks.h"
-#include "data/csv/csv_head.h"
-#include "data/csv/csv_table.h"
+#include "data/csv/csv_columns.h"
+#include "data/csv/csv_faults.h"
+#include "data/csv/csv_schema.h"
 #include "data/records/kvfile.h"
 
 namespace singa {
 namespace {
 
+// A Scan gives each block of the text in turn to a function, until that returns
+// false.
+using Scan = std::function<void(const std::function<bool(std::string)>&)>;
+
 // Reads enough of a file to hold a title, a header and samples, however long
 // they are.
-std::string ReadStart(CsvBlocks& blocks) {
+std::string ReadStart(const Scan& scan) {
   constexpr int kLeastLines = 8;
   std::string text;
-  for (int64_t lines = 0; lines < kLeastLines && text.size() <= kMaxRowBytes;) {
-    const std::string block = blocks.Next();
-    if (block.empty()) break;
+  int64_t lines = 0;
+  scan([&](const std::string& block) {
     lines += std::max<int64_t>(1, std::count(block.begin(), block.end(), '\n'));
     text += block;
-  }
+    return lines < kLeastLines && text.size() <= kMaxRowBytes;
+  });
   return text;
 }
 
-// Creates `table` from `start`, the beginning of the file.
-void StartTable(const std::string& start, const ReadOptions& options,
-                std::optional<CsvTable>& table) {
-  const CsvHead head = CsvHead::Of(start, options);
-  table.emplace(CsvForm::Of(head, options)).Add(std::string(head.body.rest));
-}
-
 // A fault in the rows so far comes before one in the rest of the file.
-std::string NextBlock(CsvBlocks& blocks, CsvTable& table) try {
-  return blocks.Next();
+void AddAll(const Scan& scan, size_t skipped, CsvTable& table) try {
+  scan([&](std::string block) {
+    const size_t own = std::min(skipped, block.size());
+    skipped -= own;
+    table.Add(std::move(block.erase(0, own)));
+    return true;
+  });
 } catch (const InputError&) {
   table.Flush();
   throw;
 }
 
+std::unique_ptr<DataSet> ReadTable(const Scan& scan,
+                                   const ReadOptions& options) {
+  const std::string start = ReadStart(scan);
+  const CsvHead head = CsvHead::Of(start, options);
+  CsvForm form = ChooseColumns(head, options);
+  for (bool is_trial = true;; is_trial = false) {
+    CsvTable table(form);
+    if (is_trial || options.first_only) {
+      table.Add(std::string(head.body.rest));
+    } else {
+      AddAll(scan, start.size() - head.body.rest.size(), table);
+    }
+    CsvSurvey& survey = table.Flush();
+    if (InferTypes(survey, form) || is_trial) continue;
+    CheckCells(form, survey);
+    CsvSurvey found = std::move(survey);
+    std::unique_ptr<DataSet> cells = std::move(table).Finish();
+    return InferRoles(std::move(cells), std::move(found), form);
+  }
+}
+
 }  // namespace
 
 std::unique_ptr<DataSet> ReadCsv(const ReadOptions& options) {
-  CsvBlocks blocks(options.path);
-  std::optional<CsvTable> started;
-  StartTable(ReadStart(blocks), options, started);
-  CsvTable& table = started.value();
-  while (!options.first_only) {
-    std::string block = NextBlock(blocks, table);
-    if (block.empty()) break;
-    table.Add(std::move(block));
-  }
-  return std::move(table).Finish();
+  const auto scan = [&](const auto& take) {
+    CsvBlocks blocks(options.path, options.table.encoding);
+    std::string block = blocks.Next();
+    while (!block.empty() && take(std::move(block))) block = blocks.Next();
+  };
+  return ReadTable(scan, options);
 }
 
 std::unique_ptr<DataSet> ReadKvfileCsv(const ReadOptions& options) {
@@ -64,21 +85,20 @@ std::unique_ptr<DataSet> ReadKvfileCsv(const ReadOptions& options) {
   ReadOptions own = options;
   own.path = KvfilePath(options.path);
   own.table.has_header = options.table.has_header.value_or(false);
-  std::optional<CsvTable> table;
-  std::string block;
-  const auto add_block = [&] {
-    table ? table->Add(block) : StartTable(block, own, table);
-    block.clear();
+  const auto scan = [&](const auto& take) {
+    std::string block;
+    bool wanted = true;
+    ScanKvfile(own.path, own, [&](const KvEntry& entry) {
+      if (!wanted) return;
+      block.append(reinterpret_cast<const char*>(entry.value.data()),
+                   entry.value.size());
+      if (!block.ends_with('\n')) block += '\n';
+      if (block.size() >= kKvfileBlockBytes)
+        wanted = take(std::exchange(block, {}));
+    });
+    if (wanted) take(std::move(block));
   };
-  ScanKvfile(own.path, own, [&](const KvEntry& entry) {
-    const std::string_view line(
-        reinterpret_cast<const char*>(entry.value.data()), entry.value.size());
-    block += line;
-    if (!line.ends_with('\n')) block += '\n';
-    if (block.size() >= kKvfileBlockBytes) add_block();
-  });
-  add_block();
-  return std::move(table).value().Finish();
+  return ReadTable(scan, own);
 }
 
 }  // namespace singa

@@ -1,33 +1,20 @@
 #include "data/csv/csv_rows.h"
 
 #include <fmt/format.h>
+#include <xxhash.h>
 
 #include <algorithm>
-#include <unordered_map>
+#include <numeric>
 #include <utility>
 
 #include "base/error.h"
-#include "data/csv/csv_faults.h"
 #include "data/csv/csv_plain_rows.h"
 #include "data/dataset/cell.h"
 
 namespace singa {
 namespace {
 
-constexpr size_t kMaxClassNameBytes = 1000;
-
-// Whether the comma could separate thousands: "1,234", but not "0,234" or
-// "1,23".
-bool CouldGroupThousands(std::string_view number) {
-  if (number.starts_with('-') || number.starts_with('+'))
-    number.remove_prefix(1);
-  const size_t comma = number.find(',');
-  return comma >= 1 && comma <= 3 && number[0] != '0' &&
-         number.size() == comma + 4 &&
-         number.find_first_of("eE") == std::string_view::npos;
-}
-
-// A spreadsheet may write the class 2 as 2.0.
+// A spreadsheet may write the category 2 as 2.0.
 std::string_view WithoutZeroDecimals(std::string_view name) {
   const size_t mark = name.find_last_not_of('0');
   if (mark == std::string_view::npos || mark + 1 == name.size() ||
@@ -37,143 +24,223 @@ std::string_view WithoutZeroDecimals(std::string_view name) {
   return ParseCsvLabel(name.substr(0, mark)) ? name.substr(0, mark) : name;
 }
 
+bool Lists(const std::vector<std::string>& marks, std::string_view text) {
+  return std::find(marks.begin(), marks.end(), text) != marks.end();
+}
+
+std::vector<int32_t> SlotsOf(const CsvForm& form) {
+  std::vector<int32_t> slots(form.schema.count, PlainRows::kSkipped);
+  for (int32_t i = 0; i < std::ssize(form.columns); ++i) {
+    int32_t& slot = slots[form.columns[i].place];
+    slot = form.columns[i].encoding.type == ColumnType::kNumber &&
+                   slot == PlainRows::kSkipped
+               ? i
+               : PlainRows::kText;
+  }
+  for (const int64_t place : form.schema.ids) {
+    if (form.options.names_samples) slots[place] = PlainRows::kText;
+  }
+  return slots;
+}
+
 class RowParser {
  public:
-  RowParser(const CsvForm& form, const CsvPosition& start)
+  RowParser(const CsvForm& form, CsvSamples spare)
       : form_(form),
-        plain_(form),
+        plain_(form.separators, SlotsOf(form)),
         splitter_(form.options.path, form.separators),
-        numbers_(form.features() + form.targets()),
-        position_(start) {}
+        cells_(form.columns.size()),
+        rounding_(form.features()),
+        text_at_(form.schema.count),
+        mark_(form.options.table.decimal_mark) {
+    (samples_.floats = std::move(spare.floats)).clear();
+    (samples_.doubles = std::move(spare.doubles)).clear();
+    samples_.tallies.resize(form.columns.size());
+    column_at_.resize(form.schema.count, -1);
+    for (size_t i = 0; i < form.features(); ++i)
+      column_at_[form.columns[i].place] = static_cast<int32_t>(i);
+  }
 
-  CsvSamples Run(std::string_view block, std::vector<float> spare) && {
-    samples_.values = std::move(spare);
-    samples_.values.clear();
-    CsvText text{block, position_.line};
-    while (!text.rest.empty()) {
-      position_.line = text.line;
-      std::string_view label;
-      if (plain_.Take(text, position_.decimal, numbers_, label)) {
-        if (HasClasses()) AddClass(label, form_.columns.labels[0]);
-      } else if (!TakeAnyRow(text)) {
-        continue;
-      }
-      AddSample();
-      if (form_.options.first_only) break;
+  CsvSamples Run(CsvText text) && {
+    while (!text.rest.empty() &&
+           (samples_.lines.empty() || !form_.options.first_only)) {
+      line_ = text.line;
+      if (!form_.header_line.empty() &&
+          text.rest.starts_with(form_.header_line))
+        throw Error("the line repeats the header; delete it");
+      if (plain_.Take(text, mark_, cells_, texts_) || TakeAnyRow(text))
+        AddRow();
     }
-    position_.line = text.line;
-    samples_.end = position_;
+    samples_.end_line = text.line;
+    for (size_t i = 0; i < rounding_.size(); ++i)
+      samples_.tallies[i].is_wide = rounding_[i] > 0;
     return std::move(samples_);
   }
 
  private:
-  [[nodiscard]] bool HasClasses() const {
-    return form_.label_kind == LabelKind::kClassNumber ||
-           form_.label_kind == LabelKind::kClassName;
-  }
+  static constexpr size_t kMeanings = 4096;
+  struct Meaning {
+    uint64_t hash = 0;  // Of the column and the text.
+    CellValue cell{CellKind::kMissing};
+  };
+  struct TextAt {
+    std::string_view text;
+    int64_t line = 0;
+  };
 
-  // Returns false for an empty row. Empty cells at the end of a row are only
-  // trailing separators.
+  // Returns false for a row that is no sample. Empty cells at the end of a row
+  // are only trailing separators.
   bool TakeAnyRow(CsvText& text) {
     splitter_.Take(text, row_);
-    const int64_t count = form_.columns.count;
+    const int64_t count = form_.schema.count;
+    const int64_t cells = std::ssize(row_.cells);
     if (row_.filled() == 0) {
-      if (count == 1 && position_.gap == 0) position_.gap = row_.line;
-      return false;
+      // To skip such a row would shift the later ones against their targets or
+      // predictions.
+      const bool is_predicted = form_.options.names_samples && cells >= count;
+      if (!is_predicted || !form_.columns[0].encoding.fill.has_value()) {
+        if ((count == 1 || is_predicted) && samples_.gap == 0)
+          samples_.gap = line_;
+        return false;
+      }
     }
-    if (row_.extent() > count || std::ssize(row_.cells) < count)
-      throw WrongCellCount(form_, row_, /*unended=*/text.line == row_.line);
-    for (int64_t place = 0; place < count; ++place) {
-      const int32_t slot = form_.slots[place];
-      if (slot == CsvForm::kClass) AddClass(row_.cells[place], place);
-      if (slot >= 0) numbers_[slot] = NumberOf(row_.cells[place], place);
+    if (row_.extent() > count || cells < count) {
+      const int64_t found = cells < count ? cells : row_.extent();
+      throw Error(fmt::format(
+          "it has {} cell{}, but the table has {} column{}; correct it, or "
+          "remove the line if it is no sample{}",
+          found, found == 1 ? "" : "s", count, count == 1 ? "" : "s",
+          found > count ? ". Text with a separator in it needs quotes, as does "
+                          "a decimal comma between commas"
+          : text.line == line_ ? " (the file may be cut off)"
+                               : ""));
     }
+    texts_.clear();
+    for (int64_t place = 0; place < count; ++place)
+      texts_.push_back({place, row_.cells[place]});
     return true;
   }
 
-  void AddSample() {
-    // Skipping an empty line would shift a column of targets against their
-    // inputs.
-    if (position_.gap != 0) {
-      throw InputError(fmt::format(
-          "{}, line {}: the line is empty, which in a file of one column may "
-          "be a missing value; fill it in or remove it",
-          form_.options.path, position_.gap));
+  void AddRow() {
+    for (const auto& [place, text] : texts_) text_at_[place] = {text, line_};
+    for (size_t i = form_.features(); i < cells_.size(); ++i) {
+      const TextAt& own = text_at_[form_.columns[i].place];
+      if (own.line == line_ && Read(i, own.text) == CellKind::kMissing &&
+          form_.IsLabel(i))
+        return samples_.unlabelled.push_back(line_);
     }
-    const auto targets = numbers_.begin() + form_.features();
-    samples_.values.insert(samples_.values.end(), numbers_.begin(), targets);
-    samples_.targets.insert(samples_.targets.end(), targets, numbers_.end());
-  }
-
-  float NumberOf(std::string_view cell, int64_t place) {
-    const std::optional<float> missing = form_.options.table.missing_value;
-    if (missing && form_.slots[place] < form_.features() && IsCsvMissing(cell))
-      return *missing;
-    const std::optional<float> value = ParseCsvValue(WithPoint(cell, place));
-    if (!value) throw BadCell(form_, position_.line, place, cell);
-    return *value;
-  }
-
-  void AddClass(std::string_view cell, int64_t place) {
-    const std::optional<int32_t> label =
-        form_.label_kind == LabelKind::kClassName
-            ? FindClass(WithoutZeroDecimals(cell), place)
-            : ParseCsvLabel(WithPoint(cell, place));
-    if (!label) throw BadCell(form_, position_.line, place, cell);
-    samples_.labels.push_back(*label);
-    samples_.lines.push_back(position_.line);
-  }
-
-  std::optional<int32_t> FindClass(std::string_view name, int64_t place) {
-    scratch_ = name;
-    if (const auto found = classes_.find(scratch_); found != classes_.end())
-      return found->second;
-    using namespace std::string_view_literals;
-    if (name.empty() || name.size() > kMaxClassNameBytes ||
-        name.find_first_of("\0\r\n"sv) != std::string_view::npos ||
-        (!form_.options.label_kind && IsCsvNumber(name))) {
-      return std::nullopt;
+    for (const auto& [place, text] : texts_) {
+      if (column_at_[place] >= 0) Read(column_at_[place], text);
     }
-    samples_.classes.push_back({scratch_, position_.line, place});
-    return classes_.emplace(scratch_, classes_.size()).first->second;
+    for (const int64_t place : form_.schema.ids) {
+      if (form_.options.names_samples)
+        samples_.ids.emplace_back(text_at_[place].text);
+    }
+    for (size_t i = 0; i < rounding_.size(); ++i) {
+      const double rounding =
+          std::abs(cells_[i] - static_cast<float>(cells_[i]));
+      rounding_[i] = rounding > rounding_[i] ? rounding : rounding_[i];
+    }
+    const auto others = cells_.begin() + std::ssize(rounding_);
+    if (form_.is_wide) {
+      samples_.doubles.insert(samples_.doubles.end(), cells_.begin(), others);
+    } else {
+      samples_.floats.insert(samples_.floats.end(), cells_.begin(), others);
+    }
+    samples_.others.insert(samples_.others.end(), others, cells_.end());
+    samples_.lines.push_back(line_);
   }
 
-  // `cell` with a decimal point. A file with both marks could mean either as a
-  // thousands separator.
-  std::string_view WithPoint(std::string_view cell, int64_t place) {
-    const auto* const mark = std::find_if(
-        cell.begin(), cell.end(), [](char c) { return c == '.' || c == ','; });
-    if (mark == cell.end()) return cell;
-    scratch_ = cell;
-    scratch_[mark - cell.begin()] = '.';
-    DecimalMark& decimal = position_.decimal;
-    if (decimal.certain && decimal.mark == *mark) return scratch_;
-    if (!ParseCsvValue(scratch_)) return cell;
-    if (decimal.mark != 0 && decimal.mark != *mark)
-      throw OtherDecimalMark(form_, position_.line, place, cell);
-    decimal = {*mark, *mark == '.' || form_.separators == ";" ||
-                          !CouldGroupThousands(cell)};
-    if (!decimal.certain && !samples_.ambiguous_comma)
-      samples_.ambiguous_comma = {std::string(cell), position_.line, place};
-    return scratch_;
+  // Most texts recur, so what they mean is cached.
+  CellKind Read(size_t column, std::string_view text) {
+    const uint64_t hash =
+        XXH3_64bits_withSeed(text.data(), text.size(), column);
+    Meaning& meaning = meanings_[hash % kMeanings];
+    if (meaning.hash != hash) meaning = {hash, Interpret(column, text)};
+    const CellKind kind = meaning.cell.kind;
+    ColumnTally& tally = samples_.tallies[column];
+    if (tally.counts[static_cast<int>(kind)]++ == 0)
+      tally.first[kind] = {std::string(text), line_};
+    cells_[column] = meaning.cell.value;
+    return kind;
+  }
+
+  // The value is NaN if the text does not fit the column's type.
+  CellValue Interpret(size_t column, std::string_view text) {
+    const ColumnEncoding& encoding = form_.columns[column].encoding;
+    CellValue cell = CellValue::Of(text, form_.options.table.decimal_mark,
+                                   encoding.day_first.value_or(false));
+    const bool is_label = form_.IsLabel(column);
+    if (cell.kind == CellKind::kMissing && is_label && !form_.has_targets() &&
+        Lists(form_.class_marks, text))
+      cell.kind = CellKind::kText;
+    if (cell.kind >= CellKind::kBoolean && Lists(encoding.missing_marks, text))
+      cell = {CellKind::kMissing};
+    const bool is_missing = cell.kind == CellKind::kMissing;
+    if (encoding.type == ColumnType::kCategory) {
+      if (is_missing && column >= form_.features()) return cell;
+      // Classes keep their spelling, which is evened out among all files.
+      text = is_missing ? "" : WithoutZeroDecimals(text);
+      std::string name = is_label ? std::string(text) : NormalText(text);
+      cell.value = CategoryKey(name);
+      if (is_label || column < form_.features())
+        samples_.texts.push_back(
+            {column, cell.value, {std::move(name), line_}});
+    } else if (encoding.type == ColumnType::kBoolean && !is_missing) {
+      cell.value = BooleanOf(NormalText(text));
+      // Inference needs the kind that the text has by itself.
+      if (!form_.columns[column].type_is_open)
+        cell.kind =
+            std::isnan(cell.value) ? CellKind::kText : CellKind::kBoolean;
+    } else if (cell.kind == CellKind::kPoint || cell.kind == CellKind::kComma ||
+               (cell.kind == CellKind::kPointOrThousands &&
+                form_.separators == ",")) {
+      if (mark_ == 0) mark_ = cell.kind == CellKind::kComma ? ',' : '.';
+    }
+    return cell;
+  }
+
+  [[nodiscard]] InputError Error(std::string_view problem) const {
+    return InputError{
+        fmt::format("{}, line {}: {}", form_.options.path, line_, problem)};
   }
 
   const CsvForm& form_;
   PlainRows plain_;
   CsvSplitter splitter_;
   CsvRow row_;
-  std::vector<float> numbers_;  // One row, by CsvForm::slots.
-  CsvPosition position_;        // Where the current row is.
-  std::unordered_map<std::string, int32_t> classes_;
-  std::string scratch_;
+  // The current row: its cells by column of the form, and those still to read.
+  std::vector<double> cells_;
+  std::vector<PlainRows::Text> texts_;
+  int64_t line_ = 0;
+  std::vector<double> rounding_;    // The most that a float loses, by feature.
+  std::vector<TextAt> text_at_;     // By place.
+  std::vector<int32_t> column_at_;  // The feature at each place, or -1.
+  std::vector<Meaning> meanings_ = std::vector<Meaning>(kMeanings);
+  char mark_;  // The decimal mark, once a number has shown it.
   CsvSamples samples_;
 };
 
 }  // namespace
 
+int64_t ColumnTally::Count(CellKind from, CellKind to) const {
+  return std::accumulate(counts.begin() + static_cast<int>(from),
+                         counts.begin() + static_cast<int>(to) + 1, int64_t{0});
+}
+
+CsvCell ColumnTally::First(CellKind from, CellKind to) const {
+  CsvCell earliest;
+  for (const auto& [kind, cell] : first) {
+    if (kind >= from && kind <= to &&
+        (earliest.line == 0 || cell.line < earliest.line))
+      earliest = cell;
+  }
+  return earliest;
+}
+
 CsvSamples ParseCsvRows(std::string_view text, const CsvForm& form,
-                        const CsvPosition& start, std::vector<float> spare) {
-  return RowParser(form, start).Run(text, std::move(spare));
+                        int64_t line, CsvSamples spare) {
+  return RowParser(form, std::move(spare)).Run({text, line});
 }
 
 }  // namespace singa

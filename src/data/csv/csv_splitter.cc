@@ -35,11 +35,9 @@ struct Collector {
     auto& collector = *static_cast<Collector*>(self);
     if (std::ssize(collector.cells) > kMaxColumns) return;
     // libcsv keeps the blanks that are inside quotes.
-    std::string_view cell(static_cast<const char*>(text), size);
-    while (cell.starts_with(' ')) cell.remove_prefix(1);
-    while (cell.ends_with(' ')) cell.remove_suffix(1);
     try {
-      collector.cells.emplace_back(cell);
+      collector.cells.emplace_back(
+          WithoutSpaces({static_cast<const char*>(text), size}));
     } catch (const std::bad_alloc&) {
       collector.out_of_memory = true;
     }
@@ -101,8 +99,7 @@ void CsvSplitter::Take(CsvText& text, CsvRow& row) {
   if (parsed) return;
   throw InputError(fmt::format(
       "{}, line {}, column {}: a quote (\") is unclosed or in the middle of "
-      "the "
-      "cell; remove it, or check that `separator` is the one in the file",
+      "the cell; remove it, or check that `separator` is the one in the file",
       path_, row.line, row.cells.size() + 1));
 }
 

@@ -17,6 +17,12 @@ namespace singa {
 inline constexpr size_t kMaxRowBytes = size_t{64} << 20;
 inline constexpr int64_t kMaxColumns = 1'000'000;
 
+inline std::string_view WithoutSpaces(std::string_view cell) {
+  while (cell.starts_with(' ')) cell.remove_prefix(1);
+  while (cell.ends_with(' ')) cell.remove_suffix(1);
+  return cell;
+}
+
 struct CsvRow {
   // `filled` counts the non-empty cells, `extent` all cells up to the last of
   // those.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "base/error.h"
@@ -17,126 +18,150 @@ constexpr int kMostThreads = 8;
 // A thread would take longer to start than to parse a smaller block.
 constexpr size_t kLeastBytesForThread = size_t{64} << 10;
 
-Shape ShapeOf(const CsvForm& form) {
-  const ReadOptions& options = form.options;
-  if (!options.shape.empty()) return options.shape;
-  if (options.known != nullptr &&
-      CountValues(options.known->shape) == form.features())
-    return options.known->shape;
-  return {form.features()};
-}
-
 }  // namespace
+
+int64_t CsvSurvey::Numbers(size_t column) const {
+  using enum CellKind;
+  const ColumnTally& tally = tallies[column];
+  return rows - tally.Count(kMissing, kMissing) - tally.Count(kDate, kNotUtf8);
+}
 
 CsvTable::CsvTable(CsvForm form)
     : form_(std::move(form)),
       threads_(std::min(form_.options.threads, kMostThreads)),
+      line_(form_.first_line),
+      indices_(form_.columns.size()),
       values_(form_.options.memory_limit),
       labels_(form_.options.memory_limit) {
-  const char mark = form_.options.table.decimal_mark;
-  position_.line = form_.first_line;
-  position_.decimal = {mark, mark != 0};
-  labels_.targets = form_.targets();
+  survey_.tallies.resize(form_.columns.size());
+  if (form_.has_targets()) labels_.targets = std::ssize(form_.schema.labels);
 }
 
 void CsvTable::Add(std::string block) {
   const auto policy = threads_ > 1 && block.size() >= kLeastBytesForThread
                           ? std::launch::async | std::launch::deferred
                           : std::launch::deferred;
-  const CsvPosition start{.line = 1, .decimal = position_.decimal};
   Block& added = pending_.emplace_back();
   const size_t size = block.size();
   added.padded = std::move(block.append(PlainRows::kPadding, '\0'));
   added.text = {added.padded.data(), size};
   added.samples = std::async(policy, ParseCsvRows, added.text, std::cref(form_),
-                             start, std::exchange(spare_, {}));
+                             /*line=*/1, std::exchange(spare_, {}));
   if (pending_.size() > threads_) TakeOldest();
 }
 
-void CsvTable::Flush() {
+CsvSurvey& CsvTable::Flush() {
   while (!pending_.empty()) TakeOldest();
+  return survey_;
 }
 
-std::optional<CsvSamples> CsvTable::SpeculativeResult(Block& block) const try {
-  CsvSamples samples = block.samples.get();
-  const char before = position_.decimal.mark;
-  const char own = samples.end.decimal.mark;
-  if (position_.gap != 0 || (before != 0 && own != 0 && own != before))
-    return std::nullopt;
-  return samples;
-} catch (const InputError&) {
-  return std::nullopt;
-}
-
+// After an error no block is pending.
 void CsvTable::TakeOldest() {
-  Block& block = pending_.front();
-  std::optional<CsvSamples> speculative = SpeculativeResult(block);
-  const int64_t lines_before = speculative ? position_.line - 1 : 0;
-  CsvSamples samples = speculative
-                           ? std::move(*speculative)
-                           : ParseCsvRows(block.text, form_, position_, {});
-  pending_.pop_front();
-
-  values_.Append(std::as_bytes(std::span(samples.values)));
-  spare_ = std::move(samples.values);
-  labels_.AddTargets(samples.targets);
-  AddLabels(samples, lines_before);
-  if (samples.ambiguous_comma && !ambiguous_comma_) {
-    samples.ambiguous_comma->line += lines_before;
-    ambiguous_comma_ = std::move(samples.ambiguous_comma);
+  std::deque<Block> blocks = std::exchange(pending_, {});
+  CsvSamples samples;
+  try {
+    samples = blocks.front().samples.get();
+  } catch (const InputError&) {
+    // This throws the error again, with the number of its line in the file.
+    ParseCsvRows(blocks.front().text, form_, line_, {});
   }
-  const CsvPosition& end = samples.end;
-  position_.line = lines_before + end.line;
-  if (end.gap != 0) position_.gap = lines_before + end.gap;
-  if (end.decimal.mark != 0 && !position_.decimal.certain)
-    position_.decimal = end.decimal;
+  const int64_t before = line_ - 1;
+  line_ = before + samples.end_line;
+  if (gap_ == 0 && samples.gap != 0) gap_ = before + samples.gap;
+  if (gap_ != 0 && !samples.lines.empty() &&
+      before + samples.lines.back() > gap_) {
+    throw InputError(fmt::format(
+        "{}, line {}: the line is empty, which may stand for missing values; "
+        "fill it in or remove it",
+        form_.options.path, gap_));
+  }
+  survey_.rows += std::ssize(samples.lines);
+  if (survey_.unlabelled == 0 && !samples.unlabelled.empty())
+    survey_.first_unlabelled = before + samples.unlabelled[0];
+  survey_.unlabelled += std::ssize(samples.unlabelled);
+  for (size_t i = 0; i < samples.tallies.size(); ++i) {
+    ColumnTally& tally = survey_.tallies[i];
+    tally.is_wide = tally.is_wide || samples.tallies[i].is_wide;
+    for (const auto& [kind, cell] : samples.tallies[i].first) {
+      // A row without a label is not among the rows.
+      if (kind == CellKind::kMissing && form_.IsLabel(i)) continue;
+      tally.counts[static_cast<int>(kind)] +=
+          samples.tallies[i].Count(kind, kind);
+      tally.first.try_emplace(kind, CsvCell{cell.text, before + cell.line});
+    }
+  }
+  AddTexts(samples, before);
+  AddLabels(samples, before);
+  values_.Append(form_.is_wide ? std::as_bytes(std::span(samples.doubles))
+                               : std::as_bytes(std::span(samples.floats)));
+  std::move(samples.ids.begin(), samples.ids.end(),
+            std::back_inserter(survey_.ids));
+  spare_ = std::move(samples);
+  blocks.pop_front();
+  pending_ = std::move(blocks);
 }
 
-void CsvTable::AddLabels(CsvSamples& samples, int64_t lines_before) {
-  std::vector<int32_t> labels;  // By index into samples.classes.
-  for (CsvSamples::Cell& first : samples.classes) {
-    const auto [entry, is_new] =
-        classes_.try_emplace(first.text, classes_.size());
-    labels.push_back(entry->second);
-    if (!is_new) continue;
-    const int64_t line = lines_before + first.line;
-    if (std::ssize(classes_) > kMaxClasses) {
+void CsvTable::AddTexts(CsvSamples& samples, int64_t lines_before) {
+  constexpr size_t kMaxClassNameBytes = 1000;
+  for (auto& [column, key, cell] : samples.texts) {
+    std::vector<std::string>& texts = survey_.tallies[column].texts;
+    if (!indices_[column].Add(key, texts.size())) continue;
+    const int64_t line = lines_before + cell.line;
+    const auto refuse = [&, column = column,
+                         &text = cell.text](std::string_view why) {
       throw InputError(fmt::format(
-          "{}: with {}, there are more than the limit of {} classes; if the "
-          "column identifies samples, name another as `label_column`",
-          form_.Place(line, first.place), QuoteText(first.text), kMaxClasses));
+          "{}: {} {}", form_.Place(line, form_.columns[column].place),
+          QuoteText(text), why));
+    };
+    if (form_.IsLabel(column)) {
+      if (texts.size() == kMaxClasses ||
+          cell.text.size() > kMaxClassNameBytes ||
+          cell.text.find_first_of("\r\n") != std::string::npos) {
+        refuse(fmt::format(
+            "is beyond the limit of {} classes, each named in one line of {} "
+            "bytes; check `label_column`",
+            kMaxClasses, kMaxClassNameBytes));
+      }
+      labels_.classes.push_back(
+          {cell.text, fmt::format("{}, line {}", form_.options.path, line)});
+    } else if (texts.size() == kMaxTexts) {
+      refuse(
+          fmt::format("is beyond the limit of {} different texts in a "
+                      "column; give it the role kId or kIgnored",
+                      kMaxTexts));
     }
-    labels_.classes.push_back(
-        {std::move(first.text),
-         fmt::format("{}, line {}", form_.options.path, line)});
+    texts.push_back(std::move(cell.text));
   }
-  for (size_t i = 0; i < samples.labels.size(); ++i) {
-    int32_t& label = samples.labels[i];
-    if (!labels.empty()) label = labels[label];
-    labels_.tracker.Add(label, lines_before + samples.lines[i]);
+}
+
+void CsvTable::AddLabels(const CsvSamples& samples, int64_t lines_before) {
+  const double* cell = samples.others.data();
+  for (const int64_t line : samples.lines) {
+    for (size_t i = form_.features(); i < form_.columns.size(); ++i, ++cell) {
+      if (!form_.IsLabel(i)) {
+        survey_.split_keys.push_back(*cell);
+      } else if (form_.has_targets()) {
+        labels_.store.AppendValue(static_cast<float>(*cell));
+      } else if (form_.columns[i].encoding.type == ColumnType::kCategory) {
+        labels_.Add(indices_[i].Find(*cell, 0), lines_before + line);
+      } else if (const std::optional<int32_t> label = AsLabel(*cell)) {
+        labels_.Add(*label, lines_before + line);
+      } else if (survey_.fraction.line == 0 && !std::isnan(*cell)) {
+        survey_.fraction = {fmt::format("{:.7g}", *cell), lines_before + line};
+      }
+    }
   }
-  labels_.store.Append(std::as_bytes(std::span(samples.labels)));
 }
 
 std::unique_ptr<DataSet> CsvTable::Finish() && {
-  Flush();
-  if (ambiguous_comma_ && !position_.decimal.certain) {
-    throw InputError(fmt::format(
-        "{}: the comma in {} could mark decimals or thousands, as could every "
-        "other in the file; write decimal_mark: \",\", or save the numbers "
-        "with "
-        "no thousands separator",
-        form_.Place(ambiguous_comma_->line, ambiguous_comma_->place),
-        QuoteText(ambiguous_comma_->text)));
-  }
   values_.Finish();
-  const int64_t stride = form_.features() * int64_t{sizeof(float)};
-  const TableLayout layout{.type = Element::kFloat,
-                           .samples = values_.size() / stride,
-                           .shape = ShapeOf(form_),
+  const Element type = form_.is_wide ? Element::kDouble : Element::kFloat;
+  const auto features = static_cast<int64_t>(form_.features());
+  const TableLayout layout{.type = type,
+                           .samples = survey_.rows,
+                           .shape = {features},
                            .offset = 0,
-                           .stride = stride,
-                           .columns = form_.columns};
+                           .stride = features * ElementBytes(type)};
   return MakeSampleTable(layout, std::move(values_), std::move(labels_),
                          form_.options.path, "line");
 }

@@ -6,30 +6,44 @@
 #include <deque>
 #include <future>
 #include <memory>
-#include <optional>
 #include <string>
-#include <unordered_map>
+#include <vector>
 
-#include "data/csv/csv_form.h"
 #include "data/csv/csv_rows.h"
 #include "data/dataset/sample_table.h"
+#include "data/table/encoded_table.h"
 
 namespace singa {
 
-// A block is parsed speculatively, as if it began the file. If that fails, or
-// what came before it turns out to matter, it is parsed again in its turn. So
-// neither the samples nor the first error depend on the threads. Every call may
-// throw InputError.
+// What the rows of a file have shown.
+struct CsvSurvey {
+  // The cells of `column` that are numbers.
+  [[nodiscard]] int64_t Numbers(size_t column) const;
+
+  int64_t rows = 0;
+  std::vector<ColumnTally> tallies;  // By column of the form.
+  int64_t unlabelled = 0;            // Rows that are left out.
+  int64_t first_unlabelled = 0;
+  std::vector<double> split_keys;
+  std::vector<std::string> ids;
+  std::vector<std::string> warnings;
+  CsvCell fraction;  // The first class number that is no whole number.
+};
+
+// Blocks are stored in their order, so neither the samples nor the first error
+// depend on the threads. Every call may throw InputError.
 class CsvTable {
  public:
-  static constexpr int64_t kMaxClasses = 100'000;
+  static constexpr size_t kMaxClasses = 100'000;
+  static constexpr size_t kMaxTexts = 20'000'000;
 
   explicit CsvTable(CsvForm form);
 
-  // Takes the next whole rows, from the first sample on.
+  // Takes the next whole rows.
   void Add(std::string block);
   // Waits for the blocks added so far, and stores their samples.
-  void Flush();
+  CsvSurvey& Flush();
+  // The cells of all features, with the form's schema. There must be a sample.
   std::unique_ptr<DataSet> Finish() &&;
 
  private:
@@ -41,19 +55,19 @@ class CsvTable {
   };
 
   void TakeOldest();
-  // The block's speculative parse, or nothing if it must be parsed again.
-  std::optional<CsvSamples> SpeculativeResult(Block& block) const;
-  void AddLabels(CsvSamples& samples, int64_t lines_before);
+  void AddTexts(CsvSamples& samples, int64_t lines_before);
+  void AddLabels(const CsvSamples& samples, int64_t lines_before);
 
   CsvForm form_;
   size_t threads_;
-  CsvPosition position_;  // Where the blocks stored so far end.
-  std::optional<CsvSamples::Cell> ambiguous_comma_;
+  int64_t line_;  // Where the blocks stored so far end.
+  int64_t gap_ = 0;
+  CsvSurvey survey_;
+  std::vector<CategoryIndex> indices_;  // Of each column's texts.
   ByteStore values_;
   LabelColumn labels_;
-  std::unordered_map<std::string, int32_t> classes_;
   // Reused between blocks: fresh memory would cost a quarter of the time.
-  std::vector<float> spare_;
+  CsvSamples spare_;
   std::deque<Block> pending_;
 };
 

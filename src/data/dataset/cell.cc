@@ -1,12 +1,13 @@
 #include "data/dataset/cell.h"
 
 #include <fmt/format.h>
+#include <utf8proc.h>
 
 #include <algorithm>
-#include <array>
 #include <cctype>
 #include <charconv>
 #include <cmath>
+#include <memory>
 
 #include "data/dataset/dataset_metadata.h"
 #include "data/dataset/label_range.h"
@@ -30,26 +31,6 @@ bool IsNumeral(std::string_view text) {
   return Parse(text, ignored) != std::errc::invalid_argument;
 }
 
-// The separator that `text` seems to use, if it starts with a number and one.
-std::optional<char> OtherSeparator(std::string_view text,
-                                   std::string_view separators) {
-  // The comma is late, because it may be a decimal comma between the others.
-  for (const char candidate : {';', '\t', '|', ',', ' '}) {
-    const size_t at = text.find(candidate);
-    if (at != std::string_view::npos &&
-        separators.find(candidate) == std::string_view::npos &&
-        IsNumeral(text.substr(0, at))) {
-      return candidate;
-    }
-  }
-  return std::nullopt;
-}
-
-bool IsNumeralWithCommas(std::string_view text) {
-  std::string bare(text);
-  return std::erase(bare, ',') > 0 && IsNumeral(bare);
-}
-
 // Looks for characters such as a no-break space, a mark of direction or a
 // byte-order mark.
 bool HasInvisibleCharacter(std::string_view text) {
@@ -58,7 +39,59 @@ bool HasInvisibleCharacter(std::string_view text) {
          text.find(kByteOrderMark) != std::string_view::npos;
 }
 
+bool IsPrintableAscii(std::string_view text) {
+  return std::all_of(text.begin(), text.end(), [](char letter) {
+    return letter >= ' ' && letter <= '~';
+  });
+}
+
+// Turns each kind of space into the plain one, and what is invisible into DEL.
+utf8proc_int32_t PlainCharacter(utf8proc_int32_t code, void* /*data*/) {
+  if (utf8proc_category(code) == UTF8PROC_CATEGORY_ZS || code == '\t')
+    return ' ';
+  const bool is_invisible = code == 0xad || code == 0x200b || code == 0x200e ||
+                            code == 0x200f || code == 0x2060 || code == 0xfeff;
+  return is_invisible ? 0x7f : code;
+}
+
+// `text` itself if it is not UTF-8.
+std::string Composed(std::string_view text, bool folds_case) {
+  utf8proc_uint8_t* mapped = nullptr;
+  const utf8proc_ssize_t size = utf8proc_map_custom(
+      reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text),
+      &mapped,
+      static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE |
+                                     (folds_case ? UTF8PROC_CASEFOLD : 0)),
+      PlainCharacter, nullptr);
+  const std::unique_ptr<void, void (*)(void*)> owner(mapped, std::free);
+  if (size < 0) return std::string(text);
+  std::string composed(mapped, mapped + size);
+  std::erase(composed, '\x7f');
+  return composed;
+}
+
 }  // namespace
+
+bool IsUtf8(std::string_view text) {
+  if (IsPrintableAscii(text)) return true;
+  const auto* bytes = reinterpret_cast<const utf8proc_uint8_t*>(text.data());
+  utf8proc_int32_t code = 1;
+  for (int64_t at = 0; at < std::ssize(text) && code > 0;)
+    at += utf8proc_iterate(bytes + at, std::ssize(text) - at, &code);
+  return code > 0;
+}
+
+std::string NormalText(std::string_view text, bool folds_case) {
+  std::string normal = IsPrintableAscii(text) && !folds_case
+                           ? std::string(text)
+                           : Composed(text, folds_case);
+  normal.erase(std::unique(normal.begin(), normal.end(),
+                           [](char a, char b) { return a == ' ' && b == ' '; }),
+               normal.end());
+  if (normal.ends_with(' ')) normal.pop_back();
+  if (normal.starts_with(' ')) normal.erase(0, 1);
+  return normal;
+}
 
 std::string QuoteText(std::string_view text) {
   constexpr size_t kLongest = 40;
@@ -103,11 +136,6 @@ std::optional<int32_t> ParseCsvLabel(std::string_view text) {
   return Parse(text, value) == std::errc() ? AsLabel(value) : std::nullopt;
 }
 
-bool IsCsvHeading(std::string_view text) {
-  return !IsNumeral(text) && !IsNumeralWithCommas(text) &&
-         !OtherSeparator(text, "") && text.find('\0') == std::string_view::npos;
-}
-
 bool IsCsvNumber(std::string_view text) {
   const size_t comma = text.find(',');
   if (comma == std::string_view::npos) return IsNumeral(text);
@@ -117,36 +145,8 @@ bool IsCsvNumber(std::string_view text) {
 }
 
 bool IsCsvMissing(std::string_view text) {
-  constexpr std::array<std::string_view, 11> kMarks{
-      "",    "?",   "NA",   "N/A",  "n/a", "#N/A",
-      "nan", "NaN", "null", "NULL", "None"};
-  return std::find(kMarks.begin(), kMarks.end(), text) != kMarks.end();
-}
-
-std::optional<std::string> ExplainGarbledCell(std::string_view text,
-                                              std::string_view separators) {
-  if (IsCsvNumber(text)) return std::nullopt;
-  if (text.find('\0') != std::string_view::npos)
-    return "has a zero byte in it; save the file as UTF-8 CSV, not UTF-16";
-  if (text.find_first_of("\r\n") != std::string_view::npos)
-    return "runs over the end of the line; close or remove its quote";
-  std::string bare(text);
-  std::erase_if(bare, [](char c) { return c == ',' || c == '.' || c == '\''; });
-  if (IsNumeral(bare)) {
-    return fmt::format(
-        "is not a number; write one with a single decimal mark and no "
-        "thousands separator{}",
-        IsNumeralWithCommas(text) && separators.find(',') == std::string::npos
-            ? ", or separator: \",\" if commas divide cells"
-            : "");
-  }
-  if (const auto other = OtherSeparator(text, separators)) {
-    return fmt::format(
-        "is not a number; write a plain one such as -1.5. If cells are divided "
-        "by {0}, write separator: {0} in store_conf",
-        QuoteText(std::string(1, *other)));
-  }
-  return std::nullopt;
+  return std::find(kMissingMarks.begin(), kMissingMarks.end(), text) !=
+         kMissingMarks.end();
 }
 
 }  // namespace singa

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <unordered_map>
 #include <utility>
@@ -44,7 +45,40 @@ InputError UnknownClass(const NamedClass& unknown,
       Suggest(unknown.name, classes))};
 }
 
+// What the spellings of one class in a table have in common.
+std::string Letters(std::string_view name, bool folds_case = false) {
+  std::string letters = NormalText(name, folds_case);
+  std::erase(letters, ' ');
+  return letters;
+}
+
+// Keeps one spelling of each class: a normal one if there is one, and of those
+// the first.
+std::vector<std::string> MergeSpellings(const std::vector<std::string>& names) {
+  std::map<std::string, std::string> spellings;
+  for (const std::string& name : names) {
+    std::string& kept = spellings.emplace(Letters(name), name).first->second;
+    if (NormalText(kept) != kept && NormalText(name) == name) kept = name;
+  }
+  std::set<std::string> merged;
+  for (const auto& [letters, name] : spellings) merged.insert(name);
+  return {merged.begin(), merged.end()};
+}
+
 }  // namespace
+
+void RefuseClassesOfOneWord(const std::vector<std::string>& classes,
+                            std::string_view path) {
+  std::map<std::string, std::string> by_letters;
+  for (const std::string& name : classes) {
+    const auto [first, is_new] = by_letters.emplace(Letters(name, true), name);
+    if (is_new) continue;
+    throw InputError(fmt::format(
+        "{}: the labels {} and {} differ only in case; spell them alike if "
+        "they are one class, else list every class in `class_name`",
+        path, QuoteText(first->second), QuoteText(name)));
+  }
+}
 
 std::vector<std::string> ClassesOf(
     const std::vector<std::unique_ptr<DataSet>>& parts) {
@@ -60,20 +94,27 @@ std::vector<std::string> ClassesOf(
       names.insert(found.name);
     }
   }
-  return {names.begin(), names.end()};
+  const std::vector<std::string> sorted(names.begin(), names.end());
+  return parts[0]->summary().columns.count > 0 ? MergeSpellings(sorted)
+                                               : sorted;
 }
 
 std::unique_ptr<DataSet> Renumber(std::unique_ptr<DataSet> data,
                                   const std::vector<std::string>& classes,
                                   std::string_view owner) {
-  std::unordered_map<std::string_view, int32_t> places;
-  for (const std::string& name : classes) places.emplace(name, places.size());
-
   DataSummary summary = data->summary();
+  const bool is_table = summary.columns.count > 0;
+  std::unordered_map<std::string, int32_t> places;
+  for (const std::string& name : classes) places.emplace(name, places.size());
+  for (size_t i = 0; is_table && i < classes.size(); ++i)
+    places.emplace(Letters(classes[i]), i);
+
   summary.labels.reset();
   std::vector<int32_t> labels;
   for (const NamedClass& found : std::exchange(summary.classes, {})) {
-    const auto place = places.find(found.name);
+    auto place = places.find(found.name);
+    if (place == places.end() && is_table)
+      place = places.find(Letters(found.name));
     if (place == places.end()) throw UnknownClass(found, classes, owner);
     labels.push_back(place->second);
     const LabelRange::End end{place->second, found.place};

@@ -12,10 +12,15 @@
 
 namespace singa {
 
-// The distinct class names, in the order of their bytes. Throws InputError for
-// one that is not UTF-8.
+// The distinct class names, in the order of their bytes. In a table, names that
+// differ only in spaces or Unicode form are one. Throws InputError for a name
+// that is not UTF-8.
 std::vector<std::string> ClassesOf(
     const std::vector<std::unique_ptr<DataSet>>& parts);
+
+// Throws InputError if two of the classes of `path` differ only in case.
+void RefuseClassesOfOneWord(const std::vector<std::string>& classes,
+                            std::string_view path);
 
 // `data`, which has named classes, with labels that are indices into `classes`.
 // Throws InputError, with the first row of a class that `classes` lacks.

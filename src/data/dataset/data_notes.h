@@ -11,9 +11,11 @@ namespace singa {
 struct DataNotes {
   // Warnings, such as about files that were skipped.
   std::vector<std::string> warnings;
-  // For prediction input (LoaderRequest::path) that has a file per sample: the
-  // files' paths, in the order of a pass. They need not be UTF-8.
-  std::vector<std::string> sample_names;
+  // For prediction input (LoaderRequest::path): the names of the columns that
+  // identify a sample, such as "file" for an image, and their cells, sample by
+  // sample in the order of a pass. The cells need not be UTF-8.
+  std::vector<std::string> id_columns;
+  std::vector<std::string> ids;
 };
 
 }  // namespace singa

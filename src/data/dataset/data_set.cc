@@ -10,6 +10,10 @@ namespace {
 
 using Parts = std::vector<std::unique_ptr<DataSet>>;
 
+void Append(const auto& more, auto& values) {
+  values.insert(values.end(), more.begin(), more.end());
+}
+
 DataSummary Summarize(const Parts& parts) {
   DataSummary whole;
   whole.shape = parts.front()->summary().shape;
@@ -21,8 +25,15 @@ DataSummary Summarize(const Parts& parts) {
     whole.file_ends.push_back(whole.samples);
     whole.memory_bytes += summary.memory_bytes;
     whole.in_memory = whole.in_memory && summary.in_memory;
-    for (const std::string& warning : summary.notes.warnings)
-      whole.notes.warnings.push_back(warning);
+    Append(summary.notes.warnings, whole.notes.warnings);
+    Append(summary.split_keys, whole.split_keys);
+    std::vector<ColumnEncoding>& encodings = whole.columns.encodings;
+    for (size_t i = 0; part != parts.front() && i < encodings.size(); ++i) {
+      const ColumnEncoding& own = summary.columns.encodings.at(i);
+      Append(own.categories, encodings[i].categories);
+      encodings[i].flagged = encodings[i].flagged || own.flagged;
+      if (!encodings[i].day_first) encodings[i].day_first = own.day_first;
+    }
     if (summary.labels) {
       whole.labels = whole.labels ? Merge(*whole.labels, *summary.labels)
                                   : *summary.labels;

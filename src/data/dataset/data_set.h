@@ -21,13 +21,31 @@
 
 namespace singa {
 
+// What the job writes of one column. Columns are named, or numbered from 1.
+struct WrittenColumn {
+  std::string name;
+  std::optional<bool> is_id{};
+  std::optional<ColumnType> type{};
+  std::optional<bool> day_first{};
+  std::optional<int64_t> embedding{};
+  std::vector<std::string> missing_marks{};
+};
+
 // What the job says about a CSV file's columns and cells.
 struct TableOptions {
-  std::vector<std::string> label_columns;  // Names, or numbers from 1.
+  std::vector<std::string> label_columns;
   std::vector<std::string> ignored_columns;
+  std::vector<WrittenColumn> columns;
+  // The column that decides the hold-out, if any.
+  std::string group_column, time_column;
+  std::vector<std::string> class_names;
+  // Whether the net counts on a value for each cell, so that every feature is a
+  // number.
+  bool keeps_width = false;
   std::optional<bool> has_header;
   char decimal_mark = 0;  // 0 to detect it from the file.
   std::optional<float> missing_value;
+  std::string encoding;
 };
 
 // What a reader is told about one file.
@@ -47,7 +65,7 @@ struct ReadOptions {
   // Whether the file is input for prediction: it need have no labels, and any
   // that it has need not be read.
   bool skips_labels = false;
-  bool names_samples = false;  // Whether to fill DataNotes::sample_names.
+  bool names_samples = false;  // Whether to fill DataNotes::ids.
   // The metadata of the training data, or else of the layer's first file. May
   // be null. A reader may take the shape and columns from it, but not class
   // numbers: a reader only names classes.
@@ -80,13 +98,19 @@ struct DataSummary {
   std::vector<NamedClass> classes = {};
   // The real values that each sample has in place of a label, if any.
   int64_t targets = 0;
+  // A table is read as cells: a number, NaN or CategoryKey for each feature.
+  // Its encodings then only describe those: `categories` has every one that
+  // occurs, `flagged` is whether any cell is NaN, and `embedding` is -1 unless
+  // written.
   TableSchema columns = {};
   DataNotes notes = {};
+  // By sample, its cell in the column that decides the hold-out, if one does.
+  std::vector<double> split_keys = {};
 };
 
 struct Sample {
   Element type = Element::kUint8;
-  const std::byte* values = nullptr;  // As many as the shape has, all finite.
+  const std::byte* values = nullptr;  // As many as the shape has.
   int32_t label = 0;
 };
 

@@ -2,9 +2,28 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <set>
 
 #include "base/checked_json.h"
+
+// As SINGA_JSON_MEMBERS, but a member that is absent has its default. `WRITE`
+// is NLOHMANN_JSON_TO, or SINGA_JSON_TO_UNLESS_DEFAULT to save room.
+#define SINGA_JSON_TO_UNLESS_DEFAULT(member)                      \
+  if (nlohmann_json_t.member != nlohmann_json_default_obj.member) \
+  NLOHMANN_JSON_TO(member)
+#define SINGA_JSON_MEMBERS_OR_DEFAULTS(Type, WRITE, ...)                    \
+  inline void to_json(Json& nlohmann_json_j, const Type& nlohmann_json_t) { \
+    [[maybe_unused]] const Type nlohmann_json_default_obj;                  \
+    nlohmann_json_j = Json::object();                                       \
+    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(WRITE, __VA_ARGS__))           \
+  }                                                                         \
+  inline void from_json(const Json& nlohmann_json_j,                        \
+                        std::type_identity_t<Type>& nlohmann_json_t) {      \
+    const Type nlohmann_json_default_obj;                                   \
+    NLOHMANN_JSON_EXPAND(                                                   \
+        NLOHMANN_JSON_PASTE(NLOHMANN_JSON_FROM_WITH_DEFAULT, __VA_ARGS__))  \
+  }
 
 namespace singa {
 
@@ -18,11 +37,16 @@ NLOHMANN_JSON_SERIALIZE_ENUM(ColumnType, {{ColumnType::kNumber, "number"},
                                           {ColumnType::kCategory, "category"},
                                           {ColumnType::kBoolean, "boolean"},
                                           {ColumnType::kDate, "date"}})
-SINGA_JSON_MEMBERS(ColumnEncoding, type, fill, flagged, center, scale, knots,
-                   periods, day_first, categories, embedding)
-SINGA_JSON_MEMBERS(TableSchema, count, names, features, labels, ids, encodings)
+SINGA_JSON_MEMBERS_OR_DEFAULTS(ColumnEncoding, SINGA_JSON_TO_UNLESS_DEFAULT,
+                               type, fill, flagged, center, scale, knots,
+                               periods, day_first, missing_marks, categories,
+                               embedding)
+SINGA_JSON_MEMBERS_OR_DEFAULTS(TableSchema, NLOHMANN_JSON_TO, count, names,
+                               features, labels, ids, encodings)
 SINGA_JSON_MEMBERS(Statistic, values, file)
-SINGA_JSON_MEMBERS(HoldOutRule, share, seed, limit, exempt, by_position)
+SINGA_JSON_MEMBERS_OR_DEFAULTS(HoldOutRule, NLOHMANN_JSON_TO, share, seed,
+                               limit, exempt, by_position, group_column,
+                               time_column)
 SINGA_JSON_MEMBERS(InputRecipe, mean, deviation, missing_value, blue_first,
                    vocabulary, mean_images, hold_out, paths, digest, sketch)
 SINGA_JSON_MEMBERS(InputMetadata, shape, columns, label_kind, outputs,
@@ -42,6 +66,21 @@ bool Fits(const Scaling& scaling, int64_t values) {
          All(scaling.deviation, [](float x) { return std::isnormal(x); });
 }
 
+bool IsValid(const ColumnEncoding& encoding) {
+  const auto is_finite = [](double x) { return std::isfinite(x); };
+  const std::vector<double>& knots = encoding.knots;
+  const bool is_category = encoding.type == ColumnType::kCategory;
+  return is_finite(encoding.fill.value_or(0)) && is_finite(encoding.center) &&
+         std::isnormal(encoding.scale) && knots.size() != 1 &&
+         All(knots, is_finite) &&
+         std::adjacent_find(knots.begin(), knots.end(), std::greater_equal()) ==
+             knots.end() &&
+         All(encoding.periods, [](double x) { return std::isnormal(x); }) &&
+         encoding.embedding >= 0 &&
+         encoding.embedding <= (is_category ? kMaxEmbeddingWidth : 0) &&
+         (is_category || encoding.categories.empty());
+}
+
 bool Fits(const TableSchema& columns, int64_t values, int64_t labels) {
   if (columns == TableSchema()) return true;
   std::set<int64_t> used;
@@ -50,7 +89,11 @@ bool Fits(const TableSchema& columns, int64_t values, int64_t labels) {
   };
   return (columns.names.empty() ||
           std::ssize(columns.names) == columns.count) &&
-         columns.Width() == values && std::ssize(columns.labels) == labels &&
+         (columns.encodings.empty() ||
+          columns.encodings.size() == columns.features.size()) &&
+         All(columns.encodings, [](const auto& own) { return IsValid(own); }) &&
+         columns.Width() == values && All(columns.ids, is_new_place) &&
+         std::ssize(columns.labels) == labels &&
          All(columns.features, is_new_place) &&
          All(columns.labels, is_new_place);
 }
@@ -73,8 +116,6 @@ bool IsValid(const InputRecipe& recipe) {
 // Brings the metadata of format version 1 up to date.
 void Migrate(Json& inputs) {
   for (Json& input : inputs) {
-    input.at("columns").emplace("ids", Json::array());
-    input.at("columns").emplace("encodings", Json::array());
     if (input.contains("recipe")) continue;
     input["recipe"] = InputRecipe();
     input["from_version_1"] = true;
@@ -102,6 +143,10 @@ bool IsValid(const InputMetadata& metadata) {
 }
 
 }  // namespace
+
+Shape InputMetadata::CellShape() const {
+  return columns.KeepsWidth() ? shape : Shape{std::ssize(columns.features)};
+}
 
 std::string InputMetadata::ClassName(int64_t label) const {
   return label < std::ssize(class_names) ? class_names[label]

@@ -39,6 +39,9 @@ struct HoldOutRule {
   std::vector<uint64_t> exempt{};
   // Whether the samples are drawn by position instead, as in format version 1.
   bool by_position = false;
+  // The column that is hashed in place of the sample, or the column in which
+  // later samples have smaller hashes.
+  std::string group_column{}, time_column{};
 };
 
 // All else that has shaped an input, so that a model needs no other file.
@@ -68,6 +71,9 @@ struct InputMetadata {
   // "value1" for the first target.
   [[nodiscard]] std::string ClassName(int64_t label) const;
   [[nodiscard]] std::string TargetName(int64_t target) const;
+
+  // The shape of a sample before it is encoded.
+  [[nodiscard]] Shape CellShape() const;
 
   Shape shape;  // The shape of one sample.
   TableSchema columns;

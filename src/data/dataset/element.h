@@ -34,6 +34,10 @@ enum class Element : uint8_t {
   kBigDouble,
 };
 
+// Numbers from this size on keep the digits that a float lacks, since those may
+// be all that tells them apart, as with Unix times.
+inline constexpr int64_t kLargeNumber = 1 << 16;
+
 int64_t ElementBytes(Element type);
 bool IsInteger(Element type);
 

@@ -1,6 +1,7 @@
 #include "data/dataset/hold_out.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <map>
 #include <set>
@@ -12,6 +13,13 @@ namespace singa {
 namespace {
 
 using Hashes = std::vector<uint64_t>;  // By sample.
+
+// Later times give smaller hashes, and a missing time the largest.
+uint64_t HashOfTime(double time) {
+  if (std::isnan(time)) return UINT64_MAX;
+  const auto bits = std::bit_cast<uint64_t>(time + 0.0);
+  return time < 0 ? bits : INT64_MAX - bits;
+}
 
 // Adds the hash of each sample, or of its group, to `hashes`. Returns the
 // labels.
@@ -33,6 +41,18 @@ std::vector<int32_t> AddHashes(const DataSet& data, uint64_t seed,
     for (; first < end; ++first) hashes[first] += hash;
   }
   return labels;
+}
+
+// Lets the column that the rule names decide. A row of no group stands alone.
+void HashKeys(const std::vector<double>& keys, const HoldOutRule& rule,
+              Hashes& hashes) {
+  for (size_t i = 0; i < keys.size(); ++i) {
+    if (!rule.time_column.empty()) {
+      hashes[i] = HashOfTime(keys[i]);
+    } else if (!std::isnan(keys[i])) {
+      hashes[i] = RandomKey(rule.seed).Bits(std::bit_cast<uint64_t>(keys[i]));
+    }
+  }
 }
 
 // The limit that holds out `share` of the samples, or as nearly as copies
@@ -85,6 +105,8 @@ Subset HoldOut(std::span<const DataSet* const> sets, float share,
   std::vector<std::vector<int32_t>> labels;
   for (const DataSet* data : sets)
     labels.push_back(AddHashes(*data, rule.seed, hashes));
+  for (const DataSet* data : sets)
+    HashKeys(data->summary().split_keys, rule, hashes);
   if (std::exchange(rule.share, share) != share)
     rule.limit = std::min(rule.limit, LimitFor(hashes, share));
 

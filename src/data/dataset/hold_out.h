@@ -1,5 +1,6 @@
 // Chooses the samples that training leaves out, by a keyed hash of their
-// values. Adding, sorting or repeating samples then moves none across the line.
+// values or of their group, or by their time. Adding, sorting or repeating
+// samples then moves none across the line.
 
 #ifndef SINGA_DATA_DATASET_HOLD_OUT_H_
 #define SINGA_DATA_DATASET_HOLD_OUT_H_

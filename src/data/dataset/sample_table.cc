@@ -49,7 +49,6 @@ std::unique_ptr<DataSet> MakeSampleTable(const TableLayout& layout,
       .in_memory = values.in_memory() && labels.store.in_memory(),
       .classes = std::move(labels.classes),
       .targets = labels.targets,
-      .columns = layout.columns,
       .notes = layout.notes};
   return std::make_unique<SampleTable>(
       std::move(summary), layout, std::move(values), std::move(labels.store));

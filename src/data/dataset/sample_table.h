@@ -23,7 +23,6 @@ struct TableLayout {
   // In bytes: where the first sample's values start, and the step to the next.
   int64_t offset = 0;
   int64_t stride = 0;
-  TableSchema columns{};
   DataNotes notes{};
 };
 

@@ -3,42 +3,15 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <cstring>
 #include <map>
 #include <set>
 #include <vector>
 
 namespace singa {
 namespace {
-
-class Moments {
- public:
-  // Sums are taken around the first value, which keeps a small spread about a
-  // large mean from being rounded away.
-  void Add(std::span<const float> values) {
-    if (count_ == 0) origin_ = values.front();
-    for (const float value : values) {
-      const double offset = value - origin_;
-      sum_ += offset;
-      squares_ += offset * offset;
-    }
-    count_ += static_cast<double>(values.size());
-  }
-
-  void AppendTo(Scaling& scaling) const {
-    const double offset = sum_ / count_;
-    const auto deviation = static_cast<float>(
-        std::sqrt(std::max(squares_ / count_ - offset * offset, 0.0)));
-    scaling.mean.push_back(static_cast<float>(origin_ + offset));
-    scaling.deviation.push_back(std::isnormal(deviation) ? deviation : 1);
-  }
-
- private:
-  double origin_ = 0;
-  double sum_ = 0;
-  double squares_ = 0;
-  double count_ = 0;
-};
 
 // read(record, row) fills a row of `runs` equal runs, which take turns among
 // `groups` statistics.
@@ -53,14 +26,20 @@ Scaling Measure(const Subset& subset, int64_t width, int64_t runs,
   for (int64_t i = 0; i < measured.size(); ++i) {
     read(subset.RecordAt(measured.RecordAt(i)), row);
     for (int64_t first = 0; first < runs; first += groups) {
-      for (int64_t group = 0; group < groups; ++group)
-        moments[group].Add(
-            std::span(row).subspan((first + group) * length, length));
+      for (int64_t group = 0; group < groups; ++group) {
+        Moments own = moments[group];
+        for (int64_t at = 0; at < length; ++at)
+          own.Add(row[(first + group) * length + at]);
+        moments[group] = own;
+      }
     }
   }
   Scaling scaling;
-  for (int64_t run = 0; run < runs; ++run)
-    moments[run % groups].AppendTo(scaling);
+  for (int64_t run = 0; run < runs; ++run) {
+    const Moments& own = moments[run % groups];
+    scaling.mean.push_back(static_cast<float>(own.mean()));
+    scaling.deviation.push_back(static_cast<float>(own.deviation()));
+  }
   return scaling;
 }
 
@@ -75,6 +54,18 @@ Subset DigestedSamples(const DataSet& data) {
 }
 
 }  // namespace
+
+double Moments::mean() const {
+  return origin_ + sum_ / std::max(static_cast<double>(count_), 1.0);
+}
+
+double Moments::deviation() const {
+  const double count = std::max(static_cast<double>(count_), 1.0);
+  const double offset = sum_ / count;
+  const double deviation =
+      std::sqrt(std::max(squares_ / count - offset * offset, 0.0));
+  return std::isnormal(static_cast<float>(deviation)) ? deviation : 1;
+}
 
 Scaling MeasureValues(const DataSet& data, const Subset& subset,
                       int64_t steps) {
@@ -174,6 +165,14 @@ uint64_t HashValues(const Sample& sample, uint64_t seed,
                     std::span<float> values) {
   DecodeValues(sample.type, sample.values, values);
   for (float& value : values) value += 0.0F;  // Makes -0 equal to 0.
+  // The digits that a float lacks tell large numbers and categories apart.
+  for (size_t i = 0; sample.type == Element::kDouble && i < values.size();
+       ++i) {
+    double value = 0;
+    std::memcpy(&value, sample.values + i * sizeof(value), sizeof(value));
+    const double rest = std::abs(value) >= kLargeNumber ? value - values[i] : 0;
+    seed += std::rotl(std::bit_cast<uint64_t>(rest), static_cast<int>(i));
+  }
   return XXH3_64bits_withSeed(values.data(), values.size_bytes(), seed);
 }
 

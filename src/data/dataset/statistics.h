@@ -13,6 +13,29 @@
 
 namespace singa {
 
+// The mean and the deviation of numbers. A constant has a deviation of 1.
+class Moments {
+ public:
+  // Sums are taken around the first value, which keeps a small spread about a
+  // large mean from being rounded away.
+  void Add(double value) {
+    if (count_ == 0) origin_ = value;
+    const double offset = value - origin_;
+    sum_ += offset;
+    squares_ += offset * offset;
+    ++count_;
+  }
+
+  [[nodiscard]] double mean() const;
+  [[nodiscard]] double deviation() const;
+
+ private:
+  double origin_ = 0;
+  double sum_ = 0;
+  double squares_ = 0;
+  int64_t count_ = 0;
+};
+
 // A larger subset is measured on this many of its samples.
 inline constexpr int64_t kMostMeasuredSamples = 1'000'000;
 
@@ -39,8 +62,8 @@ std::vector<uint64_t> SketchOf(const DataSet& data);
 // Whether `data` has a sample of the set that gave `sketch`.
 bool SharesSamples(const DataSet& data, const std::vector<uint64_t>& sketch);
 
-// A hash of the values of `sample`, however they are stored. `values` has room
-// for them.
+// A hash of the values of `sample`, whether they are stored as floats or
+// otherwise. `values` has room for them.
 uint64_t HashValues(const Sample& sample, uint64_t seed,
                     std::span<float> values);
 

@@ -19,6 +19,25 @@ std::vector<std::string> TableSchema::NamesOf(
   return chosen;
 }
 
+std::string TableSchema::NameOf(int64_t place) const {
+  return names.empty() || names[place].empty()
+             ? "column" + std::to_string(place + 1)
+             : names[place];
+}
+
+bool TableSchema::KeepsWidth() const {
+  return std::all_of(encodings.begin(), encodings.end(), [](const auto& own) {
+    return own.type == ColumnType::kNumber && own.DenseWidth() == 1;
+  });
+}
+
+bool TableSchema::KeepsValues() const {
+  return KeepsWidth() &&
+         std::all_of(encodings.begin(), encodings.end(), [](const auto& own) {
+           return own.center == 0 && own.scale == 1;
+         });
+}
+
 int64_t TableSchema::Width() const {
   if (encodings.empty()) return std::ssize(features);
   int64_t width = 0;

@@ -13,6 +13,8 @@ namespace singa {
 
 enum class ColumnType { kNumber, kCategory, kBoolean, kDate };
 
+inline constexpr int64_t kMaxEmbeddingWidth = 4096;
+
 // A cell that is no category is a number x: 1 or 0 for a boolean, and seconds
 // since 1970 in UTC for a date. Its values, computed in doubles, are
 //   (x - center) / scale,
@@ -38,6 +40,7 @@ struct ColumnEncoding {
   std::vector<double> periods{};
   // For dates that do not start with the year, if the order is known.
   std::optional<bool> day_first{};
+  std::vector<std::string> missing_marks{};  // Beside the usual ones.
 
   // In Unicode's composed form. "" stands for a missing cell.
   std::vector<std::string> categories{};
@@ -52,7 +55,13 @@ struct TableSchema {
   // The names at `places`, or none if the table has no header.
   [[nodiscard]] std::vector<std::string> NamesOf(
       const std::vector<int64_t>& places) const;
+  // The name at `place`, or else one such as "column3".
+  [[nodiscard]] std::string NameOf(int64_t place) const;
   [[nodiscard]] int64_t Width() const;  // The values of a sample.
+  // Whether each feature is a number that becomes one value, and whether that
+  // value is the number itself.
+  [[nodiscard]] bool KeepsWidth() const;
+  [[nodiscard]] bool KeepsValues() const;
 
   int64_t count = 0;
   std::vector<std::string> names;  // One per column, if there is a header.

@@ -185,8 +185,9 @@ std::unique_ptr<DataSet> ReadImages(const ReadOptions& options) {
                      .stride = CountValues(shape) * ElementBytes(type)};
   layout.notes.warnings = std::move(listing.warnings);
   if (options.names_samples) {
+    layout.notes.id_columns = {"file"};
     for (ListedImage& image : listing.images)
-      layout.notes.sample_names.push_back(std::move(image.path));
+      layout.notes.ids.push_back(std::move(image.path));
   }
   return MakeSampleTable(layout, std::move(values).value(), std::move(labels),
                          options.path,

@@ -133,6 +133,11 @@ void CheckConvertedPaths(const ConvertedPaths& paths,
 
 bool WriteConverted(const InputData& set, const ConvertedPaths& paths,
                     const std::function<bool()>& stopped) {
+  if (!set.metadata.columns.KeepsValues()) {
+    throw InputError(
+        "the table has columns that are encoded for the model, but a kvfile "
+        "holds plain numbers; let the job read the table where it is");
+  }
   CheckFitsKvfile(set.data->summary(), !paths.records.empty());
   std::optional<AtomicFile> classes;
   std::optional<AtomicFile> records;

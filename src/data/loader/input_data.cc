@@ -8,11 +8,14 @@
 #include <utility>
 
 #include "base/text.h"
-#include "data/dataset/cell.h"
+#include "config/input_options.h"
 #include "data/dataset/class_list.h"
 #include "data/dataset/statistics.h"
+#include "data/loader/recipe.h"
 #include "data/loader/target_scaling.h"
 #include "data/loader/training_split.h"
+#include "data/table/encoded_table.h"
+#include "data/table/fit_encodings.h"
 #include "proto/job.pb.h"
 
 namespace singa {
@@ -43,6 +46,32 @@ Names FeatureNames(const TableSchema& columns) {
   return columns.NamesOf(columns.features);
 }
 
+// `own` with the features of `known` and their encodings, or with no features
+// if it has others. A feature of `known` may have passed for an id.
+TableSchema WithFeaturesOf(const TableSchema& known, TableSchema own) {
+  own.encodings = known.encodings;
+  if (own.names.empty() || known.names.empty()) {
+    if (own.features.size() != known.features.size()) return {};
+    return own;
+  }
+  std::multimap<std::string_view, int64_t> features;
+  for (const int64_t place : std::exchange(own.features, {}))
+    features.emplace(own.names[place], place);
+  for (const std::string& name : FeatureNames(known)) {
+    if (const auto found = features.extract(name)) {
+      own.features.push_back(found.mapped());
+      continue;
+    }
+    const auto id =
+        std::find_if(own.ids.begin(), own.ids.end(),
+                     [&](int64_t place) { return own.names[place] == name; });
+    if (id == own.ids.end()) return {};
+    own.features.push_back(*id);
+    own.ids.erase(id);
+  }
+  return features.empty() ? own : TableSchema();
+}
+
 class InputDataBuilder {
  public:
   InputDataBuilder(const Job& job, const LayerProto& layer, const Store& store,
@@ -62,6 +91,8 @@ class InputDataBuilder {
       AdoptMetadata();
     }
     const Subset kept = WithoutHoldOut(*data);
+    if (!metadata_is_fixed()) ChooseEncodings(*data, kept);
+    data = EncodeTable(std::move(data));
     if (!metadata_is_fixed()) ChooseScaling(*data, kept);
     return {std::move(data), std::move(metadata_), kept};
   }
@@ -98,23 +129,19 @@ class InputDataBuilder {
     parts_ = store_.OpenFiles(request);
     if (known_ == nullptr || metadata_is_fixed()) return;
 
+    // The model's weights expect its own order and encodings of the columns.
     const DataSummary& summary = parts_.front()->summary();
-    const Names own = FeatureNames(summary.columns);
-    const Names known = FeatureNames(known_->columns);
+    InputMetadata model;
+    model.shape = known_->shape;
+    model.columns = WithFeaturesOf(known_->columns, summary.columns);
+    const bool follows = !model.columns.features.empty();
     same_features_ =
-        summary.shape == known_->shape &&
-        (own.empty() || known.empty() || Sorted(own) == Sorted(known));
-    if (!same_features_ || own.empty() || known.empty() || own == known) return;
-    // The model's weights expect its own order of the columns.
-    InputMetadata order;
-    order.shape = known_->shape;
-    order.columns = summary.columns;
-    std::multimap<std::string_view, int64_t> places;
-    for (size_t i = 0; i < own.size(); ++i)
-      places.emplace(own[i], summary.columns.features[i]);
-    for (size_t i = 0; i < known.size(); ++i)
-      order.columns.features[i] = places.extract(known[i]).mapped();
-    request.metadata = &order;
+        follows ||
+        (summary.shape == known_->shape && known_->columns.KeepsValues() &&
+         (summary.columns.count == 0 || known_->columns.count == 0) &&
+         summary.columns.KeepsWidth());
+    if (!follows) return;
+    request.metadata = &model;
     parts_.clear();
     parts_ = store_.OpenFiles(request);
   }
@@ -156,26 +183,14 @@ class InputDataBuilder {
       classes = known_->class_names;
       owner = "the training data";
     } else if (classes.empty()) {
-      RefuseMissingLabels();
+      if (metadata_.columns.count > 0)
+        RefuseClassesOfOneWord(found, store_.paths().front());
       classes = found;
     }
     if (found.empty()) return;
     for (auto& part : parts_) part = Renumber(std::move(part), classes, owner);
   } catch (const InputError& error) {
     throw job_.Error(store_.options(), "path", error.what());
-  }
-
-  void RefuseMissingLabels() const {
-    if (conf_.has_label_type() || metadata_.columns.count == 0) return;
-    for (const auto& part : parts_) {
-      for (const NamedClass& found : part->summary().classes) {
-        if (!IsCsvMissing(found.name)) continue;
-        throw InputError(fmt::format(
-            "{}: the label {} may stand for a missing one; fill it in, remove "
-            "the line, or write label_type: kClassName if it is a class",
-            found.place, QuoteText(found.name)));
-      }
-    }
   }
 
   [[nodiscard]] bool KnowsClasses(const Names& found) const {
@@ -238,6 +253,7 @@ class InputDataBuilder {
   void CheckColumns(const TableSchema& own) const {
     const TableSchema& known = known_->columns;
     if (!request_.path.empty() || own.count == 0 || known.count == 0) return;
+    CheckWrittenColumns(job_, layer_, known);
     const Names labels = own.NamesOf(own.labels);
     const Names known_labels = known.NamesOf(known.labels);
     const bool is_same_table = InPhase(layer_, kTrain) &&
@@ -290,8 +306,8 @@ class InputDataBuilder {
                        "remove the field, or train afresh");
     }
     const bool other_values =
-        !known_->scaling.empty() &&
-        CountValues(summary.shape) != CountValues(known_->shape);
+        (!known_->scaling.empty() || !known_->columns.KeepsValues()) &&
+        CountValues(summary.shape) != CountValues(known_->CellShape());
     const bool other_targets = summary.targets > 0 && request_.path.empty() &&
                                !known_->target_scaling.empty() &&
                                summary.targets != known_->outputs;
@@ -302,7 +318,7 @@ class InputDataBuilder {
                     "use data like the training data",
                     other_values ? "shape " + ShapeText(summary.shape)
                                  : fmt::format("{} targets", summary.targets),
-                    other_values ? ShapeText(known_->shape)
+                    other_values ? ShapeText(known_->CellShape())
                                  : std::to_string(known_->outputs)));
   }
 
@@ -314,6 +330,48 @@ class InputDataBuilder {
       return;
     metadata_.outputs = std::ssize(classes);
     metadata_.class_names = std::move(classes);
+  }
+
+  // Numbers that the net takes as they are need no encodings.
+  void ChooseEncodings(const DataSet& cells, const Subset& kept) {
+    TableSchema& schema = metadata_.columns;
+    if (schema.count == 0) return;
+    if (same_features_) {
+      schema.encodings = known_->columns.encodings;
+    } else {
+      const bool stays_numbers = !WhyColumnsStayNumbers(job_, layer_).empty();
+      schema.encodings = FitEncodings(
+          cells, kept,
+          {.standardize = conf_.has_standardize()
+                              ? std::optional(conf_.standardize())
+                              : std::nullopt,
+           .number_bins = conf_.number_bins(),
+           .keeps_fill = stays_numbers || conf_.has_missing_value()});
+      if (stays_numbers && schema.KeepsValues()) schema.encodings.clear();
+    }
+    if (!schema.KeepsWidth()) metadata_.shape = {schema.Width()};
+  }
+
+  // Without encodings of the model, the reader's own say what fills a gap.
+  std::unique_ptr<DataSet> EncodeTable(std::unique_ptr<DataSet> cells) const {
+    const TableSchema& own = cells->summary().columns;
+    const TableSchema& model = metadata_.columns;
+    const bool fits =
+        !model.encodings.empty() &&
+        CountValues(cells->summary().shape) == std::ssize(model.encodings);
+    const auto is_category = [](const ColumnEncoding& encoding) {
+      return encoding.type == ColumnType::kCategory;
+    };
+    if (own.count == 0 && std::any_of(model.encodings.begin(),
+                                      model.encodings.end(), is_category)) {
+      throw job_.Error(store_.options(), "path",
+                       "the model learns from a table with categories, which "
+                       "only a CSV file can give it; save the data as one");
+    }
+    TableSchema fills = own;
+    for (ColumnEncoding& encoding : fills.encodings)
+      encoding = {.fill = encoding.fill};
+    return Encode(std::move(cells), fits ? model : fills);
   }
 
   // A new run from a model scales as the model did, unless the layer says how.
@@ -334,9 +392,12 @@ class InputDataBuilder {
         layer_.unroll_len() == metadata_.shape[0] ? layer_.unroll_len() : 1;
     const bool inherits = same_features_ && !known_->scaling.empty();
     const bool has_targets = data.summary().targets > 0;
-    metadata_.scaling =
-        inherits ? known_->scaling : MeasureValues(data, kept, steps);
-    if (!inherits && !has_targets)
+    // Encodings that widen a table have scaled its numbers.
+    const bool is_scaled = !metadata_.columns.KeepsWidth();
+    metadata_.scaling = inherits    ? known_->scaling
+                        : is_scaled ? Scaling{{0}, {1}}
+                                    : MeasureValues(data, kept, steps);
+    if (!inherits && !has_targets && !is_scaled)
       metadata_.scaling = ScalingInReach(job_, layer_, metadata_.scaling);
     if (!has_targets) return;
     const auto target_names = [](const InputMetadata& metadata) {

@@ -144,6 +144,34 @@ std::optional<bool> IsBlueFirst(const Job& job, const LayerProto& layer,
   return raw != nullptr ? of(*raw) : of(layer.store_conf());
 }
 
+void CheckWrittenColumns(const Job& job, const LayerProto& layer,
+                         const TableSchema& schema) {
+  const ColumnEncoding number;
+  for (const ColumnProto& column : layer.store_conf().column()) {
+    for (size_t i = 0; i < schema.features.size(); ++i) {
+      const int64_t place = schema.features[i];
+      if (column.name() != (schema.names.empty() ? std::to_string(place + 1)
+                                                 : schema.names[place]))
+        continue;
+      const ColumnEncoding& known =
+          schema.encodings.empty() ? number : schema.encodings[i];
+      const auto type = static_cast<ColumnProto::Type>(known.type);
+      if (column.role() == ColumnProto::kFeature &&
+          (!column.has_type() || column.type() == type) &&
+          (!column.has_embedding() || column.embedding() == known.embedding))
+        continue;
+      throw job.Error(
+          column, "",
+          fmt::format("the model learns from \"{}\" as a feature of type {}{}; "
+                      "write it so, or train afresh",
+                      column.name(), ColumnProto::Type_Name(type),
+                      known.embedding > 0
+                          ? fmt::format(" with embedding: {}", known.embedding)
+                          : ""));
+    }
+  }
+}
+
 Scaling CompleteRecipe(const Job& job, const LayerProto& layer,
                        const Shape& shape, InputMetadata& metadata) {
   InputRecipe& recipe = metadata.recipe;

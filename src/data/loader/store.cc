@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "base/resources.h"
+#include "config/input_options.h"
 #include "data/arrays/array_readers.h"
 #include "data/dataset/cell.h"
 #include "data/image/image_reader.h"
@@ -19,14 +20,30 @@
 namespace singa {
 namespace {
 
+WrittenColumn WrittenColumnOf(const ColumnProto& conf) {
+  WrittenColumn column{conf.name()};
+  if (conf.has_role()) column.is_id = conf.role() == ColumnProto::kId;
+  // The two enumerations have one order.
+  if (conf.has_type()) column.type = static_cast<ColumnType>(conf.type());
+  if (conf.has_day_first()) column.day_first = conf.day_first();
+  if (conf.has_embedding()) column.embedding = conf.embedding();
+  if (conf.has_embedding()) column.type = ColumnType::kCategory;
+  column.missing_marks.assign(conf.missing().begin(), conf.missing().end());
+  return column;
+}
+
 TableOptions TableOptionsOf(const StoreProto& conf) {
   TableOptions table;
   table.label_columns.assign(conf.label_column().begin(),
                              conf.label_column().end());
   table.ignored_columns.assign(conf.ignore_column().begin(),
                                conf.ignore_column().end());
+  for (const ColumnProto& column : conf.column())
+    table.columns.push_back(WrittenColumnOf(column));
+  table.class_names.assign(conf.class_name().begin(), conf.class_name().end());
   if (conf.has_has_header()) table.has_header = conf.has_header();
   if (conf.has_decimal_mark()) table.decimal_mark = conf.decimal_mark()[0];
+  table.encoding = conf.encoding();
   return table;
 }
 
@@ -118,7 +135,7 @@ std::vector<std::unique_ptr<DataSet>> Store::OpenFiles(
     CheckBatchValues(summary.shape);
     if (i == 0) {
       first.shape = summary.shape;
-      first.columns = summary.columns;
+      if (files.size() > 1) first.columns = summary.columns;
       if (read.known == nullptr) read.known = &first;
       if (!read.label_kind)
         read.label_kind = KindToExpect(summary.label_kind());
@@ -142,7 +159,14 @@ ReadOptions Store::OptionsFor(const LoaderRequest& request) const {
   read.has_label = conf_.has_label();
   read.memory_limit = request.memory_limit;
   read.table = TableOptionsOf(conf_);
+  read.table.keeps_width = !WhyColumnsStayNumbers(job_, layer_).empty();
+  if (request.path.empty() && conf_.validation_share() > 0) {
+    read.table.group_column = conf_.validation_group_column();
+    read.table.time_column = conf_.validation_time_column();
+  }
   read.known = request.metadata;
+  if (read.known != nullptr && conf_.class_name().empty())
+    read.table.class_names = read.known->class_names;
   read.table.missing_value = MissingValueOf(job_, layer_, request.metadata);
   read.blue_first = IsBlueFirst(job_, layer_, request.metadata)
                         .value_or(request.blue_first == true);
@@ -175,7 +199,7 @@ std::unique_ptr<DataSet> Store::OpenOtherFile(
   read.skips_labels = !request.reads_labels;
   read.names_samples = true;
   if (read.shape.empty() && request.metadata != nullptr)
-    read.shape = request.metadata->shape;
+    read.shape = request.metadata->CellShape();
   if (backend.read == ReadImages && !read.shape.empty() && read.shape[0] == 3 &&
       layer_.type() == kLMDBData &&
       !IsBlueFirst(job_, layer_, request.metadata)) {
@@ -290,6 +314,7 @@ std::vector<float> Store::ReadStatistic(std::string_view field,
     read.memory_limit = (int64_t{1} << 20) + 8 * CountValues(shape);
     read.first_only = true;
     read.table.decimal_mark = TableOptionsOf(conf_).decimal_mark;
+    read.table.encoding = conf_.encoding();
     // What -mean writes serves a table too.
     const bool as_line =
         csv && (backend_.name == "kvfile" ||

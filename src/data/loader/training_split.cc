@@ -21,19 +21,34 @@ bool Classifies(const Job& job) {
   });
 }
 
+// The rule of a new model. Any input that is held out may name the column.
+HoldOutRule FreshRule(const Job& job) {
+  HoldOutRule rule{.seed = job.proto().seed()};
+  for (const LayerProto& layer : job.proto().neuralnet().layer()) {
+    const StoreProto& conf = layer.store_conf();
+    if (conf.validation_share() == 0) continue;
+    rule.group_column += conf.validation_group_column();
+    rule.time_column += conf.validation_time_column();
+  }
+  return rule;
+}
+
+bool GoByOneColumn(const HoldOutRule& a, const HoldOutRule& b) {
+  return a.group_column == b.group_column && a.time_column == b.time_column;
+}
+
 // The rule that holds out nothing that `model` has trained on, or nothing if
 // there is none.
-std::optional<HoldOutRule> RuleSoFar(const Job& job, float share,
+std::optional<HoldOutRule> RuleSoFar(const HoldOutRule& fresh, float share,
                                      const InputMetadata* model,
                                      const InputRecipe& recipe) {
-  const uint64_t seed = job.proto().seed();
-  if (model == nullptr) return HoldOutRule{.seed = seed};
+  if (model == nullptr) return fresh;
   const InputRecipe& before = model->recipe;
-  if (before.digest == 0)
-    return model->from_version_1
-               ? HoldOutRule{.share = share, .seed = seed, .by_position = true}
-               : HoldOutRule{.seed = seed};
+  if (before.digest == 0 && !model->from_version_1) return fresh;
   const HoldOutRule& rule = before.hold_out;
+  if (!GoByOneColumn(rule, fresh)) return std::nullopt;
+  if (before.digest == 0)
+    return HoldOutRule{.share = share, .seed = fresh.seed, .by_position = true};
   const bool holds = rule.by_position
                          ? share == rule.share && before.digest == recipe.digest
                          : share <= rule.share;
@@ -46,7 +61,10 @@ InputError HasTrainedOnHoldOut(const Job& job, const StoreProto& conf,
       conf, "validation_share",
       fmt::format("the model may have trained on this hold-out, as {}, "
                   "validate on a file of its own, or train from nothing",
-                  rule.by_position
+                  !GoByOneColumn(rule, FreshRule(job))
+                      ? "its own went by another validation_group_column or "
+                        "validation_time_column; write those as before"
+                  : rule.by_position
                       ? "its own is by position (format version 1) and the "
                         "data or validation_share has changed; restore them"
                       : fmt::format("validation_share is {} and the model had "
@@ -76,8 +94,9 @@ Subset SplitForTraining(const Job& job, const LayerProto& layer,
     recipe.hold_out = {};
     return Subset::All(records);
   }
+  const HoldOutRule fresh = FreshRule(job);
   const std::optional<HoldOutRule> so_far =
-      RuleSoFar(job, share, model, recipe);
+      RuleSoFar(fresh, share, model, recipe);
   // This may read all the data.
   const auto may_start_over = [&] {
     return is_new_run && model != nullptr && !model->recipe.sketch.empty() &&
@@ -86,7 +105,6 @@ Subset SplitForTraining(const Job& job, const LayerProto& layer,
   };
   if (!so_far && !may_start_over())
     throw HasTrainedOnHoldOut(job, conf, model->recipe.hold_out);
-  const HoldOutRule fresh{.seed = job.proto().seed()};
   Subset held =
       Apply(job, sets, share, recipe.hold_out = so_far.value_or(fresh));
   if (held.size() == 0 && may_start_over())
@@ -97,8 +115,8 @@ Subset SplitForTraining(const Job& job, const LayerProto& layer,
       conf, "validation_share",
       fmt::format(
           "a validation_share of {} of the {} sample{} leaves none for {}, as "
-          "copies of a sample or frames of an utterance stay together and "
-          "every class is trained on; change it, or use more data",
+          "copies of a sample, a group, a time or an utterance stay together "
+          "and every class is trained on; change it, or use more data",
           share, records, records == 1 ? "" : "s",
           held.size() == 0 ? "validation" : "training"));
 }

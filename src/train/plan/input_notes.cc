@@ -9,6 +9,7 @@
 
 #include "data/dataset/cell.h"
 #include "data/dataset/class_list.h"
+#include "data/table/schema_text.h"
 
 namespace singa {
 namespace {
@@ -19,7 +20,7 @@ std::string Describe(const DataLoader& loader, const InputMetadata& metadata) {
   if (const auto held_out = loader.HeldOut())
     text += fmt::format(", and {} held out", held_out->samples());
   const TableSchema& columns = metadata.columns;
-  if (!columns.names.empty())
+  if (!columns.names.empty() && SchemaLines(columns).empty())
     text += "; columns " + NamesText(columns.NamesOf(columns.features));
   if (metadata.label_kind == LabelKind::kRealValue) {
     std::vector<std::string> targets(metadata.outputs);
@@ -70,6 +71,8 @@ void LogInputs(const Job& job, const PhasePlan& train, Log& log) {
         (metadata->columns.count > 0 && conf.shape().empty())) {
       log.Info(fmt::format("Input \"{}\": {}", port.conf->name(),
                            Describe(*train.loaders[i], *metadata)));
+      for (const std::string& line : SchemaLines(metadata->columns))
+        log.Info(line);
     }
     const auto warn = [&](std::string_view problem) {
       log.Warning(fmt::format("{}: layer \"{}\": {}", job.Where(*port.conf),

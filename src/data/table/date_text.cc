@@ -1,0 +1,164 @@
+#include "data/table/date_text.h"
+
+#include <array>
+#include <chrono>
+#include <utility>
+
+namespace singa {
+namespace {
+
+// Each member takes what it names off the start of the text, if it is there.
+class DateReader {
+ public:
+  explicit DateReader(std::string_view text) : rest_(text) {}
+
+  [[nodiscard]] bool done() const { return rest_.empty(); }
+
+  bool Take(std::string_view word) {
+    if (!rest_.starts_with(word)) return false;
+    rest_.remove_prefix(word.size());
+    return true;
+  }
+
+  std::optional<CellValue> Date(bool day_first) {
+    Field day = NumberOrMonth();
+    const char mark = Mark();
+    if (mark == 0) return std::nullopt;
+    Field month = NumberOrMonth();
+    if (Mark() != mark) return std::nullopt;
+    Field year = Number();
+    CellKind kind = CellKind::kDate;
+    if (day.is_name || month.is_name) {
+      if (day.is_name) std::swap(day, month);
+    } else if (mark == ' ') {
+      return std::nullopt;
+    } else if (day.digits != 4) {
+      // Otherwise it is more likely a code, or a version such as 1.2.10.
+      if (year.digits != 4 && mark != '/' &&
+          (mark != '.' || day.digits + month.digits != 4))
+        return std::nullopt;
+      kind = month.value > 12                ? CellKind::kMonthFirst
+             : day.value > 12 || mark == '.' ? CellKind::kDayFirst
+                                             : CellKind::kEitherOrder;
+      if (kind == CellKind::kMonthFirst ||
+          (kind == CellKind::kEitherOrder && !day_first))
+        std::swap(day, month);
+    }
+    if (day.digits == 4) std::swap(day, year);
+    // POSIX's rule for a year without its century.
+    if (year.digits == 2) year.value += year.value < 69 ? 2000 : 1900;
+    const std::chrono::year_month_day date{std::chrono::year(year.value),
+                                           std::chrono::month(month.value),
+                                           std::chrono::day(day.value)};
+    if ((year.digits != 2 && year.digits != 4) || day.is_name ||
+        day.digits > 2 || month.digits > 2 || !date.ok())
+      return std::nullopt;
+    const auto days = std::chrono::sys_days(date).time_since_epoch().count();
+    return CellValue{kind, 86400 * static_cast<double>(days)};
+  }
+
+  // Seconds since midnight in UTC.
+  std::optional<double> Time() {
+    Field hour = Number();
+    if (hour.digits == 0 || hour.digits > 2 || !Take(":")) return std::nullopt;
+    const Field minute = Number();
+    const Field second = Take(":") ? Number() : Field{.digits = 2};
+    if (hour.value > 23 || minute.digits != 2 || minute.value > 59 ||
+        second.digits != 2 || second.value > 60)
+      return std::nullopt;
+    double fraction = 0;
+    if (Take(".") || Take(",")) {
+      for (double unit = 0.1; AtDigit(); unit /= 10) fraction += unit * Digit();
+    }
+    Take(" ");
+    if (Take("AM") || Take("am")) {
+      hour.value %= 12;
+    } else if (Take("PM") || Take("pm")) {
+      hour.value = hour.value % 12 + 12;
+    }
+    return 3600 * hour.value + 60 * (minute.value - ZoneMinutes()) +
+           second.value + fraction;
+  }
+
+ private:
+  struct Field {
+    int value = 0;
+    int digits = 0;
+    bool is_name = false;
+  };
+
+  [[nodiscard]] bool AtDigit() const {
+    return !done() && rest_[0] >= '0' && rest_[0] <= '9';
+  }
+  int Digit() {
+    const int digit = rest_[0] - '0';
+    rest_.remove_prefix(1);
+    return digit;
+  }
+
+  Field Number(int most_digits = 4) {
+    Field field;
+    for (; field.digits < most_digits && AtDigit(); ++field.digits)
+      field.value = 10 * field.value + Digit();
+    return field;
+  }
+
+  Field NumberOrMonth() {
+    constexpr std::array<std::string_view, 12> kMonths{
+        "january", "february", "march",     "april",   "may",      "june",
+        "july",    "august",   "september", "october", "november", "december"};
+    if (AtDigit()) return Number();
+    for (int month = 0; month < 12; ++month) {
+      const std::string_view name = kMonths[month];
+      size_t same = 0;
+      while (same < std::min(name.size(), rest_.size()) &&
+             (rest_[same] | 0x20) == name[same])
+        ++same;
+      if (same < 3) continue;
+      rest_.remove_prefix(same);
+      return {.value = month + 1, .is_name = true};
+    }
+    return {};
+  }
+
+  // What divides the parts of a date, or 0.
+  char Mark() {
+    if (Take(", ")) return ' ';
+    for (const std::string_view mark : {"-", "/", ".", " "}) {
+      if (Take(mark)) return mark[0];
+    }
+    return 0;
+  }
+
+  int ZoneMinutes() {
+    if (!Take("Z") && !Take("UTC")) Take("GMT");
+    const int sign = Take("+") ? 1 : Take("-") ? -1 : 0;
+    if (sign == 0) return 0;
+    const int hours = Number(2).value;
+    Take(":");
+    return sign * (60 * hours + Number(2).value);
+  }
+
+  std::string_view rest_;
+};
+
+}  // namespace
+
+std::optional<CellValue> DateOf(std::string_view text, bool day_first) {
+  DateReader reader(text);
+  std::optional<CellValue> date = reader.Date(day_first);
+  if (!date) {
+    reader = DateReader(text);
+    date = {CellKind::kDate, 0};
+  } else if (reader.done()) {
+    return date;
+  } else if (!reader.Take("T") && !reader.Take(" ") && !reader.Take(", ")) {
+    return std::nullopt;
+  }
+  const std::optional<double> time = reader.Time();
+  if (!time || !reader.done()) return std::nullopt;
+  date->value += *time;
+  return date;
+}
+
+}  // namespace singa
