@@ -49,6 +49,11 @@ std::string WrittenName(const Field* field) {
   return field->is_extension() ? "[" + field->full_name() + "]" : field->name();
 }
 
+bool IsReal(const Field* field) {
+  return field->cpp_type() == Field::CPPTYPE_FLOAT ||
+         field->cpp_type() == Field::CPPTYPE_DOUBLE;
+}
+
 std::vector<const Field*> SetFields(const ProtoMessage& message) {
   std::vector<const Field*> fields;
   message.GetReflection()->ListFields(message, &fields);

@@ -24,6 +24,9 @@ const Field* SchemaField(std::string_view name);
 // so that it differs from that of a built-in namesake.
 std::string WrittenName(const Field* field);
 
+// Whether `field` takes numbers that need not be whole.
+bool IsReal(const Field* field);
+
 // The fields that hold a value, extensions included.
 std::vector<const Field*> SetFields(const ProtoMessage& message);
 

@@ -150,7 +150,7 @@ void ValidateOnHoldOut(JobProto& job) {
   }
   constexpr int kValidations = 10;
   if (!job.has_validate_steps()) job.set_validate_steps(-1);
-  if (!job.has_validate_freq())
+  if (!job.has_validate_freq() && !job.has_epochs())
     job.set_validate_freq(std::max(1, job.train_steps() / kValidations));
 }
 

@@ -25,6 +25,10 @@ struct Job::Contents {
   Contents(std::string_view text, const std::string& source_name)
       : positions(ParseProtoText(text, source_name, proto)) {}
 
+  [[nodiscard]] bool Writes(std::string_view field) const {
+    return !positions.Get(proto, field).empty();
+  }
+
   JobProto proto;
   Positions positions;
   WrittenTypes written_types;
@@ -46,7 +50,7 @@ Job Job::Parse(std::string_view text, const std::string& source_name,
   if (SetFields(contents.proto).empty()) {
     throw job.Error(contents.proto, "",
                     "the job is empty. It needs a neuralnet, an updater and "
-                    "train_steps; start from a file in examples/.");
+                    "epochs or train_steps; start from a file in examples/.");
   }
   AlgProto& algorithm = *contents.proto.mutable_train_one_batch();
   if (!algorithm.has_alg() && !algorithm.has_user_alg()) algorithm.set_alg(kBP);
@@ -56,6 +60,7 @@ Job Job::Parse(std::string_view text, const std::string& source_name,
   CheckRules(job);
   CheckInputOptions(job);
   ValidateOnHoldOut(contents.proto);
+  job.SetEpochSteps({});
   for (std::string& warning : CollectWarnings(job))
     contents.warnings.push_back(std::move(warning));
   return job;
@@ -68,8 +73,21 @@ Job::~Job() = default;
 
 const JobProto& Job::proto() const { return contents_->proto; }
 
+void Job::SetEpochSteps(const EpochSteps& steps) {
+  JobProto& job = contents_->proto;
+  if (!job.has_epochs()) return;
+  job.set_train_steps(steps.end);
+  if (!contents_->Writes("disp_freq")) job.set_disp_freq(steps.per_epoch);
+  if (!contents_->Writes("validate_freq") && job.validate_steps() != 0)
+    job.set_validate_freq(steps.per_epoch);
+}
+
 std::string Job::Text() const {
   JobProto stored = proto();
+  if (stored.has_epochs()) {
+    stored.clear_train_steps();
+    if (!contents_->Writes("validate_freq")) stored.clear_validate_freq();
+  }
   for (const char* name :
        {"cluster", "gpu", "threads", "num_openblas_threads", "cpu_kernels",
         "checkpoint_freq", "checkpoint_after", "checkpoint_interval_s",

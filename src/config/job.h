@@ -3,6 +3,7 @@
 #ifndef SINGA_CONFIG_JOB_H_
 #define SINGA_CONFIG_JOB_H_
 
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -14,6 +15,12 @@
 namespace singa {
 
 struct UserTypes;
+
+// What `epochs` comes to, in steps of each worker group.
+struct EpochSteps {
+  int32_t end = 0;  // Stands for train_steps.
+  int32_t per_epoch = 1;
+};
 
 // Every number in a Job is finite and within its field's own range. What
 // depends on several layers or on data is checked where that is known.
@@ -31,6 +38,11 @@ class Job {
   ~Job();
 
   [[nodiscard]] const JobProto& proto() const;
+
+  // In a job that writes `epochs`, sets the fields that follow from the size of
+  // its data: train_steps, and the periods that are not written. Until then
+  // they are as for EpochSteps(). Other jobs stay as they are.
+  void SetEpochSteps(const EpochSteps& steps);
 
   // The job as a model stores it: without the fields that only say where it
   // runs and how often it is saved or displayed. The text is ASCII.

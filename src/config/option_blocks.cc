@@ -112,7 +112,7 @@ Block BlockOf(ChangeMethod type) {
     case kExponential:
       return {"exponential_conf", "change_freq: 1000"};
     case kLinear:
-      return {"linear_conf", "change_freq: 1000 final_lr: 0"};
+      return {"linear_conf"};
     case kStep:
       return {"step_conf", "gamma: 0.1 change_freq: 1000"};
     case kFixedStep:

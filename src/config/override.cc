@@ -59,6 +59,9 @@ class Merger {
       : patch_positions_(std::move(patch_positions)), positions_(positions) {}
 
   void MergeJob(const JobProto& patch, JobProto& job) {
+    // Either of these takes the place of the other.
+    if (patch.has_epochs()) job.clear_train_steps();
+    if (patch.has_train_steps()) job.clear_epochs();
     Merge(patch, job, {"neuralnet"});
     if (!patch.has_neuralnet()) return;
     Merge(patch.neuralnet(), *job.mutable_neuralnet(), {"layer"});

@@ -65,6 +65,7 @@ std::map<const Field*, Range> MakeRanges() {
   add("JobProto", AtLeast<0>(" (0 is never)"),
       {"disp_freq", "test_freq", "validate_freq", "checkpoint_freq",
        "checkpoint_interval_s"});
+  add("JobProto", non_negative, {"epochs"});
   add("JobProto", count, {"keep_checkpoints"});
   add("EarlyStoppingProto", count, {"patience"});
   add("EarlyStoppingProto", non_negative, {"min_delta"});
@@ -161,11 +162,14 @@ std::map<const Field*, Range> MakeRanges() {
   return ranges;
 }
 
-// A double holds each value of these three types exactly.
+// A double holds each value of these four types exactly.
 double NumberOf(const ProtoMessage& message, const Field* field, int index) {
   const auto* read = message.GetReflection();
   const bool list = field->is_repeated();
   switch (field->cpp_type()) {
+    case Field::CPPTYPE_DOUBLE:
+      return list ? read->GetRepeatedDouble(message, field, index)
+                  : read->GetDouble(message, field);
     case Field::CPPTYPE_FLOAT:
       return list ? read->GetRepeatedFloat(message, field, index)
                   : read->GetFloat(message, field);
@@ -180,9 +184,8 @@ double NumberOf(const ProtoMessage& message, const Field* field, int index) {
 
 // 0.1f is "0.1", where the double that holds it is "0.10000000149011612".
 std::string NumberText(const Field* field, double value) {
-  return field->cpp_type() == Field::CPPTYPE_FLOAT
-             ? fmt::to_string(static_cast<float>(value))
-             : fmt::to_string(static_cast<int64_t>(value));
+  return IsReal(field) ? fmt::to_string(static_cast<float>(value))
+                       : fmt::to_string(static_cast<int64_t>(value));
 }
 
 }  // namespace

@@ -66,6 +66,13 @@ void CheckOrder(const Job& job, const ProtoMessage& message,
                               prefix, low, high, label));
 }
 
+void Check(const Job& job, const JobProto& conf, const std::string& /*label*/) {
+  if (!conf.has_epochs() || !conf.has_train_steps()) return;
+  throw job.Error(conf, "epochs",
+                  "the job has both epochs and train_steps, and each says how "
+                  "long it trains. Keep one.");
+}
+
 void Check(const Job& job, const NetProto& net, const std::string& /*label*/) {
   if (net.layer_size() <= kMaxLayers) return;
   throw job.Error(net.layer(kMaxLayers), "",
@@ -180,9 +187,9 @@ void CheckRules(const Job& job) {
   ForEachMessage(job.proto(), [&job](const ProtoMessage& message,
                                      const std::string& label) {
     CheckRequiredFields(job, message, label);
-    CheckAs<NetProto, LayerProto, ConvolutionProto, ParamProto, ParamGenProto,
-            RNNDummyProto, UpdaterProto, LRGenProto, FixedStepProto>(
-        job, message, label);
+    CheckAs<JobProto, NetProto, LayerProto, ConvolutionProto, ParamProto,
+            ParamGenProto, RNNDummyProto, UpdaterProto, LRGenProto,
+            FixedStepProto>(job, message, label);
     CheckOptionBlock(job, message, label);
   });
 }

@@ -17,9 +17,10 @@ void CheckTrainable(const Job& job) {
   if (!proto.has_train_steps()) {
     throw job.Error(proto, "",
                     "the job lacks train_steps. Add the number of batches to "
-                    "train on, as in train_steps: 1000");
+                    "train on, as in train_steps: 1000, or of passes over the "
+                    "data, as in epochs: 10");
   }
-  if (proto.step() > proto.train_steps()) {
+  if (!proto.has_epochs() && proto.step() > proto.train_steps()) {
     throw job.Error(proto, "step",
                     fmt::format("step is {}, but the first step must not be "
                                 "above train_steps, which is {}.",

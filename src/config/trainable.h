@@ -7,8 +7,8 @@
 
 namespace singa {
 
-// Throws InputError unless the job has `train_steps`, no less than `step`, and
-// an `updater` with a `learning_rate`.
+// Throws InputError unless the job has `epochs` or a `train_steps` no less than
+// `step`, and an `updater` with a `learning_rate`.
 void CheckTrainable(const Job& job);
 
 }  // namespace singa

@@ -105,8 +105,7 @@ std::string HintFor(const Field* field, const std::string& value) {
   if (IsQuoted(value)) return " Leave out the quotes.";
   if (has("//")) return " A comment starts with #.";
   if (!has(",")) return "";
-  if (field->cpp_type() == Field::CPPTYPE_FLOAT)
-    return " Write a decimal point, not a comma.";
+  if (IsReal(field)) return " Write a decimal point, not a comma.";
   return field->is_repeated()
              ? fmt::format(" Write a list as [{}].", Excerpt(value))
              : "";
@@ -128,9 +127,8 @@ std::string ExplainMisreadValue(const Field* field, const std::string& value) {
         "{} is {}, and a leading 0 makes a number octal. Leave the 0 out.",
         field->name(), Excerpt(value));
   }
-  if (field->cpp_type() == Field::CPPTYPE_FLOAT &&
-      !(std::abs(std::strtod(value.c_str(), nullptr)) <=
-        std::numeric_limits<float>::max())) {
+  if (IsReal(field) && !(std::abs(std::strtod(value.c_str(), nullptr)) <=
+                         std::numeric_limits<float>::max())) {
     return fmt::format(
         "{} is {}, but must be a finite number between -3.4e38 and 3.4e38.",
         field->name(), Excerpt(value));

@@ -60,7 +60,7 @@ enum class MessageKind : int32_t {
 
   // Rank 0 to rank: busy workers, updates so far, the TrainedArrays.
   kManifest,
-  // Rank 0 to rank: -, -, text that describes the data.
+  // Rank 0 to rank: the two EpochSteps, text that describes the data.
   kDataDigest,
   // Rank to rank 0, once it has its memory and threads: -, its generation.
   kPrepared,

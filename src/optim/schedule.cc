@@ -19,6 +19,11 @@ double Fraction(int64_t step, int64_t first, int64_t last) {
   return static_cast<double>(step - first) / static_cast<double>(last - first);
 }
 
+int64_t EndOf(const auto& curve, const Job& job) {
+  return curve.has_change_freq() ? curve.change_freq()
+                                 : job.proto().train_steps();
+}
+
 double TableRate(const FixedStepProto& table, int64_t step) {
   int entry = table.step_size() - 1;
   while (entry > 0 && step < table.step(entry)) --entry;
@@ -40,9 +45,8 @@ double UserRate(const UserSchedule& schedule, const LRGenProto& conf,
 
 Schedule::Schedule(const Job& job)
     : conf_(job.proto().updater().learning_rate()),
-      cosine_end_(conf_.cosine_conf().has_change_freq()
-                      ? conf_.cosine_conf().change_freq()
-                      : job.proto().train_steps()) {
+      end_(conf_.type() == kLinear ? EndOf(conf_.linear_conf(), job)
+                                   : EndOf(conf_.cosine_conf(), job)) {
   if (conf_.has_user_type())
     user_ = &FindRegistered(job.user_types().schedules, job, conf_, "user_type",
                             conf_.user_type(), "type: kFixed");
@@ -68,7 +72,7 @@ double Schedule::RateWithoutWarmup(int64_t step) const {
       return base * std::exp2(-time / conf_.exponential_conf().change_freq());
     case kLinear:
       return std::lerp(base, conf_.linear_conf().final_lr(),
-                       Fraction(step, 0, conf_.linear_conf().change_freq()));
+                       Fraction(step, 0, end_));
     case kInverse:
       return base * std::pow(1 + conf_.inverse_conf().gamma() * time,
                              -conf_.inverse_conf().pow());
@@ -78,7 +82,7 @@ double Schedule::RateWithoutWarmup(int64_t step) const {
       return TableRate(conf_.fixedstep_conf(), step);
     case kCosine: {
       const double angle =
-          std::numbers::pi * Fraction(step, conf_.warmup_steps(), cosine_end_);
+          std::numbers::pi * Fraction(step, conf_.warmup_steps(), end_);
       return std::lerp(base, conf_.cosine_conf().final_lr(),
                        (1 - std::cos(angle)) / 2);
     }

@@ -23,7 +23,7 @@ class Schedule {
   [[nodiscard]] double RateWithoutWarmup(int64_t step) const;
 
   const LRGenProto& conf_;
-  int64_t cosine_end_;
+  int64_t end_;  // The step at which a line or a cosine ends.
   // The UserSchedule, unless the schedule is built in.
   const std::function<double(const LRGenProto&, int64_t)>* user_ = nullptr;
 };

@@ -25,6 +25,7 @@ ROOT = Path(__file__).resolve().parents[2]
 SCHEMA = "proto/job.proto"
 TYPE_WORDS = {
     "bool": "true or false",
+    "double": "number",
     "float": "number",
     "int32": "whole number",
     "uint32": "whole number",

@@ -13,6 +13,7 @@
 #include "config/settings.h"
 #include "config/trainable.h"
 #include "optim/schedule.h"
+#include "train/commands/next_command.h"
 #include "train/commands/solo.h"
 #include "train/describe/check_summary.h"
 #include "train/describe/net_picture.h"
@@ -93,7 +94,7 @@ void Describe(const Job& job, const RunOptions& options,
   }
 }
 
-void Check(const Job& job, const RunOptions& options, const Topology& topology,
+void Check(Job& job, const RunOptions& options, const Topology& topology,
            Log& log) {
   const Devices devices = DevicesOf(job, options, topology);
   if (options.test) {
@@ -142,6 +143,26 @@ void RequireRunnable(const Job& job, const RunOptions& options) {
   if (options.test) return;
   CheckTrainable(job);
   static_cast<void>(Schedule(job));
+}
+
+// Runs this process's part of the training. Returns 0, or the signal that
+// stopped it.
+int Train(Job& job, RunOptions options, const Topology& topology,
+          Membership& membership, Log& log, StopSignal& stop) {
+  RequireRunnable(job, options);
+  const RestartContext restart_context = membership.restart_context();
+  options.resume |= restart_context.resumes;
+  if (!topology.is_alone()) return RunRank(job, options, membership, log, stop);
+  const Devices devices = DevicesOf(job, options, topology);
+  TrainingSetup setup(job, topology,
+                      {.resume = options.resume,
+                       .run = restart_context.identity.run,
+                       .data = restart_context.identity.data},
+                      log);
+  return TrainAlone(job, setup, devices, options.host, log, stop,
+                    restart_context)
+             ? 0
+             : stop.received();
 }
 
 LaunchRequest RequestOf(const Job& job, const RunOptions& options,
@@ -193,27 +214,15 @@ int RunJob(const RunOptions& options, Log& log, StopSignal& stop) {
   RequireFittingLauncher(job, topology, options.launcher);
   return Launch(RequestOf(job, options, settings, topology, log),
                 [&](Membership& membership) {
-                  RequireRunnable(job, options);
-                  const RestartContext restart_context =
-                      membership.restart_context();
-                  RunOptions attempt = options;
-                  attempt.resume |= restart_context.resumes;
-                  if (!topology.is_alone())
-                    return RunRank(job, attempt, membership, log, stop);
-                  const Devices devices = DevicesOf(job, options, topology);
                   if (options.test) {
-                    Test(job, options, devices, log);
+                    Test(job, options, DevicesOf(job, options, topology), log);
                     return 0;
                   }
-                  TrainingSetup setup(job, topology,
-                                      {.resume = attempt.resume,
-                                       .run = restart_context.identity.run,
-                                       .data = restart_context.identity.data},
-                                      log);
-                  return TrainAlone(job, setup, devices, options.host, log,
-                                    stop, restart_context)
-                             ? 0
-                             : stop.received();
+                  const int signal =
+                      Train(job, options, topology, membership, log, stop);
+                  if (signal == 0 && membership.rank() == 0)
+                    ShowNextCommand(job, options, log);
+                  return signal;
                 });
 }
 

@@ -86,16 +86,21 @@ JobManifest JobManifest::Receive(Mailbox& mailbox) {
   auto arrays = ReadTrainedArrays(message.payload,
                                   mailbox.nodes().topology().workers_per_group);
   mailbox.Require(arrays && message.header.number >= 0, message);
-  const auto await_text = [&mailbox] {
-    return std::string(
-        TextOf(mailbox.Await(MessageKind::kDataDigest, NodeMap::Main(0))));
-  };
-  JobManifest manifest{static_cast<int>(workers),
-                       message.header.number,
-                       std::move(arrays).value(),
-                       await_text(),
-                       {}};
-  std::optional<DatasetMetadata> metadata = DecodeDatasetMetadata(await_text());
+  const Message data =
+      mailbox.Await(MessageKind::kDataDigest, NodeMap::Main(0));
+  const int64_t end = data.header.key;
+  const int64_t per_epoch = data.header.number;
+  mailbox.Require(
+      end >= 0 && per_epoch > 0 && std::max(end, per_epoch) <= INT32_MAX, data);
+  JobManifest manifest{
+      static_cast<int>(workers),
+      message.header.number,
+      std::move(arrays).value(),
+      std::string(TextOf(data)),
+      {},
+      {static_cast<int32_t>(end), static_cast<int32_t>(per_epoch)}};
+  std::optional<DatasetMetadata> metadata = DecodeDatasetMetadata(
+      TextOf(mailbox.Await(MessageKind::kDataDigest, NodeMap::Main(0))));
   mailbox.Require(metadata.has_value(), message);
   manifest.metadata = std::move(metadata).value();
   return manifest;
@@ -104,7 +109,10 @@ JobManifest JobManifest::Receive(Mailbox& mailbox) {
 void JobManifest::SendTo(int rank, Mailbox& mailbox) const {
   mailbox.Send(NodeMap::Main(rank), {MessageKind::kManifest, workers, updates},
                std::as_bytes(std::span(arrays)));
-  mailbox.Send(NodeMap::Main(rank), {MessageKind::kDataDigest}, BytesOf(data));
+  mailbox.Send(
+      NodeMap::Main(rank),
+      {MessageKind::kDataDigest, epoch_steps.end, epoch_steps.per_epoch},
+      BytesOf(data));
   const std::string metadata_text = EncodeDatasetMetadata(metadata);
   mailbox.Send(NodeMap::Main(rank), {MessageKind::kDataDigest},
                BytesOf(metadata_text));

@@ -30,6 +30,7 @@ struct JobManifest {
   std::vector<TrainedArray> arrays;
   std::string data;  // A line for each input layer.
   DatasetMetadata metadata;
+  EpochSteps epoch_steps{};
 };
 
 // Gives nothing unless `bytes` are arrays as TrainedArrays lays them out for a

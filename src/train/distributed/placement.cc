@@ -16,8 +16,8 @@ void LogWorkerStart(MemberId worker, std::string_view device, Log& log) {
 }
 
 void LogWorkerStop(MemberId worker, Log& log) {
-  log.Progress(fmt::format("Worker (group = {}, id = {}) stops", worker.group,
-                           worker.index));
+  log.ForScripts(fmt::format("Worker (group = {}, id = {}) stops", worker.group,
+                             worker.index));
 }
 
 }  // namespace singa

@@ -26,8 +26,8 @@ namespace {
 
 class Rank {
  public:
-  Rank(const Job& job, const RunOptions& options, Membership& membership,
-       Log& log, StopSignal& stop)
+  Rank(Job& job, const RunOptions& options, Membership& membership, Log& log,
+       StopSignal& stop)
       : job_(job),
         options_(options),
         membership_(membership),
@@ -123,6 +123,7 @@ class Rank {
     const RunPlan& whole = setup.plan();
     JobManifest manifest = JobManifest::Of(whole, topology);
     manifest.updates = setup.state().updates;
+    manifest.epoch_steps = setup.epoch_steps();
     const auto send_manifest = [&](int rank) {
       manifest.SendTo(rank, mailbox_);
     };
@@ -199,6 +200,7 @@ class Rank {
     if (rank_ < topology.worker_processes())
       own_plan_ = PlanTraining(job_, topology);
     const JobManifest manifest = JobManifest::Receive(mailbox_);
+    job_.SetEpochSteps(manifest.epoch_steps);
     // Only rank 0 sees the dataset metadata that is stored with a model.
     if (own_plan_ && own_plan_->metadata != manifest.metadata) {
       own_plan_.reset();
@@ -244,7 +246,7 @@ class Rank {
         .Start(thread_group_);
   }
 
-  const Job& job_;
+  Job& job_;
   const RunOptions& options_;
   Membership& membership_;
   int rank_;
@@ -277,7 +279,7 @@ class Rank {
 
 }  // namespace
 
-int RunRank(const Job& job, const RunOptions& options, Membership& membership,
+int RunRank(Job& job, const RunOptions& options, Membership& membership,
             Log& log, StopSignal& stop) {
   return Rank(job, options, membership, log, stop).Run();
 }

@@ -273,8 +273,8 @@ void RankMembers::LogStops() const {
   for (const MemberId id : needs_.plan.idle_workers)
     LogWorkerStop(id, needs_.log);
   for (const RankPlan::ServerPlan& server : needs_.plan.servers)
-    needs_.log.Progress(fmt::format("Server (group = {}, id = {}) stops",
-                                    server.id.group, server.id.index));
+    needs_.log.ForScripts(fmt::format("Server (group = {}, id = {}) stops",
+                                      server.id.group, server.id.index));
 }
 
 std::vector<ParamStore*> RankMembers::Models() const {

@@ -191,12 +191,17 @@ void Worker::Display(int64_t step, Throughput::Clock::time_point now) {
   Publish(std::move(report));
 }
 
+bool Worker::ValidatesLastModel() const {
+  return early_stopping_.enabled()
+             ? early_stopping_.OwesValidation(validations_, step_)
+             : job_.has_epochs();
+}
+
 bool Worker::EvaluateIfDue() {
   const bool validates =
-      validation_ &&
-      (TrainingIsOver()
-           ? early_stopping_.OwesValidation(validations_, step_)
-           : intervals_.Validates(step_) && validations_.last_step != step_);
+      validation_ && (TrainingIsOver() ? ValidatesLastModel()
+                                       : intervals_.Validates(step_) &&
+                                             validations_.last_step != step_);
   if (validates && !Validate(validation_.value())) return false;
   const bool tests = test_ && (TrainingIsOver() || intervals_.Tests(step_));
   if (tests && !EvaluateAndPublish(test_.value())) return false;

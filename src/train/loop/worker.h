@@ -71,6 +71,7 @@ class Worker {
   void Restore(const GroupState& start);
   [[nodiscard]] bool TrainingIsOver() const;
   bool CheckpointOrPauseIfDue();
+  [[nodiscard]] bool ValidatesLastModel() const;
   bool EvaluateIfDue();
   // Runs forward and backward on the loaded batch. Each gradient goes to the
   // Exchange as backward makes it.

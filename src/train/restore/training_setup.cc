@@ -12,6 +12,7 @@
 #include "train/plan/input_notes.h"
 #include "train/plan/output_sink.h"
 #include "train/plan/plan_warnings.h"
+#include "train/restore/epochs.h"
 #include "train/restore/model_metadata.h"
 #include "train/workspace/run_id.h"
 
@@ -102,7 +103,7 @@ TrainingState WithGroups(TrainingState state, int groups, Log& log) {
 
 }  // namespace
 
-TrainingSetup::TrainingSetup(const Job& job, const Topology& topology,
+TrainingSetup::TrainingSetup(Job& job, const Topology& topology,
                              const StartRequest& request, Log& log)
     : job_(job),
       log_(log),
@@ -111,6 +112,7 @@ TrainingSetup::TrainingSetup(const Job& job, const Topology& topology,
       start_(StartIn(workspace_, job, request, log)),
       plan_(PlanFrom(start_, job, topology, log)),
       state_(WithGroups(start_.state, topology.worker_groups, log)),
+      epoch_steps_(CountEpochSteps(job, plan_.train.value(), state_)),
       values_(job, plan_, start_, log) {
   if (request.data != 0 && request.data != DataDigest()) {
     throw InputError(
@@ -118,6 +120,11 @@ TrainingSetup::TrainingSetup(const Job& job, const Topology& topology,
         "ran; restore the data, or go on with the new data by -resume");
   }
   if (resumed()) LogChangedData(StoredMetadata(start_), plan_.metadata, log);
+  job.SetEpochSteps(epoch_steps_);
+  if (job.proto().has_epochs()) {
+    log.Info(fmt::format("With epochs: {:g}, training ends at step {}",
+                         job.proto().epochs(), epoch_steps_.end));
+  }
   state_.metadata = plan_.metadata;
   state_.job = job.Text();
   OpenSinks(job, resumed(), plan_, log);
@@ -153,14 +160,18 @@ bool TrainingSetup::HasNothingToDo() const {
       (!plan_.test ||
        MetricsFile::HasTest(workspace_.MetricsPath(), first.step));
   if (first.step <= end && !concluded) return false;
+  const std::string length =
+      job_.proto().has_epochs()
+          ? fmt::format("epochs is {:g}", job_.proto().epochs())
+          : fmt::format("train_steps is {}", end);
   log_.Info(first.step < end
                 ? fmt::format(
                       "Nothing to do: the run has stopped early at step {}; a "
                       "higher patience would let it go on",
                       first.step)
                 : fmt::format("Nothing to do: the checkpoint is at step {} and "
-                              "train_steps is {}",
-                              first.step, end));
+                              "{}",
+                              first.step, length));
   return true;
 }
 

@@ -18,10 +18,10 @@ namespace singa {
 // from another rank.
 class TrainingSetup {
  public:
-  // Locks the workspace unless it is only to check. Throws InputError. `job`
-  // and `log` must outlive this.
-  TrainingSetup(const Job& job, const Topology& topology,
-                const StartRequest& request, Log& log);
+  // Locks the workspace unless it is only to check, and gives `job` its
+  // epoch_steps(). Throws InputError. `job` and `log` must outlive this.
+  TrainingSetup(Job& job, const Topology& topology, const StartRequest& request,
+                Log& log);
 
   [[nodiscard]] Workspace& workspace() { return workspace_; }
   // The plan for one worker with the whole batch.
@@ -35,6 +35,7 @@ class TrainingSetup {
   [[nodiscard]] bool ResumesFromBest() const;
   // The starting point's state, with as many groups as the job has.
   [[nodiscard]] const TrainingState& state() const { return state_; }
+  [[nodiscard]] const EpochSteps& epoch_steps() const { return epoch_steps_; }
   [[nodiscard]] const InitialValues& values() const { return values_; }
 
   // Whether a resumed run has no steps, final evaluations or report left,
@@ -58,6 +59,7 @@ class TrainingSetup {
   StartingPoint start_;
   RunPlan plan_;
   TrainingState state_;
+  EpochSteps epoch_steps_;
   InitialValues values_;
 };
 

@@ -93,6 +93,12 @@ void Log::Warning(std::string_view line) {
 
 void Log::Progress(std::string_view line) { Write(google::GLOG_ERROR, line); }
 
+void Log::ForScripts(std::string_view line) {
+  if (!on_terminal_) return Progress(line);
+  const std::lock_guard lock(mutex_);
+  WriteToFiles(google::GLOG_ERROR, line);
+}
+
 void Log::Plain(std::string_view line) {
   const std::lock_guard lock(mutex_);
   SetStatus("");
@@ -119,7 +125,7 @@ void Log::Write(int severity, std::string_view line) {
   const std::lock_guard lock(mutex_);
   EraseStatus();
   WriteToFiles(severity, line);
-  Print(fmt::format("{}{}\n", Prefix(severity), line));
+  Print(fmt::format("{}{}\n", on_terminal_ ? "" : Prefix(severity), line));
   DrawStatus();
 }
 

@@ -11,6 +11,8 @@
 
 namespace singa {
 
+// A line has glog's prefix, except on a terminal.
+//
 // Starts and stops glog, so a process has one Log at a time. Nothing here
 // fails: a line that cannot be written is dropped. Thread-safe once CopyToFiles
 // is past.
@@ -31,9 +33,12 @@ class Log {
   // Logs one of SINGA 0.3's lines. They have severity ERROR, where its tools
   // look.
   void Progress(std::string_view line);
+  // As Progress, for a line that a terminal does not show.
+  void ForScripts(std::string_view line);
   // Logs a line without glog's prefix.
   void Plain(std::string_view line);
 
+  [[nodiscard]] bool on_terminal() const { return on_terminal_; }
   // The columns of a status line; 0 unless standard error is a terminal.
   [[nodiscard]] int StatusWidth() const;
   // Keeps `status` below all lines until it is replaced. "" removes it.
