@@ -151,6 +151,9 @@ std::map<const Field*, Range> MakeRanges() {
   add("SoftmaxLossProto", count, {"topk"});
   add("SoftmaxLossProto", positive, {"scale"});
   add("SoftmaxLossProto", fraction, {"label_smoothing"});
+  add("SoftmaxLossProto", non_negative, {"class_weight"});
+  add("SigmoidLossProto", positive, {"positive_weight"});
+  add("HuberLossProto", positive, {"delta"});
   add("ArgSortProto", count, {"topk"});
   add("ConcateProto", non_negative, {"concate_dim"});
   add("ConcateProto", count, {"num_concates"});

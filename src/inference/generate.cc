@@ -133,8 +133,9 @@ Generator::Generator(const Job& job, const DatasetMetadata& metadata,
           .net;
 
   const auto logits = std::find_if(
-      plan.outputs.begin(), plan.outputs.end(),
-      [](const OutputPort& port) { return IsSoftmaxLoss(*port.conf); });
+      plan.outputs.begin(), plan.outputs.end(), [](const OutputPort& port) {
+        return LossKindOf(*port.conf) == LossKind::kSoftmax;
+      });
   if (logits == plan.outputs.end())
     throw CannotGenerate(job, "it has no such loss");
   logits_ = logits->values;

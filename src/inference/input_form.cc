@@ -60,7 +60,7 @@ InputSignature& InputForm::AddTo(PlanRequest& request, int64_t samples) const {
     request.vocabulary = std::max(request.vocabulary, metadata.outputs);
   InputSignature& input = request.inputs[layer->name()] =
       SignatureOf(*layer, metadata.shape, samples);
-  input.outputs = metadata.outputs;
+  input.labels = LabelSignatureOf(metadata);
   return input;
 }
 

@@ -18,6 +18,7 @@ struct OutputForm {
   [[nodiscard]] int64_t width() const { return CountValues(shape); }
 
   bool classifies = false;
+  bool is_yes_or_no = false;  // Whether each value is the probability of yes.
   int64_t steps = 1;
   Shape shape{};                     // The shape of one time step.
   std::vector<std::string> names{};  // One per class or value of a step.

@@ -42,12 +42,12 @@ void RequireApart(const RequestedFile& output, const DataNotes& input) {
 class RowWriter {
  public:
   RowWriter(const std::string& path, const OutputForm& form,
-            const PredictionInput& input)
+            const PredictionInput& input, PredictionScore& score)
       : form_(form),
         input_(input),
         steps_(input.has_row_per_step() ? 1 : form.steps),
         file_(path, form, steps_, !input.notes().sample_names.empty()),
-        score_(form) {}
+        score_(score) {}
 
   [[nodiscard]] bool done() const { return written_ == input_.rows(); }
 
@@ -72,18 +72,14 @@ class RowWriter {
     }
   }
 
-  // Returns the score's text.
-  std::string Finish() {
-    file_.Commit();
-    return score_.Text();
-  }
+  void Finish() { file_.Commit(); }
 
  private:
   const OutputForm& form_;
   const PredictionInput& input_;
   int64_t steps_;  // Time steps in a row.
   PredictionFile file_;
-  PredictionScore score_;
+  PredictionScore& score_;
   int64_t written_ = 0;
 };
 
@@ -121,7 +117,8 @@ int Predict(const std::string& input_path, const std::string& output,
 
   stop.StartPolling();
   destination.Prepare();
-  RowWriter writer(output, model.output(), *input);
+  PredictionScore score(job, model);
+  RowWriter writer(output, model.output(), *input, score);
   for (int64_t index = 0; !writer.done(); ++index) {
     if (stop.received() != 0) return stop.received();
     const Batch batch = input->Read(index);
@@ -130,8 +127,10 @@ int Predict(const std::string& input_path, const std::string& output,
     std::vector<float> outputs = net.Read(plan.outputs[0].values);
     writer.Add(batch, outputs);
   }
+  writer.Finish();
+  const std::string figure = score.Finish(log);
   log.Info(fmt::format("Wrote {} row{} to {}{}", input->rows(),
-                       input->rows() == 1 ? "" : "s", output, writer.Finish()));
+                       input->rows() == 1 ? "" : "s", output, figure));
   return 0;
 }
 

@@ -4,7 +4,18 @@
 
 #include <cmath>
 
+#include "train/metrics/result_lines.h"
+
 namespace singa {
+
+PredictionScore::PredictionScore(const Job& job, const TrainedNet& net)
+    : form_(net.output()) {
+  ScoreRequest request{.width = form_.width(),
+                       .measures_auc = MeasuresAuc(job, form_.width())};
+  if (!form_.classifies)
+    request.answer = form_.is_yes_or_no ? Answer::kYesOrNo : Answer::kValues;
+  scorer_ = Scorer::Make(request, net.input().metadata);
+}
 
 void PredictionScore::Add(std::span<const float> outputs, const Batch& batch,
                           int64_t row) {
@@ -12,8 +23,7 @@ void PredictionScore::Add(std::span<const float> outputs, const Batch& batch,
   const bool has_label = !batch.labels.empty();
   if (form_.classifies) {
     if (!has_label || batch.labels[row] < 0) return;
-    ++terms_;
-    correct_ += BestClass(outputs) == batch.labels[row] ? 1 : 0;
+    scorer_->Add({outputs, {}, batch.labels[row], BestClass(outputs)});
     return;
   }
   if (!form_.predicts_targets || (!has_label && batch.targets.empty())) return;
@@ -25,22 +35,25 @@ void PredictionScore::Add(std::span<const float> outputs, const Batch& batch,
     targets_.assign(own.begin(), own.end());
     form_.units.Undo(targets_);
   }
+  scorer_->Add({outputs, targets_});
   for (size_t i = 0; i < width; ++i, ++terms_) {
     const double error = double{outputs[i]} - targets_[i];
-    absolute_ += std::abs(error);
     squared_ += error * error;
   }
 }
 
-std::string PredictionScore::Text() const {
-  if (terms_ == 0) return "";
-  const auto terms = static_cast<double>(terms_);
-  if (form_.classifies)
-    return fmt::format(": accuracy = {:f}",
-                       static_cast<double>(correct_) / terms);
+std::string PredictionScore::Finish(Log& log) {
+  SoloCollective group;
+  const Scores scores = scorer_->Take({group});
+  if (scores.values.empty()) return "";
+  LogResult("the predictions", scores.values, scores.classes, log);
+  const LayerMetrics metrics{"", scores.values};
+  if (const std::optional<double> accuracy = metrics.Find("accuracy"))
+    return fmt::format(": accuracy = {:f}", *accuracy);
   return fmt::format(
       ": mean absolute error = {:g}, root mean squared error = {:g}",
-      absolute_ / terms, std::sqrt(squared_ / terms));
+      metrics.Find("mae").value(),
+      std::sqrt(squared_ / static_cast<double>(terms_)));
 }
 
 }  // namespace singa

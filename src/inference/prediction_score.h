@@ -4,32 +4,35 @@
 #define SINGA_INFERENCE_PREDICTION_SCORE_H_
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "data/loader/data_loader.h"
-#include "inference/output_form.h"
+#include "inference/trained_net.h"
+#include "train/metrics/scorer.h"
+#include "train/support/log.h"
 
 namespace singa {
 
 class PredictionScore {
  public:
-  // `form` must outlive this object.
-  explicit PredictionScore(const OutputForm& form) : form_(form) {}
+  // `net` must outlive this object.
+  PredictionScore(const Job& job, const TrainedNet& net);
 
   // Takes one time step of `row` of `batch`, with values in the targets' units.
   void Add(std::span<const float> outputs, const Batch& batch, int64_t row);
 
-  // The score for the log, such as ": accuracy = 0.500000", or nothing if
-  // nothing could be compared.
-  [[nodiscard]] std::string Text() const;
+  // Logs the scores beside those of always guessing. Returns the end of the
+  // last line, such as ": accuracy = 0.500000". Neither has anything if nothing
+  // could be compared.
+  std::string Finish(Log& log);
 
  private:
   const OutputForm& form_;
-  int64_t terms_ = 0;
-  int64_t correct_ = 0;
-  double absolute_ = 0;
+  std::unique_ptr<Scorer> scorer_;
+  int64_t terms_ = 0;  // The values in `squared_`.
   double squared_ = 0;
   std::vector<float> targets_;
 };

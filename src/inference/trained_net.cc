@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "layers/kinds.h"
 #include "train/plan/run_plan.h"
 
 namespace singa {
@@ -23,23 +24,16 @@ std::string NameOfClass(const InputForm& input, int64_t label) {
              : fmt::format("index {}", label);
 }
 
-// The first layer of any net for which holds(layer), or null.
-const LayerProto* FindLayer(const Job& job, const auto& holds) {
-  const auto& all = job.proto().neuralnet().layer();
-  const auto found = std::find_if(all.begin(), all.end(), holds);
-  return found == all.end() ? nullptr : &*found;
-}
-
 // The layer that `value` is trained to equal, or null.
 const LayerProto* TargetOf(const Job& job, const LayerProto& value) {
-  const LayerProto* loss = FindLayer(job, [&](const LayerProto& layer) {
-    return layer.type() == kEuclideanLoss && layer.srclayers_size() == 2 &&
-           layer.srclayers(0) == value.name();
-  });
-  return loss == nullptr ? nullptr
-                         : FindLayer(job, [&](const LayerProto& layer) {
-                             return layer.name() == loss->srclayers(1);
-                           });
+  const LayerProto* loss = LossOnOutput(job, value);
+  if (loss == nullptr) return nullptr;
+  const auto& all = job.proto().neuralnet().layer();
+  const auto found =
+      std::find_if(all.begin(), all.end(), [&](const LayerProto& layer) {
+        return layer.name() == loss->srclayers(1);
+      });
+  return found == all.end() ? nullptr : &*found;
 }
 
 }  // namespace
@@ -62,10 +56,18 @@ TrainedNet::TrainedNet(const Job& job, const DatasetMetadata& metadata,
       });
 
   const LayerSummary& end = layers.back().summary;
-  output_.classifies = net_.classifies;
   output_.steps = end.rows_per_sample();
   output_.shape.assign(end.inputs[0].begin() + 1, end.inputs[0].end());
-  if (!net_.classifies) {
+  // A sigmoid makes two classes of one logit, or else keeps the width.
+  const bool has_sigmoid = net_.logits_of == LossKind::kSigmoid;
+  const Shape& logits = layers[layers.size() - 2].summary.rows_shape();
+  output_.is_yes_or_no =
+      has_sigmoid && CountValues(logits) == CountValues(end.inputs[0]);
+  output_.classifies =
+      net_.logits_of == LossKind::kSoftmax ||
+      (has_sigmoid && !output_.is_yes_or_no) ||
+      (net_.logits_of == LossKind::kNone && GivesProbabilities(*net_.value));
+  if (!output_.classifies) {
     NameValues(metadata);
     return;
   }
@@ -87,12 +89,13 @@ Graph TrainedNet::MakeLayers(int64_t samples, ParamTable& params) {
 }
 
 std::string TrainedNet::Describe() const {
-  return fmt::format("{} {} from layer \"{}\" of the {} net", output_.width(),
-                     output_.classifies
-                         ? "probabilities"
-                         : (output_.width() == 1 ? "value" : "values"),
-                     net_.value->name(),
-                     net_.phase == kTrain ? "training" : PhaseName(net_.phase));
+  return fmt::format(
+      "{} {} from layer \"{}\" of the {} net", output_.width(),
+      output_.classifies || (output_.is_yes_or_no && output_.width() > 1)
+          ? "probabilities"
+          : (output_.width() == 1 ? "value" : "values"),
+      net_.value->name(),
+      net_.phase == kTrain ? "training" : PhaseName(net_.phase));
 }
 
 // Names the outputs of a regression, which predict an input layer's labels or

@@ -43,6 +43,9 @@ constexpr std::array kLayerKinds{
     LayerKind{kSplit, MakeSplit},
     LayerKind{kSoftmaxLoss, MakeSoftmaxLoss},
     LayerKind{kEuclideanLoss, MakeEuclideanLoss},
+    LayerKind{kSigmoidLoss, MakeSigmoidLoss},
+    LayerKind{kAbsoluteLoss, MakeAbsoluteLoss},
+    LayerKind{kHuberLoss, MakeHuberLoss},
     LayerKind{kArgSort, MakeArgSort},
     LayerKind{kAccuracy, MakeAccuracy},
     LayerKind{kCSVOutput, MakeOutput},
@@ -61,8 +64,11 @@ std::unique_ptr<Layer> MakeLayer(const LayerSetup& setup) {
                          " is not made as a layer");
 }
 
-bool IsSoftmaxLoss(const LayerProto& layer) {
-  return !layer.has_user_type() && layer.type() == kSoftmaxLoss;
+bool GivesProbabilities(const LayerProto& layer) {
+  return !layer.has_user_type() &&
+         (layer.type() == kSoftmaxLoss ||
+          (layer.type() == kSoftmax &&
+           layer.softmax_conf().num_softmax_per_instance() == 1));
 }
 
 }  // namespace singa

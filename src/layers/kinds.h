@@ -14,11 +14,13 @@ namespace singa {
 // not made here.
 std::unique_ptr<Layer> MakeLayer(const LayerSetup& setup);
 
-bool IsSoftmaxLoss(const LayerProto& layer);
+// Whether the output of `layer` is one softmax over all classes.
+bool GivesProbabilities(const LayerProto& layer);
 // Whether `layer` is a kRNNDummy that gives another layer's last output. It
 // then needs a MakeFeedback on that output, after all other layers.
 bool IsFedBack(const LayerProto& layer, Phase phase);
 
+std::unique_ptr<Layer> MakeAbsoluteLoss(const LayerSetup& setup);
 std::unique_ptr<Layer> MakeAccuracy(const LayerSetup& setup);
 std::unique_ptr<Layer> MakeActivation(const LayerSetup& setup);
 std::unique_ptr<Layer> MakeAdd(const LayerSetup& setup);
@@ -32,6 +34,7 @@ std::unique_ptr<Layer> MakeEmbedding(const LayerSetup& setup);
 std::unique_ptr<Layer> MakeEuclideanLoss(const LayerSetup& setup);
 std::unique_ptr<Layer> MakeFeedback(const LayerSetup& setup);
 std::unique_ptr<Layer> MakeGru(const LayerSetup& setup);
+std::unique_ptr<Layer> MakeHuberLoss(const LayerSetup& setup);
 std::unique_ptr<Layer> MakeImagePreprocess(const LayerSetup& setup);
 std::unique_ptr<Layer> MakeInnerProduct(const LayerSetup& setup);
 std::unique_ptr<Layer> MakeLrn(const LayerSetup& setup);
@@ -44,6 +47,8 @@ std::unique_ptr<Layer> MakeRbmHidden(const LayerSetup& setup);
 std::unique_ptr<Layer> MakeRbmVisible(const LayerSetup& setup);
 std::unique_ptr<Layer> MakeRgbImage(const LayerSetup& setup);
 std::unique_ptr<Layer> MakeRnnDummy(const LayerSetup& setup);
+std::unique_ptr<Layer> MakeSigmoidLoss(const LayerSetup& setup);
+std::unique_ptr<Layer> MakeSigmoidProbabilities(const LayerSetup& setup);
 std::unique_ptr<Layer> MakeSlice(const LayerSetup& setup);
 std::unique_ptr<Layer> MakeSoftmax(const LayerSetup& setup);
 std::unique_ptr<Layer> MakeSoftmaxLoss(const LayerSetup& setup);

@@ -7,6 +7,7 @@
 #define SINGA_LAYERS_LAYER_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -58,6 +59,26 @@ struct LayerTraits {
 
 inline constexpr std::string_view kMixesSamples = "it cuts or joins the batch";
 
+// What a model answers for a sample.
+enum class Answer {
+  kClass,    // One of `width` classes.
+  kYesOrNo,  // A probability for each of `width` labels.
+  kValues    // `width` real values.
+};
+
+// The outputs that a metric compares with the data's labels, from which an
+// evaluation takes its scores.
+struct Comparison {
+  Answer answer = Answer::kClass;
+  int64_t width = 0;
+  Tensor outputs{};  // (rows, width)
+  Tensor labels{};   // For classes (rows) in int32, and else like `outputs`.
+  // For classes: how many of the best count as right, and whether `outputs`
+  // need a softmax to be probabilities.
+  int64_t top = 1;
+  bool are_logits = true;
+};
+
 // A mean that a layer reports.
 struct MetricSpec {
   std::string name;                      // The key in metrics.jsonl.
@@ -65,6 +86,7 @@ struct MetricSpec {
   std::function<double(double)> show{};  // What is shown, if not the mean.
   // Whether a float64 count follows its total. If not, each row adds a term.
   bool counts_itself = false;
+  std::optional<Comparison> comparison{};
 };
 
 // Collects a layer's work.

@@ -27,6 +27,16 @@ struct ImageShape {
   int64_t batch = 1, channels = 1, height = 1, width = 1;
 };
 
+// The labels of an input layer.
+struct LabelSignature {
+  bool are_targets = false;  // Whether they are real values, and not classes.
+  // The classes or targets of the training data; 0 if that is unknown.
+  int64_t count = 0;
+  // These two are as in InputMetadata.
+  int64_t positive_class = 1;
+  std::vector<double> shares{};
+};
+
 struct LayerSetup {
   // The error `WHERE: layer "NAME": problem`, at a field of the layer.
   [[nodiscard]] InputError Error(std::string_view field,
@@ -108,6 +118,9 @@ struct LayerSetup {
   // RBMs.
   bool frozen = false;
   std::span<const float> mean{};  // What the layer's meanfile holds.
+  // The labels that the last source has, or null.
+  const LabelSignature* labels = nullptr;
+  bool values_are_labels = false;  // Whether the last input holds those labels.
 };
 
 }  // namespace singa

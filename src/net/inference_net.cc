@@ -27,7 +27,7 @@ bool ReadsFiles(const LayerProto& layer) {
 }
 
 bool IsLoss(const LayerProto& layer) {
-  return IsSoftmaxLoss(layer) || IsOneOf(layer, {kEuclideanLoss});
+  return LossKindOf(layer) != LossKind::kNone;
 }
 
 bool RanksClasses(const LayerProto& layer) {
@@ -36,12 +36,6 @@ bool RanksClasses(const LayerProto& layer) {
 
 bool WritesOutput(const LayerProto& layer) {
   return IsOneOf(layer, {kCSVOutput, kRecordOutput, kCharRNNOutput});
-}
-
-bool GivesProbabilities(const LayerProto& layer) {
-  return IsSoftmaxLoss(layer) ||
-         (IsOneOf(layer, {kSoftmax}) &&
-          layer.softmax_conf().num_softmax_per_instance() == 1);
 }
 
 // Whether `net` has edges and all their sources. A net that the job never runs
@@ -97,13 +91,7 @@ class InferenceNetFinder {
     InferenceNet net{.phase = phase_, .end = &End()};
     const LayerProto& value = ValueOf(*net.end);
     net.value = &value;
-    if (IsLoss(*net.end)) {
-      net.classifies = net.adds_softmax = IsSoftmaxLoss(*net.end);
-    } else {
-      net.adds_softmax = !GivesProbabilities(value) &&
-                         (RanksClasses(*net.end) || IsTrainedAsLogits(value));
-      net.classifies = net.adds_softmax || GivesProbabilities(value);
-    }
+    net.logits_of = LogitsOf(*net.end, value);
     net.layers = {net.end};
     for (size_t i = layers_.size(); i-- > 0;) {
       if (net.layers.contains(layers_[i])) AddSources(*layers_[i], net);
@@ -137,13 +125,15 @@ class InferenceNetFinder {
                : value;
   }
 
-  // Whether a softmax loss reads `value`, if only in the training net.
-  [[nodiscard]] bool IsTrainedAsLogits(const LayerProto& value) const {
-    const auto& all = job_.proto().neuralnet().layer();
-    return std::any_of(all.begin(), all.end(), [&](const LayerProto& layer) {
-      return IsSoftmaxLoss(layer) && !layer.srclayers().empty() &&
-             layer.srclayers(0) == value.name();
-    });
+  // InferenceNet::logits_of. A loss of the training net alone counts too.
+  [[nodiscard]] LossKind LogitsOf(const LayerProto& end,
+                                  const LayerProto& value) const {
+    if (IsLoss(end)) return LossKindOf(end);
+    if (GivesProbabilities(value)) return LossKind::kNone;
+    const LayerProto* loss = LossOnOutput(job_, value);
+    const LossKind kind = loss != nullptr ? LossKindOf(*loss) : LossKind::kNone;
+    return RanksClasses(end) && kind != LossKind::kSigmoid ? LossKind::kSoftmax
+                                                           : kind;
   }
 
   // The layers that may end the net: the losses, else the rankings, else the
@@ -175,7 +165,7 @@ class InferenceNetFinder {
     const LayerProto& end = *ends.front();
     for (const LayerProto* other : ends) {
       if (&MeaningOf(*other) != &MeaningOf(end) ||
-          IsSoftmaxLoss(*other) != IsSoftmaxLoss(end))
+          LossKindOf(*other) != LossKindOf(end))
         throw Ambiguous(end, *other);
     }
     if (end.has_user_type() && end.srclayers_size() > 1) {

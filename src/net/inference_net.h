@@ -5,6 +5,7 @@
 
 #include <set>
 
+#include "config/losses.h"
 #include "net/passes.h"
 
 namespace singa {
@@ -22,9 +23,9 @@ struct InferenceNet {
   // first source.
   const LayerProto* value = nullptr;
   std::set<const LayerProto*> layers{};  // From `input` to `end`.
-  bool classifies = false;  // Whether the output is a probability per class.
-  // Whether a softmax follows `end`, to turn logits into probabilities.
-  bool adds_softmax = false;
+  // The loss whose logits `end` gives. A node after it then makes them
+  // probabilities. kNone and kRegression add no node.
+  LossKind logits_of = LossKind::kNone;
 };
 
 // Whether a layer reports on, ranks or writes its first source.

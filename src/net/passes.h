@@ -45,7 +45,7 @@ Plan Lower(WorkerNet net, const PlanRequest& request, const ParamTable& table);
 void UseLookups(Program& program);
 
 // predictions.cc: fills Plan::predictions.
-void KeepPredictions(Plan& plan);
+void KeepPredictions(const Job& job, Plan& plan);
 
 // defer_updates.cc: puts a HostTurn before the passes and another after them,
 // with all marks outside, and keeps the gradients.

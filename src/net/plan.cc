@@ -61,12 +61,19 @@ std::string DescribeLargestLayer(const Plan& plan) {
          plan.layers.at(layer).conf->name() + "\"";
 }
 
+bool MixesSamples(const Job& job, const PlanRequest& request) {
+  const Graph graph = InferShapes(job, request);
+  return std::any_of(graph.begin(), graph.end(), [](const Node& node) {
+    return node.traits().why_whole == kMixesSamples;
+  });
+}
+
 Plan MakePlan(const Job& job, const PlanRequest& request, ParamTable& params) {
   Graph graph = InferShapes(job, request);
   BindParams(job, request.phase, graph, params);
   Plan plan = Lower(Partition(graph, request, params), request, params);
   UseLookups(plan.program);
-  if (request.keep_predictions) KeepPredictions(plan);
+  if (request.keep_predictions) KeepPredictions(job, plan);
   if (request.phase == kTrain && request.splits.empty())
     RequireGradient(job, plan);
   if (request.phase == kTrain && job.proto().train_one_batch().has_user_alg())

@@ -12,6 +12,7 @@
 #include "base/batch_part.h"
 #include "base/shape.h"
 #include "config/job.h"
+#include "layers/setup.h"
 #include "net/layer_summary.h"
 #include "net/param_table.h"
 #include "net/program.h"
@@ -26,11 +27,10 @@ struct InputSignature {
   bool has_labels = false;
   int64_t steps = 1;
   int64_t targets = 0;  // Real values that a sample has in place of a label.
-  // The classes or targets of the training data; 0 if that is unknown.
-  int64_t outputs = 0;
+  LabelSignature labels{};
 };
 
-// The num_output that stands for InputSignature::outputs.
+// The num_output that stands for LabelSignature::count.
 inline constexpr int kWidthFromData = -1;
 
 struct PlanRequest {
@@ -96,13 +96,17 @@ struct MetricPlan {
   Tensor total;
 };
 
-// For each row of which a metric counts the accuracy: the class with the best
-// score, in float32, and the label. Both last until the net runs again. A
-// worker that has no such rows has neither.
+// What an evaluation scores, for each row of a metric that has a Comparison.
+// The tensors last until the net runs again. A worker that has no such rows has
+// none.
 struct PredictionPort {
   size_t metric = 0;  // An index into Plan::metrics.
-  int64_t classes = 0;
-  Tensor predictions{}, labels{};
+  int layer = 0;      // An index into Plan::layers.
+  bool measures_auc = false;
+  // Values or probabilities. Classes have them only for the AUC.
+  Tensor outputs{};
+  Tensor labels{};
+  Tensor best{};  // The class with the best score, in float32.
 };
 
 struct Plan {
@@ -110,8 +114,7 @@ struct Plan {
   std::vector<InputPort> inputs;
   std::vector<OutputPort> outputs;
   std::vector<MetricPlan> metrics;
-  std::optional<PredictionPort>
-      predictions;  // The predictions behind the net's accuracy, if it has one.
+  std::vector<PredictionPort> predictions;  // At most one for each Answer.
   std::vector<Preset> presets;
   std::vector<Tensor> stored_states;  // The kCarriedState parameters.
   // The gradients that outlast the step, by parameter.
@@ -135,6 +138,10 @@ bool IsWayBack(const Job& job, const LayerProto& layer, int index);
 // The layers of `phase` in net order. Throws InputError for an unknown source,
 // a repeated name or a cycle.
 std::vector<const LayerProto*> LayersOfPhase(const Job& job, Phase phase);
+
+// Whether a layer of the net cuts or joins the batch, which must then be full.
+// Throws InputError.
+bool MixesSamples(const Job& job, const PlanRequest& request);
 
 // Runs every pass. Adds the net's parameters to `params`, so plan the training
 // net first if there is one. Throws InputError. The plan points into `job`.

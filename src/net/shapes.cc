@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "config/losses.h"
 #include "layers/kinds.h"
 #include "net/graph_checks.h"
 #include "net/inference_net.h"
@@ -16,6 +17,14 @@ namespace singa {
 namespace {
 
 using Inputs = std::vector<Sources::Input>;
+
+using Maker = std::unique_ptr<Layer> (*)(const LayerSetup&);
+
+// What turns the logits of a loss into its output. Null if it reads no logits.
+Maker ProbabilitiesOf(LossKind loss) {
+  if (loss == LossKind::kSoftmax) return MakeSoftmax;
+  return loss == LossKind::kSigmoid ? MakeSigmoidProbabilities : nullptr;
+}
 
 bool GivesLabels(const LayerProto& layer) {
   return !layer.has_user_type() && layer.type() == kLabel;
@@ -72,6 +81,7 @@ class GraphBuilder {
   }
 
   Graph Build(const InferenceNet& net) && {
+    model_labels_ = &request_.inputs.at(net.input->name()).labels;
     for (const LayerProto* layer : layers_) {
       if (!net.layers.contains(layer)) {
         sources_.Skip(*layer, 0);
@@ -84,7 +94,7 @@ class GraphBuilder {
       }
     }
     RequireSamplesAlone(graph_);
-    if (net.adds_softmax) AddAfterLast(MakeSoftmax);
+    if (const Maker make = ProbabilitiesOf(net.logits_of)) AddAfterLast(make);
     AddAfterLast(MakeOutput);
     return std::move(graph_);
   }
@@ -115,9 +125,21 @@ class GraphBuilder {
   }
 
   [[nodiscard]] int64_t WidthFromData(const LayerSetup& setup) const {
+    // One logit stands for two classes.
+    const auto& all = job_.proto().neuralnet().layer();
+    const bool has_one_logit =
+        std::any_of(all.begin(), all.end(), [&](const LayerProto& loss) {
+          const LayerProto* output = LossKindOf(loss) == LossKind::kSigmoid
+                                         ? OutputLayerOf(job_, loss)
+                                         : nullptr;
+          return output != nullptr && output->name() == setup.conf.name();
+        });
     std::set<int64_t> widths;
-    for (const auto& input : request_.inputs)
-      widths.insert(input.second.outputs);
+    for (const auto& [name, input] : request_.inputs) {
+      widths.insert(has_one_logit && !input.labels.are_targets
+                        ? std::min<int64_t>(input.labels.count, 1)
+                        : input.labels.count);
+    }
     widths.erase(0);
     if (widths.size() == 1) return *widths.begin();
     throw setup.Error(
@@ -164,7 +186,8 @@ class GraphBuilder {
 
   void AddLayer(Node node) {
     Inputs inputs = sources_.Connect(node.setup);
-    if (request_.generates && IsSoftmaxLoss(node.setup.conf) &&
+    if (request_.generates &&
+        LossKindOf(node.setup.conf) == LossKind::kSoftmax &&
         inputs.size() == 2) {
       // There are no labels. The host wants the logits, and any reader of the
       // loss its probabilities.
@@ -187,8 +210,9 @@ class GraphBuilder {
     sources_.Skip(conf, 1);
     if (is_end) {
       node.make = MakeSplit;
-    } else if (IsSoftmaxLoss(conf)) {
-      node.make = MakeSoftmax;
+    } else if (const Maker make = ProbabilitiesOf(LossKindOf(conf))) {
+      node.make = make;
+      node.setup.labels = model_labels_;
     } else if (conf.type() == kAccuracy) {
       node.make = MakeArgSort;
     }
@@ -197,7 +221,7 @@ class GraphBuilder {
   }
 
   // Adds a node that reads the last one, and belongs to the same layer.
-  void AddAfterLast(std::unique_ptr<Layer> (*make)(const LayerSetup&)) {
+  void AddAfterLast(Maker make) {
     const Node& last = graph_.back();
     const LayerProto& conf = last.setup.conf;
     if (last.traits().outputs.empty()) {
@@ -210,6 +234,7 @@ class GraphBuilder {
               &conf,
               make};
     node.setup.sources = {conf.name()};
+    node.setup.labels = model_labels_;
     node.summary.conf = &conf;
     node.summary.type_name = node.setup.job.TypeName(conf);
     node.summary.purpose = "output";
@@ -258,6 +283,7 @@ class GraphBuilder {
   const PlanRequest& request_;
   std::vector<const LayerProto*> layers_;
   bool carries_state_;
+  const LabelSignature* model_labels_ = nullptr;  // Set for an InferenceNet.
   std::map<std::string_view, const LayerProto*> training_layers_;
   std::map<std::string_view, int> consumers_;
   Graph graph_;

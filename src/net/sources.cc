@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 
+#include "config/losses.h"
 #include "layers/kinds.h"
 #include "net/graph_checks.h"
 #include "net/unrolling.h"
@@ -55,8 +56,9 @@ bool StandsForTargets(const PlanRequest& request, const LayerSetup& reader,
   const int64_t targets = CountTargets(request, source);
   if (targets == 0 || reader.conf.has_user_type()) return false;
   if (reader.conf.type() == kLabel) return true;
-  if (reader.conf.type() != kEuclideanLoss || reader.inputs.size() != 1)
-    return false;
+  if (reader.inputs.size() != 1) return false;
+  const LossKind loss = LossKindOf(reader.conf);
+  if (loss != LossKind::kRegression) return loss == LossKind::kSigmoid;
   const int64_t predicted = CountValues(reader.inputs[0]) / reader.inputs[0][0];
   return predicted == targets ||
          predicted != CountValues(source.shape) / source.shape[0];
@@ -119,6 +121,10 @@ void Sources::AddToSetup(const Input& input, LayerSetup& setup) const {
   const LayerProto& source = *input.source.conf;
   setup.sources.push_back(source.name());
   setup.inputs.push_back(input.wiring.ShapeOf(input.source.shape));
+  setup.labels = input.source.signature;
+  setup.values_are_labels =
+      setup.labels != nullptr &&
+      (input.source.values.is_labels() || source.type() == kLabel);
   if (setup.inputs.size() > 1) return;
 
   setup.part = BatchPart::Of(setup.inputs[0][0], 0, 1);
@@ -166,6 +172,7 @@ void Sources::NameLastNode(const std::vector<Input>& inputs) {
   if (node.summary.is_input) {
     source.labels = Edge{place, Edge::kLabels};
     source.input = place;
+    source.signature = &request_.inputs.at(source.conf->name()).labels;
   } else if (!inputs.empty() && PassesOn(*source.conf)) {
     source.input = inputs[0].source.input;
     source.values_are_labels = inputs[0].source.values_are_labels;
@@ -180,7 +187,8 @@ void Sources::NameLabels(const LayerSetup& setup, const Input& input) {
         .conf = &setup.conf,
         .values = Wire(setup, source.values, source.shape, input.wiring),
         .shape = setup.inputs[0],
-        .steps = setup.steps};
+        .steps = setup.steps,
+        .signature = source.signature};
     return;
   }
   const Edge labels = WireLabels(setup, input, 0);
@@ -194,7 +202,8 @@ void Sources::NameLabels(const LayerSetup& setup, const Input& input) {
       .steps = setup.steps,
       .labels = labels,
       .input = source.input,
-      .values_are_labels = true};
+      .values_are_labels = true,
+      .signature = source.signature};
 }
 
 bool Sources::IsLabelledInput(const Input& input) const {

@@ -31,6 +31,8 @@ class Sources {
     std::optional<Edge> labels{};
     int input = -1;
     bool values_are_labels = false;
+    // The labels or targets of an input layer, or of the one behind a kLabel.
+    const LabelSignature* signature = nullptr;
   };
   // One input of a layer, before its wiring is in the graph.
   struct Input {

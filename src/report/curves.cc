@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "report/axis.h"
+#include "report/figures.h"
 #include "report/sections.h"
 
 namespace singa {
@@ -210,7 +211,7 @@ void WriteCurves(const RunDescription& run, const History& history,
     page.Nest("div", {{"class", "charts"}}, [&] {
       for (const auto& [layer, name] : ChooseMetrics(history)) {
         const Curves& curves = history.curves().at({layer, name});
-        Chart(curves, name != "accuracy", page)
+        Chart(curves, !IsBetterWhenHigher(name), page)
             .Write(layer.empty() ? name : fmt::format("{} of {}", name, layer));
         for (const auto& [series, curve] : curves)
           span = std::max(span, curve.span());

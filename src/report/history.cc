@@ -60,6 +60,17 @@ void History::Update() {
   }
 }
 
+std::optional<History::Line> History::ResultOf(const std::string& phase,
+                                               bool is_finished) const {
+  if (kept_validation_ && phase == "validation") return kept_validation_;
+  const auto last = last_.find({phase});
+  if (last == last_.end()) return std::nullopt;
+  Line line = last->second;
+  if (kept_validation_ && phase == "test" && is_finished)
+    line.step = kept_validation_->step;
+  return line;
+}
+
 void History::AddLine(const std::string& text) {
   Json line = Json::parse(text, nullptr, /*allow_exceptions=*/false);
   if (!IsReport(line)) return;
@@ -79,6 +90,12 @@ void History::AddLine(const std::string& text) {
     }
   };
   add("", line);
+  for (const auto& guess : line["guessing"].items()) {
+    if (guess.value().is_number()) last.guesses[guess.key()] = guess.value();
+    if (guess.value().is_string()) last.classes.commonest = guess.value();
+  }
+  if (line["positive_class"].is_string())
+    last.classes.positive = line["positive_class"];
   if (series.phase == "validation" && step == kept_step_)
     kept_validation_ = last;
   for (const auto& layer : layers.items()) {

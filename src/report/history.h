@@ -12,6 +12,8 @@
 #include <utility>
 #include <vector>
 
+#include "report/measurements.h"
+
 namespace singa {
 
 // The reports of one phase by one group.
@@ -62,7 +64,9 @@ class History {
   using Metric = std::pair<std::string, std::string>;
   struct Line {
     int64_t step = 0;
-    std::map<std::string, double> values;  // The whole net's metrics.
+    std::map<std::string, double> values;     // The whole net's metrics.
+    std::map<std::string, double> guesses{};  // Those of always guessing.
+    ScoredClasses classes{};
   };
 
   explicit History(std::filesystem::path path) : path_(std::move(path)) {}
@@ -79,9 +83,10 @@ class History {
     return curves_;
   }
   [[nodiscard]] const std::map<Series, Line>& last() const { return last_; }
-  [[nodiscard]] const std::optional<Line>& kept_validation() const {
-    return kept_validation_;
-  }
+  // The result of `phase`: its last line, or with early stopping the kept
+  // model's. `is_finished` says that the last test was of that model.
+  [[nodiscard]] std::optional<Line> ResultOf(const std::string& phase,
+                                             bool is_finished) const;
   // The `time` of the last line.
   [[nodiscard]] double seconds() const { return seconds_; }
 

@@ -20,6 +20,12 @@ struct Confusion {
   std::vector<Cell> cells;  // The cells whose count is not 0.
 };
 
+// The classes that an evaluation's scores refer to. Each may be empty.
+struct ScoredClasses {
+  std::string commonest;  // What always guessing answers.
+  std::string positive;   // Of two classes, the one that F1 is of.
+};
+
 // What a worker's time goes on.
 enum class Spent {
   kLayers,

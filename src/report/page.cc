@@ -6,6 +6,7 @@
 #include <cmath>
 #include <ctime>
 
+#include "report/figures.h"
 #include "report/sections.h"
 
 namespace singa {
@@ -47,33 +48,55 @@ void WriteHeading(const RunDescription& run, Markup& page) {
 }
 
 void WriteTile(const std::string& title, const std::string& value,
-               const std::string& remark, Markup& page) {
+               const std::string& remark, Markup& page,
+               const std::string& guess = "") {
   page.Nest("div", {}, [&] {
     page.Add("dt", title);
     page.Add("dd", value);
     page.Add("dd", remark, {{"class", "note"}});
+    if (!guess.empty()) page.Add("dd", guess, {{"class", "note"}});
   });
 }
 
-// Writes the last metrics of each phase, or with early stopping the kept
-// model's.
+std::string GuessText(const History::Line& line, const std::string& metric) {
+  const auto guess = line.guesses.find(metric);
+  if (guess == line.guesses.end()) return "";
+  return fmt::format("{}always guessing: {}",
+                     IsNoBetter(metric, line.values.at(metric), guess->second)
+                         ? "no better than "
+                         : "",
+                     FigureText(metric, guess->second));
+}
+
 void WriteResults(const RunDescription& run, const History& history,
                   Markup& page) {
-  const std::optional<History::Line>& kept = history.kept_validation();
   for (const std::string phase : {"test", "validation", "train"}) {
-    const auto last = history.last().find({phase});
-    if (last == history.last().end()) continue;
-    History::Line line = kept && phase == "validation" ? *kept : last->second;
-    if (kept && phase == "test" &&
-        run.status == RunDescription::Status::kFinished)
-      line.step = kept->step;
-    for (const auto& [name, value] : line.values) {
+    const std::optional<History::Line> line = history.ResultOf(
+        phase, run.status == RunDescription::Status::kFinished);
+    if (!line) continue;
+    for (const auto& [name, value] : line->values) {
       if (name.ends_with("staleness")) continue;
-      WriteTile(fmt::format("{} {}", phase, name),
-                name == "accuracy" ? fmt::format("{:.2f}%", 100 * value)
-                                   : fmt::format("{:.4g}", value),
-                "at step " + CountText(line.step), page);
+      WriteTile(fmt::format("{} {}", phase, name), FigureText(name, value),
+                "at step " + CountText(line->step), page,
+                GuessText(*line, name));
     }
+  }
+}
+
+// Says which classes the figures of the tiles refer to.
+void WriteScoredClasses(const History& history, Markup& page) {
+  for (const std::string phase : {"test", "validation"}) {
+    const std::optional<History::Line> line = history.ResultOf(phase, false);
+    if (!line || line->classes.commonest.empty()) continue;
+    page.Nest("p", {{"class", "note"}}, [&] {
+      page.Text(fmt::format("In the {}, always guessing answers \"", phase));
+      page.Add("bdi", line->classes.commonest);
+      if (!line->classes.positive.empty()) {
+        page.Text("\", and f1 is that of \"");
+        page.Add("bdi", line->classes.positive);
+      }
+      page.Text("\".");
+    });
   }
 }
 
@@ -116,6 +139,7 @@ std::string RenderPage(const RunDescription& run, const History& history) {
   page.Nest("body", {}, [&] {
     WriteHeading(run, page);
     WriteSummary(run, history, page);
+    WriteScoredClasses(history, page);
     WriteCurves(run, history, page);
     WriteConfusion(run, page);
     WriteTimes(run, page);

@@ -15,6 +15,7 @@
 #include "tensor/activation.h"
 #include "tensor/index_operations.h"
 #include "tensor/operands.h"
+#include "tensor/pointwise_loss.h"
 #include "tensor/sequence_operations.h"
 #include "tensor/tensor.h"
 #include "tensor/update_rule.h"
@@ -407,17 +408,19 @@ struct SoftmaxGradient {
 
 // The cross-entropy metric. A row's term is
 //   -scale * sum of target * ln(max(p, FLT_MIN)),
-// where target = (1 - smoothing) * onehot(label) + smoothing / classes.
+// where target = (1 - smoothing) * onehot(label) + smoothing / classes,
+// times the class's entry in `weights` if there are any.
 struct CrossEntropy {
   void Operands(auto&& f) {
     f(probabilities, Access::kRead);
     f(labels, Access::kRead);
+    f(weights, Access::kRead);
     f(total, Access::kModify);
   }
 
   int64_t rows = 0, classes = 0;
   float scale = 1, smoothing = 0;
-  Tensor probabilities{}, labels{}, total{};
+  Tensor probabilities{}, labels{}, total{}, weights{};
 };
 
 // The accuracy metric. A row's term is 1 if the label is among the `top` best
@@ -444,17 +447,20 @@ struct SumSquares {
   Tensor x{}, total{};
 };
 
-// out = scale * (probabilities - target), with CrossEntropy's target.
+// out = scale * (probabilities * sum of target - target), with CrossEntropy's
+// target. `mean_weight` is the mean of any `weights`.
 struct CrossEntropyGradient {
   void Operands(auto&& f) {
     f(probabilities, Access::kReadOrReplace);
     f(labels, Access::kRead);
+    f(weights, Access::kRead);
     f(out, Access::kWrite);
   }
 
   int64_t rows = 0, classes = 0;
   float scale = 1, smoothing = 0;
-  Tensor probabilities{}, labels{}, out{};
+  Tensor probabilities{}, labels{}, out{}, weights{};
+  float mean_weight = 1;
 };
 
 // A struct, not an alias, so that other headers can declare it.
@@ -464,9 +470,9 @@ struct Operation
                    ConvolutionGradient, Pool, PoolGradient, Lrn, LrnGradient,
                    BatchNormSums, BatchNorm, BatchNormGradient, Dropout, Crop,
                    Softmax, SoftmaxGradient, CrossEntropy, CountCorrect,
-                   SumSquares, CrossEntropyGradient, RandomValues, OneHot,
-                   Lookup, LookupGradient, ArgSort, Recurrence,
-                   RecurrenceGradient> {
+                   SumSquares, CrossEntropyGradient, PointwiseLoss,
+                   PointwiseLossGradient, RandomValues, OneHot, Lookup,
+                   LookupGradient, ArgSort, Recurrence, RecurrenceGradient> {
   using variant::variant;
 };
 

@@ -26,7 +26,8 @@ SINGA_JSON_MEMBERS(HoldOutRule, share, seed, limit, exempt, by_position)
 SINGA_JSON_MEMBERS(InputRecipe, mean, deviation, missing_value, blue_first,
                    vocabulary, mean_images, hold_out, paths, digest, sketch)
 SINGA_JSON_MEMBERS(InputMetadata, shape, columns, label_kind, outputs,
-                   class_names, scaling, target_scaling, recipe, from_version_1)
+                   class_names, scaling, target_scaling, recipe, from_version_1,
+                   positive_class, label_shares)
 
 namespace {
 
@@ -73,6 +74,8 @@ bool IsValid(const InputRecipe& recipe) {
 // Brings the metadata of format version 1 up to date.
 void Migrate(Json& inputs) {
   for (Json& input : inputs) {
+    input.emplace("positive_class", 1);
+    input.emplace("label_shares", Json::array());
     input.at("columns").emplace("ids", Json::array());
     input.at("columns").emplace("encodings", Json::array());
     if (input.contains("recipe")) continue;
@@ -97,6 +100,9 @@ bool IsValid(const InputMetadata& metadata) {
          (!named || std::ssize(metadata.class_names) == metadata.outputs) &&
          Fits(metadata.columns, values,
               std::max<int64_t>(targets, labelled ? 1 : 0)) &&
+         (metadata.positive_class == 0 || metadata.positive_class == 1) &&
+         All(metadata.label_shares,
+             [](double share) { return share >= 0 && share <= 1; }) &&
          Fits(metadata.scaling, values) &&
          Fits(metadata.target_scaling, targets);
 }

@@ -77,6 +77,11 @@ struct InputMetadata {
   int64_t outputs = 0;
   // Class names by label. Numbered classes have none unless the job gives them.
   std::vector<std::string> class_names;
+  // Of two classes, the one that F1 and positive_weight take for yes.
+  int64_t positive_class = 1;
+  // Each class's share of the training data, or each yes/no target's mean.
+  // Empty unless a loss has class weights.
+  std::vector<double> label_shares;
 
   // The scalings are empty unless the layer standardises. The net then learns
   // standardised targets too, so target_scaling.Undo gives its outputs the

@@ -92,8 +92,8 @@ class SampleLoader : public DataLoader {
       throw job_.Error(
           *source_->conf, "label_type",
           fmt::format("layer \"{}\" needs classes, but {} gives real-valued "
-                      "targets; use kEuclideanLoss for those, or change "
-                      "`label_type`",
+                      "targets; use kEuclideanLoss for those, or kSigmoidLoss "
+                      "if they are yes or no, or change `label_type`",
                       consumer, source_->paths.front()));
     }
     if (!has_labels()) {
@@ -147,8 +147,8 @@ class SampleLoader : public DataLoader {
               "{}: value {} is {}, but layer \"{}\" takes whole numbers "
               "from 0 to {}; correct the data, remove any mean and "
               "std, or raise that layer's vocab_size",
-              PlaceOf(index), wrong - values.begin() + 1, *wrong, consumer,
-              limit - 1));
+              source_->PlaceOf(index), wrong - values.begin() + 1, *wrong,
+              consumer, limit - 1));
     }
   }
 
@@ -160,15 +160,6 @@ class SampleLoader : public DataLoader {
   }
 
  private:
-  // Where sample `index` is, such as "train.csv, sample 12".
-  [[nodiscard]] std::string PlaceOf(int64_t index) const {
-    const std::vector<int64_t>& ends = summary_.file_ends;
-    const auto file =
-        std::upper_bound(ends.begin(), ends.end(), index) - ends.begin();
-    return fmt::format("{}, sample {}", source_->paths[file],
-                       index - (file > 0 ? ends[file - 1] : 0) + 1);
-  }
-
   // Compute threads occupy every core, so a prefetching thread pays only if it
   // spends its time waiting for a disk. Small batches in order do not.
   [[nodiscard]] bool WaitsForDisk() const {

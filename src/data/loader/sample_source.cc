@@ -1,8 +1,12 @@
 #include "data/loader/sample_source.h"
 
+#include <fmt/core.h>
+
+#include <algorithm>
 #include <utility>
 
 #include "data/loader/input_data.h"
+#include "data/loader/label_statistics.h"
 #include "data/loader/recipe.h"
 #include "data/loader/store.h"
 #include "proto/job.pb.h"
@@ -44,21 +48,31 @@ SampleSource SampleSource::Open(const Job& job, const LayerProto& layer,
   Scaling scaling =
       CompleteRecipe(job, layer, input.data->summary().shape, input.metadata);
   const bool own = request.path.empty();
-  return {.data = std::move(input.data),
-          .metadata = std::move(input.metadata),
-          .kept = input.kept,
-          .scaling = std::move(scaling),
-          .gives_labels = own || request.reads_labels,
-          .shuffle = store.shuffles(),
-          .random_skip = store.random_skip(),
-          .batch_size = store.batch_size(),
-          .prefetching = conf.has_prefetching()
-                             ? std::optional(conf.prefetching())
-                             : std::nullopt,
-          .conf = &store.options(),
-          .paths = own ? store.paths() : std::vector{request.path},
-          .how_to_add_labels = HowToAddLabels(job, layer),
-          .how_to_fit_labels = HowToFitLabels(layer)};
+  SampleSource source{.data = std::move(input.data),
+                      .metadata = std::move(input.metadata),
+                      .kept = input.kept,
+                      .scaling = std::move(scaling),
+                      .gives_labels = own || request.reads_labels,
+                      .shuffle = store.shuffles(),
+                      .random_skip = store.random_skip(),
+                      .batch_size = store.batch_size(),
+                      .prefetching = conf.has_prefetching()
+                                         ? std::optional(conf.prefetching())
+                                         : std::nullopt,
+                      .conf = &store.options(),
+                      .paths = own ? store.paths() : std::vector{request.path},
+                      .how_to_add_labels = HowToAddLabels(job, layer),
+                      .how_to_fit_labels = HowToFitLabels(layer)};
+  InspectLabels(job, layer, request, source);
+  return source;
+}
+
+std::string SampleSource::PlaceOf(int64_t index) const {
+  const std::vector<int64_t>& ends = data->summary().file_ends;
+  const auto file =
+      std::upper_bound(ends.begin(), ends.end(), index) - ends.begin();
+  return fmt::format("{}, sample {}", paths[file],
+                     index - (file > 0 ? ends[file - 1] : 0) + 1);
 }
 
 }  // namespace singa

@@ -23,6 +23,9 @@ struct SampleSource {
   static SampleSource Open(const Job& job, const LayerProto& layer,
                            const LoaderRequest& request);
 
+  // Where sample `index` is, such as "train.csv, sample 12".
+  [[nodiscard]] std::string PlaceOf(int64_t index) const;
+
   std::unique_ptr<DataSet> data;
   InputMetadata metadata;
   Subset kept;  // All records but the hold-out.

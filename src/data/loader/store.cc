@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "base/resources.h"
+#include "config/losses.h"
 #include "data/arrays/array_readers.h"
 #include "data/dataset/cell.h"
 #include "data/image/image_reader.h"
@@ -86,7 +87,12 @@ int64_t Store::random_skip() const {
 std::optional<LabelKind> Store::label_kind() const {
   if (conf_.label_type() == kRealValue || conf_.label_column_size() > 1)
     return LabelKind::kRealValue;
-  if (!conf_.has_label_type()) return std::nullopt;
+  if (!conf_.has_label_type()) {
+    const bool regresses = layer_.type() == kCSVInput && conf_.has_label() &&
+                           conf_.class_name().empty() &&
+                           RegressesOnLabel(job_, layer_);
+    return regresses ? std::optional(LabelKind::kRealValue) : std::nullopt;
+  }
   return conf_.label_type() == kClassName ? LabelKind::kClassName
                                           : LabelKind::kClassNumber;
 }

@@ -7,6 +7,7 @@
 #include <optional>
 #include <utility>
 
+#include "config/losses.h"
 #include "proto/job.pb.h"
 
 namespace singa {
@@ -14,15 +15,10 @@ namespace {
 
 // The layer whose values are compared with those of `input`, or null.
 const LayerProto* PredictionOf(const Job& job, const LayerProto& input) {
-  for (const LayerProto& loss : job.proto().neuralnet().layer()) {
-    if (loss.type() != kEuclideanLoss || loss.srclayers_size() != 2) continue;
-    const LayerProto* targets = TrainingLayer(job, loss.srclayers(1));
-    if (targets != nullptr && targets->srclayers_size() == 1 &&
-        (targets->type() == kLabel || targets->type() == kRNNLabel))
-      targets = TrainingLayer(job, targets->srclayers(0));
-    if (targets == &input) return TrainingLayer(job, loss.srclayers(0));
-  }
-  return nullptr;
+  const LayerProto* loss = LossOnLabels(job, input);
+  return loss != nullptr && LossKindOf(*loss) == LossKind::kRegression
+             ? TrainingLayer(job, loss->srclayers(0))
+             : nullptr;
 }
 
 bool Applies(const LayerProto& layer, LayerType type,

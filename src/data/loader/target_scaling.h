@@ -1,4 +1,4 @@
-// How `standardize` scales what a kEuclideanLoss is to predict.
+// How `standardize` scales what a regression is to predict.
 
 #ifndef SINGA_DATA_LOADER_TARGET_SCALING_H_
 #define SINGA_DATA_LOADER_TARGET_SCALING_H_

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <optional>
 
+#include "config/losses.h"
 #include "data/dataset/hold_out.h"
 #include "data/dataset/statistics.h"
 #include "data/records/output_path.h"
@@ -17,7 +18,8 @@ namespace {
 bool Classifies(const Job& job) {
   const auto& layers = job.proto().neuralnet().layer();
   return std::any_of(layers.begin(), layers.end(), [](const LayerProto& layer) {
-    return layer.type() == kSoftmaxLoss;
+    const LossKind kind = LossKindOf(layer);
+    return kind == LossKind::kSoftmax || kind == LossKind::kSigmoid;
   });
 }
 

@@ -57,6 +57,8 @@ Kernel Prepare(const CrossEntropy& op, ThreadPool& pool);
 Kernel Prepare(const CountCorrect& op, ThreadPool& pool);
 Kernel Prepare(const SumSquares& op, ThreadPool& pool);
 Kernel Prepare(const CrossEntropyGradient& op, ThreadPool& pool);
+Kernel Prepare(const PointwiseLoss& op, ThreadPool& pool);
+Kernel Prepare(const PointwiseLossGradient& op, ThreadPool& pool);
 
 }  // namespace singa::cpu
 

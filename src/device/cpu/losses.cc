@@ -45,6 +45,49 @@ Kernel MetricKernel(int64_t rows, int64_t columns, Tensor total,
           }};
 }
 
+// The weights of classes `j` and on. Without `weights` each is 1.
+template <typename Lanes>
+HWY_INLINE Vec WeightsAt(const float* weights, int64_t j, Lanes lanes) {
+  return weights != nullptr ? lanes.Load(weights + j) : Splat(1);
+}
+
+// The operands of a LossFunction, from column `j` of a row on.
+struct LossLanes {
+  template <typename Lanes>
+  HWY_INLINE LossLanes(const LossOperands& loss, const Frame& frame,
+                       int64_t row, int64_t j, Lanes lanes)
+      : x(lanes.Load(frame.Get(loss.x) + row * loss.columns + j)),
+        t(lanes.Load(frame.Get(loss.targets) + row * loss.columns + j)),
+        no(lanes.Load(frame.Get(loss.weights) + j)),
+        yes(lanes.Load(frame.Get(loss.weights) + loss.columns + j)) {}
+
+  [[nodiscard]] HWY_INLINE Vec Value(const LossFunction& function) const {
+    if (function.kind == LossFunction::Kind::kSigmoid) {
+      const Vec tail =
+          hn::Log1p(Floats(), Exponential(hn::Neg(hn::Abs(x))).Value());
+      return yes * t * (tail - hn::IfThenZeroElse(hn::Gt(x, Zeros()), x)) +
+             no * (Splat(1) - t) *
+                 (tail + hn::IfThenZeroElse(hn::Lt(x, Zeros()), x));
+    }
+    const Vec gap = hn::Abs(x - t);
+    if (function.kind == LossFunction::Kind::kAbsolute) return gap;
+    const Vec slope = ClampVec(gap, Zeros(), Splat(function.delta));
+    return slope * (gap - Splat(0.5F) * slope);
+  }
+
+  [[nodiscard]] HWY_INLINE Vec Derivative(const LossFunction& function) const {
+    if (function.kind == LossFunction::Kind::kSigmoid)
+      return no * (Splat(1) - t) * Sigmoid(x) - yes * t * Sigmoid(hn::Neg(x));
+    const Vec error = x - t;
+    if (function.kind == LossFunction::Kind::kHuber)
+      return ClampVec(error, Splat(-function.delta), Splat(function.delta));
+    return hn::IfThenElse(hn::Gt(hn::Abs(error), Zeros()),
+                          hn::CopySign(Splat(1), error), error);
+  }
+
+  Vec x, t, no, yes;
+};
+
 }  // namespace
 
 Kernel PrepareSoftmax(const Softmax& op, ThreadPool& pool) {
@@ -92,13 +135,16 @@ Kernel PrepareCrossEntropy(const CrossEntropy& op, ThreadPool& pool) {
       op.rows, op.classes, op.total, pool,
       [op](const Frame& frame, int64_t row) {
         const float* p = frame.Get(op.probabilities) + row * op.classes;
-        float likelihood =
-            (1 - op.smoothing) *
-            std::log(std::max(p[frame.Get<int32_t>(op.labels)[row]], FLT_MIN));
+        const float* weights = frame.Get(op.weights);
+        const int32_t label = frame.Get<int32_t>(op.labels)[row];
+        float likelihood = (1 - op.smoothing) *
+                           (op.weights ? weights[label] : 1) *
+                           std::log(std::max(p[label], FLT_MIN));
         if (op.smoothing > 0) {
           likelihood += op.smoothing / static_cast<float>(op.classes) *
                         SumOf(op.classes, [=](int64_t j, auto lanes) {
-                          return hn::Log(Floats(), hn::Max(lanes.Load(p + j),
+                          return WeightsAt(weights, j, lanes) *
+                                 hn::Log(Floats(), hn::Max(lanes.Load(p + j),
                                                            Splat(FLT_MIN)));
                         });
         }
@@ -146,14 +192,48 @@ Kernel PrepareCrossEntropyGradient(const CrossEntropyGradient& op,
         float* dx = frame.Get(op.out) + row * op.classes;
         const int64_t label = frame.Get<int32_t>(op.labels)[row];
         const float uniform = op.smoothing / static_cast<float>(op.classes);
+        const float* weights = frame.Get(op.weights);
+        const float own = op.weights ? weights[label] : 1;
+        const float mass = op.weights ? (1 - op.smoothing) * own +
+                                            op.smoothing * op.mean_weight
+                                      : 1;
         const float at_label =
-            op.scale * (p[label] - (1 - op.smoothing + uniform));
+            op.scale * (p[label] * mass - own * (1 - op.smoothing + uniform));
         const Vec scale = Splat(op.scale);
         ForEachVector(op.classes, [=](int64_t j, auto lanes) {
-          lanes.Store(scale * (lanes.Load(p + j) - Splat(uniform)), dx + j);
+          lanes.Store(scale * (lanes.Load(p + j) * Splat(mass) -
+                               WeightsAt(weights, j, lanes) * Splat(uniform)),
+                      dx + j);
         });
         dx[label] = at_label;
       });
+}
+
+Kernel PreparePointwiseLoss(const PointwiseLoss& op, ThreadPool& pool) {
+  const LossOperands& loss = op.loss;
+  return MetricKernel(loss.rows, loss.columns, op.total, pool,
+                      [loss](const Frame& frame, int64_t row) {
+                        return loss.scale *
+                               SumOf(loss.columns, [&](int64_t j, auto lanes) {
+                                 return LossLanes(loss, frame, row, j, lanes)
+                                     .Value(loss.function);
+                               });
+                      });
+}
+
+Kernel PreparePointwiseLossGradient(const PointwiseLossGradient& op,
+                                    ThreadPool& pool) {
+  return RowKernel(op.loss.rows, op.loss.columns, pool,
+                   [op](const Frame& frame, int64_t row) {
+                     const LossOperands& loss = op.loss;
+                     float* dx = frame.Get(op.out) + row * loss.columns;
+                     ForEachVector(loss.columns, [&](int64_t j, auto lanes) {
+                       const LossLanes own(loss, frame, row, j, lanes);
+                       lanes.Store(
+                           Splat(loss.scale) * own.Derivative(loss.function),
+                           dx + j);
+                     });
+                   });
 }
 
 }  // namespace singa::cpu::HWY_NAMESPACE
@@ -167,5 +247,7 @@ SINGA_CPU_DISPATCH(CrossEntropy)
 SINGA_CPU_DISPATCH(CountCorrect)
 SINGA_CPU_DISPATCH(SumSquares)
 SINGA_CPU_DISPATCH(CrossEntropyGradient)
+SINGA_CPU_DISPATCH(PointwiseLoss)
+SINGA_CPU_DISPATCH(PointwiseLossGradient)
 }  // namespace singa::cpu
 #endif

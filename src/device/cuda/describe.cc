@@ -89,6 +89,12 @@ std::string Text(const SumSquares& op) {
 std::string Text(const CrossEntropyGradient& op) {
   return Of("the gradient of the cross-entropy", Shape{op.rows, op.classes});
 }
+std::string Text(const PointwiseLoss& op) {
+  return Of("a loss", Shape{op.loss.rows, op.loss.columns});
+}
+std::string Text(const PointwiseLossGradient& op) {
+  return Of("the gradient of a loss", Shape{op.loss.rows, op.loss.columns});
+}
 std::string Text(const RandomValues& op) {
   return Of("a random draw", Shape{op.rows, op.columns});
 }

@@ -138,9 +138,17 @@ Kernel Prepare(const CrossEntropyGradient& op, Context& context) {
     context.ForEach(
         op.rows * op.classes,
         CrossEntropyGradientKernel{
-            Extent(op.classes), op.scale,
-            Target(frame.Get<int32_t>(op.labels), op.classes, op.smoothing),
-            frame.Get(op.probabilities), frame.Get(op.out)});
+            Extent(op.classes), op.scale, op.smoothing, op.mean_weight,
+            Target(op, frame), frame.Get(op.probabilities), frame.Get(op.out)});
+  }};
+}
+
+Kernel Prepare(const PointwiseLossGradient& op, Context& context) {
+  return {.run = [op, &context](const Frame& frame) {
+    context.ForEach(op.loss.rows * op.loss.columns,
+                    PointwiseLossGradientKernel{Extent(op.loss.columns),
+                                                BoundLoss(op.loss, frame),
+                                                frame.Get(op.out)});
   }};
 }
 

@@ -51,6 +51,8 @@ SINGA_EACH(CrossEntropyGradientKernel);
 SINGA_TEAMS(MetricKernel<CrossEntropyTerm>);
 SINGA_TEAMS(MetricKernel<CorrectTerm>);
 SINGA_TEAMS(MetricKernel<SquaresTerm>);
+SINGA_TEAMS(MetricKernel<PointwiseLossTerm>);
+SINGA_EACH(PointwiseLossGradientKernel);
 
 SINGA_EACH(LrnKernel);
 SINGA_EACH(LrnRatioKernel);

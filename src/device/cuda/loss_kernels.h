@@ -9,6 +9,7 @@
 #include <cstdint>
 
 #include "device/cuda/team.h"
+#include "tensor/pointwise_loss.h"
 #include "tensor/tensor.h"
 
 namespace singa::cuda {
@@ -46,18 +47,23 @@ struct SoftmaxGradientKernel {
   float* out;
 };
 
-// The distribution that cross-entropy aims for.
+// The distribution that cross-entropy aims for, times any class weights.
 struct Target {
-  Target(const int32_t* labels_of_rows, int64_t classes, float smoothing)
-      : labels(labels_of_rows),
-        other(smoothing / static_cast<float>(classes)),
-        labelled(1 - smoothing + other) {}
+  // `op` is a CrossEntropy or its gradient.
+  template <typename Op>
+  Target(const Op& op, const Frame& frame)
+      : labels(frame.Get<int32_t>(op.labels)),
+        weights(frame.Get(op.weights)),
+        other(op.smoothing / static_cast<float>(op.classes)),
+        labelled(1 - op.smoothing + other) {}
 
   [[nodiscard]] SINGA_HOST_DEVICE float At(int row, int column) const {
-    return labels[row] == column ? labelled : other;
+    return (weights != nullptr ? weights[column] : 1) *
+           (labels[row] == column ? labelled : other);
   }
 
   const int32_t* labels;
+  const float* weights;
   float other;
   float labelled;
 };
@@ -65,13 +71,49 @@ struct Target {
 struct CrossEntropyGradientKernel {
   SINGA_HOST_DEVICE void operator()(int i) const {
     const auto [row, column] = classes.Divide(i);
-    out[i] = scale * (probabilities[i] - target.At(row, column));
+    const float mass =
+        target.weights != nullptr
+            ? (1 - smoothing) * target.weights[target.labels[row]] +
+                  smoothing * mean_weight
+            : 1;
+    out[i] = scale * (probabilities[i] * mass - target.At(row, column));
   }
 
   Extent classes;
-  float scale;
+  float scale, smoothing, mean_weight;
   Target target;
   const float* probabilities;
+  float* out;
+};
+
+// The operands of a PointwiseLoss or its gradient, in device memory.
+struct BoundLoss {
+  BoundLoss(const LossOperands& loss, const Frame& frame)
+      : function(loss.function),
+        scale(loss.scale),
+        x(frame.Get(loss.x)),
+        targets(frame.Get(loss.targets)),
+        no(frame.Get(loss.weights)),
+        yes(no + loss.columns) {}
+
+  LossFunction function;
+  float scale;
+  const float* x;
+  const float* targets;
+  const float* no;
+  const float* yes;
+};
+
+struct PointwiseLossGradientKernel {
+  SINGA_HOST_DEVICE void operator()(int i) const {
+    const auto [row, column] = columns.Divide(i);
+    out[i] = loss.scale * loss.function.Derivative(loss.x[i], loss.targets[i],
+                                                   loss.no[column],
+                                                   loss.yes[column]);
+  }
+
+  Extent columns;
+  BoundLoss loss;
   float* out;
 };
 
@@ -150,6 +192,20 @@ struct SquaresTerm {
 
   int columns;
   const float* x;
+};
+
+struct PointwiseLossTerm {
+  template <typename Team>
+  SINGA_HOST_DEVICE float operator()(const Team& team) const {
+    const int first = team.item * columns;
+    return loss.scale * team.Sum({0, columns}, [&](int j) {
+      return loss.function.Value(loss.x[first + j], loss.targets[first + j],
+                                 loss.no[j], loss.yes[j]);
+    });
+  }
+
+  int columns;
+  BoundLoss loss;
 };
 
 }  // namespace singa::cuda

@@ -29,6 +29,7 @@ Kernel Prepare(const LrnGradient& op, Context& context);
 Kernel Prepare(const BatchNorm& op, Context& context);
 Kernel Prepare(const BatchNormGradient& op, Context& context);
 Kernel Prepare(const CrossEntropyGradient& op, Context& context);
+Kernel Prepare(const PointwiseLossGradient& op, Context& context);
 // reductions.cc
 Kernel Prepare(const SumRows& op, Context& context);
 Kernel Prepare(const BatchNormSums& op, Context& context);
@@ -37,6 +38,7 @@ Kernel Prepare(const SoftmaxGradient& op, Context& context);
 Kernel Prepare(const CrossEntropy& op, Context& context);
 Kernel Prepare(const CountCorrect& op, Context& context);
 Kernel Prepare(const SumSquares& op, Context& context);
+Kernel Prepare(const PointwiseLoss& op, Context& context);
 // matmuls.cc
 Kernel Prepare(const Update& op, Context& context);
 Kernel Prepare(const Dense& op, Context& context, Blas& blas);

@@ -79,10 +79,8 @@ Kernel Prepare(const SoftmaxGradient& op, Context& context) {
 Kernel Prepare(const CrossEntropy& op, Context& context) {
   return Metric(
       context, op.rows, op.classes, op.total, [op](const Frame& frame) {
-        return CrossEntropyTerm{
-            Narrow(op.classes), op.scale,
-            Target(frame.Get<int32_t>(op.labels), op.classes, op.smoothing),
-            frame.Get(op.probabilities)};
+        return CrossEntropyTerm{Narrow(op.classes), op.scale, Target(op, frame),
+                                frame.Get(op.probabilities)};
       });
 }
 
@@ -98,6 +96,14 @@ Kernel Prepare(const SumSquares& op, Context& context) {
   return Metric(context, op.rows, op.columns, op.total,
                 [op](const Frame& frame) {
                   return SquaresTerm{Narrow(op.columns), frame.Get(op.x)};
+                });
+}
+
+Kernel Prepare(const PointwiseLoss& op, Context& context) {
+  return Metric(context, op.loss.rows, op.loss.columns, op.total,
+                [op](const Frame& frame) {
+                  return PointwiseLossTerm{Narrow(op.loss.columns),
+                                           BoundLoss(op.loss, frame)};
                 });
 }
 

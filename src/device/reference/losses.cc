@@ -9,8 +9,18 @@ namespace {
 
 float Target(const auto& op, const Frame& frame, int64_t row, int64_t column) {
   const bool is_label = frame.Get<int32_t>(op.labels)[row] == column;
-  return (is_label ? 1 - op.smoothing : 0) +
-         op.smoothing / static_cast<float>(op.classes);
+  return (op.weights ? frame.Get(op.weights)[column] : 1) *
+         ((is_label ? 1 - op.smoothing : 0) +
+          op.smoothing / static_cast<float>(op.classes));
+}
+
+// The scaled `member` of the loss function, at value `i`.
+float LossAt(auto member, const LossOperands& loss, const Frame& frame,
+             int64_t i) {
+  const float* no = frame.Get(loss.weights) + i % loss.columns;
+  return loss.scale * (loss.function.*member)(frame.Get(loss.x)[i],
+                                              frame.Get(loss.targets)[i], *no,
+                                              no[loss.columns]);
 }
 
 }  // namespace
@@ -73,10 +83,27 @@ void Run(const SumSquares& op, const Frame& frame) {
 
 void Run(const CrossEntropyGradient& op, const Frame& frame) {
   for (int64_t i = 0; i < op.rows * op.classes; ++i) {
-    frame.Get(op.out)[i] =
-        op.scale * (frame.Get(op.probabilities)[i] -
-                    Target(op, frame, i / op.classes, i % op.classes));
+    const int64_t row = i / op.classes;
+    const int32_t label = frame.Get<int32_t>(op.labels)[row];
+    const float mass = op.weights
+                           ? (1 - op.smoothing) * frame.Get(op.weights)[label] +
+                                 op.smoothing * op.mean_weight
+                           : 1;
+    frame.Get(op.out)[i] = op.scale * (frame.Get(op.probabilities)[i] * mass -
+                                       Target(op, frame, row, i % op.classes));
   }
+}
+
+void Run(const PointwiseLoss& op, const Frame& frame) {
+  const int64_t rows = std::min(op.loss.rows, frame.state.samples);
+  for (int64_t i = 0; i < rows * op.loss.columns; ++i)
+    *frame.Get<double>(op.total) +=
+        LossAt(&LossFunction::Value, op.loss, frame, i);
+}
+
+void Run(const PointwiseLossGradient& op, const Frame& frame) {
+  for (int64_t i = 0; i < op.loss.rows * op.loss.columns; ++i)
+    frame.Get(op.out)[i] = LossAt(&LossFunction::Derivative, op.loss, frame, i);
 }
 
 }  // namespace singa::reference

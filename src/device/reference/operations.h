@@ -51,6 +51,8 @@ void Run(const CrossEntropy& op, const Frame& frame);
 void Run(const CountCorrect& op, const Frame& frame);
 void Run(const SumSquares& op, const Frame& frame);
 void Run(const CrossEntropyGradient& op, const Frame& frame);
+void Run(const PointwiseLoss& op, const Frame& frame);
+void Run(const PointwiseLossGradient& op, const Frame& frame);
 
 // Applies `epilogue` to the `count` values of `out`, in place.
 void Finish(const Epilogue& epilogue, Tensor out, int64_t count,

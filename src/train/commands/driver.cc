@@ -20,6 +20,7 @@
 #include "train/distributed/placement.h"
 #include "train/distributed/rank.h"
 #include "train/loop/phase_runner.h"
+#include "train/metrics/result_lines.h"
 #include "train/plan/output_sink.h"
 #include "train/plan/plan_warnings.h"
 #include "train/record/recorder.h"
@@ -128,13 +129,15 @@ void Test(const Job& job, const RunOptions& options, const Devices& devices,
   std::vector<double> terms;
   runner.TakeTerms(true, terms);
   runner.AddTerms(terms);
-  const Report report = runner.TakeReport(0);
+  Report report = runner.TakeReport(0);
+  runner.AddScores({group}, report);
   if (!std::isfinite(Summarize(report).loss().value_or(0))) {
     throw RunError(
         "the test loss is not finite; check that the inputs are scaled as in "
         "training, or test an earlier checkpoint with -model");
   }
   LogEvaluation(report, runner.plan(), log);
+  LogResult("the test", Summarize(report).values, report.classes, log);
 }
 
 // Makes the checks that need only the job, and not its data.

@@ -11,6 +11,7 @@
 namespace singa {
 
 SINGA_JSON_MEMBERS(Confusion, layer, classes, cells)
+SINGA_JSON_MEMBERS(ScoredClasses, commonest, positive)
 SINGA_JSON_MEMBERS(TimeProfile, device, on_gpu, is_last, steps, timed_steps,
                    seconds, layers)
 
@@ -72,12 +73,14 @@ std::string Encode(const Report& report) {
   for (const LayerMetrics& layer : report.layers) {
     Json values = Json::array();
     for (const MetricValue& metric : layer.values)
-      values.push_back(Json::array({metric.name, metric.label, metric.value}));
+      values.push_back(
+          Json::array({metric.name, metric.label, metric.value, metric.guess}));
     json["layers"].push_back(Json::array({layer.layer, values}));
   }
   if (const std::optional<Staleness>& staleness = report.staleness)
     json["staleness"] = {staleness->sum, staleness->most, staleness->count};
   if (report.confusion) json["confusion"] = report.confusion.value();
+  json["classes"] = report.classes;
   if (report.profile) json["profile"] = report.profile.value();
   return json.dump();
 }
@@ -111,13 +114,15 @@ Report DecodeReport(std::string_view text) {
       for (const Json& metric : layer.at(1))
         metrics.values.push_back(
             {metric.at(0), metric.at(1),
-             metric.at(2).is_null() ? NAN : metric.at(2).get<double>()});
+             metric.at(2).is_null() ? NAN : metric.at(2).get<double>(),
+             metric.at(3).get<std::optional<double>>()});
     }
     if (const auto staleness = json.find("staleness"); staleness != json.end())
       report.staleness = {staleness->at(0), staleness->at(1),
                           Count(staleness->at(2))};
     if (json.contains("confusion"))
       report.confusion = ConfusionOf(json["confusion"]);
+    report.classes = json.at("classes").get<ScoredClasses>();
     if (json.contains("profile"))
       report.profile = json["profile"].get<TimeProfile>();
     return report;

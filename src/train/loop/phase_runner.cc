@@ -1,5 +1,6 @@
 #include "train/loop/phase_runner.h"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -38,7 +39,12 @@ PhaseRunner::PhaseRunner(const PhasePlan& plan, ParamStore& params,
     : plan_(plan),
       net_(plan.net, params, device, group, traffic, peers),
       positions_(plan.loaders.size()),
-      totals_(plan.net.metrics.size()) {}
+      totals_(plan.net.metrics.size()) {
+  for (const PredictionPort& port : plan.net.predictions)
+    scorers_.push_back(
+        Scorer::Make(ScoreRequestOf(plan.net, port),
+                     plan.LabelsOf(plan.net.layers[port.layer])));
+}
 
 int64_t PhaseRunner::batches() const {
   if (plan_.batches != kWholeSet) return plan_.batches;
@@ -79,33 +85,71 @@ void PhaseRunner::EvaluateBatch(int64_t earlier, int64_t ahead) {
       plan_.batches == kWholeSet ? 0 : earlier * plan_.batches;
   // These are the predictions of the batch before, on which a GPU has worked
   // while this batch was loaded.
-  CountPredictions();
+  ScorePredictions();
   BeginBatch();
   net_.Run({.step = first + ahead, .samples = RealSamples(ahead)});
-  if (!plan_.net.predictions) return;
-  const MetricPlan& metric =
-      plan_.net.metrics[plan_.net.predictions.value().metric];
-  uncounted_rows_ = metric.part.RowsAmong(
-      std::min(RealSamples(ahead), kMaxTensorValues) * metric.rows_per_sample);
+  unscored_samples_ = std::min(RealSamples(ahead), kMaxTensorValues);
 }
 
-void PhaseRunner::CountPredictions() {
-  const int64_t rows = std::exchange(uncounted_rows_, 0);
-  if (rows == 0) return;
-  const PredictionPort& port = plan_.net.predictions.value();
-  const std::vector<float> predictions = net_.Read(port.predictions);
-  const std::vector<int32_t> labels = net_.Read<int32_t>(port.labels);
-  for (int64_t row = 0; row < std::min(rows, std::ssize(labels)); ++row)
-    tally_.Add(labels[row], static_cast<int64_t>(predictions[row]));
+void PhaseRunner::ScorePredictions() {
+  const int64_t samples = std::exchange(unscored_samples_, 0);
+  for (size_t i = 0; samples > 0 && i < scorers_.size(); ++i) {
+    const PredictionPort& port = plan_.net.predictions[i];
+    if (!port.labels) continue;
+    const MetricPlan& metric = plan_.net.metrics[port.metric];
+    const int64_t rows =
+        metric.part.RowsAmong(samples * metric.rows_per_sample);
+    const int64_t width = port.outputs ? metric.spec.comparison->width : 0;
+    std::vector<float> outputs = net_.Read(port.outputs);
+    const auto row_of = [&](std::vector<float>& values, int64_t row) {
+      return std::span(values).subspan(row * width, width);
+    };
+    if (port.best) {
+      const std::vector<float> best = net_.Read(port.best);
+      const std::vector<int32_t> labels = net_.Read<int32_t>(port.labels);
+      for (int64_t row = 0; row < rows; ++row)
+        scorers_[i]->Add({row_of(outputs, row),
+                          {},
+                          labels[row],
+                          static_cast<int64_t>(best[row])});
+      continue;
+    }
+    std::vector<float> targets = net_.Read(port.labels);
+    const Scaling& units =
+        plan_.LabelsOf(plan_.net.layers[port.layer]).target_scaling;
+    for (int64_t row = 0; row < rows; ++row) {
+      units.Undo(row_of(outputs, row));
+      units.Undo(row_of(targets, row));
+      scorers_[i]->Add({row_of(outputs, row), row_of(targets, row)});
+    }
+  }
 }
 
-std::optional<Confusion> PhaseRunner::TakeConfusion(Collective& group,
-                                                    const WorkerRole& role) {
-  if (!plan_.net.predictions) return std::nullopt;
-  CountPredictions();
-  const PredictionPort& port = plan_.net.predictions.value();
-  return Confusion{plan_.net.metrics[port.metric].layer, port.classes,
-                   tally_.Take(group, role.index, role.workers)};
+void PhaseRunner::AddScores(const WorkerSums& workers, Report& report) {
+  ScorePredictions();
+  for (size_t i = 0; i < scorers_.size(); ++i) {
+    const MetricPlan& metric =
+        plan_.net.metrics[plan_.net.predictions[i].metric];
+    Scores scores = scorers_[i]->Take(workers);
+    std::vector<MetricValue>& values =
+        std::find_if(report.layers.begin(), report.layers.end(),
+                     [&](const LayerMetrics& each) {
+                       return each.layer == metric.layer;
+                     })
+            ->values;
+    for (const MetricValue& score : scores.values) {
+      // The layer's own accuracy stays, as it heeds topk.
+      const auto own = std::find_if(
+          values.begin(), values.end(),
+          [&](const MetricValue& each) { return each.name == score.name; });
+      (own != values.end() ? *own : values.emplace_back(score)).guess =
+          score.guess;
+    }
+    if (metric.spec.comparison->answer != Answer::kClass) continue;
+    report.confusion = Confusion{metric.layer, metric.spec.comparison->width,
+                                 std::move(scores.cells)};
+    report.classes = scores.classes;
+  }
 }
 
 void PhaseRunner::WriteOutputs(int64_t ahead) {

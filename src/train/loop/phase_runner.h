@@ -5,15 +5,15 @@
 
 #include <chrono>
 #include <cstdint>
-#include <optional>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "model/training_state.h"
 #include "net/net.h"
-#include "train/metrics/prediction_tally.h"
 #include "train/metrics/report.h"
+#include "train/metrics/scorer.h"
 #include "train/plan/run_plan.h"
 
 namespace singa {
@@ -61,11 +61,9 @@ class PhaseRunner {
 
   // The means of the terms added since the last report.
   Report TakeReport(int64_t step);
-  // The confusion matrix of the batches evaluated since the last call, if the
-  // plan has predictions.
-  // All workers of the group call this together.
-  std::optional<Confusion> TakeConfusion(Collective& group,
-                                         const WorkerRole& role);
+  // Adds the scores and the confusion matrix of the batches evaluated since the
+  // last call to their `report`. All workers of the group call this together.
+  void AddScores(const WorkerSums& workers, Report& report);
   // The name of a layer whose loss since the last report is not finite, or
   // null.
   [[nodiscard]] const std::string* DivergedLayer() const;
@@ -76,7 +74,7 @@ class PhaseRunner {
 
  private:
   [[nodiscard]] int64_t RealSamples(int64_t ahead) const;
-  void CountPredictions();
+  void ScorePredictions();
 
   const PhasePlan& plan_;
   Net net_;
@@ -86,9 +84,9 @@ class PhaseRunner {
   std::vector<MetricTotal> totals_;  // By Plan::metrics.
   std::vector<float> targets_;       // The targets of a batch, by row.
   std::chrono::duration<double> reading_{};
-  PredictionTally tally_;
-  // Rows of predictions that the net holds and `tally_` lacks.
-  int64_t uncounted_rows_ = 0;
+  std::vector<std::unique_ptr<Scorer>> scorers_;  // By Plan::predictions.
+  // Samples whose predictions the net holds and `scorers_` lack.
+  int64_t unscored_samples_ = 0;
 };
 
 }  // namespace singa

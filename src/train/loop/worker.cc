@@ -222,8 +222,9 @@ std::optional<Report> Worker::EvaluateAndPublish(PhaseRunner& runner) {
   if (!profiler_.Count(Spent::kEvaluation, [&] { return Evaluate(runner); }))
     return std::nullopt;
   Report report = runner.TakeReport(step_);
-  report.confusion = profiler_.Count(Spent::kEvaluation, [&] {
-    return runner.TakeConfusion(parts_.group, plan_.role);
+  profiler_.Count(Spent::kEvaluation, [&] {
+    runner.AddScores({parts_.group, plan_.role.index, plan_.role.workers},
+                     report);
   });
   if (!std::isfinite(Summarize(report).loss().value_or(0)))
     Barrier(Reason::kBadEvaluation, PhaseName(report.phase));

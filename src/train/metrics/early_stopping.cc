@@ -7,7 +7,9 @@
 #include <cmath>
 #include <set>
 
+#include "report/figures.h"
 #include "train/metrics/intervals.h"
+#include "train/metrics/scorer.h"
 
 namespace singa {
 
@@ -25,6 +27,11 @@ void CheckEarlyStopping(const Job& job, const RunPlan& plan) {
   std::set<std::string> names;
   for (const MetricPlan& metric : plan.validation->net.metrics)
     names.insert(metric.spec.name);
+  for (const PredictionPort& port : plan.validation->net.predictions) {
+    for (const std::string& name :
+         ScoreRequestOf(plan.validation->net, port).Names())
+      names.insert(name);
+  }
   const std::string& wanted = conf.early_stopping().metric();
   if (names.contains(wanted)) return;
   throw job.Error(
@@ -40,7 +47,7 @@ void CheckEarlyStopping(const Job& job, const RunPlan& plan) {
 bool EarlyStopping::HigherIsBetter() const {
   const EarlyStoppingProto& conf = job_.early_stopping();
   return conf.has_higher_is_better() ? conf.higher_is_better()
-                                     : conf.metric() == "accuracy";
+                                     : IsBetterWhenHigher(conf.metric());
 }
 
 bool EarlyStopping::Improves(double value,
@@ -55,7 +62,10 @@ void EarlyStopping::Judge(const Report& report,
   record.metric = job_.early_stopping().metric();
   record.higher_is_better = HigherIsBetter();
   record.last_step = report.step;
-  const double value = Summarize(report).Find(record.metric).value_or(NAN);
+  // A score that the set leaves undefined is no reason to stop.
+  const std::optional<double> found = Summarize(report).Find(record.metric);
+  if (!found) return;
+  const double value = *found;
   if (Improves(value, record.best)) record.best = {report.step, value};
   // A validation that is made only because the run ends here must not move the
   // step at which the run stops if it is extended.
@@ -116,9 +126,16 @@ void EarlyStopping::LogOutcome(const GroupState& end,
         end.step, record.metric, record.misses, record.misses == 1 ? "" : "s",
         job_.early_stopping().patience()));
   }
-  if (record.best.step >= 0)
+  if (record.best.step >= 0) {
     log.Info(
         fmt::format("The best model is {} ({})", best_path, BestText(record)));
+  } else if (record.last_step >= 0) {
+    log.Warning(fmt::format(
+        "no validation had a value of {}, so the last model is kept. An auc "
+        "needs samples of two classes, and an r2 two samples; validate on more "
+        "data, or name another metric in early_stopping",
+        record.metric));
+  }
 }
 
 std::string BestText(const ValidationRecord& record) {

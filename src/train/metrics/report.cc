@@ -16,9 +16,11 @@ std::optional<double> LayerMetrics::Find(std::string_view name) const {
 
 std::string MetricsText(const LayerMetrics& metrics) {
   std::string text;
-  for (const MetricValue& metric : metrics.values)
+  for (const MetricValue& metric : metrics.values) {
+    if (metric.label.empty()) continue;
     text += fmt::format("{}{} = {:f}", text.empty() ? "" : ", ", metric.label,
                         metric.value);
+  }
   return text;
 }
 

@@ -15,9 +15,12 @@
 namespace singa {
 
 struct MetricValue {
-  std::string name;   // The name in metrics.jsonl, such as "loss".
-  std::string label;  // The name in the log, such as "Loss".
+  std::string name;  // The name in metrics.jsonl, such as "loss".
+  // The name in the log, such as "Loss". A score has none: the lines of SINGA
+  // 0.3 leave it out.
+  std::string label;
   double value = 0;
+  std::optional<double> guess{};  // The value of always guessing.
 };
 
 struct LayerMetrics {
@@ -39,6 +42,7 @@ struct Report {
   std::optional<Staleness> staleness{};
   // The confusion matrix, for the validation or test of a classifier.
   std::optional<Confusion> confusion{};
+  ScoredClasses classes{};
   // A report that has a profile has no metrics, and only goes into report.html.
   std::optional<TimeProfile> profile{};
 };

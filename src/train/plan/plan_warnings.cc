@@ -7,8 +7,9 @@
 #include <string>
 #include <string_view>
 
-#include "layers/kinds.h"
+#include "config/losses.h"
 #include "layers/setup.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 namespace {
@@ -60,7 +61,7 @@ class Inspector {
 
       if (!layer.traits.reports && !layer.traits.is_loss)
         InspectUse(plan.net, *layer.conf);
-      if (IsSoftmaxLoss(*layer.conf)) InspectLogits(plan.net, *layer.conf);
+      InspectLogits(plan.net, *layer.conf);
     }
   }
 
@@ -98,16 +99,21 @@ class Inspector {
   }
 
   void InspectLogits(const Plan& net, const LayerProto& loss) {
+    const LossKind kind = LossKindOf(loss);
     for (const LayerSummary& source : net.layers) {
-      if (source.conf->name() != loss.srclayers(0) ||
-          source.conf->type() != kSoftmax) {
-        continue;
-      }
+      const LayerProto& conf = *source.conf;
+      const bool is_sigmoid =
+          conf.type() == kSigmoid || (conf.type() == kActivation &&
+                                      conf.activation_conf().type() == SIGMOID);
+      const bool repeats = kind == LossKind::kSoftmax
+                               ? conf.type() == kSoftmax
+                               : kind == LossKind::kSigmoid && is_sigmoid;
+      if (!repeats || conf.name() != loss.srclayers(0)) continue;
       Warn(loss,
            fmt::format(
-               "it applies softmax itself, so after \"{}\" that is done twice, "
+               "it applies {} itself, so after \"{}\" that is done twice, "
                "which slows learning. Read the source of that layer instead.",
-               source.conf->name()));
+               is_sigmoid ? "sigmoid" : "softmax", conf.name()));
     }
   }
 

@@ -58,7 +58,7 @@ bool RunsOnTunedCpu(const JobProto& job) {
 PlanRequest RequestOf(const Job& job, const RunPlan& run, Phase phase) {
   PlanRequest request;
   request.phase = phase;
-  request.keep_predictions = run.train.has_value();
+  request.keep_predictions = phase != kTrain;
   request.fusion_groups = RunsOnTunedCpu(job.proto());
   if (phase != kTrain) return request;
   if (run.updates_locally) request.local_update = MakeUpdateRule(job);
@@ -116,12 +116,16 @@ Loaders OpenData(const Job& job, const RunPlan& run, bool metadata_may_change,
 }
 
 // Early stopping compares validations, so they read the whole set if it has one
-// end.
-bool ValidatesWholeSet(const Job& job, const Loaders& loaders) {
+// end and the net can take a short last batch.
+bool ValidatesWholeSet(const Job& job, const Loaders& loaders,
+                       const PlanRequest& request) {
   return job.proto().has_early_stopping() && !loaders.empty() &&
-         std::all_of(loaders.begin(), loaders.end(), [&](const auto& input) {
-           return AreOfOneSize(*input.second, *loaders.begin()->second);
-         });
+         std::all_of(loaders.begin(), loaders.end(),
+                     [&](const auto& input) {
+                       return AreOfOneSize(*input.second,
+                                           *loaders.begin()->second);
+                     }) &&
+         !MixesSamples(job, request);
 }
 
 // Plans the whole net of `phase`, and adds its parameters to `run`, as PlanPart
@@ -130,8 +134,9 @@ PhasePlan PlanPhase(const Job& job, Phase phase, int64_t batches, RunPlan& run,
                     bool metadata_may_change = false) {
   PlanRequest request = RequestOf(job, run, phase);
   Loaders loaders = OpenData(job, run, metadata_may_change, request);
-  const bool reads_all = batches == kWholeSet ||
-                         (phase == kVal && ValidatesWholeSet(job, loaders));
+  const bool reads_all =
+      batches == kWholeSet ||
+      (phase == kVal && ValidatesWholeSet(job, loaders, request));
   request.short_batches = reads_all;
   PhasePlan plan{phase,
                  reads_all ? kWholeSet : batches,
@@ -240,6 +245,15 @@ std::string PhasePlan::Coverage() const {
   return read < all ? fmt::format("{} of the {} samples", read, all) : "";
 }
 
+const InputMetadata& PhasePlan::LabelsOf(const LayerSummary& layer) const {
+  static const InputMetadata none;
+  const LayerProto* input = LabelInputOf(net, layer);
+  for (size_t i = 0; i < loaders.size(); ++i) {
+    if (net.inputs[i].conf == input) return *loaders[i]->metadata();
+  }
+  return none;
+}
+
 std::vector<const PhasePlan*> RunPlan::Phases() const {
   std::vector<const PhasePlan*> phases;
   if (train) phases.push_back(&*train);
@@ -268,8 +282,15 @@ InputSignature SignatureOf(const LayerProto& layer, const DataLoader& loader) {
       SignatureOf(layer, loader.sample_shape(), loader.batch_size());
   input.has_labels = loader.has_labels();
   input.targets = loader.targets();
-  input.outputs = loader.metadata()->outputs;
+  input.labels = LabelSignatureOf(*loader.metadata());
+  // Data for a test may have labels of another kind than the model's.
+  input.labels.are_targets = input.targets > 0;
   return input;
+}
+
+LabelSignature LabelSignatureOf(const InputMetadata& metadata) {
+  return {metadata.label_kind == LabelKind::kRealValue, metadata.outputs,
+          metadata.positive_class, metadata.label_shares};
 }
 
 std::vector<float> MeanOf(const Job& job, const LayerProto& layer,

@@ -29,6 +29,10 @@ struct PhasePlan {
   // Such as "200 of the 1000 samples" if an evaluation reads only part of its
   // set, else "".
   [[nodiscard]] std::string Coverage() const;
+  // The metadata of the input whose labels `layer`, a part of `net`, reads. It
+  // is empty if that input is not built in.
+  [[nodiscard]] const InputMetadata& LabelsOf(const LayerSummary& layer) const;
+
   Phase phase = kTrain;
   // The batches in one step or one evaluation, or kWholeSet.
   int64_t batches = 1;
@@ -90,6 +94,7 @@ RunPlan PlanTest(const Job& job, DatasetMetadata metadata);
 
 // What the planner must know about `loader`, which is that of `layer`.
 InputSignature SignatureOf(const LayerProto& layer, const DataLoader& loader);
+LabelSignature LabelSignatureOf(const InputMetadata& metadata);
 // The part of an InputSignature that follows from the shape of a sample.
 InputSignature SignatureOf(const LayerProto& layer, Shape sample,
                            int64_t batch_size);

@@ -93,6 +93,12 @@ void Recorder::Publish(const Report& report) {
     LogEvaluation(report,
                   (report.phase == kTest ? plan.test : plan.validation).value(),
                   log_);
+    // Early stopping may watch a score, which those lines leave out.
+    for (const MetricValue& metric : Summarize(report).values) {
+      if (metric.label.empty() &&
+          metric.name == job_.proto().early_stopping().metric())
+        log_.Info(fmt::format("   {}: {:g}", metric.name, metric.value));
+    }
     return;
   }
   std::string remarks = report.throughput;
@@ -132,6 +138,7 @@ bool Recorder::Record(const BarrierRequest& request,
     case Reason::kTested:
       checkpointer_.Await();
       early_stopping_.LogOutcome(first, setup_.workspace().BestPath(), log_);
+      views_.LogResults();
       return false;
     case Reason::kStopped:
       checkpointer_.SaveLast(state);

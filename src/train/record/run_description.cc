@@ -63,12 +63,7 @@ std::vector<std::string> ClassNamesOf(const PhasePlan& plan,
         return each.conf->name() == layer && each.purpose.empty();
       });
   if (found == layers.end()) return {};
-  const LayerProto* input = LabelInputOf(plan.net, *found);
-  for (size_t i = 0; i < plan.loaders.size(); ++i) {
-    if (plan.net.inputs[i].conf == input)
-      return plan.loaders[i]->metadata()->class_names;
-  }
-  return {};
+  return plan.LabelsOf(*found).class_names;
 }
 
 }  // namespace singa

@@ -9,6 +9,7 @@
 
 #include "base/output_file.h"
 #include "train/metrics/early_stopping.h"
+#include "train/metrics/result_lines.h"
 #include "train/record/run_description.h"
 
 namespace singa {
@@ -119,6 +120,15 @@ void RunViews::Note(const BarrierRequest& request) {
   }
   if (description_.groups == 1)
     description_.step = std::max(description_.step, request.state.step);
+}
+
+void RunViews::LogResults() {
+  history_.Update();
+  for (const Phase phase : {kVal, kTest}) {
+    if (const auto line = history_.ResultOf(PhaseName(phase), true))
+      LogResult(fmt::format("the {} at step {}", PhaseName(phase), line->step),
+                *line, log_);
+  }
 }
 
 void RunViews::WriteEvent(const Report& report) try {

@@ -32,6 +32,9 @@ class RunViews {
   // Notes how far the run is, and whether it is ending.
   void Note(const BarrierRequest& request);
 
+  // Logs the closing lines of a run that has finished.
+  void LogResults();
+
  private:
   void ShowConfusion(const Report& report);
   void WriteEvent(const Report& report);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "config/losses.h"
 #include "proto/job.pb.h"
 #include "train/plan/layer_metadata.h"
 
@@ -14,9 +15,8 @@ namespace {
 // The input whose classes or targets the layer of `param` predicts, or null.
 const LayerProto* InputScoredBy(const Plan& net, int param) {
   for (const LayerSummary& loss : net.layers) {
-    const LayerType type = loss.conf->type();
-    if ((type != kSoftmaxLoss && type != kEuclideanLoss) ||
-        !loss.purpose.empty() || loss.sources.empty())
+    if (LossKindOf(*loss.conf) == LossKind::kNone || !loss.purpose.empty() ||
+        loss.sources.empty())
       continue;
     // Layers without parameters, such as the wiring of time steps, may lie
     // between.

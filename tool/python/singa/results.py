@@ -11,7 +11,7 @@ from pathlib import Path
 Results = dict[int, dict[str, float]]
 
 _PREFIXES = {"train": "", "validation": "val_", "test": "test_"}
-_NOT_METRICS = ("step", "phase", "group", "time", "layers")
+_NOT_METRICS = ("step", "phase", "group", "time", "layers", "guessing", "positive_class")
 _SHORT_NAMES = {"accuracy": "acc", "Loss": "loss", "Squared Error": "loss"}
 
 
