@@ -385,7 +385,8 @@ Operation CrossEntropyCase(Case& c) {
                       c.Chance() ? 0 : 0.2F,
                       c.Floats(s.count, 0, c.Chance(0.9) ? 1 : 0),
                       Labels(c, s.rows, s.columns),
-                      Total(c, s.rows)};
+                      Total(c, s.rows),
+                      c.Chance() ? c.Floats(s.columns, 0, 2) : Tensor{}};
 }
 
 Operation CountCorrectCase(Case& c) {
@@ -411,7 +412,31 @@ Operation CrossEntropyGradientCase(Case& c) {
                               c.Chance() ? 0 : 0.2F,
                               c.Floats(s.count, 0, 1),
                               Labels(c, s.rows, s.columns),
-                              c.Result(s.count)};
+                              c.Result(s.count),
+                              c.Chance() ? c.Floats(s.columns, 0, 2) : Tensor{},
+                              c.Real(0.5F, 2)};
+}
+
+LossOperands AnyLoss(Case& c) {
+  const MatrixSize s(c);
+  const float spread = c.Chance() ? 2 : 200;
+  return {{static_cast<LossFunction::Kind>(c.Int(0, 2)), c.Real(0.2F, 2)},
+          s.rows,
+          s.columns,
+          c.Real(0.5F, 2),
+          c.Floats(s.count, -spread, spread),
+          c.Floats(s.count, 0, 1),
+          c.Floats(2 * s.columns, 0, 2)};
+}
+
+Operation PointwiseLossCase(Case& c) {
+  const LossOperands loss = AnyLoss(c);
+  return PointwiseLoss{loss, Total(c, loss.rows)};
+}
+
+Operation PointwiseLossGradientCase(Case& c) {
+  const LossOperands loss = AnyLoss(c);
+  return PointwiseLossGradient{loss, c.Result(loss.rows * loss.columns)};
 }
 
 Operation RandomValuesCase(Case& c) {
@@ -561,6 +586,8 @@ std::vector<Generator> Generators() {
       {"CountCorrect", 30, CountCorrectCase},
       {"SumSquares", 20, SumSquaresCase},
       {"CrossEntropyGradient", 20, CrossEntropyGradientCase},
+      {"PointwiseLoss", 40, PointwiseLossCase},
+      {"PointwiseLossGradient", 40, PointwiseLossGradientCase},
       {"RandomValues", 30, RandomValuesCase},
       {"OneHot", 10, OneHotCase},
       {"Lookup", 40, LookupCase},

@@ -169,9 +169,9 @@ class EarlyStoppingTest(LayoutTest):
     def test_a_job_that_cannot_be_judged_is_refused(self):
         for flags in ([], ["-check"]):
             self.refuse(
-                'early_stopping { metric: "f1" }',
+                'early_stopping { metric: "mae" }',
                 *flags,
-                says=['"f1"', '"accuracy", "loss"'],
+                says=['"mae"', '"accuracy", "auc", "balanced_accuracy", "f1", "loss"'],
             )
         self.refuse(
             f"{TWO_PROCESSES} {STOPPING} validate_freq: 0", says=["validate_freq is 0"]

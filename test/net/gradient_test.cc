@@ -113,6 +113,17 @@ std::vector<GradientCase> Cases() {
       {"EuclideanLoss",
        Unary("kConvolution", "convolution_conf { num_filters: 2 kernel: 1 }"),
        LayerText("loss", "kEuclideanLoss", {"out", "data"}), 2},
+      {"AbsoluteLoss",
+       Unary("kConvolution", "convolution_conf { num_filters: 2 kernel: 1 }"),
+       LayerText("loss", "kAbsoluteLoss", {"out", "data"})},
+      {"HuberLoss",
+       Unary("kConvolution", "convolution_conf { num_filters: 2 kernel: 1 }"),
+       LayerText("loss", "kHuberLoss", {"out", "data"},
+                 "huberloss_conf { delta: 0.7 }")},
+      {"ClassWeights", Inner("out", "in", "num_output: 3"),
+       LayerText("loss", "kSoftmaxLoss", {"out", "data"},
+                 "softmaxloss_conf { class_weight: [1, 5, 2] label_smoothing: "
+                 "0.2 }")},
   };
 }
 
