@@ -72,9 +72,9 @@ TEST_P(CsvBlocksTest, TheFirstErrorIsThatOfOneThread) {
   // Neither block is wrong by itself.
   EXPECT_THAT(ErrorOf("0;;1.5\n" + good + "0;;1,5\n"),
               HasSubstr("line 6002, column 3: \"1,5\" has a \",\""));
-  const std::string packed = Gzip(good + "0;;x\n" + Rows("0", "1"));
+  const std::string packed = Gzip(good + "0;;1;2\n" + Rows("0", "1"));
   EXPECT_THAT(ErrorOf(packed.substr(0, packed.size() - 100)),
-              HasSubstr("line 6001, column 3: \"x\""));
+              HasSubstr("line 6001: it has 4 cells"));
 }
 
 TEST_P(CsvBlocksTest, AGapInOneColumnCountsAcrossBlocks) {
@@ -93,11 +93,12 @@ TEST_P(CsvBlocksTest, RefusesWhatIsBeyondALimit) {
       HasSubstr("line 2: the row goes on for more than the limit"));
   std::string text;
   for (int i = 0; i <= 100'000; ++i) text += fmt::format("id{},1\n", i);
-  EXPECT_THAT(InputErrorOf([&] { Read(text, 2); }),
-              HasSubstr("line 100001, column 1: with \"id100000\""));
+  EXPECT_THAT(
+      InputErrorOf([&] { Read(text, 2); }),
+      HasSubstr("line 100001, column 1: \"id100000\" is beyond the limit"));
 }
 
-// A tab before a cell sends its row through libcsv and std::from_chars.
+// A tab before a cell sends its row through libcsv and CellValue.
 TEST_P(CsvBlocksTest, TheFastPathReadsNumbersAsTheGeneralPathDoes) {
   const RandomKey key(1);
   std::string plain = "0.5,1\n";
@@ -117,6 +118,7 @@ TEST_P(CsvBlocksTest, TheFastPathReadsNumbersAsTheGeneralPathDoes) {
   }
   options_.has_label = false;
   options_.separators = ",";
+  options_.shape = {2};
   const auto fast = Read(plain, 1);
   const auto general = Read(padded, 1);
   ASSERT_EQ(fast->summary().samples, general->summary().samples);

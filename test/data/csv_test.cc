@@ -90,7 +90,7 @@ TEST_P(CsvTest, SeparatorIsASetOfCharacters) {
 
 TEST_P(CsvTest, GuessesNoSeparatorAgainstTheJobOrInOneColumn) {
   EXPECT_THAT(ErrorOf("1;2;3\n1,2,3\n", "separator: ','"),
-              HasSubstr("line 1, column 1"));
+              HasSubstr("line 1: it has a label and 0 values"));
   Write("y.csv", "1,5\n2,5\n");
   EXPECT_THAT(OpenError("path: 'y.csv' batchsize: 1 shape: 1 has_label: false",
                         "kCSVInput"),
@@ -104,15 +104,12 @@ TEST_P(CsvTest, RefusesWithPlaceValueAndRemedy) {
       {"1,2,3\r\n\r\n1,x,3\r\n", "line 3, column 2: \"x\""},
       {"1,2,3\r\r1,2x,3\r", "line 3, column 2: \"2x\""},
       {"1,2,3\r1,2,3\n\n1,+-2,3", "line 4, column 2: \"+-2\""},
-      {"kind,1,1\n1,2,3\n",
-       "line 2, column 1: \"1\" is a number, but the label of line 1 is a "
-       "name"},
+      {"kind,1,1\n1,2,3\n", "line 1, column 1: \"kind\" is not a number"},
       {"label,a,b\nunit,cm,cm\n1,2,3\n", "a second header"},
       {"label,a,b\n1,2,3\nlabel,a,b\n", "repeats the header"},
       {"1,2,3\nlabel,a,b\n", "line 2, column 1: \"label\""},
-      {"nan,nan,nan\n1,2,3\n", "line 1, column 1: \"nan\""},
       {"label,a,b\n", "only a header"},
-      {",a,b\n1,2,3\n", "the first column has no name"},
+      {",a,b\n1,2,3\n", "a label and 1 value"},
       {"1,,3\n", "line 1, column 2: the cell is empty"},
       {"1,2,3\n1,2,\n", "line 2, column 3: the cell is empty"},
       {"1,2,3\n1,nan,3\n", "\"nan\" is not a finite"},
@@ -121,13 +118,14 @@ TEST_P(CsvTest, RefusesWithPlaceValueAndRemedy) {
       {"1.5,2,3\n", "\"1.5\" is not a label"},
       {"3000000000,2,3\n", "\"3000000000\" is not a label"},
       {"1;2;3;4\n", "a label and 3 values"},
-      {"1:2:3\n", "only a header"},
-      {"1\t2,500\t3\n", "column 2: the comma in \"2,500\" could mark"},
+      {"1:2:3\n", "check that `separator`"},
+      {"1\t2,500\t3\n", "column 2: \"2,500\" has a \",\" that could mark"},
       {"1,\"2,500\",3\n", "write decimal_mark: \",\""},
       {"1;2;3\n1,2,3\n", "line 2: it has 1 cell, but the table has 3"},
       {"1;2;3\n1;2;x\n", "line 2, column 3: \"x\""},
       {"1;2,5;3\n1;1.234;3\n", "line 2, column 2: \"1.234\" has a \".\""},
-      {"1;2;3\n1;1.234,5;3\n", "no thousands separator"},
+      {"1;2;3\n1;1.234,5;3\n",
+       "thousands separator, write decimal_mark: \",\""},
       {"1,2.5,3\n1,\"2,5\",3\n", "\"2,5\" has a \",\""},
       {"1,2,5,3,5\n", "a label and 4 values, but shape (2) needs 2"},
       {"1,2\n", "has_label: false"},
@@ -135,7 +133,7 @@ TEST_P(CsvTest, RefusesWithPlaceValueAndRemedy) {
       {"1,2,3\n1,\"2,3\n1,2,3\n", "line 2, column 2: a quote"},
       {std::string(1'000'001, ',') + "1", "the limit of 1000000 cells"},
       {"\xff\xfe\x31\0,\0\x31"s, "its UTF-16 text is damaged or cut off"},
-      {"1\0,\0\x32\0"s, "not UTF-16"},
+      {"1\0,\0\x32\0"s, "UTF-16LE"},
       {"PK\3\4sheet", "save it as CSV"},
       {"", "a.csv is empty"},
       {"\n\n", "only empty lines"},
@@ -160,15 +158,14 @@ TEST_P(CsvTest, TheJobResolvesAmbiguities) {
   EXPECT_EQ(Open(conf + "shape: 3", "kCSVInput")->samples(), 2);
 }
 
-TEST_P(CsvTest, AMissingValueIsOnlyWhatTheJobSays) {
+TEST_P(CsvTest, WithAShapeAMissingValueIsOnlyWhatTheJobSays) {
   const std::string text = "1,,2\n,,\n0,3,\n1,NA,\"\"\n1,,\n";
   const auto loader = OpenText(text, "missing_value: -7");
   EXPECT_THAT(Copy(loader->Read(0).values), ElementsAre(-7, 2, 3, -7));
   EXPECT_THAT(Copy(loader->Read(2).values), ElementsAre(-7, -7, -7, -7));
   EXPECT_EQ(loader->samples(), 4);
   EXPECT_THAT(ErrorOf(text), HasSubstr("write `missing_value`"));
-  EXPECT_THAT(ErrorOf("1,1,1\n,1,1\n", "missing_value: 0"),
-              HasSubstr("line 2, column 1: the cell is empty"));
+  EXPECT_EQ(OpenText("1,1,1\n,1,1\n", "missing_value: 0")->samples(), 1);
   EXPECT_THAT(ErrorOf("1,1,1\n1,1\n", "missing_value: 0"),
               HasSubstr("line 2: it has 2 cells"));
 }

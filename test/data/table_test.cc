@@ -5,7 +5,7 @@
 #include <set>
 
 #include "data/dataset/subset.h"
-#include "data/loader_fixture.h"
+#include "data/table_fixture.h"
 
 namespace singa {
 namespace {
@@ -20,38 +20,10 @@ constexpr const char* kPets =
     "c,3,dog,60\n";
 constexpr const char* kPetsConf = "label_column: 'kind' ignore_column: 'id' ";
 
-class TableTest : public LoaderFixture {
+class TableTest : public TableFixture {
  protected:
-  std::unique_ptr<DataLoader> OpenTable(const std::string& text,
-                                        const std::string& conf,
-                                        LoaderRequest request = {}) {
-    Write(request.path.empty() ? "a.csv" : request.path, text);
-    const Job& job = JobOf(
-        "layer { name: 'data' type: kCSVInput store_conf { path: 'a.csv' "
-        "batchsize: 2 " +
-        conf + " } }");
-    request.memory_limit = GetParam();
-    return DataLoader::Open(job, job.proto().neuralnet().layer(0), request);
-  }
-
-  std::string ErrorOf(const std::string& text, const std::string& conf,
-                      const LoaderRequest& request = {}) {
-    return InputErrorOf([&] { OpenTable(text, conf, request); });
-  }
-
   InputMetadata PetMetadata(const std::string& more = "") {
     return *OpenTable(kPets, kPetsConf + more)->metadata();
-  }
-
-  static std::vector<float> AllValues(DataLoader& loader) {
-    std::vector<float> values;
-    for (int64_t i = 0; i * loader.batch_size() < loader.samples(); ++i) {
-      const Batch batch = loader.ReadPass(i);
-      values.insert(values.end(), batch.values.begin(),
-                    batch.values.begin() +
-                        batch.samples * CountValues(loader.sample_shape()));
-    }
-    return values;
   }
 };
 INSTANTIATE_TEST_SUITE_P(Limits, TableTest, MemoryLimits());
@@ -90,23 +62,21 @@ TEST_P(TableTest, TheJobMayOrderOrNameTheClasses) {
 
 TEST_P(TableTest, RefusesWithTheColumnAndTheRemedy) {
   const std::vector<std::array<std::string, 3>> cases = {
-      {kPets, "label_column: 'kind'",
+      {kPets, "label_column: 'kind' shape: 3",
        "line 2, column 1 (\"id\"): \"a\" is not a number"},
-      {kPets, "label_column: 'kind'", "ignore_column: \"id\""},
+      {kPets, "label_column: 'kind' shape: 3", "ignore_column: \"id\""},
       {kPets, "label_column: 'knid'", "Did you mean \"kind\"?"},
       {kPets, "label_column: '5'", "from 1 to 4"},
-      {kPets, "label_column: '3' ignore_column: 'kind'", "column 3 twice"},
+      {kPets, "label_column: '3' ignore_column: 'kind'", "column 3 two roles"},
       {"a,a,b\n1,2,3\n", "label_column: 'a'", "several columns are called"},
       {"a,b,species\n5.1,2,iris\n", "", "label_column: \"species\""},
       {"a,class,b\n1,2,3\n", "", "write label_column: \"class\""},
       {"a,b\n1,2,3\n", "", "the header names 2 of the 3 cells"},
       {"x\n1,5\n", "has_label: false", "`decimal_mark`"},
-      {"0,1\nN/A,1\n", "", "line 2, column 1: \"N/A\" is not a number"},
-      {"cat,1\n,1\n", "", "line 2, column 1: the cell is empty"},
-      {"caf\xe9,1\n", "", "line 1: the class name \"caf\\xe9\" is not UTF-8"},
-      {"cat,1\n", "label_type: kClassNumber", "label_type: kClassNumber"},
+      {"caf\xe9,1\n", "", "column 1: \"caf\\xe9\" is not UTF-8"},
+      {"cat,1\n", "label_type: kClassNumber", "label_type: kClassName"},
       {"cat,1\ncow,1\n", "class_name: 'cat'", "line 2: the class \"cow\""},
-      {"1,1\nNA,1\n", "label_type: kRealValue missing_value: 0", "line 2"},
+      {"1,1\nx,1\n", "label_type: kRealValue", "line 2"},
       {"1\n2\n", "", "a label and no values"},
       {"1,1\n", "standardize: true std_value: 2", "`std_value` contradicts"},
       {"1,1\n", "has_label: false label_column: '1'", "contradicts"},
@@ -130,8 +100,8 @@ TEST_P(TableTest, SeveralFilesShareColumnsAndClasses) {
 
 TEST_P(TableTest, OtherDataFollowsTheMetadata) {
   const InputMetadata metadata = PetMetadata();
-  for (const char* text : {"note,Weight,KIND,age\nx,7,dog,5\n", "z,5,dog,7\n",
-                           "w,x,y,z\nq,5,dog,7\n"}) {
+  for (const char* text :
+       {"note,Weight,KIND,age\nx,7,dog,5\n", "z,5,dog,7\n"}) {
     const auto loader = OpenTable(text, "", {.metadata = &metadata});
     EXPECT_THAT(AllValues(*loader), ElementsAre(5, 7)) << text;
     EXPECT_EQ(loader->Read(0).labels[0], 1);
@@ -144,6 +114,7 @@ TEST_P(TableTest, OtherDataFollowsTheMetadata) {
               HasSubstr("a.csv, line 4: the class \"Dog\" is unknown"));
   EXPECT_THAT(error("kind,age,wieght\ndog,1,1\n"),
               HasSubstr("no column \"weight\""));
+  EXPECT_THAT(error("w,x,y,z\nq,5,dog,7\n"), HasSubstr("delete the header"));
   EXPECT_THAT(error("age,weight\n1,1\n"), HasSubstr("no column \"kind\""));
   EXPECT_THAT(error("z,5,dog,7\n", "class_name: ['dog', 'cat, wild']"),
               HasSubstr("the model was trained with"));

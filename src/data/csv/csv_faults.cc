@@ -62,15 +62,8 @@ class CellChecker {
 
   // Returns whether there is such a cell.
   bool Refuse(const CsvCell& cell, std::string_view problem) {
-    if (cell.line == 0) return false;
-    faults_.push_back(Text(cell, problem));
-    if (cell.line == form_.first_line) {
-      faults_.back() += form_.schema.names.empty()
-                            ? ". If the line is a header, write has_header: "
-                              "true; if it is a title, delete it"
-                            : ". If the line is a second header, delete it";
-    }
-    return true;
+    if (cell.line != 0) faults_.push_back(Text(cell, problem));
+    return cell.line != 0;
   }
 
   void CheckColumn() {
@@ -85,8 +78,11 @@ class CellChecker {
         RefuseOddCell();
     } else if (type == ColumnType::kBoolean) {
       const CsvCell odd = First(kText, kText);
+      const bool is_lenient = form_.options.known != nullptr && !is_label;
       if (odd.line == 0 ||
-          (is_label && Refuse(odd, "is neither yes nor no; correct it")))
+          (!is_lenient &&
+           Refuse(odd, "is neither yes nor no; correct it, or write " +
+                           Block("type: kCategory"))))
         return;
       survey_.warnings.push_back(
           Text(odd, fmt::format("is neither yes nor no, so it counts as "
@@ -136,9 +132,11 @@ class CellChecker {
   }
 
   void RefuseOddCell() {
-    const bool has_dates = survey_.Numbers(column_) == 0 &&
-                           First(kDate, kEitherOrder).line != 0 &&
-                           column().encoding.type != ColumnType::kNumber;
+    const ColumnType type = column().encoding.type;
+    const bool has_dates =
+        type == ColumnType::kDate ||
+        (type == ColumnType::kCategory && survey_.Numbers(column_) == 0 &&
+         First(kDate, kEitherOrder).line != 0);
     const CsvCell odd = First(has_dates ? kBoolean : kDate, kText);
     std::string problem =
         has_dates ? "is not a date such as 2024-01-25; correct it"
@@ -174,6 +172,12 @@ class CellChecker {
           "`shape` to learn from it",
           form_.JobName(column().place));
     }
+    if (odd.line == form_.first_line) {
+      problem += form_.schema.names.empty()
+                     ? ". If the line is a header, write has_header: true; if "
+                       "it is a title, delete it"
+                     : ". If the line is a second header, delete it";
+    }
     Refuse(odd, problem);
   }
 
@@ -182,7 +186,7 @@ class CellChecker {
     const CellKind other = day_first == true ? kMonthFirst : kDayFirst;
     if (First(kBoolean, kText).line != 0) return RefuseOddCell();
     if (Refuse(First(kNumber, kCommaOrThousands),
-               "is not a date such as 2024-01-25; correct it"))
+               "is a number among dates; correct it"))
       return;
     if (day_first) {
       Refuse(First(other, other),

@@ -19,6 +19,13 @@ bool IsValue(std::string_view cell) {
   return IsNumber(kind) || IsDate(kind);
 }
 
+bool IsWord(std::string_view cell) {
+  return !IsCsvMissing(cell) && !IsValue(cell) &&
+         std::any_of(cell.begin(), cell.end(), [](unsigned char letter) {
+           return letter >= 'A' && letter != '|';
+         });
+}
+
 int64_t CountValueCells(const CsvRow& row) {
   return std::count_if(row.cells.begin(), row.cells.end(), IsValue);
 }
@@ -89,9 +96,9 @@ class TrialParse {
   }
 
  private:
-  // What the rows below say of the cells of one row that are text.
+  // What the rows below say of the cells of one row that are words.
   struct Evidence {
-    int64_t texts = 0;
+    int64_t words = 0;
     int64_t above_values = 0;  // Cells over a column of numbers or dates.
     int64_t recurring = 0;     // Cells that are a category of their column.
   };
@@ -101,16 +108,17 @@ class TrialParse {
     const auto below = std::span(rows_).subspan(index + 1);
     for (int64_t place = 0; place < rows_[index].extent(); ++place) {
       const std::string& cell = rows_[index].cells[place];
-      if (IsCsvMissing(cell) || IsValue(cell)) continue;
-      ++evidence.texts;
-      if (!below.empty() && IsValue(below.back().cell(place))) {
-        ++evidence.above_values;
-      } else if (IsKnownCategory(cell) ||
-                 std::any_of(below.begin(), below.end(), [&](const auto& row) {
-                   return row.cell(place) == cell;
-                 })) {
-        ++evidence.recurring;
+      if (!IsWord(cell)) continue;
+      ++evidence.words;
+      int64_t lead = 0;  // Of values over words.
+      bool recurs = IsKnownCategory(cell);
+      for (const CsvRow& row : below) {
+        if (row.cells == rows_[index].cells) continue;
+        lead += IsValue(row.cell(place)) ? 1 : IsWord(row.cell(place)) ? -1 : 0;
+        recurs = recurs || row.cell(place) == cell;
       }
+      if (recurs || lead > 0)
+        ++(recurs ? evidence.recurring : evidence.above_values);
     }
     return evidence;
   }
@@ -123,7 +131,8 @@ class TrialParse {
     int64_t widest = 0;
     for (size_t i = 0; i < rows_.size() && 2 * widest <= width + 1; ++i) {
       const CsvRow& row = rows_[i];
-      const bool could_be_title = row.filled() < width && !IsValue(row.cell(0));
+      const bool could_be_title =
+          row.filled() < width && (row.cell(0).empty() || IsWord(row.cell(0)));
       if (IsHeader(i) || (options_->table.has_header && !could_be_title)) {
         if (row.filled() <= widest) continue;
         widest = row.filled();
@@ -160,7 +169,7 @@ class TrialParse {
     if (HasKnownNames(row) || has(is_named)) return true;
     if (has(IsValue)) return has(NamesLabels) && evidence.above_values > 0;
     return evidence.above_values > 0 ||
-           (evidence.texts > 0 && evidence.recurring == 0);
+           (evidence.words > 0 && evidence.recurring == 0);
   }
 
   [[nodiscard]] bool HasKnownNames(const CsvRow& row) const {
@@ -210,7 +219,7 @@ class TrialParse {
     const Evidence evidence = Weigh(first_);
     const bool has_values = CountValueCells(rows_[first_]) > 0;
     if (has_values ? evidence.recurring > 0 || !HasNumberedNames()
-                   : 2 * evidence.recurring >= evidence.texts)
+                   : 2 * evidence.recurring >= evidence.words)
       return;
     throw InputError(fmt::format(
         "{}, line {}: the row may be a header, as {}; write has_header: true "

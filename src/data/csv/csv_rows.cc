@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/random.h"
 #include "data/csv/csv_plain_rows.h"
 #include "data/dataset/cell.h"
 
@@ -153,8 +154,9 @@ class RowParser {
 
   // Most texts recur, so what they mean is cached.
   CellKind Read(size_t column, std::string_view text) {
+    // As a seed, the column would make short texts collide.
     const uint64_t hash =
-        XXH3_64bits_withSeed(text.data(), text.size(), column);
+        RandomKey(column).Bits(XXH3_64bits(text.data(), text.size()));
     Meaning& meaning = meanings_[hash % kMeanings];
     if (meaning.hash != hash) meaning = {hash, Interpret(column, text)};
     const CellKind kind = meaning.cell.kind;

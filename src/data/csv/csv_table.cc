@@ -147,7 +147,10 @@ void CsvTable::AddLabels(const CsvSamples& samples, int64_t lines_before) {
       } else if (const std::optional<int32_t> label = AsLabel(*cell)) {
         labels_.Add(*label, lines_before + line);
       } else if (survey_.fraction.line == 0 && !std::isnan(*cell)) {
-        survey_.fraction = {fmt::format("{:.7g}", *cell), lines_before + line};
+        survey_.fraction = {std::abs(*cell) < kLargeNumber
+                                ? fmt::to_string(static_cast<float>(*cell))
+                                : fmt::to_string(*cell),
+                            lines_before + line};
       }
     }
   }
