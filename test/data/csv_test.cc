@@ -121,7 +121,7 @@ TEST_P(CsvTest, RefusesWithPlaceValueAndRemedy) {
       {"1:2:3\n", "check that `separator`"},
       {"1\t2,500\t3\n", "column 2: \"2,500\" has a \",\" that could mark"},
       {"1,\"2,500\",3\n", "write decimal_mark: \",\""},
-      {"1;2;3\n1,2,3\n", "line 2: it has 1 cell, but the table has 3"},
+      {"1;2;3\n1,2,3\n1;2;3\n", "line 2: it has 1 cell, but the table has 3"},
       {"1;2;3\n1;2;x\n", "line 2, column 3: \"x\""},
       {"1;2,5;3\n1;1.234;3\n", "line 2, column 2: \"1.234\" has a \".\""},
       {"1;2;3\n1;1.234,5;3\n",

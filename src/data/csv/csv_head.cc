@@ -271,6 +271,8 @@ TrialParse BestTrialParse(CsvText text, const ReadOptions& options) {
 }  // namespace
 
 CsvHead CsvHead::Of(std::string_view text, const ReadOptions& options) {
+  if (text.substr(0, 2).find('\0') != std::string_view::npos)
+    throw InputError(fmt::format("{} {}", options.path, kNotUtf8Text));
   CsvText start{text};
   std::string separators = TakeDeclaredSeparator(start);
   if (!options.separators.empty()) separators = options.separators;

@@ -20,6 +20,24 @@ const char* SkipSpaces(const char* at) {
   return at;
 }
 
+constexpr uint64_t kEachByte = 0x0101010101010101;
+
+// The first byte that is `separator`, a quote or below it, as line ends are. It
+// reads a word at a time, for the same reason as ReadDigits. With no one
+// `separator`, any byte could be.
+inline const char* SkipText(const char* at, char separator) {
+  for (; separator != 0; at += sizeof(uint64_t)) {
+    uint64_t word = 0;
+    std::memcpy(&word, at, sizeof(word));
+    const uint64_t marked = word ^ separator * kEachByte;
+    const uint64_t found = (((marked - kEachByte) & ~marked) |
+                            ((word - '#' * kEachByte) & ~word)) &
+                           0x80 * kEachByte;
+    if (found != 0) return at + std::countr_zero(found) / 8;
+  }
+  return at;
+}
+
 struct Digits {
   int count = 0;  // 0 if there are none, or more than seven.
   int64_t value = 0;
@@ -28,7 +46,6 @@ struct Digits {
 // Reads the digits at `at` as one little-endian word: a branch on each would be
 // mispredicted in most cells.
 inline Digits ReadDigits(const char* at) {
-  constexpr uint64_t kEachByte = 0x0101010101010101;
   uint64_t word = 0;
   std::memcpy(&word, at, sizeof(word));
   word ^= '0' * kEachByte;
@@ -77,6 +94,7 @@ const char* ReadAnyNumber(const char* at, const char* end, char mark,
 
 PlainRows::PlainRows(std::string_view separators, std::vector<int32_t> slots)
     : slots_(std::move(slots)),
+      separator_(separators.size() == 1 ? separators[0] : '\0'),
       spaces_separate_(separators.find(' ') != std::string::npos) {
   for (const unsigned char letter : "\0\t\r\n\""sv)
     traits_[letter] = kEndsPlainCell | kEndsQuoted;
@@ -110,7 +128,8 @@ bool PlainRows::Take(CsvText& text, char quoted_mark, std::span<double> numbers,
       numbers[*slot] = KeepDigits(number);
       is_empty = false;
     } else {
-      for (at = start; !Is(ending, *at);) ++at;
+      at = SkipText(start, separator_);
+      while (!Is(ending, *at)) at = SkipText(at + 1, separator_);
       const std::string_view cell = WithoutSpaces({start, at});
       is_empty = is_empty && cell.empty();
       if (*slot != kSkipped) texts.push_back({slot - slots_.data(), cell});

@@ -45,6 +45,7 @@ class PlainRows {
 
   std::vector<int32_t> slots_;
   std::array<uint8_t, 256> traits_{};  // By byte. A space is no kSeparator.
+  char separator_;                     // 0 if there are several.
   bool spaces_separate_;
 };
 

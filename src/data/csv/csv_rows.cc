@@ -1,6 +1,7 @@
 #include "data/csv/csv_rows.h"
 
 #include <fmt/format.h>
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include <algorithm>
@@ -8,7 +9,6 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/random.h"
 #include "data/csv/csv_plain_rows.h"
 #include "data/dataset/cell.h"
 
@@ -156,7 +156,7 @@ class RowParser {
   CellKind Read(size_t column, std::string_view text) {
     // As a seed, the column would make short texts collide.
     const uint64_t hash =
-        RandomKey(column).Bits(XXH3_64bits(text.data(), text.size()));
+        XXH3_64bits(text.data(), text.size()) + column * 0x9e3779b97f4a7c15;
     Meaning& meaning = meanings_[hash % kMeanings];
     if (meaning.hash != hash) meaning = {hash, Interpret(column, text)};
     const CellKind kind = meaning.cell.kind;

@@ -40,9 +40,9 @@ bool HasInvisibleCharacter(std::string_view text) {
 }
 
 bool IsPrintableAscii(std::string_view text) {
-  return std::all_of(text.begin(), text.end(), [](char letter) {
-    return letter >= ' ' && letter <= '~';
-  });
+  bool is_printable = true;
+  for (const char letter : text) is_printable &= letter >= ' ' && letter <= '~';
+  return is_printable;
 }
 
 // Turns each kind of space into the plain one, and what is invisible into DEL.
@@ -145,8 +145,11 @@ bool IsCsvNumber(std::string_view text) {
 }
 
 bool IsCsvMissing(std::string_view text) {
-  return std::find(kMissingMarks.begin(), kMissingMarks.end(), text) !=
-         kMissingMarks.end();
+  return std::any_of(
+      kMissingMarks.begin(), kMissingMarks.end(), [&](std::string_view mark) {
+        return mark.size() == text.size() &&
+               (mark.empty() || (mark[0] == text[0] && mark == text));
+      });
 }
 
 }  // namespace singa

@@ -32,13 +32,16 @@ void RequireYesOrNo(const Job& job, const LayerProto& loss,
   }
 }
 
-// InputMetadata::label_shares of the samples that are trained on.
-std::vector<double> MeasureShares(const SampleSource& source) {
+// InputMetadata::label_shares of up to `most` samples that are trained on.
+std::vector<double> MeasureShares(const SampleSource& source,
+                                  int64_t most = INT64_MAX) {
+  const Subset measured = Subset::Drawn(RandomKey(0), source.kept.size(),
+                                        std::min(source.kept.size(), most));
   std::vector<double> shares(source.metadata.outputs);
   std::vector<float> targets(source.data->summary().targets);
   std::vector<std::byte> scratch;
-  for (int64_t i = 0; i < source.kept.size(); ++i) {
-    const int64_t record = source.kept.RecordAt(i);
+  for (int64_t i = 0; i < measured.size(); ++i) {
+    const int64_t record = source.kept.RecordAt(measured.RecordAt(i));
     if (targets.empty()) {
       const int32_t label = source.data->Get(record, scratch).label;
       if (label >= 0 && label < std::ssize(shares)) ++shares[label];
@@ -48,7 +51,7 @@ std::vector<double> MeasureShares(const SampleSource& source) {
     for (size_t j = 0; j < std::min(targets.size(), shares.size()); ++j)
       shares[j] += targets[j];
   }
-  for (double& share : shares) share /= static_cast<double>(source.kept.size());
+  for (double& share : shares) share /= static_cast<double>(measured.size());
   return shares;
 }
 
@@ -65,7 +68,7 @@ int64_t PositiveClass(const SampleSource& source) {
   if (std::all_of(names.begin(), names.end(),
                   [](const std::string& name) { return IsCsvNumber(name); }))
     return 1;
-  const std::vector<double> shares = MeasureShares(source);
+  const std::vector<double> shares = MeasureShares(source, /*most=*/10'000);
   return shares[0] < shares[1] ? 0 : 1;
 }
 

@@ -82,16 +82,26 @@ std::optional<CellValue> NumberOf(std::string text, char decimal_mark) {
 
 CellValue CellValue::Of(std::string_view text, char decimal_mark,
                         bool day_first) {
+  // Dates and codes seldom recur, so they are told quickly.
+  if (const auto date = DateOf(text, day_first)) return *date;
   if (!IsUtf8(text)) return {CellKind::kNotUtf8};
   std::string plain = NormalText(text);
-  if (IsCsvMissing(plain)) return {CellKind::kMissing};
-  if (plain.find_first_of(kDigits) == std::string::npos) {
-    const double answer = plain.size() > 1 ? BooleanOf(plain) : kNoValue;
-    return {std::isnan(answer) ? CellKind::kText : CellKind::kBoolean, answer};
+  if (plain != text) {
+    if (const auto date = DateOf(plain, day_first)) return *date;
   }
-  if (const auto date = DateOf(plain, day_first)) return *date;
-  return NumberOf(std::move(plain), decimal_mark)
-      .value_or(CellValue{CellKind::kText});
+  bool has_digit = false;
+  bool has_letter = false;  // Other than that of an exponent.
+  for (const char letter : plain) {
+    has_digit |= letter >= '0' && letter <= '9';
+    has_letter |= letter >= 'A' && letter <= 'z' && (letter | 0x20) != 'e';
+  }
+  if (has_digit && !has_letter)
+    return NumberOf(std::move(plain), decimal_mark)
+        .value_or(CellValue{CellKind::kText});
+  if (IsCsvMissing(plain)) return {CellKind::kMissing};
+  const double answer =
+      has_digit || plain.size() == 1 ? kNoValue : BooleanOf(plain);
+  return {std::isnan(answer) ? CellKind::kText : CellKind::kBoolean, answer};
 }
 
 double BooleanOf(std::string_view text) {

@@ -14,6 +14,11 @@ class DateReader {
 
   [[nodiscard]] bool done() const { return rest_.empty(); }
 
+  bool Take(char letter) {
+    if (done() || rest_[0] != letter) return false;
+    rest_.remove_prefix(1);
+    return true;
+  }
   bool Take(std::string_view word) {
     if (!rest_.starts_with(word)) return false;
     rest_.remove_prefix(word.size());
@@ -60,30 +65,31 @@ class DateReader {
   // Seconds since midnight in UTC.
   std::optional<double> Time() {
     Field hour = Number();
-    if (hour.digits == 0 || hour.digits > 2 || !Take(":")) return std::nullopt;
+    if (hour.digits == 0 || hour.digits > 2 || !Take(':')) return std::nullopt;
     const Field minute = Number();
-    const Field second = Take(":") ? Number() : Field{.digits = 2};
+    const Field second = Take(':') ? Number() : Field{.digits = 2};
     if (hour.value > 23 || minute.digits != 2 || minute.value > 59 ||
         second.digits != 2 || second.value > 60)
       return std::nullopt;
     double fraction = 0;
-    if (Take(".") || Take(",")) {
+    if (Take('.') || Take(',')) {
       for (double unit = 0.1; AtDigit(); unit /= 10) fraction += unit * Digit();
     }
-    Take(" ");
+    const double seconds = 60 * minute.value + second.value + fraction;
+    if (done()) return 3600 * hour.value + seconds;
+    Take(' ');
     if (Take("AM") || Take("am")) {
       hour.value %= 12;
     } else if (Take("PM") || Take("pm")) {
       hour.value = hour.value % 12 + 12;
     }
-    return 3600 * hour.value + 60 * (minute.value - ZoneMinutes()) +
-           second.value + fraction;
+    return 3600 * hour.value + seconds - 60 * ZoneMinutes();
   }
 
  private:
   struct Field {
     int value = 0;
-    int digits = 0;
+    int16_t digits = 0;  // Narrow, so that a Field fits a register.
     bool is_name = false;
   };
 
@@ -97,10 +103,11 @@ class DateReader {
   }
 
   Field Number(int most_digits = 4) {
-    Field field;
-    for (; field.digits < most_digits && AtDigit(); ++field.digits)
-      field.value = 10 * field.value + Digit();
-    return field;
+    int value = 0;
+    int digits = 0;
+    for (; digits < most_digits && AtDigit(); ++digits)
+      value = 10 * value + Digit();
+    return {value, static_cast<int16_t>(digits)};
   }
 
   Field NumberOrMonth() {
@@ -123,19 +130,18 @@ class DateReader {
 
   // What divides the parts of a date, or 0.
   char Mark() {
-    if (Take(", ")) return ' ';
-    for (const std::string_view mark : {"-", "/", ".", " "}) {
-      if (Take(mark)) return mark[0];
+    for (const char mark : {'-', '/', '.', ' '}) {
+      if (Take(mark)) return mark;
     }
-    return 0;
+    return Take(", ") ? ' ' : 0;
   }
 
   int ZoneMinutes() {
-    if (!Take("Z") && !Take("UTC")) Take("GMT");
-    const int sign = Take("+") ? 1 : Take("-") ? -1 : 0;
+    if (!Take('Z') && !Take("UTC")) Take("GMT");
+    const int sign = Take('+') ? 1 : Take('-') ? -1 : 0;
     if (sign == 0) return 0;
     const int hours = Number(2).value;
-    Take(":");
+    Take(':');
     return sign * (60 * hours + Number(2).value);
   }
 
@@ -145,6 +151,8 @@ class DateReader {
 }  // namespace
 
 std::optional<CellValue> DateOf(std::string_view text, bool day_first) {
+  // The name of a month has three letters or more.
+  if (text.size() < 4 || (text[0] >= 'A' && text[2] < 'A')) return std::nullopt;
   DateReader reader(text);
   std::optional<CellValue> date = reader.Date(day_first);
   if (!date) {
@@ -152,7 +160,7 @@ std::optional<CellValue> DateOf(std::string_view text, bool day_first) {
     date = {CellKind::kDate, 0};
   } else if (reader.done()) {
     return date;
-  } else if (!reader.Take("T") && !reader.Take(" ") && !reader.Take(", ")) {
+  } else if (!reader.Take('T') && !reader.Take(' ') && !reader.Take(", ")) {
     return std::nullopt;
   }
   const std::optional<double> time = reader.Time();
