@@ -167,7 +167,7 @@ set_tests_properties(models_gpus PROPERTIES ENVIRONMENT "SINGA=$<TARGET_FILE:sin
 
 include(mpi/tests.cmake)
 
-foreach(topic predict onnx weights)
+foreach(topic predict onnx raw_columns weights)
   singa_python_test(shipping_${topic} -m unittest shipping.test_${topic})
 endforeach()
 set_property(TEST shipping_predict APPEND PROPERTY ENVIRONMENT

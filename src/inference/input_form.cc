@@ -59,7 +59,7 @@ InputSignature& InputForm::AddTo(PlanRequest& request, int64_t samples) const {
   if (vocabulary)
     request.vocabulary = std::max(request.vocabulary, metadata.outputs);
   InputSignature& input = request.inputs[layer->name()] =
-      SignatureOf(*layer, metadata.shape, samples);
+      SignatureOf(*layer, metadata.shape, metadata.columns, samples);
   input.outputs = metadata.outputs;
   return input;
 }

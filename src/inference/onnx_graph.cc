@@ -7,14 +7,14 @@
 namespace singa {
 namespace {
 
-constexpr const char* kInputName = "input";
 constexpr const char* kOutputName = "output";
 constexpr int64_t kValueBytes = sizeof(float);
 
-void Describe(const char* name, const Shape& shape, onnx::Port& port) {
+void Describe(const std::string& name, const Shape& shape,
+              onnx::Element element, onnx::Port& port) {
   port.set_name(name);
   onnx::Port::TensorType& type = *port.mutable_type()->mutable_tensor_type();
-  type.set_elem_type(onnx::kFloat32);
+  type.set_elem_type(element);
   type.mutable_shape()->add_dim()->set_name("batch");
   for (const int64_t size : shape)
     type.mutable_shape()->add_dim()->set_size(size);
@@ -28,6 +28,13 @@ void SetAttribute(const OnnxGraph::Attribute& from, onnx::Attribute& to) {
   } else if (const auto* real = std::get_if<float>(&from.second)) {
     to.set_type(onnx::Attribute::kFloat);
     to.set_f(*real);
+  } else if (const auto* text = std::get_if<std::string>(&from.second)) {
+    to.set_type(onnx::Attribute::kString);
+    to.set_s(*text);
+  } else if (const auto* texts =
+                 std::get_if<std::vector<std::string>>(&from.second)) {
+    to.set_type(onnx::Attribute::kStrings);
+    to.mutable_strings()->Add(texts->begin(), texts->end());
   } else {
     const auto& list = std::get<OnnxGraph::Integers>(from.second);
     to.set_type(onnx::Attribute::kInts);
@@ -47,24 +54,30 @@ Shape ShapeOf(const onnx::Tensor& tensor) {
 }  // namespace
 
 OnnxGraph::OnnxGraph(onnx::Graph& graph)
-    : graph_(graph), names_{{kInputName, 1}, {kOutputName, 1}} {}
+    : graph_(graph), names_{{kOutputName, 1}} {}
 
-OnnxValue OnnxGraph::AddInput(const Shape& shape) {
-  Describe(kInputName, shape, *graph_.add_input());
-  return {kInputName, BatchOfOne(shape)};
+OnnxValue OnnxGraph::AddInput(const std::string& name, const Shape& shape,
+                              onnx::Element element) {
+  onnx::Port& input = *graph_.add_input();
+  Describe(NewName(name), shape, element, input);
+  return {input.name(), BatchOfOne(shape)};
 }
 
 void OnnxGraph::AddOutput(const OnnxValue& value, const Shape& shape) {
   Add("Identity", {View(value, BatchOfOne(shape)).name});
   graph_.mutable_node()->rbegin()->set_output(0, kOutputName);
-  Describe(kOutputName, shape, *graph_.add_output());
+  Describe(kOutputName, shape, onnx::kFloat32, *graph_.add_output());
 }
 
 std::string OnnxGraph::Add(std::string_view type,
                            const std::vector<std::string>& inputs,
                            const std::vector<Attribute>& attributes,
-                           int outputs) {
+                           int outputs, int wanted) {
   onnx::Node& node = *graph_.add_node();
+  if (const size_t stop = type.rfind('.'); stop != std::string_view::npos) {
+    node.set_domain(std::string(type.substr(0, stop)));
+    type.remove_prefix(stop + 1);
+  }
   node.set_op_type(std::string(type));
   for (const std::string& input : inputs) node.add_input(input);
   for (int i = 0; i < outputs; ++i)
@@ -72,7 +85,11 @@ std::string OnnxGraph::Add(std::string_view type,
   node.set_name(node.output(0));
   for (const Attribute& attribute : attributes)
     SetAttribute(attribute, *node.add_attribute());
-  return node.output(outputs - 1);
+  return node.output(wanted);
+}
+
+std::string OnnxGraph::Cast(const std::string& value, onnx::Element element) {
+  return Add("Cast", {value}, {{"to", int64_t{element}}});
 }
 
 OnnxValue OnnxGraph::View(const OnnxValue& value, const Shape& shape) {
@@ -98,6 +115,25 @@ std::string OnnxGraph::List(const Integers& values) {
   onnx::Tensor& tensor =
       AddTensor(scope_ + "/list", onnx::kInt64, {std::ssize(values)});
   tensor.set_raw_data(values.data(), std::span(values).size_bytes());
+  return tensor.name();
+}
+
+std::string OnnxGraph::Doubles(const std::vector<double>& values) {
+  onnx::Tensor& tensor =
+      AddTensor(scope_ + "/values", onnx::kFloat64, {std::ssize(values)});
+  tensor.set_raw_data(values.data(), std::span(values).size_bytes());
+  return tensor.name();
+}
+
+std::string OnnxGraph::Index(int64_t value) {
+  onnx::Tensor& tensor = AddTensor(scope_ + "/index", onnx::kInt64, {});
+  tensor.set_raw_data(&value, sizeof(value));
+  return tensor.name();
+}
+
+std::string OnnxGraph::Text(const std::string& value) {
+  onnx::Tensor& tensor = AddTensor(scope_ + "/text", onnx::kString, {});
+  tensor.add_string_data(value);
   return tensor.name();
 }
 

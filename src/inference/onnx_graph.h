@@ -18,7 +18,7 @@
 
 namespace singa {
 
-// A float32 value that depends on the input.
+// A value that depends on the input. Between layers it is in float32.
 struct OnnxValue {
   std::string name;
   Shape shape;  // For a batch of one. The first size grows with the batch.
@@ -29,21 +29,26 @@ class OnnxGraph {
  public:
   using Integers = std::vector<int64_t>;
   using Attribute =
-      std::pair<const char*, std::variant<int64_t, float, Integers>>;
+      std::pair<const char*, std::variant<int64_t, float, Integers, std::string,
+                                          std::vector<std::string>>>;
 
   // `graph` must outlive this object.
   explicit OnnxGraph(onnx::Graph& graph);
 
-  // Declare the graph's input and output. `shape` is that of one sample.
-  OnnxValue AddInput(const Shape& shape);
+  // Declare the graph's inputs and output. `shape` is that of one sample. An
+  // input gets a suffix if its name is taken.
+  OnnxValue AddInput(const std::string& name, const Shape& shape,
+                     onnx::Element element = onnx::kFloat32);
   void AddOutput(const OnnxValue& value, const Shape& shape);
 
   // What the names of the next nodes start with, such as a layer's name.
   void set_scope(std::string scope) { scope_ = std::move(scope); }
-  // Adds a node, and returns the last of its `outputs`.
+  // Adds a node, and returns number `wanted` of its `outputs`. A `type` that is
+  // not standard starts with its domain and a full stop.
   std::string Add(std::string_view type, const std::vector<std::string>& inputs,
                   const std::vector<Attribute>& attributes = {},
-                  int outputs = 1);
+                  int outputs = 1, int wanted = 0);
+  std::string Cast(const std::string& value, onnx::Element element);
   // `value` in another shape. It adds a node only if that differs.
   OnnxValue View(const OnnxValue& value, const Shape& shape);
   // `value` combined with `operand`, which is of its shape or broadcasts to it.
@@ -53,6 +58,10 @@ class OnnxGraph {
   std::string Constant(const Shape& shape, std::span<const float> values);
   std::string Scalar(float value) { return Constant({}, {&value, 1}); }
   std::string List(const Integers& values);
+  std::string Doubles(const std::vector<double>& values);
+  // Index and Text are scalars.
+  std::string Index(int64_t value);
+  std::string Text(const std::string& value);
   // The model's `arrays` end to end, then zeros. They take no memory until
   // LoadWeights, and are stored once however often they are used.
   std::string Weights(const std::vector<std::string>& arrays,

@@ -3,11 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <nlohmann/json.hpp>
 #include <vector>
 
 #include "data/loader/recipe.h"
 #include "inference/onnx_emitter.h"
+#include "inference/onnx_table.h"
 #include "model/message_file.h"
 #include "proto/job.pb.h"
 #include "singa/version.h"
@@ -15,10 +17,22 @@
 namespace singa {
 namespace {
 
-// The oldest IR version and operator set that have every operator used here, so
-// that most runtimes read the model.
-constexpr int kIrVersion = 7;
-constexpr int kOperatorSet = 13;
+// Asks for the oldest IR version and operator sets that have all the operators
+// of `model`, so that most runtimes read it.
+void SetVersions(onnx::Model& model) {
+  const auto uses = [&nodes = model.graph().node()](std::string_view type) {
+    return std::any_of(nodes.begin(), nodes.end(), [&](const onnx::Node& node) {
+      return node.op_type() == type;
+    });
+  };
+  const bool reads_dates = uses("StringSplit");
+  model.set_ir_version(reads_dates ? 9 : 7);
+  model.add_opset_import()->set_version(reads_dates ? 20 : 13);
+  if (!uses("LabelEncoder")) return;
+  onnx::Model::OperatorSet& for_tables = *model.add_opset_import();
+  for_tables.set_domain("ai.onnx.ml");
+  for_tables.set_version(2);
+}
 
 // Combines each sample of `value`, cut into equal runs, with a term for each.
 // Terms that all are `neutral` need no node.
@@ -40,16 +54,11 @@ OnnxValue ApplyByRun(OnnxGraph& graph, std::string_view type, OnnxValue value,
 }
 
 OnnxValue AddInput(const Job& job, const InputForm& input, OnnxGraph& graph) {
-  const Shape& shape = input.metadata.shape;
-  OnnxValue value = graph.AddInput(shape);
-  if (input.vocabulary) return value;
   InputMetadata metadata = input.metadata;
-  const Scaling scaling = CompleteRecipe(job, *input.layer, shape, metadata);
-  if (const std::optional<float> missing = metadata.recipe.missing_value) {
-    value.name =
-        graph.Add("Where", {graph.Add("IsNaN", {value.name}),
-                            graph.Constant({}, {&*missing, 1}), value.name});
-  }
+  if (input.vocabulary) return AddRawInputs(metadata, graph);
+  const Scaling scaling =
+      CompleteRecipe(job, *input.layer, input.metadata.shape, metadata);
+  const OnnxValue value = AddRawInputs(metadata, graph);
   const OnnxValue centred = ApplyByRun(graph, "Sub", value, scaling.mean, 0);
   return ApplyByRun(graph, "Div", centred, scaling.deviation, 1);
 }
@@ -89,13 +98,10 @@ std::vector<OnnxValue> AddLayer(const Node& node,
 
 OnnxModel::OnnxModel(const Job& job, TrainedNet& net, ParamTable& params)
     : graph_(*model_.mutable_graph()) {
-  model_.set_ir_version(kIrVersion);
-  model_.add_opset_import()->set_version(kOperatorSet);
   model_.set_producer_name("singa");
   model_.set_producer_version(std::string(kVersion));
   const std::string& name = job.proto().name();
   model_.mutable_graph()->set_name(name.empty() ? "model" : name);
-  AddProperties(job, net);
 
   const Graph layers = net.MakeLayers(1, params);
   std::vector<std::vector<OnnxValue>> outputs;  // By layer.
@@ -113,6 +119,8 @@ OnnxModel::OnnxModel(const Job& job, TrainedNet& net, ParamTable& params)
       outputs.push_back(AddLayer(node, inputs, params, graph_));
     }
   }
+  SetVersions(model_);
+  AddProperties(job, net);
 }
 
 int64_t OnnxModel::bytes() const {
@@ -137,8 +145,19 @@ void OnnxModel::AddProperties(const Job& job, const TrainedNet& net) {
   const OutputForm& output = net.output();
   add(output.classifies ? "class_names" : "output_names", output.names);
   const InputForm& input = net.input();
-  add("input_names",
-      input.metadata.columns.NamesOf(input.metadata.columns.features));
+  const TableSchema& schema = input.metadata.columns;
+  std::vector<std::string> names = schema.NamesOf(schema.features);
+  std::vector<std::string> types;
+  if (HasInputPerColumn(schema)) {
+    constexpr std::array kTypes{"number", "category", "boolean", "date"};
+    names.clear();
+    for (const onnx::Port& port : model_.graph().input())
+      names.push_back(port.name());
+    for (const ColumnEncoding& encoding : schema.encodings)
+      types.emplace_back(kTypes[static_cast<size_t>(encoding.type)]);
+  }
+  add("input_names", names);
+  add("input_types", types);
   std::vector<int> bytes;
   for (int i = 0; input.vocabulary && i < input.vocabulary->size(); ++i)
     bytes.push_back(static_cast<unsigned char>(input.vocabulary->ByteAt(i)));

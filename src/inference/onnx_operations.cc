@@ -43,11 +43,6 @@ OnnxValue Window(OnnxGraph& graph, OnnxValue value, int64_t axis, int64_t first,
   return value;
 }
 
-std::string Cast(OnnxGraph& graph, const std::string& value,
-                 onnx::Element element) {
-  return graph.Add("Cast", {value}, {{"to", int64_t{element}}});
-}
-
 }  // namespace
 
 OnnxValue OnnxEmitter::Write(const Elementwise& op) {
@@ -150,7 +145,7 @@ OnnxValue OnnxEmitter::Write(const Softmax& op) {
 }
 
 std::string OnnxEmitter::Indices(Tensor indices, int64_t rows) {
-  return Cast(graph_, Get(indices, {rows}), onnx::kInt64);
+  return graph_.Cast(Get(indices, {rows}), onnx::kInt64);
 }
 
 OnnxValue OnnxEmitter::Write(const OneHot& op) {
@@ -161,7 +156,7 @@ OnnxValue OnnxEmitter::Write(const OneHot& op) {
           {op.rows, op.vocabulary}};
 }
 
-// The lookup is a kEmbedding's, which has no bias and is not transposed.
+// The lookup is an embedding's, which has no bias and is not transposed.
 OnnxValue OnnxEmitter::Write(const Lookup& op) {
   const TableShape& table = op.table;
   return {graph_.Add("Gather",
@@ -176,11 +171,12 @@ OnnxValue OnnxEmitter::Write(const ArgSort& op) {
       "Slice", {Get(op.x, {op.rows, op.columns}), graph_.List({-1}),
                 graph_.List({INT64_MIN}), graph_.List({1}), graph_.List({-1})});
   const std::string from_last =
-      graph_.Add("TopK", {reversed, graph_.List({op.top})}, {}, /*outputs=*/2);
-  return {Cast(graph_,
-               graph_.Add("Sub", {graph_.List({op.columns - 1}), from_last}),
-               onnx::kFloat32),
-          {op.rows, op.top}};
+      graph_.Add("TopK", {reversed, graph_.List({op.top})}, {}, /*outputs=*/2,
+                 /*wanted=*/1);
+  return {
+      graph_.Cast(graph_.Add("Sub", {graph_.List({op.columns - 1}), from_last}),
+                  onnx::kFloat32),
+      {op.rows, op.top}};
 }
 
 // ONNX's operators include the matmuls that give the gates their inputs.

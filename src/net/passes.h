@@ -26,7 +26,8 @@ using Graph = std::vector<Node>;  // In net order.
 using LayerList = std::vector<const LayerProto*>;
 
 // shapes.cc: makes each layer from its options and its sources' shapes, and
-// inserts what wires the time steps of a source to its own.
+// inserts what embeds an input's codes, and what wires the time steps of a
+// source to a layer's own.
 Graph InferShapes(const Job& job, const PlanRequest& request);
 
 // bind_params.cc: names, ties and checks parameters, filling

@@ -12,6 +12,7 @@
 #include "base/batch_part.h"
 #include "base/shape.h"
 #include "config/job.h"
+#include "layers/embedded_columns.h"
 #include "net/layer_summary.h"
 #include "net/param_table.h"
 #include "net/program.h"
@@ -28,6 +29,8 @@ struct InputSignature {
   int64_t targets = 0;  // Real values that a sample has in place of a label.
   // The classes or targets of the training data; 0 if that is unknown.
   int64_t outputs = 0;
+  // The columns whose codes end each sample. Other layers see their vectors.
+  std::vector<EmbeddedColumn> embedded{};
 };
 
 // The num_output that stands for InputSignature::outputs.

@@ -152,7 +152,36 @@ class GraphBuilder {
             .layout = LayerTraits::Wants::kPlain,
             .exact_outputs = true},
            {});
+    if (!input.embedded.empty()) AddEmbedding(input);
     sources_.NameLastNode({});
+  }
+
+  // Adds the node that embeds the codes of the last one, which is `input`.
+  void AddEmbedding(const InputSignature& input) {
+    const LayerProto& conf = graph_.back().setup.conf;
+    Node node{{job_, conf, request_.phase, {input.shape}, 0, 1},
+              &TrainedTable(conf),
+              [columns = input.embedded](const LayerSetup& setup) {
+                return MakeEmbeddedColumns(columns, setup.inputs[0]);
+              }};
+    if (input.steps > 1) {
+      throw node.setup.Error(
+          "unroll_len",
+          "its columns are time steps, but some are embedded. Remove "
+          "unroll_len.");
+    }
+    AppendToLast(std::move(node), "embedding");
+    RequireFittingTraits(graph_.back().setup, graph_.back().traits());
+  }
+
+  // The training input whose embeddings `conf` uses: its namesake, or the only
+  // table.
+  [[nodiscard]] const LayerProto& TrainedTable(const LayerProto& conf) const {
+    LayerList tables;
+    for (const auto& [name, layer] : training_layers_) {
+      if (layer->type() == conf.type()) tables.push_back(layer);
+    }
+    return tables.size() == 1 ? *tables[0] : ParamsConf(conf);
   }
 
   void AddLabels(LayerSetup setup) {
@@ -209,12 +238,18 @@ class GraphBuilder {
     Node node{{job_, conf, request_.phase, {last.traits().outputs[0]}, 0, 1},
               &conf,
               make};
+    AppendToLast(std::move(node), "output");
+  }
+
+  // Appends `node`, which reads the last node and serves the same layer.
+  void AppendToLast(Node node, std::string_view purpose) {
+    const LayerProto& conf = node.setup.conf;
     node.setup.sources = {conf.name()};
     node.summary.conf = &conf;
     node.summary.type_name = node.setup.job.TypeName(conf);
-    node.summary.purpose = "output";
-    node.summary.samples = last.summary.samples;
-    node.summary.traits = make(node.setup)->traits();
+    node.summary.purpose = purpose;
+    node.summary.samples = graph_.back().summary.samples;
+    node.summary.traits = node.make(node.setup)->traits();
     node.summary.sources = {{static_cast<int>(graph_.size()) - 1, 0}};
     node.summary.inputs = node.setup.inputs;
     graph_.push_back(std::move(node));

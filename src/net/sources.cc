@@ -163,9 +163,10 @@ void Sources::NameLastNode(const std::vector<Input>& inputs) {
                 .values = {place, 0},
                 .steps = node.setup.steps};
   if (!node.traits().outputs.empty()) source.shape = node.traits().outputs[0];
-  if (node.summary.is_input) {
-    source.labels = Edge{place, Edge::kLabels};
-    source.input = place;
+  if (request_.inputs.contains(source.conf->name())) {
+    // The values of an input with embedded columns are those of a second node.
+    source.input = node.summary.is_input ? place : node.summary.sources[0].node;
+    source.labels = Edge{source.input, Edge::kLabels};
   } else if (!inputs.empty() && PassesOn(*source.conf)) {
     source.input = inputs[0].source.input;
     source.values_are_labels = inputs[0].source.values_are_labels;

@@ -63,19 +63,26 @@ class EpochsTest(LayoutTest):
     def test_schedules_span_the_run(self):
         for kind in ("Linear", "Cosine"):
             curve = f"type: k{kind} {kind.lower()}_conf {{ change_freq: 45 }}"
-            for layout in ("", cluster(nservers_per_group=2, server_worker_separate="true")):
+            for layout in (
+                "",
+                cluster(nservers_per_group=2, server_worker_separate="true"),
+            ):
                 with self.subTest(kind + layout):
                     self.run_job(schedule(f"type: k{kind}") + layout)
                     written = f"train_steps: 45 disp_freq: 15 {schedule(curve)}"
                     self.run_job(written + workspace("one"))
-                    for found, wanted in zip(self.metrics(), self.metrics("one"), strict=True):
+                    for found, wanted in zip(
+                        self.metrics(), self.metrics("one"), strict=True
+                    ):
                         self.assertAlmostEqual(found["loss"], wanted["loss"], 6)
 
     def test_reports_come_once_an_epoch_and_the_last_model_is_validated(self):
         log = self.run_job(store("validation_share: 0.2 batchsize: 1"))
         samples = int(re.search(r"(\d+) samples of shape", log)[1])
         self.assertEqual(self.steps_of("train"), [0, samples, 2 * samples])
-        self.assertEqual(self.steps_of("validation"), [0, samples, 2 * samples, 3 * samples])
+        self.assertEqual(
+            self.steps_of("validation"), [0, samples, 2 * samples, 3 * samples]
+        )
 
     def test_written_periods_hold(self):
         self.run_job("disp_freq: 0 validate_freq: 20" + store("validation_share: 0.2"))
@@ -91,7 +98,9 @@ class EpochsTest(LayoutTest):
     def test_resuming_with_more_epochs_equals_an_unbroken_run(self):
         held_out = store("validation_share: 0.2 batchsize: 1")
         self.run_job("epochs: 1" + held_out)
-        self.assertIn("and epochs is 1", self.run_job("epochs: 1" + held_out, "-resume"))
+        self.assertIn(
+            "and epochs is 1", self.run_job("epochs: 1" + held_out, "-resume")
+        )
         self.run_job(held_out, "-resume")
         self.run_job(held_out + workspace("one"))
         self.assertEqual(self.metrics(), self.metrics("one"))
@@ -115,7 +124,9 @@ class EpochsTest(LayoutTest):
     def test_the_stored_job_can_be_used(self):
         self.run_job()
         model = self.checkpoint(45)
-        output = self.singa("-model", model, "-predict", "rows.csv", "-output", "-").stdout
+        output = self.singa(
+            "-model", model, "-predict", "rows.csv", "-output", "-"
+        ).stdout
         self.assertEqual(len(output.splitlines()), 151)
 
     def test_mistakes(self):

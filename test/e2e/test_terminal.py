@@ -42,11 +42,15 @@ class TerminalTest(SingaTest):
         self.edit_job("train_steps: 24", "train_steps: 24 id: 1")
         lines = self.screen_of("-singa_conf", "singa.conf")
         self.assertNotRegex("\n".join(lines), PREFIX)
-        self.assertIn("warning: job.conf:1: id has no effect and can be removed.", lines)
+        self.assertIn(
+            "warning: job.conf:1: id has no effect and can be removed.", lines
+        )
         self.assertIn("Test @ step 24", lines)
         [file] = self.folder.glob("logs/*-small-error-*")
         self.assertRegex(file.read_text(), PREFIX + "Test @ step 24")
-        self.assertRegex(file.read_text(), PREFIX + r"Worker \(group = 0, id = 0\) stops")
+        self.assertRegex(
+            file.read_text(), PREFIX + r"Worker \(group = 0, id = 0\) stops"
+        )
 
     def test_a_failure_ends_with_its_error(self):
         self.edit_job("test.bin", "lost.bin")
@@ -67,7 +71,10 @@ class TerminalTest(SingaTest):
                 predictions.unlink()
 
     def test_the_command_names_a_model_that_the_job_file_would_not_find(self):
-        self.edit_job("train_steps: 24", 'early_stopping {} checkpoint_path: "old" train_steps: 24')
+        self.edit_job(
+            "train_steps: 24",
+            'early_stopping {} checkpoint_path: "old" train_steps: 24',
+        )
         self.run_job('checkpoint_path: [] cluster { workspace: "one" }')
         self.checkpoint(5, "one").rename(self.folder / "old")
         *_, model, command = self.screen_of()

@@ -7,6 +7,7 @@
 #include <string>
 #include <utility>
 
+#include "data/dataset/feature_names.h"
 #include "data/records/mean_image.h"
 #include "layers/setup.h"
 #include "net/planner.h"
@@ -49,6 +50,17 @@ void RequireEqualSets(const Job& job, const PhasePlan& plan) {
                     plan.net.inputs[i].conf->name(), other.samples(),
                     other.batch_size()));
   }
+}
+
+std::vector<EmbeddedColumn> EmbeddedColumnsOf(const TableSchema& schema) {
+  const std::vector<std::string> names = FeatureNames(schema);
+  std::vector<EmbeddedColumn> columns;
+  for (size_t i = 0; i < schema.encodings.size(); ++i) {
+    const ColumnEncoding& encoding = schema.encodings[i];
+    if (encoding.embedding > 0)
+      columns.push_back({names[i], encoding.codes(), encoding.embedding});
+  }
+  return columns;
 }
 
 bool RunsOnTunedCpu(const JobProto& job) {
@@ -251,21 +263,23 @@ std::vector<const PhasePlan*> RunPlan::Phases() const {
 // The first axis of a sample is time in a text, and where the layer writes its
 // length as unroll_len.
 InputSignature SignatureOf(const LayerProto& layer, Shape sample,
-                           int64_t batch_size) {
+                           const TableSchema& columns, int64_t batch_size) {
   if (layer.type() != kCharRNN &&
       (layer.unroll_len() == 1 || layer.unroll_len() != sample[0])) {
     sample.insert(sample.begin(), batch_size);
-    return {sample};
+    return {.shape = sample, .embedded = EmbeddedColumnsOf(columns)};
   }
   const int64_t steps = sample[0];
   sample[0] *= batch_size;
   if (sample.size() == 1) sample.push_back(1);
-  return {.shape = sample, .steps = steps};
+  return {
+      .shape = sample, .steps = steps, .embedded = EmbeddedColumnsOf(columns)};
 }
 
 InputSignature SignatureOf(const LayerProto& layer, const DataLoader& loader) {
   InputSignature input =
-      SignatureOf(layer, loader.sample_shape(), loader.batch_size());
+      SignatureOf(layer, loader.sample_shape(), loader.metadata()->columns,
+                  loader.batch_size());
   input.has_labels = loader.has_labels();
   input.targets = loader.targets();
   input.outputs = loader.metadata()->outputs;

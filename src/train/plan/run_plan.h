@@ -90,9 +90,10 @@ RunPlan PlanTest(const Job& job, DatasetMetadata metadata);
 
 // What the planner must know about `loader`, which is that of `layer`.
 InputSignature SignatureOf(const LayerProto& layer, const DataLoader& loader);
-// The part of an InputSignature that follows from the shape of a sample.
+// The part of an InputSignature that follows from the shape of a sample, and
+// the columns of a table.
 InputSignature SignatureOf(const LayerProto& layer, Shape sample,
-                           int64_t batch_size);
+                           const TableSchema& columns, int64_t batch_size);
 // What a kRGBImage subtracts from an input of `request`: the model's copy of
 // its meanfile if `metadata` has one. Throws InputError.
 std::vector<float> MeanOf(const Job& job, const LayerProto& layer,
