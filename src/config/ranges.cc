@@ -88,6 +88,8 @@ std::map<const Field*, Range> MakeRanges() {
 
   add("StoreProto", Between<0, 1000>(), {"left_context", "right_context"});
   add("StoreProto", fraction, {"validation_share"});
+  add("StoreProto", Between<0, 256>(), {"number_bins"});
+  add("ColumnProto", Between<0, 4096>(), {"embedding"});
 
   add("UpdaterProto", fraction, {"momentum"});
   add("UpdaterProto", non_negative, {"weight_decay"});
@@ -152,6 +154,9 @@ std::map<const Field*, Range> MakeRanges() {
   add("SoftmaxLossProto", count, {"topk"});
   add("SoftmaxLossProto", positive, {"scale"});
   add("SoftmaxLossProto", fraction, {"label_smoothing"});
+  add("SoftmaxLossProto", non_negative, {"class_weight"});
+  add("SigmoidLossProto", positive, {"positive_weight"});
+  add("HuberLossProto", positive, {"delta"});
   add("ArgSortProto", count, {"topk"});
   add("ConcateProto", non_negative, {"concate_dim"});
   add("ConcateProto", count, {"num_concates"});

@@ -31,8 +31,9 @@ void RequireApart(const RequestedFile& output, const fs::path& input) {
 // Throws if `output` is an input image. Comparing file names first saves asking
 // the disk about every image.
 void RequireApart(const RequestedFile& output, const DataNotes& input) {
+  if (input.id_columns != std::vector<std::string>{"file"}) return;
   const fs::path name = fs::path(output.path).filename();
-  for (const std::string& image : input.sample_names) {
+  for (const std::string& image : input.ids) {
     if (fs::path(image).filename() == name && SameFile(image, output.path))
       throw output.OverwriteError("an image of the input");
   }
@@ -42,17 +43,18 @@ void RequireApart(const RequestedFile& output, const DataNotes& input) {
 class RowWriter {
  public:
   RowWriter(const std::string& path, const OutputForm& form,
-            const PredictionInput& input)
+            const PredictionInput& input, PredictionScore& score)
       : form_(form),
         input_(input),
         steps_(input.has_row_per_step() ? 1 : form.steps),
-        file_(path, form, steps_, !input.notes().sample_names.empty()),
-        score_(form) {}
+        file_(path, form, steps_, input.notes().id_columns),
+        score_(score) {}
 
   [[nodiscard]] bool done() const { return written_ == input_.rows(); }
 
   void Add(const Batch& batch, std::span<float> outputs) {
-    const std::vector<std::string>& names = input_.notes().sample_names;
+    const std::span ids(input_.notes().ids);
+    const size_t id_columns = input_.notes().id_columns.size();
     const int64_t width = form_.width();
     for (int64_t row = 0; !outputs.empty() && !done(); ++row, ++written_) {
       const std::span<float> own = outputs.first(steps_ * width);
@@ -68,22 +70,18 @@ class RowWriter {
             "checkpoint with -model",
             written_ + 1));
       }
-      file_.AddRow(names.empty() ? std::string_view() : names[written_], own);
+      file_.AddRow(ids.subspan(written_ * id_columns, id_columns), own);
     }
   }
 
-  // Returns the score's text.
-  std::string Finish() {
-    file_.Commit();
-    return score_.Text();
-  }
+  void Finish() { file_.Commit(); }
 
  private:
   const OutputForm& form_;
   const PredictionInput& input_;
   int64_t steps_;  // Time steps in a row.
   PredictionFile file_;
-  PredictionScore score_;
+  PredictionScore& score_;
   int64_t written_ = 0;
 };
 
@@ -121,7 +119,8 @@ int Predict(const std::string& input_path, const std::string& output,
 
   stop.StartPolling();
   destination.Prepare();
-  RowWriter writer(output, model.output(), *input);
+  PredictionScore score(job, model);
+  RowWriter writer(output, model.output(), *input, score);
   for (int64_t index = 0; !writer.done(); ++index) {
     if (stop.received() != 0) return stop.received();
     const Batch batch = input->Read(index);
@@ -130,8 +129,10 @@ int Predict(const std::string& input_path, const std::string& output,
     std::vector<float> outputs = net.Read(plan.outputs[0].values);
     writer.Add(batch, outputs);
   }
+  writer.Finish();
+  const std::string figure = score.Finish(log);
   log.Info(fmt::format("Wrote {} row{} to {}{}", input->rows(),
-                       input->rows() == 1 ? "" : "s", output, writer.Finish()));
+                       input->rows() == 1 ? "" : "s", output, figure));
   return 0;
 }
 

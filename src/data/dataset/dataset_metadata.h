@@ -39,6 +39,9 @@ struct HoldOutRule {
   std::vector<uint64_t> exempt{};
   // Whether the samples are drawn by position instead, as in format version 1.
   bool by_position = false;
+  // The column that is hashed in place of the sample, or the column in which
+  // later samples have smaller hashes.
+  std::string group_column{}, time_column{};
 };
 
 // All else that has shaped an input, so that a model needs no other file.
@@ -69,6 +72,9 @@ struct InputMetadata {
   [[nodiscard]] std::string ClassName(int64_t label) const;
   [[nodiscard]] std::string TargetName(int64_t target) const;
 
+  // The shape of a sample before it is encoded.
+  [[nodiscard]] Shape CellShape() const;
+
   Shape shape;  // The shape of one sample.
   TableSchema columns;
 
@@ -77,6 +83,11 @@ struct InputMetadata {
   int64_t outputs = 0;
   // Class names by label. Numbered classes have none unless the job gives them.
   std::vector<std::string> class_names;
+  // Of two classes, the one that F1 and positive_weight take for yes.
+  int64_t positive_class = 1;
+  // Each class's share of the training data, or each yes/no target's mean.
+  // Empty unless a loss has class weights.
+  std::vector<double> label_shares;
 
   // The scalings are empty unless the layer standardises. The net then learns
   // standardised targets too, so target_scaling.Undo gives its outputs the
