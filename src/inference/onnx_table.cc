@@ -168,12 +168,7 @@ class TableNodes {
       if (encodings_[i].type != ColumnType::kDate) continue;
       number_features_.push_back(i);
       day_first.push_back(encodings_[i].day_first.value_or(false) ? 1 : 0);
-      std::string& date = dates.emplace_back(inputs[i]);
-      for (const std::string& mark : encodings_[i].missing_marks) {
-        date =
-            graph_.Add("Where", {graph_.Add("Equal", {date, graph_.Text(mark)}),
-                                 graph_.Text(""), date});
-      }
+      dates.push_back(inputs[i]);
     }
     if (!dates.empty())
       numbers_.push_back(AddDateReader(Concat(dates), day_first, graph_));
@@ -211,7 +206,8 @@ class TableNodes {
       }
       if (encoding.flagged) flags.Add(place, column);
     }
-    const std::string missing = IsMissing(x);
+    const std::string missing =
+        graph_.Add("IsNaN", {graph_.Cast(x, onnx::kFloat32)});
     x = graph_.Add("Where", {missing, graph_.Doubles(fills), x});
     AddPart(Arguments(x, lines), lines.places);
     if (!ramps.places.empty()) {
@@ -223,28 +219,6 @@ class TableNodes {
       AddPart(graph_.Add("Sin", {Arguments(x, waves)}), waves.places);
     if (!flags.places.empty())
       AddPart(Columns(missing, flags.columns), flags.places);
-  }
-
-  // NaN is missing, and so is a number that its column lists, such as -999.
-  std::string IsMissing(const std::string& x) {
-    std::vector<std::vector<float>> rows;  // Row i has each column's mark i.
-    for (size_t column = 0; column < number_features_.size(); ++column) {
-      const ColumnEncoding& encoding = encodings_[number_features_[column]];
-      if (encoding.type != ColumnType::kNumber) continue;
-      for (size_t i = 0; i < encoding.missing_marks.size(); ++i) {
-        if (i == rows.size()) rows.emplace_back(number_features_.size(), NAN);
-        rows[i][column] =
-            ParseCsvValue(encoding.missing_marks[i]).value_or(NAN);
-      }
-    }
-    const std::string floats = graph_.Cast(x, onnx::kFloat32);
-    std::string missing = graph_.Add("IsNaN", {floats});
-    for (const std::vector<float>& marks : rows) {
-      const std::string is_mark = graph_.Add(
-          "Equal", {floats, graph_.Constant({std::ssize(marks)}, marks)});
-      missing = graph_.Add("Or", {missing, is_mark});
-    }
-    return missing;
   }
 
   std::string Arguments(const std::string& x, const Terms& terms) {
@@ -305,11 +279,7 @@ bool HasInputPerColumn(const TableSchema& schema) {
 
 OnnxValue AddRawInputs(const InputMetadata& metadata, OnnxGraph& graph) {
   const std::vector<ColumnEncoding>& encodings = metadata.columns.encodings;
-  const auto has_marks = [](const ColumnEncoding& encoding) {
-    return !encoding.missing_marks.empty();
-  };
-  if (!metadata.columns.KeepsValues() ||
-      std::any_of(encodings.begin(), encodings.end(), has_marks)) {
+  if (!metadata.columns.KeepsValues()) {
     Shape shape = metadata.shape;
     shape.insert(shape.begin(), 1);
     return graph.View(TableNodes(metadata.columns, graph).Build(), shape);
@@ -321,7 +291,9 @@ OnnxValue AddRawInputs(const InputMetadata& metadata, OnnxGraph& graph) {
     fills.push_back(static_cast<float>(encoding.fill.value_or(NAN)));
   if (fills.empty() && metadata.recipe.missing_value)
     fills = {*metadata.recipe.missing_value};
-  if (fills.empty()) return value;
+  if (std::all_of(fills.begin(), fills.end(),
+                  [](float fill) { return std::isnan(fill); }))
+    return value;
   value.name = graph.Add(
       "Where",
       {graph.Add("IsNaN", {value.name}),

@@ -119,14 +119,15 @@ class RawColumnsTest(ShippingTest):
                 )
 
     def test_spellings(self):
-        self.train(only(make_rows(400, seed=1), "town", "plan", "member"))
-        plans = ["basic", " basic", "new", "", "null", "N/A", "2", "2.0", "Écume"]
+        rows = only(make_rows(400, seed=1), "town", "plan", "member")
+        self.train(rows, 'column { name: "plan" missing: "unknown" }')
+        plans = ["basic", " basic", "new", "", "null", "unknown", "2", "2.0", "Écume"]
         plans.append(unicodedata.normalize("NFD", "Écume"))
         answers = ["Yes", "NO", "t", "F", "True", "false", "1", "0", "y", "N", "", "NA"]
         self.assert_as_predict(
             [
                 {"town": town, "plan": plan, "member": answer, "label": "a"}
-                for town in ("town 1", "nowhere", "")
+                for town in ("town 1", "town 2", "nowhere", "")
                 for plan in plans
                 for answer in answers
             ]
@@ -152,7 +153,7 @@ class RawColumnsTest(ShippingTest):
             ", %I:%M %p",
             "T%H:%M:%S+05:30",
         ]
-        times += [" %H:%M:%S-0030", " %I:%M:%S%p UTC", "T%H:%M-08"]
+        times += [" %H:%M:%S-0030", " %I:%M:%S%p", " %H:%M UTC", "T%H:%M-08"]
 
         def rows(count, forms):
             for i in range(count):
@@ -181,7 +182,6 @@ class RawColumnsTest(ShippingTest):
             (["size", "age"], "", "float"),
             (["size", "age"], "standardize: true missing_value: 30", "float"),
             (["size", "age"], "number_bins: 4", "float"),
-            (["size", "age"], 'column { name: "size" missing: "12" }', "float"),
             (["size", "seen"], "standardize: true", "double"),
             (["size", "seen", "age"], "", "double"),
         ):
