@@ -78,7 +78,12 @@ void Job::SetEpochSteps(const EpochSteps& steps) {
   JobProto& job = contents_->proto;
   if (!job.has_epochs()) return;
   job.set_train_steps(steps.end);
-  if (!contents_->Writes("disp_freq")) job.set_disp_freq(steps.per_epoch);
+  if (!contents_->Writes("disp_freq")) {
+    job.set_disp_freq(steps.per_epoch);
+    // The last report is that of the last step.
+    if (!contents_->Writes("disp_after"))
+      job.set_disp_after(std::max(steps.end - 1, 0) % steps.per_epoch);
+  }
   if (!contents_->Writes("validate_freq") && job.validate_steps() != 0)
     job.set_validate_freq(steps.per_epoch);
 }

@@ -69,7 +69,7 @@ class EpochsTest(LayoutTest):
             ):
                 with self.subTest(kind + layout):
                     self.run_job(schedule(f"type: k{kind}") + layout)
-                    written = f"train_steps: 45 disp_freq: 15 {schedule(curve)}"
+                    written = f"train_steps: 45 disp_freq: 15 disp_after: 14 {schedule(curve)}"
                     self.run_job(written + workspace("one"))
                     for found, wanted in zip(
                         self.metrics(), self.metrics("one"), strict=True
@@ -79,7 +79,7 @@ class EpochsTest(LayoutTest):
     def test_reports_come_once_an_epoch_and_the_last_model_is_validated(self):
         log = self.run_job(store("validation_share: 0.2 batchsize: 1"))
         samples = int(re.search(r"(\d+) samples of shape", log)[1])
-        self.assertEqual(self.steps_of("train"), [0, samples, 2 * samples])
+        self.assertEqual(self.steps_of("train"), [n * samples - 1 for n in (1, 2, 3)])
         self.assertEqual(
             self.steps_of("validation"), [0, samples, 2 * samples, 3 * samples]
         )

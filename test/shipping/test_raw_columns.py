@@ -239,6 +239,13 @@ class RawColumnsTest(ShippingTest):
             }""")
         self.assertEqual(self.metrics()[-1]["accuracy"], 1)
 
+    def test_asynchronous_groups_learn_an_embedding(self):
+        self.train(only(make_rows(800, seed=1), "town"), "validation_share: 0.2")
+        for layout in ("nserver_groups: 1", "nworkers_per_procs: 2"):
+            with self.subTest(layout):
+                self.run_job(f"epochs: 20 cluster {{ nworker_groups: 2 {layout} }}")
+                self.assertGreater(self.metrics()[-1]["accuracy"], 0.9)
+
     def test_every_layout_gives_one_answer(self):
         self.train(list(make_rows(800, seed=1)), "validation_share: 0.2")
         self.edit_job("kAdam", "kSGD")
