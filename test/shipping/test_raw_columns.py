@@ -240,7 +240,7 @@ class RawColumnsTest(ShippingTest):
         self.assertEqual(self.metrics()[-1]["accuracy"], 1)
 
     def test_asynchronous_groups_learn_an_embedding(self):
-        self.train(only(make_rows(800, seed=1), "town"), "validation_share: 0.2")
+        self.train(only(make_rows(800, seed=1), "town"))
         for layout in ("nserver_groups: 1", "nworkers_per_procs: 2"):
             with self.subTest(layout):
                 self.run_job(f"epochs: 20 cluster {{ nworker_groups: 2 {layout} }}")
