@@ -113,41 +113,32 @@ bool IsSortedByClass(const DataSet& data) {
          missing > 3 * std::sqrt(pairs * chance * (1 - chance));
 }
 
-uint64_t DigestOf(const DataSet& data) {
+Fingerprint Fingerprint::Of(const DataSet& data) {
+  constexpr size_t kSketchHashes = 32;
   const DataSummary& summary = data.summary();
-  const int64_t values = CountValues(summary.shape);
-  std::vector<std::byte> scratch;
   const Subset digested = DigestedSamples(data);
+  std::vector<std::byte> scratch;
+  std::vector<float> values(CountValues(summary.shape));
   std::vector<float> targets(summary.targets);
   uint64_t digest = summary.samples;
+  std::set<uint64_t> smallest;
   for (int64_t i = 0; i < digested.size(); ++i) {
     const int64_t record = digested.RecordAt(i);
     const Sample sample = data.Get(record, scratch);
-    digest =
-        XXH3_64bits_withSeed(sample.values, values * ElementBytes(sample.type),
-                             digest + sample.label);
-    if (targets.empty()) continue;
-    data.GetTargets(record, targets);
-    digest = XXH3_64bits_withSeed(targets.data(),
-                                  std::span(targets).size_bytes(), digest);
-  }
-  return digest | 1;
-}
-
-std::vector<uint64_t> SketchOf(const DataSet& data) {
-  constexpr size_t kHashes = 32;
-  const Subset digested = DigestedSamples(data);
-  std::vector<std::byte> scratch;
-  std::vector<float> values(CountValues(data.summary().shape));
-  std::set<uint64_t> smallest;
-  for (int64_t i = 0; i < digested.size(); ++i) {
-    const uint64_t hash =
-        HashValues(data.Get(digested.RecordAt(i), scratch), 0, values);
-    if (smallest.size() == kHashes && hash > *smallest.rbegin()) continue;
+    digest = XXH3_64bits_withSeed(sample.values,
+                                  values.size() * ElementBytes(sample.type),
+                                  digest + sample.label);
+    if (!targets.empty()) {
+      data.GetTargets(record, targets);
+      digest = XXH3_64bits_withSeed(targets.data(),
+                                    std::span(targets).size_bytes(), digest);
+    }
+    const uint64_t hash = HashValues(sample, 0, values);
+    if (smallest.size() == kSketchHashes && hash > *smallest.rbegin()) continue;
     smallest.insert(hash);
-    if (smallest.size() > kHashes) smallest.erase(*smallest.rbegin());
+    if (smallest.size() > kSketchHashes) smallest.erase(*smallest.rbegin());
   }
-  return {smallest.begin(), smallest.end()};
+  return {digest | 1, {smallest.begin(), smallest.end()}};
 }
 
 bool SharesSamples(const DataSet& data, const std::vector<uint64_t>& sketch) {
@@ -163,13 +154,16 @@ bool SharesSamples(const DataSet& data, const std::vector<uint64_t>& sketch) {
 
 uint64_t HashValues(const Sample& sample, uint64_t seed,
                     std::span<float> values) {
-  DecodeValues(sample.type, sample.values, values);
-  for (float& value : values) value += 0.0F;  // Makes -0 equal to 0.
+  if (sample.type != Element::kDouble) {
+    DecodeValues(sample.type, sample.values, values);
+    for (float& value : values) value += 0.0F;  // Makes -0 equal to 0.
+  }
   // The digits that a float lacks tell large numbers and categories apart.
   for (size_t i = 0; sample.type == Element::kDouble && i < values.size();
        ++i) {
     double value = 0;
     std::memcpy(&value, sample.values + i * sizeof(value), sizeof(value));
+    values[i] = static_cast<float>(value) + 0.0F;
     const double rest = std::abs(value) >= kLargeNumber ? value - values[i] : 0;
     seed += std::rotl(std::bit_cast<uint64_t>(rest), static_cast<int>(i));
   }

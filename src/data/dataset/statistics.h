@@ -50,14 +50,18 @@ Scaling MeasureTargets(const DataSet& data, const Subset& subset);
 // Whether neighbouring samples share their class far more often than by chance.
 bool IsSortedByClass(const DataSet& data);
 
-// A hash of the samples, in their order, with their labels or targets. Of a set
-// beyond kMostDigestedBytes it covers that much, spread evenly. Never 0.
+// What tells a data set again. Of a set beyond kMostDigestedBytes it covers
+// that much, spread evenly.
 inline constexpr int64_t kMostDigestedBytes = int64_t{64} << 20;
-uint64_t DigestOf(const DataSet& data);
+struct Fingerprint {
+  static Fingerprint Of(const DataSet& data);
 
-// The smallest hashes of the values of the samples that DigestOf covers, in
-// order.
-std::vector<uint64_t> SketchOf(const DataSet& data);
+  // A hash of the samples, in their order, with their labels or targets. Never
+  // 0.
+  uint64_t digest;
+  // The smallest hashes of the samples' values, in order.
+  std::vector<uint64_t> sketch;
+};
 
 // Whether `data` has a sample of the set that gave `sketch`.
 bool SharesSamples(const DataSet& data, const std::vector<uint64_t>& sketch);

@@ -13,10 +13,11 @@ namespace {
 
 // The least that is written to a SpillFile, or scanned, at a time.
 constexpr int64_t kBlockBytes = int64_t{256} << 10;
-// A read of up to kSmallBytes reads kAheadBytes ahead, if it goes on from the
-// read before.
-constexpr int64_t kSmallBytes = 512;
-constexpr int64_t kAheadBytes = int64_t{16} << 10;
+// A read of up to kSmallBytes reads kAheadBytes ahead, if it starts within
+// kNearBytes of the read before.
+constexpr int64_t kSmallBytes = 2048;
+constexpr int64_t kNearBytes = 4096;
+constexpr int64_t kAheadBytes = int64_t{32} << 10;
 
 }  // namespace
 
@@ -112,7 +113,7 @@ bool ByteStore::CopyFromReadAhead(int64_t offset,
   const int64_t end = offset + std::ssize(bytes);
   const int64_t gap = offset - std::exchange(ahead.last_end, end);
   if (offset < ahead.offset || end > ahead.offset + std::ssize(ahead.bytes)) {
-    if (gap < 0 || gap > kSmallBytes) return false;
+    if (gap < 0 || gap > kNearBytes) return false;
     // If the read fails, nothing is held.
     std::vector<std::byte> fresh = std::exchange(ahead.bytes, {});
     fresh.resize(std::min(kAheadBytes, size_ - offset));

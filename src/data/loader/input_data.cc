@@ -223,8 +223,9 @@ class InputDataBuilder {
     const int64_t records = data.summary().samples;
     if (!request_.path.empty() || !InPhase(layer_, kTrain))
       return Subset::All(records);
-    metadata_.recipe.digest = DigestOf(data);
-    metadata_.recipe.sketch = SketchOf(data);
+    Fingerprint fingerprint = Fingerprint::Of(data);
+    metadata_.recipe.digest = fingerprint.digest;
+    metadata_.recipe.sketch = std::move(fingerprint.sketch);
     metadata_.recipe.paths = store_.paths();
     std::vector<std::unique_ptr<DataSet>> partners;
     std::vector sets{&data};

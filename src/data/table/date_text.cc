@@ -115,9 +115,10 @@ class DateReader {
         "january", "february", "march",     "april",   "may",      "june",
         "july",    "august",   "september", "october", "november", "december"};
     if (AtDigit()) return Number();
-    for (int month = 0; month < 12; ++month) {
+    for (int month = 0; month < 12 && !done(); ++month) {
       const std::string_view name = kMonths[month];
-      size_t same = 0;
+      if ((rest_[0] | 0x20) != name[0]) continue;
+      size_t same = 1;
       while (same < std::min(name.size(), rest_.size()) &&
              (rest_[same] | 0x20) == name[same])
         ++same;
@@ -137,6 +138,7 @@ class DateReader {
   }
 
   int ZoneMinutes() {
+    Take(' ');
     if (!Take('Z') && !Take("UTC")) Take("GMT");
     const int sign = Take('+') ? 1 : Take('-') ? -1 : 0;
     if (sign == 0) return 0;

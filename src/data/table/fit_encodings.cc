@@ -15,10 +15,12 @@ namespace {
 constexpr int64_t kMostCategories = 100'000;
 constexpr int64_t kMostExpanded = 64;
 constexpr int64_t kEmbeddingWidth = 16;
-// Medians and quantiles are those of about this many cells of the table.
-constexpr int64_t kRankedCells = 1'000'000;
-constexpr int64_t kLeastRankedRows = 1000;
 constexpr double kDay = 86400;
+
+// Medians and quantiles are those of about a million cells of the table.
+int64_t RankedRows(const TableSchema& found) {
+  return std::max<int64_t>(1'000'000 / std::ssize(found.features), 1000);
+}
 
 class ColumnFitter {
  public:
@@ -123,24 +125,33 @@ class ColumnFitter {
   bool has_gaps_ = false;
 };
 
+// The rows of `kept` that the encodings are fitted to: enough to meet each
+// category many times, or for mere fills only those that are ranked.
+Subset FittedRows(const TableSchema& found, const Subset& kept,
+                  const FitOptions& options) {
+  int64_t rows = RankedRows(found);
+  // In a table as it was read, a flag says that the column has gaps.
+  if (options.number_bins > 0 || !found.KeepsWidth())
+    rows = std::max<int64_t>(rows, 200'000);
+  for (const ColumnEncoding& encoding : found.encodings)
+    rows = std::max(rows, 20 * std::ssize(encoding.categories));
+  return Subset::Drawn(RandomKey(0), kept.size(), std::min(kept.size(), rows));
+}
+
 std::vector<ColumnFitter> MeasureColumns(const DataSet& cells,
-                                         const Subset& kept, bool in_full) {
-  const std::vector<ColumnEncoding>& found = cells.summary().columns.encodings;
-  std::vector<ColumnFitter> fitters(found.begin(), found.end());
-  const int64_t most =
-      std::max(kRankedCells / std::ssize(found), kLeastRankedRows);
-  const Subset ranked =
-      Subset::Drawn(RandomKey(0), kept.size(), std::min(kept.size(), most));
+                                         const Subset& kept,
+                                         const Subset& rows) {
+  const TableSchema& found = cells.summary().columns;
+  std::vector<ColumnFitter> fitters(found.encodings.begin(),
+                                    found.encodings.end());
+  const auto ranked = static_cast<uint64_t>(RankedRows(found));
   std::vector<std::byte> scratch;
-  const auto add = [&](const Subset& rows, bool is_ranked) {
-    for (int64_t i = 0; i < rows.size(); ++i) {
-      const Sample row = cells.Get(kept.RecordAt(rows.RecordAt(i)), scratch);
-      for (size_t j = 0; j < fitters.size(); ++j)
-        fitters[j].Add(CellOf(row, j), is_ranked);
-    }
-  };
-  add(ranked, true);
-  if (in_full) add(ranked.Rest(), false);
+  for (int64_t i = 0; i < rows.size(); ++i) {
+    const Sample row = cells.Get(kept.RecordAt(rows.RecordAt(i)), scratch);
+    const bool is_ranked = RandomKey(1).Below(i, rows.size()) < ranked;
+    for (size_t j = 0; j < fitters.size(); ++j)
+      fitters[j].Add(CellOf(row, j), is_ranked);
+  }
   return fitters;
 }
 
@@ -149,13 +160,11 @@ std::vector<ColumnFitter> MeasureColumns(const DataSet& cells,
 std::vector<ColumnEncoding> FitEncodings(const DataSet& cells,
                                          const Subset& kept,
                                          const FitOptions& options) {
-  // In a table as it was read, a flag says that the column has gaps.
-  const bool in_full =
-      options.number_bins > 0 || !cells.summary().columns.KeepsWidth();
-  std::vector<ColumnFitter> fitters = MeasureColumns(cells, kept, in_full);
+  const Subset rows = FittedRows(cells.summary().columns, kept, options);
+  std::vector<ColumnFitter> fitters = MeasureColumns(cells, kept, rows);
   TableSchema schema;
   for (ColumnFitter& fitter : fitters)
-    schema.encodings.push_back(fitter.Fit(options, kept.size()));
+    schema.encodings.push_back(fitter.Fit(options, rows.size()));
   const bool keeps_width = schema.KeepsWidth();
   const bool standardizes = options.standardize.value_or(!keeps_width);
   for (size_t i = 0; i < fitters.size(); ++i) {
