@@ -1,5 +1,6 @@
 """Classes, targets and statistics that come from the data, through whole runs."""
 
+import csv
 import re
 
 from e2e.formats import read_tensors, write_tensors
@@ -40,12 +41,15 @@ class ClassesTest(TableTest):
         self.assertEqual(steps[-9:], list(range(6, 60, 6)))
         self.assertGreater(self.validations()[-1]["accuracy"], 0.9)
 
-    def test_a_missing_label_is_no_class_unless_the_job_says_so(self):
+    def test_a_missing_label_is_no_class_unless_the_job_lists_it(self):
         rows = list(make_flowers(92, seed=1))
         rows[40]["species"] = "N/A"
         self.write_table("flowers.csv", rows)
-        self.refuse("", says=["line 42", '"N/A"', "label_type: kClassName"])
-        self.write("job.conf", JOB.replace("shuffle:", "label_type: kClassName shuffle:"))
+        log = self.run_job("", "-check")
+        self.assertIn("1 row is left out for a missing label, the first on line 42", log)
+        self.assertIn("3 classes", log)
+        listed = ", ".join(f'"{name}"' for name in ["N/A", *CLASSES])
+        self.edit_job("shuffle:", f"class_name: [{listed}] shuffle:")
         self.assertIn('4 classes: "N/A"', self.run_job())
 
     def test_a_converted_test_file_has_the_columns_of_the_training_data(self):
@@ -116,9 +120,24 @@ class ClassesTest(TableTest):
     def test_one_answer(self):
         self.assert_one_answer("", [TWO_PROCESSES, TWO_WORKERS + BY_FEATURE])
 
+    def test_ids_are_copied_in_front_of_the_predictions(self):
+        self.edit_job('["id", ', "[")
+        log = self.run_job()
+        for line in ['numbers: "height", "width", "depth"', 'ids: "id"', 'ignored: "price", "days"']:
+            self.assertIn(line, log)
+        rows = list(make_flowers(4, seed=2))
+        rows[1] |= {"id": "=1+1", "species": ""}
+        rows[2] = dict.fromkeys(COLUMNS, "")
+        self.write_table("new.csv", rows, COLUMNS[::-1])
+        self.run_job("", "-predict", "new.csv", "-output", "out.csv")
+        with open(self.folder / "out.csv", encoding="utf-8") as file:
+            found = list(csv.reader(file))
+        self.assertEqual(found[0], ["id", "prediction", *CLASSES])
+        self.assertEqual([row[0] for row in found[1:]], ["F0", "'=1+1", "", "F3"])
+        self.assertEqual(found[4][1], rows[3]["species"])
+
     def test_mistakes_in_the_job(self):
         for old, new, says in [
-            ('["id", ', "[", ['column 1 ("id")', 'ignore_column: "id"']),
             ("num_output: -1", "num_output: 2", ["has 3 classes", "num_output: -1"]),
             ("include: kTest", "include: kVal", ["validation_share", "job.conf:8"]),
             ('label_column: "species"', "", ["label_column"]),
@@ -127,10 +146,10 @@ class ClassesTest(TableTest):
                 self.write("job.conf", JOB.replace(old, new))
                 self.refuse("", says=says)
 
-    def test_warns_of_classes_that_differ_in_case(self):
+    def test_refuses_classes_that_differ_in_case(self):
         rows = list(make_flowers(9, 1))
         self.write_table("flowers.csv", [*rows, rows[0] | {"species": "Aster"}])
-        self.assertIn('"Aster", "aster" differ only', self.run_job("", "-check"))
+        self.refuse("", says=['"Aster" and "aster" differ only in case', "class_name"])
 
 
 class RegressionTest(TableTest):

@@ -10,9 +10,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "data/csv/csv_matching.h"
 #include "data/dataset/cell.h"
 #include "data/dataset/class_list.h"
+#include "data/schema/column_matching.h"
 
 namespace singa {
 namespace {
@@ -51,7 +51,7 @@ class ColumnChooser {
       known_ = known;
   }
 
-  CsvForm Run() && {
+  TableForm Run() && {
     const int64_t spare = Measure();
     if (options_.has_label)
       schema_.labels = Resolve(table_.label_columns, "label_column");
@@ -270,7 +270,7 @@ class ColumnChooser {
   void ListColumns() {
     const bool is_open =
         known_ == nullptr && options_.shape.empty() && !table_.keeps_width;
-    std::vector<CsvColumn>& columns = form_.columns;
+    std::vector<FormColumn>& columns = form_.columns;
     for (const int64_t place : schema_.features) {
       ColumnEncoding encoding{.fill = table_.missing_value, .embedding = -1};
       if (is_open) encoding.fill = encoding.fill.value_or(0);
@@ -308,7 +308,7 @@ class ColumnChooser {
 
   void FollowColumn(const WrittenColumn& written) {
     const std::optional<int64_t> place = Find(written.name, "column");
-    for (CsvColumn& column : form_.columns) {
+    for (FormColumn& column : form_.columns) {
       if (column.place != place) continue;
       ColumnEncoding& encoding = column.encoding;
       if (written.type && column.type_is_open) encoding.type = *written.type;
@@ -334,13 +334,13 @@ class ColumnChooser {
   const TableOptions& table_;
   const CsvRow& first_;
   const TableSchema* known_ = nullptr;
-  CsvForm form_;
+  TableForm form_;
   TableSchema& schema_;
 };
 
 }  // namespace
 
-CsvForm ChooseColumns(const CsvHead& head, const ReadOptions& options) {
+TableForm ChooseColumns(const CsvHead& head, const ReadOptions& options) {
   return ColumnChooser(head, options).Run();
 }
 

@@ -4,15 +4,15 @@
 #ifndef SINGA_DATA_CSV_CSV_COLUMNS_H_
 #define SINGA_DATA_CSV_CSV_COLUMNS_H_
 
-#include "data/csv/csv_form.h"
 #include "data/csv/csv_head.h"
+#include "data/schema/table_form.h"
 
 namespace singa {
 
 // Follows the columns that `options` knows of, if they fit, and else the job.
 // There is at least one feature, and as many as any shape has. `options` must
 // outlive the form. Throws InputError.
-CsvForm ChooseColumns(const CsvHead& head, const ReadOptions& options);
+TableForm ChooseColumns(const CsvHead& head, const ReadOptions& options);
 
 }  // namespace singa
 

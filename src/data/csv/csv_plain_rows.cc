@@ -3,6 +3,7 @@
 #include <fast_float/fast_float.h>
 
 #include <bit>
+#include <cmath>
 #include <cstring>
 #include <utility>
 
@@ -70,14 +71,13 @@ const char* ReadShortNumber(const char* at, char mark, double& value) {
   const Digits whole = ReadDigits(at += negative);
   if (whole.count == 0) return nullptr;
   at += whole.count;
-  Digits decimals;
-  if (mark != 0 && *at == mark) {
-    decimals = ReadDigits(++at);
-    at += decimals.count;
-  }
+  value = std::copysign(static_cast<double>(whole.value), -negative);
+  if (mark == 0 || *at != mark) return at;
+  const Digits decimals = ReadDigits(++at);
+  at += decimals.count;
   const int32_t power = kPowers[decimals.count];
-  const int64_t scaled = whole.value * power + decimals.value;
-  value = static_cast<double>(scaled) / ((1 - 2 * negative) * power);
+  value = static_cast<double>(whole.value * power + decimals.value) /
+          ((1 - 2 * negative) * power);
   return at;
 }
 

@@ -10,9 +10,10 @@
 #include "base/error.h"
 #include "data/csv/csv_blocks.h"
 #include "data/csv/csv_columns.h"
-#include "data/csv/csv_faults.h"
-#include "data/csv/csv_schema.h"
+#include "data/csv/csv_table.h"
 #include "data/records/kvfile.h"
+#include "data/schema/cell_faults.h"
+#include "data/schema/infer_schema.h"
 
 namespace singa {
 namespace {
@@ -52,7 +53,7 @@ std::unique_ptr<DataSet> ReadTable(const Scan& scan,
                                    const ReadOptions& options) {
   const std::string start = ReadStart(scan);
   const CsvHead head = CsvHead::Of(start, options);
-  CsvForm form = ChooseColumns(head, options);
+  TableForm form = ChooseColumns(head, options);
   for (bool is_trial = true;; is_trial = false) {
     CsvTable table(form);
     if (is_trial || options.first_only) {
@@ -60,10 +61,10 @@ std::unique_ptr<DataSet> ReadTable(const Scan& scan,
     } else {
       AddAll(scan, start.size() - head.body.rest.size(), table);
     }
-    CsvSurvey& survey = table.Flush();
+    TableSurvey& survey = table.Flush();
     if (InferTypes(survey, form) || is_trial) continue;
     CheckCells(form, survey);
-    CsvSurvey found = std::move(survey);
+    TableSurvey found = std::move(survey);
     std::unique_ptr<DataSet> cells = std::move(table).Finish();
     return InferRoles(std::move(cells), std::move(found), form);
   }

@@ -5,7 +5,6 @@
 #include <xxhash.h>
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "base/error.h"
@@ -29,7 +28,7 @@ bool Lists(const std::vector<std::string>& marks, std::string_view text) {
   return std::find(marks.begin(), marks.end(), text) != marks.end();
 }
 
-std::vector<int32_t> SlotsOf(const CsvForm& form) {
+std::vector<int32_t> SlotsOf(const TableForm& form) {
   std::vector<int32_t> slots(form.schema.count, PlainRows::kSkipped);
   for (int32_t i = 0; i < std::ssize(form.columns); ++i) {
     int32_t& slot = slots[form.columns[i].place];
@@ -46,7 +45,7 @@ std::vector<int32_t> SlotsOf(const CsvForm& form) {
 
 class RowParser {
  public:
-  RowParser(const CsvForm& form, CsvSamples spare)
+  RowParser(const TableForm& form, CsvSamples spare)
       : form_(form),
         plain_(form.separators, SlotsOf(form)),
         splitter_(form.options.path, form.separators),
@@ -207,7 +206,7 @@ class RowParser {
         fmt::format("{}, line {}: {}", form_.options.path, line_, problem)};
   }
 
-  const CsvForm& form_;
+  const TableForm& form_;
   PlainRows plain_;
   CsvSplitter splitter_;
   CsvRow row_;
@@ -225,22 +224,7 @@ class RowParser {
 
 }  // namespace
 
-int64_t ColumnTally::Count(CellKind from, CellKind to) const {
-  return std::accumulate(counts.begin() + static_cast<int>(from),
-                         counts.begin() + static_cast<int>(to) + 1, int64_t{0});
-}
-
-CsvCell ColumnTally::First(CellKind from, CellKind to) const {
-  CsvCell earliest;
-  for (const auto& [kind, cell] : first) {
-    if (kind >= from && kind <= to &&
-        (earliest.line == 0 || cell.line < earliest.line))
-      earliest = cell;
-  }
-  return earliest;
-}
-
-CsvSamples ParseCsvRows(std::string_view text, const CsvForm& form,
+CsvSamples ParseCsvRows(std::string_view text, const TableForm& form,
                         int64_t line, CsvSamples spare) {
   return RowParser(form, std::move(spare)).Run({text, line});
 }

@@ -20,13 +20,7 @@ constexpr size_t kLeastBytesForThread = size_t{64} << 10;
 
 }  // namespace
 
-int64_t CsvSurvey::Numbers(size_t column) const {
-  using enum CellKind;
-  const ColumnTally& tally = tallies[column];
-  return rows - tally.Count(kMissing, kMissing) - tally.Count(kDate, kNotUtf8);
-}
-
-CsvTable::CsvTable(CsvForm form)
+CsvTable::CsvTable(TableForm form)
     : form_(std::move(form)),
       threads_(std::min(form_.options.threads, kMostThreads)),
       line_(form_.first_line),
@@ -50,7 +44,7 @@ void CsvTable::Add(std::string block) {
   if (pending_.size() > threads_) TakeOldest();
 }
 
-CsvSurvey& CsvTable::Flush() {
+TableSurvey& CsvTable::Flush() {
   while (!pending_.empty()) TakeOldest();
   return survey_;
 }
@@ -87,7 +81,7 @@ void CsvTable::TakeOldest() {
       if (kind == CellKind::kMissing && form_.IsLabel(i)) continue;
       tally.counts[static_cast<int>(kind)] +=
           samples.tallies[i].Count(kind, kind);
-      tally.first.try_emplace(kind, CsvCell{cell.text, before + cell.line});
+      tally.first.try_emplace(kind, SeenCell{cell.text, before + cell.line});
     }
   }
   AddTexts(samples, before);

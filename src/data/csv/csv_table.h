@@ -15,21 +15,6 @@
 
 namespace singa {
 
-// What the rows of a file have shown.
-struct CsvSurvey {
-  // The cells of `column` that are numbers.
-  [[nodiscard]] int64_t Numbers(size_t column) const;
-
-  int64_t rows = 0;
-  std::vector<ColumnTally> tallies;  // By column of the form.
-  int64_t unlabelled = 0;            // Rows that are left out.
-  int64_t first_unlabelled = 0;
-  std::vector<double> split_keys;
-  std::vector<std::string> ids;
-  std::vector<std::string> warnings;
-  CsvCell fraction;  // The first class number that is no whole number.
-};
-
 // Blocks are stored in their order, so neither the samples nor the first error
 // depend on the threads. Every call may throw InputError.
 class CsvTable {
@@ -37,12 +22,12 @@ class CsvTable {
   static constexpr size_t kMaxClasses = 100'000;
   static constexpr size_t kMaxTexts = 20'000'000;
 
-  explicit CsvTable(CsvForm form);
+  explicit CsvTable(TableForm form);
 
   // Takes the next whole rows.
   void Add(std::string block);
   // Waits for the blocks added so far, and stores their samples.
-  CsvSurvey& Flush();
+  TableSurvey& Flush();
   // The cells of all features, with the form's schema. There must be a sample.
   std::unique_ptr<DataSet> Finish() &&;
 
@@ -58,11 +43,11 @@ class CsvTable {
   void AddTexts(CsvSamples& samples, int64_t lines_before);
   void AddLabels(const CsvSamples& samples, int64_t lines_before);
 
-  CsvForm form_;
+  TableForm form_;
   size_t threads_;
   int64_t line_;  // Where the blocks stored so far end.
   int64_t gap_ = 0;
-  CsvSurvey survey_;
+  TableSurvey survey_;
   std::vector<CategoryIndex> indices_;  // Of each column's texts.
   ByteStore values_;
   LabelColumn labels_;

@@ -1,7 +1,7 @@
 // Finds the columns of the training data in another table.
 
-#ifndef SINGA_DATA_CSV_CSV_MATCHING_H_
-#define SINGA_DATA_CSV_CSV_MATCHING_H_
+#ifndef SINGA_DATA_SCHEMA_COLUMN_MATCHING_H_
+#define SINGA_DATA_SCHEMA_COLUMN_MATCHING_H_
 
 #include "data/dataset/data_set.h"
 
@@ -17,4 +17,4 @@ bool MatchColumns(const TableSchema& known, const ReadOptions& options,
 
 }  // namespace singa
 
-#endif  // SINGA_DATA_CSV_CSV_MATCHING_H_
+#endif  // SINGA_DATA_SCHEMA_COLUMN_MATCHING_H_

@@ -1,4 +1,4 @@
-#include "data/csv/csv_form.h"
+#include "data/schema/table_form.h"
 
 #include <fmt/format.h>
 
@@ -9,7 +9,7 @@
 
 namespace singa {
 
-std::string CsvForm::Place(int64_t line, int64_t place) const {
+std::string TableForm::Place(int64_t line, int64_t place) const {
   const bool named =
       place < std::ssize(schema.names) && !schema.names[place].empty();
   return fmt::format(
@@ -17,7 +17,7 @@ std::string CsvForm::Place(int64_t line, int64_t place) const {
       named ? fmt::format(" ({})", QuoteText(schema.names[place])) : "");
 }
 
-std::string CsvForm::JobName(int64_t place) const {
+std::string TableForm::JobName(int64_t place) const {
   const std::string name = schema.NameOf(place);
   const std::string quoted = QuoteText(name);
   const bool is_exact =

@@ -1,4 +1,4 @@
-#include "data/csv/csv_faults.h"
+#include "data/schema/cell_faults.h"
 
 #include <fmt/format.h>
 
@@ -26,7 +26,7 @@ std::optional<std::string_view> UnitOf(std::string_view text) {
 
 class CellChecker {
  public:
-  CellChecker(const CsvForm& form, CsvSurvey& survey)
+  CellChecker(const TableForm& form, TableSurvey& survey)
       : form_(form), table_(form.options.table), survey_(survey) {}
 
   void Run() && {
@@ -42,10 +42,10 @@ class CellChecker {
   }
 
  private:
-  [[nodiscard]] const CsvColumn& column() const {
+  [[nodiscard]] const FormColumn& column() const {
     return form_.columns[column_];
   }
-  [[nodiscard]] CsvCell First(CellKind from, CellKind to) const {
+  [[nodiscard]] SeenCell First(CellKind from, CellKind to) const {
     return survey_.tallies[column_].First(from, to);
   }
   // Such as `column { name: "age" FIELD }`.
@@ -53,7 +53,7 @@ class CellChecker {
     return fmt::format("column {{ name: {} {} }}",
                        form_.JobName(column().place), field);
   }
-  [[nodiscard]] std::string Text(const CsvCell& cell,
+  [[nodiscard]] std::string Text(const SeenCell& cell,
                                  std::string_view problem) const {
     return fmt::format("{}: {} {}", form_.Place(cell.line, column().place),
                        cell.text.empty() ? "the cell" : QuoteText(cell.text),
@@ -61,7 +61,7 @@ class CellChecker {
   }
 
   // Returns whether there is such a cell.
-  bool Refuse(const CsvCell& cell, std::string_view problem) {
+  bool Refuse(const SeenCell& cell, std::string_view problem) {
     if (cell.line != 0) faults_.push_back(Text(cell, problem));
     return cell.line != 0;
   }
@@ -77,7 +77,7 @@ class CellChecker {
       if (!is_label && column().type_is_open && !AreCategories())
         RefuseOddCell();
     } else if (type == ColumnType::kBoolean) {
-      const CsvCell odd = First(kText, kText);
+      const SeenCell odd = First(kText, kText);
       const bool is_lenient = form_.options.known != nullptr && !is_label;
       if (odd.line == 0 ||
           (!is_lenient &&
@@ -94,7 +94,7 @@ class CellChecker {
     } else if (First(kDate, kText).line != 0) {
       RefuseOddCell();
     } else if (!column().encoding.fill) {
-      const CsvCell gap = First(kMissing, kMissing);
+      const SeenCell gap = First(kMissing, kMissing);
       Refuse(gap,
              fmt::format("is {}; correct it, remove the line, or write "
                          "`missing_value` to put a number in its place",
@@ -137,7 +137,7 @@ class CellChecker {
         type == ColumnType::kDate ||
         (type == ColumnType::kCategory && survey_.Numbers(column_) == 0 &&
          First(kDate, kEitherOrder).line != 0);
-    const CsvCell odd = First(has_dates ? kBoolean : kDate, kText);
+    const SeenCell odd = First(has_dates ? kBoolean : kDate, kText);
     std::string problem =
         has_dates ? "is not a date such as 2024-01-25; correct it"
                   : "is not a number; write a plain one such as -1.5";
@@ -214,7 +214,7 @@ class CellChecker {
                "regression, write label_type: kRealValue" +
                    (form_.guesses_label ? ". Otherwise " + choose : "")))
       return;
-    const auto has_text = [](const CsvColumn& own) {
+    const auto has_text = [](const FormColumn& own) {
       return own.role_is_open && own.encoding.type != ColumnType::kNumber;
     };
     if (form_.guesses_label &&
@@ -234,7 +234,7 @@ class CellChecker {
   // A file has one decimal mark, and some number must show that it is one.
   void CheckDecimalMarks() {
     struct Sighting {
-      CsvCell cell;
+      SeenCell cell;
       size_t column = 0;
       bool is_certain = false;
     };
@@ -299,16 +299,16 @@ class CellChecker {
     survey_.warnings.push_back(text + '.');
   }
 
-  const CsvForm& form_;
+  const TableForm& form_;
   const TableOptions& table_;
-  CsvSurvey& survey_;
+  TableSurvey& survey_;
   size_t column_ = 0;  // The one that is being checked.
   std::vector<std::string> faults_;
 };
 
 }  // namespace
 
-void CheckCells(const CsvForm& form, CsvSurvey& survey) {
+void CheckCells(const TableForm& form, TableSurvey& survey) {
   CellChecker(form, survey).Run();
 }
 

@@ -1,7 +1,7 @@
-// How the rows of one CSV file are read.
+// How the rows of one table are read.
 
-#ifndef SINGA_DATA_CSV_CSV_FORM_H_
-#define SINGA_DATA_CSV_CSV_FORM_H_
+#ifndef SINGA_DATA_SCHEMA_TABLE_FORM_H_
+#define SINGA_DATA_SCHEMA_TABLE_FORM_H_
 
 #include <cstdint>
 #include <string>
@@ -11,7 +11,7 @@
 
 namespace singa {
 
-struct CsvColumn {
+struct FormColumn {
   int64_t place = 0;
   ColumnEncoding encoding{};  // Only what says how to read a cell.
   // What the cells are left to decide.
@@ -20,7 +20,7 @@ struct CsvColumn {
   bool order_is_open = true;  // Of day and month.
 };
 
-struct CsvForm {
+struct TableForm {
   [[nodiscard]] size_t features() const { return schema.features.size(); }
   [[nodiscard]] bool IsLabel(size_t column) const {
     return column >= features() && column < features() + schema.labels.size();
@@ -43,7 +43,7 @@ struct CsvForm {
   int64_t first_line;  // The line after any header.
   TableSchema schema;  // Without its encodings.
   // The features, the labels, and last any column that decides the hold-out.
-  std::vector<CsvColumn> columns{};
+  std::vector<FormColumn> columns{};
   // Marks of a missing value that name a class here.
   std::vector<std::string> class_marks{};
   bool guesses_label = false;  // Whether the label is merely the first column.
@@ -55,4 +55,4 @@ bool NamesIds(const std::string& name);
 
 }  // namespace singa
 
-#endif  // SINGA_DATA_CSV_CSV_FORM_H_
+#endif  // SINGA_DATA_SCHEMA_TABLE_FORM_H_

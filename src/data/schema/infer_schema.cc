@@ -1,4 +1,4 @@
-#include "data/csv/csv_schema.h"
+#include "data/schema/infer_schema.h"
 
 #include <fmt/format.h>
 
@@ -19,7 +19,8 @@ constexpr int64_t kLeastRowsForIds = 20;
 
 // A column that mixes kinds is read as categories. FindFaults says if that is
 // in doubt.
-ColumnType TypeOf(const CsvSurvey& survey, const CsvForm& form, size_t column) {
+ColumnType TypeOf(const TableSurvey& survey, const TableForm& form,
+                  size_t column) {
   const ColumnTally& tally = survey.tallies[column];
   const int64_t words = tally.Count(kDate, kNotUtf8);
   const bool has_numbers = survey.Numbers(column) > 0;
@@ -34,8 +35,8 @@ ColumnType TypeOf(const CsvSurvey& survey, const CsvForm& form, size_t column) {
   if (words > 0)
     return dates == words && !has_numbers ? ColumnType::kDate
                                           : ColumnType::kCategory;
-  const CsvColumn& own = form.columns[column];
-  const auto has_decimals = [](const CsvCell& cell) {
+  const FormColumn& own = form.columns[column];
+  const auto has_decimals = [](const SeenCell& cell) {
     return cell.line != 0 && !ParseCsvLabel(cell.text);
   };
   return own.role_is_open && NamesIds(form.schema.NameOf(own.place)) &&
@@ -56,12 +57,12 @@ bool NamesTime(const std::string& heading) {
 
 // Which features number the rows, perhaps shuffled and with some left out:
 // whole numbers that never repeat and fill most of their range.
-std::vector<bool> FindCounters(const DataSet& cells, const CsvForm& form) {
+std::vector<bool> FindCounters(const DataSet& cells, const TableForm& form) {
   const int64_t rows = cells.summary().samples;
   const auto reach = static_cast<double>(rows < 50 ? rows : 2 * rows);
   std::vector<std::pair<size_t, std::vector<double>>> candidates;
   for (size_t i = 0; i < form.features() && rows >= kLeastRowsForIds; ++i) {
-    const CsvColumn& column = form.columns[i];
+    const FormColumn& column = form.columns[i];
     if (column.role_is_open && column.encoding.type == ColumnType::kNumber &&
         form.features() > 1 && !NamesTime(form.schema.NameOf(column.place)))
       candidates.emplace_back().first = i;
@@ -89,7 +90,7 @@ std::vector<bool> FindCounters(const DataSet& cells, const CsvForm& form) {
 }
 
 // A column such as "region_id" with a few values, which recur, has categories.
-bool HasIds(const CsvSurvey& survey, const CsvForm& form, size_t column) {
+bool HasIds(const TableSurvey& survey, const TableForm& form, size_t column) {
   const int64_t place = form.columns[column].place;
   const std::string name = form.schema.NameOf(place);
   const int64_t distinct = std::ssize(survey.tallies[column].texts);
@@ -112,7 +113,7 @@ Shape ShapeOf(const ReadOptions& options, int64_t features) {
 
 }  // namespace
 
-bool InferTypes(const CsvSurvey& survey, CsvForm& form) {
+bool InferTypes(const TableSurvey& survey, TableForm& form) {
   bool changes = false;
   const auto set = [&changes](auto& field, auto value) {
     changes = std::exchange(field, value) != value || changes;
@@ -142,7 +143,7 @@ bool InferTypes(const CsvSurvey& survey, CsvForm& form) {
 }
 
 std::unique_ptr<DataSet> InferRoles(std::unique_ptr<DataSet> cells,
-                                    CsvSurvey survey, const CsvForm& form) {
+                                    TableSurvey survey, const TableForm& form) {
   DataSummary summary = cells->summary();
   TableSchema& schema = summary.columns = form.schema;
   schema.features.clear();
@@ -150,7 +151,7 @@ std::unique_ptr<DataSet> InferRoles(std::unique_ptr<DataSet> cells,
   std::vector<int64_t> chosen;
   bool is_wide = false;
   for (size_t i = 0; i < form.features(); ++i) {
-    const CsvColumn& column = form.columns[i];
+    const FormColumn& column = form.columns[i];
     ColumnTally& tally = survey.tallies[i];
     const int64_t gaps = tally.Count(kMissing, kMissing);
     if (column.role_is_open && gaps == survey.rows &&

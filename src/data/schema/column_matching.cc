@@ -1,4 +1,4 @@
-#include "data/csv/csv_matching.h"
+#include "data/schema/column_matching.h"
 
 #include <fmt/format.h>
 
@@ -9,9 +9,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "data/csv/csv_form.h"
 #include "data/dataset/cell.h"
 #include "data/dataset/class_list.h"
+#include "data/schema/table_form.h"
 
 namespace singa {
 namespace {

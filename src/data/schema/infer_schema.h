@@ -1,24 +1,25 @@
 // Infers from their cells the types and roles of columns that the job leaves
 // open.
 
-#ifndef SINGA_DATA_CSV_CSV_SCHEMA_H_
-#define SINGA_DATA_CSV_CSV_SCHEMA_H_
+#ifndef SINGA_DATA_SCHEMA_INFER_SCHEMA_H_
+#define SINGA_DATA_SCHEMA_INFER_SCHEMA_H_
 
 #include <memory>
 
-#include "data/csv/csv_table.h"
+#include "data/schema/table_form.h"
+#include "data/schema/table_survey.h"
 
 namespace singa {
 
 // Fits `form` to the cells that `survey` has seen. Returns whether they would
 // then be read in another way.
-bool InferTypes(const CsvSurvey& survey, CsvForm& form);
+bool InferTypes(const TableSurvey& survey, TableForm& form);
 
 // `cells`, which `survey` describes, without the features that identify rows or
 // are empty, and with the whole schema. Throws InputError if none is left.
 std::unique_ptr<DataSet> InferRoles(std::unique_ptr<DataSet> cells,
-                                    CsvSurvey survey, const CsvForm& form);
+                                    TableSurvey survey, const TableForm& form);
 
 }  // namespace singa
 
-#endif  // SINGA_DATA_CSV_CSV_SCHEMA_H_
+#endif  // SINGA_DATA_SCHEMA_INFER_SCHEMA_H_

@@ -1,0 +1,28 @@
+#include "data/schema/table_survey.h"
+
+#include <numeric>
+
+namespace singa {
+
+int64_t ColumnTally::Count(CellKind from, CellKind to) const {
+  return std::accumulate(counts.begin() + static_cast<int>(from),
+                         counts.begin() + static_cast<int>(to) + 1, int64_t{0});
+}
+
+SeenCell ColumnTally::First(CellKind from, CellKind to) const {
+  SeenCell earliest;
+  for (const auto& [kind, cell] : first) {
+    if (kind >= from && kind <= to &&
+        (earliest.line == 0 || cell.line < earliest.line))
+      earliest = cell;
+  }
+  return earliest;
+}
+
+int64_t TableSurvey::Numbers(size_t column) const {
+  using enum CellKind;
+  const ColumnTally& tally = tallies[column];
+  return rows - tally.Count(kMissing, kMissing) - tally.Count(kDate, kNotUtf8);
+}
+
+}  // namespace singa
