@@ -112,6 +112,7 @@ std::vector<float> BalancedWeights(std::span<const double> shares) {
   const auto present = static_cast<double>(std::count_if(
       shares.begin(), shares.end(), [](double share) { return share > 0; }));
   std::vector<float> weights;
+  weights.reserve(shares.size());
   for (const double share : shares)
     weights.push_back(share > 0 ? static_cast<float>(1 / (present * share))
                                 : 1);

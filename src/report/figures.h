@@ -8,6 +8,9 @@
 
 namespace singa {
 
+// With this before a metric's name, the value is that of always guessing.
+inline constexpr std::string_view kGuessingPrefix = "guessing_";
+
 bool IsBetterWhenHigher(std::string_view metric);
 
 // A metric's value for people, such as "90.30%" or "0.8125".

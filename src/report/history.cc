@@ -5,6 +5,8 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
+#include "report/figures.h"
+
 namespace singa {
 namespace {
 
@@ -84,18 +86,17 @@ void History::AddLine(const std::string& text) {
   const auto add = [&](const std::string& layer, const Json& metrics) {
     for (const auto& metric : metrics.items()) {
       if (!metric.value().is_number()) continue;
+      if (metric.key().starts_with(kGuessingPrefix)) {
+        last.guesses[metric.key().substr(kGuessingPrefix.size())] =
+            metric.value();
+        continue;
+      }
       if (layer.empty()) last.values[metric.key()] = metric.value();
       if (series.group < kMostGroups)
         curves_[{layer, metric.key()}][series].Add(step, metric.value());
     }
   };
   add("", line);
-  for (const auto& guess : line["guessing"].items()) {
-    if (guess.value().is_number()) last.guesses[guess.key()] = guess.value();
-    if (guess.value().is_string()) last.classes.commonest = guess.value();
-  }
-  if (line["positive_class"].is_string())
-    last.classes.positive = line["positive_class"];
   if (series.phase == "validation" && step == kept_step_)
     kept_validation_ = last;
   for (const auto& layer : layers.items()) {

@@ -12,8 +12,6 @@
 #include <utility>
 #include <vector>
 
-#include "report/measurements.h"
-
 namespace singa {
 
 // The reports of one phase by one group.
@@ -66,7 +64,6 @@ class History {
     int64_t step = 0;
     std::map<std::string, double> values;     // The whole net's metrics.
     std::map<std::string, double> guesses{};  // Those of always guessing.
-    ScoredClasses classes{};
   };
 
   explicit History(std::filesystem::path path) : path_(std::move(path)) {}

@@ -84,16 +84,17 @@ void WriteResults(const RunDescription& run, const History& history,
 }
 
 // Says which classes the figures of the tiles refer to.
-void WriteScoredClasses(const History& history, Markup& page) {
-  for (const std::string phase : {"test", "validation"}) {
-    const std::optional<History::Line> line = history.ResultOf(phase, false);
-    if (!line || line->classes.commonest.empty()) continue;
+void WriteScoredClasses(const RunDescription& run, Markup& page) {
+  for (const auto& entry : run.scored_classes) {
+    const ScoredClasses& classes = entry.second;
+    if (classes.commonest.empty()) continue;
     page.Nest("p", {{"class", "note"}}, [&] {
-      page.Text(fmt::format("In the {}, always guessing answers \"", phase));
-      page.Add("bdi", line->classes.commonest);
-      if (!line->classes.positive.empty()) {
+      page.Text(
+          fmt::format("In the {}, always guessing answers \"", entry.first));
+      page.Add("bdi", classes.commonest);
+      if (!classes.positive.empty()) {
         page.Text("\", and f1 is that of \"");
-        page.Add("bdi", line->classes.positive);
+        page.Add("bdi", classes.positive);
       }
       page.Text("\".");
     });
@@ -139,7 +140,7 @@ std::string RenderPage(const RunDescription& run, const History& history) {
   page.Nest("body", {}, [&] {
     WriteHeading(run, page);
     WriteSummary(run, history, page);
-    WriteScoredClasses(history, page);
+    WriteScoredClasses(run, page);
     WriteCurves(run, history, page);
     WriteConfusion(run, page);
     WriteTimes(run, page);

@@ -4,6 +4,7 @@
 #define SINGA_REPORT_PAGE_H_
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -50,6 +51,8 @@ struct RunDescription {
   std::string confusion_phase;
   int64_t confusion_step = 0;
   std::vector<std::string> class_names;  // Classes past these have numbers.
+
+  std::map<std::string, ScoredClasses> scored_classes;  // By phase.
 
   std::optional<TimeProfile> profile;
 };

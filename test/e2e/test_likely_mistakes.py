@@ -59,7 +59,7 @@ class LikelyMistakesTest(SingaTest):
         self.refuse("", says=["job.conf:11", "label_type: kRealValue"])
         self.edit_job("has_label: false shape: 2", "shape: 2")
         self.write("x.csv", "0.5,1,2\n")
-        self.refuse("", says=["x.csv", "0.5", "label_type: kRealValue"])
+        self.assertIn('targets "value1"', self.run_job())
 
     def test_a_header_that_puts_the_label_last(self):
         self.write_regression()

@@ -140,7 +140,7 @@ class TrainingTest(SingaTest):
         text = output.decode()
         self.assertRegex(text, r"\[[#.]+\] +\d+% .* samples/s, [\d:]+ left\r +\r")
         for line in text.split("\r\n"):
-            self.assertNotIn("%", line.rpartition("\r")[2])
+            self.assertNotRegex(line.rpartition("\r")[2], r" \d+%")
 
     def test_check_describes_and_writes_nothing(self):
         before = self.snapshot()

@@ -57,13 +57,14 @@ def test_train_then_test_a_checkpoint():
     first, *_, last = read_metrics(Path(workspace))
     assert list(results) == [*range(0, 61, 6)]
     assert results[0] == {"loss": first["loss"], "acc": first["accuracy"]}
-    assert results[60] == {"test_loss": last["loss"], "test_acc": last["accuracy"]}
+    tested = {"test_loss": last["loss"], "test_acc": last["accuracy"]}
+    assert results[60].items() >= (tested | {"test_f1": last["f1"]}).items()
     assert last["accuracy"] > 0.8
 
     def retest(**options):
         return perceptron(workspace).evaluate(test, batch_size=10, test_steps=3, **options)
 
-    assert retest(show_acc=True) == {60: pytest.approx(results[60], abs=1e-6)}
+    assert retest(show_acc=True) == {60: pytest.approx(tested, abs=1e-6)}
     early = retest(checkpoint_path=[f"{workspace}/checkpoint/step2-worker0"])
     assert early[2]["test_loss"] > 2 * last["loss"]
 
@@ -74,7 +75,8 @@ def test_two_processes_give_the_same_results():
         perceptron(f"ws{n}", nworkers_per_group=n).fit(train, nb_epoch=20, validate_data=test)
         for n in (1, 2)
     )
-    assert set(one[18]) == {"loss", "acc", "val_loss", "val_acc"}
+    validated = {f"val_{name}" for name in ["loss", "acc", "balanced_accuracy", "f1", "auc"]}
+    assert set(one[18]) == {"loss", "acc", *validated}
     assert two[18] == pytest.approx(one[18], rel=1e-4)
 
 

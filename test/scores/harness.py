@@ -87,6 +87,10 @@ def value_scores(targets, values):
     return {"mae": np.abs(errors).mean(), "r2": np.mean(1 - (errors**2).mean(0) / targets.var(0))}
 
 
+def guesses(record):
+    return {name: record[f"guessing_{name}"] for name in SCORES & record.keys()}
+
+
 class ScoresTest(ShippingTest):
     def setUp(self):
         super().setUp()
@@ -129,4 +133,4 @@ class ScoresTest(ShippingTest):
                     self.assert_as_one_worker()
                     found, wanted = self.last_test(), self.last_test("one")
                     self.assert_scores(found, wanted, 1e-5)
-                    self.assertEqual(found["guessing"], wanted["guessing"])
+                    self.assertEqual(guesses(found), guesses(wanted))

@@ -116,6 +116,21 @@ class LossTest(ScoresTest):
             [found] = self.onnx_session().run(None, {"input": samples})
             np.testing.assert_allclose(found, table.numbers(), rtol=1e-5, atol=1e-5)
 
+    def test_labels_may_come_through_a_label_layer(self):
+        through = layers(
+            'name: "label" type: kLabel srclayers: "data"',
+            'name: "loss" srclayers: ["fc", "label"]',
+        )
+        predict = ["-predict", "test.csv", "-output", "-"]
+        for task in ["one logit", "multi-label", "absolute"]:
+            self.write_task(*TASKS[task])
+            self.run_job()
+            wanted, predicted = self.last_test(), self.singa("-conf", "job.conf", *predict).stdout
+            self.run_job(through)
+            self.assertEqual(self.last_test(), wanted)
+            self.run_job(through, "-export", "model.safetensors")
+            self.assertEqual(self.singa("-model", "model.safetensors", *predict).stdout, predicted)
+
     def test_logits_become_probabilities_in_a_net_without_the_loss(self):
         for task in ["one logit", "multi-label"]:
             self.write_task(*TASKS[task])

@@ -1,10 +1,24 @@
 """The scores of validations, tests and predictions, beside those of always guessing."""
 
 import numpy as np
-from layouts.harness import BY_FEATURE, HYBRID, SIX_WORKERS, TWO_PROCESSES, TWO_WORKERS, layers
+from layouts.harness import (
+    BY_FEATURE,
+    HYBRID,
+    SIX_WORKERS,
+    TWO_PROCESSES,
+    TWO_WORKERS,
+    layers,
+)
 from report.page import Page
 
-from scores.harness import TASKS, ScoresTest, class_scores, value_scores, yes_no_scores
+from scores.harness import (
+    TASKS,
+    ScoresTest,
+    class_scores,
+    guesses,
+    value_scores,
+    yes_no_scores,
+)
 
 
 def result_lines(log):
@@ -33,9 +47,9 @@ class ScoreTest(ScoresTest):
                 self.write_task(labels, loss)
                 log = self.run_job()
                 table = self.predict("test.csv")
-                scores, guesses = scores_and_guesses(self.labels(labels), table.numbers())
+                scores, guessed = scores_and_guesses(self.labels(labels), table.numbers())
                 self.assert_scores(self.last_test(), scores)
-                self.assert_scores(self.last_test()["guessing"], guesses)
+                self.assert_scores(guesses(self.last_test()), guessed)
                 self.assertEqual(len(result_lines(log)), len(scores))
                 self.assertEqual(result_lines(table.log), result_lines(log))
                 self.assertEqual(result_lines(self.run_job("", "-test")), result_lines(log))
@@ -55,6 +69,7 @@ class ScoreTest(ScoresTest):
         self.assertRegex(log, r'f1 of "yes" +0.0000  \(no better than guessing: 0.0000\)')
         page = Page(self.workspace)
         self.assertIn(f"no better than always guessing: {share}", page.says("summary"))
+        self.assertIn('answers "<bdi>no</bdi>", and f1 is that of "<bdi>yes</bdi>"', page.text)
         self.assertEqual(page.summary()["test balanced_accuracy"], "50.00%")
         self.assertRegex(log, r"\]    Loss = [\d.]+, accuracy = [\d.]+\n")
 
@@ -71,8 +86,7 @@ class ScoreTest(ScoresTest):
                 table[1]["churned"] = np.where(answers[name], rare, common)
             self.write_task(*TASKS["one logit"])
             self.edit_job("standardize: true", f"standardize: true {listed}")
-            self.run_job()
-            self.assertEqual(self.last_test()["positive_class"], positive)
+            self.assertIn(f'f1 of "{positive}"', self.run_job())
             probabilities = self.predict("test.csv").numbers()
             place = sorted([rare, common]).index(positive)
             wanted = class_scores(self.labels(["churned"]), probabilities, place)
@@ -87,8 +101,17 @@ class ScoreTest(ScoresTest):
             wanted = class_scores(labels, self.predict("test.csv").numbers())
             self.assert_scores(found, wanted | {"accuracy": found["layers"]["top"]["accuracy"]})
             self.assertAlmostEqual(
-                found["guessing"]["accuracy"], 1 - np.bincount(labels).min() / len(labels)
+                found["guessing_accuracy"], 1 - np.bincount(labels).min() / len(labels)
             )
+
+    def test_each_time_step_is_scored(self):
+        self.write_task(*TASKS["one logit"])
+        self.edit_job("batchsize:", "shape: [3, 1] batchsize:")
+        self.edit_job("kCSVInput", "kCSVInput unroll_len: 3")
+        self.run_job(layers(more="unroll_len: 3") + SIX_WORKERS)
+        probabilities = self.predict("test.csv", layers(more="unroll_len: 3")).numbers()
+        labels = self.labels(["churned"]).repeat(3)
+        self.assert_scores(self.last_test(), class_scores(labels, probabilities.reshape(-1, 2)))
 
     def test_many_classes_have_an_auc_only_for_early_stopping(self):
         self.write_task(["kind"], "kSoftmaxLoss")
@@ -115,6 +138,14 @@ class StoppingTest(ScoresTest):
             self.assertIn(f"Result of the validation at step {kept['step']},", log)
             self.assertIn(f"   {metric}: {kept[metric]:g}\n", log)
             self.assert_scores(self.last_test(), kept)
+
+    def test_a_resumed_run_closes_with_the_model_that_it_keeps(self):
+        self.write_task(*TASKS["one logit"])
+        stopping = 'test_freq: 0 test_steps: 0 early_stopping { metric: "auc" min_delta: 1 } '
+        wanted = result_lines(self.run_job(stopping))
+        log = self.run_job(stopping + "train_steps: 40", "-resume")
+        self.assertIn("Result of the validation at step 0,", log)
+        self.assertEqual(result_lines(log), wanted)
 
     def test_a_score_that_is_not_defined_stops_nothing(self):
         self.tables["test.csv"][1]["churned"][:] = "no"

@@ -66,6 +66,9 @@ class ClassesTest(TableTest):
         self.write("flowers.csv", "target,a\n" + "".join(f"{2 * i},{i}\n" for i in range(40)))
         job = re.sub(r"label_column: .*\]", "", JOB).replace("-1", "1")
         self.write("job.conf", job.replace("kSoftmaxLoss", "kEuclideanLoss"))
+        self.run_job()
+        self.assertGreater(self.validations()[-1]["r2"], 0.99)
+        self.edit_job("batchsize: 10", "batchsize: 10 label_type: kClassNumber")
         self.refuse("", says=["one feature", "label_type: kRealValue"])
 
     def test_testing_needs_only_the_model(self):
@@ -191,4 +194,6 @@ class RegressionTest(TableTest):
         self.edit_job("kEuclideanLoss", "kSoftmaxLoss")
         self.refuse("", says=['"loss" needs classes', "kEuclideanLoss"])
         self.write("job.conf", JOB.replace("kSoftmaxLoss", "kEuclideanLoss"))
+        self.refuse("", says=['"sword lily" is not a number'])
+        self.edit_job("num_output: -1", "num_output: 3")
         self.assertIn("no layer reads its labels", self.run_job("", "-check"))

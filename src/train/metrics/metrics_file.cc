@@ -103,15 +103,7 @@ void MetricsFile::Append(const Report& report) {
                         {"phase", PhaseName(report.phase)},
                         {"group", report.group},
                         {"time", earlier_seconds_ + elapsed.count()}};
-  const LayerMetrics net = Summarize(report);
-  AddMetrics(net, object);
-  if (!report.classes.positive.empty())
-    object["positive_class"] = report.classes.positive;
-  if (!report.classes.commonest.empty())
-    object["guessing"]["class"] = report.classes.commonest;
-  for (const MetricValue& metric : net.values) {
-    if (metric.guess) object["guessing"][metric.name] = *metric.guess;
-  }
+  AddMetrics(SummarizeWithGuesses(report), object);
   if (report.staleness) {
     object["staleness"] = report.staleness->mean();
     object["max_staleness"] = report.staleness->most;

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "report/figures.h"
+
 namespace singa {
 
 std::optional<double> LayerMetrics::Find(std::string_view name) const {
@@ -40,6 +42,17 @@ LayerMetrics Summarize(const Report& report) {
     }
   }
   return net;
+}
+
+LayerMetrics SummarizeWithGuesses(const Report& report) {
+  const LayerMetrics net = Summarize(report);
+  LayerMetrics all = net;
+  for (const MetricValue& metric : net.values) {
+    if (metric.guess)
+      all.values.push_back(
+          {std::string(kGuessingPrefix) + metric.name, "", *metric.guess});
+  }
+  return all;
 }
 
 }  // namespace singa

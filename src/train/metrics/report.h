@@ -54,6 +54,8 @@ std::string MetricsText(const LayerMetrics& metrics);
 // accuracy is that of the first kAccuracy layer, or else of the first loss that
 // has one. Any other metric is that of the first layer that has it.
 LayerMetrics Summarize(const Report& report);
+// The same, followed by each guess as a metric of its own.
+LayerMetrics SummarizeWithGuesses(const Report& report);
 
 }  // namespace singa
 

@@ -8,9 +8,9 @@
 namespace singa {
 
 // No line has the form "name = value", for which scripts search the log.
-void LogResult(const std::string& what, const History::Line& line, Log& log) {
+void LogResult(const std::string& what, const History::Line& line,
+               const ScoredClasses& classes, Log& log) {
   if (line.guesses.empty()) return;
-  const ScoredClasses& classes = line.classes;
   log.Info(fmt::format(
       "Result of {}, beside always guessing{}:", what,
       classes.commonest.empty() ? "" : " " + QuoteText(classes.commonest)));
@@ -29,12 +29,12 @@ void LogResult(const std::string& what, const History::Line& line, Log& log) {
 
 void LogResult(const std::string& what, const std::vector<MetricValue>& metrics,
                const ScoredClasses& classes, Log& log) {
-  History::Line line{.values = {}, .classes = classes};
+  History::Line line;
   for (const MetricValue& metric : metrics) {
     line.values[metric.name] = metric.value;
     if (metric.guess) line.guesses[metric.name] = *metric.guess;
   }
-  LogResult(what, line, log);
+  LogResult(what, line, classes, log);
 }
 
 }  // namespace singa

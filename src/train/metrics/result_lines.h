@@ -14,7 +14,8 @@ namespace singa {
 
 // Logs the metrics of `line` that have a guess, if any, as the result of
 // `what`, such as "the test".
-void LogResult(const std::string& what, const History::Line& line, Log& log);
+void LogResult(const std::string& what, const History::Line& line,
+               const ScoredClasses& classes, Log& log);
 void LogResult(const std::string& what, const std::vector<MetricValue>& metrics,
                const ScoredClasses& classes, Log& log);
 

@@ -20,7 +20,7 @@ using Status = RunDescription::Status;
 
 EventFiles::Scalars ScalarsOf(const Report& report) {
   EventFiles::Scalars scalars;
-  for (const MetricValue& metric : Summarize(report).values)
+  for (const MetricValue& metric : SummarizeWithGuesses(report).values)
     scalars.emplace_back(metric.name, metric.value);
   if (const std::optional<Staleness>& staleness = report.staleness) {
     scalars.emplace_back("staleness", staleness->mean());
@@ -83,6 +83,8 @@ RunViews::~RunViews() {
 
 void RunViews::Show(const Report& report) {
   if (report.group == 0) description_.step = report.step;
+  if (!report.profile)
+    description_.scored_classes[PhaseName(report.phase)] = report.classes;
   if (keeps_best_ && report.phase == kVal) {
     unjudged_ = report;
   } else {
@@ -127,7 +129,7 @@ void RunViews::LogResults() {
   for (const Phase phase : {kVal, kTest}) {
     if (const auto line = history_.ResultOf(PhaseName(phase), true))
       LogResult(fmt::format("the {} at step {}", PhaseName(phase), line->step),
-                *line, log_);
+                *line, description_.scored_classes[PhaseName(phase)], log_);
   }
 }
 

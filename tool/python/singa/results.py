@@ -11,7 +11,7 @@ from pathlib import Path
 Results = dict[int, dict[str, float]]
 
 _PREFIXES = {"train": "", "validation": "val_", "test": "test_"}
-_NOT_METRICS = ("step", "phase", "group", "time", "layers", "guessing", "positive_class")
+_NOT_METRICS = ("step", "phase", "group", "time", "layers")
 _SHORT_NAMES = {"accuracy": "acc", "Loss": "loss", "Squared Error": "loss"}
 
 
@@ -25,7 +25,7 @@ def read_metrics(workspace: Path) -> Results:
             results.setdefault(record["step"], {}).update(
                 (_PREFIXES[record["phase"]] + _SHORT_NAMES.get(name, name), value)
                 for name, value in record.items()
-                if name not in _NOT_METRICS
+                if name not in _NOT_METRICS and not name.startswith("guessing_")
             )
     return results
 
