@@ -43,7 +43,8 @@ singa_folder(train/commands COLD USES train/describe)
 
 # A trained model is used without ZooKeeper, MPI or ZeroMQ.
 singa_folder(inference USES train/restore)
-singa_folder(cli COLD USES inference train/commands LIBRARIES PkgConfig::gflags)
+singa_folder(init COLD USES train/plan)
+singa_folder(cli COLD USES inference init train/commands LIBRARIES PkgConfig::gflags)
 singa_folder(api COLD USES cli device/loader)
 
 target_compile_definitions(singa_device_loader PRIVATE SINGA_GPU_INTERFACE="${SINGA_GPU_INTERFACE}")

@@ -17,6 +17,9 @@
 #include "mpi/loader.h"
 #include "singa/version.h"
 
+DEFINE_string(init, "", "write a job that learns from this data, to -output");
+DEFINE_string(label, "", "with -init, a column to predict: name or number");
+DEFINE_string(task, "", "with -init: classify, regress or generate");
 DEFINE_string(conf, "", "the job file");
 DEFINE_bool(resume, false, "continue from the newest whole checkpoint");
 DEFINE_bool(test, false, "run the test net on the trained model");
@@ -32,7 +35,7 @@ DEFINE_string(predict, "",
               "write the model's outputs for this data, to -output");
 DEFINE_string(export, "", "write the model as .onnx, .safetensors or .ckpt");
 DEFINE_string(convert, "", "write this data as a kvfile, to -output");
-DEFINE_string(output, "", "the file that -predict or -convert writes");
+DEFINE_string(output, "", "the file that -init, -predict or -convert writes");
 DEFINE_string(mean, "", "write the mean of -convert's or the training data");
 DEFINE_string(override, "", "job fields to merge over the job file");
 DEFINE_string(model, "", "the trained model (default: the newest checkpoint)");
@@ -58,6 +61,9 @@ struct Flag {
 
 // gflags also knows its own flags and glog's, which we do not accept.
 constexpr std::array kFlags{
+    Flag{"init", "DATA"},
+    Flag{"label", "COLUMN"},
+    Flag{"task", "TASK"},
     Flag{"conf", "FILE"},
     Flag{"resume", ""},
     Flag{"test", ""},
@@ -114,7 +120,9 @@ InputError NotAFlag(const std::string& argument) {
 
 // Takes the place of gflags' own loop, which exits with status 1 on a mistake,
 // takes a flag for a missing value and forgets all but the last of a repeat.
-void SetFlags(const std::vector<std::string>& arguments) {
+// Returns the values of -label, the one flag that may be repeated.
+std::vector<std::string> SetFlags(const std::vector<std::string>& arguments) {
+  std::vector<std::string> labels;
   std::map<const Flag*, std::string> given;
   for (size_t i = 0; i < arguments.size(); ++i) {
     const std::string& argument = arguments[i];
@@ -130,7 +138,9 @@ void SetFlags(const std::vector<std::string>& arguments) {
       }
       value = arguments[i];
     }
-    if (given.try_emplace(flag, value).first->second != value) {
+    if (flag == FindFlag("-label")) {
+      labels.push_back(value);
+    } else if (given.try_emplace(flag, value).first->second != value) {
       throw InputError(
           fmt::format("-{} is given twice, as \"{}\" and \"{}\"; give it once",
                       flag->name, given[flag], value));
@@ -143,6 +153,7 @@ void SetFlags(const std::vector<std::string>& arguments) {
               : (flag->value == "T" ? "a number" : "a whole number")));
     }
   }
+  return labels;
 }
 
 bool IsGiven(const char* flag) {
@@ -207,6 +218,30 @@ CommandLine ModelCommand(const RunOptions& options) {
   return command;
 }
 
+std::optional<LearningTask> TaskOfFlags() {
+  if (!IsGiven("task")) return std::nullopt;
+  if (FLAGS_task == "classify") return LearningTask::kClassify;
+  if (FLAGS_task == "regress") return LearningTask::kRegress;
+  if (FLAGS_task == "generate") return LearningTask::kGenerate;
+  throw InputError(fmt::format(
+      "-task is \"{}\", but takes classify, regress or generate", FLAGS_task));
+}
+
+CommandLine InitCommandOfFlags(std::vector<std::string> labels) {
+  if (!IsGiven("init"))
+    throw InputError("-label and -task need -init DATA, which writes a job");
+  if (std::count(labels.begin(), labels.end(), "") > 0)
+    throw InputError("-label is empty; give a column's name, or its number");
+  CommandLine command{CommandLine::Action::kInit, {}};
+  command.init = {FLAGS_init, FLAGS_output, std::move(labels), TaskOfFlags(),
+                  FLAGS_override};
+  RequireOnly({"init", "output", "label", "task", "override"},
+              "-init runs alone, and only writes a job");
+  if (!IsGiven("output"))
+    throw InputError("-init needs -output FILE, such as -output job.conf");
+  return command;
+}
+
 CommandLine ConvertCommandOfFlags() {
   RequireOnly({"convert", "output", "mean", "conf", "override"},
               "-convert and -mean run alone");
@@ -228,13 +263,16 @@ CommandLine ConvertCommandOfFlags() {
 
 CommandLine ParseCommandLine(const std::vector<std::string>& arguments) {
   const gflags::FlagSaver restores_defaults;
-  SetFlags(arguments);
+  std::vector<std::string> labels = SetFlags(arguments);
   if (arguments.empty() || FLAGS_help) return {CommandLine::Action::kHelp, {}};
   if (FLAGS_version) return {CommandLine::Action::kVersion, {}};
+  if (IsGiven("init") || IsGiven("label") || IsGiven("task"))
+    return InitCommandOfFlags(std::move(labels));
   if (IsGiven("convert") || IsGiven("mean")) return ConvertCommandOfFlags();
   const bool predicts_or_exports = IsGiven("predict") || IsGiven("export");
   if (IsGiven("output") && !predicts_or_exports)
-    throw InputError("-output needs -predict INPUT or -convert INPUT");
+    throw InputError(
+        "-output needs -predict INPUT, -convert INPUT or -init DATA");
   const bool only_uses_model = predicts_or_exports || IsGiven("generate");
   if (FLAGS_conf.empty() && !IsGiven("console") &&
       !(only_uses_model && IsGiven("model"))) {
@@ -284,6 +322,7 @@ CommandLine ParseCommandLine(const std::vector<std::string>& arguments) {
 std::string HelpText() {
   std::string text =
       "Usage: singa -conf FILE [FLAG...]\n"
+      "       singa -init TABLE.csv -label COLUMN -output FILE\n"
       "Trains the neural net that a job file describes. With -model, -predict, "
       "-export\nand -generate need no job file.\n\n";
   for (const Flag& flag : kFlags) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cli/convert.h"
+#include "init/init.h"
 #include "train/support/run_options.h"
 
 namespace singa {
@@ -14,6 +15,7 @@ namespace singa {
 struct CommandLine {
   enum class Action {
     kRun,
+    kInit,
     kConsole,
     kConvert,
     kPredict,
@@ -25,6 +27,7 @@ struct CommandLine {
   Action action = Action::kRun;
   RunOptions options;
   std::string console_command{};
+  InitRequest init{};
   ConvertRequest convert{};
   std::string input{};   // The data that kPredict reads.
   std::string output{};  // The file that kPredict or kExport writes.

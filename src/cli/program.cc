@@ -27,6 +27,9 @@ int Execute(const CommandLine& command, Log& log, StopSignal& stop) {
       if (!options.generate) return RunJob(options, log, stop);
       Generate(options, log);
       return 0;
+    case Action::kInit:
+      Init(command.init, log);
+      return 0;
     case Action::kConvert:
       return RunConvert(command.convert, options, log, stop);
     case Action::kPredict:

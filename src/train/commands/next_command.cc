@@ -2,34 +2,17 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <cctype>
 #include <cerrno>
 #include <filesystem>
 #include <string>
-#include <string_view>
 
+#include "base/shell_word.h"
 #include "net/inference_net.h"
 #include "proto/job.pb.h"
 #include "train/workspace/workspace.h"
 
 namespace singa {
 namespace {
-
-// `text` as one word of a POSIX shell.
-std::string ShellWord(std::string_view text) {
-  const auto is_plain = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 ||
-           std::string_view("+,-./:@_").find(static_cast<char>(letter)) !=
-               std::string_view::npos;
-  };
-  if (!text.empty() && std::all_of(text.begin(), text.end(), is_plain))
-    return std::string(text);
-  std::string word = "'";
-  for (const char letter : text)
-    word += letter == '\'' ? R"('\'')" : std::string(1, letter);
-  return word + "'";
-}
 
 std::string FirstPathOf(const LayerProto& input) {
   if (input.type() == kShardData) return input.sharddata_conf().path();

@@ -14,7 +14,23 @@
 namespace singa {
 namespace {
 
-std::string Describe(const DataLoader& loader, const InputMetadata& metadata) {
+// The first two names that differ only in case, spaces and full stops, or none.
+std::vector<std::string> FindLookalikes(const std::vector<std::string>& names) {
+  std::map<std::string, std::string> by_letters;
+  for (const std::string& name : names) {
+    std::string letters = LowerCase(name);
+    std::erase_if(letters, [](char c) { return c == ' ' || c == '.'; });
+    if (IsCsvNumber(name)) continue;
+    const auto [first, is_new] = by_letters.emplace(letters, name);
+    if (!is_new) return {first->second, name};
+  }
+  return {};
+}
+
+}  // namespace
+
+std::string DescribeInput(const DataLoader& loader) {
+  const InputMetadata& metadata = *loader.metadata();
   std::string text = fmt::format("{} samples of shape {}", loader.samples(),
                                  ShapeText(metadata.shape));
   if (const auto held_out = loader.HeldOut())
@@ -40,21 +56,6 @@ std::string Describe(const DataLoader& loader, const InputMetadata& metadata) {
   return text;
 }
 
-// The first two names that differ only in case, spaces and full stops, or none.
-std::vector<std::string> FindLookalikes(const std::vector<std::string>& names) {
-  std::map<std::string, std::string> by_letters;
-  for (const std::string& name : names) {
-    std::string letters = LowerCase(name);
-    std::erase_if(letters, [](char c) { return c == ' ' || c == '.'; });
-    if (IsCsvNumber(name)) continue;
-    const auto [first, is_new] = by_letters.emplace(letters, name);
-    if (!is_new) return {first->second, name};
-  }
-  return {};
-}
-
-}  // namespace
-
 void LogInputs(const Job& job, const PhasePlan& train, Log& log) {
   for (const LayerProto* input : train.sorted_inputs) {
     log.Info(
@@ -70,7 +71,7 @@ void LogInputs(const Job& job, const PhasePlan& train, Log& log) {
         conf.validation_share() > 0 || !conf.label_column().empty() ||
         (metadata->columns.count > 0 && conf.shape().empty())) {
       log.Info(fmt::format("Input \"{}\": {}", port.conf->name(),
-                           Describe(*train.loaders[i], *metadata)));
+                           DescribeInput(*train.loaders[i])));
       for (const std::string& line : SchemaLines(metadata->columns))
         log.Info(line);
     }

@@ -9,6 +9,9 @@
 
 namespace singa {
 
+// The samples, the hold-out and the labels of `loader`, in one line.
+std::string DescribeInput(const DataLoader& loader);
+
 // Logs what the inputs hold, but says nothing of an input whose job has decided
 // everything.
 void LogInputs(const Job& job, const PhasePlan& train, Log& log);

@@ -1,0 +1,103 @@
+#include "init/init.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <filesystem>
+
+#include "base/output_file.h"
+#include "base/shell_word.h"
+#include "data/csv/csv_reader.h"
+#include "data/loader/backends.h"
+#include "data/records/output_path.h"
+#include "init/job_draft.h"
+#include "train/plan/output_sink.h"
+#include "train/support/log.h"
+
+namespace singa {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool IsTaken(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(fs::symlink_status(path, ignored));
+}
+
+// A folder beside the job `file` that no run has used.
+fs::path FreeWorkspace(const fs::path& file) {
+  const fs::path first =
+      file.parent_path() / "workspace" /
+      (file.extension() == ".conf" ? file.stem().string()
+                                   : file.filename().string() + ".workspace");
+  fs::path folder = first;
+  for (int number = 2; IsTaken(folder); ++number)
+    folder = fmt::format("{}.run{}", first.string(), number);
+  return folder;
+}
+
+JobDraft DraftJob(const InitRequest& request, Log& log) {
+  if (request.task == LearningTask::kGenerate)
+    return DraftTextJob(request, log);
+  const Backend& backend = DetectBackend(request.data, *FindBackend("csv"));
+  if (backend.read == ReadCsv) return DraftTableJob(request, log);
+  throw InputError(fmt::format(
+      "-init takes a CSV table, or a text with -task generate, but {} is {}; "
+      "write its job by hand, as docs/tutorial.md does for photos",
+      request.data,
+      backend.name == "images"
+          ? "a folder or an image"
+          : fmt::format("data of the format \"{}\"", backend.name)));
+}
+
+// A line of a job file that stays a comment whatever `text` holds.
+std::string CommentLine(const std::string& text) {
+  std::string line = AsUtf8(text);
+  std::replace_if(
+      line.begin(), line.end(),
+      [](unsigned char letter) { return letter < ' '; }, '?');
+  return fmt::format("# {}\n", line);
+}
+
+}  // namespace
+
+void Init(InitRequest request, Log& log) {
+  if (request.output == "-") return PrintText(DraftJob(request, log).text);
+
+  fs::path file = request.output;
+  if (IsTaken(file) || !file.has_filename()) {
+    throw InputError(fmt::format(
+        "-init would overwrite {}; remove it, or name a new file with -output",
+        request.output));
+  }
+  // A job's paths start at the current directory, which may later be the job's.
+  if (SameFile(fs::absolute(file).parent_path(), ".")) {
+    file = file.filename();
+  } else {
+    file = fs::absolute(file);
+    request.data = fs::absolute(request.data);
+  }
+  const JobDraft draft = DraftJob(request, log);
+  std::error_code ignored;  // If this fails, so does the next check.
+  fs::create_directories(file.parent_path(), ignored);
+  if (const std::string why = WhyUnwritable(file); !why.empty()) {
+    throw InputError(
+        fmt::format("-init cannot write {}: {}", request.output, why));
+  }
+
+  const std::string train = "-conf " + ShellWord(request.output);
+  AtomicFile job(file, AtomicFile::NewTag());
+  job.draft().Append(fmt::format(
+      "{}{}\n# The model and report.html go here. Give a copy of this job "
+      "another folder.\ncluster {{ workspace: {} }}\n\n{}",
+      CommentLine("Train:  singa " + train),
+      CommentLine(fmt::format("Use:    singa {} {}", train, draft.use)),
+      JobString(FreeWorkspace(file).string()), draft.text));
+  job.Commit();
+  log.Plain("Wrote the job to " + request.output);
+  log.Plain(
+      fmt::format("Next: {} {}", ShellWord(program_invocation_name), train));
+}
+
+}  // namespace singa
