@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "data/dataset/cell.h"
-#include "proto/job.pb.h"
 
 namespace singa {
 
@@ -20,19 +19,6 @@ std::string JobString(std::string_view text) {
     }
   }
   return quoted + '"';
-}
-
-void UseDraft(const std::string& text,
-              const std::function<void(const Job&, const LayerProto&)>& use) {
-  const std::string source = "-init";
-  try {
-    const Job job = Job::Parse(text, source);
-    use(job, job.proto().neuralnet().layer(0));
-  } catch (const InputError& error) {
-    const std::string message = error.what();
-    if (!message.starts_with(source + ':')) throw;
-    throw InputError(message.substr(message.find(' ') + 1));
-  }
 }
 
 }  // namespace singa

@@ -3,12 +3,12 @@
 #ifndef SINGA_INIT_JOB_DRAFT_H_
 #define SINGA_INIT_JOB_DRAFT_H_
 
-#include <functional>
 #include <string>
 #include <string_view>
 
 #include "config/job.h"
 #include "init/init.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 
@@ -24,10 +24,16 @@ JobDraft DraftTextJob(const InitRequest& request, Log& log);
 // `text` as a string of a job file, with its quotes.
 std::string JobString(std::string_view text);
 
-// Calls `use` with the job `text` and its first layer. An InputError loses its
-// position in that text, which the user has not seen.
-void UseDraft(const std::string& text,
-              const std::function<void(const Job&, const LayerProto&)>& use);
+// Returns what `use` makes of the job `text` and its first layer. An InputError
+// loses its position in that text, which the user has not seen.
+auto UseDraft(const std::string& text, const auto& use) try {
+  const Job job = Job::Parse(text, "-init");
+  return use(job, job.proto().neuralnet().layer(0));
+} catch (const InputError& error) {
+  const std::string message = error.what();
+  if (!message.starts_with("-init:")) throw;
+  throw InputError(message.substr(message.find(' ') + 1));
+}
 
 }  // namespace singa
 

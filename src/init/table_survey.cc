@@ -69,14 +69,13 @@ class TableSurveyor {
       conf.set_has_label(false);
       conf.clear_class_name();
     }
-    InputData table;
-    UseDraft(fmt::format("neuralnet {{ layer {{ name: \"data\" type: kCSVInput "
-                         "store_conf {{ {} }} }} }}",
-                         conf.ShortDebugString()),
-             [&](const Job& job, const LayerProto& input) {
-               table = InputData::Open(job, input, Store(job, input), {});
-             });
-    return table;
+    return UseDraft(
+        fmt::format("neuralnet {{ layer {{ name: \"data\" type: kCSVInput "
+                    "store_conf {{ {} }} }} }}",
+                    conf.ShortDebugString()),
+        [&](const Job& job, const LayerProto& input) {
+          return InputData::Open(job, input, Store(job, input), {});
+        });
   }
 
   // The one column that the header calls "label" or "target". A "class" may as
@@ -159,11 +158,11 @@ class TableSurveyor {
   }
 
   [[nodiscard]] TableSurvey SurveyOpenTask() const {
-    InputData table;
+    std::optional<InputData> numbers;
     try {
-      table = Open(kRealValue);
+      numbers = Open(kRealValue);
     } catch (const InputError& not_numbers) {
-      table = Open(kClassName);
+      const InputData table = Open(kClassName);
       const std::vector<std::string>& names = table.metadata.class_names;
       if (2 * std::count_if(names.begin(), names.end(), IsCsvNumber) <=
           std::ssize(names))
@@ -172,6 +171,10 @@ class TableSurveyor {
           fmt::format("{}. If the labels name classes, add -task classify",
                       not_numbers.what()));
     }
+    return SurveyNumbers(*numbers);
+  }
+
+  [[nodiscard]] TableSurvey SurveyNumbers(const InputData& table) const {
     const std::set<float> values = DistinctTargets(table);
     const bool are_whole =
         std::all_of(values.begin(), values.end(),

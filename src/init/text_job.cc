@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
+#include <utility>
 
 #include "data/loader/data_loader.h"
 #include "init/job_draft.h"
@@ -29,14 +29,12 @@ JobDraft DraftTextJob(const InitRequest& request, Log& log) {
         "-task generate learns a whole text, which has no columns; leave out "
         "-label and -override");
   }
-  int64_t windows = 0;
-  int64_t vocabulary = 0;
-  UseDraft(fmt::format("neuralnet {{ {} }}", TextInput(request.data, 1)),
-           [&](const Job& job, const LayerProto& input) {
-             const auto text = DataLoader::Open(job, input);
-             windows = text->samples();
-             vocabulary = text->vocabulary();
-           });
+  const auto [windows, vocabulary] =
+      UseDraft(fmt::format("neuralnet {{ {} }}", TextInput(request.data, 1)),
+               [](const Job& job, const LayerProto& input) {
+                 const auto text = DataLoader::Open(job, input);
+                 return std::pair(text->samples(), text->vocabulary());
+               });
   log.Plain(fmt::format("{}: a text of {} different bytes", request.data,
                         vocabulary));
 

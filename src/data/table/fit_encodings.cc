@@ -104,12 +104,20 @@ class ColumnFitter {
     return periods;
   }
 
-  // A single ramp would only repeat the number.
+  // Quantiles, for which no value counts as more than one bin: a column that is
+  // mostly 0 would otherwise have no knots among the rest. A single ramp would
+  // only repeat the number.
   std::vector<double> Knots(int64_t bins) {
     std::sort(ranked_.begin(), ranked_.end());
+    const int64_t most = std::max<int64_t>(std::ssize(ranked_) / bins, 1);
+    std::vector<double> counted;
+    for (int64_t i = 0; i < std::ssize(ranked_); ++i) {
+      if (i < most || ranked_[i - most] != ranked_[i])
+        counted.push_back(ranked_[i]);
+    }
     std::vector<double> knots;
     for (int64_t i = 0; i <= bins; ++i)
-      knots.push_back(ranked_[(std::ssize(ranked_) - 1) * i / bins]);
+      knots.push_back(counted[(std::ssize(counted) - 1) * i / bins]);
     knots.erase(std::unique(knots.begin(), knots.end()), knots.end());
     if (knots.size() < 3) knots.clear();
     return knots;

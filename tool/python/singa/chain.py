@@ -40,11 +40,23 @@ class Model:
         self._runner = Runner(name, self._alg, ScriptFlags.parse(argv), label)
         self._job = Job()  # Of the last fit.
         self._deferred = False
+        self._classes: list[str] = []  # Of the last fit, once they have been asked for.
 
     @property
     def workspace(self) -> Path:
         """The folder of the checkpoints, metrics.jsonl and report.html."""
         return self._runner.workspace
+
+    @property
+    def classes_(self) -> list[Any]:
+        """The classes of the last fit, in the order of predict()'s columns."""
+        if "train" not in self._job.inputs or self._deferred:
+            raise AttributeError("the model has no classes_ before it is trained; call fit()")
+        if not self._classes:
+            self._classes = self._runner.classes(self._job.copy(), None)
+        if not self._classes:
+            raise AttributeError("the model has no classes_, as it does not classify")
+        return self._typed(self._classes, self._classes)
 
     def add(self, layer: Layer) -> None:
         if not isinstance(layer, Layer):
@@ -59,7 +71,7 @@ class Model:
         topk: int = 1,
         **fields: Any,
     ) -> None:
-        """`loss` is 'categorical_crossentropy' or 'mean_squared_error', with Loss's `fields`.
+        """`loss` is a name such as 'categorical_crossentropy', with Loss's `fields`.
 
         'user_loss_rnnlm' takes `nclass` and `in_dim`. With None, the last layer must be a loss
         or an RBM. A model that is not trained needs no optimizer.
@@ -90,10 +102,11 @@ class Model:
         execpath: PathName = "",
         device: int | Sequence[int] | None = None,
         *,
+        epochs: float | None = None,
         validate_data: "Samples | None" = None,
         **fields: Any,
     ) -> Results:
-        """Trains for `nb_epoch` steps, from the start unless `resume=True`.
+        """Trains for `epochs` passes or `nb_epoch` steps, from the start unless `resume=True`.
 
         `with_test` leaves the run to the next evaluate(). `fields` are those of the job
         or of the data's options, and `batch_size`.
@@ -101,7 +114,7 @@ class Model:
         _require_alg(alg)
         job = Job()
         training = job.add_input("train", data)
-        job.fields.update(checkpoint_path=training.checkpoint)
+        job.fields.update(checkpoint_path=training.checkpoint, epochs=epochs)
         job.configure(
             "fit", {"alg": alg, "execpath": execpath, "device": device} | fields, training
         )
@@ -158,7 +171,7 @@ class Model:
     def predict(self, data: Samples, checkpoint_path: Paths | None = None, **fields: Any) -> Any:
         """The probabilities of the classes, or the values, with a row for each sample.
 
-        An array gives an array, and a path or a Data gives Predictions.
+        An array or a DataFrame gives an array, and a path or a Data gives Predictions.
         """
         predictions = self._predict(data, checkpoint_path, fields)
         if isinstance(data, (Data, str, os.PathLike)):
@@ -169,13 +182,12 @@ class Model:
 
     def predict_classes(
         self, data: Samples, checkpoint_path: Paths | None = None, **fields: Any
-    ) -> list[int] | list[str]:
+    ) -> list[Any]:
         """The likeliest class of each sample, by number or by name as the labels were."""
         predictions = self._predict(data, checkpoint_path, fields)
         if not predictions.classes:
             raise ValueError("the model does not classify; predict() gives its values")
-        numbered = predictions.columns == [str(i) for i in range(len(predictions.columns))]
-        return [int(name) for name in predictions.classes] if numbered else predictions.classes
+        return self._typed(predictions.classes, predictions.columns, not checkpoint_path)
 
     def export(
         self,
@@ -205,6 +217,14 @@ class Model:
         job.configure("predict", fields, job.add_input("test", samples))
         return self._runner.predict(job, self._trained_model(job, checkpoint_path))
 
+    def _typed(self, classes: list[str], columns: list[str], of_fit: bool = True) -> list[Any]:
+        """`classes`, which are among the model's `columns`, in the type that the labels had."""
+        training = self._job.inputs.get("train") if of_fit else None
+        if training and (typed := training.typed_classes(classes)):
+            return typed
+        numbered = columns == [str(i) for i in range(len(columns))]
+        return [int(name) for name in classes] if numbered else list(classes)
+
     def _trained_model(self, job: Job, checkpoint_path: Paths | None) -> Paths | None:
         """None stands for the one in the workspace."""
         if checkpoint_path:
@@ -214,6 +234,7 @@ class Model:
         return None if "train" in job.inputs else job.inputs["test"].checkpoint
 
     def _train(self, job: Job) -> Results:
+        self._classes = []
         try:
             results = self._runner.train(job.copy())
         except (KeyboardInterrupt, RunError):  # It may have left a checkpoint.

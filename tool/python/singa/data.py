@@ -1,4 +1,4 @@
-"""Where samples come from: an input layer's files, or NumPy arrays."""
+"""Where samples come from: an input layer's files, NumPy arrays, or a DataFrame."""
 
 import os
 from collections.abc import Sequence
@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from singa import rnnlm
+from singa.frames import Table, is_frame
 from singa.message import Message, choose, distribute
 from singa.program import PathName
 
@@ -30,7 +31,7 @@ _OF_THE_SAMPLES = (
     *("mean_file", "std_file", "mean_value", "std_value"),
 )
 _OF_TABLES = (
-    *("separator", "decimal_mark", "has_header", "missing_value"),
+    *("separator", "decimal_mark", "has_header", "missing_value", "encoding"),
     *("has_label", "label_column", "ignore_column"),
 )
 
@@ -80,9 +81,14 @@ class Data:
         distribute("Data", fields, self.options, self.layer)
         self.checkpoint = checkpoint
         self.arrays: dict[str, NDArray[Any]] = {}  # By the field that will name their file.
+        self.table: Table | None = None
 
     def place_arrays(self, stem: Path, save: bool) -> None:
-        """Points the layer at files for its arrays, and writes those if they will be read."""
+        """Points the layer at files for its arrays or table, and writes those that are read."""
+        if self.table:
+            self.options.update(path=f"{stem}.csv")
+            if save:
+                self.table.write(Path(f"{stem}.csv"))
         for field, array in self.arrays.items():
             path = f"{stem}-{_ARRAY_FILES[field]}.npy"
             self.options.update(**{field: path})
@@ -97,6 +103,8 @@ class Data:
         if options.kind != "StoreProto":
             return
         options.set_defaults(batchsize=_BATCH_SIZE)
+        if self.table:
+            self._describe_table(self.table, regression)
         # A written shape would hide from singa that the channels come last.
         if self.arrays and not _has_channels_last(self.arrays["path"].shape):
             options.set_defaults(shape=self.arrays["path"].shape[1:] or 1)
@@ -104,8 +112,33 @@ class Data:
         if regression and (has_npy_labels or options.get("label_column")):
             options.set_defaults(label_type="realvalue")
 
+    def typed_classes(self, texts: list[str]) -> list[Any] | None:
+        """Classes as a DataFrame's labels had them, or None for other data."""
+        labels = self.table and (self.table.labels or self.options.get("label_column"))
+        return self.table.classes(labels[0], texts) if self.table and labels else None
+
+    def _describe_table(self, table: Table, regression: bool) -> None:
+        options = self.options
+        options.update(separator=",", decimal_mark=".", has_header=True, encoding=None)
+        if table.labels:
+            options.update(label_column=table.labels, has_label=None)
+        labels = options.get("label_column") or []
+        if self.layer.get("include") != ["kTrain"]:
+            return
+        if not labels:
+            options.set_defaults(has_label=False)
+        elif len(labels) == 1 and not regression:
+            options.set_defaults(**table.label_options(labels[0]))
+        columns = options.get("column") or []
+        spoken_for = {*labels, *(options.get("ignore_column") or [])}
+        spoken_for |= {options.get("validation_group_column")}
+        spoken_for |= {column.get("name") for column in columns}
+        categories = [name for name in table.categories if name not in spoken_for]
+        options.update(column=columns + [{"name": name, "type": "category"} for name in categories])
+
 
 # A Data, the path of a table, a .npy file or a folder of images, samples, or (samples, labels).
+# The samples are an array or a DataFrame.
 Samples: TypeAlias = "Data | PathName | ArrayLike | tuple[ArrayLike, ArrayLike]"
 
 
@@ -130,7 +163,7 @@ def _storable(labels: "NDArray[Any]") -> "NDArray[Any]":
     return labels.astype(f"U{max(map(len, names))}")
 
 
-def _from_arrays(given: Any) -> Data:
+def _from_arrays(given: Any, training: Data | None) -> Data:
     try:
         import numpy
     except ImportError:
@@ -140,6 +173,11 @@ def _from_arrays(given: Any) -> Data:
     parts = given if isinstance(given, tuple) else (given,)
     if len(parts) not in (1, 2):
         raise TypeError(f"the data is a tuple of {len(parts)}, but must be (samples, labels)")
+    # A model that has learnt from arrays knows no names, and goes by place.
+    if is_frame(parts[0]) and (training is None or training.layer.get("type") == "kCSVInput"):
+        data = Data("csvinput")
+        data.table = Table(*parts)
+        return data
     samples, *labels = map(numpy.asarray, parts)
     if samples.ndim == 0 or samples.dtype.kind not in "biuf":
         raise TypeError(
@@ -167,7 +205,7 @@ def input_for(phase: str, given: Samples, training: Data | None) -> Data:
         if isinstance(given, (str, os.PathLike)):
             data = _from_path(Path(given), training)
         else:
-            data = _from_arrays(given)
+            data = _from_arrays(given, training)
         if phase == "train":
             data.options.update(shuffle=True)
         elif training and training.options.kind == data.options.kind:

@@ -12,6 +12,7 @@ from singa.program import PathName
 
 Paths = PathName | Sequence[PathName]
 
+_MOST_STEPS = 2**31 - 1
 # The fields that come from the model, and the calls that set them.
 _NOT_KEYWORDS = {"neuralnet": "add()", "updater": "compile()", "cluster": "compile()"}
 
@@ -25,9 +26,11 @@ class Job:
     test_accuracy: bool = False
 
     def copy(self) -> "Job":
-        """It shares the values of the arrays."""
-        arrays = (array for data in self.inputs.values() for array in data.arrays.values())
-        return deepcopy(self, {id(array): array for array in arrays})
+        """It shares the values of the arrays and tables."""
+        shared = [
+            each for data in self.inputs.values() for each in (data.table, *data.arrays.values())
+        ]
+        return deepcopy(self, {id(each): each for each in shared})
 
     def add_input(self, phase: str, samples: Samples) -> Data:
         self.inputs[phase] = input_for(phase, samples, self.inputs.get("train"))
@@ -50,20 +53,27 @@ class Job:
         self.fields.update(resume=None)
 
     def schedule_training(self, steps: int) -> None:
-        """Ten reports and validations, unless the keywords have said otherwise."""
+        """Ten reports and validations, or one an epoch, unless the keywords say otherwise."""
         if steps:
             self.fields.update(train_steps=steps)
         steps = self.fields.get("train_steps") or 0
-        if steps < 1:
-            raise ValueError(f"nb_epoch is {steps}, but counts the steps and must be at least 1")
-        period = max(steps // 10, 1)
+        period = None
+        if self.fields.get("epochs") is not None:
+            if steps:
+                raise ValueError("epochs counts passes and nb_epoch steps; give only one of them")
+        elif steps < 1:
+            raise ValueError(
+                f"nb_epoch is {steps}, but counts the steps and must be at least 1; or give epochs"
+            )
+        else:
+            period = max(steps // 10, 1)
         self.fields.set_defaults(disp_freq=period)
         if "val" in self.inputs or self.inputs["train"].options.get("validation_share"):
             self.fields.set_defaults(validate_freq=period, validate_steps=-1)
 
     def schedule_final_test(self) -> None:
         if self.fields.get("test_freq") is None:
-            steps = self.fields.get("train_steps")
+            steps = self.fields.get("train_steps") or _MOST_STEPS
             self.fields.set_defaults(test_freq=steps, test_after=steps)
 
     def place_arrays(self, folder: Path, saved_phases: Sequence[str]) -> None:

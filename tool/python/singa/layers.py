@@ -200,14 +200,20 @@ class RGB(Layer):
 
 
 class Loss(Layer):
-    """'softmaxloss' or 'euclideanloss'. It also reads the labels."""
+    """A built-in loss, such as 'softmaxloss' or 'euclideanloss'. It also reads the labels."""
 
     def __init__(self, lossname: str, topk: int = 1, **fields: Any) -> None:
-        blocks = {"softmaxloss": "softmaxloss_conf", "euclideanloss": None}
+        blocks = {
+            "softmaxloss": "softmaxloss_conf",
+            "sigmoidloss": "sigmoidloss_conf",
+            "euclideanloss": None,
+            "absoluteloss": None,
+            "huberloss": "huberloss_conf",
+        }
         block = choose("lossname", lossname, blocks)
         super().__init__(lossname)
-        self._configure(block, fields, topk=topk)
-        self.is_regression = lossname == "euclideanloss"
+        self._configure(block, fields, **({"topk": topk} if lossname == "softmaxloss" else {}))
+        self.is_regression = lossname not in ("softmaxloss", "sigmoidloss")
 
 
 class Accuracy(Layer):

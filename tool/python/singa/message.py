@@ -70,7 +70,7 @@ def _convert(name: str, kind: str, value: Any) -> Any:
             return bool(value)
         wanted = "True or False"
     else:
-        is_float = kind == "float"
+        is_float = kind in ("float", "double")
         if isinstance(value, numbers.Real if is_float else numbers.Integral) and not isinstance(
             value, bool
         ):

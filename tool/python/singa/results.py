@@ -3,9 +3,10 @@
 import csv
 import json
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 # By step, then by metric: 'loss' and 'acc' of training, 'val_loss', 'test_acc' and so on.
 Results = dict[int, dict[str, float]]
@@ -53,6 +54,7 @@ class Predictions:
     values: list[list[float]]
     classes: list[str]  # The likeliest, at the last time step. Empty unless the model classifies.
     files: list[str]  # Empty unless the samples are images.
+    ids: dict[str, list[str]] = field(default_factory=dict)  # A table's id columns, by name.
 
 
 def _text(cell: str) -> str:
@@ -60,20 +62,36 @@ def _text(cell: str) -> str:
     return re.sub(r"\A'(?=\s*[-+=@])", "", cell)
 
 
-def read_predictions(path: Path, of_table: bool, regression: bool) -> Predictions:
-    """The flags tell singa's own columns from targets that have their names."""
+def read_predictions(
+    path: Path, of_table: bool, regression: bool, first_target: Callable[[], str]
+) -> Predictions:
+    """The arguments tell singa's own columns from ids and targets that have their names."""
     with path.open(encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
         header, *rows = csv.reader(file)
-    start = int(header[0] == "file" and not of_table)
     guesses: Sequence[int] = ()
-    if not regression and header[start] == "prediction":
-        guesses = [start]
-    elif not regression and header[start] == "prediction@0":  # One for each time step.
-        guesses = range(start, len(header), header.index("prediction@1") - start)
+    if not regression and "prediction@1" in header:  # One for each time step.
+        first = header.index("prediction@0")
+        guesses = range(first, len(header), header.index("prediction@1") - first)
+    elif not regression and "prediction" in header:
+        guesses = [header.index("prediction")]
+    start = guesses[0] if guesses else int(header[0] == "file" and not of_table)
+    if of_table and not guesses and len(header) > 1:
+        name = "value1" if "value1" in header else first_target()
+        start = next((i for i, own in enumerate(header) if _text(own) in (name, f"{name}@0")), 0)
     numbers = [i for i in range(start, len(header)) if i not in guesses]
+    ids = {_text(header[i]): [_text(row[i]) for row in rows] for i in range(start)}
     return Predictions(
         columns=[_text(header[i]) for i in numbers],
         values=[[float(row[i]) for i in numbers] for row in rows],
         classes=[_text(row[guesses[-1]]) for row in rows if guesses],
-        files=[_text(row[0]) for row in rows if start],
+        files=[] if of_table else ids.pop("file", []),
+        ids=ids,
     )
+
+
+def read_input_metadata(model: Path) -> dict[str, Any]:
+    """What an exported .safetensors file keeps of its first input. Empty if it has nothing."""
+    with model.open("rb") as file:
+        header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
+    inputs = json.loads(header["__metadata__"].get("singa.data_facts", "{}"))
+    return next(iter(inputs.values()), {})

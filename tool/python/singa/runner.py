@@ -5,10 +5,11 @@ import re
 from collections.abc import Sequence
 from copy import deepcopy
 from pathlib import Path
+from typing import Any
 
 from singa.flags import ScriptFlags
 from singa.job import Job, Paths
-from singa.layers import Layer, Loss
+from singa.layers import Layer, Loss, Names
 from singa.message import Message, as_list
 from singa.program import (
     InputError,
@@ -21,6 +22,7 @@ from singa.program import (
 from singa.results import (
     Predictions,
     Results,
+    read_input_metadata,
     read_metrics,
     read_predictions,
     read_test_log,
@@ -102,12 +104,37 @@ class Runner:
             output = scratch / "predictions.csv"
             self._run(job, scratch, [f"-predict={paths[0]}", f"-output={output}"], saved_phases=())
             of_table = job.inputs["test"].layer.get("type") == "kCSVInput"
-            return read_predictions(output, of_table, self._is_regression())
+            return read_predictions(
+                output, of_table, self._is_regression(), lambda: self._first_target(job, scratch)
+            )
+
+    def classes(self, job: Job, model: Paths | None) -> list[str]:
+        """In the order of the outputs. Empty unless the model has learnt classes."""
+        with scratch_folder() as scratch:
+            self._select(model, job, scratch)
+            metadata = self._metadata(job, scratch)
+        if metadata.get("label_kind") != "class_number" or metadata["class_names"]:
+            return list(metadata.get("class_names", []))
+        # The net may have outputs for numbers that the data lacks.
+        layers = [message for layer in self.layers for message in layer.expand(Names())]
+        dense = [conf for layer in layers if (conf := layer.get("innerproduct_conf"))]
+        outputs = max(metadata["outputs"], dense[-1].get("num_output") if dense else 0)
+        return [str(number) for number in range(outputs)]
 
     def export(self, job: Job, model: Paths | None, path: PathName) -> None:
         with scratch_folder() as scratch:
             self._select(model, job, scratch)
             self._run(job, scratch, [f"-export={os.fspath(path)}"], saved_phases=())
+
+    def _metadata(self, job: Job, scratch: Path) -> dict[str, Any]:
+        path = scratch / "model.safetensors"
+        self._run(job, scratch, [f"-export={path}"], saved_phases=())
+        return read_input_metadata(path)
+
+    def _first_target(self, job: Job, scratch: Path) -> str:
+        columns = self._metadata(job, scratch).get("columns", {})
+        is_named = columns.get("names") and columns["labels"]
+        return str(columns["names"][columns["labels"][0]]) if is_named else ""
 
     def _is_regression(self) -> bool:
         layers = (*self.layers, self.loss)

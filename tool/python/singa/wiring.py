@@ -17,7 +17,10 @@ def loss_layer(loss: str | None, topk: int, fields: dict[str, Any]) -> Layer | N
         return None
     losses = {
         "categorical_crossentropy": "softmaxloss",
+        "binary_crossentropy": "sigmoidloss",
         "mean_squared_error": "euclideanloss",
+        "mean_absolute_error": "absoluteloss",
+        "huber": "huberloss",
         "user_loss_rnnlm": None,
     }
     if lossname := choose("loss", loss, losses):
@@ -28,14 +31,16 @@ def loss_layer(loss: str | None, topk: int, fields: dict[str, Any]) -> Layer | N
 
 
 def _reads_labels(layer: Message) -> bool:
-    losses = ("kSoftmaxLoss", "kEuclideanLoss")
+    losses = ("kSoftmaxLoss", "kSigmoidLoss", "kEuclideanLoss", "kAbsoluteLoss", "kHuberLoss")
     return layer.get("type") in (*losses, "kAccuracy") or layer.get("user_type") == "kLoss"
 
 
 def _append_loss(chain: list[Message], loss: Message) -> None:
-    """A softmax loss computes the probabilities itself, so it replaces a final softmax."""
+    """A cross-entropy computes the probabilities itself, so it replaces a final layer that does."""
     last = max((i for i, each in enumerate(chain) if each.get("type") != "kAccuracy"), default=0)
-    if loss.get("type") == "kSoftmaxLoss" and chain[last].get("type") == "kSoftmax":
+    activation = chain[last].get("activation_conf")
+    is_sigmoid = activation is not None and activation.get("type") == "SIGMOID"
+    if loss.get("type") == ("kSigmoidLoss" if is_sigmoid else f"{chain[last].get('type')}Loss"):
         loss.update(name=chain.pop(last).get("name"))
     chain.append(loss)
 
