@@ -34,11 +34,11 @@ int64_t BatchSize(int64_t rows) {
   return rows < 3000 ? 64 : rows < 50'000 ? 128 : 512;
 }
 
-// A small table is passed over many times, a large one a few.
-int64_t Epochs(int64_t rows, int64_t batch_size) {
+// A small table is passed over many times, up to `most`, and a large one a few.
+int64_t Epochs(int64_t rows, int64_t batch_size, int64_t most) {
   constexpr int64_t kLeastSteps = 300;
   const auto usual = std::llround(3000 / std::sqrt(static_cast<double>(rows)));
-  return std::max(std::clamp<int64_t>(usual, 5, 80),
+  return std::max(std::clamp<int64_t>(usual, 5, most),
                   kLeastSteps * batch_size / rows);
 }
 
@@ -52,15 +52,16 @@ TableRecipe TableRecipe::For(const TableSurvey& table) {
                      .batch_size = BatchSize(rows),
                      .hidden_width = is_small ? 128 : 256,
                      .dropout = is_small ? 0.3 : 0.2,
-                     .weight_decay = 0.3,
-                     .has_rare_classes = table.commonest_share > 0.8,
-                     .metric = "loss"};
-  recipe.epochs = Epochs(rows, recipe.batch_size);
-  if (recipe.has_rare_classes) {
-    // Accuracy would favour never predicting a rare class, and smoothing would
-    // overstate its probability.
-    if (table.metadata.outputs == 2) recipe.metric = "auc";
-  } else if (table.goal == TableGoal::kClass) {
+                     .has_rare_classes = table.commonest_share > 0.8};
+  // Yes/no labels tend to be noisy, and with rare classes accuracy would favour
+  // never predicting them. Both are trained briefly and judged by the loss,
+  // which also keeps their probabilities true.
+  const bool gives_odds =
+      table.goal == TableGoal::kYesOrNo || recipe.has_rare_classes ||
+      (table.goal == TableGoal::kClass && table.metadata.outputs == 2);
+  recipe.epochs = Epochs(rows, recipe.batch_size, gives_odds ? 30 : 80);
+  recipe.weight_decay = is_small && gives_odds ? 1 : 0.3;
+  if (table.goal == TableGoal::kClass && !gives_odds) {
     recipe.metric = "accuracy";
     recipe.label_smoothing = is_small ? 0.1 : 0;
   }
@@ -71,7 +72,7 @@ TableRecipe TableRecipe::For(const TableSurvey& table) {
                        static_cast<double>(recipe.batch_size);
   recipe.period = std::llround(steps / kValidations);
   // On a few held-out rows, a half-trained model often wins by luck.
-  const bool waits = is_small && !recipe.has_rare_classes;
+  const bool waits = is_small && !gives_odds;
   recipe.first_validation = recipe.period * (waits ? kValidations / 2 : 1);
   return recipe;
 }

@@ -23,7 +23,7 @@ struct TableRecipe {
   double weight_decay = 0;
   double label_smoothing = 0;
   bool has_rare_classes = false;
-  std::string_view metric{};  // For early stopping.
+  std::string_view metric = "loss";  // For early stopping.
   // In steps: between validations, and before the first.
   int64_t period = 0;
   int64_t first_validation = 0;
