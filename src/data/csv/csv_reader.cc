@@ -61,10 +61,10 @@ std::unique_ptr<DataSet> ReadTable(const Scan& scan,
     } else {
       AddAll(scan, start.size() - head.body.rest.size(), table);
     }
-    TableSurvey& survey = table.Flush();
+    CellSurvey& survey = table.Flush();
     if (InferTypes(survey, form) || is_trial) continue;
     CheckCells(form, survey);
-    TableSurvey found = std::move(survey);
+    CellSurvey found = std::move(survey);
     std::unique_ptr<DataSet> cells = std::move(table).Finish();
     return InferRoles(std::move(cells), std::move(found), form);
   }

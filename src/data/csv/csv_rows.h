@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "data/schema/cell_survey.h"
 #include "data/schema/table_form.h"
-#include "data/schema/table_survey.h"
 
 namespace singa {
 

@@ -44,7 +44,7 @@ void CsvTable::Add(std::string block) {
   if (pending_.size() > threads_) TakeOldest();
 }
 
-TableSurvey& CsvTable::Flush() {
+CellSurvey& CsvTable::Flush() {
   while (!pending_.empty()) TakeOldest();
   return survey_;
 }

@@ -27,7 +27,7 @@ class CsvTable {
   // Takes the next whole rows.
   void Add(std::string block);
   // Waits for the blocks added so far, and stores their samples.
-  TableSurvey& Flush();
+  CellSurvey& Flush();
   // The cells of all features, with the form's schema. There must be a sample.
   std::unique_ptr<DataSet> Finish() &&;
 
@@ -47,7 +47,7 @@ class CsvTable {
   size_t threads_;
   int64_t line_;  // Where the blocks stored so far end.
   int64_t gap_ = 0;
-  TableSurvey survey_;
+  CellSurvey survey_;
   std::vector<CategoryIndex> indices_;  // Of each column's texts.
   ByteStore values_;
   LabelColumn labels_;

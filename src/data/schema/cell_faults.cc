@@ -26,7 +26,7 @@ std::optional<std::string_view> UnitOf(std::string_view text) {
 
 class CellChecker {
  public:
-  CellChecker(const TableForm& form, TableSurvey& survey)
+  CellChecker(const TableForm& form, CellSurvey& survey)
       : form_(form), table_(form.options.table), survey_(survey) {}
 
   void Run() && {
@@ -301,14 +301,14 @@ class CellChecker {
 
   const TableForm& form_;
   const TableOptions& table_;
-  TableSurvey& survey_;
+  CellSurvey& survey_;
   size_t column_ = 0;  // The one that is being checked.
   std::vector<std::string> faults_;
 };
 
 }  // namespace
 
-void CheckCells(const TableForm& form, TableSurvey& survey) {
+void CheckCells(const TableForm& form, CellSurvey& survey) {
   CellChecker(form, survey).Run();
 }
 

@@ -19,7 +19,7 @@ constexpr int64_t kLeastRowsForIds = 20;
 
 // A column that mixes kinds is read as categories. FindFaults says if that is
 // in doubt.
-ColumnType TypeOf(const TableSurvey& survey, const TableForm& form,
+ColumnType TypeOf(const CellSurvey& survey, const TableForm& form,
                   size_t column) {
   const ColumnTally& tally = survey.tallies[column];
   const int64_t words = tally.Count(kDate, kNotUtf8);
@@ -90,7 +90,7 @@ std::vector<bool> FindCounters(const DataSet& cells, const TableForm& form) {
 }
 
 // A column such as "region_id" with a few values, which recur, has categories.
-bool HasIds(const TableSurvey& survey, const TableForm& form, size_t column) {
+bool HasIds(const CellSurvey& survey, const TableForm& form, size_t column) {
   const int64_t place = form.columns[column].place;
   const std::string name = form.schema.NameOf(place);
   const int64_t distinct = std::ssize(survey.tallies[column].texts);
@@ -113,7 +113,7 @@ Shape ShapeOf(const ReadOptions& options, int64_t features) {
 
 }  // namespace
 
-bool InferTypes(const TableSurvey& survey, TableForm& form) {
+bool InferTypes(const CellSurvey& survey, TableForm& form) {
   bool changes = false;
   const auto set = [&changes](auto& field, auto value) {
     changes = std::exchange(field, value) != value || changes;
@@ -143,7 +143,7 @@ bool InferTypes(const TableSurvey& survey, TableForm& form) {
 }
 
 std::unique_ptr<DataSet> InferRoles(std::unique_ptr<DataSet> cells,
-                                    TableSurvey survey, const TableForm& form) {
+                                    CellSurvey survey, const TableForm& form) {
   DataSummary summary = cells->summary();
   TableSchema& schema = summary.columns = form.schema;
   schema.features.clear();

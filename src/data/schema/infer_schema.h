@@ -6,19 +6,19 @@
 
 #include <memory>
 
+#include "data/schema/cell_survey.h"
 #include "data/schema/table_form.h"
-#include "data/schema/table_survey.h"
 
 namespace singa {
 
 // Fits `form` to the cells that `survey` has seen. Returns whether they would
 // then be read in another way.
-bool InferTypes(const TableSurvey& survey, TableForm& form);
+bool InferTypes(const CellSurvey& survey, TableForm& form);
 
 // `cells`, which `survey` describes, without the features that identify rows or
 // are empty, and with the whole schema. Throws InputError if none is left.
 std::unique_ptr<DataSet> InferRoles(std::unique_ptr<DataSet> cells,
-                                    TableSurvey survey, const TableForm& form);
+                                    CellSurvey survey, const TableForm& form);
 
 }  // namespace singa
 

@@ -1,7 +1,7 @@
 // What a reader has found in the cells of a table.
 
-#ifndef SINGA_DATA_SCHEMA_TABLE_SURVEY_H_
-#define SINGA_DATA_SCHEMA_TABLE_SURVEY_H_
+#ifndef SINGA_DATA_SCHEMA_CELL_SURVEY_H_
+#define SINGA_DATA_SCHEMA_CELL_SURVEY_H_
 
 #include <array>
 #include <cstdint>
@@ -31,7 +31,7 @@ struct ColumnTally {
   std::vector<std::string> texts;
 };
 
-struct TableSurvey {
+struct CellSurvey {
   // The cells of `column` that are numbers.
   [[nodiscard]] int64_t Numbers(size_t column) const;
 
@@ -47,4 +47,4 @@ struct TableSurvey {
 
 }  // namespace singa
 
-#endif  // SINGA_DATA_SCHEMA_TABLE_SURVEY_H_
+#endif  // SINGA_DATA_SCHEMA_CELL_SURVEY_H_

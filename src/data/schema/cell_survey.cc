@@ -1,4 +1,4 @@
-#include "data/schema/table_survey.h"
+#include "data/schema/cell_survey.h"
 
 #include <numeric>
 
@@ -19,7 +19,7 @@ SeenCell ColumnTally::First(CellKind from, CellKind to) const {
   return earliest;
 }
 
-int64_t TableSurvey::Numbers(size_t column) const {
+int64_t CellSurvey::Numbers(size_t column) const {
   using enum CellKind;
   const ColumnTally& tally = tallies[column];
   return rows - tally.Count(kMissing, kMissing) - tally.Count(kDate, kNotUtf8);
