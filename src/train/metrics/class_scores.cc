@@ -11,6 +11,16 @@ double Ratio(int64_t part, int64_t whole) {
   return static_cast<double>(part) / static_cast<double>(whole);
 }
 
+// How many of the `sorted` values are below `value`. std::lower_bound branches
+// at each step, and on scores half of its branches are mispredicted.
+int64_t CountBelow(const std::vector<double>& sorted, double value) {
+  int64_t below = 0;
+  for (int64_t open = std::ssize(sorted) + 1; open > 1; open -= open / 2)
+    below +=
+        open / 2 * static_cast<int64_t>(sorted[below + open / 2 - 1] < value);
+  return below;
+}
+
 }  // namespace
 
 void ClassCounts::Add(int64_t label, int64_t prediction, int64_t rows) {
@@ -84,8 +94,10 @@ std::optional<double> AreaUnderCurve(
   std::vector<double> pairs{
       0, static_cast<double>(positives.size() * scores[0].size())};
   for (const double negative : scores[0]) {
-    const auto [first, end] =
-        std::equal_range(positives.begin(), positives.end(), negative);
+    const auto first = positives.begin() + CountBelow(positives, negative);
+    const bool ties = first != positives.end() && *first == negative;
+    const auto end =
+        ties ? std::upper_bound(first, positives.end(), negative) : first;
     pairs[0] += static_cast<double>((positives.end() - first) +
                                     (positives.end() - end));
   }
