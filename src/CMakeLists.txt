@@ -13,7 +13,8 @@ singa_folder(data/dataset USES data/io
 singa_folder(data/records USES config data/dataset LIBRARIES PkgConfig::lmdb)
 singa_folder(data/arrays USES data/dataset)
 singa_folder(data/table USES data/dataset LIBRARIES tsl::robin_map)
-singa_folder(data/csv USES data/records data/table LIBRARIES "${CSV_LIBRARY}")
+singa_folder(data/schema COLD USES data/table)
+singa_folder(data/csv USES data/records data/schema LIBRARIES "${CSV_LIBRARY}")
 singa_folder(data/image USES data/dataset LIBRARIES "${CSV_LIBRARY}")
 singa_folder(data/kaldi USES data/dataset)
 singa_folder(data/loader USES data/arrays data/csv data/image data/kaldi)
@@ -43,7 +44,8 @@ singa_folder(train/commands COLD USES train/describe)
 
 # A trained model is used without ZooKeeper, MPI or ZeroMQ.
 singa_folder(inference USES train/restore)
-singa_folder(cli COLD USES inference train/commands LIBRARIES PkgConfig::gflags)
+singa_folder(init COLD USES train/plan)
+singa_folder(cli COLD USES inference init train/commands LIBRARIES PkgConfig::gflags)
 singa_folder(api COLD USES cli device/loader)
 
 target_compile_definitions(singa_device_loader PRIVATE SINGA_GPU_INTERFACE="${SINGA_GPU_INTERFACE}")

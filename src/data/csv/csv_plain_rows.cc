@@ -3,6 +3,7 @@
 #include <fast_float/fast_float.h>
 
 #include <bit>
+#include <cmath>
 #include <cstring>
 #include <utility>
 
@@ -20,6 +21,24 @@ const char* SkipSpaces(const char* at) {
   return at;
 }
 
+constexpr uint64_t kEachByte = 0x0101010101010101;
+
+// The first byte that is `separator`, a quote or below it, as line ends are. It
+// reads a word at a time, for the same reason as ReadDigits. With no one
+// `separator`, any byte could be.
+inline const char* SkipText(const char* at, char separator) {
+  for (; separator != 0; at += sizeof(uint64_t)) {
+    uint64_t word = 0;
+    std::memcpy(&word, at, sizeof(word));
+    const uint64_t marked = word ^ separator * kEachByte;
+    const uint64_t found = (((marked - kEachByte) & ~marked) |
+                            ((word - '#' * kEachByte) & ~word)) &
+                           0x80 * kEachByte;
+    if (found != 0) return at + std::countr_zero(found) / 8;
+  }
+  return at;
+}
+
 struct Digits {
   int count = 0;  // 0 if there are none, or more than seven.
   int64_t value = 0;
@@ -28,7 +47,6 @@ struct Digits {
 // Reads the digits at `at` as one little-endian word: a branch on each would be
 // mispredicted in most cells.
 inline Digits ReadDigits(const char* at) {
-  constexpr uint64_t kEachByte = 0x0101010101010101;
   uint64_t word = 0;
   std::memcpy(&word, at, sizeof(word));
   word ^= '0' * kEachByte;
@@ -53,14 +71,13 @@ const char* ReadShortNumber(const char* at, char mark, double& value) {
   const Digits whole = ReadDigits(at += negative);
   if (whole.count == 0) return nullptr;
   at += whole.count;
-  Digits decimals;
-  if (mark != 0 && *at == mark) {
-    decimals = ReadDigits(++at);
-    at += decimals.count;
-  }
+  value = std::copysign(static_cast<double>(whole.value), -negative);
+  if (mark == 0 || *at != mark) return at;
+  const Digits decimals = ReadDigits(++at);
+  at += decimals.count;
   const int32_t power = kPowers[decimals.count];
-  const int64_t scaled = whole.value * power + decimals.value;
-  value = static_cast<double>(scaled) / ((1 - 2 * negative) * power);
+  value = static_cast<double>(whole.value * power + decimals.value) /
+          ((1 - 2 * negative) * power);
   return at;
 }
 
@@ -77,6 +94,7 @@ const char* ReadAnyNumber(const char* at, const char* end, char mark,
 
 PlainRows::PlainRows(std::string_view separators, std::vector<int32_t> slots)
     : slots_(std::move(slots)),
+      separator_(separators.size() == 1 ? separators[0] : '\0'),
       spaces_separate_(separators.find(' ') != std::string::npos) {
   for (const unsigned char letter : "\0\t\r\n\""sv)
     traits_[letter] = kEndsPlainCell | kEndsQuoted;
@@ -110,7 +128,8 @@ bool PlainRows::Take(CsvText& text, char quoted_mark, std::span<double> numbers,
       numbers[*slot] = KeepDigits(number);
       is_empty = false;
     } else {
-      for (at = start; !Is(ending, *at);) ++at;
+      at = SkipText(start, separator_);
+      while (!Is(ending, *at)) at = SkipText(at + 1, separator_);
       const std::string_view cell = WithoutSpaces({start, at});
       is_empty = is_empty && cell.empty();
       if (*slot != kSkipped) texts.push_back({slot - slots_.data(), cell});
