@@ -93,6 +93,7 @@ if(NOT SINGA_SANITIZE AND CMAKE_BUILD_TYPE STREQUAL "Release")
 endif()
 singa_python_test(python -m pytest python)
 set_property(TEST python APPEND PROPERTY ENVIRONMENT "RNNLM=$<TARGET_FILE:rnnlm>")
+singa_python_test(init -m pytest init)
 singa_python_test(docs -m pytest docs)
 foreach(layout single threads reference_kernels fast_convolution
                two_workers three_workers two_processes separate_servers feature hybrid automatic)

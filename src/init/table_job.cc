@@ -193,8 +193,7 @@ bool AsksForField(std::string_view message) {
     const std::string& name = fields->field(i)->name();
     for (const std::string& form :
          {' ' + name + ": ", ' ' + name + " {", '`' + name + '`'}) {
-      if (name != "label_column" && message.find(form) != std::string::npos)
-        return true;
+      if (message.find(form) != std::string::npos) return true;
     }
   }
   return false;
@@ -208,15 +207,19 @@ JobDraft DraftTableJob(const InitRequest& request, Log& log) try {
   UseDraft(draft.text, [&](const Job& job, const LayerProto& input) {
     const auto loader = DataLoader::Open(job, input);
     for (const std::string& warning : loader->notes()->warnings)
-      log.Plain("singa: warning: " + warning);
+      log.Warning(warning);
     log.Plain(fmt::format("{}: {}", request.data, DescribeInput(*loader)));
     for (const std::string& line : SchemaLines(loader->metadata()->columns))
       log.Plain(line);
   });
   return draft;
 } catch (const InputError& error) {
-  const std::string_view message = error.what();
-  if (!AsksForField(message) && !message.starts_with("-override:")) throw;
+  constexpr std::string_view kLabelField = "`label_column`";
+  std::string message = error.what();
+  if (const size_t at = message.find(kLabelField); at != std::string::npos)
+    message.replace(at, kLabelField.size(), "-label");
+  if (!AsksForField(message) && !message.starts_with("-override:"))
+    throw InputError(message);
   throw InputError(fmt::format(
       "{}\nWith -init, the fields of store_conf go in one -override, and from "
       "there into the job, as in -override 'has_header: true column {{ name: "

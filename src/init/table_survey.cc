@@ -25,9 +25,9 @@ class TableSurveyor {
  public:
   explicit TableSurveyor(const InitRequest& request) : request_(request) {
     ParseProtoText(request.store_fields, "-override", written_);
+    const std::set<std::string> chosen{"path", "label_column", "label_type",
+                                       "has_label"};
     for (const Field* field : SetFields(written_)) {
-      const std::set<std::string> chosen{"path", "label_column", "label_type",
-                                         "has_label"};
       if (!chosen.contains(field->name())) continue;
       throw InputError(fmt::format(
           "-override sets {}, which follows from -init, -label and -task; "
@@ -45,12 +45,11 @@ class TableSurveyor {
             "with -label instead");
     }
     if (labels_.empty()) labels_ = {MarkedLabel()};
-    if (request_.task == LearningTask::kRegress)
-      return Survey(TableGoal::kValues, Open(kRealValue));
     if (labels_.size() > 1) return SurveyTargets();
-    if (request_.task || !written_.class_name().empty())
+    if (request_.task == LearningTask::kClassify ||
+        !written_.class_name().empty())
       return SurveyClasses(Open(kClassName));
-    return SurveyOpenTask();
+    return SurveyOneLabel();
   }
 
  private:
@@ -59,9 +58,9 @@ class TableSurveyor {
     StoreProto conf = written_;
     conf.add_path(request_.data);
     conf.add_batchsize(1);
-    conf.clear_validation_share();
-    conf.clear_validation_group_column();
-    conf.clear_validation_time_column();
+    // The column of a hold-out has a role of its own, and needs a share.
+    if (conf.has_validation_group_column() || conf.has_validation_time_column())
+      conf.set_validation_share(0.5);
     conf.mutable_label_column()->Assign(labels_.begin(), labels_.end());
     if (type) {
       conf.set_label_type(*type);
@@ -115,7 +114,7 @@ class TableSurveyor {
 
   [[nodiscard]] TableSurvey Survey(TableGoal goal,
                                    const InputData& table) const {
-    return {written_, goal, table.metadata, table.kept.size()};
+    return {written_, goal, table.metadata, table.data->summary().samples};
   }
 
   [[nodiscard]] TableSurvey SurveyClasses(const InputData& table) const {
@@ -140,7 +139,7 @@ class TableSurveyor {
   static std::set<float> DistinctTargets(const InputData& table) {
     std::set<float> values;
     std::vector<float> targets(table.metadata.outputs);
-    for (int64_t row = 0; row < table.kept.size(); ++row) {
+    for (int64_t row = 0; row < table.data->summary().samples; ++row) {
       table.data->GetTargets(row, targets);
       values.insert(targets.begin(), targets.end());
     }
@@ -149,31 +148,41 @@ class TableSurveyor {
 
   [[nodiscard]] TableSurvey SurveyTargets() const {
     const InputData table = Open(kRealValue);
-    if (DistinctTargets(table) == std::set<float>{0, 1})
+    if (request_.task != LearningTask::kRegress &&
+        DistinctTargets(table) == std::set<float>{0, 1})
       return Survey(TableGoal::kYesOrNo, table);
-    if (!request_.task) return Survey(TableGoal::kValues, table);
+    if (request_.task != LearningTask::kClassify)
+      return Survey(TableGoal::kValues, table);
     throw InputError(
         "to classify by several -label columns, each must hold yes or no, or 1 "
         "or 0; keep one -label, or write -task regress");
   }
 
-  [[nodiscard]] TableSurvey SurveyOpenTask() const {
+  // The task is to regress, or is open.
+  [[nodiscard]] TableSurvey SurveyOneLabel() const {
     std::optional<InputData> numbers;
     try {
       numbers = Open(kRealValue);
     } catch (const InputError& not_numbers) {
       const InputData table = Open(kClassName);
       const std::vector<std::string>& names = table.metadata.class_names;
-      if (2 * std::count_if(names.begin(), names.end(), IsCsvNumber) <=
-          std::ssize(names))
-        return SurveyClasses(table);
-      throw InputError(
-          fmt::format("{}. If the labels name classes, add -task classify",
-                      not_numbers.what()));
+      if (2 * std::count_if(names.begin(), names.end(), IsCsvNumber) >
+          std::ssize(names)) {
+        throw InputError(
+            fmt::format("{}. If the labels name classes, write -task classify",
+                        not_numbers.what()));
+      }
+      if (!request_.task) return SurveyClasses(table);
+      throw InputError(fmt::format(
+          "-task regress needs numbers, but {} has {}; correct them, or write "
+          "-task classify",
+          LabelText(), NamesText(names)));
     }
+    if (request_.task) return Survey(TableGoal::kValues, *numbers);
     return SurveyNumbers(*numbers);
   }
 
+  // Decides the task for a label of numbers.
   [[nodiscard]] TableSurvey SurveyNumbers(const InputData& table) const {
     const std::set<float> values = DistinctTargets(table);
     const bool are_whole =
