@@ -56,12 +56,16 @@ neuralnet {{
   }
 
  private:
-  // The column's name, or its number if that is missing or not its alone.
+  // The column's name, or its number if a job cannot tell it by its name.
   [[nodiscard]] std::string JobName(int64_t place) const {
     const std::vector<std::string>& names = schema_.names;
     const bool is_named =
         !names.empty() && !names[place].empty() &&
-        std::count(names.begin(), names.end(), names[place]) == 1;
+        std::count(names.begin(), names.end(), names[place]) == 1 &&
+        std::none_of(names[place].begin(), names[place].end(),
+                     [](unsigned char letter) {
+                       return letter < ' ' || letter == 0x7f;
+                     });
     return JobString(is_named ? names[place] : std::to_string(place + 1));
   }
 

@@ -1,4 +1,4 @@
-"""Follows docs/tutorial.md with made-up plants and photos: its job files, commands and script."""
+"""Follows docs/tutorial.md with its own table and made-up photos: its job, commands and scripts."""
 
 import csv
 import json
@@ -6,6 +6,7 @@ import re
 import shlex
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,6 @@ from e2e.harness import SINGA
 from PIL import Image
 
 PAGE = (Path(__file__).resolve().parents[2] / "docs/tutorial.md").read_text()
-SPECIES = {"willow herb": (41.5, 6.1, 1.2), "clover": (18, 3.4, 2.9), "nettle": (96.2, 9.8, 5.5)}
 
 
 @pytest.fixture(autouse=True)
@@ -27,10 +27,9 @@ def blocks(language):
     return re.findall(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)
 
 
-def follow(name, *flags, change=lambda job: job):
-    """Saves the job of this name, and runs the commands that use it."""
-    (job,) = (block for block in blocks("protobuf") if block.startswith(f'name: "{name}"'))
-    Path(f"{name}.conf").write_text(change(job))
+def follow(name, *flags):
+    """Runs the commands that use the job of this name, and returns what they say."""
+    said = ""
     for command in map(shlex.split, "".join(blocks("sh")).splitlines()):
         if f"{name}.conf" in command:
             done = subprocess.run(
@@ -42,7 +41,9 @@ def follow(name, *flags, change=lambda job: job):
             )
             assert done.returncode == 0, done.stderr
             assert "warning" not in done.stderr
+            said += done.stderr
     assert "<svg" in Path("workspace", name, "report.html").read_text()
+    return said
 
 
 def rows_of(path):
@@ -50,36 +51,22 @@ def rows_of(path):
         return list(csv.DictReader(file))
 
 
-def write_plants(path, copies, spread):
-    draws = np.random.default_rng(0)
-    with open(path, "w", newline="") as file:
-        table = csv.writer(file)
-        table.writerow(["sample", "height", "leaf length", "leaf width", "species"])
-        for number, (species, sizes) in enumerate([*SPECIES.items()] * copies):
-            table.writerow([f"A-{number}", *draws.normal(1, spread, 3) * sizes, species])
+def test_a_table():
+    make_tables, use_onnx = blocks("python")
+    subprocess.run([sys.executable, "-c", make_tables], timeout=300, check=True)
+    said = follow("churn")
+    assert textwrap.dedent(re.search(r"    churn.csv: .*?\n(?=\n)", PAGE, re.DOTALL)[0]) in said
+    new, scores = rows_of("new.csv"), rows_of("scores.csv")
+    assert [row["customer"] for row in scores] == [row["customer"] for row in new]
+    assert sum(a["prediction"] == b["churned"] for a, b in zip(scores, new)) >= 92
 
-
-def test_a_spreadsheet():
-    write_plants("plants.csv", copies=50, spread=0.2)
-    write_plants("new-plants.csv", copies=1, spread=0)
-    follow("plants")
-    rows = rows_of("species.csv")
-    assert [row.pop("prediction") for row in rows] == list(SPECIES)
-    (script,) = blocks("python")
-    printed = subprocess.check_output([sys.executable, "-c", script], timeout=300)
-    assert json.loads(printed) == pytest.approx(list(map(float, rows[0].values())), abs=1e-4)
-
-
-def test_a_number_instead():
-    def change(job):
-        job = job.replace('"sample"', '["sample", "species"]').replace("Softmax", "Euclidean")
-        return job.replace('column: "species"', 'column: "height" label_type: kRealValue')
-
-    write_plants("plants.csv", copies=50, spread=0.02)
-    write_plants("new-plants.csv", copies=1, spread=0)
-    follow("plants", "-override", "train_steps: 300", change=change)
-    heights = [float(row["height"]) for row in rows_of("species.csv")]
-    assert heights == pytest.approx([sizes[0] for sizes in SPECIES.values()], rel=0.1)
+    Path("new.csv").write_text("joined,plan,calls,bill\n2024-03-09,basic,7,61.2\n")
+    predict = [SINGA, "-conf", "churn.conf", "-predict", "new.csv", "-output", "scores.csv"]
+    subprocess.run(predict, timeout=300, check=True)
+    (row,) = rows_of("scores.csv")
+    assert row.pop("prediction") == "yes"
+    printed = subprocess.check_output([sys.executable, "-c", use_onnx], timeout=300)
+    assert json.loads(printed) == pytest.approx(list(map(float, row.values())), abs=1e-4)
 
 
 def test_a_folder_of_photos():
@@ -96,6 +83,7 @@ def test_a_folder_of_photos():
         for number in range(10):
             save(f"photos/{animal}/IMG {number}.JPG", colour, (70 + number, 90))
         fresh.append(save(f"new-photos/one of the {animal}.png", colour, (64, 64)))
+    Path("photos.conf").write_text(*blocks("protobuf"))
     follow("photos", "-override", "train_steps: 10")
 
     rows = rows_of("animals.csv")

@@ -192,7 +192,7 @@ def test_a_group_column_is_no_feature():
 
 def test_the_users_text_stays_text():
     data, job, label = 'a "b" \\ #c\'é.csv', "my job\nepochs: 1 'x'.conf", 'y" } # \\n'
-    write({"{x}\t}": X, "1": NOISE, label: X > 0}, data)
+    write({"{x}\n}": X, "#1": NOISE, label: X > 0}, data)
     said = singa("-init", data, "-label", label, "-output", job).stderr
     assert shlex.split(said.split("Next: ")[1])[1:] == ["-conf", job]
     assert np.mean(learn(data, job)["prediction"] == (X > 0).astype(str)) > 0.93

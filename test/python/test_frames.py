@@ -98,8 +98,8 @@ def test_a_model_of_arrays_takes_a_frame_by_place():
 
 def test_numbered_categories_are_no_quantity():
     codes = pd.Series(DRAWS.integers(1, 4, ROWS))
-    model = trained(pd.DataFrame({"code": codes.astype("category"), "x": NOISE}), codes == 2)
-    new = pd.DataFrame({"code": [1.0, 2.0, 3.0, np.nan, 99.0], "x": 0})
+    model = trained(pd.DataFrame({"the\ncode": codes.astype("category"), "x": NOISE}), codes == 2)
+    new = pd.DataFrame({"the\ncode": [1.0, 2.0, 3.0, np.nan, 99.0], "x": 0})
     classes = model.predict_classes(new)
     assert (classes[:3], len(classes)) == ([False, True, False], 5)
 

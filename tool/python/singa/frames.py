@@ -15,6 +15,11 @@ def is_frame(value: object) -> bool:
     return pandas is not None and isinstance(value, pandas.DataFrame)
 
 
+def _heading(name: object) -> str:
+    """A job can name no column that has a tab or a line end in its name."""
+    return " ".join(str(name).split())
+
+
 def _plain(column: Any) -> Any:
     """`column` with a type whose text singa reads as the same values."""
     import pandas
@@ -52,7 +57,7 @@ class Table:
 
         if samples.empty:
             raise ValueError(f"the DataFrame has the shape {samples.shape}, which holds no values")
-        names = [str(name).strip() for name in samples.columns]
+        names = [_heading(name) for name in samples.columns]
         if twice := [name for name, count in Counter(names).items() if count > 1]:
             raise ValueError(f"several columns are called {twice[0]!r}; give each its own name")
         samples = samples.set_axis(names, axis=1).reset_index(drop=True)
@@ -66,7 +71,7 @@ class Table:
         if len(labels) != rows:
             raise ValueError(f"there are {rows} samples, but {len(labels)} labels")
         for title, column in labels.items():
-            name, column = title.strip() if isinstance(title, str) else "label", _plain(column)
+            name, column = _heading(title) if isinstance(title, str) else "label", _plain(column)
             if labels.shape[1] == 1 and column.equals(self._columns.get(name)):
                 raise ValueError(f"the label {name!r} is among the samples' columns too; drop it")
             while name in self._columns:
