@@ -79,6 +79,16 @@ void Init(InitRequest request, Log& log) {
     request.data = fs::absolute(request.data);
   }
   const JobDraft draft = DraftJob(request, log);
+  const std::string train = "-conf " + ShellWord(request.output);
+  const std::string text = fmt::format(
+      "{}{}\n# The model and report.html go here. Give a copy of this job "
+      "another folder.\ncluster {{ workspace: {} }}\n\n{}",
+      CommentLine("Train:  singa " + train),
+      CommentLine(fmt::format("Use:    singa {} {}", train, draft.use)),
+      JobString(FreeWorkspace(file).string()), draft.text);
+  // Not every name of a file makes a valid workspace.
+  UseDraft(text, [](const Job&, const LayerProto&) {});
+
   std::error_code ignored;  // If this fails, so does the next check.
   fs::create_directories(file.parent_path(), ignored);
   if (const std::string why = WhyUnwritable(file); !why.empty()) {
@@ -86,14 +96,8 @@ void Init(InitRequest request, Log& log) {
         fmt::format("-init cannot write {}: {}", request.output, why));
   }
 
-  const std::string train = "-conf " + ShellWord(request.output);
   AtomicFile job(file, AtomicFile::NewTag());
-  job.draft().Append(fmt::format(
-      "{}{}\n# The model and report.html go here. Give a copy of this job "
-      "another folder.\ncluster {{ workspace: {} }}\n\n{}",
-      CommentLine("Train:  singa " + train),
-      CommentLine(fmt::format("Use:    singa {} {}", train, draft.use)),
-      JobString(FreeWorkspace(file).string()), draft.text));
+  job.draft().Append(text);
   job.Commit();
   log.Plain("Wrote the job to " + request.output);
   log.Plain(

@@ -191,8 +191,10 @@ def test_a_group_column_is_no_feature():
 
 
 def test_the_users_text_stays_text():
-    data, job, label = 'a "b" \\ #c\'é.csv', "my job\nepochs: 1 'x'.conf", 'y" } # \\n'
+    data, job, label = 'a "b" \\ #c\'é.csv', "my $job \"#1\" 'x'.conf", 'y" } # \\n'
     write({"{x}\n}": X, "#1": NOISE, label: X > 0}, data)
+    singa("-init", data, "-label", label, "-output", "a\nepochs: 1", status=2)
+    assert os.listdir() == [data]
     said = singa("-init", data, "-label", label, "-output", job).stderr
     assert shlex.split(said.split("Next: ")[1])[1:] == ["-conf", job]
     assert np.mean(learn(data, job)["prediction"] == (X > 0).astype(str)) > 0.93
