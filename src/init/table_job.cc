@@ -196,7 +196,8 @@ bool AsksForField(std::string_view message) {
   for (int i = 0; i < fields->field_count(); ++i) {
     const std::string& name = fields->field(i)->name();
     for (const std::string& form :
-         {' ' + name + ": ", ' ' + name + " {", '`' + name + '`'}) {
+         {fmt::format(" {}: ", name), fmt::format(" {} {{", name),
+          fmt::format("`{}`", name)}) {
       if (message.find(form) != std::string::npos) return true;
     }
   }
