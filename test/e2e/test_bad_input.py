@@ -134,7 +134,7 @@ class CommandLineTest(SingaTest):
             flags = re.findall(r"(?m)^  -(\w+)", self.singa(*arguments).stdout)
             self.assertEqual(
                 " ".join(flags),
-                "conf resume test check graph generate prompt temperature "
+                "init label task conf resume test check graph generate prompt temperature "
                 "predict export convert output mean override "
                 "model singa_conf singa_job singa_rank host console help version",
             )

@@ -76,7 +76,9 @@ def test_a_table_of_mixed_columns():
     predicted = learn()
     assert predicted["who"].tolist() == ids
     assert np.mean(predicted["prediction"] == churned) > 0.96
-    assert predicted["yes"].astype(float).mean() == pytest.approx(np.mean(churned == "yes"), abs=0.04)
+    assert predicted["yes"].astype(float).mean() == pytest.approx(
+        np.mean(churned == "yes"), abs=0.04
+    )
     assert "best model" in singa("-conf", "job.conf", "-export", "model.onnx").stderr
 
     Path("job.conf").write_text(job.replace('"plan" type: kCategory', '"plan" role: kIgnored'))
