@@ -56,12 +56,16 @@ neuralnet {{
   }
 
  private:
-  // The column's name, or its number if that is missing or not its alone.
+  // The column's name, or its number if a job cannot tell it by its name.
   [[nodiscard]] std::string JobName(int64_t place) const {
     const std::vector<std::string>& names = schema_.names;
     const bool is_named =
         !names.empty() && !names[place].empty() &&
-        std::count(names.begin(), names.end(), names[place]) == 1;
+        std::count(names.begin(), names.end(), names[place]) == 1 &&
+        std::none_of(names[place].begin(), names[place].end(),
+                     [](unsigned char letter) {
+                       return letter < ' ' || letter == 0x7f;
+                     });
     return JobString(is_named ? names[place] : std::to_string(place + 1));
   }
 
@@ -192,9 +196,9 @@ bool AsksForField(std::string_view message) {
   for (int i = 0; i < fields->field_count(); ++i) {
     const std::string& name = fields->field(i)->name();
     for (const std::string& form :
-         {' ' + name + ": ", ' ' + name + " {", '`' + name + '`'}) {
-      if (name != "label_column" && message.find(form) != std::string::npos)
-        return true;
+         {fmt::format(" {}: ", name), fmt::format(" {} {{", name),
+          fmt::format("`{}`", name)}) {
+      if (message.find(form) != std::string::npos) return true;
     }
   }
   return false;
@@ -208,15 +212,19 @@ JobDraft DraftTableJob(const InitRequest& request, Log& log) try {
   UseDraft(draft.text, [&](const Job& job, const LayerProto& input) {
     const auto loader = DataLoader::Open(job, input);
     for (const std::string& warning : loader->notes()->warnings)
-      log.Plain("singa: warning: " + warning);
+      log.Warning(warning);
     log.Plain(fmt::format("{}: {}", request.data, DescribeInput(*loader)));
     for (const std::string& line : SchemaLines(loader->metadata()->columns))
       log.Plain(line);
   });
   return draft;
 } catch (const InputError& error) {
-  const std::string_view message = error.what();
-  if (!AsksForField(message) && !message.starts_with("-override:")) throw;
+  constexpr std::string_view kLabelField = "`label_column`";
+  std::string message = error.what();
+  if (const size_t at = message.find(kLabelField); at != std::string::npos)
+    message.replace(at, kLabelField.size(), "-label");
+  if (!AsksForField(message) && !message.starts_with("-override:"))
+    throw InputError(message);
   throw InputError(fmt::format(
       "{}\nWith -init, the fields of store_conf go in one -override, and from "
       "there into the job, as in -override 'has_header: true column {{ name: "
