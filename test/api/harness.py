@@ -62,13 +62,23 @@ def faulty(place):
 
 
 class ApiTest(LayoutTest):
+    has_own_loss = False
+
     def use(self, *parts, splits=True):
         """Writes the job with the user's types for these parts."""
+        self.has_own_loss = "loss" in parts
         job = JOB
         for part, ways in PARTS.items():
             job = job.replace(f"<{part}>", ways[part in parts])
         job = job.replace("SPLITS", f"splits: {splits}")
         (self.folder / "job.conf").write_text(job)
+
+    def assert_records_close(self, found, wanted):
+        """Only a built-in loss has the scores that go beyond its accuracy."""
+        if self.has_own_loss:
+            shared = {"step", "phase", "group", "loss", "accuracy"}
+            wanted = [{key: record[key] for key in record.keys() & shared} for record in wanted]
+        super().assert_records_close(found, wanted)
 
     def assert_as_built_in(self, parts, layouts, more="", splits=True):
         self.use()

@@ -214,7 +214,7 @@ class TrainingTest(DefaultsTest):
     def test_fine_tuning_matches_outputs_by_class_name(self):
         self.run_job()
         before = read_tensors(self.checkpoint(60))
-        for classes, rows in ("Aca", [None, 0, 2]), ("cZ", [None, 2]):
+        for classes, rows in ("Dca", [None, 0, 2]), ("cZ", [None, 2]):
             self.write_rows(make_rows(100, classes=classes))
             self.run_job(f'checkpoint_path: "{MODEL}" train_steps: 0 cluster {{ workspace: "new" }}')
             after = read_tensors(self.checkpoint(0, "new"))

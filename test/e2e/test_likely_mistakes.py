@@ -66,7 +66,7 @@ class LikelyMistakesTest(SingaTest):
         self.edit_job("has_label: false shape: 2", "shape: 2")
         for text in ("a,b,Class\n1,2,0\n", "a;b;Class\n1;2;0\n"):
             self.write("x.csv", text)
-            self.refuse("", says=["x.csv, line 1", 'last column "Class"', '"a"'])
+            self.refuse("", says=["x.csv, line 1", 'later column "Class"', '"a"'])
         self.write("x.csv", "label,b,class\n" + "1,2,0\n" * 3)
         self.run_job()
 

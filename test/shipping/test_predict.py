@@ -260,7 +260,8 @@ class InputTest(ShippingTest):
         ):
             self.write_csv("new", rows)
             table = self.predict("new.csv")
-            self.assertEqual(table.rows, wanted, rows)
+            ids = [[str(row[0])] if rows[0][0] == "id" else [] for row in rows[1:]]
+            self.assertEqual(table.rows, [own + row for own, row in zip(ids, wanted, strict=True)], rows)
             self.assertNotIn("accuracy", table.log)
         self.write_csv("new", [["x", "y", "z"], [1, 2, 0]])
         self.refuse("", "-predict", "new.csv", "-output", "out.csv", says=['"a"'])
