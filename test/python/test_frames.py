@@ -129,6 +129,60 @@ def test_classes_keep_their_type(no, yes):
     assert repr(model.predict_classes(frame)) == repr(labels.tolist())
 
 
+@pytest.mark.parametrize("no, yes", [("1.0", "2.0"), ("01", "02"), ("a  b", "e\u0301 ")])
+@pytest.mark.parametrize("listed", [[], ["NA"]])
+def test_classes_keep_their_spelling(no, yes, listed):
+    names = [no, yes, *listed]
+    labels = [names[row % len(names)] for row in range(ROWS)]
+    frame = pd.DataFrame({"x": [f"kind {names.index(label)}" for label in labels], "z": NOISE})
+    model = trained(frame, labels)
+    assert model.predict_classes(frame) == labels
+    assert [model.classes_[i] for i in model.predict(frame).argmax(axis=1)] == labels
+
+
+@pytest.mark.parametrize(
+    "rare, common, positive",
+    [("fraud", "ok", "fraud"), ("EU", "NA", "EU"), ("A", "a", "A"), ("n/a", "Yes", "Yes")],
+)
+def test_the_positive_class_is_as_with_arrays(rare, common, positive):
+    labels = np.where(NOISE > 1, rare, common)
+    model = Sequential()
+    model.add(Dense(1))
+    model.compile(Adam(lr=0.05), loss="binary_crossentropy", positive_weight=50)
+    model.fit((NUMBERS, labels), epochs=15)
+    assert set(model.predict_classes(NUMBERS)) == {positive}
+    assert model.classes_[model.predict(NUMBERS).mean(axis=0).argmax()] == positive
+
+
+@pytest.mark.parametrize(
+    "frame, options",
+    [
+        (NUMBERS, {}),
+        (NUMBERS, {"number_bins": 4}),
+        (NUMBERS.assign(id=range(ROWS)), {}),
+        (NUMBERS.assign(b=NUMBERS.b.mask(YES)), {}),
+        (NUMBERS.assign(flag=YES, town=either("here", None)), {}),
+    ],
+)
+def test_an_array_is_read_as_the_training_frame(frame, options):
+    labels = NUMBERS.a > 0
+    arrays = frame.to_numpy(), labels.to_numpy()
+    model = linear()
+    for data, more in (((frame, labels), {}), (frame.assign(y=labels), {"label_column": "y"})):
+        model.fit(data, epochs=2, validate_data=arrays, **options, **more)
+        np.testing.assert_array_equal(model.predict(arrays[0]), model.predict(frame))
+        assert model.evaluate(arrays) == model.evaluate((frame, labels))
+
+
+@pytest.mark.parametrize("labels", [YES.astype(int), either("prediction", "z"), NUMBERS > 0])
+def test_an_id_called_prediction(labels):
+    frame = NUMBERS.assign(prediction=range(ROWS))
+    model = trained(frame, labels, loss="binary_crossentropy")
+    expected = model.predict(frame.drop(columns="prediction"))
+    np.testing.assert_array_equal(model.predict(frame), expected)
+    np.testing.assert_allclose(model.predict(frame[:1]), expected[:1], atol=1e-6)
+
+
 def test_classes_are_the_columns_of_predict():
     model = linear(5)
     assert not hasattr(model, "classes_")

@@ -28,7 +28,8 @@ def linear(outputs=-1, loss="categorical_crossentropy"):
 def test_the_example_in_the_manual(capsys):
     exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)[1], {})  # noqa: S102
     tested, predicted = capsys.readouterr().out.splitlines()
-    assert float(re.fullmatch(r"\{500: \{'test_loss': .*, 'test_acc': (.*)\}\}", tested)[1]) > 0.9
+    pattern = r"\{500: \{'test_loss': .*, 'test_acc': (.*), 'test_auc': .*\}\}"
+    assert float(re.fullmatch(pattern, tested)[1]) > 0.9
     assert predicted == "['same sign', 'opposite']"
     assert Path("signs.onnx").is_file()
 
@@ -49,9 +50,8 @@ def test_arrays_agree_with_numpy_and_onnxruntime():
     np.testing.assert_allclose(model.predict(X), expected, atol=1e-5)
     assert model.predict_classes(X) == expected.argmax(axis=1).tolist()
     loss, accuracy = -np.log(expected[range(len(Y)), Y]).mean(), np.mean(expected.argmax(1) == Y)
-    assert model.evaluate((X, Y)) == {
-        100: pytest.approx({"test_loss": loss, "test_acc": accuracy}, abs=1e-5)
-    }
+    tested = model.evaluate((X, Y))[100]
+    assert [tested["test_loss"], tested["test_acc"]] == pytest.approx([loss, accuracy], abs=1e-5)
 
     model.export(Path("-a model.onnx"))
     session = onnxruntime.InferenceSession("-a model.onnx")
@@ -86,6 +86,44 @@ def test_regression_gives_the_targets_units():
     np.testing.assert_allclose(model.predict(X), targets, rtol=1e-4, atol=1e-3)
     with pytest.raises(ValueError, match="does not classify"):
         model.predict_classes(X)
+
+
+@pytest.mark.parametrize("dtype", [bool, int, float])
+def test_several_yes_or_no_labels(dtype):
+    labels = (X[:, :2] > 50).astype(dtype)
+    model = linear(loss="binary_crossentropy")
+    model.fit((X, labels), nb_epoch=200, standardize=True, validate_data=(X, labels))
+    accuracy = np.mean(((model.predict(X) > 0.5) == labels).all(axis=1))
+    assert accuracy > 0.9
+    tested = model.evaluate((X, labels), show_acc=True)[200]
+    assert tested["test_acc"] == pytest.approx(accuracy, abs=1e-4)
+
+
+def test_show_acc_with_one_logit():
+    model = linear(loss="binary_crossentropy")
+    model.fit((X, Y == 0), nb_epoch=100, standardize=True)
+    accuracy = np.mean(model.predict_classes(X) == (Y == 0))
+    tested = model.evaluate((X, Y == 0), show_acc=True)[100]
+    assert tested["test_acc"] == pytest.approx(accuracy, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    "loss, labels, scores",
+    [
+        ("categorical_crossentropy", Y, "acc auc balanced_accuracy f1"),
+        ("binary_crossentropy", np.where(Y, "b", 'a" 7'), "acc auc balanced_accuracy f1"),
+        ("mean_squared_error", X[:, 0] ** 2, "mae r2"),
+        ("mean_squared_error", np.sin(X[:, 0]) / 1e6, "mae r2"),
+    ],
+)
+def test_a_later_test_gives_the_scores_of_one_in_training(loss, labels, scores):
+    model = linear(loss=loss)
+    model.fit((X, labels), nb_epoch=5, standardize=True, with_test=True)
+    in_training, later = (model.evaluate((X, labels))[5] for _ in range(2))
+    assert set(later) == {f"test_{name}" for name in ["loss", *scores.split()]}
+    for name, value in later.items():
+        rounding = {"rel": 5e-4} if name == "test_mae" else {"abs": 1e-4}
+        assert value == pytest.approx(in_training[name], **rounding)
 
 
 def test_a_table_needs_no_numpy():

@@ -64,7 +64,8 @@ def test_train_then_test_a_checkpoint():
     def retest(**options):
         return perceptron(workspace).evaluate(test, batch_size=10, test_steps=3, **options)
 
-    assert retest(show_acc=True) == {60: pytest.approx(tested, abs=1e-6)}
+    again = retest(show_acc=True)[60]
+    assert {name: again[name] for name in tested} == pytest.approx(tested, abs=1e-6)
     early = retest(checkpoint_path=[f"{workspace}/checkpoint/step2-worker0"])
     assert early[2]["test_loss"] > 2 * last["loss"]
 

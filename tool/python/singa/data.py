@@ -97,8 +97,8 @@ class Data:
 
                 numpy.save(path, numpy.ascontiguousarray(array), allow_pickle=False)
 
-    def complete(self, regression: bool) -> None:
-        """Fills in what the user's keywords have left open."""
+    def complete(self, regression: bool, yes_or_no: bool) -> None:
+        """Fills in what the user's keywords have left open, to suit the kind of loss."""
         options = self.options
         if options.kind != "StoreProto":
             return
@@ -110,6 +110,9 @@ class Data:
             options.set_defaults(shape=self.arrays["path"].shape[1:] or 1)
         has_npy_labels = options.get("backend") == "npy" and options.get("label_path")
         if regression and (has_npy_labels or options.get("label_column")):
+            options.set_defaults(label_type="realvalue")
+        labels = self.arrays.get("label_path")
+        if yes_or_no and labels is not None and labels.size > len(labels):
             options.set_defaults(label_type="realvalue")
 
     def typed_classes(self, texts: list[str]) -> list[Any] | None:
@@ -173,6 +176,9 @@ def _from_arrays(given: Any, training: Data | None) -> Data:
     parts = given if isinstance(given, tuple) else (given,)
     if len(parts) not in (1, 2):
         raise TypeError(f"the data is a tuple of {len(parts)}, but must be (samples, labels)")
+    if training and training.table and not is_frame(parts[0]):
+        label_columns = training.options.get("label_column") or []
+        parts = (training.table.name_columns(parts[0], label_columns), *parts[1:])
     # A model that has learnt from arrays knows no names, and goes by place.
     if is_frame(parts[0]) and (training is None or training.layer.get("type") == "kCSVInput"):
         data = Data("csvinput")

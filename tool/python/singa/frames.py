@@ -4,10 +4,17 @@ pandas is imported only once the caller has passed one of its objects.
 """
 
 import json
+import re
 import sys
+import unicodedata
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+
+# Matches every label that singa would take for a missing one.
+_MISSING_MARK = re.compile(r"\W+|#.*|\\N|<NA>|-?nan|n/?a|nat|null", re.IGNORECASE)
+_WORDS_FOR_YES = ("yes", "y", "true", "t", "positive", "pos")
 
 
 def is_frame(value: object) -> bool:
@@ -18,6 +25,26 @@ def is_frame(value: object) -> bool:
 def _heading(name: object) -> str:
     """A job can name no column that has a tab or a line end in its name."""
     return " ".join(str(name).split())
+
+
+def _class_name(label: object) -> str:
+    """As singa spells it, with spaces and Unicode form evened out, and 2 for 2.0."""
+    text = re.sub(r"[^\S\r\n]+", " ", unicodedata.normalize("NFC", str(label))).strip()
+    return re.sub(r"\A([-+]?\d+)[.,]0+\Z", r"\1", text)
+
+
+def _listed_classes(counts: Counter[str]) -> list[str] | None:
+    """The `class_name`, if singa needs it to tell the classes from gaps or from each other.
+
+    It makes the second of two classes the positive one, so that is the one singa would choose.
+    """
+    names = sorted(counts)
+    differ_in_case = len({name.casefold() for name in names}) < len(names)
+    if not differ_in_case and not any(map(_MISSING_MARK.fullmatch, names)):
+        return None
+    if len(names) == 2:
+        names.sort(key=lambda name: (name.lower() in _WORDS_FOR_YES, -counts[name]))
+    return names
 
 
 def _plain(column: Any) -> Any:
@@ -86,15 +113,35 @@ class Table:
             return {}
         if column.dtype.kind in "iuf":
             return {"label_type": "classname"} if (column < 0).any() else {}
-        names = {str(each).strip() for each in column.dropna().unique()}
-        return {"label_type": "classname", "class_name": sorted(names - {""})}
+        counts: Counter[str] = Counter()
+        for label, count in column.value_counts().items():
+            counts[_class_name(label)] += count
+        del counts[""]
+        return {"label_type": "classname", "class_name": _listed_classes(counts)}
 
     def classes(self, name: str, texts: list[str]) -> list[Any]:
         """`texts`, which singa has written for classes of the column, in the column's type."""
-        kind = self._columns[name].dtype.kind if name in self._columns else "O"
-        if kind == "b":
+        column = self._columns.get(name)
+        if column is None:
+            return list(texts)
+        if column.dtype.kind == "b":
             return [text == "True" for text in texts]
-        return [json.loads(text) for text in texts] if kind in "iuf" else list(texts)
+        if column.dtype.kind in "iuf":
+            return [json.loads(text) for text in texts]
+        labels = {_class_name(label): str(label) for label in column.dropna().unique()}
+        return [labels.get(_class_name(text), text) for text in texts]
+
+    def name_columns(self, samples: Any, label_columns: Sequence[str]) -> Any:
+        """An array as a DataFrame, if it has this table's columns, with or without the labels."""
+        import numpy
+        import pandas
+
+        array = numpy.asarray(samples)
+        given = [name for name in self._columns if name not in self.labels]
+        for names in (given, [name for name in given if name not in label_columns]):
+            if array.shape[1:] == (len(names),):
+                return pandas.DataFrame(array, columns=names)
+        return samples
 
     def write(self, path: Path) -> None:
         import pandas

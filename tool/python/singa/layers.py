@@ -214,6 +214,7 @@ class Loss(Layer):
         super().__init__(lossname)
         self._configure(block, fields, **({"topk": topk} if lossname == "softmaxloss" else {}))
         self.is_regression = lossname not in ("softmaxloss", "sigmoidloss")
+        self.is_yes_or_no = lossname == "sigmoidloss"
 
 
 class Accuracy(Layer):

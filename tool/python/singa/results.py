@@ -14,6 +14,10 @@ Results = dict[int, dict[str, float]]
 _PREFIXES = {"train": "", "validation": "val_", "test": "test_"}
 _NOT_METRICS = ("step", "phase", "group", "time", "layers")
 _SHORT_NAMES = {"accuracy": "acc", "Loss": "loss", "Squared Error": "loss"}
+_SCORE_LINE = re.compile(
+    r'^I\d{4} [^]]*]    (\w+)(?: of ".*")? +(\S+?)(%?)  \((?:no better than )?guessing: ',
+    re.MULTILINE,
+)
 
 
 def read_metrics(workspace: Path) -> Results:
@@ -32,7 +36,7 @@ def read_metrics(workspace: Path) -> Results:
 
 
 def read_test_log(log: str) -> Results:
-    """-test writes no file, so its figures come from the log, to six decimal places.
+    """-test writes no file, so its figures come from the log, as it rounds them.
 
     They stand under the model's step, or under 0 if the log does not tell that.
     """
@@ -40,6 +44,9 @@ def read_test_log(log: str) -> Results:
     for line in re.findall(r"^E\d{4} [^]]*]    (.*)", log, re.MULTILINE):
         for label, value in re.findall(r"(?:^|, )(.+?) = (-?[\d.]+)", line):
             metrics.setdefault(f"test_{_SHORT_NAMES.get(label, label)}", float(value))
+    for name, value, percent in _SCORE_LINE.findall(log):
+        score = round(float(value) / 100, 6) if percent else float(value)
+        metrics.setdefault(f"test_{_SHORT_NAMES.get(name, name)}", score)
     steps = re.findall(r"Taking the best model \(step (\d+)", log) or re.findall(
         r"Load from checkpoint file .*\bstep(\d+)[^/\n]*$", log, re.MULTILINE
     )
@@ -72,8 +79,9 @@ def read_predictions(
     if not regression and "prediction@1" in header:  # One for each time step.
         first = header.index("prediction@0")
         guesses = range(first, len(header), header.index("prediction@1") - first)
-    elif not regression and "prediction" in header:
-        guesses = [header.index("prediction")]
+    elif not regression:  # Unlike an id or a class of that name, it names the columns after it.
+        places = [i for i, name in enumerate(header) if name == "prediction"]
+        guesses = [i for i in places if {row[i] for row in rows} <= {*header[i + 1 :]}][-1:]
     start = guesses[0] if guesses else int(header[0] == "file" and not of_table)
     if of_table and not guesses and len(header) > 1:
         name = "value1" if "value1" in header else first_target()

@@ -63,7 +63,7 @@ class Runner:
             raise ValueError("the model has no layers; add() some")
         job.place_arrays(folder, saved_phases)
         for data in job.inputs.values():
-            data.complete(self._is_regression())
+            data.complete(self._is_regression(), any(loss.is_yes_or_no for loss in self._losses()))
         layers = wire(
             [data.layer for data in job.inputs.values()],
             self.layers,
@@ -136,9 +136,11 @@ class Runner:
         is_named = columns.get("names") and columns["labels"]
         return str(columns["names"][columns["labels"][0]]) if is_named else ""
 
+    def _losses(self) -> list[Loss]:
+        return [layer for layer in (*self.layers, self.loss) if isinstance(layer, Loss)]
+
     def _is_regression(self) -> bool:
-        layers = (*self.layers, self.loss)
-        return any(isinstance(layer, Loss) and layer.is_regression for layer in layers)
+        return any(loss.is_regression for loss in self._losses())
 
     def _checkpoints(self) -> set[tuple[str, int]]:
         files = self.workspace.glob("checkpoint/*")

@@ -69,7 +69,8 @@ def wire(
     chain = [message for layer in layers for message in layer.expand(names)]
     if loss is not None:
         _append_loss(chain, *loss.expand(names))
-    if test_accuracy:  # Before the loss, where it reads the scores.
+    # The accuracy goes before the loss, to read the scores. A sigmoid loss reports its own.
+    if test_accuracy and chain[-1].get("type") != "kSigmoidLoss":
         chain[-1:-1] = Accuracy(include="test").expand(names)
 
     for layer, following in zip(chain, [*chain[1:], None]):
