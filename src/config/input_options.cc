@@ -103,7 +103,6 @@ class InputChecker {
     if (!why.empty() && conf_.number_bins() > 0)
       RefuseBeside(why + ", which needs one value for each column",
                    {"number_bins"});
-    std::set<std::string_view> names;
     for (const ColumnProto& column : conf_.column()) {
       const auto require = [&](bool holds, std::string_view field,
                                const std::string& problem) {
@@ -112,9 +111,6 @@ class InputChecker {
       require(!column.name().empty(), "",
               "a `column` needs a `name`: that in the header, or its number "
               "from 1");
-      require(names.insert(column.name()).second, "name",
-              fmt::format("the column \"{}\" has two blocks; join them",
-                          column.name()));
       require(!column.has_embedding() || !column.has_type() ||
                   column.type() == ColumnProto::kCategory,
               "embedding",
@@ -128,13 +124,6 @@ class InputChecker {
               fmt::format("with {}, every feature is a number; remove that, or "
                           "this column's type",
                           why));
-      for (const std::string& mark : column.missing()) {
-        require(mark.find_first_not_of("0123456789+-.,") != std::string::npos,
-                "missing",
-                fmt::format("`missing` takes words, and \"{}\" is none; empty "
-                            "such cells in the file",
-                            mark));
-      }
     }
   }
 
@@ -208,6 +197,9 @@ void ValidateOnHoldOut(JobProto& job) {
   std::set<std::string> names;
   for (const LayerProto& layer : job.neuralnet().layer()) {
     if (HoldsOut(layer)) names.insert(layer.name());
+    if (job.has_epochs() && !job.has_validate_steps() &&
+        layer.srclayers().empty() && Lists(layer.include(), kVal))
+      job.set_validate_steps(-1);
   }
   if (names.empty()) return;
   for (LayerProto& layer : *job.mutable_neuralnet()->mutable_layer()) {

@@ -14,7 +14,8 @@ void CheckInputOptions(const Job& job);
 
 // Puts each input layer with a validation_share into the validation net, in
 // place of a layer of the same name that is there only by default, and has that
-// net run unless the job says when.
+// net run unless the job says when. With `epochs`, an input that names kVal
+// does that too.
 void ValidateOnHoldOut(JobProto& job);
 
 // Lists each `column` whose role is kLabel or kIgnored in `label_column` or

@@ -58,6 +58,20 @@ class Merger {
   Merger(Positions patch_positions, Positions& positions)
       : patch_positions_(std::move(patch_positions)), positions_(positions) {}
 
+  // Returns whether the job has a table. Its `column` blocks are added to.
+  bool MergeTables(const StoreProto& patch, JobProto& job) {
+    bool has_table = false;
+    for (LayerProto& layer : *job.mutable_neuralnet()->mutable_layer()) {
+      if (layer.type() != kCSVInput) continue;
+      has_table = true;
+      StoreProto& conf = *layer.mutable_store_conf();
+      Merge(patch, conf, {"column"});
+      for (const ColumnProto& column : patch.column())
+        Merge(column, *conf.add_column());
+    }
+    return has_table;
+  }
+
   void MergeJob(const JobProto& patch, JobProto& job) {
     // Either of these takes the place of the other.
     if (patch.has_epochs()) job.clear_train_steps();
@@ -162,10 +176,23 @@ class Merger {
   std::vector<std::string> warnings_;
 };
 
+bool HasOnlyStoreFields(std::string_view text) try {
+  StoreProto table;
+  ParseProtoText(text, "-override", table);
+  return table.ByteSizeLong() > 0;
+} catch (const InputError&) {
+  return false;
+}
+
 }  // namespace
 
 std::vector<std::string> ApplyOverride(std::string_view text, JobProto& job,
                                        Positions& positions) {
+  // Fields that only a store_conf has are for each of the job's tables.
+  if (StoreProto table; HasOnlyStoreFields(text)) {
+    Merger merger(ParseProtoText(text, "-override", table), positions);
+    if (merger.MergeTables(table, job)) return merger.TakeWarnings();
+  }
   JobProto patch;
   Merger merger(ParseProtoText(text, "-override", patch), positions);
   merger.MergeJob(patch, job);

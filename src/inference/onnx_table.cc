@@ -13,6 +13,7 @@
 #include "data/dataset/cell.h"
 #include "data/dataset/element.h"
 #include "data/dataset/feature_names.h"
+#include "data/table/cell_value.h"
 #include "inference/onnx_dates.h"
 
 namespace singa {
@@ -48,6 +49,10 @@ Codes CodesOfCategories(const ColumnEncoding& encoding) {
         category.find_first_not_of("0123456789", sign) == std::string::npos)
       codes.emplace(category + ".0", codes.at(category));
   }
+  for (const std::string& text : encoding.spellings) {
+    if (const auto found = codes.find(CategoryOf(text)); found != codes.end())
+      codes.emplace(text, found->second);
+  }
   const int64_t missing =
       codes.contains("") ? codes.at("") : encoding.codes() - 1;
   for (const std::string_view mark : kMissingMarks)
@@ -78,6 +83,16 @@ Codes CodesOfBooleans(const ColumnEncoding& encoding) {
 bool NeedsDouble(const ColumnEncoding& encoding) {
   return std::abs(encoding.center) >=
          std::max<double>(kLargeNumber, 100 * encoding.scale);
+}
+
+std::vector<double> MarkedNumbers(const ColumnEncoding& encoding) {
+  std::vector<double> numbers;
+  for (const std::string& mark : encoding.missing_marks) {
+    const CellValue cell = CellValue::Of(mark);
+    if (encoding.type == ColumnType::kNumber && IsNumber(cell.kind))
+      numbers.push_back(cell.value);
+  }
+  return numbers;
 }
 
 // Values of a sample that are each some function of (x - offset) / divisor.
@@ -190,6 +205,7 @@ class TableNodes {
   // `x` is (batch, number_features_), in float64.
   void EncodeNumbers(std::string x) {
     Terms lines, ramps, waves, flags;
+    x = WithoutMarks(x);
     std::vector<double> fills;
     for (int64_t column = 0; column < std::ssize(number_features_); ++column) {
       const ColumnEncoding& encoding = encodings_[number_features_[column]];
@@ -219,6 +235,28 @@ class TableNodes {
       AddPart(graph_.Add("Sin", {Arguments(x, waves)}), waves.places);
     if (!flags.places.empty())
       AddPart(Columns(missing, flags.columns), flags.places);
+  }
+
+  // `x` with NaN for the numbers that mark a missing value, such as -999.
+  std::string WithoutMarks(std::string x) {
+    std::vector<std::vector<double>>
+        rounds;  // Each has a mark for each column.
+    for (size_t column = 0; column < number_features_.size(); ++column) {
+      size_t round = 0;
+      for (const double mark :
+           MarkedNumbers(encodings_[number_features_[column]])) {
+        if (round == rounds.size())
+          rounds.emplace_back(number_features_.size(), NAN);
+        rounds[round++][column] = mark;
+      }
+    }
+    for (const std::vector<double>& marks : rounds) {
+      const std::string is_marked = graph_.Add(
+          "Equal", {graph_.Cast(x, onnx::kFloat32),
+                    graph_.Cast(graph_.Doubles(marks), onnx::kFloat32)});
+      x = graph_.Add("Where", {is_marked, graph_.Doubles({NAN}), x});
+    }
+    return x;
   }
 
   std::string Arguments(const std::string& x, const Terms& terms) {
@@ -279,7 +317,11 @@ bool HasInputPerColumn(const TableSchema& schema) {
 
 OnnxValue AddRawInputs(const InputMetadata& metadata, OnnxGraph& graph) {
   const std::vector<ColumnEncoding>& encodings = metadata.columns.encodings;
-  if (!metadata.columns.KeepsValues()) {
+  const auto has_marks = [](const ColumnEncoding& own) {
+    return !MarkedNumbers(own).empty();
+  };
+  if (!metadata.columns.KeepsValues() ||
+      std::any_of(encodings.begin(), encodings.end(), has_marks)) {
     Shape shape = metadata.shape;
     shape.insert(shape.begin(), 1);
     return graph.View(TableNodes(metadata.columns, graph).Build(), shape);

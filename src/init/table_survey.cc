@@ -13,6 +13,7 @@
 #include "data/dataset/cell.h"
 #include "data/dataset/class_list.h"
 #include "data/loader/input_data.h"
+#include "data/table/cell_value.h"
 #include "init/job_draft.h"
 
 namespace singa {
@@ -131,6 +132,12 @@ class TableSurveyor {
           LabelText(),
           most == survey.rows ? "only one class" : "no class more than once"));
     }
+    if (survey.rows >= 100 && 2 * std::ssize(counts) > survey.rows) {
+      throw InputError(fmt::format(
+          "{} has {} classes in {} rows, so most cannot be learnt; write -task "
+          "regress if they are quantities, or name another column with -label",
+          LabelText(), counts.size(), survey.rows));
+    }
     survey.commonest_share =
         static_cast<double>(most) / static_cast<double>(survey.rows);
     return survey;
@@ -166,7 +173,7 @@ class TableSurveyor {
     } catch (const InputError& not_numbers) {
       const InputData table = Open(kClassName);
       const std::vector<std::string>& names = table.metadata.class_names;
-      if (2 * std::count_if(names.begin(), names.end(), IsCsvNumber) >
+      if (2 * std::count_if(names.begin(), names.end(), DecimalMarkOf) >
           std::ssize(names)) {
         throw InputError(
             fmt::format("{}. If the labels name classes, write -task classify",

@@ -256,6 +256,7 @@ TEST_P(SchemaTest, AsksForALabelThatIsInDoubt) {
   for (const char* text :
        {"id,a,outcome\n1,2,0\n", "age,colour,kind\n1,red,a\n2,red,b\n"})
     EXPECT_THAT(ErrorOf(text, ""), HasSubstr("label_column"));
+  EXPECT_EQ(OpenTable("y,user_id,a\n0,5,1\n1,9,2\n", "")->samples(), 2);
 }
 
 TEST_P(SchemaTest, LabelsAreEvenedOutOrLeftOut) {
@@ -357,12 +358,44 @@ TEST_P(SchemaTest, AModelKeepsItsEncodings) {
               HasSubstr("type kCategory"));
 }
 
-TEST_P(SchemaTest, WarnsOfAColumnWhoseCategoriesAreAllNew) {
+TEST_P(SchemaTest, WarnsOfManyUnknownCategories) {
   const auto model = Train(Column({"red", "blue"}, 8));
-  EXPECT_THAT(Predict(*model, Column({"red", "pink"}))->notes()->warnings,
-              IsEmpty());
-  EXPECT_THAT(Predict(*model, Column({"RED", "BLUE"}))->notes()->warnings,
-              ElementsAre(HasSubstr("knows no category")));
+  std::vector<std::string> cells(10, "red");
+  cells[0] = "pink";
+  EXPECT_THAT(Predict(*model, Column(cells))->notes()->warnings, IsEmpty());
+  cells[1] = cells[2] = "RED";
+  EXPECT_THAT(Predict(*model, Column(cells))->notes()->warnings,
+              ElementsAre(AllOf(HasSubstr("in 30% of the rows"),
+                                HasSubstr("\"RED\""))));
+}
+
+TEST_P(SchemaTest, AColumnMayHaveItsOwnMarksForAGap) {
+  const std::string text = "x;y\n1;0\n-999,0;1\nn.a.;0\n3;1\nunknown;0\n2;1\n";
+  EXPECT_THAT(Fault(text), HasSubstr("missing: [\"n.a.\", \"unknown\"]"));
+  const auto loader =
+      Train(text,
+            "standardize: false column { name: 'x' missing: ['n.a.', "
+            "'unknown'] } column { name: 'x' missing: '-999' }");
+  EXPECT_THAT(AllValues(*loader),
+              ElementsAre(1, 0, 2, 1, 2, 1, 3, 0, 2, 1, 2, 0));
+}
+
+TEST_P(SchemaTest, ARowOfTotalsIsLeftOut) {
+  const std::string conf = "label_type: kRealValue ";
+  for (const char* text :
+       {"x,y\n1,10\n2,20\nTotal,30\n",
+        "x;y\r\n1;10\r\n2;20\r\n;\r\n\"Summe:\";30\r\n;\r\n"}) {
+    const auto loader = Train(text, conf);
+    EXPECT_EQ(loader->samples(), 2);
+    EXPECT_THAT(loader->notes()->warnings,
+                ElementsAre(HasSubstr("left out as a sum")));
+  }
+  EXPECT_EQ(Train("x,y\nTotal,10\nShell,20\nTotal,30\n", conf)->samples(), 3);
+}
+
+TEST_P(SchemaTest, MessagesSpellOutOnlyWhatIsInvisible) {
+  EXPECT_THAT(Fault("m² – €,y\n1,0\n2\u00a0x,1\n3,0\n"),
+              AllOf(HasSubstr("(\"m² – €\")"), HasSubstr("2\\xc2\\xa0x")));
 }
 
 TEST_P(SchemaTest, AGroupIsHeldOutWhole) {
@@ -395,6 +428,7 @@ TEST_P(SchemaTest, TheLatestRowsAreHeldOut) {
       "validation_time_column: 'day'";
   const auto loader = OpenTable(rows(20), conf);
   EXPECT_THAT(AllValues(*loader->HeldOut()), ElementsAre(18.5, 19.5));
+  EXPECT_EQ(loader->HoldOutText(), ", by \"day\" from 1978-06-01 on");
   const auto longer =
       OpenTable(rows(21), conf, {.metadata = loader->metadata()});
   EXPECT_THAT(AllValues(*longer->HeldOut()), ElementsAre(18.5, 19.5, 20.5));
@@ -417,11 +451,9 @@ TEST_P(SchemaTest, RefusesColumnsThatTheJobGetsWrong) {
        std::vector<std::pair<std::string, std::string>>{
            {"column { name: 'z' role: kId }", "`column` is \"z\""},
            {"column { role: kId }", "needs a `name`"},
-           {"column { name: 'x' } column { name: 'x' }", "two blocks"},
            {"column { name: 'x' type: kNumber }", "\"red\" is not a number"},
            {"column { name: 'x' type: kDate }", "\"red\" is not a date"},
            {"column { name: 'x' type: kBoolean }", "\"red\" is neither"},
-           {"column { name: 'x' missing: '-999' }", "takes words"},
            {"column { name: 'x' type: kCategory } shape: 2", "with `shape`"},
            {"number_bins: 4 mean_value: 1", "`number_bins` contradicts"},
            {"shape: 2", "ignore_column: \"x\""}})

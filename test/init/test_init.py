@@ -150,6 +150,8 @@ def test_tiny_and_wide_tables():
         (X, ["-label", "z"], '-label is "z", but the header has "x"'),
         (THIRDS, ["-label", "y"], "from 0 to 2; add -task classify"),
         ([*X[1:], "12x"], ["-label", "y"], '"12x" is not a number'),
+        ([*(f"{1000 + i},5 €" for i in range(ROWS - 1)), "ask"], ["-label", "y"], 'missing: "ask"'),
+        ([f"n{i // 3 * 2 + i % 3 // 2}" for i in range(ROWS)], ["-label", "y"], "most cannot be learnt"),
         ("ab" * ROWS, ["-label", "y", "-task", "regress"], 'has "a", "b"; correct them'),
         ("a" * ROWS, ["-label", "y"], "only one class"),
         ([f"n{i}" for i in range(ROWS)], ["-label", "y"], "no class more than once"),

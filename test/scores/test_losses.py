@@ -92,6 +92,17 @@ class LossTest(ScoresTest):
         self.write_task(*TASKS["one logit"])
         self.assert_descends_on(yes_no(lambda _: (3, 1)), ["churned"])
 
+    def test_one_logit_follows_its_classes_into_another_order(self):
+        self.write_task(*TASKS["one logit"])
+        self.run_job()
+        self.run_job("", "-export", "model.safetensors")
+        wanted = self.predict("test.csv").column("yes")
+        self.edit_job("label_column:", 'class_name: ["yes", "no"] label_column:')
+        self.run_job('checkpoint_path: "model.safetensors" train_steps: 0')
+        table = self.predict("test.csv")
+        self.assertEqual(table.header, ["prediction", "yes", "no"])
+        np.testing.assert_allclose(np.float32(table.column("yes")), np.float32(wanted), atol=1e-6)
+
     def test_a_model_keeps_the_shares_of_its_classes(self):
         self.write_task(*TASKS["two classes"])
         self.run_job()

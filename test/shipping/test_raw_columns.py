@@ -135,6 +135,15 @@ class RawColumnsTest(ShippingTest):
         versions = {s.domain: s.version for s in self.export_onnx().opset_import}
         self.assertEqual(versions, {"": 13, "ai.onnx.ml": 2})
 
+    def test_spellings_and_marks_of_the_training_data(self):
+        rows = only(make_rows(200, seed=1), "town", "age")
+        for i, row in enumerate(rows):
+            row["town"] = ["New  York", "10.00", "Oslo\u00a0", "Bern"][i % 4]
+            row["label"] = "ab"[i % 4 == 3]
+            row["age"] = row["age"] or -999
+        self.train(rows, 'column { name: "age" missing: "-999" } column { name: "town" type: kCategory }')
+        self.assert_as_predict(rows)
+
     def test_dates_in_every_form(self):
         draws = random.Random(3)
         dates = [
@@ -153,7 +162,7 @@ class RawColumnsTest(ShippingTest):
             ", %I:%M %p",
             "T%H:%M:%S+05:30",
         ]
-        times += [" %H:%M:%S-0030", " %I:%M:%S%p", " %H:%M UTC", "T%H:%M-08"]
+        times += [" %H:%M:%S-0030", " %I:%M:%S%p", " %H:%M UTC", " %I:%M %p UTC", " %I:%M %p +0100", "T%H:%M-08"]
 
         def rows(count, forms):
             for i in range(count):

@@ -123,6 +123,22 @@ class ClassesTest(TableTest):
     def test_one_answer(self):
         self.assert_one_answer("", [TWO_PROCESSES, TWO_WORKERS + BY_FEATURE])
 
+    def test_an_override_of_store_fields_is_for_the_table(self):
+        self.run_job()
+        self.write_table("new.csv", [next(make_flowers(1, seed=2)) | {"depth": "?!"}])
+        predict = ["-predict", "new.csv", "-output", "out.csv"]
+        remedy = 'column { name: "depth" missing: "?!" }'
+        self.refuse("", *predict, says=[remedy])
+        self.singa("-conf", "job.conf", "-override", remedy, *predict)
+        self.assertEqual(len((self.folder / "out.csv").read_text().splitlines()), 2)
+
+    def test_epochs_validate_on_a_file_of_its_own(self):
+        self.write_new_flowers()
+        for old, new in [("validation_share: 0.25", ""), ("kTest", "kVal"), ("train_steps: 60", "epochs: 3")]:
+            self.edit_job(old, new)
+        self.run_job()
+        self.assertEqual([r["step"] for r in self.validations()][-3:], [10, 20, 28])
+
     def test_ids_are_copied_in_front_of_the_predictions(self):
         self.edit_job('["id", ', "[")
         log = self.run_job()

@@ -13,6 +13,7 @@
 #include "data/dataset/cell.h"
 #include "data/dataset/class_list.h"
 #include "data/schema/column_matching.h"
+#include "data/table/cell_value.h"
 
 namespace singa {
 namespace {
@@ -317,9 +318,10 @@ class ColumnChooser {
         column.role_is_open = false;
       if (written.day_first) encoding.day_first = written.day_first;
       column.order_is_open = !encoding.day_first;
-      encoding.embedding = written.embedding.value_or(-1);
+      encoding.embedding = written.embedding.value_or(encoding.embedding);
       for (const std::string& mark : written.missing_marks)
-        encoding.missing_marks.push_back(NormalText(mark));
+        encoding.missing_marks.push_back(
+            MissingMarkOf(mark, table_.decimal_mark));
     }
   }
 

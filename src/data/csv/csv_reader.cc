@@ -3,6 +3,8 @@
 
 #include "data/csv/csv_reader.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <functional>
 #include <utility>
@@ -11,6 +13,7 @@
 #include "data/csv/csv_blocks.h"
 #include "data/csv/csv_columns.h"
 #include "data/csv/csv_table.h"
+#include "data/dataset/cell.h"
 #include "data/records/kvfile.h"
 #include "data/schema/cell_faults.h"
 #include "data/schema/infer_schema.h"
@@ -36,17 +39,47 @@ std::string ReadStart(const Scan& scan) {
   return text;
 }
 
+// Takes the last row off `block` if it starts with a word such as "Total", as
+// no other row does. Returns that word, or "".
+std::string CutTotals(std::string& block, const TableForm& form) {
+  const size_t end = block.find_last_not_of("\r\n \"" + form.separators);
+  const size_t start =
+      end == std::string::npos ? end : block.find_last_of("\r\n", end);
+  if (start == std::string::npos) return "";
+  const size_t first =
+      block.find_first_not_of("\r\n \"" + form.separators, start);
+  std::string word = block.substr(
+      first, block.find_first_of("\r\n\":" + form.separators, first) - first);
+  if (!NamesTotals(word) || block.find(word) < start) return "";
+  block.resize(start + 1);
+  return word;
+}
+
 // A fault in the rows so far comes before one in the rest of the file.
-void AddAll(const Scan& scan, size_t skipped, CsvTable& table) try {
-  scan([&](std::string block) {
-    const size_t own = std::min(skipped, block.size());
-    skipped -= own;
-    table.Add(std::move(block.erase(0, own)));
-    return true;
-  });
-} catch (const InputError&) {
-  table.Flush();
-  throw;
+void AddAll(const Scan& scan, size_t skipped, const TableForm& form,
+            CsvTable& table) {
+  std::string last;
+  try {
+    scan([&](std::string block) {
+      const size_t own = std::min(skipped, block.size());
+      skipped -= own;
+      table.Add(std::exchange(last, {}));
+      last = std::move(block.erase(0, own));
+      return true;
+    });
+  } catch (const InputError&) {
+    table.Add(std::move(last));
+    table.Flush();
+    throw;
+  }
+  // Each row of the input for prediction gets its own.
+  const std::string totals =
+      form.options.names_samples ? "" : CutTotals(last, form);
+  table.Add(std::move(last));
+  if (totals.empty()) return;
+  table.Flush().warnings.push_back(
+      fmt::format("{}: the last row, {}, is left out as a sum of the others.",
+                  form.options.path, QuoteText(totals)));
 }
 
 std::unique_ptr<DataSet> ReadTable(const Scan& scan,
@@ -59,7 +92,7 @@ std::unique_ptr<DataSet> ReadTable(const Scan& scan,
     if (is_trial || options.first_only) {
       table.Add(std::string(head.body.rest));
     } else {
-      AddAll(scan, start.size() - head.body.rest.size(), table);
+      AddAll(scan, start.size() - head.body.rest.size(), form, table);
     }
     CellSurvey& survey = table.Flush();
     if (InferTypes(survey, form) || is_trial) continue;

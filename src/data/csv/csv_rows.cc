@@ -14,16 +14,6 @@
 namespace singa {
 namespace {
 
-// A spreadsheet may write the category 2 as 2.0.
-std::string_view WithoutZeroDecimals(std::string_view name) {
-  const size_t mark = name.find_last_not_of('0');
-  if (mark == std::string_view::npos || mark + 1 == name.size() ||
-      (name[mark] != '.' && name[mark] != ',')) {
-    return name;
-  }
-  return ParseCsvLabel(name.substr(0, mark)) ? name.substr(0, mark) : name;
-}
-
 bool Lists(const std::vector<std::string>& marks, std::string_view text) {
   return std::find(marks.begin(), marks.end(), text) != marks.end();
 }
@@ -33,6 +23,7 @@ std::vector<int32_t> SlotsOf(const TableForm& form) {
   for (int32_t i = 0; i < std::ssize(form.columns); ++i) {
     int32_t& slot = slots[form.columns[i].place];
     slot = form.columns[i].encoding.type == ColumnType::kNumber &&
+                   form.columns[i].encoding.missing_marks.empty() &&
                    slot == PlainRows::kSkipped
                ? i
                : PlainRows::kText;
@@ -175,14 +166,19 @@ class RowParser {
     if (cell.kind == CellKind::kMissing && is_label && !form_.has_targets() &&
         Lists(form_.class_marks, text))
       cell.kind = CellKind::kText;
-    if (cell.kind >= CellKind::kBoolean && Lists(encoding.missing_marks, text))
+    if (!encoding.missing_marks.empty() &&
+        Lists(encoding.missing_marks,
+              MissingMarkOf(text, form_.options.table.decimal_mark)))
       cell = {CellKind::kMissing};
     const bool is_missing = cell.kind == CellKind::kMissing;
     if (encoding.type == ColumnType::kCategory) {
       if (is_missing && column >= form_.features()) return cell;
       // Classes keep their spelling, which is evened out among all files.
-      text = is_missing ? "" : WithoutZeroDecimals(text);
-      std::string name = is_label ? std::string(text) : NormalText(text);
+      std::string name = is_missing ? ""
+                         : is_label ? std::string(WithoutZeroDecimals(text))
+                                    : CategoryOf(text);
+      if (!is_missing && !is_label && name != text)
+        samples_.tallies[column].AddSpelling(text);
       cell.value = CategoryKey(name);
       if (is_label || column < form_.features())
         samples_.texts.push_back(
@@ -193,6 +189,9 @@ class RowParser {
       if (!form_.columns[column].type_is_open)
         cell.kind =
             std::isnan(cell.value) ? CellKind::kText : CellKind::kBoolean;
+    } else if (cell.kind >= CellKind::kBoolean) {
+      samples_.texts.push_back(
+          {column, CategoryKey(text), {std::string(text), line_}});
     } else if (cell.kind == CellKind::kPoint || cell.kind == CellKind::kComma ||
                (cell.kind == CellKind::kPointOrThousands &&
                 form_.separators == ",")) {

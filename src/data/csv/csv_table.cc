@@ -76,6 +76,8 @@ void CsvTable::TakeOldest() {
   for (size_t i = 0; i < samples.tallies.size(); ++i) {
     ColumnTally& tally = survey_.tallies[i];
     tally.is_wide = tally.is_wide || samples.tallies[i].is_wide;
+    for (const std::string& text : samples.tallies[i].spellings)
+      tally.AddSpelling(text);
     for (const auto& [kind, cell] : samples.tallies[i].first) {
       // A row without a label is not among the rows.
       if (kind == CellKind::kMissing && form_.IsLabel(i)) continue;
@@ -107,7 +109,8 @@ void CsvTable::AddTexts(CsvSamples& samples, int64_t lines_before) {
           "{}: {} {}", form_.Place(line, form_.columns[column].place),
           QuoteText(text), why));
     };
-    if (form_.IsLabel(column)) {
+    if (form_.IsLabel(column) &&
+        form_.columns[column].encoding.type == ColumnType::kCategory) {
       if (texts.size() == kMaxClasses ||
           cell.text.size() > kMaxClassNameBytes ||
           cell.text.find_first_of("\r\n") != std::string::npos) {
@@ -141,10 +144,7 @@ void CsvTable::AddLabels(const CsvSamples& samples, int64_t lines_before) {
       } else if (const std::optional<int32_t> label = AsLabel(*cell)) {
         labels_.Add(*label, lines_before + line);
       } else if (survey_.fraction.line == 0 && !std::isnan(*cell)) {
-        survey_.fraction = {std::abs(*cell) < kLargeNumber
-                                ? fmt::to_string(static_cast<float>(*cell))
-                                : fmt::to_string(*cell),
-                            lines_before + line};
+        survey_.fraction = {NumberText(*cell), lines_before + line};
       }
     }
   }

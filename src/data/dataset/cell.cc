@@ -9,9 +9,7 @@
 #include <cmath>
 #include <memory>
 
-#include "data/dataset/dataset_metadata.h"
 #include "data/dataset/label_range.h"
-#include "data/io/file_kind.h"
 
 namespace singa {
 namespace {
@@ -31,14 +29,6 @@ bool IsNumeral(std::string_view text) {
   return Parse(text, ignored) != std::errc::invalid_argument;
 }
 
-// Looks for characters such as a no-break space, a mark of direction or a
-// byte-order mark.
-bool HasInvisibleCharacter(std::string_view text) {
-  return text.find('\xc2') != std::string_view::npos ||
-         text.find("\xe2\x80") != std::string_view::npos ||
-         text.find(kByteOrderMark) != std::string_view::npos;
-}
-
 bool IsPrintableAscii(std::string_view text) {
   bool is_printable = true;
   for (const char letter : text) is_printable &= letter >= ' ' && letter <= '~';
@@ -52,6 +42,21 @@ utf8proc_int32_t PlainCharacter(utf8proc_int32_t code, void* /*data*/) {
   const bool is_invisible = code == 0xad || code == 0x200b || code == 0x200e ||
                             code == 0x200f || code == 0x2060 || code == 0xfeff;
   return is_invisible ? 0x7f : code;
+}
+
+// Looks for characters such as a no-break space, a mark of direction or a
+// byte-order mark. `text` is UTF-8.
+bool HasInvisibleCharacter(std::string_view text) {
+  const auto* bytes = reinterpret_cast<const utf8proc_uint8_t*>(text.data());
+  for (int64_t at = 0; at < std::ssize(text);) {
+    utf8proc_int32_t code = 0;
+    at += utf8proc_iterate(bytes + at, std::ssize(text) - at, &code);
+    const utf8proc_category_t category = utf8proc_category(code);
+    if (code > '~' && category >= UTF8PROC_CATEGORY_ZS &&
+        category <= UTF8PROC_CATEGORY_CF)
+      return true;
+  }
+  return false;
 }
 
 // `text` itself if it is not UTF-8.
@@ -95,9 +100,13 @@ std::string NormalText(std::string_view text, bool folds_case) {
 
 std::string QuoteText(std::string_view text) {
   constexpr size_t kLongest = 40;
-  const std::string_view shown = text.substr(0, kLongest);
-  const bool is_legible =
-      AsUtf8(shown) == shown && !HasInvisibleCharacter(shown);
+  size_t length = std::min(text.size(), kLongest);
+  // A character of UTF-8 is not cut in two.
+  while (length < text.size() && length > kLongest - 3 &&
+         (text[length] & 0xc0) == 0x80)
+    --length;
+  const std::string_view shown = text.substr(0, length);
+  const bool is_legible = IsUtf8(shown) && !HasInvisibleCharacter(shown);
   std::string quoted = "\"";
   for (const unsigned char letter : shown) {
     if (letter == '\t') {

@@ -40,10 +40,12 @@ bool IsCsvNumber(std::string_view text);
 
 // How programs and people mark a missing value.
 inline constexpr auto kMissingMarks = std::to_array<std::string_view>(
-    {"",        "?",       "NA",    "N/A",   "n/a",    "N/a",   "#N/A", "#NA",
-     "<NA>",    "nan",     "NaN",   "NAN",   "-nan",   "NaT",   "null", "NULL",
-     "Null",    "None",    "\\N",   "-",     "--",     "–",     "—",    ".",
-     "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"});
+    {"",        "?",       "NA",     "N/A",      "n/a",      "N/a",
+     "#N/A",    "#NA",     "<NA>",   "nan",      "NaN",      "NAN",
+     "-nan",    "NaT",     "null",   "NULL",     "Null",     "None",
+     "\\N",     "-",       "--",     "–",        "—",        ".",
+     "#DIV/0!", "#VALUE!", "#REF!",  "#NUM!",    "#NAME?",   "#NULL!",
+     "#NV",     "#N/D",    "#WERT!", "#VALEUR!", "#¡VALOR!", "#¡DIV/0!"});
 bool IsCsvMissing(std::string_view text);
 
 }  // namespace singa

@@ -18,6 +18,7 @@ DataSummary Summarize(const Parts& parts) {
   DataSummary whole;
   whole.shape = parts.front()->summary().shape;
   whole.targets = parts.front()->summary().targets;
+  whole.splits_by_date = parts.front()->summary().splits_by_date;
   whole.columns = parts.front()->summary().columns;
   for (const auto& part : parts) {
     const DataSummary& summary = part->summary();
@@ -31,6 +32,7 @@ DataSummary Summarize(const Parts& parts) {
     for (size_t i = 0; part != parts.front() && i < encodings.size(); ++i) {
       const ColumnEncoding& own = summary.columns.encodings.at(i);
       Append(own.categories, encodings[i].categories);
+      Append(own.spellings, encodings[i].spellings);
       encodings[i].flagged = encodings[i].flagged || own.flagged;
       if (!encodings[i].day_first) encodings[i].day_first = own.day_first;
     }

@@ -106,6 +106,7 @@ struct DataSummary {
   DataNotes notes = {};
   // By sample, its cell in the column that decides the hold-out, if one does.
   std::vector<double> split_keys = {};
+  bool splits_by_date = false;
 };
 
 struct Sample {

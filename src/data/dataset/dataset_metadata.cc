@@ -40,7 +40,7 @@ NLOHMANN_JSON_SERIALIZE_ENUM(ColumnType, {{ColumnType::kNumber, "number"},
 SINGA_JSON_MEMBERS_OR_DEFAULTS(ColumnEncoding, SINGA_JSON_TO_UNLESS_DEFAULT,
                                type, fill, flagged, center, scale, knots,
                                periods, day_first, missing_marks, categories,
-                               embedding)
+                               spellings, embedding)
 SINGA_JSON_MEMBERS_OR_DEFAULTS(TableSchema, NLOHMANN_JSON_TO, count, names,
                                features, labels, ids, encodings)
 SINGA_JSON_MEMBERS(Statistic, values, file)

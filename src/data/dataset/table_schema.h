@@ -44,6 +44,8 @@ struct ColumnEncoding {
 
   // In Unicode's composed form. "" stands for a missing cell.
   std::vector<std::string> categories{};
+  // The other ways in which the training data spells them, for exported models.
+  std::vector<std::string> spellings{};
   int64_t embedding = 0;  // The width of the vector that the net learns.
 };
 

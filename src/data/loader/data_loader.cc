@@ -6,12 +6,14 @@
 #include <utility>
 
 #include "config/topology.h"
+#include "data/dataset/cell.h"
 #include "data/dataset/class_list.h"
 #include "data/dataset/statistics.h"
 #include "data/loader/prefetcher.h"
 #include "data/loader/sample_order.h"
 #include "data/loader/sample_source.h"
 #include "data/loader/text_loader.h"
+#include "data/table/date_text.h"
 #include "proto/job.pb.h"
 
 namespace singa {
@@ -49,6 +51,20 @@ class SampleLoader : public DataLoader {
                                                  source_->shuffle, part_, 1);
     loader->is_part_ = true;
     return loader;
+  }
+
+  [[nodiscard]] std::string HoldOutText() const override {
+    const HoldOutRule& rule = source_->metadata.recipe.hold_out;
+    if (!rule.group_column.empty())
+      return ", in groups by " + QuoteText(rule.group_column);
+    const Subset held = source_->kept.Rest();
+    if (summary_.split_keys.empty() || held.size() == 0) return "";
+    double first = INFINITY;
+    for (int64_t i = 0; i < held.size(); ++i)
+      first = std::min(first, summary_.split_keys[held.RecordAt(i)]);
+    return fmt::format(
+        ", by {} from {} on", QuoteText(rule.time_column),
+        summary_.splits_by_date ? DateText(first) : NumberText(first));
   }
 
   [[nodiscard]] bool IsSortedByClass() const override {
@@ -110,10 +126,14 @@ class SampleLoader : public DataLoader {
     if (!negative && !names.empty()) {
       throw job_.Error(
           *source_->conf, "path",
-          fmt::format("{} has {} classes ({}), but layer \"{}\" has {}; give "
-                      "the net an output for each, as num_output: -1 does",
-                      source_->paths.front(), names.size(), NamesText(names),
-                      consumer, classes));
+          fmt::format(
+              "{} has {} classes ({}), but layer \"{}\" has {}; give "
+              "the net an output for each, as num_output: -1 does{}",
+              source_->paths.front(), names.size(), NamesText(names), consumer,
+              classes,
+              classes == 1
+                  ? ". A kSigmoidLoss needs no kAccuracy, as it reports its own"
+                  : ""));
     }
     const LabelRange::End& wrong = negative ? range.least : range.greatest;
     throw job_.Error(

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "base/batch_part.h"
@@ -65,6 +66,9 @@ class DataLoader {
   [[nodiscard]] virtual std::unique_ptr<DataLoader> HeldOut() const {
     return nullptr;
   }
+
+  // How the hold-out was chosen, such as `, in groups by "patient"`, or "".
+  [[nodiscard]] virtual std::string HoldOutText() const { return ""; }
 
   // Whether the samples should be shuffled even if the job does not say so.
   [[nodiscard]] virtual bool IsSortedByClass() const { return false; }

@@ -372,7 +372,8 @@ class InputDataBuilder {
     TableSchema fills = own;
     for (ColumnEncoding& encoding : fills.encodings)
       encoding = {.fill = encoding.fill};
-    return Encode(std::move(cells), fits ? model : fills);
+    return Encode(std::move(cells), fits ? model : fills,
+                  fits && (!request_.path.empty() || !InPhase(layer_, kTrain)));
   }
 
   // A new run from a model scales as the model did, unless the layer says how.

@@ -131,6 +131,22 @@ class CellChecker {
            others > std::max<int64_t>(20, values / 10);
   }
 
+  // Lists the words among the column's numbers or dates, if they are few.
+  [[nodiscard]] std::string MissingField(const SeenCell& odd) const {
+    constexpr size_t kMostWords = 10;
+    std::vector<std::string> words;
+    for (const std::string& text : survey_.tallies[column_].texts) {
+      if (CellValue::Of(text, table_.decimal_mark).kind < kBoolean ||
+          DecimalMarkOf(text) != 0)
+        continue;
+      words.push_back(QuoteText(text));
+      if (words.size() > kMostWords) break;
+    }
+    return words.size() < 2 || words.size() > kMostWords
+               ? "missing: " + QuoteText(odd.text)
+               : fmt::format("missing: [{}]", fmt::join(words, ", "));
+  }
+
   void RefuseOddCell() {
     const ColumnType type = column().encoding.type;
     const bool has_dates =
@@ -141,19 +157,15 @@ class CellChecker {
     std::string problem =
         has_dates ? "is not a date such as 2024-01-25; correct it"
                   : "is not a number; write a plain one such as -1.5";
-    const size_t mark = odd.text.find_last_of(".,");
-    if (IsCsvNumber(odd.text)) {
-      problem = "is not a finite 32-bit number; correct it";
-    } else if (UnitOf(odd.text) == "" && table_.decimal_mark == 0) {
-      const bool repeats =
-          mark != std::string::npos && odd.text.find(odd.text[mark]) < mark;
-      problem = fmt::format(
-          "is not a plain number; if it has a thousands separator, write "
-          "decimal_mark: \"{}\"",
-          mark != std::string::npos && (odd.text[mark] == ',') != repeats
-              ? ','
-              : '.');
+    if (const char mark = DecimalMarkOf(odd.text);
+        mark != 0 && !has_dates && table_.decimal_mark == 0) {
+      Refuse(odd, fmt::format("is not a plain number; if it has a thousands "
+                              "separator, write decimal_mark: \"{}\"",
+                              mark));
+      return;
     }
+    if (IsCsvNumber(odd.text))
+      problem = "is not a finite 32-bit number; correct it";
     if (form_.IsLabel(column_) && !form_.has_targets()) {
       problem +=
           ", or write label_type: kClassName if both numbers and words name "
@@ -162,9 +174,9 @@ class CellChecker {
       problem += fmt::format(
           ", or write {}, with type: kCategory or role: kIgnored in place of "
           "`missing` if that fits better",
-          Block("missing: " + QuoteText(odd.text)));
+          Block(MissingField(odd)));
     } else if (column().encoding.fill || form_.IsLabel(column_)) {
-      problem += ", or write " + Block("missing: " + QuoteText(odd.text));
+      problem += ", or write " + Block(MissingField(odd));
     } else {
       problem += fmt::format(
           ". If the whole column is text, leave it out with ignore_column: {}, "
@@ -214,8 +226,9 @@ class CellChecker {
                "regression, write label_type: kRealValue" +
                    (form_.guesses_label ? ". Otherwise " + choose : "")))
       return;
-    const auto has_text = [](const FormColumn& own) {
-      return own.role_is_open && own.encoding.type != ColumnType::kNumber;
+    const auto has_text = [this](const FormColumn& own) {
+      return own.role_is_open && !NamesIds(form_.schema.NameOf(own.place)) &&
+             own.encoding.type != ColumnType::kNumber;
     };
     if (form_.guesses_label &&
         std::any_of(form_.columns.begin(), form_.columns.end(), has_text)) {
@@ -273,9 +286,9 @@ class CellChecker {
               own, other));
     } else if (marks[0].cell.line != 0 && marks[1].cell.line != 0) {
       Refuse(odd.cell,
-             fmt::format("has a \"{}\", but other numbers have a \"{}\"; use "
-                         "one decimal mark, or if the other "
-                         "separates thousands, name it as `decimal_mark`",
+             fmt::format("has a \"{0}\", but other numbers have a \"{1}\"; if "
+                         "\"{0}\" separates thousands, write decimal_mark: "
+                         "\"{1}\", and if \"{1}\" does, decimal_mark: \"{0}\"",
                          own, other));
     } else if (!odd.is_certain) {
       Refuse(odd.cell,

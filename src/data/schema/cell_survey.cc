@@ -19,6 +19,11 @@ SeenCell ColumnTally::First(CellKind from, CellKind to) const {
   return earliest;
 }
 
+void ColumnTally::AddSpelling(std::string_view text) {
+  constexpr size_t kMostSpellings = 100'000;
+  if (spellings.size() < kMostSpellings) spellings.emplace(text);
+}
+
 int64_t CellSurvey::Numbers(size_t column) const {
   using enum CellKind;
   const ColumnTally& tally = tallies[column];

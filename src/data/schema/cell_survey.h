@@ -6,7 +6,9 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "data/table/cell_value.h"
@@ -23,12 +25,15 @@ struct ColumnTally {
   // These cover the kinds from `from` to `to`.
   [[nodiscard]] int64_t Count(CellKind from, CellKind to) const;
   [[nodiscard]] SeenCell First(CellKind from, CellKind to) const;
+  void AddSpelling(std::string_view text);
 
   std::array<int64_t, static_cast<int>(CellKind::kNotUtf8) + 1> counts{};
   std::map<CellKind, SeenCell> first;
   bool is_wide = false;  // Whether a float would round a cell.
-  // The texts of a column of categories or classes. A block may repeat them.
+  // The different texts of a column of categories or classes, or the words in
+  // one of numbers or dates.
   std::vector<std::string> texts;
+  std::set<std::string> spellings;  // As in ColumnEncoding.
 };
 
 struct CellSurvey {

@@ -45,8 +45,12 @@ void MatchByName(const TableSchema& known, const ReadOptions& options,
       if (!places.contains(name)) {
         throw InputError(fmt::format(
             "{} has no column {}, which the training data has; its header has "
-            "{}. Add or rename the column{}.{}",
+            "{}. {} or rename the column{}.{}",
             options.path, QuoteText(name), NamesText(schema.names),
+            options.table.encoding.empty()
+                ? "Add"
+                : "If this file has another `encoding`, write that, as in "
+                  "-override 'encoding: \"UTF-8\"'. Otherwise add",
             other_remedy, Suggest(name, unknown)));
       }
       found.push_back(places.find(name)->second);

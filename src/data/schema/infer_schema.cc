@@ -166,6 +166,7 @@ std::unique_ptr<DataSet> InferRoles(std::unique_ptr<DataSet> cells,
     schema.features.push_back(column.place);
     ColumnEncoding& encoding = schema.encodings.emplace_back(column.encoding);
     encoding.categories = std::move(tally.texts);
+    encoding.spellings.assign(tally.spellings.begin(), tally.spellings.end());
     encoding.flagged = gaps + tally.Count(kText, kText) > 0;
   }
   std::sort(schema.ids.begin(), schema.ids.end());
@@ -177,6 +178,8 @@ std::unique_ptr<DataSet> InferRoles(std::unique_ptr<DataSet> cells,
   }
   summary.shape = ShapeOf(form.options, std::ssize(chosen));
   summary.split_keys = std::move(survey.split_keys);
+  summary.splits_by_date =
+      form.has_key() && form.columns.back().encoding.type == ColumnType::kDate;
   summary.notes.ids = std::move(survey.ids);
   for (const int64_t place : form.schema.ids) {
     if (form.options.names_samples)

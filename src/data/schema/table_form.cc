@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 
 #include "data/dataset/cell.h"
@@ -39,7 +40,16 @@ bool NamesIds(const std::string& name) {
   return words.starts_with(" id ") || words.ends_with(" id ") ||
          words.ends_with("uuid ") || words.ends_with(" guid ") || is(" idx ") ||
          is(" rowid ") || is(" row number ") || is(" rownames ") ||
-         is(" unnamed  0 ");
+         is(" unnamed  0 ") || is(" full name ") || is(" first name ") ||
+         is(" last name ") || is(" surname ");
+}
+
+bool NamesTotals(const std::string& cell) {
+  constexpr auto kWords = std::to_array<std::string_view>(
+      {"total", "totals", "grand total", "sum", "summe", "gesamt",
+       "gesamtergebnis", "totale", "totaal", "somme", "suma", "итого", "合计",
+       "合計"});
+  return std::count(kWords.begin(), kWords.end(), NormalText(cell, true)) > 0;
 }
 
 }  // namespace singa

@@ -50,8 +50,11 @@ struct TableForm {
   bool is_wide = false;        // Whether cells are stored as doubles.
 };
 
-// Whether `name` is such as "id", "user_id" or "Unnamed: 0".
+// Whether `name` is such as "id", "user_id", "Surname" or "Unnamed: 0".
 bool NamesIds(const std::string& name);
+
+// Whether `cell` is such as "Total" or "Summe", which starts a row of sums.
+bool NamesTotals(const std::string& cell);
 
 }  // namespace singa
 

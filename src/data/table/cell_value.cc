@@ -1,6 +1,7 @@
 #include "data/table/cell_value.h"
 
 #include <fast_float/fast_float.h>
+#include <fmt/format.h>
 #include <xxhash.h>
 
 #include <algorithm>
@@ -102,6 +103,37 @@ CellValue CellValue::Of(std::string_view text, char decimal_mark,
   const double answer =
       has_digit || plain.size() == 1 ? kNoValue : BooleanOf(plain);
   return {std::isnan(answer) ? CellKind::kText : CellKind::kBoolean, answer};
+}
+
+std::string_view WithoutZeroDecimals(std::string_view name) {
+  const size_t mark = name.find_last_not_of('0');
+  if (mark == std::string_view::npos || mark + 1 == name.size() ||
+      (name[mark] != '.' && name[mark] != ',')) {
+    return name;
+  }
+  return ParseCsvLabel(name.substr(0, mark)) ? name.substr(0, mark) : name;
+}
+
+std::string CategoryOf(std::string_view text) {
+  return NormalText(WithoutZeroDecimals(text));
+}
+
+char DecimalMarkOf(std::string_view text) {
+  for (const char mark : {'.', ','}) {
+    if (IsNumber(CellValue::Of(text, mark).kind)) return mark;
+  }
+  return 0;
+}
+
+std::string MissingMarkOf(std::string_view text, char decimal_mark) {
+  const CellValue cell = CellValue::Of(text, decimal_mark);
+  return IsNumber(cell.kind) ? NumberText(cell.value) : NormalText(text);
+}
+
+std::string NumberText(double cell) {
+  return std::abs(cell) < kLargeNumber
+             ? fmt::to_string(static_cast<float>(cell))
+             : fmt::to_string(cell);
 }
 
 double BooleanOf(std::string_view text) {

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
+#include <string>
 #include <string_view>
 
 #include "data/dataset/element.h"
@@ -57,9 +58,25 @@ inline double KeepDigits(double number) {
   return std::abs(number) < kLargeNumber ? static_cast<float>(number) : number;
 }
 
+// The shortest text of a number that has come through KeepDigits.
+std::string NumberText(double cell);
+
 inline bool FitsFloat(double number) {
   return std::abs(number) < 0x1.ffffffp127;
 }
+
+// A spreadsheet may write the class or category 2 as 2.0.
+std::string_view WithoutZeroDecimals(std::string_view name);
+// The category that `text` spells.
+std::string CategoryOf(std::string_view text);
+
+// The decimal mark with which `text` is a number, perhaps with the other mark
+// between its thousands. 0 if there is none.
+char DecimalMarkOf(std::string_view text);
+
+// `text` as ColumnEncoding::missing_marks would list it: a number in its
+// shortest form, and other text in its normal one.
+std::string MissingMarkOf(std::string_view text, char decimal_mark);
 
 // The cell of a boolean column, which may also be t, f, y, n, 1 or 0. NaN for
 // any other text.

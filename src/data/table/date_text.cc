@@ -1,5 +1,7 @@
 #include "data/table/date_text.h"
 
+#include <fmt/chrono.h>
+
 #include <array>
 #include <chrono>
 #include <utility>
@@ -52,9 +54,8 @@ class DateReader {
     if (day.digits == 4) std::swap(day, year);
     // POSIX's rule for a year without its century.
     if (year.digits == 2) year.value += year.value < 69 ? 2000 : 1900;
-    const std::chrono::year_month_day date{std::chrono::year(year.value),
-                                           std::chrono::month(month.value),
-                                           std::chrono::day(day.value)};
+    const std::chrono::year_month_day date =
+        std::chrono::year{year.value} / month.value / day.value;
     if ((year.digits != 2 && year.digits != 4) || day.is_name ||
         day.digits > 2 || month.digits > 2 || !date.ok())
       return std::nullopt;
@@ -169,6 +170,13 @@ std::optional<CellValue> DateOf(std::string_view text, bool day_first) {
   if (!time || !reader.done()) return std::nullopt;
   date->value += *time;
   return date;
+}
+
+std::string DateText(double seconds) {
+  const std::tm time =
+      fmt::gmtime(static_cast<std::time_t>(std::floor(seconds)));
+  return std::fmod(seconds, 86400) == 0 ? fmt::format("{:%F}", time)
+                                        : fmt::format("{:%F %T}", time);
 }
 
 }  // namespace singa

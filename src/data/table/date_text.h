@@ -4,6 +4,7 @@
 #define SINGA_DATA_TABLE_DATE_TEXT_H_
 
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "data/table/cell_value.h"
@@ -15,6 +16,9 @@ namespace singa {
 // such as Z, UTC or +01:00; or both. With no zone it is in UTC. `day_first`
 // settles 01/02/2024.
 std::optional<CellValue> DateOf(std::string_view text, bool day_first);
+
+// Such as "2024-01-25" or "2024-01-25 09:30:00", for seconds since 1970 in UTC.
+std::string DateText(double seconds);
 
 }  // namespace singa
 

@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <functional>
+#include <map>
 #include <numbers>
 #include <utility>
 
 #include "data/dataset/cell.h"
+#include "data/dataset/subset.h"
 #include "data/table/cell_value.h"
 #include "data/table/chosen_cells.h"
 
@@ -92,24 +94,37 @@ class EncodedTable : public DataSet {
   int64_t dense_width_ = 0;
 };
 
-// A column of which the model knows next to nothing is likely another column,
-// or is spelt or encoded in another way.
-void WarnOfUnknownCategories(const TableSchema& schema, DataSummary& summary) {
-  const std::vector<ColumnEncoding>& own = summary.columns.encodings;
-  for (size_t i = 0; i < own.size(); ++i) {
-    const std::vector<std::string>& found = own[i].categories;
-    const std::vector<std::string>& known = schema.encodings[i].categories;
-    if (found.size() < 2 || known.size() < 2) continue;
-    const CategoryIndex index(known);
-    if (std::any_of(found.begin(), found.end(), [&](const std::string& text) {
-          return !text.empty() && index.Find(CategoryKey(text), -1) >= 0;
-        }))
-      continue;
-    summary.notes.warnings.push_back(fmt::format(
-        "the model knows no category of the column {}, which has {} where the "
-        "training data had {}; check its spelling, and the file's `encoding`.",
-        QuoteText(schema.NameOf(schema.features[i])),
-        QuoteText(std::max(found[0], found[1])), QuoteText(known.back())));
+// Warns of each column in which over a tenth of some rows have a category that
+// the model lacks: it may be spelt or encoded in another way.
+void WarnOfUnknownCategories(const DataSet& cells, const TableSchema& schema,
+                             DataNotes& notes) {
+  const DataSummary& summary = cells.summary();
+  const Subset rows = Subset::Drawn(RandomKey(0), summary.samples,
+                                    std::min<int64_t>(summary.samples, 1000));
+  std::vector<std::byte> scratch;
+  for (size_t i = 0; i < summary.columns.encodings.size(); ++i) {
+    const std::vector<std::string>& found =
+        summary.columns.encodings[i].categories;
+    if (found.empty()) continue;
+    const CategoryIndex known(schema.encodings[i].categories);
+    std::map<double, int64_t> unknown;  // Rows by key.
+    int64_t count = 0;
+    for (int64_t row = 0; row < rows.size(); ++row) {
+      const double key = CellOf(cells.Get(rows.RecordAt(row), scratch), i);
+      if (known.Find(key, -1) >= 0 || key == CategoryKey("")) continue;
+      ++unknown[key];
+      ++count;
+    }
+    if (10 * count <= rows.size()) continue;
+    const auto commonest = std::max_element(
+        unknown.begin(), unknown.end(),
+        [](const auto& a, const auto& b) { return a.second < b.second; });
+    notes.warnings.push_back(fmt::format(
+        "in {}% of the rows, the column {} has a category that training met "
+        "rarely or never, such as {}; the model takes all those for one. If "
+        "that is wrong, check their spelling and the file's `encoding`.",
+        100 * count / rows.size(), QuoteText(schema.NameOf(schema.features[i])),
+        QuoteText(found[CategoryIndex(found).Find(commonest->first, 0)])));
   }
 }
 
@@ -122,16 +137,15 @@ CategoryIndex::CategoryIndex(const std::vector<std::string>& categories) {
 }
 
 std::unique_ptr<DataSet> Encode(std::unique_ptr<DataSet> cells,
-                                const TableSchema& schema) {
+                                const TableSchema& schema, bool is_other_data) {
   const std::vector<ColumnEncoding>& own = cells->summary().columns.encodings;
   if (schema.KeepsValues() &&
       std::none_of(own.begin(), own.end(),
                    [](const ColumnEncoding& found) { return found.flagged; }))
     return cells;
   DataSummary summary = cells->summary();
-  WarnOfUnknownCategories(schema, summary);
+  if (is_other_data) WarnOfUnknownCategories(*cells, schema, summary.notes);
   summary.columns.encodings.clear();
-  summary.split_keys.clear();
   if (!schema.KeepsWidth()) summary.shape = {schema.Width()};
   return std::make_unique<EncodedTable>(std::move(summary), std::move(cells),
                                         schema);

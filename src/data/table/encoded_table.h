@@ -35,9 +35,10 @@ class CategoryIndex {
 };
 
 // The samples of `cells`, encoded as `schema` says, which has an encoding for
-// each cell of a sample.
+// each cell of a sample. Other data than that of training gets a warning of
+// many unknown categories.
 std::unique_ptr<DataSet> Encode(std::unique_ptr<DataSet> cells,
-                                const TableSchema& schema);
+                                const TableSchema& schema, bool is_other_data);
 
 }  // namespace singa
 

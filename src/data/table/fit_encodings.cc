@@ -79,6 +79,11 @@ class ColumnFitter {
     for (const auto& [count, text] : common)
       encoding.categories.emplace_back(text);
     std::sort(encoding.categories.begin(), encoding.categories.end());
+    for (const std::string& text : found_->spellings) {
+      if (std::binary_search(encoding.categories.begin(),
+                             encoding.categories.end(), CategoryOf(text)))
+        encoding.spellings.push_back(text);
+    }
     encoding.fill.reset();
     encoding.embedding = found_->embedding >= 0 ? found_->embedding
                          : std::ssize(common) > kMostExpanded ? kEmbeddingWidth

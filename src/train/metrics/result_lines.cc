@@ -25,6 +25,19 @@ void LogResult(const std::string& what, const History::Line& line,
         IsNoBetter(name, value, guess) ? "no better than " : "",
         FigureText(name, guess)));
   }
+  const auto gain = [&](const char* name) {
+    return line.guesses.contains(name)
+               ? line.values.at(name) - line.guesses.at(name)
+               : 0;
+  };
+  if (!classes.positive.empty() && gain("auc") > 0.1 &&
+      gain("balanced_accuracy") < gain("auc") / 2) {
+    log.Info(
+        fmt::format("The auc shows that the model ranks the rows, though it "
+                    "seldom predicts the rarer class. Sort the predictions by "
+                    "their column {}, or train with balance_classes: true",
+                    QuoteText(classes.positive)));
+  }
 }
 
 void LogResult(const std::string& what, const std::vector<MetricValue>& metrics,

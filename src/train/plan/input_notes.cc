@@ -34,7 +34,8 @@ std::string DescribeInput(const DataLoader& loader) {
   std::string text = fmt::format("{} samples of shape {}", loader.samples(),
                                  ShapeText(metadata.shape));
   if (const auto held_out = loader.HeldOut())
-    text += fmt::format(", and {} held out", held_out->samples());
+    text += fmt::format(", and {} held out{}", held_out->samples(),
+                        loader.HoldOutText());
   const TableSchema& columns = metadata.columns;
   if (!columns.names.empty() && SchemaLines(columns).empty())
     text += "; columns " + NamesText(columns.NamesOf(columns.features));

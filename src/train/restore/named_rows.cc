@@ -120,6 +120,17 @@ std::optional<std::vector<float>> RowsByName(
   if (!named) named = OutputAxis(job, plan, param, *file);
   if (!named) return std::nullopt;
   const auto& [axis, before, now] = *named;
+  // One logit for two classes is the odds of the second.
+  if (shape == old_shape && shape[axis] == 1 && before.size() == 2 &&
+      now.size() == 2 && (before[0] == now[1] || before[1] == now[0])) {
+    std::vector<float> values(CountValues(shape));
+    file->reader->Read(stored.name, 0, values);
+    for (float& value : values) value = -value;
+    log.Info(fmt::format(
+        R"("{}" changes its sign, as its two classes have changed places)",
+        stored.name));
+    return values;
+  }
   if (before.empty() || now.empty() || before == now ||
       shape[axis] < std::ssize(now) || old_shape[axis] < std::ssize(before))
     return std::nullopt;
