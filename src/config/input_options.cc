@@ -6,6 +6,7 @@
 #include <set>
 
 #include "config/fields.h"
+#include "config/losses.h"
 #include "proto/job.pb.h"
 
 namespace singa {
@@ -186,6 +187,8 @@ std::string WhyColumnsStayNumbers(const Job& job, const LayerProto& layer) {
     return "a written mean or std";
   if (layer.unroll_len() > 1 || job.proto().neuralnet().unroll_len() > 1)
     return "`unroll_len`";
+  if (!conf.has_label() && LossOnLabels(job, layer) != nullptr)
+    return "a loss on the table's own values";
   for (const LayerProto& other : job.proto().neuralnet().layer()) {
     if (other.type() == kOneHot || other.type() == kEmbedding)
       return "a layer of type " + LayerType_Name(other.type());

@@ -20,6 +20,8 @@ class DateNodes {
         R"((\d\d?|(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]*))");
     const std::string time = R"(\d\d?:\d\d(:\d\d)?([.,]\d*)? ?(AM|am|PM|pm)?)"
                              R"( ?(Z|UTC|GMT)?([-+]\d{0,2}:?\d{0,2})?)";
+    text = If(Matches(text, R"( *\d{4}-\d\d)"), Join(text, graph_.Text("-01")),
+              text);
     const std::string is_date =
         Matches(text, fmt::format(" *({0}|({0}(T| |, ))?{1}) *", date, time));
     text = If(is_date, text, graph_.Text("0:00"));

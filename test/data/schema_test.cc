@@ -93,8 +93,9 @@ TEST_P(SchemaTest, EncodesCategoriesBooleansAndGaps) {
       Predict(*loader, "member,colour,size\n0,green,n/a\nperhaps, red ,2\n");
   EXPECT_THAT(AllValues(*other), ElementsAre(3, 1, 0, 0, 1, 0, 0,  //
                                              2, 0, 0, 1, 0, 1, 1));
-  EXPECT_THAT(other->notes()->warnings,
-              ElementsAre(HasSubstr("\"perhaps\" is neither")));
+  EXPECT_THAT(
+      other->notes()->warnings,
+      ElementsAre(HasSubstr("\"perhaps\" is neither"), HasSubstr("\"green\"")));
 }
 
 TEST_P(SchemaTest, FillsAGapThatTrainingNeverHad) {
@@ -165,9 +166,10 @@ TEST(DateTest, ReadsEachSpellingOfOneMoment) {
         "1/25/2024 12:00 AM", "2024-01-25 00:00:00.000 UTC"})
     EXPECT_EQ(DateOf(text, false).value().value, kMidnight) << text;
   EXPECT_EQ(DateOf("1:30:15.5 PM", false).value().value, 48615.5);
+  EXPECT_EQ(DateOf("1970-02", false).value().value, 31 * 86400);
   EXPECT_EQ(DateOf("1969-12-31", false).value().value, -86400);
   for (const char* text :
-       {"2023-02-29", "2024-13-01", "1.2.10", "10-11-12", "1 2 2024", "2024-01",
+       {"2023-02-29", "2024-13-01", "1.2.10", "10-11-12", "1 2 2024", "2024-1",
         "25:00", "2024-01-25x", "12345-01-01", "1.234.567", "May June 2024"})
     EXPECT_FALSE(DateOf(text, false)) << text;
 }
@@ -197,6 +199,58 @@ TEST_P(SchemaTest, IdsAndCountersAreNoFeaturesButAreCopied) {
           .features,
       ElementsAre(2, 4, 5));
   EXPECT_THAT(Fault("id,y\na,0\nb,1\n"), HasSubstr("no column to learn from"));
+}
+
+TEST_P(SchemaTest, AnIdGoesByItsNameAndItsCells) {
+  const TableSchema schema = SchemaOf(Table(
+      "x,pipe_id,order_id,store_id,patient_id,candidate", 2000, [](int i) {
+        return fmt::format("0.5,{},{},{},{},{}", i == 1 ? 1.5 : i,
+                           i == 0 ? "" : fmt::format("1234567{:04}.0", i * 3),
+                           i % 100, i % 10, i);
+      }));
+  EXPECT_THAT(schema.NamesOf(schema.features),
+              ElementsAre("x", "pipe_id", "store_id"));
+  EXPECT_EQ(schema.encodings[1].type, kNumber);
+  EXPECT_EQ(schema.encodings[2].embedding, 16);
+}
+
+TEST_P(SchemaTest, OnlyRowNamesMayLackAName) {
+  EXPECT_THAT(SchemaOf("x,y\n\"Ann\",5,0\n\"Bo\",6,1\n").features,
+              ElementsAre(1));
+  for (const char* text : {"name,x,y,\nAnn,5,0,\nBo,6,1,late\n",
+                           "c,x,y\nred,12,50,0\nblue,13,50,1\n"})
+    EXPECT_THAT(Fault(text), HasSubstr("the header names 3 of the 4 cells"));
+  EXPECT_EQ(Train(",x,y\n0,6.5,0\n1,7.5,1\n", "has_header: true")->samples(),
+            2);
+}
+
+TEST_P(SchemaTest, EachRowOfTheInputForPredictionIsASample) {
+  const auto model = Train("c,a,b,y\nred,1,2,0\nred,3,4,1\n");
+  for (const char* text :
+       {"c,a,b\nred,1,1\n,,\n", "pink,,\nred,2,3\n", "pink,?,?\nred,2,3\n"})
+    EXPECT_EQ(Predict(*model, text)->samples(), 2) << text;
+  const auto years = Train("id,2019,2020,y\n1,2,3,0\n2,4,5,1\n");
+  EXPECT_THAT(AllValues(*Predict(*years, "id,2020,2019\n1,9,1\n")),
+              ElementsAre(1, 9));
+  EXPECT_EQ(
+      Predict(*Train("city,y\nOslo,0\nOslo,1\n"), "city\nNew York\nSan Jose\n")
+          ->samples(),
+      2);
+  const auto twins = Train("x,x,c,y\n1,2,3,0\n");
+  EXPECT_THAT(AllValues(*Predict(*twins, "x,x,c\n1,2,9\n")),
+              ElementsAre(1, 2, 9));
+  EXPECT_THAT(InputErrorOf([&] { Predict(*twins, "c,x,x\n9,1,2\n"); }),
+              HasSubstr("several columns are called"));
+}
+
+TEST_P(SchemaTest, AStartFromAModelTakesItsSchema) {
+  const auto model = Train(Table("n,day,x", 30, [](int i) {
+    return fmt::format("{0},{1}/02/2024,{1}", i, 1 + i % 28);
+  }));
+  const auto tuned = OpenTable(
+      "n,day,x,y\n7,03/02/2024,,0\n70,04/02/2024,,1\n", "label_column: 'y'",
+      {.metadata = model->metadata(), .metadata_may_change = true});
+  EXPECT_EQ(tuned->metadata()->columns, model->metadata()->columns);
 }
 
 TEST_P(SchemaTest, OneMessageListsEveryColumnInDoubt) {
@@ -250,6 +304,10 @@ TEST_P(SchemaTest, TellsAHeaderOfWordsFromASample) {
   std::string spectra = "species,400,410\n";
   for (int i = 0; i < 8; ++i) spectra += fmt::format("elm,0.{0},{0}\n", i);
   EXPECT_THAT(ErrorOf(spectra, ""), HasSubstr("has_header: true"));
+  std::string counts = "kind,2,1\n";
+  for (int i = 0; i < 20; ++i)
+    counts += fmt::format("{},{},{}\n", "ab"[i % 2], i % 3, i % 4);
+  EXPECT_THAT(ErrorOf(counts, ""), HasSubstr("has_header: true"));
 }
 
 TEST_P(SchemaTest, AsksForALabelThatIsInDoubt) {
@@ -275,6 +333,8 @@ TEST_P(SchemaTest, LabelsAreEvenedOutOrLeftOut) {
               HasSubstr("differ only in case"));
   EXPECT_THAT(classes("A|a|", "class_name: ['a', 'A']"), ElementsAre("a", "A"));
   EXPECT_THAT(classes("a||NA|-|#DIV/0!|b|"), ElementsAre("a", "b"));
+  EXPECT_THAT(classes("5|5.0|\"5,000\"|", "label_type: kClassName"),
+              ElementsAre("5", "5,000"));
   EXPECT_THAT(classes("-|+|"), ElementsAre("+", "-"));
   EXPECT_THAT(InputErrorOf([&] { classes("a|None|"); }),
               HasSubstr("may be a class"));

@@ -73,6 +73,13 @@ class ScoreTest(ScoresTest):
         self.assertEqual(page.summary()["test balanced_accuracy"], "50.00%")
         self.assertRegex(log, r"\]    Loss = [\d.]+, accuracy = [\d.]+\n")
 
+    def test_a_model_that_only_ranks_is_shown_as_such(self):
+        self.write_task(*TASKS["one logit"])
+        advice = 'Sort the predictions by their column "yes"'
+        self.assertNotIn(advice, self.run_job())
+        held_low = "param { } param { lr_scale: 0 init { type: kConstant value: -12 } }"
+        self.assertIn(advice, self.run_job(layers(f'name: "fc" {held_low}')))
+
     def test_the_positive_class(self):
         answers = {name: table[1]["churned"] == "yes" for name, table in self.tables.items()}
         for rare, common, listed, positive in [

@@ -173,6 +173,7 @@ class RawColumnsTest(ShippingTest):
                     "any": time.strftime(draws.choice(forms) + clock),
                     "uk": time.strftime("%d/%m/%Y" + clock),
                     "us": f"{time.month}/{time.day}/{time:%y}",
+                    "month": time.strftime("%Y-%m"),
                     "clock": "NA" if i % 7 == 0 else time.strftime("%H:%M:%S.%f"),
                     "label": "ab"[time.hour // 12],
                 }
@@ -180,7 +181,7 @@ class RawColumnsTest(ShippingTest):
         self.train(list(rows(200, dates[:1])))
         types = self.assert_as_predict(list(rows(400, dates)))
         self.assertEqual(set(types.values()), {"string"})
-        self.assertEqual(self.metadata("input_types"), ["date"] * 4)
+        self.assertEqual(self.metadata("input_types"), ["date"] * 5)
 
     def test_numbers_alone_keep_one_input(self):
         rows = [{**row, "size": i % 13} for i, row in enumerate(make_rows(200, seed=1))]

@@ -90,12 +90,23 @@ class ColumnChooser {
     return cells - count;
   }
 
+  // R gives its row names no cell in the header. They never repeat, and are in
+  // quotes or count up.
+  [[nodiscard]] bool HasRowNames(const CsvRow& header) const {
+    std::unordered_set<std::string_view> names;
+    return header.cells.size() > 1 &&
+           std::ssize(header.cells) + 1 == schema_.count &&
+           (head_.CountsUp() || head_.body.rest.starts_with('"')) &&
+           std::all_of(head_.samples.begin(), head_.samples.end(),
+                       [&](const CsvRow& row) {
+                         return std::ssize(row.cells) == schema_.count &&
+                                names.insert(row.cell(0)).second;
+                       });
+  }
+
   void TakeNames(const CsvRow& header) {
     std::vector<std::string>& names = schema_.names;
-    // R gives its row names no cell in the header, and puts them in quotes.
-    if (header.extent() + 1 == schema_.count &&
-        (head_.CountsUp() || head_.body.rest.starts_with('"') ||
-         !IsCsvNumber(first_.cell(0)))) {
+    if (HasRowNames(header)) {
       names.emplace_back();
     } else if (header.extent() < schema_.count) {
       throw Error(fmt::format(

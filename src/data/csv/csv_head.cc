@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
 #include <map>
+#include <set>
 #include <span>
 #include <utility>
 
@@ -66,8 +68,8 @@ class TrialParse {
         most = std::max(most, ++rows_by_cells[row.cells.size()]);
     }
     const int64_t values = most > 0 ? CountValueCells(rows_.back()) : 0;
-    if (separators_ == " " && most > 0 && !is_last_resort &&
-        values < rows_.back().filled())
+    if (separators_ == " " && most > 0 &&
+        values < (is_last_resort ? 1 : rows_.back().filled()))
       return {};
     return {most, values};
   }
@@ -81,8 +83,7 @@ class TrialParse {
           rows_.empty() ? "empty lines; a data file needs at least one sample"
                         : "a header; add samples, or write has_header: false"));
     }
-    if (!header_ && !options_->table.has_header && options_->shape.empty())
-      RefuseDoubtfulHeader();
+    if (!header_ && !options_->table.has_header) RefuseDoubtfulHeader();
     CsvHead head{.separators = std::move(separators_),
                  .header = std::nullopt,
                  .header_line = "",
@@ -101,6 +102,7 @@ class TrialParse {
     int64_t words = 0;
     int64_t above_values = 0;  // Cells over a column of numbers or dates.
     int64_t recurring = 0;     // Cells that are a category of their column.
+    int64_t alone = 0;  // Cells that are none, in a column of few categories.
   };
 
   [[nodiscard]] Evidence Weigh(size_t index) const {
@@ -110,15 +112,21 @@ class TrialParse {
       const std::string& cell = rows_[index].cells[place];
       if (!IsWord(cell)) continue;
       ++evidence.words;
-      int64_t lead = 0;  // Of values over words.
-      bool recurs = IsKnownCategory(cell);
+      int64_t values = 0;
+      std::vector<std::string_view> words;
       for (const CsvRow& row : below) {
         if (row.cells == rows_[index].cells) continue;
-        lead += IsValue(row.cell(place)) ? 1 : IsWord(row.cell(place)) ? -1 : 0;
-        recurs = recurs || row.cell(place) == cell;
+        values += IsValue(row.cell(place)) ? 1 : 0;
+        if (IsWord(row.cell(place))) words.push_back(row.cell(place));
       }
-      if (recurs || lead > 0)
-        ++(recurs ? evidence.recurring : evidence.above_values);
+      const std::set distinct(words.begin(), words.end());
+      if (distinct.contains(cell) || IsKnownCategory(cell)) {
+        ++evidence.recurring;
+      } else if (values > std::ssize(words)) {
+        ++evidence.above_values;
+      } else if (!words.empty() && 10 * distinct.size() <= words.size()) {
+        ++evidence.alone;
+      }
     }
     return evidence;
   }
@@ -133,7 +141,8 @@ class TrialParse {
       const CsvRow& row = rows_[i];
       const bool could_be_title =
           row.filled() < width && (row.cell(0).empty() || IsWord(row.cell(0)));
-      if (IsHeader(i) || (options_->table.has_header && !could_be_title)) {
+      if (IsHeader(i) || (options_->table.has_header && !could_be_title &&
+                          2 * widest <= width)) {
         if (row.filled() <= widest) continue;
         widest = row.filled();
         // A lone cell above several columns is a title, unless those could be
@@ -142,9 +151,12 @@ class TrialParse {
                               (width > 2 || separators_ != "," ||
                                (options_->has_label && !HasKnownNames(row)));
         if (!is_title) header_ = i;
-        if (!is_title || first_ == i) first_ = i + 1;
+        // Input for prediction may start with a row of one cell and gaps.
+        const bool has_gaps =
+            options_->names_samples && std::ssize(row.cells) >= width;
+        if (!is_title || (first_ == i && !has_gaps)) first_ = i + 1;
         if (is_title) widest = 0;
-        if (widest == width) break;
+        if (!is_title && row.extent() >= width) break;
       } else if (!could_be_title) {
         break;
       }
@@ -168,20 +180,30 @@ class TrialParse {
     };
     if (HasKnownNames(row) || has(is_named)) return true;
     if (has(IsValue)) return has(NamesLabels) && evidence.above_values > 0;
-    return evidence.above_values > 0 ||
-           (evidence.words > 0 && evidence.recurring == 0);
+    // Words must outnumber marks such as "?".
+    if (2 * evidence.words <= row.filled()) return false;
+    return evidence.above_values > 0 || evidence.recurring == 0;
   }
 
   [[nodiscard]] bool HasKnownNames(const CsvRow& row) const {
     if (options_->known == nullptr) return false;
     const TableSchema& known = options_->known->columns;
-    return row.cells == known.names ||
-           row.cells == known.NamesOf(known.features);
+    const std::vector<std::string> features = known.NamesOf(known.features);
+    if (row.cells == known.names || row.cells == features) return true;
+    std::set<std::string> cells;
+    for (const std::string& cell : row.cells)
+      cells.insert(NormalText(cell, true));
+    return !features.empty() &&
+           std::any_of(row.cells.begin(), row.cells.end(), IsWord) &&
+           std::all_of(features.begin(), features.end(),
+                       [&](const std::string& name) {
+                         return cells.contains(NormalText(name, true));
+                       });
   }
 
   [[nodiscard]] bool IsKnownCategory(const std::string& cell) const {
     const InputMetadata* known = options_->known;
-    if (known == nullptr || !known->columns.names.empty()) return false;
+    if (known == nullptr) return false;
     const std::vector<ColumnEncoding>& encodings = known->columns.encodings;
     return std::any_of(encodings.begin(), encodings.end(),
                        [&](const auto& own) {
@@ -190,15 +212,15 @@ class TrialParse {
                        });
   }
 
-  // Whether the numbers of the first row rise as names do, such as years or
-  // wavelengths, and are like pandas' 0, 1, 2, 3, or unlike their columns.
+  // Whether the numbers of the first row are in order as names are, such as
+  // years or wavelengths, and are like pandas' 0, 1, 2, 3, or unlike their
+  // columns.
   [[nodiscard]] bool HasNumberedNames() const {
     std::vector<double> numbers;
     bool are_apart = rows_.size() > first_ + 5;
     for (int64_t place = 0; place < rows_[first_].extent(); ++place) {
       const CellValue cell = CellValue::Of(rows_[first_].cell(place));
       if (!IsNumber(cell.kind)) continue;
-      if (!numbers.empty() && cell.value <= numbers.back()) return false;
       numbers.push_back(cell.value);
       double least = kNoValue;
       double most = kNoValue;
@@ -207,9 +229,17 @@ class TrialParse {
         least = std::fmin(least, below);
         most = std::fmax(most, below);
       }
-      are_apart = are_apart && (cell.value > 2 * most - least ||
-                                cell.value < least - (most - least) / 10);
+      // A long column that counts up starts just below the rest.
+      const double range = most - least;
+      are_apart = are_apart &&
+                  (cell.value > most + range ||
+                   cell.value < least - range / (rows_.size() > 20 ? 10 : 1));
     }
+    if (numbers.size() > 1 && numbers[0] > numbers[1] && are_apart)
+      std::reverse(numbers.begin(), numbers.end());
+    if (std::adjacent_find(numbers.begin(), numbers.end(),
+                           std::greater_equal()) != numbers.end())
+      return false;
     return (numbers.size() >= 2 && are_apart) ||
            (numbers.size() >= 4 && numbers[0] == 0 &&
             numbers.back() + 1 == static_cast<double>(numbers.size()));
@@ -218,15 +248,20 @@ class TrialParse {
   void RefuseDoubtfulHeader() const {
     const Evidence evidence = Weigh(first_);
     const bool has_values = CountValueCells(rows_[first_]) > 0;
-    if (has_values ? evidence.recurring > 0 || !HasNumberedNames()
-                   : 2 * evidence.recurring >= evidence.words)
-      return;
+    const bool is_free = options_->shape.empty();
+    const bool is_doubtful =
+        has_values ? is_free && evidence.recurring == 0 &&
+                         (evidence.alone > 0 || HasNumberedNames())
+                   : 2 * evidence.recurring < evidence.words &&
+                         2 * evidence.words > std::ssize(rows_[first_].cells);
+    if (!is_doubtful) return;
     throw InputError(fmt::format(
         "{}, line {}: the row may be a header, as {}; write has_header: true "
         "if it is one, else has_header: false",
         options_->path, rows_[first_].line,
-        has_values ? "its numbers rise as the names of columns do"
-                   : "most of its words do not recur below"));
+        has_values && evidence.alone == 0
+            ? "its numbers are in order, as the names of columns are"
+            : "it has words that do not recur below"));
   }
 
   const ReadOptions* options_;

@@ -87,7 +87,10 @@ std::unique_ptr<DataSet> ReadTable(const Scan& scan,
   const std::string start = ReadStart(scan);
   const CsvHead head = CsvHead::Of(start, options);
   TableForm form = ChooseColumns(head, options);
-  for (bool is_trial = true;; is_trial = false) {
+  // Each change of a type leads to at most one more.
+  constexpr int kMostPasses = 8;
+  for (int pass = 0; pass < kMostPasses; ++pass) {
+    const bool is_trial = pass == 0;
     CsvTable table(form);
     if (is_trial || options.first_only) {
       table.Add(std::string(head.body.rest));
@@ -101,6 +104,10 @@ std::unique_ptr<DataSet> ReadTable(const Scan& scan,
     std::unique_ptr<DataSet> cells = std::move(table).Finish();
     return InferRoles(std::move(cells), std::move(found), form);
   }
+  throw InputError(
+      fmt::format("{} changed while it was being read; leave it alone, or give "
+                  "the job a copy",
+                  options.path));
 }
 
 }  // namespace

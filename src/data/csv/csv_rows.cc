@@ -89,7 +89,9 @@ class RowParser {
       // To skip such a row would shift the later ones against their targets or
       // predictions.
       const bool is_predicted = form_.options.names_samples && cells >= count;
-      if (!is_predicted || !form_.columns[0].encoding.fill.has_value()) {
+      const ColumnEncoding& first = form_.columns[0].encoding;
+      if (!is_predicted ||
+          (!first.fill && first.type != ColumnType::kCategory)) {
         if ((count == 1 || is_predicted) && samples_.gap == 0)
           samples_.gap = line_;
         return false;

@@ -126,8 +126,11 @@ class InputDataBuilder {
         !conf_.has_channel_order() && BackendOf(job_, layer_).name == "images")
       request.blue_first = metadata_.recipe.blue_first =
           known_->recipe.blue_first;
+    const bool starts_from_model = known_ != nullptr && !metadata_is_fixed();
+    same_features_ = starts_from_model && OpenAsModelsTable(request);
+    if (same_features_) return;
     parts_ = store_.OpenFiles(request);
-    if (known_ == nullptr || metadata_is_fixed()) return;
+    if (!starts_from_model) return;
 
     // The model's weights expect its own order and encodings of the columns.
     const DataSummary& summary = parts_.front()->summary();
@@ -144,6 +147,40 @@ class InputDataBuilder {
     request.metadata = &model;
     parts_.clear();
     parts_ = store_.OpenFiles(request);
+  }
+
+  // Opens a table that has the model's header, and whose columns the job uses
+  // as the model did, with the model's schema: fewer rows may suggest another.
+  bool OpenAsModelsTable(LoaderRequest request) try {
+    const TableSchema& known = known_->columns;
+    if (known.names.empty() || layer_.type() != kCSVInput) return false;
+    CheckWrittenColumns(job_, layer_, known);
+    const Names used = Sorted(FeatureNames(known));
+    const Names ids = known.NamesOf(known.ids);
+    for (const ColumnProto& column : conf_.column()) {
+      if (column.role() == ColumnProto::kFeature &&
+          std::count(ids.begin(), ids.end(), column.name()) > 0)
+        return false;
+    }
+    for (const std::string& name : conf_.ignore_column()) {
+      if (std::binary_search(used.begin(), used.end(), name)) return false;
+    }
+    const size_t unread =
+        known.names.size() - used.size() - ids.size() - known.labels.size();
+    if (unread > static_cast<size_t>(conf_.ignore_column_size())) return false;
+    InputMetadata model;
+    model.shape = known_->shape;
+    model.columns = known;
+    request.metadata = &model;
+    parts_ = store_.OpenFiles(request);
+    const TableSchema& own = parts_.front()->summary().columns;
+    const auto& labels = conf_.label_column();
+    return Sorted(own.names) == Sorted(known.names) &&
+           Sorted(FeatureNames(own)) == used &&
+           (labels.empty() ||
+            Names(labels.begin(), labels.end()) == own.NamesOf(own.labels));
+  } catch (const InputError&) {
+    return false;
   }
 
   // Records without labels may stand among numbered ones.

@@ -31,13 +31,15 @@ class CellChecker {
 
   void Run() && {
     constexpr size_t kMostListed = 200;
-    for (column_ = 0; column_ < form_.columns.size(); ++column_) CheckColumn();
+    for (; column_ < form_.columns.size() && faults_.size() < kMostListed;
+         ++column_)
+      CheckColumn();
+    const bool may_be_more = column_ < form_.columns.size();
     CheckDecimalMarks();
     if (faults_.empty()) return CheckRows();
     if (faults_.size() == 1) throw InputError(faults_[0]);
-    const size_t count = faults_.size();
-    faults_.resize(std::min(count, kMostListed));
-    throw InputError(fmt::format("{} columns need a decision:\n  {}", count,
+    throw InputError(fmt::format("{} columns{} need a decision:\n  {}",
+                                 faults_.size(), may_be_more ? " or more" : "",
                                  fmt::join(faults_, "\n  ")));
   }
 

@@ -131,9 +131,16 @@ bool MatchByPlace(const TableSchema& known, const ReadOptions& options,
 bool MatchColumns(const TableSchema& known, const ReadOptions& options,
                   int64_t spare, TableSchema& schema) {
   const Names features = known.NamesOf(known.features);
-  if (features.empty() || schema.names.empty() ||
-      std::set(features.begin(), features.end()).size() < features.size())
+  if (features.empty() || schema.names.empty())
     return MatchByPlace(known, options, spare, schema);
+  // Columns that share a name are told apart by their places.
+  if (TableSchema placed = schema;
+      std::set(features.begin(), features.end()).size() < features.size() &&
+      MatchByPlace(known, options, spare, placed) &&
+      placed.NamesOf(placed.features) == features) {
+    schema = std::move(placed);
+    return true;
+  }
   MatchByName(known, options, schema);
   return true;
 }

@@ -17,7 +17,7 @@ using enum CellKind;
 // With fewer rows, that a column never repeats says nothing.
 constexpr int64_t kLeastRowsForIds = 20;
 
-// A column that mixes kinds is read as categories. FindFaults says if that is
+// A column that mixes kinds is read as categories. CheckCells says if that is
 // in doubt.
 ColumnType TypeOf(const CellSurvey& survey, const TableForm& form,
                   size_t column) {
@@ -36,23 +36,21 @@ ColumnType TypeOf(const CellSurvey& survey, const TableForm& form,
     return dates == words && !has_numbers ? ColumnType::kDate
                                           : ColumnType::kCategory;
   const FormColumn& own = form.columns[column];
-  const auto has_decimals = [](const SeenCell& cell) {
-    return cell.line != 0 && !ParseCsvLabel(cell.text);
-  };
-  return own.role_is_open && NamesIds(form.schema.NameOf(own.place)) &&
-                 !has_decimals(tally.First(kPoint, kCommaOrThousands))
+  return own.role_is_open && NamesIds(form.schema.NameOf(own.place))
              ? ColumnType::kCategory
              : ColumnType::kNumber;
 }
 
-bool NamesTime(const std::string& heading) {
-  const std::string name = LowerCase(heading);
-  const auto has = [&](const char* word) {
-    return name.find(word) != std::string::npos;
-  };
-  return name == "t" || has("time") || has("date") || has("year") ||
-         has("month") || has("week") || has("day") || has("hour") ||
-         has("step");
+// Whether a column that has been read as categories holds only numbers, some
+// with decimals. It is then no id, whatever its name.
+bool HasMeasurements(const ColumnTally& tally) {
+  return tally.Count(kDate, kNotUtf8) == 0 &&
+         tally.Count(kPoint, kCommaOrThousands) > 0 &&
+         std::any_of(tally.texts.begin(), tally.texts.end(),
+                     [](const std::string& text) {
+                       const double value = CellValue::Of(text).value;
+                       return std::abs(value - std::trunc(value)) > 0;
+                     });
 }
 
 // Which features number the rows, perhaps shuffled and with some left out:
@@ -64,7 +62,7 @@ std::vector<bool> FindCounters(const DataSet& cells, const TableForm& form) {
   for (size_t i = 0; i < form.features() && rows >= kLeastRowsForIds; ++i) {
     const FormColumn& column = form.columns[i];
     if (column.role_is_open && column.encoding.type == ColumnType::kNumber &&
-        form.features() > 1 && !NamesTime(form.schema.NameOf(column.place)))
+        form.features() > 1 && !NamesTimes(form.schema.NameOf(column.place)))
       candidates.emplace_back().first = i;
   }
   std::vector<std::byte> scratch;
@@ -89,7 +87,8 @@ std::vector<bool> FindCounters(const DataSet& cells, const TableForm& form) {
   return counters;
 }
 
-// A column such as "region_id" with a few values, which recur, has categories.
+// A column such as "store_id", whose values recur, has categories. Those of
+// people would let the net know a held-out row by its person.
 bool HasIds(const CellSurvey& survey, const TableForm& form, size_t column) {
   const int64_t place = form.columns[column].place;
   const std::string name = form.schema.NameOf(place);
@@ -98,8 +97,7 @@ bool HasIds(const CellSurvey& survey, const TableForm& form, size_t column) {
       !form.options.table.group_column.empty())
     return true;
   if (distinct > 0 && NamesIds(name))
-    return LowerCase(name) == "id" || distinct > 64 ||
-           10 * distinct > survey.rows;
+    return NamesPeople(name) || 10 * distinct > survey.rows;
   return survey.rows >= kLeastRowsForIds && 10 * distinct > 9 * survey.rows;
 }
 
@@ -121,6 +119,7 @@ bool InferTypes(const CellSurvey& survey, TableForm& form) {
   for (size_t i = 0; i < form.columns.size(); ++i) {
     const ColumnTally& tally = survey.tallies[i];
     ColumnEncoding& encoding = form.columns[i].encoding;
+    if (HasMeasurements(tally)) form.columns[i].role_is_open = false;
     if (form.columns[i].type_is_open)
       set(encoding.type, TypeOf(survey, form, i));
     if (form.columns[i].order_is_open &&

@@ -106,12 +106,14 @@ CellValue CellValue::Of(std::string_view text, char decimal_mark,
 }
 
 std::string_view WithoutZeroDecimals(std::string_view name) {
-  const size_t mark = name.find_last_not_of('0');
-  if (mark == std::string_view::npos || mark + 1 == name.size() ||
-      (name[mark] != '.' && name[mark] != ',')) {
-    return name;
-  }
-  return ParseCsvLabel(name.substr(0, mark)) ? name.substr(0, mark) : name;
+  const size_t mark =
+      name.find_first_not_of(kDigits, name.starts_with('-') ? 1 : 0);
+  if (mark == 0 || mark == std::string_view::npos) return name;
+  const std::string_view rest = name.substr(mark);
+  const bool are_zeros =
+      rest.size() > 1 && (rest[0] == '.' || rest[0] == ',') && rest != ",000" &&
+      rest.find_first_not_of('0', 1) == std::string_view::npos;
+  return are_zeros ? name.substr(0, mark) : name;
 }
 
 std::string CategoryOf(std::string_view text) {

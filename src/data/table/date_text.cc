@@ -32,8 +32,11 @@ class DateReader {
     const char mark = Mark();
     if (mark == 0) return std::nullopt;
     Field month = NumberOrMonth();
-    if (Mark() != mark) return std::nullopt;
-    Field year = Number();
+    // A month such as 2024-01 stands for its first day.
+    const bool is_month =
+        done() && mark == '-' && day.digits == 4 && month.digits == 2;
+    if (!is_month && Mark() != mark) return std::nullopt;
+    Field year = is_month ? Field{1, 1} : Number();
     CellKind kind = CellKind::kDate;
     if (day.is_name || month.is_name) {
       if (day.is_name) std::swap(day, month);
