@@ -6,6 +6,7 @@
 #include <functional>
 #include <set>
 
+#include "data/loader/input_data.h"
 #include "data/table/date_text.h"
 #include "data/table_fixture.h"
 
@@ -212,6 +213,21 @@ TEST_P(SchemaTest, AnIdGoesByItsNameAndItsCells) {
               ElementsAre("x", "pipe_id", "store_id"));
   EXPECT_EQ(schema.encodings[1].type, kNumber);
   EXPECT_EQ(schema.encodings[2].embedding, 16);
+}
+
+TEST_P(SchemaTest, ReadingSamplesTakesNoMoreMemoryAsItGoesOn) {
+  Write("a.csv", "id,c,y\na,red,0\nb,red,1\n");
+  const Job& job = JobOf(
+      "layer { name: 'data' type: kCSVInput store_conf { path: 'a.csv' "
+      "batchsize: 1 label_column: 'y' } }");
+  const LayerProto& layer = job.proto().neuralnet().layer(0);
+  const InputData input = InputData::Open(job, layer, Store(job, layer),
+                                          {.memory_limit = GetParam()});
+  std::vector<std::byte> scratch;
+  input.data->Get(0, scratch);
+  const size_t size = scratch.size();
+  input.data->Get(1, scratch);
+  EXPECT_EQ(scratch.size(), size);
 }
 
 TEST_P(SchemaTest, OnlyRowNamesMayLackAName) {

@@ -58,7 +58,7 @@ class EncodedTable : public DataSet {
         std::greater_equal()(sample.values, scratch.data()) &&
         std::less()(sample.values, scratch.data() + scratch.size());
     const size_t offset = shares ? sample.values - scratch.data() : 0;
-    const size_t start = shares ? (scratch.size() + 7) / 8 * 8 : 0;
+    const size_t start = shares ? (offset / 8 + 1 + encodings_.size()) * 8 : 0;
     scratch.resize(start);
     scratch.resize(start + width_ * sizeof(float));
     if (shares) sample.values = &scratch[offset];
