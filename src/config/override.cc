@@ -58,7 +58,8 @@ class Merger {
   Merger(Positions patch_positions, Positions& positions)
       : patch_positions_(std::move(patch_positions)), positions_(positions) {}
 
-  // Returns whether the job has a table. Its `column` blocks are added to.
+  // Returns whether the job has a table. A `column` is merged into that of its
+  // name.
   bool MergeTables(const StoreProto& patch, JobProto& job) {
     bool has_table = false;
     for (LayerProto& layer : *job.mutable_neuralnet()->mutable_layer()) {
@@ -66,8 +67,14 @@ class Merger {
       has_table = true;
       StoreProto& conf = *layer.mutable_store_conf();
       Merge(patch, conf, {"column"});
-      for (const ColumnProto& column : patch.column())
-        Merge(column, *conf.add_column());
+      for (const ColumnProto& column : patch.column()) {
+        auto& blocks = *conf.mutable_column();
+        const auto same = std::find_if(blocks.begin(), blocks.end(),
+                                       [&](const ColumnProto& own) {
+                                         return own.name() == column.name();
+                                       });
+        Merge(column, same != blocks.end() ? *same : *conf.add_column());
+      }
     }
     return has_table;
   }

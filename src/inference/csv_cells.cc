@@ -15,11 +15,12 @@ bool IsNumber(std::string_view text) {
   return error == std::errc() && end == last && std::isfinite(value);
 }
 
-// Whether a spreadsheet would evaluate `text`. A class name such as -1 or +1 is
-// no formula.
+// Whether a spreadsheet would evaluate `text`. A class name such as -1, +1 or +
+// is no formula.
 bool IsFormula(std::string_view text) {
   const size_t start = text.find_first_not_of(" \t\r\n");
-  if (start == std::string_view::npos) return false;
+  if (start == std::string_view::npos || text == "+" || text == "-")
+    return false;
   const char first = text[start];
   return first == '=' || first == '@' ||
          ((first == '+' || first == '-') && !IsNumber(text.substr(start + 1)));

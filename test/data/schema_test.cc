@@ -267,6 +267,11 @@ TEST_P(SchemaTest, AStartFromAModelTakesItsSchema) {
       "n,day,x,y\n7,03/02/2024,,0\n70,04/02/2024,,1\n", "label_column: 'y'",
       {.metadata = model->metadata(), .metadata_may_change = true});
   EXPECT_EQ(tuned->metadata()->columns, model->metadata()->columns);
+  const auto renamed =
+      OpenTable("z,y\n1,0\n", "label_column: 'y'",
+                {.metadata = model->metadata(), .metadata_may_change = true});
+  EXPECT_THAT(renamed->notes()->warnings,
+              ElementsAre(HasSubstr("but this table has \"z\"")));
 }
 
 TEST_P(SchemaTest, OneMessageListsEveryColumnInDoubt) {
@@ -408,6 +413,8 @@ TEST_P(SchemaTest, SeveralFilesPoolTheirCategories) {
       SchemaOf("c,x,y\nred,1,0\ngreen,1,1\n", "path: 'b.csv'");
   EXPECT_THAT(schema.encodings[0].categories, ElementsAre("blue", "red"));
   EXPECT_TRUE(schema.encodings[1].flagged);
+  Write("b.csv", "x,y\n1,-\n");
+  EXPECT_EQ(Train("x,y\n1,+\n2,-\n", "path: 'b.csv'")->samples(), 3);
 }
 
 TEST_P(SchemaTest, AModelKeepsItsEncodings) {
@@ -467,6 +474,9 @@ TEST_P(SchemaTest, ARowOfTotalsIsLeftOut) {
                 ElementsAre(HasSubstr("left out as a sum")));
   }
   EXPECT_EQ(Train("x,y\nTotal,10\nShell,20\nTotal,30\n", conf)->samples(), 3);
+  EXPECT_EQ(Train("x,y\nSummer,10\nSummer,20\nSumme,30\n", conf)->samples(), 2);
+  EXPECT_EQ(Train("x,y\nOise,a\nSomme,b\n")->samples(), 2);
+  EXPECT_EQ(Train("y,x\n1,a\n2,\"b\nTotal: 5\"\n", conf)->samples(), 2);
 }
 
 TEST_P(SchemaTest, MessagesSpellOutOnlyWhatIsInvisible) {
@@ -507,7 +517,10 @@ TEST_P(SchemaTest, TheLatestRowsAreHeldOut) {
   EXPECT_EQ(loader->HoldOutText(), ", by \"day\" from 1978-06-01 on");
   const auto longer =
       OpenTable(rows(21), conf, {.metadata = loader->metadata()});
-  EXPECT_THAT(AllValues(*longer->HeldOut()), ElementsAre(18.5, 19.5, 20.5));
+  EXPECT_THAT(AllValues(*longer->HeldOut()), ElementsAre(19.5, 20.5));
+  const auto shorter =
+      OpenTable(rows(20), conf, {.metadata = longer->metadata()});
+  EXPECT_THAT(AllValues(*shorter->HeldOut()), ElementsAre(19.5));
   EXPECT_THAT(ErrorOf("day,x,y\nsoon,1,0\n", conf), HasSubstr("\"soon\""));
 }
 

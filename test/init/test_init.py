@@ -187,6 +187,14 @@ def test_the_reader_is_told_through_override():
     assert np.mean(learn()["prediction"] == (X > 0).astype(str)) > 0.93
 
 
+def test_an_override_corrects_a_column_of_the_job():
+    write({"x": X, "zip": THIRDS, "y": np.where(X > 0, "+", "-")})
+    init("-label", "y")
+    block = 'column { name: "zip" type: kCategory }'
+    assert 'categories: "zip"' in singa("-conf", "job.conf", "-check", "-override", block).stderr
+    assert set(learn()["prediction"]) == {"+", "-"}
+
+
 def test_a_group_column_is_no_feature():
     shops = [f"shop {letter}" for letter in "abcdefghijklmnopqrst" * 20]
     write({"shop": shops, "x": X, "y": X > 0})

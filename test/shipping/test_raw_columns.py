@@ -143,6 +143,8 @@ class RawColumnsTest(ShippingTest):
             row["age"] = row["age"] or -999
         self.train(rows, 'column { name: "age" missing: "-999" } column { name: "town" type: kCategory }')
         self.assert_as_predict(rows)
+        self.edit_job('missing: "-999"', 'missing: "-5"')
+        self.assert_as_predict([*rows, rows[0] | {"age": -5}])
 
     def test_dates_in_every_form(self):
         draws = random.Random(3)

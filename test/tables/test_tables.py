@@ -129,8 +129,8 @@ class ClassesTest(TableTest):
         predict = ["-predict", "new.csv", "-output", "out.csv"]
         remedy = 'column { name: "depth" missing: "?!" }'
         self.refuse("", *predict, says=[remedy])
-        self.singa("-conf", "job.conf", "-override", remedy, *predict)
-        self.assertEqual(len((self.folder / "out.csv").read_text().splitlines()), 2)
+        self.singa("-conf", "job.conf", "-override", remedy + ' column { name: "id" role: kId }', *predict)
+        self.assertRegex((self.folder / "out.csv").read_text(), r"^id,prediction.*\nF0,.*\n$")
 
     def test_epochs_validate_on_a_file_of_its_own(self):
         self.write_new_flowers()

@@ -320,6 +320,13 @@ class ColumnChooser {
 
   void FollowColumn(const WrittenColumn& written) {
     const std::optional<int64_t> place = Find(written.name, "column");
+    // Input for prediction may have ids that the training data had not.
+    const auto has = [&](const std::vector<int64_t>& places) {
+      return std::count(places.begin(), places.end(), place) > 0;
+    };
+    if (place && written.is_id == true && !has(schema_.ids) &&
+        !has(schema_.features) && !has(schema_.labels))
+      schema_.ids.push_back(*place);
     for (FormColumn& column : form_.columns) {
       if (column.place != place) continue;
       ColumnEncoding& encoding = column.encoding;
@@ -330,9 +337,9 @@ class ColumnChooser {
       if (written.day_first) encoding.day_first = written.day_first;
       column.order_is_open = !encoding.day_first;
       encoding.embedding = written.embedding.value_or(encoding.embedding);
+      std::vector<std::string>& marks = encoding.missing_marks;
       for (const std::string& mark : written.missing_marks)
-        encoding.missing_marks.push_back(
-            MissingMarkOf(mark, table_.decimal_mark));
+        marks.push_back(MissingMarkOf(mark, table_.decimal_mark));
     }
   }
 

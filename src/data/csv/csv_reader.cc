@@ -39,18 +39,31 @@ std::string ReadStart(const Scan& scan) {
   return text;
 }
 
-// Takes the last row off `block` if it starts with a word such as "Total", as
-// no other row does. Returns that word, or "".
+// Takes the last row off `block` if its only word is such as "Total", and is no
+// cell of another row. Returns that word, or "".
 std::string CutTotals(std::string& block, const TableForm& form) {
-  const size_t end = block.find_last_not_of("\r\n \"" + form.separators);
+  const std::string bounds = "\r\n\"" + form.separators;
   const size_t start =
-      end == std::string::npos ? end : block.find_last_of("\r\n", end);
-  if (start == std::string::npos) return "";
-  const size_t first =
-      block.find_first_not_of("\r\n \"" + form.separators, start);
-  std::string word = block.substr(
-      first, block.find_first_of("\r\n\":" + form.separators, first) - first);
-  if (!NamesTotals(word) || block.find(word) < start) return "";
+      block.find_last_of("\r\n", block.find_last_not_of(bounds + ' '));
+  if (start == std::string::npos ||
+      std::count(block.begin() + start, block.end(), '"') % 2 != 0)
+    return "";
+  CsvText text{std::string_view(block).substr(start + 1)};
+  CsvRow row;
+  try {
+    CsvSplitter(form.options.path, form.separators).Take(text, row);
+  } catch (const InputError&) {
+    return "";  // The row's own turn gives the error its line.
+  }
+  std::erase_if(row.cells, [](const std::string& cell) {
+    return IsCsvMissing(cell) || DecimalMarkOf(cell) != 0;
+  });
+  if (row.cells.size() != 1 || !NamesTotals(row.cells[0])) return "";
+  const std::string& word = row.cells[0];
+  for (size_t at = block.find(word); at < start;
+       at = block.find(word, at + 1)) {
+    if (bounds.find(block[at + word.size()]) != std::string::npos) return "";
+  }
   block.resize(start + 1);
   return word;
 }

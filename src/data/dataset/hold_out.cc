@@ -107,7 +107,9 @@ Subset HoldOut(std::span<const DataSet* const> sets, float share,
     labels.push_back(AddHashes(*data, rule.seed, hashes));
   for (const DataSet* data : sets)
     HashKeys(data->summary().split_keys, rule, hashes);
-  if (std::exchange(rule.share, share) != share)
+  // A line in time moves on with the data, or else new rows would all be beyond
+  // it.
+  if (std::exchange(rule.share, share) != share || !rule.time_column.empty())
     rule.limit = std::min(rule.limit, LimitFor(hashes, share));
 
   std::set<uint64_t> exempt(rule.exempt.begin(), rule.exempt.end());

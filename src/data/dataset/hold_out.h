@@ -13,9 +13,9 @@
 namespace singa {
 
 // The hold-out of `sets`, which are equally long and read in step. `rule` is
-// that of the model so far. It is narrowed if `share` is another, and with
-// `keeps_classes` it exempts a sample of each class that training would lack.
-// The result may be empty, or everything.
+// that of the model so far. It is narrowed if `share` is another or it goes by
+// time, and with `keeps_classes` it exempts a sample of each class that
+// training would lack. The result may be empty, or everything.
 Subset HoldOut(std::span<const DataSet* const> sets, float share,
                bool keeps_classes, HoldOutRule& rule);
 

@@ -80,7 +80,7 @@ class SampleLoader : public DataLoader {
     return &source_->metadata;
   }
   [[nodiscard]] const DataNotes* notes() const override {
-    return &summary_.notes;
+    return &source_->notes;
   }
 
   [[nodiscard]] int64_t batch_size() const override { return part_.whole; }

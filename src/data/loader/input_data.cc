@@ -94,7 +94,10 @@ class InputDataBuilder {
     if (!metadata_is_fixed()) ChooseEncodings(*data, kept);
     data = EncodeTable(std::move(data));
     if (!metadata_is_fixed()) ChooseScaling(*data, kept);
-    return {std::move(data), std::move(metadata_), kept};
+    DataNotes notes = data->summary().notes;
+    if (known_ != nullptr && !metadata_is_fixed() && !same_features_)
+      WarnOfOtherFeatures(notes);
+    return {std::move(data), std::move(metadata_), kept, std::move(notes)};
   }
 
  private:
@@ -171,6 +174,7 @@ class InputDataBuilder {
     InputMetadata model;
     model.shape = known_->shape;
     model.columns = known;
+    model.class_names = known_->class_names;
     request.metadata = &model;
     parts_ = store_.OpenFiles(request);
     const TableSchema& own = parts_.front()->summary().columns;
@@ -181,6 +185,17 @@ class InputDataBuilder {
             Names(labels.begin(), labels.end()) == own.NamesOf(own.labels));
   } catch (const InputError&) {
     return false;
+  }
+
+  void WarnOfOtherFeatures(DataNotes& notes) const {
+    const Names own = FeatureNames(metadata_.columns);
+    const Names known = FeatureNames(known_->columns);
+    if (own.empty() || known.empty()) return;
+    notes.warnings.push_back(fmt::format(
+        "the model learnt from {}, but this table has {}, so its columns are "
+        "encoded afresh and meet the model's weights by place. If they are the "
+        "same, name them alike and ignore any others.",
+        NamesText(known), NamesText(own)));
   }
 
   // Records without labels may stand among numbered ones.
@@ -410,7 +425,8 @@ class InputDataBuilder {
     for (ColumnEncoding& encoding : fills.encodings)
       encoding = {.fill = encoding.fill};
     return Encode(std::move(cells), fits ? model : fills,
-                  fits && (!request_.path.empty() || !InPhase(layer_, kTrain)));
+                  fits && (same_features_ || !request_.path.empty() ||
+                           !InPhase(layer_, kTrain)));
   }
 
   // A new run from a model scales as the model did, unless the layer says how.

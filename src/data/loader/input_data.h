@@ -21,7 +21,8 @@ struct InputData {
 
   std::unique_ptr<DataSet> data;  // Labels index metadata.class_names.
   InputMetadata metadata;
-  Subset kept;  // All records but the hold-out.
+  Subset kept;      // All records but the hold-out.
+  DataNotes notes;  // Those of `data`, and more.
 };
 
 }  // namespace singa

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "data/loader/store.h"
+#include "data/table/cell_value.h"
 #include "proto/job.pb.h"
 
 namespace singa {
@@ -111,6 +112,28 @@ Scaling ScalingBy(std::vector<float> mean, std::vector<float> deviation) {
   return {std::move(mean), std::move(deviation)};
 }
 
+bool IsBlockOf(const ColumnProto& column, const TableSchema& schema,
+               size_t feature) {
+  const int64_t place = schema.features[feature];
+  return column.name() == (schema.names.empty() ? std::to_string(place + 1)
+                                                : schema.names[place]);
+}
+
+// A job may tell a trained model of more marks for a gap.
+void AddMissingMarks(const StoreProto& conf, TableSchema& schema) {
+  for (const ColumnProto& column : conf.column()) {
+    for (size_t i = 0; i < schema.encodings.size(); ++i) {
+      if (!IsBlockOf(column, schema, i)) continue;
+      std::vector<std::string>& marks = schema.encodings[i].missing_marks;
+      for (const std::string& text : column.missing()) {
+        std::string mark = MissingMarkOf(text, conf.decimal_mark()[0]);
+        if (std::count(marks.begin(), marks.end(), mark) == 0)
+          marks.push_back(std::move(mark));
+      }
+    }
+  }
+}
+
 }  // namespace
 
 std::optional<float> MissingValueOf(const Job& job, const LayerProto& layer,
@@ -149,10 +172,7 @@ void CheckWrittenColumns(const Job& job, const LayerProto& layer,
   const ColumnEncoding number;
   for (const ColumnProto& column : layer.store_conf().column()) {
     for (size_t i = 0; i < schema.features.size(); ++i) {
-      const int64_t place = schema.features[i];
-      if (column.name() != (schema.names.empty() ? std::to_string(place + 1)
-                                                 : schema.names[place]))
-        continue;
+      if (!IsBlockOf(column, schema, i)) continue;
       const ColumnEncoding& known =
           schema.encodings.empty() ? number : schema.encodings[i];
       const auto type = static_cast<ColumnProto::Type>(known.type);
@@ -176,6 +196,7 @@ Scaling CompleteRecipe(const Job& job, const LayerProto& layer,
                        const Shape& shape, InputMetadata& metadata) {
   InputRecipe& recipe = metadata.recipe;
   recipe.missing_value = MissingValueOf(job, layer, &metadata);
+  AddMissingMarks(layer.store_conf(), metadata.columns);
   recipe.blue_first = IsBlueFirst(job, layer, &metadata);
   if (!recipe.blue_first && BackendOf(job, layer).name == "images")
     recipe.blue_first = false;

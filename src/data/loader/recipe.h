@@ -26,7 +26,7 @@ std::optional<bool> IsBlueFirst(const Job& job, const LayerProto& layer,
 void CheckWrittenColumns(const Job& job, const LayerProto& layer,
                          const TableSchema& schema);
 
-// Adds the layer's mean, std, missing value and channel order to `metadata`,
+// Adds the layer's mean, std, missing values and channel order to `metadata`,
 // which may be the model's, for samples of `shape`. Returns the scaling.
 Scaling CompleteRecipe(const Job& job, const LayerProto& layer,
                        const Shape& shape, InputMetadata& metadata);

@@ -29,6 +29,7 @@ struct SampleSource {
   std::unique_ptr<DataSet> data;
   InputMetadata metadata;
   Subset kept;  // All records but the hold-out.
+  DataNotes notes;
   Scaling scaling;
   bool gives_labels;  // Whether any labels of `data` are used.
   bool shuffle;

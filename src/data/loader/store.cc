@@ -142,6 +142,10 @@ std::vector<std::unique_ptr<DataSet>> Store::OpenFiles(
     if (i == 0) {
       first.shape = summary.shape;
       if (files.size() > 1) first.columns = summary.columns;
+      for (const NamedClass& found : summary.classes) {
+        if (IsCsvMissing(found.name))
+          read.table.class_names.push_back(found.name);
+      }
       if (read.known == nullptr) read.known = &first;
       if (!read.label_kind)
         read.label_kind = KindToExpect(summary.label_kind());

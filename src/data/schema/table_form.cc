@@ -74,10 +74,11 @@ bool NamesTimes(const std::string& name) {
 
 bool NamesTotals(const std::string& cell) {
   constexpr auto kWords = std::to_array<std::string_view>(
-      {"total", "totals", "grand total", "sum", "summe", "gesamt",
-       "gesamtergebnis", "totale", "totaal", "somme", "suma", "итого", "合计",
-       "合計"});
-  return std::count(kWords.begin(), kWords.end(), NormalText(cell, true)) > 0;
+      {"total", "totals", "subtotal", "total general", "total général",
+       "grand total", "sum", "summe", "gesamt", "gesamtergebnis", "totale",
+       "totaal", "somme", "suma", "итого", "合计", "合計"});
+  const std::string word = NormalText(cell.substr(0, cell.find(':')), true);
+  return std::count(kWords.begin(), kWords.end(), word) > 0;
 }
 
 }  // namespace singa
