@@ -230,6 +230,12 @@ TEST_P(SchemaTest, ReadingSamplesTakesNoMoreMemoryAsItGoesOn) {
   EXPECT_EQ(scratch.size(), size);
 }
 
+TEST_P(SchemaTest, RefusesCategoriesThatNoCheckpointHolds) {
+  // Each of these bytes takes six in JSON.
+  const std::string text = Column({std::string(7 << 20, '\1')}, 2);
+  EXPECT_THAT(Fault(text), HasSubstr("leave out columns such as \"x\""));
+}
+
 TEST_P(SchemaTest, OnlyRowNamesMayLackAName) {
   EXPECT_THAT(SchemaOf("x,y\n\"Ann\",5,0\n\"Bo\",6,1\n").features,
               ElementsAre(1));

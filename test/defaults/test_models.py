@@ -129,7 +129,7 @@ class RecipeTest(DefaultsTest):
         self.assertEqual(names, {"job", "other", "sub_job"})
 
     def test_stored_models_of_each_version_predict_export_and_resume(self):
-        for version in "version1_hold_out", "version2":
+        for version in "version1_hold_out", "version2", "version2_table":
             with self.subTest(version=version):
                 self.setUp()
                 shutil.copytree(FORMATS / version, self.folder, dirs_exist_ok=True)

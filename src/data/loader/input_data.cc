@@ -4,18 +4,14 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <utility>
 
 #include "base/text.h"
-#include "config/input_options.h"
 #include "data/dataset/class_list.h"
 #include "data/dataset/statistics.h"
-#include "data/loader/recipe.h"
+#include "data/loader/table_input.h"
 #include "data/loader/target_scaling.h"
 #include "data/loader/training_split.h"
-#include "data/table/encoded_table.h"
-#include "data/table/fit_encodings.h"
 #include "proto/job.pb.h"
 
 namespace singa {
@@ -46,32 +42,6 @@ Names FeatureNames(const TableSchema& columns) {
   return columns.NamesOf(columns.features);
 }
 
-// `own` with the features of `known` and their encodings, or with no features
-// if it has others. A feature of `known` may have passed for an id.
-TableSchema WithFeaturesOf(const TableSchema& known, TableSchema own) {
-  own.encodings = known.encodings;
-  if (own.names.empty() || known.names.empty()) {
-    if (own.features.size() != known.features.size()) return {};
-    return own;
-  }
-  std::multimap<std::string_view, int64_t> features;
-  for (const int64_t place : std::exchange(own.features, {}))
-    features.emplace(own.names[place], place);
-  for (const std::string& name : FeatureNames(known)) {
-    if (const auto found = features.extract(name)) {
-      own.features.push_back(found.mapped());
-      continue;
-    }
-    const auto id =
-        std::find_if(own.ids.begin(), own.ids.end(),
-                     [&](int64_t place) { return own.names[place] == name; });
-    if (id == own.ids.end()) return {};
-    own.features.push_back(*id);
-    own.ids.erase(id);
-  }
-  return features.empty() ? own : TableSchema();
-}
-
 class InputDataBuilder {
  public:
   InputDataBuilder(const Job& job, const LayerProto& layer, const Store& store,
@@ -92,7 +62,9 @@ class InputDataBuilder {
     }
     const Subset kept = WithoutHoldOut(*data);
     if (!metadata_is_fixed()) ChooseEncodings(*data, kept);
-    data = EncodeTable(std::move(data));
+    data = EncodeTable(
+        job_, layer_, std::move(data), metadata_.columns,
+        same_features_ || !request_.path.empty() || !InPhase(layer_, kTrain));
     if (!metadata_is_fixed()) ChooseScaling(*data, kept);
     DataNotes notes = data->summary().notes;
     if (known_ != nullptr && !metadata_is_fixed() && !same_features_)
@@ -156,21 +128,10 @@ class InputDataBuilder {
   // as the model did, with the model's schema: fewer rows may suggest another.
   bool OpenAsModelsTable(LoaderRequest request) try {
     const TableSchema& known = known_->columns;
-    if (known.names.empty() || layer_.type() != kCSVInput) return false;
+    if (known.names.empty() || layer_.type() != kCSVInput ||
+        !KeepsRoles(conf_, known))
+      return false;
     CheckWrittenColumns(job_, layer_, known);
-    const Names used = Sorted(FeatureNames(known));
-    const Names ids = known.NamesOf(known.ids);
-    for (const ColumnProto& column : conf_.column()) {
-      if (column.role() == ColumnProto::kFeature &&
-          std::count(ids.begin(), ids.end(), column.name()) > 0)
-        return false;
-    }
-    for (const std::string& name : conf_.ignore_column()) {
-      if (std::binary_search(used.begin(), used.end(), name)) return false;
-    }
-    const size_t unread =
-        known.names.size() - used.size() - ids.size() - known.labels.size();
-    if (unread > static_cast<size_t>(conf_.ignore_column_size())) return false;
     InputMetadata model;
     model.shape = known_->shape;
     model.columns = known;
@@ -180,7 +141,7 @@ class InputDataBuilder {
     const TableSchema& own = parts_.front()->summary().columns;
     const auto& labels = conf_.label_column();
     return Sorted(own.names) == Sorted(known.names) &&
-           Sorted(FeatureNames(own)) == used &&
+           FeatureNames(own) == FeatureNames(known) &&
            (labels.empty() ||
             Names(labels.begin(), labels.end()) == own.NamesOf(own.labels));
   } catch (const InputError&) {
@@ -385,48 +346,12 @@ class InputDataBuilder {
     metadata_.class_names = std::move(classes);
   }
 
-  // Numbers that the net takes as they are need no encodings.
   void ChooseEncodings(const DataSet& cells, const Subset& kept) {
     TableSchema& schema = metadata_.columns;
     if (schema.count == 0) return;
-    if (same_features_) {
-      schema.encodings = known_->columns.encodings;
-    } else {
-      const bool stays_numbers = !WhyColumnsStayNumbers(job_, layer_).empty();
-      schema.encodings = FitEncodings(
-          cells, kept,
-          {.standardize = conf_.has_standardize()
-                              ? std::optional(conf_.standardize())
-                              : std::nullopt,
-           .number_bins = conf_.number_bins(),
-           .keeps_fill = stays_numbers || conf_.has_missing_value()});
-      if (stays_numbers && schema.KeepsValues()) schema.encodings.clear();
-    }
+    schema.encodings = same_features_ ? known_->columns.encodings
+                                      : FitTable(job_, layer_, cells, kept);
     if (!schema.KeepsWidth()) metadata_.shape = {schema.Width()};
-  }
-
-  // Without encodings of the model, the reader's own say what fills a gap.
-  std::unique_ptr<DataSet> EncodeTable(std::unique_ptr<DataSet> cells) const {
-    const TableSchema& own = cells->summary().columns;
-    const TableSchema& model = metadata_.columns;
-    const bool fits =
-        !model.encodings.empty() &&
-        CountValues(cells->summary().shape) == std::ssize(model.encodings);
-    const auto is_category = [](const ColumnEncoding& encoding) {
-      return encoding.type == ColumnType::kCategory;
-    };
-    if (own.count == 0 && std::any_of(model.encodings.begin(),
-                                      model.encodings.end(), is_category)) {
-      throw job_.Error(store_.options(), "path",
-                       "the model learns from a table with categories, which "
-                       "only a CSV file can give it; save the data as one");
-    }
-    TableSchema fills = own;
-    for (ColumnEncoding& encoding : fills.encodings)
-      encoding = {.fill = encoding.fill};
-    return Encode(std::move(cells), fits ? model : fills,
-                  fits && (same_features_ || !request_.path.empty() ||
-                           !InPhase(layer_, kTrain)));
   }
 
   // A new run from a model scales as the model did, unless the layer says how.

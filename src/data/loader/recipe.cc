@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "data/loader/store.h"
-#include "data/table/cell_value.h"
+#include "data/loader/table_input.h"
 #include "proto/job.pb.h"
 
 namespace singa {
@@ -112,28 +112,6 @@ Scaling ScalingBy(std::vector<float> mean, std::vector<float> deviation) {
   return {std::move(mean), std::move(deviation)};
 }
 
-bool IsBlockOf(const ColumnProto& column, const TableSchema& schema,
-               size_t feature) {
-  const int64_t place = schema.features[feature];
-  return column.name() == (schema.names.empty() ? std::to_string(place + 1)
-                                                : schema.names[place]);
-}
-
-// A job may tell a trained model of more marks for a gap.
-void AddMissingMarks(const StoreProto& conf, TableSchema& schema) {
-  for (const ColumnProto& column : conf.column()) {
-    for (size_t i = 0; i < schema.encodings.size(); ++i) {
-      if (!IsBlockOf(column, schema, i)) continue;
-      std::vector<std::string>& marks = schema.encodings[i].missing_marks;
-      for (const std::string& text : column.missing()) {
-        std::string mark = MissingMarkOf(text, conf.decimal_mark()[0]);
-        if (std::count(marks.begin(), marks.end(), mark) == 0)
-          marks.push_back(std::move(mark));
-      }
-    }
-  }
-}
-
 }  // namespace
 
 std::optional<float> MissingValueOf(const Job& job, const LayerProto& layer,
@@ -165,31 +143,6 @@ std::optional<bool> IsBlueFirst(const Job& job, const LayerProto& layer,
   };
   const DataProto* raw = RawConfOf(layer);
   return raw != nullptr ? of(*raw) : of(layer.store_conf());
-}
-
-void CheckWrittenColumns(const Job& job, const LayerProto& layer,
-                         const TableSchema& schema) {
-  const ColumnEncoding number;
-  for (const ColumnProto& column : layer.store_conf().column()) {
-    for (size_t i = 0; i < schema.features.size(); ++i) {
-      if (!IsBlockOf(column, schema, i)) continue;
-      const ColumnEncoding& known =
-          schema.encodings.empty() ? number : schema.encodings[i];
-      const auto type = static_cast<ColumnProto::Type>(known.type);
-      if (column.role() == ColumnProto::kFeature &&
-          (!column.has_type() || column.type() == type) &&
-          (!column.has_embedding() || column.embedding() == known.embedding))
-        continue;
-      throw job.Error(
-          column, "",
-          fmt::format("the model learns from \"{}\" as a feature of type {}{}; "
-                      "write it so, or train afresh",
-                      column.name(), ColumnProto::Type_Name(type),
-                      known.embedding > 0
-                          ? fmt::format(" with embedding: {}", known.embedding)
-                          : ""));
-    }
-  }
 }
 
 Scaling CompleteRecipe(const Job& job, const LayerProto& layer,

@@ -22,10 +22,6 @@ std::optional<float> MissingValueOf(const Job& job, const LayerProto& layer,
 std::optional<bool> IsBlueFirst(const Job& job, const LayerProto& layer,
                                 const InputMetadata* model);
 
-// Checks the layer's `column` blocks against the model's `schema`.
-void CheckWrittenColumns(const Job& job, const LayerProto& layer,
-                         const TableSchema& schema);
-
 // Adds the layer's mean, std, missing values and channel order to `metadata`,
 // which may be the model's, for samples of `shape`. Returns the scaling.
 Scaling CompleteRecipe(const Job& job, const LayerProto& layer,
