@@ -81,10 +81,12 @@ void Init(InitRequest request, Log& log) {
   const JobDraft draft = DraftJob(request, log);
   const std::string train = "-conf " + ShellWord(request.output);
   const std::string text = fmt::format(
-      "{}{}\n# The model and report.html go here. Give a copy of this job "
+      "{}{}\nname: {}\n# The model and report.html go here. Give a copy of "
+      "this job "
       "another folder.\ncluster {{ workspace: {} }}\n\n{}",
       CommentLine("Train:  singa " + train),
       CommentLine(fmt::format("Use:    singa {} {}", train, draft.use)),
+      JobString(AsUtf8(file.stem().string())),
       JobString(FreeWorkspace(file).string()), draft.text);
   // Not every name of a file makes a valid workspace.
   UseDraft(text, [](const Job&, const LayerProto&) {});

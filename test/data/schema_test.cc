@@ -77,6 +77,11 @@ TEST_P(SchemaTest, InfersEachType) {
         << cells[0];
 }
 
+TEST_P(SchemaTest, APostcodeIsACategory) {
+  const TableSchema schema = SchemaOf("Zip Code,y\n02134,0\n02134,1\n");
+  EXPECT_THAT(schema.encodings[0].categories, ElementsAre("02134"));
+}
+
 TEST_P(SchemaTest, EncodesCategoriesBooleansAndGaps) {
   const auto loader = Train(
       "size,colour,member,y\n"

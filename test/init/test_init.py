@@ -188,10 +188,10 @@ def test_the_reader_is_told_through_override():
 
 
 def test_an_override_corrects_a_column_of_the_job():
-    write({"x": X, "zip": THIRDS, "y": np.where(X > 0, "+", "-")})
-    init("-label", "y")
-    block = 'column { name: "zip" type: kCategory }'
-    assert 'categories: "zip"' in singa("-conf", "job.conf", "-check", "-override", block).stderr
+    write({"x": X, "branch": THIRDS, "y": np.where(X > 0, "+", "-")})
+    assert 'name: "job"' in init("-label", "y")
+    block = 'column { name: "branch" type: kCategory }'
+    assert 'categories: "branch"' in singa("-conf", "job.conf", "-check", "-override", block).stderr
     assert set(learn()["prediction"]) == {"+", "-"}
 
 

@@ -48,7 +48,7 @@ std::string CutTotals(std::string& block, const TableForm& form) {
   if (start == std::string::npos ||
       std::count(block.begin() + start, block.end(), '"') % 2 != 0)
     return "";
-  CsvText text{std::string_view(block).substr(start + 1)};
+  CsvText text{std::string_view{block}.substr(start + 1)};
   CsvRow row;
   try {
     CsvSplitter(form.options.path, form.separators).Take(text, row);

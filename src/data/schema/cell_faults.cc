@@ -112,7 +112,7 @@ class CellChecker {
     const int64_t words = tally.Count(kBoolean, kText);
     const int64_t distinct = std::ssize(tally.texts);
     // Such as 2, 3, 4 and "more".
-    if (NamesIds(form_.schema.NameOf(column().place)) ||
+    if (NamesCodes(form_.schema.NameOf(column().place)) ||
         (distinct <= 32 && 4 * distinct <= filled &&
          words > std::max<int64_t>(1, filled / 100)))
       return true;
@@ -229,7 +229,7 @@ class CellChecker {
                    (form_.guesses_label ? ". Otherwise " + choose : "")))
       return;
     const auto has_text = [this](const FormColumn& own) {
-      return own.role_is_open && !NamesIds(form_.schema.NameOf(own.place)) &&
+      return own.role_is_open && !NamesCodes(form_.schema.NameOf(own.place)) &&
              own.encoding.type != ColumnType::kNumber;
     };
     if (form_.guesses_label &&

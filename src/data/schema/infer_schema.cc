@@ -36,7 +36,7 @@ ColumnType TypeOf(const CellSurvey& survey, const TableForm& form,
     return dates == words && !has_numbers ? ColumnType::kDate
                                           : ColumnType::kCategory;
   const FormColumn& own = form.columns[column];
-  return own.role_is_open && NamesIds(form.schema.NameOf(own.place))
+  return own.role_is_open && NamesCodes(form.schema.NameOf(own.place))
              ? ColumnType::kCategory
              : ColumnType::kNumber;
 }

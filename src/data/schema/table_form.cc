@@ -59,6 +59,13 @@ bool NamesIds(const std::string& name) {
          is(" last name ") || is(" surname ");
 }
 
+bool NamesCodes(const std::string& name) {
+  const std::string words = WordsOf(name);
+  return NamesIds(name) || words.ends_with(" zip ") ||
+         words.ends_with(" zip code ") || words.ends_with(" postal code ") ||
+         HasWord(name, {"zipcode", "postcode", "plz"});
+}
+
 bool NamesPeople(const std::string& name) {
   return WordsOf(name) == " id " ||
          HasWord(name, {"user", "customer", "client", "patient", "subject",

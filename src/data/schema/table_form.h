@@ -52,6 +52,8 @@ struct TableForm {
 
 // Whether `name` is such as "id", "user_id", "Surname" or "Unnamed: 0".
 bool NamesIds(const std::string& name);
+// Whether it names ids or postcodes, whose numbers are no quantities.
+bool NamesCodes(const std::string& name);
 // Whether it is such as "patient_id", and whether such as "year" or "timeStep".
 bool NamesPeople(const std::string& name);
 bool NamesTimes(const std::string& name);

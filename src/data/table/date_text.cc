@@ -62,7 +62,7 @@ class DateReader {
     if ((year.digits != 2 && year.digits != 4) || day.is_name ||
         day.digits > 2 || month.digits > 2 || !date.ok())
       return std::nullopt;
-    const auto days = std::chrono::sys_days(date).time_since_epoch().count();
+    const auto days = std::chrono::sys_days{date}.time_since_epoch().count();
     return CellValue{kind, 86400 * static_cast<double>(days)};
   }
 
