@@ -20,8 +20,11 @@ class ChosenCells : public DataSet {
     if (sample.type == type_ &&
         std::ssize(chosen_) == cells_->summary().shape[0])
       return sample;
-    // If the sample is in `scratch`, each cell moves towards its start.
-    scratch.resize(std::max(scratch.size(), chosen_.size() * sizeof(double)));
+    // If the sample is in `scratch`, that need not grow, and each cell moves
+    // towards its start.
+    scratch.resize(
+        std::max(scratch.size(),
+                 chosen_.size() * static_cast<size_t>(ElementBytes(type_))));
     type_ == Element::kDouble ? Copy<double>(sample, scratch.data())
                               : Copy<float>(sample, scratch.data());
     return {type_, scratch.data(), sample.label};
