@@ -187,6 +187,7 @@ set(slow ${tests})
 list(FILTER slow INCLUDE REGEX "^(cuda|device|hosts_cluster)$")
 set_property(TEST ${slow} PROPERTY COST 1000)
 
-# For ThreadSanitizer builds, in every test above.
+# For sanitizer builds, in every test above.
 set_property(TEST ${tests} APPEND PROPERTY ENVIRONMENT
+  "LSAN_OPTIONS=print_suppressions=0 suppressions='${CMAKE_CURRENT_SOURCE_DIR}/cluster/lsan.supp'"
   "TSAN_OPTIONS=halt_on_error=1 suppressions='${CMAKE_CURRENT_SOURCE_DIR}/comm/tsan.supp'")
