@@ -65,8 +65,8 @@ Codes CodesOfCategories(const ColumnEncoding& encoding) {
 Codes CodesOfBooleans(const ColumnEncoding& encoding) {
   Codes codes;
   int64_t answer = 0;
-  for (std::string word : {"false", "true", "no", "yes", "f", "t", "n", "y",
-                           "0", "1", "0.0", "1.0"}) {
+  for (const std::string_view lower_case : kNoAndYes) {
+    std::string word(lower_case);
     codes.emplace(word, answer);
     // This passes through "True" to "TRUE".
     for (char& letter : word) {

@@ -114,17 +114,15 @@ void TrainedNet::NameValues(const DatasetMetadata& metadata) {
                    of_target.outputs == width)) {
       output_.predicts_targets = own;
       targets = of_target;
-    } else if (CountValues(of_target.shape) == width) {
+    } else if (CountValues(of_target.shape) == width &&
+               of_target.columns.KeepsWidth()) {
       const TableSchema& columns = targets.columns = of_target.columns;
       targets.columns.labels = columns.features;
       Scaling& units = targets.target_scaling = of_target.scaling;
       // Large numbers are centred before they are scaled.
       for (size_t i = 0;
-           columns.KeepsWidth() &&
-           i < std::min(columns.encodings.size(), units.mean.size());
-           ++i)
+           i < std::min(columns.encodings.size(), units.mean.size()); ++i)
         units.mean[i] += static_cast<float>(columns.encodings[i].center);
-      if (!columns.KeepsWidth()) targets = {};
     }
   }
   output_.units = targets.target_scaling;

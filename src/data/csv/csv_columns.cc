@@ -332,14 +332,13 @@ class ColumnChooser {
       ColumnEncoding& encoding = column.encoding;
       if (written.type && column.type_is_open) encoding.type = *written.type;
       if (written.type) column.type_is_open = false;
-      if (written.type || written.is_id || written.embedding)
-        column.role_is_open = false;
+      if (written.type || written.is_id) column.role_is_open = false;
       if (written.day_first) encoding.day_first = written.day_first;
       column.order_is_open = !encoding.day_first;
       encoding.embedding = written.embedding.value_or(encoding.embedding);
-      std::vector<std::string>& marks = encoding.missing_marks;
       for (const std::string& mark : written.missing_marks)
-        marks.push_back(MissingMarkOf(mark, table_.decimal_mark));
+        encoding.missing_marks.push_back(
+            MissingMarkOf(mark, table_.decimal_mark));
     }
   }
 

@@ -38,7 +38,7 @@ Names Sorted(Names names) {
   return names;
 }
 
-Names FeatureNames(const TableSchema& columns) {
+Names FeatureHeadings(const TableSchema& columns) {
   return columns.NamesOf(columns.features);
 }
 
@@ -141,7 +141,7 @@ class InputDataBuilder {
     const TableSchema& own = parts_.front()->summary().columns;
     const auto& labels = conf_.label_column();
     return Sorted(own.names) == Sorted(known.names) &&
-           FeatureNames(own) == FeatureNames(known) &&
+           FeatureHeadings(own) == FeatureHeadings(known) &&
            (labels.empty() ||
             Names(labels.begin(), labels.end()) == own.NamesOf(own.labels));
   } catch (const InputError&) {
@@ -149,8 +149,8 @@ class InputDataBuilder {
   }
 
   void WarnOfOtherFeatures(DataNotes& notes) const {
-    const Names own = FeatureNames(metadata_.columns);
-    const Names known = FeatureNames(known_->columns);
+    const Names own = FeatureHeadings(metadata_.columns);
+    const Names known = FeatureHeadings(known_->columns);
     if (own.empty() || known.empty()) return;
     notes.warnings.push_back(fmt::format(
         "the model learnt from {}, but this table has {}, so its columns are "
@@ -277,7 +277,7 @@ class InputDataBuilder {
         labels != known_labels
             ? is_same_table || Sorted(labels) == Sorted(known_labels)
             : is_same_table && own.names.empty() && own.labels != known.labels;
-    const Names features = FeatureNames(known);
+    const Names features = FeatureHeadings(known);
     const auto& ignored = conf_.ignore_column();
     const bool ignores_feature =
         std::find_first_of(features.begin(), features.end(), ignored.begin(),

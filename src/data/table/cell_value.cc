@@ -139,8 +139,6 @@ std::string NumberText(double cell) {
 }
 
 double BooleanOf(std::string_view text) {
-  constexpr std::array<std::string_view, 12> kNoAndYes{
-      "false", "true", "no", "yes", "f", "t", "n", "y", "0", "1", "0.0", "1.0"};
   const auto* found = std::find(kNoAndYes.begin(), kNoAndYes.end(),
                                 LowerCase(std::string(text)));
   if (found == kNoAndYes.end()) return kNoValue;

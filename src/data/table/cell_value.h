@@ -3,6 +3,7 @@
 #ifndef SINGA_DATA_TABLE_CELL_VALUE_H_
 #define SINGA_DATA_TABLE_CELL_VALUE_H_
 
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <limits>
@@ -78,8 +79,10 @@ char DecimalMarkOf(std::string_view text);
 // shortest form, and other text in its normal one.
 std::string MissingMarkOf(std::string_view text, char decimal_mark);
 
-// The cell of a boolean column, which may also be t, f, y, n, 1 or 0. NaN for
-// any other text.
+// What a boolean column may hold, in lower case: no and yes in turn.
+inline constexpr std::array<std::string_view, 12> kNoAndYes{
+    "false", "true", "no", "yes", "f", "t", "n", "y", "0", "1", "0.0", "1.0"};
+// 0 or 1 for one of those in any case, and else NaN.
 double BooleanOf(std::string_view text);
 
 // The number that stands for the category `text` until it is encoded: a hash.

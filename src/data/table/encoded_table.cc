@@ -101,6 +101,7 @@ void WarnOfUnknownCategories(const DataSet& cells, const TableSchema& schema,
   const DataSummary& summary = cells.summary();
   const Subset rows = Subset::Drawn(RandomKey(0), summary.samples,
                                     std::min<int64_t>(summary.samples, 1000));
+  const double gap = CategoryKey("");
   std::vector<std::byte> scratch;
   for (size_t i = 0; i < summary.columns.encodings.size(); ++i) {
     const std::vector<std::string>& found =
@@ -111,7 +112,7 @@ void WarnOfUnknownCategories(const DataSet& cells, const TableSchema& schema,
     int64_t count = 0;
     for (int64_t row = 0; row < rows.size(); ++row) {
       const double key = CellOf(cells.Get(rows.RecordAt(row), scratch), i);
-      if (known.Find(key, -1) >= 0 || key == CategoryKey("")) continue;
+      if (known.Find(key, -1) >= 0 || key == gap) continue;
       ++unknown[key];
       ++count;
     }

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "base/shell_word.h"
+#include "data/loader/store.h"
 #include "net/inference_net.h"
 #include "proto/job.pb.h"
 #include "train/workspace/workspace.h"
@@ -15,8 +16,7 @@ namespace singa {
 namespace {
 
 std::string FirstPathOf(const LayerProto& input) {
-  if (input.type() == kShardData) return input.sharddata_conf().path();
-  if (input.type() == kLMDBData) return input.lmdbdata_conf().path();
+  if (const DataProto* raw = RawConfOf(input)) return raw->path();
   const StoreProto& store = input.store_conf();
   return store.path().empty() ? "" : store.path(0);
 }
