@@ -55,7 +55,8 @@ class AffineKernel {
       }
     });
     ForEachRange(
-        pool_, {count_, RoundUp(kTaskFloats, line)}, [&](Range range, int) {
+        pool_, {count_, RoundUp(LightTaskFloats(count_, pool_), line)},
+        [&](Range range, int) {
           for (int64_t first = range.begin; first < range.end; first += line) {
             const int64_t count = std::min(line, range.end - first);
             float* out = output.data() + first;

@@ -28,10 +28,13 @@ class SumsKernel {
         producer_(producer),
         pool_(pool),
         line_(RoundUp(4 * kLineFloats, std::lcm(op.channels, kLanes))),
-        pieces_(Ranges::Even(line_, kHotFloats / 2, kLineFloats)),
         chunks_{op.rows * op.channels,
                 line_ * RoundUp(std::max(kTaskFloats / line_, kFewestLines),
                                 kLinesAtOnce)},
+        pieces_(Ranges::Even(line_,
+                             std::clamp(line_ * chunks_.size() / pool.threads(),
+                                        4 * kLineFloats, kHotFloats / 2),
+                             kLineFloats)),
         scratch_(pool),
         producer_scratch_(scratch_.Shared<std::byte>(producer.scratch_bytes)),
         stored_(scratch_.Shared<int64_t>(chunks_.size())),
@@ -193,8 +196,8 @@ class SumsKernel {
   Kernel producer_;
   CorePool& pool_;
   int64_t line_;
-  Ranges pieces_;
   Ranges chunks_;
+  Ranges pieces_;
   Scratch scratch_;
   Region<std::byte> producer_scratch_;
   Region<int64_t> stored_;  // By chunk, the values that the producer told of.

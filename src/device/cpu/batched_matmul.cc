@@ -62,9 +62,11 @@ class BatchedMatmul {
             .start = {k == 0 ? nullptr : sums.data, sums.stride},
             .c = sums,
             .prefetcher = &prefetcher};
-        std::array<Prefetcher::Block, 3> ahead;
-        if (k + 1 == depth_.size()) ahead = Ahead(frame, n, rows, columns);
-        prefetcher = {ahead, PrefetchSteps(product)};
+        if (k + 1 == depth_.size()) {
+          const auto ahead = Ahead(frame, n, rows, columns);
+          prefetcher.Start(PrefetchSteps(product), ahead[0], ahead[1],
+                           ahead[2]);
+        }
         Multiply(product);
       }
       output.StoreRows(sums, first, rows.size(), columns.size(), op_.columns);

@@ -22,15 +22,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace singa::cpu::HWY_NAMESPACE {
 
-// The bits of the nearest bfloat16, in the upper half. The lower half is junk.
-HWY_INLINE hn::Vec<Bits> RoundedBits(Vec x) {
-  const auto bits = hn::BitCast(Bits(), x);
-  const auto odd = hn::And(hn::ShiftRight<16>(bits), hn::Set(Bits(), 1));
-  return hn::IfThenElse(hn::RebindMask(Bits(), hn::IsNaN(x)),
-                        hn::Set(Bits(), 0x7fffffff),
-                        bits + odd + hn::Set(Bits(), 0x7fff));
-}
-
 // A factor, as lines of neighbouring values.
 struct Factor {
   static Factor Of(ConstRows matrix, bool along_depth) {
@@ -55,8 +46,6 @@ class PairRoom {
   PairRoom(const CorePool& pool, int64_t rows, int64_t depth, int64_t columns,
            Scratch& scratch);
 
-  // The stride of Sums.
-  [[nodiscard]] int64_t stride() const { return stride_; }
   [[nodiscard]] Rows Sums(const Frame& frame, int thread_index) const {
     return {sums_.At(frame, thread_index), stride_};
   }

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 
 #include "device/cpu/tasks.h"
 
@@ -11,8 +10,8 @@
 #define HWY_TARGET_INCLUDE "device/cpu/bfloat16_matmul.cc"
 #include <hwy/foreach_target.h>
 
+#include "device/cpu/bfloat16-inl.h"
 #include "device/cpu/bfloat16_matmul-inl.h"
-#include "device/cpu/blocked_matmul-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace singa::cpu::HWY_NAMESPACE {
@@ -100,16 +99,6 @@ Factor ColumnsOfPanels(const WeightMatrix& matrix, const T* values,
           }};
 }
 
-// A power of two, and so few that their sums are small beside the factors.
-int64_t CountChunks(int64_t rows, int64_t depth, int64_t columns) {
-  constexpr int64_t kMostChunks = 64;
-  constexpr int64_t kFactorsPerSum = 16;
-  return std::bit_floor<uint64_t>(std::clamp<int64_t>(
-      std::min(depth / kMostBlockDepth,
-               depth * (rows + columns) / (kFactorsPerSum * rows * columns)),
-      1, kMostChunks));
-}
-
 }  // namespace
 
 Factor Factor::Of(const WeightMatrix& matrix, const float* values,
@@ -171,7 +160,7 @@ void PairRoom::Multiply(const Frame& frame, int thread_index,
 Bfloat16Matmul::Bfloat16Matmul(int64_t rows, int64_t depth, int64_t columns,
                                CorePool& pool, Scratch& scratch)
     : pool_(pool),
-      chunks_(CountChunks(rows, depth, columns)),
+      chunks_(CountDepthChunks(rows, depth, columns, kMostBlockDepth)),
       blocks_(Grid::Best({{rows, kSide}, {columns, kSide}}, kMostBlockSide,
                          kMostBlockSide, chunks_,
                          pool.SharesOf(MatmulFlops(rows * columns, depth)))),

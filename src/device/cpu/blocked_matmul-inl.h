@@ -15,6 +15,7 @@
 #include <optional>
 #include <span>
 
+#include "device/cpu/bfloat16-inl.h"
 #include "device/cpu/bfloat16_matmul-inl.h"
 #include "device/cpu/core_pool.h"
 #include "device/cpu/matmul-inl.h"
@@ -24,14 +25,6 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace singa::cpu::HWY_NAMESPACE {
-
-HWY_INLINE Vec LoadWeights(const float* from) { return LoadVec(from); }
-// From bfloat16.
-HWY_INLINE Vec LoadWeights(const uint16_t* from) {
-  const auto halves = hn::LoadU(hn::Rebind<uint16_t, Floats>(), from);
-  return hn::BitCast(Floats(),
-                     hn::ShiftLeft<16>(hn::PromoteTo(Bits(), halves)));
-}
 
 // The second factor, (depth, columns): `matrix`, or its transpose.
 struct SecondFactor {
@@ -68,8 +61,7 @@ class BlockedMatmul {
   struct Operands {
     std::span<const Range> tiles;  // The rows to compute.
     int64_t depth = 0;
-    ConstRows a;
-    bool in_slivers = false;  // Whether a[i] is tile i, as (depth, kTileRows).
+    ConstRows a;  // With slivers, a[i] is tile i, as (depth, kTileRows).
     SecondFactor b;
     const float* bias = nullptr;
   };
@@ -89,6 +81,7 @@ class BlockedMatmul {
   };
 
   int64_t columns_;
+  bool takes_slivers_;
   CorePool& pool_;
   int64_t most_depth_;    // Of a block.
   int64_t most_columns_;  // Of a block.

@@ -18,6 +18,9 @@ namespace {
 // Blocks start at a panel of the weights, and hold whole panels of the tile.
 constexpr int64_t kColumnUnit = std::max(kPanelColumns, kPanelRows);
 constexpr int64_t kMostBlockDepth = 768;
+// Of a packed block, which shares the second-level cache with the next one, its
+// sums and the rows that pass it.
+constexpr int64_t kMostBlockFloats = 1 << 16;
 constexpr int64_t kMostBlockColumns = 512;
 // The tiles of a task that keeps their sums from block to block, and of one
 // that does not.
@@ -105,16 +108,6 @@ Prefetcher::Block MemoryOf(const SecondFactor& b, Range depth, Range columns) {
               floats(b.matrix.Place(first, across.begin)),
           floats(across.size() * height), CeilDiv(down.size(), height),
           floats(b.matrix.columns * height)};
-}
-
-Prefetcher::Block ShareOf(Prefetcher::Block block, int64_t parts,
-                          int64_t part) {
-  const bool by_row = block.rows >= parts;
-  int64_t& size = by_row ? block.rows : block.columns;
-  const Range share = PartOf(size, parts, part);
-  block.first += share.begin * (by_row ? block.stride : 1);
-  size = share.size();
-  return block;
 }
 
 // Cuts `rows` values of a's `samples` into slivers. Each store runs over into
@@ -245,14 +238,16 @@ class BlockedMatmul::Tasks {
     const bool last = k + 1 == steps.end;
     const Range depth = depth_[k];
     const Rows place = destination.place;
+    Prefetcher prefetcher;
     Product product{
         .depth = depth.size(),
         .columns = columns.size(),
-        .a_rows = {in_.in_slivers ? 1 : in_.a.stride},
-        .a_depth = {in_.in_slivers ? kTileRows : 1},
+        .a_rows = {matmul_.takes_slivers_ ? 1 : in_.a.stride},
+        .a_depth = {matmul_.takes_slivers_ ? kTileRows : 1},
         .b = {matmul_.packed_.At(frame_, thread_index)},
         .start = {in_.bias != nullptr && k == 0 ? in_.bias + columns.begin
-                                                : nullptr}};
+                                                : nullptr},
+        .prefetcher = &prefetcher};
     Rows sums{matmul_.sums_.At(frame_, thread_index),
               RoundUp(columns.size(), kLanes)};
     for (int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
@@ -261,19 +256,18 @@ class BlockedMatmul::Tasks {
       const bool stores = last && place.data != nullptr;
       const bool in_place = stores && columns.size() % kLanes == 0;
       product.rows = rows.size();
-      product.a = in_.a[in_.in_slivers ? tile : rows.begin] +
+      product.a = in_.a[matmul_.takes_slivers_ ? tile : rows.begin] +
                   depth.begin * product.a_depth.stride;
       if (k > steps.begin) product.start = {sums.data, sums.stride};
       product.c = in_place ? Rows{place.data + first, place.stride} : sums;
 
-      std::array<Prefetcher::Block, 4> ahead{};
-      for (size_t i = 0; last && i < destination.read.size(); ++i) {
-        if (const float* read = destination.read[i])
-          ahead[i] = {read + first, columns.size(), rows.size(), place.stride};
-      }
-      ahead[3] = ShareOf(next_block, tiles.size(), tile - tiles.begin);
-      Prefetcher prefetcher(ahead, PrefetchSteps(product));
-      product.prefetcher = prefetcher.done() ? nullptr : &prefetcher;
+      const auto read = [&](int i) -> Prefetcher::Block {
+        if (!last || destination.read[i] == nullptr) return {};
+        return {destination.read[i] + first, columns.size(), rows.size(),
+                place.stride};
+      };
+      prefetcher.Start(PrefetchSteps(product), read(0), read(1), read(2),
+                       ShareOf(next_block, tiles.size(), tile - tiles.begin));
       Multiply(product);
 
       for (int64_t i = 0; stores && !in_place && i < rows.size(); ++i)
@@ -298,11 +292,13 @@ BlockedMatmul::BlockedMatmul(int64_t rows, int64_t depth, int64_t columns,
                              CorePool& pool, Scratch& scratch,
                              bool takes_slivers)
     : columns_(columns),
+      takes_slivers_(takes_slivers),
       pool_(pool),
       most_depth_(Ranges::Even(depth, kMostBlockDepth, kPanelRows).step),
-      most_columns_(RoundUp(std::min({2 * BlockFloats() / most_depth_,
-                                      kMostBlockColumns, columns}),
-                            kColumnUnit)) {
+      most_columns_(RoundUp(
+          std::min({std::min(2 * BlockFloats(), kMostBlockFloats) / most_depth_,
+                    kMostBlockColumns, columns}),
+          kColumnUnit)) {
   if (!takes_slivers && Bfloat16Matmul::Pays(pool, rows, depth, columns)) {
     bfloat16_.emplace(rows, depth, columns, pool, scratch);
     return;
@@ -394,7 +390,6 @@ void BlockedOuterProducts::Run(const Frame& frame,
         {tiles,
          std::ssize(samples),
          {slivers.data, slivers.stride},
-         true,
          {{.columns = b.stride}, b.data, false, samples.data()}},
         destination);
   }

@@ -21,6 +21,12 @@ int64_t CorePool::SharesOf(double flop) const {
                          threads() * (has_slow_cores_ ? kUnevenShares : 1)));
 }
 
+CorePool& CorePool::WithinTask() {
+  if (!within_task_)
+    within_task_ = std::make_unique<CorePool>(1, ThreadPlaces(), bfloat16_);
+  return *within_task_;
+}
+
 void CorePool::ReserveLocal(int64_t bytes) {
   constexpr int64_t kUnit = 64 << 10;
   if (bytes <= local_size_) return;

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 
 #include "base/thread_pool.h"
 #include "device/cpu/bfloat16_unit.h"
@@ -31,6 +32,10 @@ class CorePool {
 
   [[nodiscard]] const Bfloat16Unit* bfloat16() const { return bfloat16_; }
 
+  // A pool of one thread, for kernels that run inside a task of this one. It
+  // has no state, so all threads may use it at once.
+  CorePool& WithinTask();
+
   // Gives each thread at least `bytes` of local memory, which holds nothing
   // between two runs. All kernels use the same, so it stays in the thread's
   // cache, and on its NUMA node. Throws RunError.
@@ -46,6 +51,7 @@ class CorePool {
   ThreadPool pool_;
   bool has_slow_cores_;
   const Bfloat16Unit* bfloat16_;
+  std::unique_ptr<CorePool> within_task_;
   Buffer local_;
   int64_t local_size_ = 0;
   int64_t local_stride_ = 0;

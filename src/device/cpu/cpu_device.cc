@@ -20,7 +20,7 @@ namespace {
 class CpuDevice final : public HostDevice, public FusionGroupRunner {
  public:
   explicit CpuDevice(std::unique_ptr<cpu::CorePool> pool)
-      : pool_(std::move(pool)), one_thread_(1, {}, pool_->bfloat16()) {}
+      : pool_(std::move(pool)) {}
 
   [[nodiscard]] std::string Name() const override {
     const cpu::Bfloat16Unit* unit = pool_->bfloat16();
@@ -82,7 +82,7 @@ class CpuDevice final : public HostDevice, public FusionGroupRunner {
     std::vector<Kernel> kernels;
     int64_t bytes = 0;
     for (const Operation& operation : operations) {
-      kernels.push_back(PrepareOn(one_thread_, operation));
+      kernels.push_back(PrepareOn(pool_->WithinTask(), operation));
       bytes = std::max(bytes, kernels.back().scratch_bytes);
     }
     cpu::Scratch scratch(*pool_);
@@ -96,7 +96,6 @@ class CpuDevice final : public HostDevice, public FusionGroupRunner {
   }
 
   std::unique_ptr<cpu::CorePool> pool_;
-  cpu::CorePool one_thread_;
 };
 
 }  // namespace

@@ -82,12 +82,10 @@ class RowPerOutput {
       const Range next_rows = tiles[(tile + 1) % tiles.size()];
       const Range next =
           next_rows.begin > 0 ? depth : blocks_.depth[depth_block + 1];
-      if (next.size() > 0) {
-        prefetcher = {Prefetcher::Use::kRead,
-                      {weights[next_rows.begin] + next.begin, next.size(),
-                       next_rows.size(), weights.stride},
-                      PrefetchSteps(product)};
-      }
+      prefetcher.Start(
+          PrefetchSteps(product),
+          Prefetcher::Block{weights[next_rows.begin] + next.begin, next.size(),
+                            next_rows.size(), weights.stride});
       Multiply(product);
     }
   }
@@ -115,17 +113,75 @@ class RowPerOutput {
   Region<> sums_;
 };
 
-// Dense for weights (depth, outputs). One panel at a time is packed into the
-// first-level cache and meets a whole block of samples there.
+// Dense for weights (outputs, depth) and too few samples to fill a vector. The
+// vectors run along the depth.
+template <int kSamples>
+Kernel DotProducts(const Dense& op, CorePool& pool) {
+  if constexpr (kSamples > 1) {
+    if (op.rows < kSamples) return DotProducts<kSamples - 1>(op, pool);
+  }
+  static constexpr int kOutputs = kManyRegisters ? 6 : 4;
+  static constexpr int64_t kMostOutputs = 32 * kOutputs;
+  const auto multiply = [op](const Frame& frame, Range outputs, Rows to) {
+    const ConstRows x{frame.Get(op.x), op.depth};
+    std::array<const float*, kOutputs> weights;
+    SINGA_UNROLL
+    for (int i = 0; i < kOutputs; ++i) {
+      weights[i] = frame.Get(op.weights) +
+                   std::min(outputs.begin + i, outputs.end - 1) * op.depth;
+    }
+    auto sums = ManyZeros<kSamples * kOutputs>();
+    ForEachVector(op.depth, [&](int64_t k, auto lanes) {
+      std::array<Vec, kOutputs> w{};
+      SINGA_UNROLL
+      for (int i = 0; i < kOutputs; ++i) {
+        w[i] = lanes.Load(weights[i] + k);
+        Prefetcher::Fetch<Prefetcher::Use::kRead>(weights[i] + k +
+                                                  kOutputs * op.depth);
+      }
+      SINGA_UNROLL
+      for (int s = 0; s < kSamples; ++s) {
+        const Vec value = lanes.Load(x[s] + k);
+        SINGA_UNROLL
+        for (int i = 0; i < kOutputs; ++i)
+          sums[s * kOutputs + i] =
+              hn::MulAdd(value, w[i], sums[s * kOutputs + i]);
+      }
+    });
+    SINGA_UNROLL
+    for (int i = 0; i < kSamples * kOutputs; ++i)
+      to[i / kOutputs][i % kOutputs] = SumLanes(sums[i]);
+  };
+  const Ranges tasks = TaskRanges(op.columns, 1, kOutputs, kMostOutputs,
+                                  pool.SharesOf(op.Flops()));
+  return {.run = [=, &pool](const Frame& frame) {
+    ForEachRange(pool, tasks, [&](Range outputs, int) {
+      std::array<float, kSamples * kMostOutputs> buffer;
+      const Rows sums{buffer.data(), kMostOutputs};
+      for (int64_t i = 0; i < outputs.size(); i += kOutputs)
+        multiply(frame, {outputs.begin + i, outputs.end},
+                 {sums.data + i, sums.stride});
+      for (int s = 0; s < kSamples; ++s)
+        StoreSample(op, frame, s, outputs, sums[s]);
+    });
+  }};
+}
+
+// Dense for weights (depth, outputs). A task goes down wide, shallow blocks,
+// whose long rows the CPU's own prefetcher can follow. One panel at a time
+// meets a whole block of samples in the first-level cache.
 class ColumnPerOutput {
  public:
   ColumnPerOutput(const Dense& op, CorePool& pool)
       : op_(op),
         pool_(pool),
         samples_(Ranges::Even(op.rows, kMostSamples, kTileRows)),
-        depth_(Ranges::Even(op.depth, PanelDepth())),
-        outputs_(TaskRanges(op.columns, samples_.size(), kPanelColumns,
-                            kMostOutputs, pool.SharesOf(op.Flops()))),
+        packs_(op.rows >= kFewestToPack),
+        depth_(Ranges::Even(op.depth, packs_ ? kMostDepth : kMostDepth / 2)),
+        outputs_(Grid::Best({{1, 1}, {op.columns, kLineFloats}}, 1,
+                            BlockFloats() / std::max(samples_.step, kMostDepth),
+                            samples_.size(), pool.SharesOf(op.Flops()))
+                     .columns),
         scratch_(pool),
         inputs_(scratch_.Shared(depth_.size() * op.rows * Skewed(depth_.step))),
         panel_(scratch_.PerThread(depth_.step * (kPanelColumns + kLanes))),
@@ -135,11 +191,15 @@ class ColumnPerOutput {
 
   void Run(const Frame& frame) const {
     const ConstRows x{frame.Get(op_.x), op_.depth};
-    pool_.Run(depth_.size(), [&](int64_t k, int) {
-      const Rows inputs = Inputs(frame, k);
-      for (int64_t row = 0; row < op_.rows; ++row)
-        std::copy_n(x[row] + depth_[k].begin, depth_[k].size(), inputs[row]);
-    });
+    ForEachRange(pool_, Ranges::OfFloats(depth_.size(), op_.rows * depth_.step),
+                 [&](Range blocks, int) {
+                   for (int64_t k = blocks.begin; k < blocks.end; ++k) {
+                     const Rows inputs = Inputs(frame, k);
+                     for (int64_t row = 0; row < op_.rows; ++row)
+                       CopyFloats(x[row] + depth_[k].begin, depth_[k].size(),
+                                  inputs[row]);
+                   }
+                 });
     pool_.Run(tasks(), [&](int64_t task, int thread_index) {
       const Range samples = samples_[task % samples_.size()];
       const Range outputs = outputs_[task / samples_.size()];
@@ -153,7 +213,9 @@ class ColumnPerOutput {
 
  private:
   static constexpr int64_t kMostSamples = 48 * kTileRows;
-  static constexpr int64_t kMostOutputs = 128;
+  static constexpr int64_t kMostDepth = 64;
+  // Fewer samples read the weights where they lie.
+  static constexpr int64_t kFewestToPack = 8 * kTileRows;
 
   [[nodiscard]] int64_t tasks() const {
     return samples_.size() * outputs_.size();
@@ -178,11 +240,15 @@ class ColumnPerOutput {
     Prefetcher prefetcher;
     Product product{.rows = samples.size(),
                     .depth = depth.size(),
+                    .columns = outputs.size(),
                     .a = inputs[samples.begin],
                     .a_rows = {inputs.stride},
                     .a_depth = {1},
                     .b = {panel_.At(frame, thread_index)},
                     .prefetcher = &prefetcher};
+    prefetcher.Start(PrefetchSteps(product),
+                     Prefetcher::Block{weights[next.begin], outputs.size(),
+                                       next.size(), weights.stride});
     ForEachPanel(
         depth.size(), outputs.size(),
         [&](int64_t column, int64_t width, int64_t) {
@@ -190,18 +256,13 @@ class ColumnPerOutput {
           product.start = {depth_block == 0 ? nullptr : sums.data + column,
                            sums.stride};
           product.c = {sums.data + column, sums.stride};
-          Prefetcher::Block ahead;
-          if (column + width < outputs.size()) {
-            // The line that this panel ends in is already here.
-            const int64_t shared = std::min(kLineFloats, width) - 1;
-            ahead = {weights[depth.begin] + column + width + shared,
-                     width - shared, depth.size(), weights.stride};
-          } else if (next.size() > 0) {
-            ahead = {weights[next.begin], width, next.size(), weights.stride};
+          const ConstRows panel{weights[depth.begin] + column, weights.stride};
+          if (packs_) {
+            Pack(panel, depth.size(), product.columns,
+                 panel_.At(frame, thread_index));
+          } else {
+            product.b = panel;
           }
-          prefetcher = {Prefetcher::Use::kRead, ahead, PrefetchSteps(product)};
-          Pack({weights[depth.begin] + column, weights.stride}, depth.size(),
-               product.columns, panel_.At(frame, thread_index));
           Multiply(product);
         });
   }
@@ -209,6 +270,7 @@ class ColumnPerOutput {
   Dense op_;
   CorePool& pool_;
   Ranges samples_;
+  bool packs_;
   Ranges depth_;
   Ranges outputs_;
   Scratch scratch_;
@@ -232,8 +294,10 @@ Kernel PrepareDense(const Dense& op, CorePool& pool) {
       (!is_tall && PaysToBlock(op.rows, weights)))
     return PrepareBlocked(op, pool);
   if (op.rows >= kFewestTallRows) return PrepareTall(op, pool);
-  return op.transposed ? KernelOf(RowPerOutput(op, pool))
-                       : KernelOf(ColumnPerOutput(op, pool));
+  if (!op.transposed) return KernelOf(ColumnPerOutput(op, pool));
+  constexpr int kFewSamples = kManyRegisters ? 4 : 2;
+  return op.rows <= kFewSamples ? DotProducts<kFewSamples>(op, pool)
+                                : KernelOf(RowPerOutput(op, pool));
 }
 
 }  // namespace singa::cpu::HWY_NAMESPACE

@@ -49,9 +49,11 @@ class DenseWeightGradientKernel {
   }
 
  private:
-  // A block's width, chosen so that a batch of usual size is one block deep.
+  // A block's width, chosen so that a batch of usual size is one block deep. A
+  // small batch waits for the weights, which come faster in long rows.
   static int64_t MostColumns(int64_t batch) {
-    return std::clamp<int64_t>(BlockFloats() / batch, 128, 512);
+    return std::clamp<int64_t>(BlockFloats() / batch, 128,
+                               batch <= 32 ? 4096 : 512);
   }
 
   [[nodiscard]] int64_t SliverFloats() const {
@@ -84,7 +86,6 @@ class DenseWeightGradientKernel {
     const bool last = depth_block + 1 == blocks_.depth.size();
     const Rows slivers = Slivers(frame, blocks_.RowBlock(task), depth_block);
     const Rows sums{sums_.At(frame, thread_index), blocks_.sums_stride()};
-    float* destination = frame.Get(op_.out ? op_.out : op_.target.weights);
     Prefetcher prefetcher;
     Product product{
         .depth = blocks_.depth[depth_block].size(),
@@ -93,7 +94,7 @@ class DenseWeightGradientKernel {
         .a_depth = {kSliverWidth},
         .b = {packed_.At(frame) +
               blocks_.PackedBlock(blocks_.ColumnBlock(task), depth_block)},
-        .prefetcher = last ? &prefetcher : nullptr};
+        .prefetcher = &prefetcher};
     const Ranges tiles{rows.size(), kTileRows};
     for (int64_t tile = 0; tile < tiles.size(); ++tile) {
       const int64_t first =
@@ -105,19 +106,19 @@ class DenseWeightGradientKernel {
                    sums.stride};
       product.start = {depth_block == 0 ? nullptr : product.c.data,
                        sums.stride};
-      if (last) {
-        const float* state =
-            op_.target.h ? frame.Get(op_.target.h) + first : nullptr;
-        prefetcher = {Prefetcher::Use::kWrite,
-                      {destination + first, columns.size(), product.rows,
-                       op_.columns, state},
-                      PrefetchSteps(product)};
-      }
+      const auto part = [&](Tensor tensor) -> Prefetcher::Block {
+        if (!last || !tensor) return {};
+        return {frame.Get(tensor) + first, columns.size(), product.rows,
+                op_.columns, Prefetcher::Use::kWrite};
+      };
+      prefetcher.Start(PrefetchSteps(product), part(op_.out),
+                       part(op_.target.weights), part(op_.target.h),
+                       part(op_.target.v));
       Multiply(product);
       for (int64_t i = 0; last && i < product.rows; ++i) {
         if (op_.out) {
           std::copy_n(product.c[i], columns.size(),
-                      destination + first + i * op_.columns);
+                      frame.Get(op_.out) + first + i * op_.columns);
         } else {
           updater.Apply(product.c[i], first + i * op_.columns, columns.size());
         }

@@ -239,13 +239,14 @@ class Correlation {
              : std::max<int64_t>(top + down.shifts.back() + 1, 0));
     const int64_t new_rows =
         std::min(down.stride, batch * source_.height - bottom);
-    std::array<Prefetcher::Block, 2> ahead{
-        {{new_rows > 0 ? sources + bottom * source_floats : nullptr,
-          new_rows * source_floats},
-         {results + (row + 1) * row_floats(),
-          row + 1 < batch * result_.height ? row_floats() : 0}}};
-    Prefetcher prefetcher(ahead, CeilDiv(result_.width, kTilePixels) *
-                                     CeilDiv(channels_, kLanes));
+    Prefetcher prefetcher;
+    prefetcher.Start(
+        CeilDiv(result_.width, kTilePixels) * CeilDiv(channels_, kLanes),
+        Prefetcher::Block{
+            new_rows > 0 ? sources + bottom * source_floats : nullptr,
+            new_rows * source_floats},
+        Prefetcher::Block{results + (row + 1) * row_floats(),
+                          row + 1 < batch * result_.height ? row_floats() : 0});
 
     int64_t first_tap = 0;
     for (const AxisTaps& across : across_) {

@@ -1,34 +1,19 @@
 #include "ops/elementwise.h"
 
-#include <bit>
-
 #include "device/cpu/kernels.h"
 #include "device/cpu/tasks.h"
 #include "ops/clip_by_norm.h"
-#include "tensor/bfloat16.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "device/cpu/elementwise.cc"
 #include <hwy/foreach_target.h>
 
-#include "device/cpu/bfloat16_matmul-inl.h"
-#include "device/cpu/blocked_matmul-inl.h"
+#include "device/cpu/bfloat16-inl.h"
 #include "device/cpu/epilogue-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace singa::cpu::HWY_NAMESPACE {
 namespace {
-
-void Narrow(const float* from, int64_t count, uint16_t* to) {
-  const hn::Rebind<uint16_t, Floats> halves;
-  int64_t i = 0;
-  for (; i + kLanes <= count; i += kLanes) {
-    const auto upper = hn::ShiftRight<16>(RoundedBits(LoadVec(from + i)));
-    hn::StoreU(hn::DemoteTo(halves, hn::BitCast(Ints(), upper)), halves,
-               to + i);
-  }
-  for (; i < count; ++i) to[i] = std::bit_cast<uint16_t>(Bfloat16{from[i]});
-}
 
 // A plain copy to or from bfloat16, which is all that a CPU's plan asks for.
 Kernel ConversionKernel(const Elementwise& op, CorePool& pool) {

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <functional>
-#include <memory>
 #include <vector>
 
 #include "device/cpu/kernels.h"
@@ -36,7 +35,7 @@ class FusionGroupKernel {
     int64_t kernel_bytes = 0;
     for (const Operation& operation : fusion_group.operations) {
       kernels_.push_back(std::visit(
-          [this](const auto& op) { return Prepare(op, *one_thread_); },
+          [this](const auto& op) { return Prepare(op, pool_.WithinTask()); },
           operation));
       kernel_bytes = std::max(kernel_bytes, kernels_.back().scratch_bytes);
     }
@@ -115,9 +114,6 @@ class FusionGroupKernel {
   int64_t images_;
   int64_t chunks_;
   CorePool& pool_;
-  // This pool has no helpers and so no state: all threads may use it at once.
-  std::shared_ptr<CorePool> one_thread_ =
-      std::make_shared<CorePool>(1, ThreadPlaces(), pool_.bfloat16());
   std::vector<Kernel> kernels_;
   std::vector<Place> places_;  // By operand.
   Scratch scratch_;

@@ -27,8 +27,13 @@ inline int64_t PanelDepth() {
 }
 // Rows in a tile of a full panel.
 inline constexpr int64_t kTileRows = 6;
-// The depth that a tile covers between two Prefetcher steps.
-inline constexpr int64_t kPrefetchDepth = 32;
+
+// A tile's rows are limited by vector registers for sums, and to 8 by the
+// pointers to rows.
+constexpr int MostTileRows(int64_t vectors) {
+  if (vectors <= (kManyRegisters ? 2 : 1)) return 8;
+  return vectors == 3 && !kManyRegisters ? 4 : kTileRows;
+}
 
 // The width of the next panel when `left` columns, whole vectors, remain. A
 // panel of one vector is slow, so none is left over.
@@ -85,19 +90,20 @@ struct Product {
 
 void Multiply(const Product& product);
 
-// A lower bound on the Prefetcher steps that a Product takes.
+// The Prefetcher steps that a Product takes: one for each tile and each step of
+// the depth.
 inline int64_t PrefetchSteps(const Product& product) {
-  return CeilDiv(product.depth, kPrefetchDepth) *
-         std::max<int64_t>(product.columns / kPanelColumns, 1) *
-         std::max<int64_t>(product.rows / kTileRows, 1);
+  int64_t tiles = 0;
+  ForEachPanel(0, product.columns, [&](int64_t, int64_t width, int64_t) {
+    tiles += CeilDiv(product.rows, MostTileRows(width / kLanes));
+  });
+  return std::max<int64_t>(tiles * product.depth, 1);
 }
 
-// Fetches a packed b, and what follows it, a panel before it is needed.
-inline Prefetcher PanelAhead(const Product& product) {
-  return {Prefetcher::Use::kRead,
-          {product.b.data + product.depth * kPanelColumns,
-           product.depth * RoundUp(product.columns, kLanes)},
-          PrefetchSteps(product)};
+// A packed b, and what follows it, from its second panel on.
+inline Prefetcher::Block PanelAhead(const Product& product) {
+  return {product.b.data + product.depth * kPanelColumns,
+          product.depth * RoundUp(product.columns, kLanes)};
 }
 
 }  // namespace singa::cpu::HWY_NAMESPACE

@@ -11,13 +11,6 @@ namespace {
 // How the entries of `a` follow each other in memory.
 enum class Walk { kAlongDepth, kAlongRows, kTable };
 
-// A tile's rows are limited by vector registers for sums, and to 8 by the
-// pointers to rows.
-constexpr int MostRows(int vectors) {
-  if (vectors <= (kManyRegisters ? 2 : 1)) return 8;
-  return vectors == 3 && !kManyRegisters ? 4 : kTileRows;
-}
-
 template <int kRows, int kVectors>
 struct Tile {
   HWY_INLINE void Load(const float* start, int64_t stride) {
@@ -62,13 +55,27 @@ struct Tile {
   std::array<std::array<Vec, kVectors>, kRows> sums;
 };
 
-// Calls add(count) for runs that cover the depth, and prefetches between them.
+// Calls add(count, fetch) for runs that cover the depth. A run calls fetch() at
+// each step.
 HWY_INLINE void ForEachRun(const Product& p, const auto& add) {
-  const int64_t most = p.prefetcher != nullptr ? kPrefetchDepth : p.depth;
-  for (int64_t left = p.depth; left > 0; left -= most) {
-    if (p.prefetcher != nullptr) p.prefetcher->Step();
-    add(std::min(left, most));
+  using Use = Prefetcher::Use;
+  int64_t left = p.depth;
+  while (left > 0 && p.prefetcher != nullptr && !p.prefetcher->done()) {
+    Prefetcher::Walk walk = p.prefetcher->Take(left);
+    left -= walk.steps;
+    const auto run = [&]<Use kUse>() SINGA_INLINE_LAMBDA {
+      add(walk.steps, [&]() SINGA_INLINE_LAMBDA {
+        Prefetcher::Fetch<kUse>(walk.at);
+        walk.at += walk.bytes;
+      });
+    };
+    if (walk.use == Use::kRead) {
+      run.template operator()<Use::kRead>();
+    } else {
+      run.template operator()<Use::kWrite>();
+    }
   }
+  if (left > 0) add(left, [] {});
 }
 
 template <int kRows, int kVectors>
@@ -78,10 +85,11 @@ HWY_INLINE void AddAlongDepth(const Product& p, int64_t row, ConstRows b,
   SINGA_UNROLL
   for (int r = 1; r < kRows; ++r) a[r] = a[r - 1] + p.a_rows.stride;
   int64_t k = 0;
-  ForEachRun(p, [&](int64_t run) SINGA_INLINE_LAMBDA {
+  ForEachRun(p, [&](int64_t run, const auto& fetch) SINGA_INLINE_LAMBDA {
     const int64_t last = k + run;
     do {
       Hide(k);
+      fetch();
       tile.Add([&](int r) { return a[r][k]; }, b.data);
       b.data += b.stride;
     } while (++k != last);
@@ -95,11 +103,13 @@ template <int kRows>
 HWY_INLINE void AddAlongDepth(const Product& p, int64_t row, ConstRows b,
                               Tile<kRows, 1>& tile) {
   ConstRows a{p.a + row * p.a_rows.stride, p.a_rows.stride};
-  const auto add = [&]<size_t kCount>(
-                       std::array<Vec, kCount> right) SINGA_INLINE_LAMBDA {
+  const auto add = [&]<size_t kCount>(std::array<Vec, kCount> right,
+                                      const auto& fetch) SINGA_INLINE_LAMBDA {
     SINGA_UNROLL
-    for (size_t k = 0; k < kCount; ++k, b.data += b.stride)
+    for (size_t k = 0; k < kCount; ++k, b.data += b.stride) {
+      fetch();
       right[k] = LoadVec(b.data);
+    }
     const float* left = a.data;
     SINGA_UNROLL
     for (int r = 0; r < kRows; ++r, left += a.stride) {
@@ -110,9 +120,9 @@ HWY_INLINE void AddAlongDepth(const Product& p, int64_t row, ConstRows b,
     }
     a.data += kCount;
   };
-  ForEachRun(p, [&](int64_t run) SINGA_INLINE_LAMBDA {
-    for (; run >= 4; run -= 4) add(std::array<Vec, 4>{});
-    for (; run > 0; --run) add(std::array<Vec, 1>{});
+  ForEachRun(p, [&](int64_t run, const auto& fetch) SINGA_INLINE_LAMBDA {
+    for (; run >= 4; run -= 4) add(std::array<Vec, 4>{}, fetch);
+    for (; run > 0; --run) add(std::array<Vec, 1>{}, fetch);
   });
 }
 
@@ -120,10 +130,11 @@ template <int kRows, int kVectors>
 HWY_INLINE void AddAlongRows(const Product& p, int64_t row, ConstRows b,
                              Tile<kRows, kVectors>& tile) {
   ConstRows a{p.a + row, p.a_depth.stride};
-  ForEachRun(p, [&](int64_t run) SINGA_INLINE_LAMBDA {
+  ForEachRun(p, [&](int64_t run, const auto& fetch) SINGA_INLINE_LAMBDA {
     const float* last = b[run];
     do {
       Hide(a.data);
+      fetch();
       tile.Add([&](int r) { return a.data[r]; }, b.data);
       a.data += a.stride;
       b.data += b.stride;
@@ -181,7 +192,7 @@ template <Walk kWalk, int kVectors = kManyRegisters ? 4 : 3>
 HWY_INLINE void MultiplyPanelOfWidth(const Product& p, int64_t width,
                                      int64_t column, ConstRows b) {
   if (width == kVectors * kLanes) {
-    constexpr int kRows = MostRows(kVectors);
+    constexpr int kRows = MostTileRows(kVectors);
     MultiplyPanel<kRows, kVectors, kWalk>(p, 0, CeilDiv(p.rows, kRows), column,
                                           b);
   } else if constexpr (kVectors > 1) {

@@ -64,34 +64,54 @@ inline void AddRows(ConstRows from, int64_t rows, int64_t columns,
   }
 }
 
+#if HWY_TARGET != HWY_SCALAR
+// Four values from each of the rows 0, 4, 8 and so on, side by side.
+template <class Tag>
+HWY_INLINE hn::Vec<Tag> LoadQuads(Tag tag, ConstRows from) {
+  if constexpr (hn::MaxLanes(Tag()) == 4) {
+    return hn::LoadU(tag, from.data);
+  } else {
+    const hn::Half<Tag> half;
+    return hn::Combine(tag,
+                       LoadQuads(half, {from[hn::MaxLanes(half)], from.stride}),
+                       LoadQuads(half, from));
+  }
+}
+
+// Transposes as many rows as a vector of `Tag` has lanes.
+template <class Tag>
+HWY_INLINE void TransposeRows(Tag tag, ConstRows from, int64_t columns,
+                              Rows to) {
+  for (int64_t next = 0; next < columns; next += 4) {
+    const int64_t j = std::min(next, columns - 4);
+    const auto at = [=](int64_t row) SINGA_INLINE_LAMBDA {
+      return LoadQuads(tag, {from[row] + j, from.stride});
+    };
+    const auto even_low = hn::InterleaveLower(tag, at(0), at(2));
+    const auto even_high = hn::InterleaveUpper(tag, at(0), at(2));
+    const auto odd_low = hn::InterleaveLower(tag, at(1), at(3));
+    const auto odd_high = hn::InterleaveUpper(tag, at(1), at(3));
+    hn::StoreU(hn::InterleaveLower(tag, even_low, odd_low), tag, to[j]);
+    hn::StoreU(hn::InterleaveUpper(tag, even_low, odd_low), tag, to[j + 1]);
+    hn::StoreU(hn::InterleaveLower(tag, even_high, odd_high), tag, to[j + 2]);
+    hn::StoreU(hn::InterleaveUpper(tag, even_high, odd_high), tag, to[j + 3]);
+  }
+}
+#endif
+
 // to[j][i] = from[i][j] for i < rows and j < columns.
 inline void TransposeBlock(ConstRows from, int64_t rows, int64_t columns,
                            Rows to) {
   int64_t i = 0;
 #if HWY_TARGET != HWY_SCALAR
-  const hn::FixedTag<float, 4> four;
-  for (; i + 4 <= rows; i += 4) {
-    int64_t j = 0;
-    for (; j + 4 <= columns; j += 4) {
-      const auto at = [=](int64_t row) {
-        return hn::LoadU(four, from[i + row] + j);
-      };
-      const auto even_low = hn::InterleaveLower(four, at(0), at(2));
-      const auto even_high = hn::InterleaveUpper(four, at(0), at(2));
-      const auto odd_low = hn::InterleaveLower(four, at(1), at(3));
-      const auto odd_high = hn::InterleaveUpper(four, at(1), at(3));
-      hn::StoreU(hn::InterleaveLower(four, even_low, odd_low), four, to[j] + i);
-      hn::StoreU(hn::InterleaveUpper(four, even_low, odd_low), four,
-                 to[j + 1] + i);
-      hn::StoreU(hn::InterleaveLower(four, even_high, odd_high), four,
-                 to[j + 2] + i);
-      hn::StoreU(hn::InterleaveUpper(four, even_high, odd_high), four,
-                 to[j + 3] + i);
-    }
-    for (; j < columns; ++j) {
-      for (int64_t row = i; row < i + 4; ++row) to[j][row] = from[row][j];
-    }
-  }
+  const auto transpose = [&](auto tag) SINGA_INLINE_LAMBDA {
+    const int64_t lanes = hn::MaxLanes(tag);
+    for (; columns >= 4 && i + lanes <= rows; i += lanes)
+      TransposeRows(tag, {from[i], from.stride}, columns,
+                    {to.data + i, to.stride});
+  };
+  transpose(Floats());
+  transpose(hn::FixedTag<float, 4>());
 #endif
   for (; i < rows; ++i) {
     for (int64_t j = 0; j < columns; ++j) to[j][i] = from[i][j];

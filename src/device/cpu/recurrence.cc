@@ -83,7 +83,8 @@ class RecurrenceKernel {
     Read(frame.Get(op_.first.memory), Memory(frame));
     matmul_.PackWeights(frame, op_.weights);
     for (int64_t t = 0; t < s_.steps; ++t)
-      matmul_.ForEachTask([&](const StepTask& task) { Step(frame, task, t); });
+      matmul_.ForEachTask(t,
+                          [&](const StepTask& task) { Step(frame, task, t); });
     Write(h_.At(frame, s_.steps), frame.Get(op_.last.output));
     Write(Memory(frame), frame.Get(op_.last.memory));
   }

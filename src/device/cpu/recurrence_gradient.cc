@@ -83,9 +83,11 @@ class RecurrenceGradientKernel {
     std::fill_n(direct_.At(frame), s_.samples * Skewed(s_.units), 0.0F);
     matmul_.PackWeights(frame, op_.weights);
     for (int64_t t = s_.steps - 1; t >= 0; --t)
-      matmul_.ForEachTask([&](const StepTask& task) { Step(frame, task, t); });
+      matmul_.ForEachTask(t,
+                          [&](const StepTask& task) { Step(frame, task, t); });
     if (op_.out)
-      matmul_.ForEachTask([&](const StepTask& task) { Finish(frame, task); });
+      matmul_.ForEachTask(1,
+                          [&](const StepTask& task) { Finish(frame, task); });
   }
 
  private:

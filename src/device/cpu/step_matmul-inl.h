@@ -47,6 +47,8 @@ class StepMatmul {
                            pool.SharesOf(MatmulFlops(s_.samples * s_.units,
                                                      s_.gates() * s_.units)))),
         depth_(Ranges::Even(s_.units, PanelDepth())),
+        streams_(s_.gates() * s_.units * s_.units >
+                 2 * BlockFloats() * pool.threads()),
         packed_(scratch.Shared(PackedBlock(blocks_.columns.size(), 0, 0))),
         sums_(scratch.PerThread(blocks_.rows.step * sums_stride())) {}
 
@@ -71,9 +73,18 @@ class StepMatmul {
     });
   }
 
-  // Calls work(StepTask) for each task of one step, in parallel.
-  void ForEachTask(const auto& work) const {
-    pool_.Run(blocks_.size(), [&](int64_t task, int thread_index) {
+  // Calls work(StepTask) for each task of `step`, in parallel. At every other
+  // step a thread takes its tasks backwards, and so starts on the weights that
+  // are still in its cache.
+  void ForEachTask(int64_t step, const auto& work) const {
+    const int64_t tasks = blocks_.size();
+    const int64_t busy = std::min<int64_t>(tasks, pool_.threads());
+    pool_.Run(tasks, [&](int64_t task, int thread_index) {
+      if (step % 2 == 1) {
+        const int64_t owner = task * busy / tasks;
+        task = CeilDiv(tasks * owner, busy) +
+               CeilDiv(tasks * (owner + 1), busy) - 1 - task;
+      }
       const int64_t block = task / blocks_.rows.size();
       work(StepTask{blocks_.rows[task % blocks_.rows.size()],
                     blocks_.columns[block], block, thread_index});
@@ -82,13 +93,17 @@ class StepMatmul {
 
   // Fills a task's sums from `a`, which is (samples, units), or backward
   // (samples, gates * units). Meanwhile it fetches the task's part of `step` of
-  // the touched sequences, whose rows are too far apart for the CPU to foresee.
+  // the touched sequences, whose rows are too far apart for the CPU to foresee,
+  // and the next block of weights.
   void Compute(const Frame& frame, const StepTask& task, ConstRows a,
                const Touched& touched, int64_t step) const {
     const int64_t place = s_.Place(task.samples.begin, step) + task.units.begin;
-    const auto part = [&](const float* sequence) {
-      return sequence == nullptr ? nullptr : sequence + place;
+    const auto part = [&](const float* sequence) -> Prefetcher::Block {
+      if (sequence == nullptr) return {};
+      return {sequence + place, task.units.size(), task.samples.size(),
+              s_.steps * s_.units, Prefetcher::Use::kWrite};
     };
+    const int64_t block_floats = depth_.step * blocks_.columns.step;
     Prefetcher prefetcher;
     Product matmul{.rows = task.samples.size(),
                    .depth = depth_.step,
@@ -96,12 +111,7 @@ class StepMatmul {
                    .a_rows = {a.stride},
                    .a_depth = {1},
                    .prefetcher = &prefetcher};
-    const int64_t prefetch_steps = PrefetchSteps(matmul) * depth_.size();
     for (int gate = 0; gate < s_.gates(); ++gate) {
-      prefetcher = {Prefetcher::Use::kWrite,
-                    {part(touched[gate]), matmul.columns, matmul.rows,
-                     s_.steps * s_.units, part(touched[kMostGates + gate])},
-                    prefetch_steps};
       matmul.c = {Sums(frame, task, task.samples.begin, forward_ ? gate : 0),
                   sums_stride()};
       for (int64_t k = 0; k < depth_.size(); ++k) {
@@ -111,6 +121,14 @@ class StepMatmul {
                    depth_[k].begin;
         matmul.b = {packed_.At(frame) + PackedBlock(task.unit_block, gate, k)};
         matmul.start = {adds ? matmul.c.data : nullptr, matmul.c.stride};
+        const auto share = [&](const float* sequence) {
+          return ShareOf(part(sequence), depth_.size(), k);
+        };
+        prefetcher.Start(PrefetchSteps(matmul),
+                         Prefetcher::Block{matmul.b.data + block_floats,
+                                           streams_ ? block_floats : 0},
+                         share(touched[gate]),
+                         share(touched[kMostGates + gate]));
         Multiply(matmul);
       }
     }
@@ -149,6 +167,7 @@ class StepMatmul {
   CorePool& pool_;
   Grid blocks_;  // Of samples and units.
   Ranges depth_;
+  bool streams_;  // Whether the weights overflow the second-level caches.
   Region<> packed_;
   Region<> sums_;
 };

@@ -72,8 +72,7 @@ class TallMatmul {
                         : Rows{sums_.At(frame, thread_index),
                                RoundUp(columns.size(), kLanes)},
           .prefetcher = &prefetcher};
-      std::array ahead = Ahead(frame, task);
-      prefetcher = {ahead, PrefetchSteps(product)};
+      FetchAhead(frame, task, product);
       MultiplyUnlessZero(product);
       output.StoreRows(product.c, first, rows.size(), columns.size(),
                        op_.columns);
@@ -91,10 +90,11 @@ class TallMatmul {
     return blocks_.columns[task % blocks_.columns.size()];
   }
 
-  // What to fetch during `task`: the operands of its epilogue, and for the next
-  // tasks, which the same thread is likely to take, a result and a share of x.
-  [[nodiscard]] std::array<Prefetcher::Block, 5> Ahead(const Frame& frame,
-                                                       int64_t task) const {
+  // Fetches, during `product`, the operands of the task's epilogue, and for the
+  // next tasks, which the same thread is likely to take, a result and a share
+  // of x.
+  void FetchAhead(const Frame& frame, int64_t task,
+                  const Product& product) const {
     const auto block = [&](Tensor tensor,
                            int64_t of_task) -> Prefetcher::Block {
       if (!tensor || of_task == blocks_.size()) return {};
@@ -107,11 +107,12 @@ class TallMatmul {
     const Range share =
         PartOf(std::min(blocks_.rows.step, op_.rows - next) * op_.depth,
                blocks_.columns.size(), task % blocks_.columns.size());
-    return {block(op_.epilogue.addend, task),
-            block(op_.epilogue.derivative_at, task),
-            block(op_.epilogue.before, task), block(op_.out, task + 1),
-            Prefetcher::Block{frame.Get(op_.x) + next * op_.depth + share.begin,
-                              share.size()}};
+    product.prefetcher->Start(
+        PrefetchSteps(product), block(op_.epilogue.addend, task),
+        block(op_.epilogue.derivative_at, task),
+        block(op_.epilogue.before, task), block(op_.out, task + 1),
+        Prefetcher::Block{frame.Get(op_.x) + next * op_.depth + share.begin,
+                          share.size()});
   }
 
   // A task packs a part of the depth of a block of columns.

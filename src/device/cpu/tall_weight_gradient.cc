@@ -2,8 +2,6 @@
 // chunks, by shape alone. A task sums one block of the result over one chunk, a
 // few samples at a time, and packs its own parts of both factors.
 
-#include <array>
-#include <bit>
 #include <optional>
 
 #include "device/cpu/patches.h"
@@ -30,7 +28,8 @@ class TallWeightGradient {
       : op_(op),
         windows_(windows),
         pool_(pool),
-        chunks_(CountChunks(op)),
+        chunks_(
+            CountDepthChunks(op.rows, op.batch, op.columns, kFewestSamples)),
         blocks_(Grid::Best({{op.rows, kTileRows}, {op.columns, kPanelColumns}},
                            kMostSide, kMostSide, chunks_,
                            pool.SharesOf(op.Flops()))),
@@ -79,18 +78,7 @@ class TallWeightGradient {
  private:
   static constexpr int64_t kMostSide = 512;  // Of a block.
   static constexpr int64_t kStepSamples = 192;
-
-  // A power of two, and so few that their sums are small beside the factors.
-  static int64_t CountChunks(const DenseWeightGradient& op) {
-    constexpr int64_t kMostChunks = 64;
-    constexpr int64_t kFactorsPerSum = 16;
-    constexpr int64_t kFewestSamples = 256;
-    const int64_t chunks = std::min(
-        op.batch / kFewestSamples, op.batch * (op.rows + op.columns) /
-                                       (kFactorsPerSum * op.rows * op.columns));
-    return static_cast<int64_t>(std::bit_floor(
-        static_cast<uint64_t>(std::clamp<int64_t>(chunks, 1, kMostChunks))));
-  }
+  static constexpr int64_t kFewestSamples = 256;  // Of a chunk.
 
   [[nodiscard]] int64_t tasks() const { return chunks_ * blocks_.size(); }
 
@@ -117,18 +105,20 @@ class TallWeightGradient {
       PackSlivers({a[now.begin], a.stride}, now.size(), rows.size(), slivers);
       PackSecond(frame, thread_index, now, columns);
       Prefetcher prefetcher;
-      Product product{.depth = now.size(),
+      Product product{.rows = kTileRows,
+                      .depth = now.size(),
                       .columns = columns.size(),
                       .a_rows = {1},
                       .a_depth = {kSliverWidth},
                       .b = {packed_.At(frame, thread_index)},
                       .prefetcher = &prefetcher};
       const int64_t next = std::min(steps.step, op_.batch - step.end);
-      std::array<Prefetcher::Block, 2> ahead{
-          {{a[step.end], rows.size(), next, a.stride}}};
-      if (!windows_) ahead[1] = {b[step.end], columns.size(), next, b.stride};
-      if (now.size() > 0)
-        prefetcher = {ahead, PrefetchSteps(product) * tiles.size()};
+      prefetcher.Start(
+          PrefetchSteps(product) * tiles.size(),
+          Prefetcher::Block{a[step.end], rows.size(), next, a.stride},
+          windows_
+              ? Prefetcher::Block{}
+              : Prefetcher::Block{b[step.end], columns.size(), next, b.stride});
       for (int64_t tile = 0; tile < tiles.size(); ++tile) {
         product.rows = tiles[tile].size();
         product.a = slivers[tile];

@@ -1,6 +1,19 @@
 #include "device/cpu/tasks.h"
 
+#include <bit>
+
 namespace singa::cpu {
+
+int64_t CountDepthChunks(int64_t rows, int64_t depth, int64_t columns,
+                         int64_t fewest) {
+  constexpr int64_t kMostChunks = 64;
+  constexpr int64_t kFactorsPerSum = 16;
+  const int64_t chunks =
+      std::min(depth / fewest,
+               depth * (rows + columns) / (kFactorsPerSum * rows * columns));
+  return static_cast<int64_t>(
+      std::bit_floor<uint64_t>(std::clamp<int64_t>(chunks, 1, kMostChunks)));
+}
 
 Grid Grid::Best(const Grid& units, int64_t most_rows, int64_t most_columns,
                 int64_t cuts, int64_t shares) {

@@ -63,6 +63,13 @@ void ForEachRange(CorePool& pool, const Ranges& ranges, const auto& work) {
   });
 }
 
+// The floats for each task of a light pass over `count` in which no sum crosses
+// a cut: fewer than usual if threads would otherwise be idle.
+inline int64_t LightTaskFloats(int64_t count, const CorePool& pool) {
+  return std::clamp(RoundUp(CeilDiv(count, pool.threads()), kLineFloats),
+                    kTaskFloats / 4, kTaskFloats);
+}
+
 // A kernel that calls work(frame, row) on every row.
 template <typename Work>
 Kernel RowKernel(int64_t rows, int64_t columns, CorePool& pool,
@@ -84,6 +91,11 @@ inline Ranges TaskRanges(int64_t count, int64_t cuts, int64_t unit,
       shares == 1 ? 1 : CeilDiv(kTasksPerShare * shares, cuts);
   return {count, std::min(RoundUp(CeilDiv(count, wanted), unit), most)};
 }
+
+// Into how many chunks of at least `fewest` steps to cut a matmul's depth: a
+// power of two, and so few that their sums are small beside the factors.
+int64_t CountDepthChunks(int64_t rows, int64_t depth, int64_t columns,
+                         int64_t fewest);
 
 // A matmul's result in blocks.
 struct Grid {

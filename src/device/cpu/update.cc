@@ -142,10 +142,11 @@ Kernel PrepareUpdate(const Update& op, CorePool& pool) {
         op.squares
             ? ClipByNorm::Factor(*frame.Get<double>(op.squares), op.limit)
             : 1);
-    ForEachRange(pool, Ranges::OfFloats(op.count, 1), [&](Range range, int) {
-      updater.Apply(frame.Get(op.gradient) + range.begin, range.begin,
-                    range.size());
-    });
+    ForEachRange(pool, {op.count, LightTaskFloats(op.count, pool)},
+                 [&](Range range, int) {
+                   updater.Apply(frame.Get(op.gradient) + range.begin,
+                                 range.begin, range.size());
+                 });
   }};
 }
 

@@ -96,24 +96,29 @@ class WinogradForward {
       const Rows y{regions_.output.At(frame, thread_index), out.point_stride};
       tiling_.Expand(tiling_.input, frame.Get(op_.x), strips,
                      regions_.input_rows.At(frame, thread_index), x.data);
-      Prefetcher of_weights;
+      Prefetcher prefetcher;
       Product product{.rows = strips.size() * tiling_.tiles_x,
                       .depth = tiling_.channels,
                       .columns = op_.filters,
                       .a_rows = {in.tile_stride},
                       .a_depth = {1},
-                      .prefetcher = streams ? &of_weights : nullptr};
-      std::array ahead{
-          Tiles::Fetch(kRead, tiling_.input, frame.Get(op_.x),
-                       tiling_.After(strips)),
-          Tiles::Fetch(kWrite, tiling_.output, images.data(), strips)};
+                      .prefetcher = &prefetcher};
+      const Prefetcher::Block next_input = Tiles::MemoryOf(
+          tiling_.input, frame.Get(op_.x), tiling_.After(strips), kRead);
+      const Prefetcher::Block result =
+          Tiles::MemoryOf(tiling_.output, images.data(), strips, kWrite);
+      const int64_t steps = PrefetchSteps(product);
+      prefetcher.Start(Tiles::kPoints * steps, result, next_input);
       for (int point = 0; point < Tiles::kPoints; ++point) {
-        for (Prefetcher& prefetcher : ahead) prefetcher.Step();
         product.a = x[point];
         product.b = {weights[point]};
         product.start = {point == Tiles::kSumPoint ? bias : nullptr};
         product.c = {y[point], out.tile_stride};
-        if (streams) of_weights = PanelAhead(product);
+        if (streams) {
+          prefetcher.Start(steps, PanelAhead(product),
+                           ShareOf(result, Tiles::kPoints, point),
+                           ShareOf(next_input, Tiles::kPoints, point));
+        }
         Multiply(product);
       }
       tiling_.Collapse(tiling_.output, y.data, strips,
@@ -206,26 +211,30 @@ class WinogradBackward {
 
     const Rows gradients = Gradients(frame, thread_index);
     const ConstRows weights{packed_.At(frame), weights_.point_stride()};
+    Prefetcher prefetcher;
     Product of_weights{.rows = tiling_.channels,
                        .depth = tiles,
                        .columns = op_.filters,
                        .a_rows = {1},
-                       .a_depth = {in.tile_stride}};
+                       .a_depth = {in.tile_stride},
+                       .prefetcher = &prefetcher};
     Product of_input{.rows = tiles,
                      .depth = op_.filters,
                      .columns = tiling_.channels,
                      .a_rows = {out.tile_stride},
-                     .a_depth = {1}};
-    std::array for_next{Tiles::Fetch(kRead, tiling_.input, frame.Get(op_.x),
-                                     tiling_.After(strips)),
-                        Tiles::Fetch(kRead, tiling_.output, frame.Get(op_.dy),
-                                     tiling_.After(strips))};
-    std::array for_result{
-        Tiles::Fetch(kWrite, tiling_.input, frame.Get(op_.out), strips),
-        Tiles::Fetch(kRead, tiling_.input, frame.Get(op_.epilogue.addend),
-                     strips)};
+                     .a_depth = {1},
+                     .prefetcher = &prefetcher};
+    const Range next = tiling_.After(strips);
+    prefetcher.Start(
+        Tiles::kPoints *
+            ((op_.weights_gradient ? PrefetchSteps(of_weights) : 1) +
+             (op_.out ? PrefetchSteps(of_input) : 0)),
+        Tiles::MemoryOf(tiling_.input, frame.Get(op_.out), strips, kWrite),
+        Tiles::MemoryOf(tiling_.input, frame.Get(op_.epilogue.addend), strips,
+                        kRead),
+        Tiles::MemoryOf(tiling_.input, frame.Get(op_.x), next, kRead),
+        Tiles::MemoryOf(tiling_.output, frame.Get(op_.dy), next, kRead));
     for (int point = 0; point < Tiles::kPoints; ++point) {
-      for (Prefetcher& prefetcher : for_next) prefetcher.Step();
       of_weights.a = x[point];
       of_weights.b = {dy[point], out.tile_stride};
       of_weights.c = {gradients[point], RoundUp(op_.filters, kLanes)};
@@ -233,7 +242,6 @@ class WinogradBackward {
                           of_weights.c.stride};
       if (op_.weights_gradient) Multiply(of_weights);
       if (!op_.out) continue;
-      for (Prefetcher& prefetcher : for_result) prefetcher.Step();
       of_input.a = dy[point];
       of_input.b = {weights[point]};
       of_input.c = {x[point], in.tile_stride};  // x is no longer needed.

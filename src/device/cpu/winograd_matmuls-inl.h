@@ -36,8 +36,7 @@ inline constexpr int64_t kStreamedColumns = 64;
 template <int kTile, int kKernel>
 class PointMatmul {
   using Weights = PointWeights<kTile, kKernel>;
-  static constexpr int kSide = kTile + kKernel - 1;
-  static constexpr int kPoints = kSide * kSide;
+  static constexpr int kPoints = Weights::kPoints;
 
  public:
   PointMatmul(const Weights& weights, bool may_stream, CorePool& pool,
@@ -91,7 +90,8 @@ class PointMatmul {
             Product product = product_at(point, rows, {{0, depth_}, columns});
             product.b = {packed_.At(frame) + point * weights_.point_stride() +
                          panel};
-            Prefetcher prefetcher = PanelAhead(product);
+            Prefetcher prefetcher;
+            prefetcher.Start(PrefetchSteps(product), PanelAhead(product));
             product.prefetcher = &prefetcher;
             Multiply(product);
           });
@@ -111,10 +111,10 @@ class PointMatmul {
       for (int64_t k = 0; k < steps.size(); ++k) {
         const PointPart part{steps[k], columns};
         weights_.Expand(part, part, weights, packed);
-        Prefetcher prefetcher(
-            Prefetcher::Use::kRead,
-            weights_.MemoryOf({steps[k + 1], columns}, weights),
-            kPoints * PrefetchSteps(product_at(0, {0, tiles}, part)));
+        Prefetcher prefetcher;
+        prefetcher.Start(
+            kPoints * PrefetchSteps(product_at(0, {0, tiles}, part)),
+            weights_.MemoryOf({steps[k + 1], columns}, weights));
         for (int point = 0; point < kPoints; ++point) {
           Product product = product_at(point, {0, tiles}, part);
           product.b = {packed + point * part.point_stride()};
@@ -144,8 +144,7 @@ struct ChunkTiles {
 template <int kTile, int kKernel>
 class PointSums {
   using Weights = PointWeights<kTile, kKernel>;
-  static constexpr int kSide = kTile + kKernel - 1;
-  static constexpr int kPoints = kSide * kSide;
+  static constexpr int kPoints = Weights::kPoints;
 
  public:
   // Only one chunk, in one round, can be streamed.
@@ -223,8 +222,13 @@ class PointSums {
       const PointPart part{grid.rows[task % grid.rows.size()],
                            grid.columns[task / grid.rows.size()]};
       float* sums = sums_.At(frame, thread_index);
-      Prefetcher prefetcher(Prefetcher::Use::kWrite,
-                            weights_.MemoryOf(part, gradient), 2 * kPoints);
+      Prefetcher::Block result = weights_.MemoryOf(part, gradient);
+      result.use = Prefetcher::Use::kWrite;
+      Prefetcher prefetcher;
+      prefetcher.Start(
+          kPoints * PrefetchSteps({part.depth.size(), all.tiles.size(),
+                                   part.columns.size()}),
+          result);
       for (int point = 0; point < kPoints; ++point) {
         AddPiece(all, x.At(point), dy.At(point), part, part,
                  sums + point * part.point_stride(), &prefetcher);

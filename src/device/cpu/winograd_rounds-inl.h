@@ -47,32 +47,49 @@ class Rounds {
   // Fills X and Y from those images that are not null.
   void Expand(const Frame& frame, Range round, const float* x,
               const float* y) const {
-    const int64_t sides = x != nullptr && y != nullptr ? 2 : 1;
-    pool_.Run(round.size() * sides, [&](int64_t task, int thread_index) {
-      const int64_t i = task / sides;
-      const Range strip{round.begin + i, round.begin + i + 1};
-      float* rows = rows_.At(frame, thread_index);
-      if (x != nullptr && task % sides == 0) {
-        tiling.Expand(tiling.input, x, strip, rows, Strip(X(frame), i));
-      } else {
-        tiling.Expand(tiling.output, y, strip, rows, Strip(Y(frame), i));
-      }
-    });
+    const int64_t parts = round.size() * (x != nullptr && y != nullptr ? 2 : 1);
+    const int64_t of_x = x == nullptr ? 0 : CountSlices(tiling.channels, parts);
+    const int64_t of_y = y == nullptr ? 0 : CountSlices(tiling.filters, parts);
+    pool_.Run(round.size() * (of_x + of_y),
+              [&](int64_t task, int thread_index) {
+                const int64_t i = task / (of_x + of_y);
+                const auto expand = [&](const auto& side, const float* images,
+                                        const Points& points, int64_t slice,
+                                        int64_t slices) {
+                  const int64_t channels = side.channels() / slices;
+                  tiling.Expand(side.Slice(channels), images + slice * channels,
+                                {round.begin + i, round.begin + i + 1},
+                                rows_.At(frame, thread_index),
+                                Strip(points, i) + slice * channels);
+                };
+                const int64_t slice = task % (of_x + of_y);
+                if (slice < of_x) {
+                  expand(tiling.input, x, X(frame), slice, of_x);
+                } else {
+                  expand(tiling.output, y, Y(frame), slice - of_x, of_y);
+                }
+              });
   }
 
-  // A task that starts within an image takes the overlap from the strip before.
+  // A task that starts within an image takes the overlap from the strip before,
+  // which costs more than a cut between channels.
   void Collapse(const Frame& frame, const auto& side, const Points& points,
                 Range round, const Output& images) const {
-    const Ranges tasks{
-        round.size(),
-        std::min(CeilDiv(round.size(), pool_.threads()), tiling.tiles_y)};
-    ForEachRange(pool_, tasks, [&](Range range, int thread_index) {
+    const int64_t slices =
+        CountSlices(side.channels(), round.size() / tiling.tiles_y);
+    const auto slice = side.Slice(side.channels() / slices);
+    const Ranges parts{round.size(),
+                       std::min(CeilDiv(round.size() * slices, pool_.threads()),
+                                tiling.tiles_y)};
+    pool_.Run(parts.size() * slices, [&](int64_t task, int thread_index) {
+      const Range range = parts[task / slices];
+      const int64_t channel = task % slices * slice.channels();
       float* rows = rows_.At(frame, thread_index);
       if (range.begin % tiling.tiles_y != 0)
-        side.Carry(Strip(points, range.begin - 1), rows);
-      tiling.Collapse(side, Strip(points, range.begin),
+        slice.Carry(Strip(points, range.begin - 1) + channel, rows);
+      tiling.Collapse(slice, Strip(points, range.begin) + channel,
                       {round.begin + range.begin, round.begin + range.end},
-                      rows, images);
+                      rows, images, channel);
     });
   }
 
@@ -85,6 +102,17 @@ class Rounds {
     const int64_t tiles_y = CeilDiv(w.y.out(), kTile);
     const int64_t images = CeilDiv(tiles, tiles_y * CeilDiv(w.x.out(), kTile));
     return Ranges::Even(w.batch, images).step * tiles_y;
+  }
+
+  // Into how many equal slices to cut the channels of `parts` parts, so that
+  // every thread has one.
+  [[nodiscard]] int64_t CountSlices(int64_t channels, int64_t parts) const {
+    constexpr int64_t kUnit = 4 * kLineFloats;
+    int64_t slices = 1;
+    while (slices * parts < pool_.threads() &&
+           channels % (2 * slices * kUnit) == 0)
+      slices *= 2;
+    return slices;
   }
 
   [[nodiscard]] float* Strip(const Points& points, int64_t strip) const {

@@ -39,16 +39,14 @@ struct Tiling {
         output({w.y.out(), w.x.out(), filters, 0, 0, tiles_y, tiles_x},
                {block_strips * tiles_x, filters}) {}
 
-  // Fetches the part of `images` under `range` of the batch's strips, in a step
-  // per point. The transforms would otherwise wait for memory that lies idle
-  // during the matmuls.
-  static Prefetcher Fetch(Prefetcher::Use use, const auto& strips,
-                          const float* images, Range range) {
+  // The part of `images` under `range` of the batch's strips. The transforms
+  // would wait for it, while memory lies idle during the matmuls.
+  static Prefetcher::Block MemoryOf(const auto& strips, const float* images,
+                                    Range range, Prefetcher::Use use) {
     if (images == nullptr) return {};
-    return {use,
-            {images + strips.Start(range.begin),
-             strips.Start(range.end) - strips.Start(range.begin)},
-            kPoints};
+    return {.first = images + strips.Start(range.begin),
+            .columns = strips.Start(range.end) - strips.Start(range.begin),
+            .use = use};
   }
 
   // The block after `strips`, which the same thread is likely to take next.
@@ -66,14 +64,18 @@ struct Tiling {
     }
   }
 
+  // `strips` may be a slice that starts at `channel`.
   void Collapse(const auto& strips, const float* block, Range range,
-                float* rows, const Output& images) const {
+                float* rows, const Output& images, int64_t channel = 0) const {
     for (int64_t strip = range.begin; strip < range.end;
          ++strip, block += tiles_x * strips.block().tile_stride) {
-      const int64_t image = strip / tiles_y * strips.image_floats();
+      const int64_t image = strip / tiles_y * strips.image_floats() + channel;
       const Range done =
           strips.Collapse(block, strip % tiles_y, rows, images.data() + image);
-      images.Finish(image + done.begin, done.size());
+      const int64_t first = image + done.begin;
+      const int64_t width = strips.pixel_floats();
+      images.StoreRows({images.data() + first, width}, first,
+                       done.size() / width, strips.channels(), width);
     }
   }
 

@@ -157,7 +157,21 @@ class Strips {
   };
 
   Strips(const Geometry& geometry, PointBlock block)
-      : g_(geometry), block_(block), stride_(Skewed(PaddedFloats() + kLanes)) {}
+      : g_(geometry),
+        block_(block),
+        pixel_floats_(geometry.channels),
+        stride_(Skewed(PaddedFloats() + kLanes)) {}
+
+  // The same for `channels` neighbouring channels, which are all or whole
+  // vectors. Images and tiles are then given from the first of those on.
+  [[nodiscard]] Strips Slice(int64_t channels) const {
+    Strips slice = *this;
+    slice.g_.channels = channels;
+    slice.stride_ = Skewed(slice.PaddedFloats() + kLanes);
+    return slice;
+  }
+  [[nodiscard]] int64_t channels() const { return g_.channels; }
+  [[nodiscard]] int64_t pixel_floats() const { return pixel_floats_; }
 
   [[nodiscard]] const PointBlock& block() const { return block_; }
   [[nodiscard]] int64_t image_floats() const { return g_.height * RowFloats(); }
@@ -183,26 +197,27 @@ class Strips {
                            float* tiles) const {
     const int64_t stride = stride_;
     const int64_t channels = g_.channels;
-    const int64_t count = RowFloats();
+    const int64_t count = g_.width * channels;
     float* zeros = Spare(rows);
     std::array<const float*, kSpan> from;
     for (int i = 0; i < kSpan; ++i) {
       const int64_t y = strip * kTile - g_.top + i;
-      from[i] = Inside(y) ? image + y * count : zeros;
+      from[i] = Inside(y) ? image + y * RowFloats() : zeros;
     }
     if (from.front() == zeros || from.back() == zeros)
-      std::fill_n(zeros, count, 0.0F);
+      ForEachInRow(
+          [=](int64_t, int64_t at, auto) { StoreVec(Zeros(), zeros + at); });
 
     const int64_t margin = g_.left * channels;
     const Vecs<kPoints> zero_points = ManyZeros<kPoints>();
     for (int64_t x = 0; x < margin; x += kLanes)
       StoreEvery<kPoints>(zero_points, rows + x, stride);
-    for (int64_t x = 0; x < count; x += kLanes) {
+    ForEachInRow([=](int64_t x, int64_t at, auto) {
       Vecs<kSpan> column{};
       SINGA_UNROLL
-      for (int i = 0; i < kSpan; ++i) column[i] = LoadVec(from[i] + x);
+      for (int i = 0; i < kSpan; ++i) column[i] = LoadVec(from[i] + at);
       StoreEvery<kPoints>(Step::Expand(column), rows + margin + x, stride);
-    }
+    });
     for (int64_t x = margin + count, end = PaddedFloats(); x < end; x += kLanes)
       StoreEvery<kPoints>(zero_points, rows + x, stride);
 
@@ -223,8 +238,8 @@ class Strips {
   }
 
   // The adjoint of Expand. Overlaps are carried in `rows`, so with any, an
-  // image's strips must come in order. Returns the part of `image` now
-  // complete.
+  // image's strips must come in order. Returns the rows of `image` now
+  // complete, in floats.
   HWY_NOINLINE Range Collapse(const float* tiles, int64_t strip, float* rows,
                               float* image) const {
     const int64_t stride = stride_;
@@ -240,7 +255,7 @@ class Strips {
     float* carried = rows + kPoints * stride;
     if (strip == 0) std::fill_n(carried, kOverlap * stride, 0.0F);
     const float* from = rows + g_.left * g_.channels;
-    ForEachVector(count, [=](int64_t x, auto lanes) {
+    ForEachInRow([=](int64_t x, int64_t at, auto lanes) {
       Vecs<kSpan> column = Step::Collapse(LoadEvery<kPoints>(from + x, stride));
       SINGA_UNROLL
       for (int i = 0; i < kOverlap; ++i) {
@@ -248,13 +263,16 @@ class Strips {
         StoreVec(column[kTile + i], carried + i * stride + x);
       }
       SINGA_UNROLL
-      for (int i = 0; i < kTile; ++i) lanes.Store(column[i], to[i] + x);
+      for (int i = 0; i < kTile; ++i) lanes.Store(column[i], to[i] + at);
     });
 
     int64_t bottom = top + kTile;
     for (int i = 0; strip + 1 == g_.tiles_y && i < kOverlap; ++i, ++bottom) {
-      if (Inside(bottom))
-        std::copy_n(carried + i * stride, count, image + bottom * count);
+      if (!Inside(bottom)) continue;
+      ForEachInRow([=](int64_t x, int64_t at, auto lanes) {
+        lanes.Store(LoadVec(carried + i * stride + x),
+                    image + bottom * count + at);
+      });
     }
     return {std::clamp<int64_t>(top, 0, g_.height) * count,
             std::clamp<int64_t>(bottom, 0, g_.height) * count};
@@ -267,7 +285,7 @@ class Strips {
       CollapseAcross(tiles + i * kPoints * block_.point_stride,
                      rows + i * stride_);
     const float* from = rows + g_.left * g_.channels;
-    for (int64_t x = 0; x < RowFloats(); x += kLanes) {
+    for (int64_t x = 0; x < g_.width * g_.channels; x += kLanes) {
       const Vecs<kSpan> column =
           Step::Collapse(LoadEvery<kPoints>(from + x, stride_));
       SINGA_UNROLL
@@ -278,10 +296,22 @@ class Strips {
 
  private:
   [[nodiscard]] bool Inside(int64_t y) const { return y >= 0 && y < g_.height; }
-  [[nodiscard]] int64_t RowFloats() const { return g_.width * g_.channels; }
+  [[nodiscard]] int64_t RowFloats() const { return g_.width * pixel_floats_; }
+  // Calls body(place in a row of `rows`, place in a row of the image, lanes).
+  HWY_INLINE void ForEachInRow(const auto& body) const {
+    const int64_t pixel_floats = pixel_floats_;
+    const int64_t runs = g_.channels == pixel_floats ? 1 : g_.width;
+    const int64_t count = g_.width * g_.channels / runs;
+    for (int64_t run = 0; run < runs; ++run) {
+      ForEachVector(count, [=](int64_t i, auto lanes) {
+        body(run * count + i, run * pixel_floats + i, lanes);
+      });
+    }
+  }
   [[nodiscard]] int64_t PaddedFloats() const {
     return (g_.tiles_x * kTile + kOverlap) * g_.channels;
   }
+  // Room for a row of the image, with all its channels.
   [[nodiscard]] float* Spare(float* rows) const {
     return rows + (kPoints + kOverlap) * stride_;
   }
@@ -312,6 +342,7 @@ class Strips {
 
   Geometry g_;
   PointBlock block_;
+  int64_t pixel_floats_;
   int64_t stride_;
 };
 

@@ -47,6 +47,8 @@ class PointWeights {
   using KernelTransform = Transform<KernelMatrix<kTile, kKernel>>;
 
  public:
+  static constexpr int kPoints = kSide * kSide;
+
   // A point's matrix is (channels, filters) or, if `transposed`, the reverse.
   PointWeights(int64_t channels, int64_t filters, bool transposed)
       : transposed_(transposed),
@@ -54,7 +56,7 @@ class PointWeights {
         columns_(transposed ? channels : filters) {}
 
   static int64_t FloatsOf(const PointPart& part) {
-    return part.point_stride() * kSide * kSide;
+    return part.point_stride() * kPoints;
   }
 
   [[nodiscard]] PointPart whole() const { return {{0, depth_}, {0, columns_}}; }

@@ -53,10 +53,14 @@ Devices::Devices(const Job& job, GpuLoader load_gpus, int first, int workers,
       sharers_(sharers),
       threads_(ThreadsPerWorker(job.proto(), sharers.count, workers)) {
   // The system places two threads well, and reading the topology takes time.
-  if (threads_ > 2 && sharers.index >= 0) cpus_ = ListCpus(AllowedCpus());
+  const bool places = threads_ > 2 && sharers.index >= 0 &&
+                      job.proto().cpu_kernels() != kReference;
   for (int worker = 0; worker < workers; ++worker) {
     const int gpu = GpuOf(worker);
-    if (gpu == kCpu) continue;
+    if (gpu == kCpu) {
+      if (places && cpus_.empty()) cpus_ = ListCpus(AllowedCpus());
+      continue;
+    }
     try {
       if (!platform_) platform_ = load_gpus();
     } catch (const InputError& error) {
