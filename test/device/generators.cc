@@ -144,6 +144,15 @@ ConvolutionShape WideConvolutionInRounds(Case& c) {
           true};
 }
 
+// Few, small images, whose channels the threads share in slices.
+ConvolutionShape SlicedConvolution(Case& c) {
+  const int64_t kernel = c.Chance(0.7) ? 3 : 5;
+  const auto axis = [&] {
+    return WindowAxis{c.Int(10, 14), kernel, 1, c.Int(1, kernel / 2 + 1)};
+  };
+  return {{c.Int(1, 2), 128, axis(), axis()}, c.Chance() ? 128 : 256, true};
+}
+
 ConvolutionShape PointwiseConvolution(Case& c) {
   const auto channels = [&] {
     return c.Chance() ? 16 * c.Int(1, 9) : Size(c, 70, 600);
@@ -511,6 +520,13 @@ std::array<int64_t, 2> LargeSides(Case& c) {
 Operation LargeDenseCase(Case& c) {
   const auto [columns, depth] = LargeSides(c);
   return DenseOfShape(c, {c.Int(130, 600), depth, columns, c.Chance()});
+}
+
+// With so few rows that reading the weights takes all the time.
+Operation FewRowsDenseCase(Case& c) {
+  Dense op{c.Int(1, 6), c.Int(1, 90), c.Int(1, 2500), c.Chance()};
+  if (c.Chance()) std::swap(op.depth, op.columns);
+  return DenseOfShape(c, op);
 }
 
 // With a side as narrow as LoRA's.
@@ -1178,6 +1194,7 @@ std::vector<Generator> Generators() {
       {"PackedDense", 60, PackedDenseCase},
       {"LargeDense", 8, LargeDenseCase},
       {"DeepDense", 4, DeepDenseCase},
+      {"FewRowsDense", 20, FewRowsDenseCase},
       {"NarrowDense", 12, NarrowDenseCase},
       {"LargeDenseWeightGradient", 8, TokensWeightGradientCase<false>},
       {"NarrowDenseWeightGradient", 12, TokensWeightGradientCase<true>},
@@ -1187,6 +1204,9 @@ std::vector<Generator> Generators() {
       {"ConvolutionGradient", 80, ConvolutionGradientCase<AnyConvolution>},
       {"FastConvolution", 40, ConvolutionCase<FastConvolution>},
       {"FastConvolutionGradient", 40, ConvolutionGradientCase<FastConvolution>},
+      {"SlicedConvolution", 3, ConvolutionCase<SlicedConvolution>},
+      {"SlicedConvolutionGradient", 4,
+       ConvolutionGradientCase<SlicedConvolution>},
       {"WideConvolution", 3, ConvolutionCase<WideConvolution>},
       {"WideConvolutionGradient", 6, ConvolutionGradientCase<WideConvolution>},
       {"ConvolutionGradientInRounds", 1,

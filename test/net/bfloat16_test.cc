@@ -55,18 +55,11 @@ std::vector<Op> AllIn(std::vector<Instruction> work) {
 
 // The change of all parameters in two steps.
 std::vector<float> Changes(SmallNet& net) {
-  const auto values = [&] {
-    std::vector<float> all;
-    for (int param = 0; param < std::ssize(net.table()); ++param) {
-      const std::vector<float> own = net.Param(param);
-      all.insert(all.end(), own.begin(), own.end());
-    }
-    return all;
-  };
-  std::vector<float> changes = values();
+  std::vector<float> changes = net.AllParams();
   net.Step(0, 0.01F);
   net.Step(1, 0.01F);
-  std::ranges::transform(values(), changes, changes.begin(), std::minus());
+  std::ranges::transform(net.AllParams(), changes, changes.begin(),
+                         std::minus());
   return changes;
 }
 
@@ -87,14 +80,10 @@ TEST(Bfloat16Test, StepsAsFloat32DoesUpToRounding) {
                     fields);
     const std::vector<float> wanted = Changes(wide);
     const std::vector<float> found = Changes(narrow);
-    double error = 0;
-    double size = 0;
-    for (size_t i = 0; i < wanted.size(); ++i) {
-      error += std::pow(found[i] - wanted[i], 2);
-      size += std::pow(wanted[i], 2);
-    }
+    const double error =
+        RelativeError(found, wanted, std::vector<float>(wanted.size()));
     EXPECT_GT(error, 0);
-    EXPECT_LT(std::sqrt(error / size), 0.03);
+    EXPECT_LT(error, 0.03);
   }
 }
 

@@ -5,7 +5,6 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
-#include <cmath>
 #include <string>
 
 #include "device/cpu/cpu_device.h"
@@ -52,18 +51,18 @@ int64_t CountJoints(const SmallNet& net, bool side_by_side) {
       });
 }
 
-std::vector<float> AllParams(const SmallNet& net) {
-  std::vector<float> all;
-  for (int param = 0; param < std::ssize(net.table()); ++param) {
-    const std::vector<float> own = net.Param(param);
-    all.insert(all.end(), own.begin(), own.end());
-  }
-  return all;
-}
-
 std::vector<float> Trained(SmallNet& net) {
   for (int step = 0; step < 2; ++step) net.Step(step, 0.01F);
-  return AllParams(net);
+  return net.AllParams();
+}
+
+void ExpectOnlyRounded(SmallNet& narrow, SmallNet& wide, double loss_error) {
+  const std::vector<float> start = wide.AllParams();
+  EXPECT_NEAR(narrow.Step(0, 0.01F), wide.Step(0, 0.01F), loss_error);
+  const double error =
+      RelativeError(narrow.AllParams(), wide.AllParams(), start);
+  EXPECT_GT(error, 0);
+  EXPECT_LT(error, 0.03);
 }
 
 TEST(CpuPassesTest, SumsJoinTheirConvolutionsAndChangeNoBit) {
@@ -94,18 +93,18 @@ TEST(CpuPassesTest, Bfloat16SavesMemoryAndOnlyRoundsTheStep) {
                   MakeCpuDevice(2));
   EXPECT_LT(narrow.plan().program.arena_bytes,
             wide.plan().program.arena_bytes * 2 / 3);
-  const std::vector<float> start = AllParams(wide);
-  EXPECT_EQ(narrow.Step(0, 0.01F), wide.Step(0, 0.01F));
-  const std::vector<float> wanted = AllParams(wide);
-  const std::vector<float> found = AllParams(narrow);
-  double error = 0;
-  double size = 0;
-  for (size_t i = 0; i < start.size(); ++i) {
-    error += std::pow(found[i] - wanted[i], 2);
-    size += std::pow(wanted[i] - start[i], 2);
-  }
-  EXPECT_GT(error, 0);
-  EXPECT_LT(std::sqrt(error / size), 0.03);
+  ExpectOnlyRounded(narrow, wide, 0);
+}
+
+TEST(CpuPassesTest, Bfloat16OnlyRoundsTheStepOfAttention) {
+  const std::string layers = LayerText("blocks", "kTransformer", {"data"},
+                                       "transformer_conf { blocks: 2 }") +
+                             Head("blocks");
+  const Shape shape{6, 24, 32};
+  SmallNet wide(layers, CpuRequest(shape, true), MakeCpuDevice(1));
+  SmallNet narrow(layers, CpuRequest(shape, true, true), MakeCpuDevice(2));
+  // Forward reads rounded queries and keys.
+  ExpectOnlyRounded(narrow, wide, 0x1p-9);
 }
 
 }  // namespace

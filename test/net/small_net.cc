@@ -106,4 +106,25 @@ std::vector<float> SmallNet::Param(int param) const {
   return values;
 }
 
+std::vector<float> SmallNet::AllParams() const {
+  std::vector<float> all;
+  for (int param = 0; param < std::ssize(table_); ++param) {
+    const std::vector<float> own = Param(param);
+    all.insert(all.end(), own.begin(), own.end());
+  }
+  return all;
+}
+
+double RelativeError(const std::vector<float>& found,
+                     const std::vector<float>& wanted,
+                     const std::vector<float>& start) {
+  double error = 0;
+  double size = 0;
+  for (size_t i = 0; i < start.size(); ++i) {
+    error += std::pow(found[i] - wanted[i], 2);
+    size += std::pow(wanted[i] - start[i], 2);
+  }
+  return std::sqrt(error / size);
+}
+
 }  // namespace singa

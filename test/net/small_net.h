@@ -40,6 +40,7 @@ class SmallNet {
   double Step(int64_t step = 0, float learning_rate = 0);
 
   [[nodiscard]] std::vector<float> Param(int param) const;
+  [[nodiscard]] std::vector<float> AllParams() const;
   void SetParam(int param, const std::vector<float>& values) {
     params_.Write(param, 0, 0, values);
   }
@@ -59,6 +60,11 @@ class SmallNet {
   Net net_;
   std::vector<float> input_;
 };
+
+// How far `found` is from `wanted`, as a share of how far that is from `start`.
+double RelativeError(const std::vector<float>& found,
+                     const std::vector<float>& wanted,
+                     const std::vector<float>& start);
 
 }  // namespace singa
 

@@ -65,6 +65,19 @@ class TableTest(ShippingTest):
         loss = -np.log(found[range(len(LABELS)), LABELS]).mean()
         self.assertAlmostEqual(loss, logged("Loss", tested), 5)
 
+    def test_fusion_groups_predict_as_the_reference_kernels(self):
+        pixels = np.random.default_rng(0).integers(256, size=(45, 48 * 48), dtype=np.uint8)
+        write_kvfile(self.folder / "large.bin", [(i % 3, bytes(x)) for i, x in enumerate(pixels)])
+        net = records("large.bin", 32).replace("[1, 8, 8]", "[1, 48, 48]")
+        net += layer("conv", "kConvolution", "data", "convolution_conf { num_filters: 8 }")
+        net += layer("pool", "kPooling", "conv", "pooling_conf { kernel: 4 stride: 4 }")
+        self.write_net(net + dense("fc", "pool", 3) + layer("loss", "kSoftmaxLoss", "fc data"))
+        self.run_job("train_steps: 1")
+        found = self.predict("large.bin").numbers()
+        wanted = self.predict("large.bin", "cpu_kernels: kReference").numbers()
+        self.assertGreater(wanted.std(axis=0).max(), 1e-3)
+        np.testing.assert_allclose(found, wanted, rtol=0, atol=1e-5)
+
     def test_floats_come_back_exactly(self):
         net = records("train.bin", 4) + dense("fc", "data", 64)
         net += layer("loss", "kEuclideanLoss", "fc data")

@@ -250,16 +250,19 @@ class SampleLoader : public DataLoader {
   }
 
   // Compute threads occupy every core, so a prefetching thread pays only if it
-  // spends its time waiting for a disk. Small batches in order do not.
-  [[nodiscard]] bool WaitsForDisk() const {
+  // waits for a disk, which small batches in order do not, or if all of them
+  // would wait long for a batch.
+  [[nodiscard]] bool PaysToPrefetch() const {
     constexpr int64_t kSmallBatchValues = 4096;
-    return !summary_.in_memory &&
-           (order_.shuffles() ||
-            part_.rows * sample_values_ > kSmallBatchValues);
+    constexpr int64_t kLargeBatchValues = 1 << 17;
+    const int64_t values = part_.rows * sample_values_;
+    return summary_.in_memory ? values > kLargeBatchValues
+                              : order_.shuffles() || values > kSmallBatchValues;
   }
 
   void ChoosePrefetching() {
-    prefetching_ = source_->prefetching.value_or(WaitsForDisk() || uses_gpus());
+    prefetching_ =
+        source_->prefetching.value_or(PaysToPrefetch() || uses_gpus());
   }
 
   Batch Fetch(BatchRequest request) {

@@ -293,7 +293,9 @@ Kernel PrepareDense(const Dense& op, CorePool& pool) {
   if (op.format != WeightFormat::kPlain ||
       (!is_tall && PaysToBlock(op.rows, weights)))
     return PrepareBlocked(op, pool);
-  if (op.rows >= kFewestTallRows) return PrepareTall(op, pool);
+  // Small weights repay their packing with few rows.
+  if (op.rows >= std::clamp<int64_t>(weights / 256, 32, kFewestTallRows))
+    return PrepareTall(op, pool);
   if (!op.transposed) return KernelOf(ColumnPerOutput(op, pool));
   constexpr int kFewSamples = kManyRegisters ? 4 : 2;
   return op.rows <= kFewSamples ? DotProducts<kFewSamples>(op, pool)
