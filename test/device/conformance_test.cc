@@ -62,6 +62,21 @@ TEST(GeneratorsTest, CoverEveryOperation) {
   EXPECT_EQ(covered.size(), std::variant_size_v<Operation::variant>);
 }
 
+TEST(ScratchTest, WinogradNeedsNoMoreForALargerImage) {
+  for (const int threads : {2, 200}) {
+    const auto device =
+        MakeCpuDevice(std::make_unique<TurnTakingPool>(threads));
+    const WindowAxis axis{2048, 3, 1, 1};
+    const ConvolutionGradient op{.windows = {1, 64, axis, axis},
+                                 .filters = 64,
+                                 .x = {0},
+                                 .dy = {1},
+                                 .weights_gradient = {2},
+                                 .fast = true};
+    EXPECT_LT(device->Prepare(op).scratch_bytes, 128 << 20);
+  }
+}
+
 // Runs `operation` on every device and target, and checks its last tensor.
 void ExpectResult(const OperationCase& operands, const Operation& operation,
                   const auto& check) {
@@ -114,6 +129,19 @@ TEST(SpecialValuesTest, NanPassesThroughOnItsWayToTheLoss) {
                CrossEntropy{1, 2, 1, 0, c.Floats({NAN, NAN}), c.Ints({1}),
                             c.Doubles({0})},
                has_nan);
+}
+
+TEST(SpecialValuesTest, AnInfiniteGradientStaysUnderItsWindow) {
+  OperationCase c(0);
+  ExpectResult(c,
+               ConvolutionGradient{.windows = {1, 1, {2, 1}, {2, 2}},
+                                   .filters = 1,
+                                   .weights = c.Floats({1, 2}),
+                                   .dy = c.Floats({INFINITY, 3}),
+                                   .out = c.Result(4)},
+               [](const std::vector<double>& dx) {
+                 EXPECT_THAT(dx, ElementsAre(INFINITY, INFINITY, 3, 6));
+               });
 }
 
 TEST(SpecialValuesTest, ABadIndexGivesNanAndNoGradient) {

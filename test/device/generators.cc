@@ -144,6 +144,17 @@ ConvolutionShape WideConvolutionInRounds(Case& c) {
           true};
 }
 
+// Images of which a round of Winograd's algorithm takes only some strips.
+ConvolutionShape LargeImageConvolution(Case& c) {
+  const int64_t kernel = c.Chance() ? 3 : 5;
+  return {{c.Int(1, 2),
+           16,
+           {c.Int(150, 190), kernel, 1, 1},
+           {c.Int(60, 70), kernel, 1, 1}},
+          16,
+          true};
+}
+
 // Few, small images, whose channels the threads share in slices.
 ConvolutionShape SlicedConvolution(Case& c) {
   const int64_t kernel = c.Chance(0.7) ? 3 : 5;
@@ -1204,6 +1215,8 @@ std::vector<Generator> Generators() {
       {"ConvolutionGradient", 80, ConvolutionGradientCase<AnyConvolution>},
       {"FastConvolution", 40, ConvolutionCase<FastConvolution>},
       {"FastConvolutionGradient", 40, ConvolutionGradientCase<FastConvolution>},
+      {"LargeImageConvolutionGradient", 4,
+       ConvolutionGradientCase<LargeImageConvolution>},
       {"SlicedConvolution", 3, ConvolutionCase<SlicedConvolution>},
       {"SlicedConvolutionGradient", 4,
        ConvolutionGradientCase<SlicedConvolution>},

@@ -18,8 +18,8 @@ namespace {
 // Blocks start at a panel of the weights, and hold whole panels of the tile.
 constexpr int64_t kColumnUnit = std::max(kPanelColumns, kPanelRows);
 constexpr int64_t kMostBlockDepth = 768;
-// Of a packed block, which shares the second-level cache with the next one, its
-// sums and the rows that pass it.
+// Of a packed block, before its columns are rounded up. It shares the
+// second-level cache with the next one, its sums and the rows that pass it.
 constexpr int64_t kMostBlockFloats = 1 << 16;
 constexpr int64_t kMostBlockColumns = 512;
 // The tiles of a task that keeps their sums from block to block, and of one

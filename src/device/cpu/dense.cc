@@ -298,8 +298,9 @@ Kernel PrepareDense(const Dense& op, CorePool& pool) {
     return PrepareTall(op, pool);
   if (!op.transposed) return KernelOf(ColumnPerOutput(op, pool));
   constexpr int kFewSamples = kManyRegisters ? 4 : 2;
-  return op.rows <= kFewSamples ? DotProducts<kFewSamples>(op, pool)
-                                : KernelOf(RowPerOutput(op, pool));
+  return op.rows <= kFewSamples && op.depth >= kLineFloats
+             ? DotProducts<kFewSamples>(op, pool)
+             : KernelOf(RowPerOutput(op, pool));
 }
 
 }  // namespace singa::cpu::HWY_NAMESPACE

@@ -30,7 +30,9 @@ class DenseWeightGradientKernel {
         packed_(scratch_.Shared(blocks_.packed_floats())),
         slivers_(scratch_.Shared(blocks_.rows.size() * blocks_.depth.size() *
                                  BlockSliverFloats())),
-        sums_(scratch_.PerThread(blocks_.rows.step * blocks_.sums_stride())) {}
+        sums_(scratch_.PerThread(
+            (blocks_.depth.size() > 1 ? blocks_.rows.step : kTileRows) *
+            blocks_.sums_stride())) {}
 
   [[nodiscard]] int64_t scratch_bytes() const { return scratch_.bytes(); }
 

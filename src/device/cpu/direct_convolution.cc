@@ -330,7 +330,7 @@ class DirectInputGradient {
             run * run_places_ % w.x.kernel * w.x.dilation * w.channels,
         patches_.row_floats()};
     const Rows results{results_.At(frame, thread_index), Skewed(stride_)};
-    const int64_t stride = stride_;
+    const int64_t taps = run_taps_;
     const int64_t step = w.x.stride * w.channels;
     const Ranges blocks{images.size() * rows.size() * width,
                         RowsPerMatmul(stride_)};
@@ -351,10 +351,11 @@ class DirectInputGradient {
                     pixel % width * step;
         for (const int64_t end = std::min(pixels.end, (line + 1) * width);
              pixel < end; ++pixel, to += step) {
-          // The lanes past the last tap are zero, so whole vectors do no harm.
           const float* terms = results[pixel - pixels.begin];
-          for (int64_t j = 0; j < stride; j += kLanes)
-            StoreVec(LoadVec(to + j) + LoadVec(terms + j), to + j);
+          ForEachVector(taps, [=](int64_t j, auto lanes) {
+            StoreVec(LoadVec(to + j) + lanes.Else(LoadVec(terms + j), Zeros()),
+                     to + j);
+          });
         }
       }
     }

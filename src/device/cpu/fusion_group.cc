@@ -27,7 +27,10 @@ class FusionGroupKernel {
  public:
   FusionGroupKernel(const FusionGroup& fusion_group, CorePool& pool)
       : images_(fusion_group.images),
-        chunks_(std::min(images_, kMostChunks)),
+        chunks_(std::ranges::count(fusion_group.operands, Role::kSummed,
+                                   &FusionGroup::Operand::role) > 0
+                    ? std::min(images_, kMostChunks)
+                    : images_),
         pool_(pool),
         scratch_(pool),
         addresses_(

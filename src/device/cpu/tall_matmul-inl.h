@@ -20,7 +20,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace singa::cpu::HWY_NAMESPACE {
 
-// From this many rows on, these kernels beat those that stream the weights.
+// From this many rows on, these kernels beat those that stream weights of any
+// size.
 inline constexpr int64_t kFewestTallRows = 500;
 
 // Of a dense matrix.

@@ -118,8 +118,11 @@ class TallMatmul {
   // A task packs a part of the depth of a block of columns.
   void PackWeights(const Frame& frame) const {
     const float* weights = frame.Get(op_.weights);
-    const Ranges parts = Ranges::Even(
-        op_.depth, op_.transposed ? 4 * kLineFloats : kLineFloats, kLineFloats);
+    const Ranges parts =
+        Ranges::Even(op_.depth,
+                     std::max(op_.transposed ? 4 * kLineFloats : kLineFloats,
+                              kTaskFloats / 4 / op_.columns),
+                     kLineFloats);
     pool_.Run(parts.size() * blocks_.columns.size(), [&](int64_t task, int) {
       const Range depth = parts[task / blocks_.columns.size()];
       const Range columns = ColumnsOfTask(task);

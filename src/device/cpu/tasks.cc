@@ -7,7 +7,7 @@ namespace singa::cpu {
 int64_t CountDepthChunks(int64_t rows, int64_t depth, int64_t columns,
                          int64_t fewest) {
   constexpr int64_t kMostChunks = 64;
-  constexpr int64_t kFactorsPerSum = 16;
+  constexpr int64_t kFactorsPerSum = 8;
   const int64_t chunks =
       std::min(depth / fewest,
                depth * (rows + columns) / (kFactorsPerSum * rows * columns));

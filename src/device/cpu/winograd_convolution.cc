@@ -38,12 +38,6 @@ int64_t BlockStrips(const Windows& w, int64_t filters, int tile) {
   return CeilDiv(tiles, CeilDiv(w.x.out(), tile));
 }
 
-// The strips per block that make as many blocks as there are threads, or a
-// multiple.
-int64_t BalancedStrips(int64_t strips, int64_t most, const CorePool& pool) {
-  return CeilDiv(strips, RoundUp(CeilDiv(strips, most), pool.threads()));
-}
-
 // One thread's memory for a block.
 struct BlockRegions {
   template <typename Tiles>
@@ -70,10 +64,11 @@ class WinogradForward {
       : op_(op),
         pool_(pool),
         tiling_(op.windows, op.filters,
-                BalancedStrips(
-                    op.windows.batch * CeilDiv(op.windows.y.out(), kTile),
-                    BlockStrips(op.windows, op.filters, kTile), pool)),
-        blocks_{tiling_.all_strips, tiling_.block_strips},
+                BlockStrips(op.windows, op.filters, kTile)),
+        blocks_(
+            std::min(RoundUp(CeilDiv(tiling_.all_strips, tiling_.block_strips),
+                             pool.threads()),
+                     tiling_.all_strips)),
         weights_(tiling_.channels, op.filters, false),
         scratch_(pool),
         packed_(scratch_.Shared(weights_.floats())),
@@ -91,7 +86,8 @@ class WinogradForward {
     const Output images = Output::Watched(op_, frame);
     const PointBlock in = tiling_.input.block();
     const PointBlock out = tiling_.output.block();
-    ForEachRange(pool_, blocks_, [&](Range strips, int thread_index) {
+    pool_.Run(blocks_, [&](int64_t block, int thread_index) {
+      const Range strips = PartOf(tiling_.all_strips, blocks_, block);
       const Rows x{regions_.input.At(frame, thread_index), in.point_stride};
       const Rows y{regions_.output.At(frame, thread_index), out.point_stride};
       tiling_.Expand(tiling_.input, frame.Get(op_.x), strips,
@@ -130,7 +126,7 @@ class WinogradForward {
   Convolution op_;
   CorePool& pool_;
   Tiles tiling_;
-  Ranges blocks_;
+  int64_t blocks_;  // As many for each thread.
   PointWeights<kTile, kKernel> weights_;
   Scratch scratch_;
   Region<> packed_;

@@ -22,15 +22,15 @@
 HWY_BEFORE_NAMESPACE();
 namespace singa::cpu::HWY_NAMESPACE {
 
-// A round has whole images, since the gradients of an image's strips overlap.
+// A round has whole images, or some strips of images that are too large.
 template <int kTile, int kKernel>
 class Rounds {
   using Tiles = Tiling<kTile, kKernel>;
 
  public:
   Rounds(const Windows& w, int64_t filters, CorePool& pool, Scratch& scratch)
-      : tiling(w, filters, RoundStrips(w, pool)),
-        strips{tiling.all_strips, tiling.block_strips},
+      : tiling(w, filters, RoundStrips(w, filters, pool) + 1),
+        strips{tiling.all_strips, RoundStrips(w, filters, pool)},
         pool_(pool),
         x_(scratch.Shared(Tiles::kPoints * tiling.input.block().point_stride)),
         y_(scratch.Shared(Tiles::kPoints * tiling.output.block().point_stride)),
@@ -85,23 +85,46 @@ class Rounds {
       const Range range = parts[task / slices];
       const int64_t channel = task % slices * slice.channels();
       float* rows = rows_.At(frame, thread_index);
-      if (range.begin % tiling.tiles_y != 0)
-        slice.Carry(Strip(points, range.begin - 1) + channel, rows);
+      if ((round.begin + range.begin) % tiling.tiles_y != 0) {
+        const int64_t before = range.begin > 0 ? range.begin - 1 : strips.step;
+        slice.Carry(Strip(points, before) + channel, rows);
+      }
       tiling.Collapse(slice, Strip(points, range.begin) + channel,
                       {round.begin + range.begin, round.begin + range.end},
                       rows, images, channel);
     });
   }
 
-  Tiles tiling;
+  // Keeps X's last strip, if the next round goes on in the same image.
+  void KeepOverlap(const Frame& frame, Range round) const {
+    if (round.end % tiling.tiles_y == 0) return;
+    const Points x = X(frame);
+    pool_.Run(Tiles::kPoints, [&](int64_t point, int) {
+      std::copy_n(x.At(point)[(round.size() - 1) * tiling.tiles_x],
+                  tiling.tiles_x * x.block.tile_stride,
+                  x.At(point)[strips.step * tiling.tiles_x]);
+    });
+  }
+
+  Tiles tiling;   // Its block has a strip more than a round, for KeepOverlap.
   Ranges strips;  // By round.
 
  private:
-  static int64_t RoundStrips(const Windows& w, const CorePool& pool) {
-    const int64_t tiles = std::max(256, 64 * pool.threads());
+  static int64_t RoundStrips(const Windows& w, int64_t filters,
+                             const CorePool& pool) {
+    constexpr int64_t kFewestTiles = 256;
+    constexpr int64_t kMostFloats = 16 << 20;
     const int64_t tiles_y = CeilDiv(w.y.out(), kTile);
-    const int64_t images = CeilDiv(tiles, tiles_y * CeilDiv(w.x.out(), kTile));
-    return Ranges::Even(w.batch, images).step * tiles_y;
+    const int64_t tiles_x = CeilDiv(w.x.out(), kTile);
+    // For each thread, enough tiles to multiply and strips to transform.
+    const int64_t tiles = std::max(
+        kFewestTiles,
+        std::min(std::max<int64_t>(64, 2 * tiles_x) * pool.threads(),
+                 kMostFloats / (Tiles::kPoints * (w.channels + filters))));
+    const int64_t count = CeilDiv(tiles, tiles_x);
+    return Ranges::Even(w.batch * tiles_y, count,
+                        tiles_y <= 2 * count ? tiles_y : 1)
+        .step;
   }
 
   // Into how many equal slices to cut the channels of `parts` parts, so that
@@ -202,6 +225,7 @@ class BackwardRounds {
       matmul_->Run(frame, weights, chunks.back().tiles.end, dy, x);
       rounds_.Collapse(frame, rounds_.tiling.input, x, round,
                        Output::Watched(op_, frame));
+      rounds_.KeepOverlap(frame, round);
     }
     if (sums_) sums_->End(frame, gradient);
     if (!op_.bias_gradient) return;
