@@ -67,9 +67,9 @@ class Prefetcher {
 
   // Takes one long step.
   void Step() {
-    for (int64_t left = CeilDiv(pace_, walk_.bytes); left > 0 && !done();) {
-      const Walk walk = Take(left);
-      left -= walk.steps;
+    for (int64_t left = pace_; left > 0 && !done();) {
+      const Walk walk = Take(CeilDiv(left, kLineBytes));
+      left -= walk.steps * walk.bytes;
       for (int64_t i = 0; i < walk.steps; ++i) {
         const char* at = walk.at + i * walk.bytes;
         walk.use == Use::kRead ? Fetch<Use::kRead>(at) : Fetch<Use::kWrite>(at);
