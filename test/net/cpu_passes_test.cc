@@ -96,9 +96,26 @@ TEST(CpuPassesTest, Bfloat16SavesMemoryAndOnlyRoundsTheStep) {
   ExpectOnlyRounded(narrow, wide, 0);
 }
 
+TEST(CpuPassesTest, Bfloat16CostsAShallowNetNoMemory) {
+  const Job job =
+      JobOf(LayerText("conv", "kConvolution", {"data"},
+                      "convolution_conf { num_filters: 16 pad: 1 }") +
+            LayerText("norm", "kBM", {"conv"}) +
+            LayerText("relu", "kReLU", {"norm"}) +
+            LayerText("pool", "kPooling", {"relu"},
+                      "pooling_conf { kernel: 2 stride: 2 }") +
+            Head("pool"));
+  const auto bytes = [&](bool bfloat16) {
+    ParamTable table;
+    return MakePlan(job, CpuRequest({200, 3, 33, 35}, true, bfloat16), table)
+        .program.arena_bytes;
+  };
+  EXPECT_EQ(bytes(true), bytes(false));
+}
+
 TEST(CpuPassesTest, Bfloat16OnlyRoundsTheStepOfAttention) {
   const std::string layers = LayerText("blocks", "kTransformer", {"data"},
-                                       "transformer_conf { blocks: 2 }") +
+                                       "transformer_conf { blocks: 4 }") +
                              Head("blocks");
   const Shape shape{6, 24, 32};
   SmallNet wide(layers, CpuRequest(shape, true), MakeCpuDevice(1));

@@ -58,8 +58,8 @@ void MakeFusionGroups(Program& program);
 // input, so that a CPU reads that while it is in cache.
 void JoinSumsToConvolutions(Program& program);
 
-// saved_bfloat16.cc: keeps in bfloat16 the activations that wait for backward.
-// Operations still read and write float32.
+// saved_bfloat16.cc: keeps in bfloat16 the activations that wait for backward,
+// unless that saves no memory. Operations still read and write float32.
 void SaveInBfloat16(Plan& plan);
 
 // side_by_side.cc: holds back the small operations of backward and the update

@@ -106,8 +106,18 @@ class SavedActivations {
   std::vector<Instruction> work_;
 };
 
+int64_t ArenaBytes(Program program) {
+  PlanMemory(program);
+  return program.arena_bytes;
+}
+
 }  // namespace
 
-void SaveInBfloat16(Plan& plan) { SavedActivations(plan).Run(); }
+void SaveInBfloat16(Plan& plan) {
+  Program plain = plan.program;
+  SavedActivations(plan).Run();
+  if (ArenaBytes(plan.program) >= ArenaBytes(plain))
+    plan.program = std::move(plain);
+}
 
 }  // namespace singa
