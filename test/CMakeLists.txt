@@ -201,6 +201,8 @@ set_property(TEST ${serial} PROPERTY RUN_SERIAL ON)
 set(slow ${tests})
 list(FILTER slow INCLUDE REGEX "^(cuda|device|hosts_cluster)$")
 set_property(TEST ${slow} PROPERTY COST 1000)
+# With AddressSanitizer they can take ten minutes.
+set_property(TEST ${slow} PROPERTY TIMEOUT 1800)
 
 # For sanitizer builds, in every test above.
 set_property(TEST ${tests} APPEND PROPERTY ENVIRONMENT
