@@ -42,7 +42,8 @@ singa_folder(pretrained COLD USES data/tokenizer pretrained/hub pretrained/nets 
 singa_folder(report COLD USES base LIBRARIES singa_proto ${json} PkgConfig::isal PkgConfig::tinyxml2)
 
 singa_folder(comm USES base LIBRARIES PkgConfig::sodium PkgConfig::zmq ${json})
-singa_folder(cluster COLD USES base LIBRARIES PkgConfig::sodium "${ZOOKEEPER_LIBRARY}")
+singa_folder(cluster COLD USES base
+  LIBRARIES singa_proto PkgConfig::sodium "${ZOOKEEPER_LIBRARY}")
 singa_folder(mpi USES cluster comm)
 singa_folder(exchange USES comm net/exec)
 

@@ -117,8 +117,9 @@ foreach(topic models figures losses targets)
 endforeach()
 singa_python_test(hosts_localhost -m unittest hosts.test_localhost)
 singa_python_test(hosts_cluster -m hosts.isolated -m unittest hosts.test_cluster)
+singa_python_test(hosts_elastic -m hosts.isolated -m unittest hosts.test_elastic)
 singa_python_test(hosts_faults -m hosts.isolated -m unittest hosts.test_faults)
-set_tests_properties(hosts_cluster hosts_faults PROPERTIES SKIP_RETURN_CODE 77)
+set_tests_properties(hosts_cluster hosts_elastic hosts_faults PROPERTIES SKIP_RETURN_CODE 77)
 set_tests_properties(hosts_faults PROPERTIES TIMEOUT 1800 LABELS long)
 
 # The same program with simulated GPUs behind `gpu:`.

@@ -10,6 +10,8 @@
 
 #include "base/error.h"
 #include "cli/hostfile.h"
+#include "cli/preflight.h"
+#include "cluster/agent.h"
 #include "cluster/job_key.h"
 #include "cluster/local_runtime.h"
 #include "cluster/process_record.h"
@@ -53,16 +55,14 @@ struct Request {
     return !options.job_path.empty() && !options.test && !options.check;
   }
 
-  // The job may be meant for a user's program, as with `singa-run.sh -exec`.
   [[nodiscard]] Job LoadJob() const {
-    const std::string& path = options.job_path;
-    return Job::Parse(WithoutExtensions(ReadTextFile(path), path), path,
-                      WithoutExtensions(options.override_text, "-override"));
+    return ParseAnyProgramsJob(ReadTextFile(options.job_path), options.job_path,
+                               options.override_text);
   }
 };
 
-std::string Line(const ProcessRecord& process) {
-  return fmt::format("{}|{}\n", process.host, process.pid);
+std::string Line(const wire::ProcessRecord& process) {
+  return fmt::format("{}|{}\n", process.host(), process.pid());
 }
 
 std::string GetLogDir(const Request& request) {
@@ -102,10 +102,13 @@ std::string GenHost(const Request& request) {
   const RunOptions& options = request.options;
   const std::filesystem::path settings =
       options.settings_path.empty() ? "conf/" : options.settings_path;
-  const std::vector<std::string> hosts = AssignHosts(
-      settings.parent_path() / "hostfile",
-      request.Trains() ? MakeTopology(request.LoadJob()).processes() : 1,
-      request.settings.zookeeper_host.has_value());
+  const std::string hostfile = settings.parent_path() / "hostfile";
+  const std::vector<std::string> lines = ReadHostfile(hostfile);
+  std::vector<std::string> hosts(
+      request.Trains() ? MakeTopology(request.LoadJob()).processes() : 1);
+  for (size_t rank = 0; rank < hosts.size(); ++rank)
+    hosts[rank] = lines[rank % lines.size()];
+  RequireReachable(hosts, hostfile);
   return fmt::format("{}\n", fmt::join(hosts, "\n"));
 }
 
@@ -152,6 +155,11 @@ std::string CleanUp(const Request& request) {
   return {};
 }
 
+std::string ServeSupervisor(const Request& /*request*/) {
+  RunAgent(CheckHost);
+  return {};
+}
+
 struct Command {
   std::string_view name;
   std::string (*run)(const Request&);
@@ -167,9 +175,16 @@ constexpr std::array kCommands{Command{"getlogdir", GetLogDir},
                                Command{"view", View},
                                Command{"kill", Kill},
                                Command{"remove", Remove},
-                               Command{"cleanup", CleanUp}};
+                               Command{"cleanup", CleanUp},
+                               Command{"agent", ServeSupervisor}};
 
 }  // namespace
+
+Job ParseAnyProgramsJob(const std::string& text, const std::string& path,
+                        const std::string& override_text) {
+  return Job::Parse(WithoutExtensions(text, path), path,
+                    WithoutExtensions(override_text, "-override"));
+}
 
 std::string RunConsole(const std::string& command, const RunOptions& options) {
   std::vector<std::string_view> names;

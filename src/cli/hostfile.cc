@@ -25,7 +25,9 @@ bool IsHost(const std::string& word) {
          std::ranges::count(word, ':') != 1;
 }
 
-std::vector<std::string> ReadHosts(const std::string& hostfile) {
+}  // namespace
+
+std::vector<std::string> ReadHostfile(const std::string& hostfile) {
   std::string text = ReadTextFile(hostfile);
   if (text.starts_with(kUtf8Bom)) text.erase(0, kUtf8Bom.size());
   if (text.find('\0') != std::string::npos)
@@ -52,30 +54,16 @@ std::vector<std::string> ReadHosts(const std::string& hostfile) {
   return hosts;
 }
 
-}  // namespace
-
-std::vector<std::string> AssignHosts(const std::string& hostfile, int processes,
-                                     bool with_zookeeper) {
-  const std::vector<std::string> hosts = ReadHosts(hostfile);
-  std::vector<std::string> assigned(processes);
-  for (size_t rank = 0; rank < assigned.size(); ++rank)
-    assigned[rank] = hosts[rank % hosts.size()];
-
-  const std::set<std::string> used(assigned.begin(), assigned.end());
-  if (used.size() > 1 && !with_zookeeper) {
-    throw InputError(fmt::format(
-        "{} spreads this job over {} hosts, which need ZooKeeper to find each "
-        "other. In singa.conf on each, write zookeeper_host: \"HOST:2181\", "
-        "and run bin/zk-service.sh start on that HOST",
-        hostfile, used.size()));
-  }
+bool RequireReachable(const std::vector<std::string>& hosts,
+                      const std::string& hostfile) {
+  const std::set<std::string> used(hosts.begin(), hosts.end());
   if (used.size() > 1 && used.contains("localhost")) {
     throw InputError(fmt::format(
         "{} mixes localhost with other hosts, which cannot reach this one by "
         "that name; write its own name or address instead",
         hostfile));
   }
-  return assigned;
+  return used.size() > 1;
 }
 
 }  // namespace singa

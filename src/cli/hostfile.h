@@ -8,10 +8,13 @@
 
 namespace singa {
 
-// The host of each rank: the file's hosts in turn, from the first. Throws
-// InputError for a bad line, and for hosts that could not find each other.
-std::vector<std::string> AssignHosts(const std::string& hostfile, int processes,
-                                     bool with_zookeeper);
+// The host on each line. Throws InputError for a bad line, or for none.
+std::vector<std::string> ReadHostfile(const std::string& hostfile);
+
+// Throws InputError for hosts that could not reach each other. Returns whether
+// there are several.
+bool RequireReachable(const std::vector<std::string>& hosts,
+                      const std::string& hostfile);
 
 }  // namespace singa
 

@@ -52,6 +52,12 @@ void LaunchContext::Find() { launcher_ = Launcher::FromEnvironment(); }
 
 bool LaunchContext::Take(CommandLine& command) {
   RunOptions& options = command.options;
+  if (const char* socket = std::getenv(kSupervisorVariable);
+      socket != nullptr && options.job_id &&
+      command.action == CommandLine::Action::kRun) {
+    options.membership = &supervised_.emplace(
+        static_cast<int>(std::strtol(socket, nullptr, 10)), options.give_up);
+  }
   if (options.job_id || command.action == CommandLine::Action::kConsole)
     launcher_.reset();
   if (!launcher_) return true;
@@ -73,13 +79,16 @@ void LaunchContext::JoinMpi(const Launcher& launcher, RunOptions& options) {
       mpi_.emplace(LoadMpiFor(launcher), launcher, options.give_up);
   options.membership = &mpi;
   options.rank = mpi.rank();
-  if (mpi.one_host() || options.host != "localhost") return;
+  if (mpi.info().one_host() || options.host != "localhost") return;
   std::array<char, HOST_NAME_MAX + 1> name{};
   gethostname(name.data(), HOST_NAME_MAX);
   options.host = name.data();
 }
 
-int LaunchContext::Leave(const Verdict& verdict) {
+int LaunchContext::Leave(const Verdict& verdict,
+                         const std::exception_ptr& failure) {
+  if (failure && supervised_ && supervised_->Report(failure))
+    return verdict.status;
   const auto report = [&](const std::string& error) {
     log_.Plain("singa: error: " + error);
   };

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "cli/command_line.h"
+#include "cluster/supervised_member.h"
 #include "mpi/launcher.h"
 #include "mpi/mpi_membership.h"
 #include "train/support/log.h"
@@ -26,7 +27,8 @@ class LaunchContext {
   bool Take(CommandLine& command);
   // Returns the exit status. Of all the ranks, one prints an error. Any thread
   // may call it.
-  int Leave(const Verdict& verdict);
+  int Leave(const Verdict& verdict,
+            const std::exception_ptr& failure = nullptr);
 
  private:
   void JoinMpi(const Launcher& launcher, RunOptions& options);
@@ -35,6 +37,7 @@ class LaunchContext {
   std::optional<Launcher> launcher_;
   bool needs_mpi_ = false;
   std::optional<MpiMembership> mpi_;
+  std::optional<SupervisedMember> supervised_;
 };
 
 }  // namespace singa

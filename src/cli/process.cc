@@ -6,6 +6,8 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "base/stop_signals.h"
+
 namespace singa {
 namespace {
 
@@ -40,6 +42,7 @@ StopSignal& PrepareProcess() {
   sigaction(SIGINT, &action, nullptr);
   sigaction(SIGTERM, &action, nullptr);
   sigaction(SIGUSR1, &action, nullptr);
+  sigaction(kResizeSignal, &action, nullptr);
   // Under nohup SIGHUP is ignored, and has to stay so.
   if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN)
     sigaction(SIGHUP, &action, nullptr);

@@ -11,6 +11,7 @@
 #include "cli/console.h"
 #include "cli/launch_context.h"
 #include "cli/process.h"
+#include "cli/run_on_hosts.h"
 #include "inference/commands.h"
 #include "train/commands/driver.h"
 
@@ -77,19 +78,26 @@ int RunProgram(const std::vector<std::string>& arguments, GpuLoader load_gpus,
   StopSignal& stop = PrepareProcess();
   Log log(stop);
   LaunchContext launch(log);
+  const auto leave = [&](const std::exception_ptr& error) {
+    return launch.Leave(VerdictOn(error), error);
+  };
   try {
+    // The rest of these arguments are for another program.
+    if (arguments.size() > 1 && arguments[0] == "-console" &&
+        arguments[1] == "run")
+      return RunOnHosts({arguments.begin() + 2, arguments.end()}, log);
     launch.Find();
     CommandLine command = ParseCommandLine(arguments);
     command.options.load_gpus = load_gpus;
     command.options.user_types = user_types;
     command.options.give_up = [&](const std::exception_ptr& error) {
-      std::_Exit(launch.Leave(VerdictOn(error)));
+      std::_Exit(leave(error));
     };
     if (!launch.Take(command)) return 0;
     const int signal = Execute(command, log, stop);
     return launch.Leave({signal == 0 ? 0 : ExitStatusOfSignal(signal)});
   } catch (...) {
-    return launch.Leave(VerdictOn(std::current_exception()));
+    return leave(std::current_exception());
   }
 }
 

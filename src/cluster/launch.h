@@ -4,22 +4,21 @@
 #define SINGA_CLUSTER_LAUNCH_H_
 
 #include <chrono>
-#include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "cluster/membership.h"
+#include "cluster/placement.h"
 
 namespace singa {
 
 struct LaunchRequest {
-  int processes = 1;
+  JobShape shape{};
   // With an ID this process is one rank, which someone else has started.
-  std::optional<int64_t> job_id;
-  std::optional<int> rank;  // By default the lowest that is free.
+  std::optional<int64_t> job_id{};
+  std::optional<int> rank{};  // By default the lowest that is free.
   std::string host = "localhost";
   std::optional<std::string> zookeeper_host;
   std::chrono::milliseconds timeout{30000};
@@ -28,10 +27,10 @@ struct LaunchRequest {
   std::function<void(std::string_view)> warn;
   // Reports an error and ends this process: Membership::GiveUp of a rank that
   // has no supervisor.
-  std::function<void(const std::exception_ptr&)> give_up{};
+  ErrorHandler give_up{};
   int max_restarts = 0;
-  std::vector<int> restart_groups{};  // See RestartContext.
-  // The membership of a rank which has joined its job already, under MPI.
+  // The membership of a rank which has joined its job already, under MPI or
+  // singa-run.sh.
   Membership* membership = nullptr;
 };
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <thread>
 
 #include "base/lost_peer.h"
 
@@ -31,99 +32,72 @@ std::string Name(const std::vector<int>& ranks, const ProcessRecords& known) {
 
 }  // namespace
 
-JoinRequest JoinRequest::Of(const LaunchRequest& launch, int64_t job_id) {
-  return {.job_id = job_id,
-          .processes = launch.processes,
-          .rank = launch.rank,
-          .host = launch.host,
-          .private_folder = {},
-          .timeout = launch.timeout};
-}
-
-Member::Member(ClusterRuntime& runtime, JoinRequest request)
-    : request_(std::move(request)),
-      roster_(runtime.Open(request_.job_id)),
-      self_(ProcessRecord::Of(request_.host, getpid(),
-                              request_.restart_context.launcher_pid)) {
-  self_.processes = request_.processes;
-  self_.generation = request_.restart_context.generation;
-  const Deadline deadline = DeadlineIn(request_.timeout);
+Member::Member(ClusterRuntime& runtime, const LaunchRequest& request,
+               wire::RankInfo info)
+    : Membership(std::move(info), request.give_up),
+      processes_(request.shape.ranks()),
+      roster_(runtime.Open(job_id())),
+      self_(RecordOf(request.host, getpid())) {
+  self_.set_processes(processes_);
+  const Deadline deadline = DeadlineIn(request.timeout);
   do {
     Refresh();
-    rank_ = ChooseRank();
-    if (self_.generation > 0) EndPredecessors();
-    if (roster_->Claim(rank_, ToText(self_))) return;
-  } while (roster_->AwaitChange(deadline));
+    info_.set_rank(ChooseRank(request.rank));
+    if (roster_->Claim(rank(), ToText(self_))) return;
+  } while (AwaitChange(deadline));
   throw RunError(
       fmt::format("rank {} of job {} is held by a process that does not say "
                   "who it is; choose another -singa_job",
-                  rank_, job_id()));
+                  rank(), job_id()));
 }
 
 std::vector<std::string> Member::Meet(const std::string& card,
                                       std::chrono::milliseconds timeout) {
   const Deadline deadline = DeadlineIn(timeout);
-  self_.card = card;
-  Publish(Stage::kWaiting);
+  self_.set_card(card);
+  Publish(wire::ProcessRecord::WAITING);
   while (true) {
     Refresh();
     RequireSameNumber();
-    if (!Departed().empty()) FailToMeet(Stage::kWaiting, timeout);
-    if (NeverSeen().empty() && Behind(Stage::kWaiting).empty()) break;
-    if (!roster_->AwaitChange(deadline)) FailToMeet(Stage::kWaiting, timeout);
+    if (!Departed().empty()) FailToMeet(wire::ProcessRecord::WAITING, timeout);
+    if (NeverSeen().empty() && Behind(wire::ProcessRecord::WAITING).empty())
+      break;
+    if (!AwaitChange(deadline))
+      FailToMeet(wire::ProcessRecord::WAITING, timeout);
   }
-  std::vector<std::string> cards(request_.processes);
-  for (int rank = 0; rank < request_.processes; ++rank)
-    cards[rank] = present_.at(rank).card;
-  if (request_.restart_context.rejoins) {
-    Publish(Stage::kSettled);
-  } else if (!Settle(DeadlineIn(timeout))) {
-    FailToMeet(Stage::kSettled, timeout);
-  }
+  std::vector<std::string> cards(processes_);
+  for (int rank = 0; rank < processes_; ++rank)
+    cards[rank] = present_.at(rank).card();
+  if (!Settle(DeadlineIn(timeout)))
+    FailToMeet(wire::ProcessRecord::SETTLED, timeout);
   return cards;
 }
 
-bool Member::HasLeft(int rank) {
-  // A launcher sees for itself who ends, and ZooKeeper may be wrong.
-  if (request_.restart_context.launcher_pid != 0 && !one_host()) return false;
-  return !present_.contains(rank) || roster_->IsReleased(rank);
+std::optional<int> Member::Departure(int rank) {
+  if (present_.contains(rank) && !roster_->IsReleased(rank))
+    return std::nullopt;
+  return 0;
+}
+
+// Each change has every rank read every record, so changes are left to gather
+// for a time that grows with the job.
+bool Member::AwaitChange(Deadline deadline) {
+  std::this_thread::sleep_for(std::chrono::milliseconds(2 * processes_));
+  return roster_->AwaitChange(deadline);
 }
 
 void Member::Refresh() {
   present_ = ReadRecords(*roster_);
-  std::erase_if(present_, [this](const auto& entry) {
-    return IsReplaced(entry.first, entry.second);
-  });
-  // In a running job, others may be coming back too.
-  if (request_.restart_context.rejoins) seen_.clear();
   for (const auto& [rank, record] : present_) seen_[rank] = record;
 }
 
-// A replaced process that lingers on this host may still hold the workspace or
-// a port.
-void Member::EndPredecessors() {
-  for (const auto& [rank, record] : ReadRecords(*roster_)) {
-    if (IsReplaced(rank, record) && KillIfHere(record))
-      AwaitEnd(record, request_.timeout);
-  }
-  roster_->Evict(rank_);
-}
-
-bool Member::IsReplaced(int rank, const ProcessRecord& record) const {
-  if (record.generation >= self_.generation) return false;
-  const RestartContext& restart_context = request_.restart_context;
-  return !restart_context.rejoins ||
-         restart_context.RestartGroupOf(rank) ==
-             restart_context.RestartGroupOf(request_.rank.value());
-}
-
-int Member::ChooseRank() const {
-  int rank = request_.rank.value_or(0);
-  if (!request_.rank) {
+int Member::ChooseRank(std::optional<int> wanted) const {
+  int rank = wanted.value_or(0);
+  if (!wanted) {
     while (present_.contains(rank)) ++rank;
   }
   const char* remedy =
-      request_.one_host
+      info_.one_host()
           ? "choose another -singa_job"
           : "choose another -singa_job, or if that job is dead, run "
             "bin/singa-console.sh kill on it";
@@ -133,15 +107,14 @@ int Member::ChooseRank() const {
         "its own, or {}",
         Describe(rank, present_.at(rank)), job_id(), remedy));
   }
-  if (rank >= request_.processes) {
-    throw InputError(fmt::format(
-        "job {} already has all of its {} processes, such as {}; "
-        "start no more than that, or {}",
-        job_id(), request_.processes, Describe(0, present_.at(0)), remedy));
+  if (rank >= processes_) {
+    throw InputError(
+        fmt::format("job {} already has all of its {} processes, such as {}; "
+                    "start no more than that, or {}",
+                    job_id(), processes_, Describe(0, present_.at(0)), remedy));
   }
   for (const auto& [other, record] : present_) {
-    if (record.stage != Stage::kSettled || request_.restart_context.rejoins)
-      continue;
+    if (record.stage() != wire::ProcessRecord::SETTLED) continue;
     throw InputError(fmt::format("job {} is already under way, with {}; {}",
                                  job_id(), Describe(other, record), remedy));
   }
@@ -149,14 +122,14 @@ int Member::ChooseRank() const {
 }
 
 void Member::Publish(Stage stage) {
-  self_.stage = stage;
-  roster_->Update(rank_, ToText(self_));
+  self_.set_stage(stage);
+  roster_->Update(rank(), ToText(self_));
 }
 
 std::vector<int> Member::Behind(Stage stage) const {
   std::vector<int> ranks;
   for (const auto& [rank, record] : present_) {
-    if (record.stage < stage) ranks.push_back(rank);
+    if (record.stage() < stage) ranks.push_back(rank);
   }
   return ranks;
 }
@@ -171,7 +144,7 @@ std::vector<int> Member::Departed() const {
 
 std::vector<int> Member::NeverSeen() const {
   std::vector<int> ranks;
-  for (int rank = 0; rank < request_.processes; ++rank) {
+  for (int rank = 0; rank < processes_; ++rank) {
     if (!seen_.contains(rank)) ranks.push_back(rank);
   }
   return ranks;
@@ -179,25 +152,25 @@ std::vector<int> Member::NeverSeen() const {
 
 // A record goes with its process, so none may leave until all have read it.
 bool Member::Settle(Deadline deadline) {
-  Publish(Stage::kSettled);
+  Publish(wire::ProcessRecord::SETTLED);
   do {
     Refresh();
-    if (Behind(Stage::kSettled).empty()) return true;
-  } while (roster_->AwaitChange(deadline));
+    if (Behind(wire::ProcessRecord::SETTLED).empty()) return true;
+  } while (AwaitChange(deadline));
   return false;
 }
 
 void Member::RequireSameNumber() {
   const auto other =
       std::find_if(seen_.begin(), seen_.end(), [&](const auto& entry) {
-        return entry.second.processes != self_.processes;
+        return entry.second.processes() != processes_;
       });
   if (other == seen_.end()) return;
   const std::string message = fmt::format(
       "the ranks of job {} have different job files: the number of processes "
       "is {} for {} but {} for {}. Give all the same -conf and -override",
-      job_id(), self_.processes, Describe(rank_, self_),
-      other->second.processes, Describe(other->first, other->second));
+      job_id(), processes_, Describe(rank(), self_), other->second.processes(),
+      Describe(other->first, other->second));
   Settle(DeadlineIn(kTimeToNotice));
   throw InputError(message);
 }
@@ -218,9 +191,9 @@ void Member::FailToMeet(Stage stage, std::chrono::milliseconds timeout) const {
       "with -singa_job {0}{4}, or raise cluster {{ timeout_s }}; without "
       "-singa_job, singa starts them itself",
       job_id(), std::chrono::duration<double>(timeout).count(),
-      Name(missing, seen_), request_.processes,
-      request_.one_host ? " (on several hosts they need zookeeper_host)"
-                        : " and the same zookeeper_host"));
+      Name(missing, seen_), processes_,
+      info_.one_host() ? " (on several hosts they need zookeeper_host)"
+                       : " and the same zookeeper_host"));
 }
 
 }  // namespace singa

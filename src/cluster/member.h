@@ -17,54 +17,26 @@
 
 namespace singa {
 
-struct JoinRequest {
-  // Copies the fields that `launch` has in common with a JoinRequest, except
-  // `give_up`.
-  static JoinRequest Of(const LaunchRequest& launch, int64_t job_id);
-
-  int64_t job_id = 0;
-  int processes = 1;
-  std::optional<int> rank;  // Below `processes`; by default the lowest free.
-  std::string host;
-  bool one_host = false;
-  std::filesystem::path private_folder;
-  std::chrono::milliseconds timeout{};
-  std::function<void(const std::exception_ptr&)> give_up{};
-  std::string key{};
-  RestartContext restart_context{};
-};
-
+// The membership of a rank that was started by hand.
 class Member : public Membership {
  public:
   // Throws InputError if the rank is taken or the job is under way already.
-  Member(ClusterRuntime& runtime, JoinRequest request);
+  // `info` lacks only the rank.
+  Member(ClusterRuntime& runtime, const LaunchRequest& request,
+         wire::RankInfo info);
 
-  [[nodiscard]] int64_t job_id() const override { return request_.job_id; }
-  [[nodiscard]] int rank() const override { return rank_; }
-  [[nodiscard]] bool one_host() const override { return request_.one_host; }
-  [[nodiscard]] std::filesystem::path private_folder() const override {
-    return request_.private_folder;
-  }
-  [[nodiscard]] std::string key() const override { return request_.key; }
-  [[nodiscard]] RestartContext restart_context() const override {
-    return request_.restart_context;
-  }
   std::vector<std::string> Meet(const std::string& card,
                                 std::chrono::milliseconds timeout) override;
-  [[nodiscard]] bool HasLeft(int rank) override;
-  void GiveUp(const std::exception_ptr& error) override {
-    if (request_.give_up) request_.give_up(error);
-  }
+  std::optional<int> Departure(int rank) override;
 
  private:
-  using Stage = ProcessRecord::Stage;
+  using Stage = wire::ProcessRecord::Stage;
+
+  [[nodiscard]] int64_t job_id() const { return info_.job_id(); }
+  bool AwaitChange(Deadline deadline);
 
   void Refresh();
-  void EndPredecessors();
-  // Whether the launcher has given up the process of `record`, and it only
-  // lingers.
-  [[nodiscard]] bool IsReplaced(int rank, const ProcessRecord& record) const;
-  [[nodiscard]] int ChooseRank() const;
+  [[nodiscard]] int ChooseRank(std::optional<int> wanted) const;
   void Publish(Stage stage);
   // The ranks that are present but short of `stage`.
   [[nodiscard]] std::vector<int> Behind(Stage stage) const;
@@ -75,10 +47,9 @@ class Member : public Membership {
   [[noreturn]] void FailToMeet(Stage stage,
                                std::chrono::milliseconds timeout) const;
 
-  JoinRequest request_;
+  int processes_;
   std::unique_ptr<Roster> roster_;
-  ProcessRecord self_;
-  int rank_ = 0;
+  wire::ProcessRecord self_;
   ProcessRecords present_;  // The records found by the last Refresh.
   ProcessRecords seen_;     // The records found by any Refresh.
 };

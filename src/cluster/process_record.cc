@@ -1,6 +1,7 @@
 #include "cluster/process_record.h"
 
 #include <fmt/format.h>
+#include <google/protobuf/text_format.h>
 #include <poll.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -12,7 +13,6 @@
 #include <cstring>
 #include <filesystem>
 #include <fstream>
-#include <iomanip>
 #include <sstream>
 
 #include "base/descriptor.h"
@@ -20,8 +20,6 @@
 
 namespace singa {
 namespace {
-
-constexpr std::string_view kFormat = "singa1";
 
 std::string Contents(const std::string& path) {
   std::ostringstream text;
@@ -50,68 +48,55 @@ std::string BirthOf(pid_t pid) {
   return fields ? Machine() + start : "";
 }
 
-ProcessRecord ProcessRecord::Of(const std::string& host, pid_t pid,
-                                pid_t launcher_pid) {
-  return {.host = host,
-          .pid = pid,
-          .birth = BirthOf(pid),
-          .launcher_pid = launcher_pid,
-          .launcher_birth = BirthOf(launcher_pid)};
+wire::ProcessRecord RecordOf(const std::string& host, pid_t pid,
+                             pid_t parent_pid) {
+  wire::ProcessRecord record;
+  record.set_host(host);
+  record.set_pid(pid);
+  record.set_birth(BirthOf(pid));
+  record.set_parent_pid(parent_pid);
+  if (parent_pid != 0) record.set_parent_birth(BirthOf(parent_pid));
+  return record;
 }
 
-bool KillIfHere(const ProcessRecord& record) {
-  if (!record.birth.starts_with(Machine())) return false;
-  if (record.launcher_pid > 0 &&
-      BirthOf(record.launcher_pid) == record.launcher_birth)
-    kill(record.launcher_pid, kNoRestartSignal);
-  if (BirthOf(record.pid) == record.birth && kill(record.pid, SIGKILL) != 0 &&
-      errno != ESRCH) {
+bool KillIfHere(const wire::ProcessRecord& record) {
+  if (!record.birth().starts_with(Machine())) return false;
+  if (record.parent_pid() > 0 &&
+      BirthOf(record.parent_pid()) == record.parent_birth())
+    kill(record.parent_pid(), kNoRestartSignal);
+  if (BirthOf(record.pid()) == record.birth() &&
+      kill(record.pid(), SIGKILL) != 0 && errno != ESRCH) {
     throw RunError(fmt::format(
         "cannot kill pid {} on {}: {}. Do it as the user who started the job",
-        record.pid, record.host, std::strerror(errno)));
+        record.pid(), record.host(), std::strerror(errno)));
   }
   return true;
 }
 
-bool AwaitEnd(const ProcessRecord& record, std::chrono::milliseconds timeout) {
+bool AwaitEnd(const wire::ProcessRecord& record,
+              std::chrono::milliseconds timeout) {
   const Descriptor process(
-      static_cast<int>(syscall(SYS_pidfd_open, record.pid, 0)));
-  if (!process || BirthOf(record.pid) != record.birth) return true;
+      static_cast<int>(syscall(SYS_pidfd_open, record.pid(), 0)));
+  if (!process || BirthOf(record.pid()) != record.birth()) return true;
   pollfd ended{.fd = process.get(), .events = POLLIN, .revents = 0};
   return poll(&ended, 1,
               static_cast<int>(std::min<int64_t>(timeout.count(), INT_MAX))) >
          0;
 }
 
-std::string ToText(const ProcessRecord& record) {
-  std::ostringstream text;
-  text << kFormat << ' ' << std::quoted(record.host) << ' ' << record.pid << ' '
-       << std::quoted(record.birth) << ' ' << record.processes << ' '
-       << static_cast<int>(record.stage) << ' ' << std::quoted(record.card)
-       << ' ' << record.generation << ' ' << record.launcher_pid << ' '
-       << std::quoted(record.launcher_birth);
-  return text.str();
+std::string ToText(const wire::ProcessRecord& record) {
+  std::string text;
+  google::protobuf::TextFormat::PrintToString(record, &text);
+  return text;
 }
 
-std::optional<ProcessRecord> RecordOfText(const std::string& text) {
-  std::istringstream fields(text);
-  std::string format;
-  ProcessRecord record;
-  int stage = 0;
-  fields >> format >> std::quoted(record.host) >> record.pid >>
-      std::quoted(record.birth) >> record.processes >> stage >>
-      std::quoted(record.card);
-  record.stage = static_cast<ProcessRecord::Stage>(stage);
-  if (!fields || format != kFormat || record.pid <= 0 || record.processes < 1 ||
-      record.stage < ProcessRecord::Stage::kJoined ||
-      record.stage > ProcessRecord::Stage::kSettled) {
-    return std::nullopt;
-  }
-  // A release that restarts nothing leaves these fields out.
-  fields >> record.generation >> record.launcher_pid >>
-      std::quoted(record.launcher_birth);
-  if (record.generation < 0) return std::nullopt;
-  return record;
+std::optional<wire::ProcessRecord> RecordOfText(const std::string& text) {
+  const google::protobuf::LogSilencer silencer;
+  wire::ProcessRecord record;
+  const bool is_sound =
+      google::protobuf::TextFormat::ParseFromString(text, &record) &&
+      record.pid() > 0 && record.processes() > 0;
+  return is_sound ? std::optional(record) : std::nullopt;
 }
 
 ProcessRecords ReadRecords(Roster& roster) {
@@ -122,8 +107,9 @@ ProcessRecords ReadRecords(Roster& roster) {
   return records;
 }
 
-std::string Describe(int rank, const ProcessRecord& record) {
-  return fmt::format("rank {} (pid {} on {})", rank, record.pid, record.host);
+std::string Describe(int rank, const wire::ProcessRecord& record) {
+  return fmt::format("rank {} (pid {} on {})", rank, record.pid(),
+                     record.host());
 }
 
 }  // namespace singa

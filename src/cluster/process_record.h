@@ -12,35 +12,18 @@
 #include <string>
 
 #include "cluster/cluster_runtime.h"
+#include "proto/launch.pb.h"
 
 namespace singa {
 
 // Tells a launcher not to restart the process that is about to be killed.
 inline constexpr int kNoRestartSignal = SIGUSR2;
 
-struct ProcessRecord {
-  enum class Stage {
-    kJoined,
-    kWaiting,  // The process has published its card.
-    kSettled,  // The process needs nothing more from the Roster.
-  };
+using ProcessRecords = std::map<int, wire::ProcessRecord>;  // By rank.
 
-  static ProcessRecord Of(const std::string& host, pid_t pid,
-                          pid_t launcher_pid);
-
-  std::string host;
-  pid_t pid = 0;
-  std::string birth;  // See BirthOf.
-  int processes = 1;  // The job's processes, by this process's job file.
-  Stage stage = Stage::kJoined;
-  std::string card{};
-  // `generation` and `launcher_pid` are as in RestartContext.
-  int generation = 0;
-  pid_t launcher_pid = 0;
-  std::string launcher_birth{};
-};
-
-using ProcessRecords = std::map<int, ProcessRecord>;  // By rank.
+// `parent_pid` is 0 unless a supervisor has had the process started.
+wire::ProcessRecord RecordOf(const std::string& host, pid_t pid,
+                             pid_t parent_pid = 0);
 
 // This machine and the moment at which `pid` started, which tell it from any
 // other process with that number. Empty if there is no such process.
@@ -50,18 +33,19 @@ std::string BirthOf(pid_t pid);
 // has ended, as its pid may be another's. Returns false if it is on another
 // machine.
 // Throws RunError if the kill is refused.
-bool KillIfHere(const ProcessRecord& record);
+bool KillIfHere(const wire::ProcessRecord& record);
 // Returns whether the process has ended within `timeout`, and so closed its
 // files. A process that is killed may first have to finish a write.
-bool AwaitEnd(const ProcessRecord& record, std::chrono::milliseconds timeout);
+bool AwaitEnd(const wire::ProcessRecord& record,
+              std::chrono::milliseconds timeout);
 
-std::string ToText(const ProcessRecord& record);
+std::string ToText(const wire::ProcessRecord& record);
 // RecordOfText and ReadRecords skip texts that ToText did not make.
-std::optional<ProcessRecord> RecordOfText(const std::string& text);
+std::optional<wire::ProcessRecord> RecordOfText(const std::string& text);
 ProcessRecords ReadRecords(Roster& roster);
 
 // Names a process, such as "rank 1 (pid 4711 on node2)".
-std::string Describe(int rank, const ProcessRecord& record);
+std::string Describe(int rank, const wire::ProcessRecord& record);
 
 }  // namespace singa
 

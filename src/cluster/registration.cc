@@ -13,21 +13,17 @@
 #include "cluster/zookeeper_runtime.h"
 
 namespace singa {
-namespace {
 
-// How long a job that can do without ZooKeeper waits for it.
-constexpr std::chrono::milliseconds kOneHostPatience{1500};
-
-}  // namespace
-
-Registration::Registration(const LaunchRequest& request) : request_(request) {
+Registration::Registration(const LaunchRequest& request, bool is_remote)
+    : request_(request) {
+  const std::chrono::milliseconds patience(is_remote ? 5000 : 1500);
   std::string warning;
   if (request.zookeeper_host) {
     const std::string key = JobKeyFromEnvironment();
     try {
       Use(MakeZooKeeperRuntime(
           *request.zookeeper_host,
-          {.patience = kOneHostPatience, .session = request.timeout},
+          {.patience = patience, .session = request.timeout},
           key.empty() ? NewJobKey() : key));
     } catch (const std::runtime_error& error) {
       warning = error.what();
@@ -38,14 +34,25 @@ Registration::Registration(const LaunchRequest& request) : request_(request) {
   if (!warning.empty()) Warn(warning);
 }
 
-void Registration::List(const std::vector<pid_t>& pids, pid_t launcher_pid,
-                        bool evicts) {
-  try {
-    if (runtime_) Claim(pids, launcher_pid, evicts);
-  } catch (const std::runtime_error& error) {
+void Registration::List(const ProcessRecords& records) try {
+  if (!runtime_) return;
+  roster_.reset();
+  roster_ = runtime_->Open(job_id_);
+  for (auto [rank, record] : records) {
+    record.set_processes(static_cast<int>(records.size()));
+    record.set_stage(wire::ProcessRecord::SETTLED);
+    if (has_listed_) roster_->Evict(rank);
+    if (roster_->Claim(rank, ToText(record))) continue;
     roster_.reset();
-    if (in_zookeeper_) Warn(error.what());
+    if (!request_.warn) return;
+    return request_.warn(fmt::format(
+        "another job has the ID {}, so the console will not show this one",
+        job_id_));
   }
+  has_listed_ = true;
+} catch (const std::runtime_error& error) {
+  roster_.reset();
+  if (in_zookeeper_) Warn(error.what());
 }
 
 void Registration::Use(std::unique_ptr<ClusterRuntime> runtime) {
@@ -62,29 +69,9 @@ void Registration::UseLocal() {
   }
 }
 
-void Registration::Claim(const std::vector<pid_t>& pids, pid_t launcher_pid,
-                         bool evicts) {
-  roster_ = runtime_->Open(job_id_);
-  for (int rank = 0; rank < request_.processes; ++rank) {
-    ProcessRecord record =
-        ProcessRecord::Of(request_.host, pids[rank], launcher_pid);
-    record.processes = request_.processes;
-    record.stage = ProcessRecord::Stage::kSettled;
-    if (evicts) roster_->Evict(rank);
-    if (roster_->Claim(rank, ToText(record))) continue;
-    roster_.reset();
-    if (!request_.warn) return;
-    request_.warn(fmt::format(
-        "another job has the ID {}, so the console will not show this one",
-        job_id_));
-    return;
-  }
-}
-
 void Registration::Warn(std::string_view problem) const {
   if (!request_.warn) return;
-  request_.warn(fmt::format(
-      "{}. This job runs on one host, and goes on without ZooKeeper", problem));
+  request_.warn(fmt::format("{}. The job goes on without ZooKeeper", problem));
 }
 
 }  // namespace singa

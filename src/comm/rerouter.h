@@ -3,6 +3,7 @@
 #ifndef SINGA_COMM_REROUTER_H_
 #define SINGA_COMM_REROUTER_H_
 
+#include <climits>
 #include <string>
 
 namespace singa {
@@ -14,8 +15,9 @@ class Rerouter {
   virtual ~Rerouter() = default;
 
   // From now on no message goes to the process that has `rank`, and none from
-  // it is received. Messages of a later generation still are.
-  virtual void Drop(int rank) = 0;
+  // it is received, unless it is later than `generation`. Messages of a later
+  // generation still are.
+  virtual void Drop(int rank, int generation = INT_MAX) = 0;
   // Sends to the process that gave these directions from now on, unless a later
   // one is known.
   virtual void Readmit(int rank, const std::string& directions) = 0;

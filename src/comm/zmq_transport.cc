@@ -95,24 +95,34 @@ class SocketTransport final : public ZmqTransport {
 
   void Connect(const std::vector<std::string>& directions) override {
     for (int rank = 0; rank < ProcessCount(options_); ++rank) {
-      sites_.push_back(rank == here_.rank
-                           ? here_
-                           : Site::FromText(directions.at(rank), rank));
+      if (rank == here_.rank) {
+        sites_.push_back(here_);
+      } else if (directions.at(rank).empty()) {
+        Site& vacant = sites_.emplace_back();
+        vacant.rank = rank;
+        vacant.generation = -1;
+      } else {
+        sites_.push_back(Site::FromText(directions[rank], rank));
+      }
     }
-    CheckLoopbacks(sites_);
+    std::vector<Site> present = sites_;
+    std::erase_if(present,
+                  [](const Site& site) { return site.generation < 0; });
+    CheckLoopbacks(present);
     for (NodeId node = 0; node < node_count(); ++node)
       outboxes_.emplace_back(context_, waiter_,
                              DestinationOf(sites_.at(RankOf(node)), node));
     std::set<std::string> keys;
-    for (const Site& site : sites_) {
+    for (const Site& site : present) {
       min_generation_[site.rank] = site.generation;
       keys.insert(site.key);
     }
     if (authenticator_) authenticator_->Open(std::move(keys));
   }
 
-  void Drop(int rank) override {
+  void Drop(int rank, int generation) override {
     const std::lock_guard lock(sites_mutex_);
+    if (sites_.at(rank).generation > generation) return;
     min_generation_.at(rank) = sites_.at(rank).generation + 1;
     for (NodeId node = 0; node < node_count(); ++node) {
       if (RankOf(node) == rank) outboxes_[node].Redirect({});
@@ -226,6 +236,7 @@ class SocketTransport final : public ZmqTransport {
   }
 
   Destination DestinationOf(const Site& site, NodeId node) const {
+    if (site.generation < 0) return {};
     Destination destination{ChooseEndpoint(here_, site, node), site.generation};
     if (!authenticator_ || !destination.endpoint.starts_with("tcp:"))
       return destination;

@@ -53,9 +53,10 @@ class ZmqTransport : public Transport, public Rerouter {
   [[nodiscard]] virtual std::string Address() const = 0;
   // What other processes need to reach this one, as ASCII text.
   [[nodiscard]] virtual std::string Directions() const = 0;
-  // Takes every process's Directions, by rank. Call it once, before anything is
-  // sent or received, even in a job of one process. Throws InputError, naming
-  // the peer, for one that cannot be reached from here or has another key.
+  // Takes every process's Directions, by rank. A rank without any is away. Call
+  // it once, before anything is sent or received, even in a job of one process.
+  // Throws InputError, naming the peer, for one that cannot be reached from
+  // here or has another key.
   virtual void Connect(const std::vector<std::string>& directions) = 0;
 };
 

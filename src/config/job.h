@@ -80,6 +80,11 @@ class Job {
   architectures() const;
   void SetArchitecture(const LayerProto& layer,
                        std::shared_ptr<const Architecture> architecture);
+  // The processes that a supervisor has room for, if the job is elastic, else
+  // 0. See SizedCluster.
+  [[nodiscard]] int elastic_size() const { return elastic_size_; }
+  void set_elastic_size(int processes) { elastic_size_ = processes; }
+
   // Adds `fields` to the store_conf of `layer`, a part of proto().
   void MergeStoreConf(const LayerProto& layer, const StoreProto& fields);
 
@@ -91,6 +96,7 @@ class Job {
   explicit Job(std::unique_ptr<Contents> contents);
 
   std::unique_ptr<Contents> contents_;
+  int elastic_size_ = 0;
 };
 
 // Whether `layer` is in the net of `phase`.

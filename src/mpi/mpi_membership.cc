@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <optional>
-#include <sstream>
 #include <utility>
 
 #include "base/error.h"
@@ -60,9 +59,9 @@ double Seconds(std::chrono::milliseconds time) {
 
 MpiMembership::MpiMembership(const MpiModule& module, const Launcher& launcher,
                              ErrorHandler give_up)
-    : progress_(module, kTimeToStart),
-      store_(std::make_shared<KeyValueStore>(progress_)),
-      give_up_(std::move(give_up)) {
+    : Membership({}, std::move(give_up)),
+      progress_(module, kTimeToStart),
+      store_(std::make_shared<KeyValueStore>(progress_)) {
   if (progress_.world().size != launcher.size) {
     progress_.Finalize(kTimeToFollow);
     throw InputError(fmt::format(
@@ -77,17 +76,20 @@ MpiMembership::MpiMembership(const MpiModule& module, const Launcher& launcher,
 }
 
 void MpiMembership::BroadcastJobInfo(const Launcher& launcher) {
-  if (rank() == 0) {
-    store_->Post(
-        MpiTag::kJobInfo,
-        fmt::format("{} {}", launcher.job_id.value_or(getpid()), NewJobKey()));
+  if (progress_.world().rank == 0) {
+    info_.set_job_id(launcher.job_id.value_or(getpid()));
+    info_.set_key(NewJobKey());
+    store_->Post(MpiTag::kJobInfo, info_.SerializeAsString());
   }
   Entries entries = store_->Await(kTimeToStart, [](Entries& so_far) {
     return so_far[MpiTag::kJobInfo].contains(0);
   });
   store_->ThrowIfFailed();
-  if (std::istringstream(entries[MpiTag::kJobInfo][0]) >> job_id_ >> key_)
-    return;
+  const bool has_come = info_.ParseFromString(entries[MpiTag::kJobInfo][0]) &&
+                        !info_.key().empty();
+  info_.set_rank(progress_.world().rank);
+  info_.set_one_host(progress_.world().one_host);
+  if (has_come) return;
   throw RunError(fmt::format(
       "rank {} has had no word from rank 0: it is frozen, runs another "
       "program, or cannot be reached. With Open MPI, name the network to use "
@@ -131,8 +133,9 @@ std::vector<std::string> MpiMembership::Meet(
   return cards;
 }
 
-bool MpiMembership::HasLeft(int rank) {
-  return store_->Has(MpiTag::kVerdict, rank);
+std::optional<int> MpiMembership::Departure(int rank) {
+  if (!store_->Has(MpiTag::kVerdict, rank)) return std::nullopt;
+  return 0;
 }
 
 // A launcher may kill all ranks as soon as one exits with an error, so none

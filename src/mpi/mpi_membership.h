@@ -29,28 +29,15 @@ struct Verdict {
 
 class MpiMembership final : public Membership {
  public:
-  using ErrorHandler = std::function<void(const std::exception_ptr&)>;
-
   // Starts MPI, and gets the job's ID and key from rank 0. Throws InputError if
   // MPI does not fit the launcher, and RunError. `give_up` serves GiveUp.
   MpiMembership(const MpiModule& module, const Launcher& launcher,
                 ErrorHandler give_up);
 
-  [[nodiscard]] int64_t job_id() const override { return job_id_; }
-  [[nodiscard]] int rank() const override { return progress_.world().rank; }
-  [[nodiscard]] bool one_host() const override {
-    return progress_.world().one_host;
-  }
-  // Ranks use MPI or TCP, and so have no socket files.
-  [[nodiscard]] std::filesystem::path private_folder() const override {
-    return {};
-  }
-  [[nodiscard]] std::string key() const override { return key_; }
   // Meet also throws the error of a rank that has failed instead of coming.
   std::vector<std::string> Meet(const std::string& card,
                                 std::chrono::milliseconds timeout) override;
-  [[nodiscard]] bool HasLeft(int rank) override;
-  void GiveUp(const std::exception_ptr& error) override { give_up_(error); }
+  std::optional<int> Departure(int rank) override;
 
   [[nodiscard]] MpiProgressThread& progress() { return progress_; }
 
@@ -65,9 +52,6 @@ class MpiMembership final : public Membership {
 
   MpiProgressThread progress_;
   std::shared_ptr<KeyValueStore> store_;
-  ErrorHandler give_up_;
-  int64_t job_id_ = 0;
-  std::string key_;
   std::chrono::milliseconds timeout_{0};  // The job's timeout, from Meet on.
   std::mutex concluding_;
 };

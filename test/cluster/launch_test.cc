@@ -48,7 +48,7 @@ class LaunchTest : public ::testing::Test {
   Channel channel_;
   std::vector<std::string> messages_;
   LaunchRequest request_{
-      .processes = 3,
+      .shape = {{0, 0, 0}},
       .job_id = {},
       .rank = {},
       .zookeeper_host = {},
@@ -63,8 +63,8 @@ TEST_F(LaunchTest, RunsEachRankInAChildAndLeavesOnlyTheCounter) {
       Launch(
           request_,
           [&](Membership& member) {
-            Require(getppid() == parent && member.one_host(), "child");
-            Require(fs::is_directory(member.private_folder()), "dir");
+            Require(getppid() == parent && member.info().one_host(), "child");
+            Require(fs::is_directory(member.info().private_folder()), "dir");
             const auto cards =
                 member.Meet(std::to_string(member.rank()), kLong);
             Require(cards == std::vector<std::string>{"0", "1", "2"}, "cards");
@@ -86,7 +86,7 @@ TEST_F(LaunchTest, ThrowsTheFirstErrorWithItsKindAndKillsFrozenRanks) {
               }
               member.Meet("", kLong);
               if (member.rank() == 1) throw InputError("the cause \xff");
-              while (!member.HasLeft(1)) sched_yield();
+              while (!member.Departure(1)) sched_yield();
               throw RunError("an effect");
             }),
             "the cause \xff");
@@ -108,14 +108,14 @@ TEST_F(LaunchTest, NamesAChildThatEndsWithoutReporting) {
                                           channel_.Receive())),
                     HasSubstr("memory")));
   EXPECT_THAT(Failure<RunError>([](Membership& member) {
-                if (member.rank() == 2) _exit(0);
+                if (member.rank() == 2) _exit(9);
                 return 0;
               }),
-              AllOf(HasSubstr("rank 2"), HasSubstr("with status 0")));
+              AllOf(HasSubstr("rank 2"), HasSubstr("with status 9")));
 }
 
 TEST_F(LaunchTest, EndsARankThatDoesNotFollowTheOthers) {
-  request_.processes = 2;
+  request_.shape = {{0, 0}};
   request_.timeout = std::chrono::milliseconds(200);
   EXPECT_THAT(Failure<RunError>([](Membership& member) {
                 return member.rank() == 1 ? Freeze() : 0;
@@ -154,7 +154,7 @@ TEST_F(LaunchTest, PassesStopSignalsOnUnlessTheyAreIgnored) {
 }
 
 TEST_F(LaunchTest, AStopSignalWakesOnlyFrozenRanks) {
-  request_.processes = 2;
+  request_.shape = {{0, 0}};
   Child parent([&] {
     return Launch(request_, [&](Membership& member) {
       sigset_t signals;
@@ -168,7 +168,7 @@ TEST_F(LaunchTest, AStopSignalWakesOnlyFrozenRanks) {
         raise(SIGSTOP);
         return SIGTERM;
       }
-      while (!member.HasLeft(1)) sched_yield();
+      while (!member.Departure(1)) sched_yield();
       sigpending(&signals);
       Require(sigismember(&signals, SIGCONT) == 0, "left alone");
       return SIGTERM;
@@ -206,7 +206,7 @@ TEST_F(LaunchTest, OnlyAJobOfSeveralProcessesNeedsTheUsersFolder) {
   EXPECT_THAT(Failure<RunError>(Succeed),
               AllOf(HasSubstr("other users may enter"), HasSubstr("TMPDIR")));
   messages_.clear();
-  request_.processes = 1;
+  request_.shape = {};
   EXPECT_EQ(Launch(request_, [](Membership&) { return SIGHUP; }), SIGHUP);
   EXPECT_THAT(messages_, ElementsAre(std::to_string(getpid())));
 }
@@ -243,7 +243,7 @@ TEST_F(LaunchTest, AJobOnOneHostIsListedInZooKeeper) {
     const Deadline deadline = DeadlineIn(kLong / 5);
     while (roster->Read().size() < 3 && roster->AwaitChange(deadline)) continue;
     if (roster->Read().size() < 3) continue;
-    EXPECT_EQ(ReadRecords(*roster).at(2).pid, last);
+    EXPECT_EQ(ReadRecords(*roster).at(2).pid(), last);
     for (int rank = 0; rank < 3; ++rank) go.Send();
     EXPECT_EQ(parent.Wait(), 0);
     EXPECT_THAT(runtime->Jobs(), IsEmpty());

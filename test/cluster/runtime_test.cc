@@ -23,12 +23,14 @@ constexpr std::chrono::seconds kShortSession{1};
 
 std::unique_ptr<Member> JoinAt(ClusterRuntime& runtime, int processes,
                                std::optional<int> rank) {
-  return std::make_unique<Member>(runtime, JoinRequest{.job_id = kJob,
-                                                       .processes = processes,
-                                                       .rank = rank,
-                                                       .host = "node \"a\"",
-                                                       .private_folder = {},
-                                                       .timeout = kLong});
+  wire::RankInfo info;
+  info.set_job_id(kJob);
+  LaunchRequest request;
+  request.shape.restart_groups.resize(processes);
+  request.rank = rank;
+  request.host = "node \"a\"";
+  request.timeout = kLong;
+  return std::make_unique<Member>(runtime, request, info);
 }
 
 void AwaitHolders(ClusterRuntime& runtime, size_t count) {
@@ -155,17 +157,17 @@ TEST_P(RuntimeTest, ARankThatLeftIsNoticedAndNotReplaced) {
   auto meeting = MeetLater(*other);
   member->Meet("", kLong);
   meeting.get();
-  EXPECT_FALSE(member->HasLeft(1));
+  EXPECT_FALSE(member->Departure(1));
   other.reset();
   EXPECT_THAT(MessageOf<InputError>([&] { Join(2); }),
               HasSubstr("already under way"));
-  // HasLeft is for callers with a clock of their own, and wakes nobody.
+  // Departure is for callers with a clock of their own, and wakes nobody.
   const Deadline deadline = DeadlineIn(kLong);
-  while (!member->HasLeft(1)) {
+  while (!member->Departure(1)) {
     ASSERT_LT(std::chrono::steady_clock::now(), deadline);
     std::this_thread::yield();
   }
-  EXPECT_FALSE(member->HasLeft(0));
+  EXPECT_FALSE(member->Departure(0));
 }
 
 TEST_P(RuntimeTest, AKilledRankLeavesNothingForTheNextJob) {
@@ -177,8 +179,8 @@ TEST_P(RuntimeTest, AKilledRankLeavesNothingForTheNextJob) {
   });
   joined.Receive();
   AwaitHolders(*runtime_, 1);
-  ProcessRecord record = ReadRecords(*runtime_->Open(kJob)).at(0);
-  EXPECT_EQ(record.pid, child.pid());
+  const wire::ProcessRecord record = ReadRecords(*runtime_->Open(kJob)).at(0);
+  EXPECT_EQ(record.pid(), child.pid());
   EXPECT_TRUE(KillIfHere(record));
   EXPECT_EQ(child.Wait(), -SIGKILL);
   AwaitHolders(*runtime_, 0);
@@ -196,15 +198,18 @@ TEST_P(RuntimeTest, RemovesOneJobOnly) {
 TEST(ProcessRecordTest, SparesAProcessThatOnlyHasTheSameNumber) {
   const Channel go;
   Child child([&] { return go.Receive(); });
-  EXPECT_TRUE(KillIfHere({"a", child.pid(), BirthOf(child.pid()) + "0"}));
-  EXPECT_FALSE(KillIfHere({"a", child.pid(), "another/machine/1"}));
+  wire::ProcessRecord record = RecordOf("a", child.pid());
+  record.set_birth(record.birth() + "0");
+  EXPECT_TRUE(KillIfHere(record));
+  record.set_birth("another/machine/1");
+  EXPECT_FALSE(KillIfHere(record));
   go.Send(5);
   EXPECT_EQ(child.Wait(), 5);
 }
 
 TEST(ProcessRecordTest, TheEndOfAProcessIsAwaitedUpToADeadline) {
   const Child child([] { return pause(); });
-  const ProcessRecord record = ProcessRecord::Of("here", child.pid(), 0);
+  const wire::ProcessRecord record = RecordOf("here", child.pid());
   EXPECT_FALSE(AwaitEnd(record, kShort));
   EXPECT_TRUE(KillIfHere(record));
   EXPECT_TRUE(AwaitEnd(record, kLong));

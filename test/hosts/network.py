@@ -108,12 +108,12 @@ class Host:
         return None
 
     def singa_pids(self):
-        """As the launcher numbers them."""
+        """The ranks, as the launcher numbers them."""
         network = os.readlink(f"/proc/{self.process.pid}/ns/net")
         pids = []
         for process in Path("/proc").glob("[0-9]*"):
             try:
-                is_singa = (process / "comm").read_text() == "singa\n"
+                is_singa = b"\0-singa_rank\0" in (process / "cmdline").read_bytes()
                 if is_singa and os.readlink(process / "ns/net") == network:
                     pids.append(int(process.name))
             except OSError:  # It has ended.

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from e2e.formats import read_group_steps
-from e2e.harness import FOREVER, wait_until
+from e2e.harness import FOREVER
 from layouts.harness import (
     PATIENT,
     UNTRAINED_FIRST_TEST,
@@ -29,6 +29,7 @@ DOWNPOUR = cluster(
     nservers_per_procs=2,
     server_worker_separate=True,
 )
+OWN_VARIABLES = {b"=".join(pair) for pair in os.environb.items()}
 
 
 class ClusterTest(NetworkTest):
@@ -109,23 +110,34 @@ class ClusterTest(NetworkTest):
         await_end = self.watch_ranks()
         self.hosts[2].cut_off()
         log = self.finish(process, 1)
-        self.assertRegex(log, r"singa: error: .*rank 2 .*10\.0\.0\.3.*silent")
+        self.assertRegex(log, r"singa: error: .*rank 2 .*10\.0\.0\.3.*(silent|lost)")
         await_end()
 
-    def test_a_host_that_cannot_take_part_ends_the_job(self):
-        def check(message):
-            self.assertIn(message, self.singa_run(SYNCHRONOUS + PATIENT, status=1)[1])
-            wait_until(lambda: not self.hosts[0].singa_pids(), "rank 0 to end")
-            self.assertEqual(self.console("list"), HEADER)
-
-        # One fault at a time: after the first, the script waits only briefly for more.
-        program = self.hosts[1].disk / "singa"
-        hidden = program.rename(program.with_name("hidden"))
-        check("rank 1 on 10.0.0.2 did not start")
-        hidden.rename(program)
+    def test_every_hosts_problems_are_named_before_any_rank_starts(self):
+        more = [self.make_host(number) for number in (4, 5)]
+        lines = [*self.addresses, *(host.address for host in more)]
+        (self.home / "conf/hostfile").write_text("\n".join(lines))
+        (self.hosts[0].disk / "test.bin").unlink()
+        (self.hosts[1].disk / "singa").unlink()
         self.hosts[2].process.kill()
         self.hosts[2].process.wait()
-        check("rank 2 on 10.0.0.3: ssh failed")
+        (more[1].disk / "train.bin").write_bytes(b"cut short")
+        job = cluster(nworkers_per_group=5) + PATIENT
+        output, log = self.singa_run(job, status=1)
+        error = self.only_error(log)
+        self.assertIn('10.0.0.1: "test.bin" is missing', error)
+        self.assertIn("10.0.0.2: singa did not start", error)
+        self.assertIn("10.0.0.3: ssh failed", error)
+        self.assertRegex(error, r'"train.bin" has (9 bytes|.* but 9 on 10.0.0.5)')
+        self.assertNotIn("Executing", output)
+        self.assertEqual(self.console("list"), HEADER)
+
+    def test_hosts_need_neither_the_job_file_nor_zookeeper(self):
+        self.configure()
+        for host in self.hosts:
+            (host.disk / "job.conf").unlink()
+        self.singa_run(SYNCHRONOUS)
+        self.assertEqual(self.saved_steps()[-1], 24)
 
     def follow(self, job):
         quiet = f"{job} {FOREVER} disp_freq: 10 validate_freq: 0 test_freq: 0"
@@ -177,19 +189,16 @@ class ClusterTest(NetworkTest):
         self.assertNotIn("Restart", follower.finish(128 + signal.SIGTERM))
 
     def test_the_key_is_on_no_command_line_and_in_no_log(self):
-        keys = []
-        for _ in range(2):
-            follower = self.follow(SYNCHRONOUS)
-            ranks = [pid for host in self.hosts for pid in host.singa_pids()]
-            texts = [Path(f"/proc/{pid}/environ").read_bytes() for pid in ranks]
-            (key,) = {re.search(rb"SINGA_JOB_KEY=([^\0]{40,})", t)[1] for t in texts}
-            for file in Path("/proc").glob("[0-9]*/cmdline"):
+        follower = self.follow(SYNCHRONOUS)
+        texts = []
+        for name in ("cmdline", "environ"):
+            for file in Path("/proc").glob(f"[0-9]*/{name}"):
                 with contextlib.suppress(OSError):
-                    self.assertNotIn(key, file.read_bytes())
-            follower.process.terminate()
-            log = follower.finish(128 + signal.SIGTERM) + follower.process.stdout.read()
-            self.assertNotIn(key.decode(), log)
-            for file in (self.scratch / "log").rglob("*"):
-                self.assertFalse(file.is_file() and key in file.read_bytes(), file)
-            keys.append(key)
-        self.assertNotEqual(*keys)
+                    text = file.read_bytes()
+                    texts += set(text.split(b"\0")) - OWN_VARIABLES
+        follower.process.terminate()
+        log = follower.finish(128 + signal.SIGTERM) + follower.process.stdout.read()
+        texts.append(log.encode())
+        files = (self.scratch / "log").rglob("*")
+        texts += [file.read_bytes() for file in files if file.is_file()]
+        self.assertEqual([t for t in texts if re.search(rb"[0-9a-f]{64}", t)], [])

@@ -1,14 +1,12 @@
 """The scripts in bin/ on this host, with nothing set up or with ZooKeeper."""
 
-import contextlib
 import os
 import re
 import signal
 import socket
 import subprocess
-import threading
 
-from e2e.harness import FOREVER, TIME_LIMIT_S
+from e2e.harness import FOREVER
 from layouts.harness import (
     PATIENT,
     SEPARATE_SERVERS,
@@ -19,23 +17,6 @@ from layouts.harness import (
 )
 
 from hosts.harness import HEADER, ScriptTest
-
-
-@contextlib.contextmanager
-def signalled_all_the_time(process, number):
-    done = threading.Event()
-
-    def send():
-        while not done.wait(1e-4):
-            process.send_signal(number)
-
-    sender = threading.Thread(target=send)
-    sender.start()
-    try:
-        yield
-    finally:
-        done.set()
-        sender.join()
 
 
 class RunTest(ScriptTest):
@@ -57,10 +38,14 @@ class RunTest(ScriptTest):
         self.assertEqual(output.count("Executing"), 1)
         self.assertIn("accuracy = ", log)
 
-    def test_every_rank_shows_its_error_and_the_status_is_theirs(self):
-        (self.home / "test.bin").unlink()
+    def test_the_first_error_of_the_ranks_is_shown_with_their_status(self):
+        (self.home / "test.bin").write_bytes(b"no records")
         _, log = self.singa_run(TWO_PROCESSES, status=2)
-        self.assertEqual(len(re.findall(r"singa: error: .*test\.bin", log)), 2, log)
+        self.assertIn("test.bin", self.only_error(log))
+
+    def test_what_a_rank_prints_is_passed_on(self):
+        output, _ = self.singa_run(TWO_PROCESSES, "-check")
+        self.assertIn("synchronous", output)
 
     def test_mistakes_start_nothing(self):
         for arguments, words in [
@@ -94,7 +79,7 @@ class RunTest(ScriptTest):
         program = self.write_program('[[ ${*: -1} != 1 ]] || exit 5; exec ./singa "$@"')
         override = TWO_PROCESSES + PATIENT
         _, log = self.singa_run(override, "-exec", program, status=5)
-        self.assertIn("ending rank 0 on localhost", log)
+        self.assertIn("exited with status 5", log)
 
     def test_a_signal_saves_and_stops(self):
         for send, number in [
@@ -139,7 +124,7 @@ class RunTest(ScriptTest):
         process, job_id = self.start_endless(TWO_PROCESSES + cluster(max_restarts=0))
         os.kill(self.processes(job_id)[1][1], signal.SIGKILL)
         log = self.finish(process, 1)
-        self.assertIn("rank 1 on localhost was killed by signal 9", log)
+        self.assertRegex(log, r"rank 1 \(pid \d+\) was killed by signal 9")
 
     def follow(self, job):
         process = self.start_script(*self.run_arguments(job + FOREVER))
@@ -149,26 +134,34 @@ class RunTest(ScriptTest):
 
     def test_even_a_job_of_one_process_is_restarted(self):
         # Without peers, the timeout only says how long a process may stay stopped.
-        follower = self.follow(cluster(timeout_s=1, max_restarts=2))
-        for count, number in enumerate((signal.SIGKILL, signal.SIGSTOP), start=1):
+        follower = self.follow(cluster(timeout_s=1, max_restarts=1))
+        for number in (signal.SIGKILL, signal.SIGSTOP):
             follower.signal(0, number)
-            follower.until(f"was killed by signal 9. Restart {count} of 2")
+            follower.until("(killed by signal 9|stopped for 2 s).*Restart 1 of 1")
             follower.until("Resuming at step")
-            follower.until("Train @ step")
-        follower.signal(0, signal.SIGKILL)
-        self.assertIn("used 2 of its 2 restarts", follower.finish(1))
+            follower.until("checkpoint to")
+        follower.process.terminate()
+        follower.finish(128 + signal.SIGTERM)
         steps = self.saved_steps()[-1] + 3
         self.run_job(f"train_steps: {steps}", "-resume")
         self.assert_as_unbroken(steps)
 
-    def test_signals_during_a_restart_do_not_kill_the_script(self):
-        follower = self.follow(TWO_PROCESSES + cluster(max_restarts=20))
-        # The script traps SIGPIPE as it does SIGTERM, but goes on.
-        with signalled_all_the_time(follower.process, signal.SIGPIPE):
-            for count in range(1, 21):
-                follower.signal(1, signal.SIGKILL)
-                follower.until(f"Restart {count} of")
-                follower.until("Train @ step")
+    def test_a_restart_uses_the_job_as_it_was_and_keeps_the_workspace(self):
+        # A restart waits for a word from this test.
+        program = self.write_program("""
+            [[ ! -e hold ]] || { echo held >&2; read -r <hold; }
+            exec ./singa "$@" """)
+        job = self.run_arguments(FOREVER, "-exec", program)
+        follower = Follower(self, self.start_script(*job))
+        follower.until("checkpoint to .*step10")
+        os.mkfifo(self.home / "hold")
+        follower.signal(0, signal.SIGKILL)
+        follower.until("held")
+        self.assertIn("in use by another", self.run_job(status=2))
+        (self.home / "job.conf").write_text("no job")
+        (self.home / "hold").write_text("\n")
+        follower.until("Resuming at step")
+        follower.until("Train @ step")
         follower.process.terminate()
         follower.finish(128 + signal.SIGTERM)
 
@@ -177,21 +170,6 @@ class RunTest(ScriptTest):
         follower.signal(1, signal.SIGUSR1)
         self.assertNotIn("Restart", follower.finish(128 + signal.SIGUSR1))
 
-    def test_a_host_whose_login_hangs_does_not_answer(self):
-        script = "source bin/singa-env.sh; source bin/singa-recovery.sh"
-        for body, timeout_s, status in [
-            ("exit 0", 3600, 0),
-            ("exec sleep 3600", 1, 128 + signal.SIGKILL),
-        ]:
-            (self.home / "ssh").write_text(f"#!/bin/sh\n{body}\n")
-            (self.home / "ssh").chmod(0o755)
-            command = f'{script}; timeout_s={timeout_s} PATH="$PWD:$PATH"'
-            command += "; answers node || exit"
-            run = subprocess.run(
-                ["bash", "-c", command], cwd=self.home, timeout=TIME_LIMIT_S, check=False
-            )
-            self.assertEqual(run.returncode, status)
-
     def test_a_lost_group_rejoins(self):
         follower = self.follow(
             cluster(nworker_groups=2, timeout_s=SHORT_TIMEOUT_S, max_restarts=20)
@@ -199,7 +177,7 @@ class RunTest(ScriptTest):
         first = follower.pids[0]
         for number in (signal.SIGKILL, signal.SIGSTOP):
             follower.signal(1, number)
-            follower.until("rank 1 on localhost .*the other groups go on")
+            follower.until(r"rank 1 \(pid .*the other groups go on")
             follower.until("proc #1")
             follower.until("group 1, staleness")
         follower.process.terminate()
@@ -220,9 +198,6 @@ class HostfileTest(ScriptTest):
             self.assertEqual(
                 self.deal(content).stdout, "a.example\nfd00::2\na.example\n"
             )
-
-    def test_several_hosts_need_zookeeper(self):
-        self.assertIn("write zookeeper_host:", self.deal(b"a\nb", status=2).stderr)
 
     def test_mistakes(self):
         self.configure('zookeeper_host: "a:2181"')

@@ -89,8 +89,17 @@ class SynchronousTest(RestartTest):
         follower.until("Train @ step")
         self.assert_as_unbroken(self.stop_and_finish(follower, job), job)
 
-    def test_restarts_are_counted(self):
+    def test_a_new_checkpoint_renews_the_restarts(self):
         follower = self.follow(TWO_PROCESSES + cluster(max_restarts=1))
+        for _ in range(3):
+            follower.signal(1, signal.SIGKILL)
+            follower.until("Restart 1 of 1")
+            follower.until("checkpoint to")
+        follower.process.terminate()
+        follower.finish(128 + signal.SIGTERM)
+
+    def test_restarts_are_counted(self):
+        follower = self.follow(TWO_PROCESSES + cluster(max_restarts=1) + ONLY_TRAINING)
         follower.signal(1, signal.SIGKILL)
         follower.until("Restart 1 of 1")
         follower.until("Train @ step")

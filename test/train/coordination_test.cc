@@ -71,25 +71,11 @@ TEST(StalenessLimitTest, WithoutABoundEveryGroupEnters) {
   for (int group = 0; group < 100; ++group) EXPECT_TRUE(limit.TryEnter(group));
 }
 
-class FakeMembership final : public Membership {
- public:
-  explicit FakeMembership(int rank) : rank_(rank) {}
-
-  [[nodiscard]] int64_t job_id() const override { return kJobId; }
-  [[nodiscard]] int rank() const override { return rank_; }
-  [[nodiscard]] bool one_host() const override { return true; }
-  [[nodiscard]] std::filesystem::path private_folder() const override {
-    return {};
-  }
-  std::vector<std::string> Meet(
-      const std::string& card, std::chrono::milliseconds /*timeout*/) override {
-    return {card, card};
-  }
-  [[nodiscard]] bool HasLeft(int /*rank*/) override { return false; }
-
- private:
-  int rank_;
-};
+wire::RankInfo InfoOfRank(int rank) {
+  wire::RankInfo info;
+  info.set_rank(rank);
+  return info;
+}
 
 // Two ranks with a worker each. Only the first has a short timeout.
 class MonitorTest : public ::testing::Test {
@@ -102,7 +88,7 @@ class MonitorTest : public ::testing::Test {
         : activity(nodes.ranks().size()),
           network{nodes, transport, activity},
           worker(network, nodes.Worker({0, rank})),
-          member(rank),
+          member(InfoOfRank(rank)),
           monitor(network, member, names, timeout, stop),
           thread_group(transport) {}
 
@@ -110,7 +96,7 @@ class MonitorTest : public ::testing::Test {
     Activity activity;
     Network network;
     Mailbox worker;
-    FakeMembership member;
+    Membership member;
     StopSignal stop;
     Monitor monitor;
     ThreadGroup thread_group;

@@ -7,12 +7,13 @@
 #include <memory>
 
 #include "base/output_file.h"
+#include "base/stop_signals.h"
 #include "cluster/launch.h"
 #include "config/job.h"
-#include "config/restart_groups.h"
 #include "config/settings.h"
 #include "config/trainable.h"
 #include "optim/schedule.h"
+#include "train/commands/job_shape.h"
 #include "train/commands/next_command.h"
 #include "train/commands/solo.h"
 #include "train/describe/check_summary.h"
@@ -20,6 +21,7 @@
 #include "train/distributed/launched_job.h"
 #include "train/distributed/placement.h"
 #include "train/distributed/rank.h"
+#include "train/distributed/supervision.h"
 #include "train/loop/phase_runner.h"
 #include "train/metrics/result_lines.h"
 #include "train/plan/output_sink.h"
@@ -153,22 +155,28 @@ void RequireRunnable(const Job& job, const RunOptions& options) {
 
 // Runs this process's part of the training. Returns 0, or the signal that
 // stopped it.
-int Train(Job& job, RunOptions options, const Topology& topology,
+int Train(Job& job, const RunOptions& options, const Topology& topology,
           Membership& membership, Log& log, StopSignal& stop) {
   RequireRunnable(job, options);
-  const RestartContext restart_context = membership.restart_context();
-  options.resume |= restart_context.resumes;
   if (!topology.is_alone()) return RunRank(job, options, membership, log, stop);
   const Devices devices = DevicesOf(job, options, topology);
   TrainingSetup setup(job, topology,
-                      {.resume = options.resume,
-                       .run = restart_context.identity.run,
-                       .data = restart_context.identity.data},
-                      log);
-  return TrainAlone(job, setup, devices, options.host, log, stop,
-                    restart_context)
+                      StartRequestOf(membership.info(), options.resume), log);
+  return TrainAlone(job, setup, devices, options.host, log, stop, membership)
              ? 0
              : stop.received();
+}
+
+// A supervisor sends its ranks the job's text, and its size if it is elastic.
+Job JobOfRank(const RunOptions& options) {
+  if (options.membership == nullptr ||
+      options.membership->info().job_text().empty())
+    return Job::Load(options.job_path, options.override_text);
+  const wire::RankInfo& info = options.membership->info();
+  Job job =
+      Job::Parse(info.job_text(), options.job_path, options.override_text);
+  job.set_elastic_size(info.elastic_size());
+  return job;
 }
 
 LaunchRequest RequestOf(const Job& job, const RunOptions& options,
@@ -176,7 +184,7 @@ LaunchRequest RequestOf(const Job& job, const RunOptions& options,
                         Log& log) {
   const int max_restarts =
       options.test ? 0 : job.proto().cluster().max_restarts();
-  return {.processes = topology.processes(),
+  return {.shape = ShapeOf(topology),
           .job_id = options.job_id,
           .rank = options.rank,
           .host = options.host,
@@ -199,14 +207,13 @@ LaunchRequest RequestOf(const Job& job, const RunOptions& options,
           .warn = [&](std::string_view line) { log.Warning(line); },
           .give_up = options.give_up,
           .max_restarts = max_restarts,
-          .restart_groups = RestartGroups(topology),
           .membership = options.membership};
 }
 
 }  // namespace
 
 int RunJob(const RunOptions& options, Log& log, StopSignal& stop) {
-  Job job = Job::Load(options.job_path, options.override_text);
+  Job job = JobOfRank(options);
   if (options.user_types != nullptr) job.set_user_types(*options.user_types);
   const Settings settings = LoadSettings(options.settings_path);
   const Topology topology =
@@ -226,8 +233,13 @@ int RunJob(const RunOptions& options, Log& log, StopSignal& stop) {
                   }
                   const int signal =
                       Train(job, options, topology, membership, log, stop);
-                  if (signal == 0 && membership.rank() == 0)
+                  if (membership.rank() != 0 || signal == kResizeSignal)
+                    return signal;
+                  if (signal == 0) {
                     ShowNextCommand(job, options, log);
+                  } else {
+                    log.Info("Stopped by a signal; -resume continues the job");
+                  }
                   return signal;
                 });
 }

@@ -5,10 +5,10 @@
 #include <optional>
 
 #include "train/distributed/placement.h"
+#include "train/distributed/supervision.h"
 #include "train/loop/worker.h"
 #include "train/plan/memory_need.h"
 #include "train/record/recorder.h"
-#include "train/workspace/run_id.h"
 
 namespace singa {
 namespace {
@@ -46,7 +46,7 @@ class SoloCoordinatorClient final : public CoordinatorClient {
 
 bool TrainAlone(const Job& job, TrainingSetup& setup, const Devices& devices,
                 const std::string& host, Log& log, StopSignal& stop,
-                const RestartContext& restart_context) {
+                Membership& membership) {
   RunPlan& plan = setup.plan();
   const int gpu = devices.GpuOf(0);
   const std::unique_ptr<Device> device = devices.Open(gpu);
@@ -70,10 +70,10 @@ bool TrainAlone(const Job& job, TrainingSetup& setup, const Devices& devices,
       {params, *device, group, group, exchange, coordinator, log, stop});
 
   stop.StartPolling();
-  recorder.emplace(job, setup, params, log, CheckpointAids{spare_bytes});
-  restart_context.note_identity(
-      {ReadRunId(setup.workspace()), setup.DataDigest()});
-  restart_context.note_start();
+  recorder.emplace(job, setup, params, log,
+                   CheckpointAids{.spare_bytes = spare_bytes,
+                                  .on_saved = ProgressTeller(membership)});
+  TellOfTraining(membership, setup);
   LogProcess(0, host + ":0", log);
   LogWorkerStart({}, device->Name(), log);
   const bool finished = worker.Run(setup.state().groups.front());

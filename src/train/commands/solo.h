@@ -6,7 +6,7 @@
 
 #include <string>
 
-#include "cluster/restart_context.h"
+#include "cluster/membership.h"
 #include "config/job.h"
 #include "train/restore/training_setup.h"
 #include "train/support/devices.h"
@@ -19,7 +19,7 @@ namespace singa {
 // the log.
 bool TrainAlone(const Job& job, TrainingSetup& setup, const Devices& devices,
                 const std::string& host, Log& log, StopSignal& stop,
-                const RestartContext& restart_context);
+                Membership& membership);
 
 }  // namespace singa
 

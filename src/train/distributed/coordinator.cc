@@ -17,11 +17,12 @@ std::optional<int64_t> StalenessBound(const ClusterProto& cluster) {
 
 }  // namespace
 
-Coordinator::Coordinator(const JobProto& job, Mailbox& mailbox, int workers,
+Coordinator::Coordinator(const Job& job, Mailbox& mailbox, int workers,
                          const TrainingState& start,
                          GlobalParams& global_params, Recorder& recorder,
                          RejoinTracker& rejoins)
-    : job_(job),
+    : job_(job.proto()),
+      is_elastic_(job.elastic_size() > 0),
       mailbox_(mailbox),
       workers_(workers),
       global_params_(global_params),
@@ -29,7 +30,7 @@ Coordinator::Coordinator(const JobProto& job, Mailbox& mailbox, int workers,
       rejoins_(rejoins),
       state_(start),
       groups_(start.groups.size()),
-      staleness_limit_(StalenessBound(job.cluster())),
+      staleness_limit_(StalenessBound(job_.cluster())),
       warming_up_(!WarmUpIsOver()) {}
 
 bool Coordinator::WarmUpIsOver() const {
@@ -42,7 +43,14 @@ bool Coordinator::TrainingIsOver() const {
 }
 
 int Coordinator::Run() {
-  for (int group = 0; group < std::ssize(groups_); ++group) Begin(group);
+  for (int group = 0; group < std::ssize(groups_); ++group) {
+    if (rejoins_.absent().contains(group)) {
+      Lose(group);
+    } else {
+      Begin(group);
+    }
+  }
+  CatchUp();
   do {
     OnMessage(mailbox_.Next());
   } while (Proceed());
@@ -58,9 +66,9 @@ void Coordinator::OnMessage(const Message& message) {
   if (KindOf(message) == MessageKind::kAlarm) return OnAlarm();
   if (const auto news = rejoins_.OnMessage(message)) {
     for (const int group : news->gone) Lose(group);
-    for (const int group : news->back) {
-      if (!groups_[group].finished) Begin(group);
-    }
+    for (const int group : news->back) Admit(group);
+    CatchUp();
+    if (!news->gone.empty() && TrainingIsOver() && !is_over_) Pause({});
     return;
   }
   const int group = mailbox_.nodes().WorkerAt(message.header.from).group;
@@ -120,6 +128,7 @@ void Coordinator::OnBarrierRequest(int group, const BarrierRequest& request) {
   own.finished = request.state.step >= job_.train_steps();
   staleness_limit_.Leave(group);
 
+  CatchUp();
   const bool over = TrainingIsOver();
   if (!own.finished && !over) ready_.push_back(group);
   if (warming_up_ && WarmUpIsOver()) Pause({});
@@ -155,8 +164,32 @@ void Coordinator::Lose(int group) {
   own.reported.reset();
   own.requests.clear();
   own.lost = own.waiting = true;
+  own.joins = false;
   std::erase(ready_, group);
   staleness_limit_.Leave(group);
+}
+
+void Coordinator::Admit(int group) {
+  if (groups_[group].finished && !is_elastic_) return;
+  if (!is_elastic_) return Begin(group);
+  groups_[group].joins = true;
+  if (!groups_[0].waiting) RequestPause(0);
+}
+
+void Coordinator::CatchUp() {
+  const GroupState& first = state_.groups[0];
+  for (int group = 1; is_elastic_ && group < std::ssize(groups_); ++group) {
+    if (!groups_[group].lost) continue;
+    if (state_.groups[group].step < first.step)
+      state_.groups[group] = {first.step, first.positions, {}};
+    if (groups_[group].joins && groups_[0].waiting && !TrainingIsOver())
+      Begin(group);
+  }
+}
+
+void Coordinator::RequestPause(int group) {
+  if (!std::exchange(groups_[group].pause_requested, true))
+    mailbox_.Send(mailbox_.nodes().Worker({group, 0}), {MessageKind::kPause});
 }
 
 void Coordinator::Pause(const BarrierRequest& cause) {
@@ -174,9 +207,7 @@ bool Coordinator::Proceed() {
              std::exchange(groups_[group].requests, {}))
           RelayFixed(mailbox_, request);
       }
-      if (!std::exchange(groups_[group].pause_requested, true))
-        mailbox_.Send(mailbox_.nodes().Worker({group, 0}),
-                      {MessageKind::kPause});
+      RequestPause(group);
     }
     if (!all_wait) return true;
     if (!EndPause()) return false;
@@ -191,6 +222,7 @@ bool Coordinator::EndPause() {
   // Group 0 is left with the final test.
   if (TrainingIsOver()) {
     ready_.clear();
+    is_over_ = true;
     Release(0, true);
   }
   validating_ = pause_.value().reason == Reason::kValidating;

@@ -10,6 +10,7 @@
 #include <optional>
 #include <vector>
 
+#include "config/job.h"
 #include "exchange/global_params.h"
 #include "exchange/mailbox.h"
 #include "train/distributed/rejoin_tracker.h"
@@ -24,10 +25,13 @@ namespace singa {
 // Then the job pauses: each group ends its step and enters a barrier, so that
 // what is saved has every step of every group exactly once. Nobody waits for a
 // group that is lost, until the end.
+//
+// In an elastic job group 0 sets the pace. A group that comes begins where
+// group 0 stands, and one that is away counts as having kept up.
 class Coordinator {
  public:
   // `workers` of each group have work. All arguments must outlive this.
-  Coordinator(const JobProto& job, Mailbox& mailbox, int workers,
+  Coordinator(const Job& job, Mailbox& mailbox, int workers,
               const TrainingState& start, GlobalParams& global_params,
               Recorder& recorder, RejoinTracker& rejoins);
 
@@ -42,6 +46,8 @@ class Coordinator {
     // The group has entered a barrier with all its steps done.
     bool finished = false;
     bool lost = false;
+    bool joins =
+        false;  // The group is back, and begins at group 0's next barrier.
     // The group's running statistics, which come before its BarrierRequest.
     std::optional<Message> statistics;
     // Its workers' requests for fixed arrays, which wait for group 0 to pause.
@@ -57,6 +63,10 @@ class Coordinator {
   void OnBarrierRequest(int group, const BarrierRequest& request);
   void Begin(int group);
   void Lose(int group);
+  void Admit(int group);
+  // Brings the groups that an elastic job is without up to group 0.
+  void CatchUp();
+  void RequestPause(int group);
   // Records `state`. Returns whether the group has trained since its last
   // state.
   bool Advance(int group, const GroupState& state);
@@ -74,6 +84,7 @@ class Coordinator {
   [[nodiscard]] bool TrainingIsOver() const;
 
   const JobProto& job_;
+  bool is_elastic_;
   Mailbox& mailbox_;
   int workers_;
   GlobalParams& global_params_;
@@ -86,6 +97,7 @@ class Coordinator {
   // The overriding cause of the pause under way, if any.
   std::optional<BarrierRequest> pause_;
   bool warming_up_;
+  bool is_over_ = false;        // Only the final test is left.
   bool validating_ = false;     // Group 0 is validating, and the others wait.
   std::exception_ptr failure_;  // An error to throw once the model is saved.
 };

@@ -4,10 +4,12 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <climits>
 #include <csignal>
 #include <new>
 
 #include "base/lost_peer.h"
+#include "cluster/failure.h"
 
 namespace singa {
 namespace {
@@ -15,9 +17,6 @@ namespace {
 using std::chrono::milliseconds;
 
 constexpr size_t kMostWaitsShown = 4;
-
-// The key of a kAbort.
-enum ErrorKind { kRunError, kInputError, kLostPeerError };
 
 double Seconds(Monitor::Clock::duration time) {
   return std::chrono::duration<double>(time).count();
@@ -31,7 +30,6 @@ Monitor::Monitor(const Network& network, Membership& membership,
     : network_(network),
       membership_(membership),
       names_(names),
-      restart_context_(membership.restart_context()),
       rank_(membership.rank()),
       timeout_(timeout),
       period_(std::clamp<Clock::duration>(timeout / 10, milliseconds(1),
@@ -52,29 +50,19 @@ void Monitor::Run() {
   }
 }
 
-bool Monitor::Watches(int rank) const {
-  return rank != rank_ && (rank == 0 || rank_ == 0 ||
-                           (restart_context_.RestartGroupOf(rank) == 0 &&
-                            restart_context_.RestartGroupOf(rank_) == 0));
-}
-
-bool Monitor::HasRestartGroups() const {
-  return std::ranges::any_of(
-      restart_context_.restart_groups,
-      [](int restart_group) { return restart_group != 0; });
-}
+bool Monitor::Watches(int rank) const { return (rank == 0) != (rank_ == 0); }
 
 void Monitor::OnMessage(const Message& message) {
   const Header& header = message.header;
   if (KindOf(message) == MessageKind::kAbort) {
     was_told_ = true;
-    const std::string text(TextOf(message));
-    if (header.key == kInputError) throw InputError(text);
-    if (header.key == kLostPeerError) throw LostPeerError(text);
-    throw RunError(text);
+    wire::Failure failure;
+    failure.ParseFromString(std::string(TextOf(message)));
+    std::rethrow_exception(ErrorOf(failure));
   }
-  peers_[network_.nodes.ranks().at(header.from)] = {
-      {}, std::string(TextOf(message))};
+  Peer& peer = peers_[network_.nodes.ranks().at(header.from)];
+  peer.silence = {};
+  peer.waits = TextOf(message);
   if (header.number != 0) standstill_ = {};
   if (header.key > 0 && header.key < NSIG && stop_.received() == 0)
     stop_.Deliver(static_cast<int>(header.key));
@@ -94,28 +82,34 @@ void Monitor::Beat() {
   }
 }
 
+void Monitor::Drop(int rank, int generation) {
+  // The coordinator may be waiting for a checkpoint that waits for this rank.
+  network_.routes->Drop(rank, generation);
+  network_.transport.Send(
+      NodeMap::Main(0),
+      {network_.nodes.Monitor(0), static_cast<int32_t>(MessageKind::kLost),
+       rank, generation},
+      {});
+}
+
 void Monitor::CheckPeer(int rank) {
   // A rank's last messages, which may explain its leaving, get this long. And
   // one that the runtime has lost sight of, but that still speaks, is alive.
   constexpr milliseconds kLastMessagesWait(1000);
   Clock::duration& silence = peers_[rank].silence;
-  if (restart_context_.RestartGroupOf(rank) != 0) {
-    // A job that is stopping has no reason to wait for the rank's replacement.
-    const bool is_gone = stop_.received() != 0 &&
-                         silence >= kLastMessagesWait &&
-                         membership_.HasLeft(rank);
-    if (silence < timeout_ && !is_gone) return;
-    // The coordinator may be waiting for a checkpoint that waits for this rank.
-    if (network_.routes != nullptr) network_.routes->Drop(rank);
-    network_.transport.Send(NodeMap::Main(0),
-                            {network_.nodes.Monitor(0),
-                             static_cast<int32_t>(MessageKind::kLost), rank},
-                            {});
-    restart_context_.note_silence(rank);
+  const std::optional<int> departure = membership_.Departure(rank);
+  if (membership_.RestartGroupOf(rank) != 0) {
+    if (std::exchange(peers_[rank].departure, departure) != departure)
+      Drop(rank, departure.value());
+    if (silence < timeout_) return;
+    Drop(rank, INT_MAX);
+    wire::Event event;
+    event.set_silent_rank(rank);
+    membership_.Tell(event);
     silence = standstill_ = {};
     return;
   }
-  if (silence >= kLastMessagesWait && membership_.HasLeft(rank)) {
+  if (silence >= kLastMessagesWait && departure) {
     throw LostPeerError(fmt::format(
         "{} has ended before the job, or is cut off; see its log, its "
         "network, and whether its host ran out of memory",
@@ -123,7 +117,7 @@ void Monitor::CheckPeer(int rank) {
   }
   // A restart group that is cut off is replaced before it can end the job.
   const Clock::duration limit =
-      restart_context_.RestartGroupOf(rank_) == 0 ? timeout_ : timeout_ * 3 / 2;
+      membership_.RestartGroupOf(rank_) == 0 ? timeout_ : timeout_ * 3 / 2;
   if (silence >= limit) {
     throw LostPeerError(fmt::format(
         "{} has been silent for {:g} s: it is frozen or dead, or {} cannot "
@@ -134,14 +128,17 @@ void Monitor::CheckPeer(int rank) {
 }
 
 void Monitor::Check(Clock::duration elapsed) {
-  bool all_heard = true;
+  // Only rank 0 knows whether every rank lives.
+  bool all_heard = rank_ == 0;
   for (int rank = 0; rank < std::ssize(peers_); ++rank) {
-    if (rank == rank_) continue;
-    if (Watches(rank)) {
-      peers_[rank].silence += elapsed;
-      CheckPeer(rank);
-    }
-    all_heard &= Watches(rank) && peers_[rank].silence < timeout_ / 2;
+    if (!Watches(rank)) continue;
+    peers_[rank].silence += elapsed;
+    CheckPeer(rank);
+    // An elastic job waits for no rank that it does without.
+    if (membership_.info().elastic_size() > 0 &&
+        membership_.RestartGroupOf(rank) != 0 && network_.routes->IsAway(rank))
+      continue;
+    all_heard &= peers_[rank].silence < timeout_ / 2;
   }
   standstill_ += elapsed;
   if (!all_heard || standstill_ < timeout_) return;
@@ -171,24 +168,18 @@ std::string Monitor::DescribeWaits() const {
 
 std::vector<NodeId> Monitor::Announce(const std::exception_ptr& failure) const {
   std::vector<NodeId> told;
-  if (was_told_ && !(rank_ == 0 && HasRestartGroups())) return told;
-  Header header{network_.nodes.Monitor(rank_),
-                static_cast<int32_t>(MessageKind::kAbort)};
-  std::string text;
-  try {
-    std::rethrow_exception(failure);
-  } catch (const std::bad_alloc&) {
-    text = names_[rank_] +
-           " is out of memory; free some, or use a smaller batchsize";
-  } catch (const std::exception& error) {
-    if (dynamic_cast<const InputError*>(&error) != nullptr)
-      header.key = kInputError;
-    if (dynamic_cast<const LostPeerError*>(&error) != nullptr)
-      header.key = kLostPeerError;
-    text = membership_.one_host() || was_told_
-               ? error.what()
-               : fmt::format("{} reports: {}", names_[rank_], error.what());
+  if (was_told_ && rank_ != 0) return told;
+  const Header header{network_.nodes.Monitor(rank_),
+                      static_cast<int32_t>(MessageKind::kAbort)};
+  wire::Failure own = FailureOf(failure);
+  if (own.kind() == wire::Failure::MEMORY) {
+    own.set_kind(wire::Failure::RUN);
+    own.set_text(names_[rank_] +
+                 " is out of memory; free some, or use a smaller batchsize");
+  } else if (!membership_.info().one_host() && !was_told_) {
+    own.set_text(fmt::format("{} reports: {}", names_[rank_], own.text()));
   }
+  const std::string text = own.SerializeAsString();
   for (int rank = 0; rank < std::ssize(names_); ++rank) {
     if (!Watches(rank)) continue;
     try {

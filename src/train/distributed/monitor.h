@@ -18,8 +18,8 @@ namespace singa {
 // silence. Only time for which this process ran counts, so neither is a job
 // that was suspended as a whole.
 //
-// A rank of a restart group, which the launcher can replace, is in touch with
-// rank 0 alone.
+// Rank 0 watches all others, and they watch only rank 0, which passes signals
+// and errors on.
 class Monitor {
  public:
   using Clock = Transport::Clock;
@@ -43,20 +43,22 @@ class Monitor {
   struct Peer {
     Clock::duration silence{};
     std::string waits;  // What the rank waits for; empty if it works.
+    std::optional<int> departure{};  // The last that was acted on.
   };
 
   [[nodiscard]] bool Watches(int rank) const;
-  [[nodiscard]] bool HasRestartGroups() const;
   void OnMessage(const Message& message);
   void Beat();
   void CheckPeer(int rank);
+  // Gives up a process of a restart group, unless it is later than
+  // `generation`.
+  void Drop(int rank, int generation);
   void Check(Clock::duration elapsed);
   [[nodiscard]] std::string DescribeWaits() const;
 
   Network network_;
   Membership& membership_;
   const std::vector<std::string>& names_;
-  RestartContext restart_context_;
   int rank_;
   Clock::duration timeout_;
   Clock::duration period_;

@@ -17,12 +17,12 @@
 #include "train/distributed/placement.h"
 #include "train/distributed/rank_members.h"
 #include "train/distributed/rendezvous.h"
+#include "train/distributed/supervision.h"
 #include "train/distributed/thread_group.h"
 #include "train/mirror/copy_service.h"
 #include "train/mirror/second_copies.h"
 #include "train/restore/pretrained_layers.h"
 #include "train/restore/training_setup.h"
-#include "train/workspace/run_id.h"
 
 namespace singa {
 namespace {
@@ -35,7 +35,6 @@ class Rank {
         options_(options),
         membership_(membership),
         rank_(membership.rank()),
-        restart_context_(membership.restart_context()),
         log_(log),
         stop_(stop),
         nodes_(TopologyOfRanks(job, membership)),
@@ -110,18 +109,11 @@ class Rank {
   int RunRankZero() {
     const Topology& topology = nodes_.topology();
     SecondCopies copies(job_, network_, peers_.names, options_.host, log_);
-    TrainingSetup& setup = setup_.emplace(
-        job_, topology,
-        StartRequest{.resume = options_.resume,
-                     .run = restart_context_.identity.run,
-                     .data = restart_context_.identity.data,
-                     .may_be_on_new_host = !membership_.one_host(),
-                     .gather_copies =
-                         [&](Workspace& workspace) {
-                           copies.Gather(workspace, options_.resume);
-                         }},
-        log_);
-
+    StartRequest request = StartRequestOf(membership_.info(), options_.resume);
+    request.gather_copies = [&](Workspace& workspace) {
+      copies.Gather(workspace, request.resume);
+    };
+    TrainingSetup& setup = setup_.emplace(job_, topology, request, log_);
     const RunPlan& whole = setup.plan();
     JobManifest manifest = JobManifest::Of(whole, topology);
     manifest.updates = setup.state().updates;
@@ -149,22 +141,22 @@ class Rank {
           NodeMap::Main(0),
           {NodeMap::Main(0), static_cast<int32_t>(MessageKind::kAlarm)}, {});
     };
-    Recorder recorder(job_, setup, *global_params, log_,
-                      {spare_bytes_, &copies, alarm});
-    restart_context_.note_identity(
-        {ReadRunId(setup.workspace()), setup.DataDigest()});
-    restart_context_.note_start();
+    Recorder recorder(
+        job_, setup, *global_params, log_,
+        {spare_bytes_, &copies, alarm, ProgressTeller(membership_)});
+    TellOfTraining(membership_, setup);
     StartRanks();
-    RejoinTracker rejoins(mailbox_, restart_context_.restart_groups,
-                          send_manifest);
-    return End(Coordinator(job_.proto(), mailbox_, manifest.workers,
-                           setup.state(), *global_params, recorder, rejoins)
+    RejoinTracker rejoins(mailbox_, membership_, send_manifest);
+    return End(Coordinator(job_, mailbox_, manifest.workers, setup.state(),
+                           *global_params, recorder, rejoins)
                    .Run());
   }
 
   void AwaitRanks() {
-    for (int rank = 1; rank < nodes_.topology().processes(); ++rank)
-      mailbox_.Await(MessageKind::kPrepared, NodeMap::Main(rank));
+    for (int rank = 1; rank < nodes_.topology().processes(); ++rank) {
+      if (IsEssential(rank) || !mailbox_.routes().IsAway(rank))
+        mailbox_.Await(MessageKind::kPrepared, NodeMap::Main(rank));
+    }
   }
 
   // Until it has started, a rank exits at once on a signal. So no step is
@@ -181,7 +173,7 @@ class Rank {
 
   // Whether the job cannot go on without `rank`.
   [[nodiscard]] bool IsEssential(int rank) const {
-    return restart_context_.RestartGroupOf(rank) == 0;
+    return membership_.RestartGroupOf(rank) == 0;
   }
 
   int End(int signal) {
@@ -194,10 +186,10 @@ class Rank {
 
   int RunOtherRank() {
     const Topology& topology = nodes_.topology();
-    if (restart_context_.rejoins) {
+    if (membership_.info().rejoins()) {
       stop_.StartPolling();
       mailbox_.Send(NodeMap::Main(0),
-                    {MessageKind::kRejoin, 0, restart_context_.generation},
+                    {MessageKind::kRejoin, 0, membership_.info().generation()},
                     BytesOf(peers_.directions));
     }
     // Only rank 0 opens a model's or a tokenizer's files. So a plan may have to
@@ -222,12 +214,11 @@ class Rank {
     }
     Prepare(manifest, own_plan_ ? &*own_plan_ : nullptr);
     mailbox_.Send(NodeMap::Main(0),
-                  {MessageKind::kPrepared, 0, restart_context_.generation});
+                  {MessageKind::kPrepared, 0, membership_.info().generation()});
     // Next, rather than Await, so that a stall is not blamed on this wait.
     Message end = mailbox_.Next();
     if (KindOf(end) == MessageKind::kStarted) {
       stop_.StartPolling();
-      restart_context_.note_start();
       if (IsEssential(rank_))
         mailbox_.Send(NodeMap::Main(0), {MessageKind::kStarted});
       end = mailbox_.Next();
@@ -244,7 +235,7 @@ class Rank {
     plan_ = PlanRank(job_, nodes_, rank_, whole, manifest.workers, devices,
                      traffic.collective);
     // Elsewhere, processes on one machine may have a grant each.
-    const int sharers = membership_.one_host() && whole != nullptr
+    const int sharers = membership_.info().one_host() && whole != nullptr
                             ? peers_.worker_processes_here
                             : 1;
     const MemoryGrant host =
@@ -266,7 +257,6 @@ class Rank {
   const RunOptions& options_;
   Membership& membership_;
   int rank_;
-  RestartContext restart_context_;
   Log& log_;
   StopSignal& stop_;
   NodeMap nodes_;

@@ -5,11 +5,18 @@
 
 namespace singa {
 
-RejoinTracker::RejoinTracker(Mailbox& mailbox, std::vector<int> restart_groups,
+RejoinTracker::RejoinTracker(Mailbox& mailbox, const Membership& membership,
                              std::function<void(int rank)> send_manifest)
     : mailbox_(mailbox),
-      restart_group_of_(std::move(restart_groups)),
-      send_manifest_(std::move(send_manifest)) {}
+      restart_group_of_(membership.info().restart_groups().begin(),
+                        membership.info().restart_groups().end()),
+      send_manifest_(std::move(send_manifest)) {
+  for (const int id : restart_group_of_) {
+    if (id != 0 && mailbox.routes().IsAway(id) &&
+        membership.info().elastic_size() > 0)
+      absent_.merge(GroupsOf(id));
+  }
+}
 
 std::optional<RejoinTracker::News> RejoinTracker::OnMessage(
     const Message& message) {
@@ -29,7 +36,9 @@ std::optional<RejoinTracker::News> RejoinTracker::OnMessage(
   RestartGroup& restart_group = restart_groups_[id];
   News news;
   if (kind == MessageKind::kLost) {
-    news.gone = DropRestartGroup(id);
+    // A process that has left may have been replaced already.
+    if (header.number >= restart_group.generation)
+      news.gone = DropRestartGroup(id);
   } else if (kind == MessageKind::kRejoin &&
              header.number >= restart_group.generation) {
     if (header.number > restart_group.generation)

@@ -10,6 +10,7 @@
 #include <set>
 #include <vector>
 
+#include "cluster/membership.h"
 #include "exchange/mailbox.h"
 
 namespace singa {
@@ -23,11 +24,13 @@ class RejoinTracker {
     std::set<int> back;  // Groups whose workers now await their kBegin.
   };
 
-  // `restart_groups` are as in RestartContext. `send_manifest` gives a new
-  // process the JobManifest that the other ranks got at the start. `mailbox`
-  // must outlive this.
-  RejoinTracker(Mailbox& mailbox, std::vector<int> restart_groups,
+  // `send_manifest` gives a new process the JobManifest that the other ranks
+  // got at the start. `mailbox` must outlive this.
+  RejoinTracker(Mailbox& mailbox, const Membership& membership,
                 std::function<void(int rank)> send_manifest);
+
+  // The worker groups that an elastic job has started without.
+  [[nodiscard]] const std::set<int>& absent() const { return absent_; }
 
   // Handles a message about a lost or rejoining rank. Gives nothing for any
   // other.
@@ -49,6 +52,7 @@ class RejoinTracker {
   std::vector<int> restart_group_of_;
   std::function<void(int rank)> send_manifest_;
   std::map<int, RestartGroup> restart_groups_;
+  std::set<int> absent_;
 };
 
 }  // namespace singa

@@ -18,6 +18,7 @@ SecondCopies::SecondCopies(const Job& job, const Network& network,
                            const std::vector<std::string>& names,
                            std::string host, Log& log)
     : link_(network, names, Timeout(job.proto().cluster())),
+      elastic_routes_(job.elastic_size() > 0 ? network.routes : nullptr),
       host_(std::move(host)),
       log_(log) {}
 
@@ -30,8 +31,10 @@ void SecondCopies::Gather(Workspace& workspace, bool resume) {
       fs::is_directory(workspace.CheckpointFolder(), ignored))
     token.emplace(TokenPath(workspace), tag);
   for (int rank = 1; rank < link_.ranks(); ++rank) {
-    holdings_.push_back(
-        Unpack<Holdings>(link_.Ask(rank, CopyVerb::kSurvey, {.token = tag})));
+    holdings_.push_back(IsVacant(rank)
+                            ? Holdings()
+                            : Unpack<Holdings>(link_.Ask(
+                                  rank, CopyVerb::kSurvey, {.token = tag})));
     if (holdings_.back().host != holdings_.front().host)
       elsewhere_.push_back(rank);
   }
@@ -47,6 +50,7 @@ int64_t SecondCopies::LatestRun() const {
 void SecondCopies::Register(const Workspace& workspace, int64_t run) {
   run_ = run;
   for (int rank = 1; rank < link_.ranks(); ++rank) {
+    if (IsVacant(rank)) continue;
     const Holdings& found = holdings_.at(rank);
     // A rank on this host gets no copies, but must not keep another run's
     // either.
@@ -79,9 +83,9 @@ void SecondCopies::Replicate(const Workspace& workspace, FileId file,
     const int rank = elsewhere_.front();
     try {
       try {
-        return CopyTo(rank, workspace, file, draft);
+        if (!IsVacant(rank)) return CopyTo(rank, workspace, file, draft);
       } catch (const PeerReplaced&) {
-        return CopyTo(rank, workspace, file, draft);
+        if (!IsVacant(rank)) return CopyTo(rank, workspace, file, draft);
       }
     } catch (const CopyRefused& error) {
       if (refusal.empty()) refusal = error.what();

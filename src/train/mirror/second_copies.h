@@ -56,7 +56,13 @@ class SecondCopies {
               const std::filesystem::path& draft);
   void Tell(int rank, CopyVerb verb, const CopyRequest& request);
 
+  // Whether an elastic job does without `rank` for now.
+  [[nodiscard]] bool IsVacant(int rank) const {
+    return elastic_routes_ != nullptr && elastic_routes_->IsAway(rank);
+  }
+
   CopyLink link_;
+  const Rerouter* elastic_routes_;
   std::string host_;
   Log& log_;
   int64_t run_ = 0;

@@ -19,6 +19,7 @@ Checkpointer::Checkpointer(const Job& job, TrainingSetup& setup,
       workspace_(setup.workspace()),
       metrics_(metrics),
       copies_(aids.copies),
+      on_saved_(aids.on_saved),
       log_(log),
       model_(setup.plan(), store),
       best_step_(setup.state().groups.front().validations.best.step),
@@ -138,6 +139,7 @@ void Checkpointer::Commit(AtomicFile& draft, const TrainingState& state,
   if (kind == Kind::kClock && step != newest_progress_.step)
     clock_steps_.push_back(step);
   newest_progress_ = Progress::Of(state);
+  if (on_saved_) on_saved_(newest_progress_.all_steps);
   log_.Info("checkpoint to " + path);
   Prune(/*spares_two=*/true);
 }

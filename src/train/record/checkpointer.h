@@ -33,6 +33,8 @@ struct CheckpointAids {
   SecondCopies* copies = nullptr;  // Null if the job has one worker.
   // Called on another thread when NeedsAttention has become true.
   std::function<void()> alarm{};
+  // Called on any thread with the steps of all groups in each new checkpoint.
+  std::function<void(int64_t steps)> on_saved{};
 };
 
 // A checkpoint goes through these stages. Training waits only for the first, or
@@ -101,6 +103,7 @@ class Checkpointer {
   Workspace& workspace_;
   MetricsFile& metrics_;
   SecondCopies* copies_;
+  std::function<void(int64_t steps)> on_saved_;
   Log& log_;
   StoreReader model_;
   std::optional<Snapshot> snapshot_;

@@ -142,7 +142,6 @@ bool Recorder::Record(const BarrierRequest& request,
       return false;
     case Reason::kStopped:
       checkpointer_.SaveLast(state);
-      log_.Info("Stopped by a signal; -resume continues the job");
       return false;
     case Reason::kFailed:
       try {

@@ -36,7 +36,8 @@ EpochSteps CountEpochSteps(const Job& job, const PhasePlan& train,
   int64_t per_epoch = 1;
   for (size_t i = 0; i < train.loaders.size(); ++i) {
     const DataLoader& loader = *train.loaders[i];
-    const int64_t per_step = loader.batch_size() * std::ssize(start.groups);
+    const int64_t per_step =
+        loader.batch_size() * conf.cluster().nworker_groups();
     const double left =
         std::round(conf.epochs() * static_cast<double>(loader.samples())) -
         static_cast<double>(

@@ -41,6 +41,7 @@ struct StartRequest {
   bool only_check = false;
   // In a restart: the run's ID and its TrainingSetup::DataDigest so far, or 0.
   int64_t run = 0, data = 0;
+  int workspace_lock = 0;  // See Workspace::Lock.
   bool may_be_on_new_host = false;
   // Fetches a newer checkpoint from another host, if the job has several.
   std::function<void(Workspace&)> gather_copies{};

@@ -26,7 +26,7 @@ namespace {
 StartingPoint StartIn(Workspace& workspace, Job& job,
                       const StartRequest& request, Log& log) {
   workspace.RequireWritable();
-  if (!request.only_check) workspace.Lock();
+  if (!request.only_check) workspace.Lock(request.workspace_lock);
   if (request.gather_copies) request.gather_copies(workspace);
   // A workspace has no ID if the run has made it again, or is new to this host.
   const int64_t run = ReadRunId(workspace);

@@ -48,8 +48,8 @@ struct RunOptions {
   GpuLoader load_gpus = nullptr;
   const UserTypes* user_types = nullptr;
   // `launcher` is null unless mpirun or srun has started this rank.
-  // `membership` is null unless, in addition, the ranks have joined each other
-  // under MPI.
+  // `membership` is null unless the ranks have joined each other under MPI, or
+  // singa-run.sh has started this one.
   const Launcher* launcher = nullptr;
   Membership* membership = nullptr;
   // See LaunchRequest::give_up.

@@ -88,9 +88,12 @@ bool IsAt(const Descriptor& folder, const fs::path& path) {
          opened.st_dev == named.st_dev && opened.st_ino == named.st_ino;
 }
 
-// A file system that has no locks is no reason to refuse a job.
+// A file system that has no locks is no reason to refuse a job. The lock ends
+// up shared, so that a supervisor can hold it too.
 bool LockUnlessInUse(const Descriptor& folder) {
-  return !folder || flock(folder.get(), LOCK_EX | LOCK_NB) == 0 ||
+  return !folder ||
+         (flock(folder.get(), LOCK_EX | LOCK_NB) == 0 &&
+          flock(folder.get(), LOCK_SH | LOCK_NB) == 0) ||
          errno != EWOULDBLOCK;
 }
 
@@ -239,7 +242,9 @@ void Workspace::RequireRoom(int64_t files, int64_t bytes) const {
       BytesText(files * bytes)));
 }
 
-void Workspace::Lock() {
+void Workspace::Lock(int inherited) {
+  if (Descriptor held(inherited > 0 ? inherited : -1); IsAt(held, path_))
+    lock_ = std::move(held);
   if (lock_) return;
   Descriptor folder(open(path_.c_str(), O_DIRECTORY | O_CLOEXEC));
   if (!LockUnlessInUse(folder)) throw InUse();

@@ -58,8 +58,8 @@ class Workspace {
   // Throws unless `files` more files of `bytes` each can fit.
   void RequireRoom(int64_t files, int64_t bytes) const;
   // Keeps other training runs out for as long as this lives, if the folder
-  // exists.
-  void Lock();
+  // exists. Takes over `inherited`, which is as RankInfo::workspace_lock.
+  void Lock(int inherited = 0);
   // Makes and locks the folders, and clears away unfinished files.
   void Create();
   // Makes and locks the folders again if someone has removed them since. If

@@ -1,0 +1,20 @@
+// The layout of an elastic job, which follows its hosts.
+
+#ifndef SINGA_CONFIG_ELASTIC_H_
+#define SINGA_CONFIG_ELASTIC_H_
+
+#include "config/job.h"
+
+namespace singa {
+
+// Throws InputError unless the job's layout can shrink and grow.
+void RequireElastic(const Job& job);
+
+// The job's `cluster`, with the counts that its elastic_size() calls for. One
+// group gets that many processes. Several groups become max_worker_groups, of
+// which only those run that the hosts have room for.
+ClusterProto SizedCluster(const Job& job);
+
+}  // namespace singa
+
+#endif  // SINGA_CONFIG_ELASTIC_H_
