@@ -143,9 +143,9 @@ void RestartPolicy::OnExit(int rank, const wire::Event& event) {
     pending_ = {0};
   } else if (std::ranges::count(kStopSignals, signal) > 0) {
     if (stop_ == 0) {
+      stop_ = signal;
       for (const int each : placement_.RanksOf(0)) Signal(each, SIGTERM);
     }
-    stop_ = signal;
     // Ranks that train can save a checkpoint, once they miss this rank.
     EndWithin(is_training_ && rank != 0 ? 2 * timeout_ + kGrace : kGrace);
   } else if (signal != 0) {
