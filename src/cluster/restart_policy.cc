@@ -140,7 +140,7 @@ void RestartPolicy::OnExit(int rank, const wire::Event& event) {
   if (signal == kResizeSignal && is_resizing_) {
     if (rank != 0) return;
     End(0);
-    pending_ = {0};
+    pending_ = {{0, ""}};
   } else if (std::ranges::count(kStopSignals, signal) > 0) {
     if (stop_ == 0) {
       stop_ = signal;

@@ -137,8 +137,9 @@ class RestartPolicy {
   Duration deadline_ = kNever;  // For the ranks that still run.
   std::map<std::string, Host> hosts_;
   std::vector<Rank> ranks_;
-  // The restart groups to start once their old processes have ended.
-  std::set<int> pending_{0};
+  // The restart groups to start once their old processes have ended, each with
+  // the warning that is due then, if any.
+  std::map<int, std::string> pending_{{0, ""}};
 
   int generation_ = 0;       // Of the next ranks to start.
   int restarts_ = 0;         // Since the last progress.
