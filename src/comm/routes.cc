@@ -14,8 +14,8 @@
 #include <functional>
 #include <memory>
 
-#include "base/checked_json.h"
 #include "base/error.h"
+#include "proto/control.pb.h"
 
 namespace singa {
 namespace {
@@ -85,40 +85,31 @@ std::vector<std::string> LookUp(const std::string& host) {
 
 }  // namespace
 
-// The folder travels as bytes, since a path need not be UTF-8.
 std::string Site::ToText() const {
-  const Json json = {
-      {"network", network},
-      {"host", host},
-      {"ip", ip},
-      {"ports", ports},
-      {"generation", generation},
-      {"key", key},
-      {"folder", std::vector<uint8_t>(folder.begin(), folder.end())}};
-  return json.dump(-1, ' ', /*ensure_ascii=*/true,
-                   Json::error_handler_t::replace);
+  wire::Site out;
+  out.set_network(network);
+  out.set_host(host);
+  out.set_ip(ip);
+  out.mutable_ports()->insert(ports.begin(), ports.end());
+  out.set_folder(folder);
+  out.set_generation(generation);
+  out.set_key(key);
+  return out.SerializeAsString();
 }
 
 Site Site::FromText(const std::string& text, int rank) {
-  try {
-    const auto json = ParseJson(text);
-    const std::vector<uint8_t> path = json.at("folder");
-    for (const Json& port : json.at("ports"))
-      WholeNumber(port.at(1), 0, UINT16_MAX);
-    return {.rank = rank,
-            .network = json.at("network"),
-            .host = json.at("host"),
-            .ip = json.at("ip"),
-            .ports = json.at("ports"),
-            .folder = std::string(path.begin(), path.end()),
-            .generation = WholeNumber(json.at("generation"), 0, INT32_MAX),
-            .key = json.at("key")};
-  } catch (const Json::exception&) {
+  wire::Site in;
+  const auto is_port = [](auto port) { return port.second <= UINT16_MAX; };
+  if (text.empty() || !in.ParseFromString(text) || in.generation() < 0 ||
+      !std::all_of(in.ports().begin(), in.ports().end(), is_port)) {
     throw InputError(
         fmt::format("proc #{} gave an address that cannot be read. Run the "
                     "same version of singa on every host",
                     rank));
   }
+  const std::map<NodeId, int> all(in.ports().begin(), in.ports().end());
+  return {rank, in.network(), in.host(),       in.ip(),
+          all,  in.folder(),  in.generation(), in.key()};
 }
 
 std::string Site::Address(NodeId node) const {
@@ -163,17 +154,16 @@ std::string ResolveOwnHost(const std::string& host) {
 }
 
 void CheckLoopbacks(const std::vector<Site>& sites) {
-  for (const Site& site : sites) {
-    if (!IsLoopback(site.ip)) continue;
-    for (const Site& other : sites) {
-      if (other.network == site.network) continue;
-      throw InputError(fmt::format(
-          "{} listens on the loopback address {}, which {} cannot reach from "
-          "another host. Give it a -host (or a line in conf/hostfile) that is "
-          "its address on the network, or a name that its /etc/hosts does not "
-          "map to loopback",
-          site.Name(), site.ip, other.Name()));
-    }
+  const auto site = std::ranges::find_if(sites, IsLoopback, &Site::ip);
+  if (site == sites.end()) return;
+  for (const Site& other : sites) {
+    if (other.network == site->network) continue;
+    throw InputError(fmt::format(
+        "{} listens on the loopback address {}, which {} cannot reach from "
+        "another host. Give it a -host (or a line in conf/hostfile) that is "
+        "its address on the network, or a name that its /etc/hosts does not "
+        "map to loopback",
+        site->Name(), site->ip, other.Name()));
   }
 }
 

@@ -13,7 +13,7 @@ namespace singa {
 
 // What a process tells the others about itself.
 struct Site {
-  // Throws InputError for text that ToText did not write.
+  // The text is a binary wire::Site. FromText throws InputError for any other.
   static Site FromText(const std::string& text, int rank);
   [[nodiscard]] std::string ToText() const;
 

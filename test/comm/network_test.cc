@@ -107,11 +107,17 @@ TEST(RouteTest, ConnectChecksTheDirections) {
   EXPECT_THAT(error_with(far.ToText()), HasSubstr("loopback address"));
 }
 
-TEST(RouteTest, DirectionsAreAsciiForAnyFolder) {
+TEST(RouteTest, RefusesAPortOrGenerationOutOfRange) {
+  Site port, generation;
+  port.ports[1] = 65536;
+  generation.generation = -1;
+  EXPECT_THROW(Site::FromText(port.ToText(), 0), InputError);
+  EXPECT_THROW(Site::FromText(generation.ToText(), 0), InputError);
+}
+
+TEST(RouteTest, DirectionsHoldAnyFolder) {
   Site site;
   site.folder = "/tmp/\xff \"\xc3\xa9";
-  EXPECT_THAT(site.ToText(), testing::Each(testing::AllOf(testing::Ge(' '),
-                                                          testing::Le('~'))));
   EXPECT_EQ(Site::FromText(site.ToText(), 0).folder, site.folder);
 }
 

@@ -1,7 +1,5 @@
 // What one process of a job reads from another.
 
-#include <array>
-
 #include "base/error.h"
 #include "cluster/process_record.h"
 #include "comm/envelope.h"
@@ -115,11 +113,10 @@ Seeds ProcessRecordSeeds() {
 
 bool RunManifest(std::string_view input) {
   constexpr int kWorkers = 2;
-  const auto arrays =
-      ReadTrainedArrays(std::as_bytes(std::span(input)), kWorkers);
-  if (!arrays) return false;
-  const Buckets buckets(*arrays, /*servers=*/2, /*among_gpus=*/true);
-  for (const TrainedArray& array : *arrays) {
+  const auto manifest = JobManifest::Decode(input, kWorkers);
+  if (!manifest) return false;
+  const Buckets buckets(manifest->arrays, /*servers=*/2, /*among_gpus=*/true);
+  for (const TrainedArray& array : manifest->arrays) {
     const Buckets::Range range = buckets.BucketsOf(array);
     Expect(range.first >= 0 && range.end <= buckets.size() &&
                buckets.OwnerOf(range.first) == array.owner &&
@@ -130,11 +127,12 @@ bool RunManifest(std::string_view input) {
 }
 
 Seeds ManifestSeeds() {
-  const std::array arrays{
+  JobManifest manifest;
+  manifest.arrays = {
       TrainedArray{.count = 5, .learns = 1},
       TrainedArray{.first = ParamLayout::Padded(5), .count = 9, .param = 1},
       TrainedArray{.count = 3, .param = 2, .owner = 1}};
-  return {TextOf(arrays)};
+  return {manifest.Encode()};
 }
 
 }  // namespace

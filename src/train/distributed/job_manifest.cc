@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "net/params/param_layout.h"
+#include "proto/control.pb.h"
 
 namespace singa {
 namespace {
@@ -31,14 +32,8 @@ uint64_t Digest(const DataLoader& loader) {
   return digest;
 }
 
-}  // namespace
-
-std::optional<std::vector<TrainedArray>> ReadTrainedArrays(
-    std::span<const std::byte> bytes, int workers) {
-  if (bytes.size() % sizeof(TrainedArray) != 0) return std::nullopt;
-  std::vector<TrainedArray> arrays(bytes.size() / sizeof(TrainedArray));
-  std::copy(bytes.begin(), bytes.end(),
-            std::as_writable_bytes(std::span(arrays)).begin());
+// Whether `arrays` are as TrainedArrays lays them out for a group of `workers`.
+bool AreLaidOut(const std::vector<TrainedArray>& arrays, int workers) {
   int owner = kEveryWorker;
   int64_t end = 0;
   for (const TrainedArray& array : arrays) {
@@ -46,13 +41,15 @@ std::optional<std::vector<TrainedArray>> ReadTrainedArrays(
     if (array.owner < owner || array.owner >= workers || array.first != end ||
         array.count < 1 || array.count > kMaxTensorValues || array.param < 0 ||
         !std::isfinite(array.lr_scale) || !std::isfinite(array.wd_scale)) {
-      return std::nullopt;
+      return false;
     }
     owner = array.owner;
     end += ParamLayout::Padded(array.count);
   }
-  return arrays;
+  return true;
 }
+
+}  // namespace
 
 JobManifest JobManifest::Of(const RunPlan& whole, const Topology& topology) {
   const PhasePlan& train = whole.train.value();
@@ -78,53 +75,64 @@ JobManifest JobManifest::Of(const RunPlan& whole, const Topology& topology) {
   return manifest;
 }
 
+std::optional<JobManifest> JobManifest::Decode(std::string_view bytes,
+                                               int group_size) {
+  wire::JobManifest in;
+  if (!in.ParseFromString(std::string(bytes))) return std::nullopt;
+  std::vector<TrainedArray> trained;
+  for (const auto& array : in.arrays()) {
+    trained.push_back({array.first(), array.count(), array.lr_scale(),
+                       array.wd_scale(), array.param(), array.owner(),
+                       array.learns() ? 1 : 0});
+  }
+  auto dataset = DecodeDatasetMetadata(in.metadata());
+  auto models = DecodeModelStructures(in.structures());
+  if (in.workers() < 1 || in.workers() > group_size || in.updates() < 0 ||
+      in.end_step() < 0 || in.steps_per_epoch() < 1 || !dataset || !models ||
+      !AreLaidOut(trained, group_size)) {
+    return std::nullopt;
+  }
+  return JobManifest{in.workers(),        in.updates(),
+                     std::move(trained),  in.data(),
+                     std::move(*dataset), {in.end_step(), in.steps_per_epoch()},
+                     std::move(*models),  in.formats()};
+}
+
+std::string JobManifest::Encode() const {
+  wire::JobManifest out;
+  out.set_workers(workers);
+  out.set_updates(updates);
+  for (const TrainedArray& trained : arrays) {
+    auto& array = *out.add_arrays();
+    array.set_first(trained.first);
+    array.set_count(trained.count);
+    array.set_lr_scale(trained.lr_scale);
+    array.set_wd_scale(trained.wd_scale);
+    array.set_param(trained.param);
+    array.set_owner(trained.owner);
+    array.set_learns(trained.learns != 0);
+  }
+  out.set_data(data);
+  out.set_metadata(EncodeDatasetMetadata(metadata));
+  out.set_end_step(epoch_steps.end);
+  out.set_steps_per_epoch(epoch_steps.per_epoch);
+  out.set_structures(EncodeModelStructures(structures));
+  out.set_formats(formats);
+  return out.SerializeAsString();
+}
+
 JobManifest JobManifest::Receive(Mailbox& mailbox) {
   const Message message =
       mailbox.Await(MessageKind::kManifest, NodeMap::Main(0));
-  const int64_t workers = message.header.key;
-  mailbox.Require(
-      workers > 0 && workers <= mailbox.nodes().topology().workers_per_group,
-      message);
-  auto arrays = ReadTrainedArrays(message.payload,
-                                  mailbox.nodes().topology().workers_per_group);
-  mailbox.Require(arrays && message.header.number >= 0, message);
-  const Message data =
-      mailbox.Await(MessageKind::kDataDigest, NodeMap::Main(0));
-  const int64_t end = data.header.key;
-  const int64_t per_epoch = data.header.number;
-  mailbox.Require(
-      end >= 0 && per_epoch > 0 && std::max(end, per_epoch) <= INT32_MAX, data);
-  JobManifest manifest{
-      static_cast<int>(workers),
-      message.header.number,
-      std::move(arrays).value(),
-      std::string(TextOf(data)),
-      {},
-      {static_cast<int32_t>(end), static_cast<int32_t>(per_epoch)}};
-  std::optional<DatasetMetadata> metadata = DecodeDatasetMetadata(
-      TextOf(mailbox.Await(MessageKind::kDataDigest, NodeMap::Main(0))));
-  mailbox.Require(metadata.has_value(), message);
-  manifest.metadata = std::move(metadata).value();
-  std::optional<ModelStructures> structures = DecodeModelStructures(
-      TextOf(mailbox.Await(MessageKind::kDataDigest, NodeMap::Main(0))));
-  mailbox.Require(structures.has_value(), message);
-  manifest.structures = std::move(structures).value();
-  manifest.formats =
-      TextOf(mailbox.Await(MessageKind::kDataDigest, NodeMap::Main(0)));
-  return manifest;
+  std::optional<JobManifest> manifest =
+      Decode(TextOf(message), mailbox.nodes().topology().workers_per_group);
+  mailbox.Require(manifest.has_value(), message);
+  return std::move(manifest).value();
 }
 
 void JobManifest::SendTo(int rank, Mailbox& mailbox) const {
-  mailbox.Send(NodeMap::Main(rank), {MessageKind::kManifest, workers, updates},
-               std::as_bytes(std::span(arrays)));
-  mailbox.Send(
-      NodeMap::Main(rank),
-      {MessageKind::kDataDigest, epoch_steps.end, epoch_steps.per_epoch},
-      BytesOf(data));
-  for (const std::string& text : {EncodeDatasetMetadata(metadata),
-                                  EncodeModelStructures(structures), formats})
-    mailbox.Send(NodeMap::Main(rank), {MessageKind::kDataDigest},
-                 BytesOf(text));
+  mailbox.Send(NodeMap::Main(rank), {MessageKind::kManifest},
+               BytesOf(Encode()));
 }
 
 void JobManifest::SetFormats(ParamTable& table) const {

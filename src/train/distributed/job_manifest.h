@@ -5,8 +5,8 @@
 #define SINGA_TRAIN_DISTRIBUTED_JOB_MANIFEST_H_
 
 #include <optional>
-#include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "exchange/buckets.h"
@@ -20,7 +20,12 @@ struct JobManifest {
   // `whole` is the plan of one worker with the whole batch.
   static JobManifest Of(const RunPlan& whole, const Topology& topology);
   static JobManifest Receive(Mailbox& mailbox);
+  // Gives nothing unless `bytes` are a wire::JobManifest that fits groups of
+  // `group_size` workers.
+  static std::optional<JobManifest> Decode(std::string_view bytes,
+                                           int group_size);
 
+  [[nodiscard]] std::string Encode() const;
   void SendTo(int rank, Mailbox& mailbox) const;
   // Throws InputError unless this manifest and `own` come from the same data.
   void RequireSameData(const JobManifest& own,
@@ -38,11 +43,6 @@ struct JobManifest {
   ModelStructures structures{};
   std::string formats{};  // Each parameter's WeightFormat, as a byte.
 };
-
-// Gives nothing unless `bytes` are arrays as TrainedArrays lays them out for a
-// group of `workers`.
-std::optional<std::vector<TrainedArray>> ReadTrainedArrays(
-    std::span<const std::byte> bytes, int workers);
 
 }  // namespace singa
 

@@ -1,4 +1,5 @@
-// What workers and rank 0 tell each other, as JSON. Decoding throws RunError.
+// What workers and rank 0 tell each other, as the messages of
+// proto/control.proto. Decoding throws RunError.
 
 #ifndef SINGA_TRAIN_DISTRIBUTED_WIRE_H_
 #define SINGA_TRAIN_DISTRIBUTED_WIRE_H_

@@ -6,7 +6,6 @@
 
 #include <array>
 #include <cstdint>
-#include <cstring>
 #include <filesystem>
 #include <string>
 #include <string_view>
@@ -80,22 +79,19 @@ std::filesystem::path TokenPath(const Workspace& workspace);
 // The value of Holdings::host for a rank whose -host is `host`.
 uint64_t HostDigest(const std::string& host);
 
-// Plain structs travel as they lie in memory.
+// Pack and Unpack convert to and from the messages of proto/control.proto.
+// Unpack is defined for the same three types, and throws RunError.
+std::string Pack(const CopyRequest& request);
+std::string Pack(const Holdings& holdings);
+std::string Pack(int64_t file_size);
 template <typename T>
-std::string Pack(const T& value) {
-  return {reinterpret_cast<const char*>(&value), sizeof(T)};
-}
-template <typename T>
-T Unpack(std::string_view bytes) {
-  if (bytes.size() != sizeof(T)) {
-    throw RunError(
-        "a message about checkpoints cannot be read; check that every host has "
-        "the same singa");
-  }
-  T value;
-  std::memcpy(&value, bytes.data(), sizeof(T));
-  return value;
-}
+T Unpack(std::string_view bytes);
+template <>
+CopyRequest Unpack(std::string_view bytes);
+template <>
+Holdings Unpack(std::string_view bytes);
+template <>
+int64_t Unpack(std::string_view bytes);
 
 // The chunk of `file` that begins at `offset`, which must lie in it. Throws as
 // InputFile does.
