@@ -7,6 +7,7 @@
     compare.py ./singa speech --precision kBFloat16   against PyTorch's autocast
     compare.py ./singa imported --rounds 1            ResNet-50 and the five other models that come as ONNX files
     compare.py ./singa mlp --procs 2                  two processes each, against DistributedDataParallel
+    compare.py ./singa small_gpt --procs 2            the same for a transformer of language.py
     compare.py ./singa mlp --procs 2 --link 1gbit     the same behind a slow link (root, iproute2)
     compare.py ./singa mlp --procs 2 --link 1gbit --auto-partition      with the planner's split
     compare.py ./singa --gpu --precision kBFloat16    both on GPU 0: the six, four large nets and two language models
@@ -20,13 +21,27 @@ import math
 import os
 import statistics
 import sys
+import tempfile
+from pathlib import Path
 
 from compare_gpu import GPU_WORKLOADS, compare_on_gpu
 from imported_models import IMPORTED
+from language import write_workload
+from language_workloads import EVERY_LANGUAGE
 from link import PrivateLink, parse_rate
-from timing import INTERVALS, time_singa
+from timing import INTERVALS, Step, time_job, time_singa
 from torch_timing import add_torch_options, modes_for, time_jax, time_torch
 from workloads import STANDARD
+
+
+def time_ours(args: argparse.Namespace, name: str) -> Step:
+    job = f"precision: {args.precision} {args.job}"
+    if name not in EVERY_LANGUAGE:
+        return time_singa(args.singa, name, job, args.procs, args.link, args.auto_partition,
+                          intervals=3 if name in IMPORTED else INTERVALS)
+    with tempfile.TemporaryDirectory() as folder:
+        write_workload(args.python, name, Path(folder))
+        return time_job(args.singa, Path(folder), job, args.procs, args.link, args.auto_partition)
 
 
 def compare_on_cpu(args: argparse.Namespace, names: list[str]) -> list[float]:
@@ -37,9 +52,9 @@ def compare_on_cpu(args: argparse.Namespace, names: list[str]) -> list[float]:
     ratios, to_torch = [], []
     for name in names:
         modes = modes_for(name, args.modes)
-        has_jax = not args.without_jax and args.procs == 1 and args.precision == "kFloat32" and name not in IMPORTED
-        rounds = [(time_singa(args.singa, name, f"precision: {args.precision} {args.job}", args.procs, args.link,
-                              args.auto_partition, intervals=3 if name in IMPORTED else INTERVALS),
+        has_jax = (not args.without_jax and args.procs == 1 and args.precision == "kFloat32"
+                   and name not in IMPORTED and name not in EVERY_LANGUAGE)
+        rounds = [(time_ours(args, name),
                    {mode: time_torch(args.python, name, mode, *options) for mode in modes},
                    time_jax(args.python, name) if has_jax else math.inf)
                   for _ in range(args.rounds)]
@@ -50,7 +65,8 @@ def compare_on_cpu(args: argparse.Namespace, names: list[str]) -> list[float]:
             sys.exit(f"{name}: singa's processes did not use the link")
         to_torch.append(torch / ours)
         ratios.append(min(torch, jax) / ours)
-        print(f"{name:22}{ours:10.2f}{flop / ours / 1e6:9.0f}{torch:10.2f}  {mode:14}{f'{jax:.2f}' if has_jax else '':>10}"
+        gflops = f"{flop / ours / 1e6:.0f}" if flop else ""
+        print(f"{name:22}{ours:10.2f}{gflops:>9}{torch:10.2f}  {mode:14}{f'{jax:.2f}' if has_jax else '':>10}"
               f"{to_torch[-1]:10.2f}{ratios[-1]:7.2f}" + (f"{sent:9.1f}" if args.link else ""), flush=True)
     if to_torch != ratios:
         print(f"against PyTorch alone {statistics.geometric_mean(to_torch):.2f}, lowest {min(to_torch):.2f}")

@@ -36,4 +36,5 @@ LANGUAGE_FOR_GPUS = {
     "gpt2_large_batch": LanguageWorkload(GPT2, 32, 1024),
     "smollm2_lora_large_batch": LanguageWorkload(SMOLLM2, 16, 1024, lora_rank=8),
 }
-EVERY_LANGUAGE = LANGUAGE | LANGUAGE_FOR_GPUS
+TINY_GPT = LanguageWorkload(SMALL_GPT | {"n_positions": 128, "n_embd": 256, "n_layer": 4, "n_head": 4}, 8, 128)
+EVERY_LANGUAGE = LANGUAGE | LANGUAGE_FOR_GPUS | {"tiny_gpt": TINY_GPT}

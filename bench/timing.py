@@ -82,11 +82,16 @@ def time_singa(singa: str, name: str, job: str, procs: int, link_gbps: float | N
     with tempfile.TemporaryDirectory() as folder:
         net = WORKLOADS[name](Path(folder))
         every = max(1, round(FLOP_PER_INTERVAL / max(net.flop, FLOP_PER_BYTE * net.moved_bytes)))
-        link = f"transport: kTcp link_gbps: {link_gbps}" if link_gbps else ""
-        Path(folder, "job.conf").write_text(
-            f"train_steps: 1000000 disp_freq: {every} {job}\n"
-            f"{net.conf('auto_partition: true' if auto_partition else '')}"
-            f"cluster {{ nworkers_per_group: {procs} nservers_per_group: {procs} {link} {cluster} }}\n")
-        marks = watch_reports([os.path.abspath(singa), "-conf", "job.conf"], Path(folder), intervals)
+        Path(folder, "job.conf").write_text(f"train_steps: 1000000 disp_freq: {every}\n{net.conf()}")
+        return time_job(singa, Path(folder), job, procs, link_gbps, auto_partition, cluster, intervals, every, net.flop)
+
+
+def time_job(singa: str, folder: Path, job: str, procs: int, link_gbps: float | None, auto_partition: bool,
+             cluster: str = "", intervals: int = INTERVALS, every: int = 1, flop: int = 0) -> Step:
+    """The same for the job.conf in `folder`, which reports `every` so many steps."""
+    link = f"transport: kTcp link_gbps: {link_gbps}" if link_gbps else ""
+    override = (f"{job} {'neuralnet { auto_partition: true }' if auto_partition else ''} "
+                f"cluster {{ nworkers_per_group: {procs} nservers_per_group: {procs} {link} {cluster} }}")
+    marks = watch_reports([os.path.abspath(singa), "-conf", "job.conf", "-override", override], folder, intervals)
     sent = marks[-1].loopback_bytes - marks[0].loopback_bytes
-    return Step(median_ms(marks) / every, sent / intervals / every / 1e6, net.flop)
+    return Step(median_ms(marks) / every, sent / intervals / every / 1e6, flop)

@@ -34,15 +34,18 @@ def new_model(work: LanguageWorkload) -> Any:
     return kind.from_config(hf.AutoConfig.for_model(**work.config))
 
 
-def training_step(work: LanguageWorkload, mode: str, device: str = "cpu", bfloat16: bool = False) -> Callable[[], None]:
+def training_step(work: LanguageWorkload, mode: str, device: str = "cpu", bfloat16: bool = False,
+                  procs: int = 1) -> Callable[[], None]:
     model = new_model(work)
-    tokens = torch.randint(model.config.vocab_size, (work.batch, work.tokens), device=device)
+    tokens = torch.randint(model.config.vocab_size, (work.batch // procs, work.tokens), device=device)
     labels = tokens[:, 0] % CLASSES if work.classifies else tokens
     if work.lora_rank:
         import peft  # Only here, since it adds to the peak.
         model = peft.get_peft_model(model, peft.LoraConfig(r=work.lora_rank, target_modules="all-linear"))
     trained = [array for array in model.to(device).train().parameters() if array.requires_grad]
     optimiser = torch.optim.AdamW(trained, RATE, weight_decay=WEIGHT_DECAY, fused=True, capturable=device != "cpu")
+    if procs > 1:
+        model = torch.nn.parallel.DistributedDataParallel(model, gradient_as_bucket_view=True)
     if mode == "compile":
         model = torch.compile(model)
 

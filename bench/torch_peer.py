@@ -19,6 +19,7 @@ from math import prod
 import torch
 import torch.distributed as dist
 from imported_models import IMPORTED, SIDE
+from language_workloads import EVERY_LANGUAGE
 from torch import Tensor, nn
 from workloads import DECAYED, RMSPROP, SGD, WORKLOADS, Net, Node
 
@@ -138,9 +139,13 @@ def run(rank: int, args: argparse.Namespace, rendezvous: str) -> None:
     if args.procs > 1:
         os.environ["GLOO_SOCKET_IFNAME"] = "lo"
         dist.init_process_group("gloo", f"file://{rendezvous}", rank=rank, world_size=args.procs)
-    step = training_step(args.workload, args.mode, bfloat16=args.bfloat16, procs=args.procs)
-    # A step of an imported model takes seconds on a CPU.
-    warm_up, trial, samples = (1, 1, 3) if args.workload in IMPORTED else (4, 2, 5)
+    if work := EVERY_LANGUAGE.get(args.workload):
+        import torch_language  # Only these need transformers.
+        step = torch_language.training_step(work, args.mode, bfloat16=args.bfloat16, procs=args.procs)
+    else:
+        step = training_step(args.workload, args.mode, bfloat16=args.bfloat16, procs=args.procs)
+    # A step of an imported model or a transformer may take seconds on a CPU.
+    warm_up, trial, samples = (1, 1, 3) if work or args.workload in IMPORTED else (4, 2, 5)
     seconds_per_step(step, warm_up)
     steps = torch.tensor(max(1, round(args.seconds / samples / seconds_per_step(step, trial))))
     if args.procs > 1:

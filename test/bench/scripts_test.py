@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -158,6 +159,12 @@ class ScriptsTest(unittest.TestCase):
         self.assertIsNot(case.split_of("feature"), case.split_of("whole-loss"))
         # Each process sends half of the 11,972,510 gradients and half of the weights.
         self.assertAlmostEqual(case.split_of("batch").measured_bytes / (2 * 4 * 11972510), 1, delta=0.05)
+
+    @unittest.skipUnless(can_make_networks() and shutil.which("bible"), "it takes root and the package bible-kjv")
+    def test_local_steps_gives_the_share_of_computing_and_the_loss(self):
+        run = self.script("local_steps.py", SINGA, "local", "synchronous", "--steps", "12", "--local-steps", "4",
+                          "--link", "10gbit", "--override", "test_steps: 1")
+        self.assertRegex(run.stdout, r"validation loss \d.*\n  computing for [\d.]+% .*\n  the loss is [+-][\d.]+%")
 
     def test_csv_load_reads_each_kind_at_two_sizes(self):
         run = self.script("csv_load.py", SINGA, "--megabytes", "2", "--rows", "5000", "--runs", "1")
