@@ -41,7 +41,7 @@ singa_folder(pretrained/nets COLD USES layers model)
 singa_folder(pretrained COLD USES data/tokenizer pretrained/hub pretrained/nets pretrained/onnx)
 singa_folder(report COLD USES base LIBRARIES singa_proto ${json} PkgConfig::isal PkgConfig::tinyxml2)
 
-singa_folder(comm USES base LIBRARIES PkgConfig::sodium PkgConfig::zmq ${json})
+singa_folder(comm USES base LIBRARIES PkgConfig::sodium PkgConfig::zmq singa_proto)
 singa_folder(cluster COLD USES base
   LIBRARIES singa_proto PkgConfig::sodium "${ZOOKEEPER_LIBRARY}")
 singa_folder(mpi USES cluster comm)

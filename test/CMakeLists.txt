@@ -106,7 +106,7 @@ endforeach()
 set_property(TEST reference_two_processes PROPERTY LABELS asan)
 foreach(topic synchronous downpour hogwild starting stopping silence restarts strangers
               partitioned random_partitions planning checkpoints second_copies early_stopping
-              step_options frozen)
+              step_options frozen link_advice)
   singa_python_test(layouts_${topic} -m unittest layouts.test_${topic})
 endforeach()
 # Hogwild races by design.

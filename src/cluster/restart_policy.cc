@@ -182,13 +182,12 @@ void RestartPolicy::Lose(int rank, const std::string& cause) {
   if (is_ending() || is_killed_ || (!is_paid && restarts_ >= max_restarts_))
     return GiveUp(group, cause);
   if (!is_paid) ++restarts_;
-  effects_.Warn(
-      fmt::format("{}. Restart {} of {}: {}", cause, restarts_, max_restarts_,
-                  group == 0 ? "the job goes on from its newest checkpoint"
-                             : "the other groups go on meanwhile"));
   End(group);
   if (group == 0) pending_.clear();
-  pending_.insert(group);
+  pending_[group] =
+      fmt::format("{}. Restart {} of {}: {}", cause, restarts_, max_restarts_,
+                  group == 0 ? "the job goes on from its newest checkpoint"
+                             : "the other groups go on meanwhile");
 }
 
 void RestartPolicy::GiveUp(int restart_group, const std::string& cause) {
@@ -217,6 +216,10 @@ void RestartPolicy::Advance(Duration elapsed) {
   now_ += elapsed;
   WatchHosts();
   WatchRanks();
+  for (auto& [group, warning] : pending_) {
+    if (!warning.empty() && !Any(Rank::kEnding, group))
+      effects_.Warn(std::exchange(warning, ""));
+  }
   if (is_training_ && !is_ending() && !awaits_host()) FollowHostfile();
   if (!is_ending() && !awaits_host()) StartPending();
   Meet();
@@ -281,9 +284,9 @@ void RestartPolicy::FollowHostfile() {
     Signal(0, kResizeSignal);
   } else if (const int surplus = placement_.SurplusGroup()) {
     End(surplus);
-    pending_.insert(surplus);
+    pending_[surplus] = "";
   } else if (const int fitting = placement_.FittingGroup()) {
-    pending_.insert(fitting);
+    pending_[fitting] = "";
   }
 }
 
@@ -300,11 +303,11 @@ void RestartPolicy::StartPending() {
     return Fail(ErrorOf(problems));
   }
   try {
-    for (const int group : std::set(pending_)) {
+    for (const auto& [group, warning] : std::map(pending_)) {
       if (!Any(Rank::kEnding, group)) Start(group);
     }
   } catch (const LostPeerError& error) {
-    GiveUp(*pending_.begin(), error.what());
+    GiveUp(pending_.begin()->first, error.what());
   }
 }
 

@@ -61,12 +61,8 @@ enum class MessageKind : int32_t {
   // values that were to be read.
   kServed,
 
-  // Rank 0 to rank: busy workers, updates so far, the TrainedArrays.
+  // Rank 0 to rank: -, -, a JobManifest.
   kManifest,
-  // Rank 0 to rank: the two EpochSteps, text that describes the data. Three
-  // more follow, with the dataset metadata, the ModelStructures and a byte for
-  // each parameter's WeightFormat.
-  kDataDigest,
   // Rank to rank 0, once it has its memory and threads: -, its generation.
   kPrepared,
   // Rank 0 to rank. From now on a signal is to stop the job in good order. A

@@ -96,19 +96,19 @@ Seeds SiteSeeds() {
 }
 
 bool RunProcessRecord(std::string_view input) {
-  const std::optional<ProcessRecord> record = RecordOfText(std::string(input));
+  const auto record = RecordOfText(std::string(input));
   if (!record) return false;
-  Expect(record->pid > 0, "a pid names one process");
-  Expect(record->processes > 0 && record->generation >= 0,
-         "counts are in range");
-  Expect(record->stage >= ProcessRecord::Stage::kJoined &&
-             record->stage <= ProcessRecord::Stage::kSettled,
-         "the stage is a known one");
+  Expect(record->pid() > 0, "a pid names one process");
+  Expect(record->processes() > 0, "a job has a process");
   return true;
 }
 
 Seeds ProcessRecordSeeds() {
-  return {ToText({.host = "node1", .pid = 47, .birth = "b", .card = "\"c\""})};
+  wire::ProcessRecord record = RecordOf("node1", 1);
+  record.set_birth("b");
+  record.set_processes(2);
+  record.set_card("\"c\"");
+  return {ToText(record)};
 }
 
 bool RunManifest(std::string_view input) {

@@ -11,8 +11,8 @@ from layouts.harness import Follower, cluster
 from hosts.harness import NetworkTest
 
 QUIET = " disp_freq: 10 validate_freq: 0 test_freq: 0 "
-# A start-up that trips the timeout only costs a restart.
-ELASTIC = cluster(elastic=True, timeout_s=4, max_restarts=20)
+TIMEOUT_S = 4  # A start-up that trips it only costs a restart.
+ELASTIC = cluster(elastic=True, timeout_s=TIMEOUT_S, max_restarts=20)
 
 
 class ElasticTest(NetworkTest):
@@ -34,8 +34,7 @@ class ElasticTest(NetworkTest):
         follower.until("checkpoint to .*step40")
 
         self.hosts[2].cut_off()
-        follower.until("Restart")
-        noticed = time.monotonic()
+        noticed = time.monotonic() + TIMEOUT_S
         follower.until("now has 2 processes")
         follower.until("Train @ step")
         print(f"\nShrinking took {time.monotonic() - noticed:.2f} s")

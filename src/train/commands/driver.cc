@@ -17,6 +17,7 @@
 #include "train/commands/next_command.h"
 #include "train/commands/solo.h"
 #include "train/describe/check_summary.h"
+#include "train/describe/link_advice.h"
 #include "train/describe/net_picture.h"
 #include "train/distributed/launched_job.h"
 #include "train/distributed/placement.h"
@@ -75,7 +76,7 @@ void Describe(const Job& job, const RunOptions& options,
               const Topology& topology, const RunPlan& plan,
               const StartingPoint& start, const Devices& devices, Log& log) {
   const RunSummary summary = SummarizeRun(job, topology, plan, devices);
-  std::string text = summary.text;
+  std::string text = summary.text + AdviseOnLink(job, topology, plan);
   for (const ModelFile& file : start.files)
     text += fmt::format("Loads: {}\n", file.path);
   std::fwrite(text.data(), 1, text.size(), stdout);
