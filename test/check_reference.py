@@ -80,7 +80,7 @@ GPU_LAYOUTS = {
     ),
 }
 MPI_LAYOUTS = {
-    "mpi": Layout(workers=2, processes=2, says="MPI's collectives", mpirun=True),
+    "mpi": Layout(workers=2, processes=2, says="among themselves", mpirun=True),
     "mpi_hybrid": Layout(workers=3, processes=3, dims=HYBRID, mpirun=True),
     "mpi_servers": Layout(
         "", 2, 2, f"{TWO_SERVERS} server_worker_separate: true", 3, mpirun=True

@@ -81,9 +81,11 @@ void ChooseExchange(const JobProto& job, Topology& topology) {
   const bool together =
       topology.worker_processes() == 1 && !topology.separate_servers;
   const bool alone = together && topology.workers() == 1;
-  topology.all_reduce = together && !alone && topology.worker_groups == 1 &&
-                        only_gpus && std::ssize(devices) == topology.workers();
-  if (alone || hogwild || topology.all_reduce) topology.server_groups = 0;
+  topology.sharded = !alone && only_gpus &&
+                     (together ? topology.worker_groups == 1 &&
+                                     std::ssize(devices) == topology.workers()
+                               : CanShard(job, topology));
+  if (alone || hogwild || topology.sharded) topology.server_groups = 0;
   topology.gpu_servers =
       topology.server_groups > 0 && topology.processes() == 1 && only_gpus;
 }
@@ -109,6 +111,15 @@ Topology MakeTopology(const Job& job) {
   CheckServerGroups(job, topology);
   ChooseExchange(job.proto(), topology);
   return topology;
+}
+
+// A user's algorithm may change weights that are on their way, and a user's
+// updater needs them on the host.
+bool CanShard(const JobProto& job, const Topology& topology) {
+  return topology.worker_groups == 1 && topology.worker_processes() > 1 &&
+         topology.processes() == topology.worker_processes() &&
+         !topology.bfloat16_wire && !job.train_one_batch().has_user_alg() &&
+         !(job.updater().has_user_type() && UsesGpus(job, topology.workers()));
 }
 
 int GpuOfWorker(const JobProto& job, int worker_on_host) {

@@ -34,16 +34,16 @@ struct Topology {
   int workers_per_group = 1;
   int workers_per_process = 1;  // At most workers().
   // Divides worker_groups. It is 0 where workers make their own updates: for
-  // one worker, for Hogwild within one process, and with all_reduce.
+  // one worker, for Hogwild within one process, and if `sharded`.
   int server_groups = 1;
   int servers_per_group = 1;
   int servers_per_process = 1;
   bool separate_servers = false;  // Servers have processes of their own.
   // Groups of one worker that are in one process use one copy of the weights.
   bool shared_weights = false;
-  // One group, in one process, has a different GPU for each worker. They sum
-  // their gradients among themselves.
-  bool all_reduce = false;
+  // The workers of a group sum their gradients among themselves, and each
+  // updates a share of the model.
+  bool sharded = false;
   // There is one process, and every worker has a GPU, so the servers are on
   // GPUs too.
   bool gpu_servers = false;
@@ -84,6 +84,9 @@ struct Topology {
 
 // Throws InputError if the counts do not fit together.
 Topology MakeTopology(const Job& job);
+
+// Whether one group in several processes could do without its servers.
+bool CanShard(const JobProto& job, const Topology& topology);
 
 // cluster.timeout_s as a duration.
 std::chrono::milliseconds Timeout(const ClusterProto& cluster);

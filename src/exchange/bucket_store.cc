@@ -17,15 +17,22 @@ void Add(const float* a, const float* b, int64_t count, float* sum) {
 
 }  // namespace
 
+void SumInOrder(std::span<const float* const> terms, std::span<float> sum) {
+  if (terms.size() == 1) std::copy_n(terms[0], sum.size(), sum.begin());
+  for (size_t i = 1; i < terms.size(); ++i)
+    Add(i == 1 ? terms[0] : sum.data(), terms[i], std::ssize(sum), sum.data());
+}
+
 BucketStore::BucketStore(const Buckets& buckets, int server,
                          const UpdateRule& rule, Device& device,
-                         std::span<float> in_place,
+                         TrainedBuffers in_place,
                          std::optional<UserUpdate> user, int momenta)
-    : device_(device),
+    : buckets_(buckets),
+      device_(device),
       user_(user),
-      slots_(1 + (user ? user->state_count() : rule.StateCount())),
-      sum_(device.Allocate(buckets.step() * kFloatBytes)) {
-  const int own_slots = slots_ + (momenta - 1) - (in_place.empty() ? 0 : 1);
+      slots_(1 + (user ? user->state_count() : rule.StateCount())) {
+  const bool is_in_place = !in_place.shared.empty() || !in_place.shards.empty();
+  const int own_slots = slots_ + (momenta - 1) - (is_in_place ? 1 : 0);
   memory_ = device.Allocate(buckets.HeldBy(server) * own_slots *
                             buckets.step() * kFloatBytes);
   auto* next = reinterpret_cast<float*>(memory_.get());
@@ -33,25 +40,24 @@ BucketStore::BucketStore(const Buckets& buckets, int server,
     if (buckets.ServerOf(bucket) != server) continue;
     held_.push_back(bucket);
     Entry& entry = entries_[bucket];
-    if (!in_place.empty())
-      entry.slots.push_back(buckets.In({in_place}, bucket));
+    if (is_in_place) entry.slots.push_back(buckets.In(in_place, bucket));
     for (int slot = 0; slot < own_slots; ++slot, next += buckets.step())
       entry.slots.emplace_back(next, buckets.ValuesOf(bucket).size());
   }
   for (const TrainedArray& array : buckets.arrays()) {
-    if (array.learns != 0) AddSegments(buckets, array, rule);
+    if (array.learns != 0) AddSegments(array, rule);
   }
 }
 
-void BucketStore::AddSegments(const Buckets& buckets, const TrainedArray& array,
+void BucketStore::AddSegments(const TrainedArray& array,
                               const UpdateRule& rule) {
   const auto slot = [&](int index) {
     return index < slots_ ? Tensor{index} : Tensor{};
   };
   const UpdateTarget target = array.Target(rule, {slot(0), slot(1), slot(2)});
-  const Buckets::Range range = buckets.BucketsOf(array);
+  const Buckets::Range range = buckets_.BucketsOf(array);
   for (int64_t bucket = range.first; bucket < range.end; ++bucket) {
-    const Buckets::Range values = buckets.ValuesOf(bucket);
+    const Buckets::Range values = buckets_.ValuesOf(bucket);
     const int64_t first = std::max(values.first, array.first);
     const int64_t count =
         std::min(values.end, array.first + array.count) - first;
@@ -85,16 +91,8 @@ void BucketStore::Write(int64_t bucket, int slot, int64_t first,
                  Values(bucket, slot).data() + first);
 }
 
-// Even a single term is copied, since a message is not padded as a tensor.
-void BucketStore::SumGradients(int64_t bucket,
-                               std::span<const float* const> terms) {
-  const int64_t count = std::ssize(Values(bucket));
-  if (terms.size() == 1) std::copy_n(terms[0], count, gradient());
-  for (size_t i = 1; i < terms.size(); ++i)
-    Add(i == 1 ? terms[0] : gradient(), terms[i], count, gradient());
-}
-
-void BucketStore::Update(int64_t bucket, float learning_rate, int momentum) {
+void BucketStore::Apply(int64_t bucket, float* gradient, float learning_rate,
+                        int momentum) {
   Entry& entry = entries_.at(bucket);
   const StepState state{.learning_rate = learning_rate,
                         .updates = ++entry.version};
@@ -105,7 +103,7 @@ void BucketStore::Update(int64_t bucket, float learning_rate, int momentum) {
     if (momentum > 0)
       addresses[1] =
           entry.slots.at(slots_ + momentum - 1).data() + segment.first;
-    addresses[kGradient.id] = gradient() + segment.first;
+    addresses[kGradient.id] = gradient + segment.first;
     segment.update.run({addresses, nullptr, state});
   }
 }

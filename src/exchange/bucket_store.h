@@ -14,17 +14,21 @@
 
 namespace singa {
 
+// Sets `sum` to the sum of `terms`, added in order. All are in host memory.
+void SumInOrder(std::span<const float* const> terms, std::span<float> sum);
+
 // Holds one parameter server's buckets, under the numbers that they have in
 // Buckets.
 class BucketStore {
  public:
-  // `in_place` is a whole trained buffer to keep the weights in, or empty for
+  // `in_place` are whole trained buffers to keep the weights in, or empty for
   // the store to allocate its own. A user's updater, `user`, needs a host
   // device. `momenta` copies of h are kept, of which Values has the first.
   BucketStore(const Buckets& buckets, int server, const UpdateRule& rule,
-              Device& device, std::span<float> in_place,
+              Device& device, TrainedBuffers in_place,
               std::optional<UserUpdate> user = {}, int momenta = 1);
 
+  [[nodiscard]] const Buckets& buckets() const { return buckets_; }
   [[nodiscard]] const std::vector<int64_t>& held() const { return held_; }
   [[nodiscard]] bool Holds(int64_t bucket) const {
     return entries_.contains(bucket);
@@ -47,14 +51,10 @@ class BucketStore {
   void Write(int64_t bucket, int slot, int64_t first,
              std::span<const float> values);
 
-  // Device memory for a bucket's gradient, which Update reads.
-  [[nodiscard]] float* gradient() {
-    return reinterpret_cast<float*>(sum_.get());
-  }
-  // Sets gradient() to the sum of `terms`, added in order. Needs a host device.
-  void SumGradients(int64_t bucket, std::span<const float* const> terms);
-  // Applies gradient(), with copy number `momentum` of h.
-  void Update(int64_t bucket, float learning_rate, int momentum = 0);
+  // Updates a bucket by `gradient`, which is in device memory and padded as a
+  // tensor, with copy number `momentum` of h.
+  void Apply(int64_t bucket, float* gradient, float learning_rate,
+             int momentum = 0);
 
  private:
   // The part of one parameter that is in a bucket.
@@ -68,20 +68,19 @@ class BucketStore {
     int64_t version = 0;
   };
 
-  void AddSegments(const Buckets& buckets, const TrainedArray& array,
-                   const UpdateRule& rule);
+  void AddSegments(const TrainedArray& array, const UpdateRule& rule);
 
   // The kernel's tensors are the three slots, then the gradient.
   [[nodiscard]] Kernel PrepareUpdate(int64_t count,
                                      const UpdateTarget& target) const;
 
+  const Buckets& buckets_;
   Device& device_;
   std::optional<UserUpdate> user_;
   int slots_;
   std::vector<int64_t> held_;
   std::map<int64_t, Entry> entries_;
   Buffer memory_;
-  Buffer sum_;
 };
 
 }  // namespace singa

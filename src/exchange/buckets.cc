@@ -65,6 +65,22 @@ Buckets::Buckets(std::vector<TrainedArray> arrays, int servers, bool among_gpus)
   }
 }
 
+Buckets::Buckets(std::vector<TrainedArray> arrays, const JobProto& job,
+                 const Topology& topology, int workers)
+    : Buckets(
+          std::move(arrays),
+          topology.sharded ? workers : topology.servers_per_group,
+          topology.sharded ? UsesGpus(job, workers) : topology.gpu_servers) {
+  sharded_ = topology.sharded;
+}
+
+int64_t Buckets::HeldBy(int server) const {
+  int64_t held = 0;
+  for (int64_t bucket = 0; bucket < size(); ++bucket)
+    held += ServerOf(bucket) == server ? 1 : 0;
+  return held;
+}
+
 Buckets::Range Buckets::ValuesOf(int64_t bucket) const {
   const FlatBuffer buffer = FlatBufferOf(OwnerOf(bucket));
   const int64_t first = (bucket - buffer.first_bucket) * step_;

@@ -10,6 +10,7 @@
 
 #include "config/topology.h"
 #include "net/ir/plan.h"
+#include "net/params/param_store.h"
 #include "net/params/scaled_update.h"
 
 namespace singa {
@@ -45,6 +46,9 @@ std::vector<TrainedArray> TrainedArrays(const ParamTable& table,
 
 // One worker's two trained buffers of the ParamLayout. Either may be empty.
 struct TrainedBuffers {
+  static TrainedBuffers In(const ParamStore& store, int slot) {
+    return {store.Trained(slot), store.Shards(slot)};
+  }
   [[nodiscard]] std::span<float> Of(int owner) const {
     return owner == kEveryWorker ? shared : shards;
   }
@@ -69,10 +73,10 @@ class Buckets {
   // Buckets are larger `among_gpus`, where a message costs more than its bytes.
   Buckets(std::vector<TrainedArray> arrays, int servers,
           bool among_gpus = false);
-  Buckets(std::vector<TrainedArray> arrays, const Topology& topology)
-      : Buckets(std::move(arrays),
-                topology.all_reduce ? 1 : topology.servers_per_group,
-                topology.all_reduce || topology.gpu_servers) {}
+  // The first `workers` of a group have work. If the topology is sharded they
+  // are the servers, and each has the buckets of its own shards.
+  Buckets(std::vector<TrainedArray> arrays, const JobProto& job,
+          const Topology& topology, int workers);
 
   [[nodiscard]] const std::vector<TrainedArray>& arrays() const {
     return arrays_;
@@ -102,12 +106,12 @@ class Buckets {
   [[nodiscard]] std::vector<int64_t> BucketsOfWorker(int worker) const;
 
   [[nodiscard]] int ServerOf(int64_t bucket) const {
-    return static_cast<int>(bucket % servers_);
+    return sharded_ && OwnerOf(bucket) != kEveryWorker
+               ? OwnerOf(bucket)
+               : static_cast<int>(bucket % servers_);
   }
   // How many buckets a server holds.
-  [[nodiscard]] int64_t HeldBy(int server) const {
-    return CeilDiv(std::max<int64_t>(size() - server, 0), servers_);
-  }
+  [[nodiscard]] int64_t HeldBy(int server) const;
 
  private:
   struct FlatBuffer {
@@ -122,6 +126,7 @@ class Buckets {
 
   std::vector<TrainedArray> arrays_;
   int servers_;
+  bool sharded_ = false;
   int64_t step_ = 0;
   std::vector<FlatBuffer> buffers_;  // By owner, from kEveryWorker on.
   std::vector<int> owners_;          // By bucket.

@@ -8,30 +8,28 @@
 namespace singa {
 namespace {
 
-class ParamsInStores final : public GlobalParams {
+class ParamsInStore final : public GlobalParams {
  public:
-  ParamsInStores(const ParamTable& table, Mailbox& mailbox, int workers,
-                 std::vector<ParamStore*> stores)
-      : GlobalParams(table, mailbox, workers), stores_(std::move(stores)) {}
+  ParamsInStore(const ParamTable& table, Mailbox& mailbox, int workers,
+                ParamStore& store)
+      : GlobalParams(table, mailbox, workers), store_(store) {}
 
   void SyncServerGroups() override {}
 
  private:
   void ReadTrained(int /*owner*/, const ArrayPlace& place,
                    std::span<float> values) const override {
-    stores_.front()->Read(place.param, place.slot, place.first, values);
+    store_.Read(place.param, place.slot, place.first, values);
   }
 
   void WriteTrained(int /*owner*/, const ArrayPlace& place,
                     std::span<const float> values) override {
-    for (ParamStore* store : stores_) {
-      store->Write(place.param, place.slot, place.first, values);
-      // Workers that share the store have streams of their own.
-      store->device().Synchronize();
-    }
+    store_.Write(place.param, place.slot, place.first, values);
+    // Workers that share the store have streams of their own.
+    store_.device().Synchronize();
   }
 
-  std::vector<ParamStore*> stores_;
+  ParamStore& store_;
 };
 
 class ParamsOnServers final : public GlobalParams {
@@ -60,6 +58,18 @@ class ParamsOnServers final : public GlobalParams {
   }
 
  private:
+  // The nodes that hold the buckets of server `index`, one for each copy.
+  [[nodiscard]] std::vector<NodeId> Holders(int index) const {
+    const NodeMap& nodes = mailbox_.nodes();
+    const Topology& topology = nodes.topology();
+    std::vector<NodeId> holders(topology.sharded ? topology.worker_groups
+                                                 : topology.server_groups);
+    for (int group = 0; group < std::ssize(holders); ++group)
+      holders[group] = topology.sharded ? nodes.Worker({group, index})
+                                        : nodes.Server({group, index});
+    return holders;
+  }
+
   // Sends one message to each of `servers`, and returns the last one's answer.
   Message Ask(const std::vector<NodeId>& servers, const Subject& subject,
               std::span<const std::byte> payload) const {
@@ -93,7 +103,7 @@ class ParamsOnServers final : public GlobalParams {
     ForEachPart(owner, place, values,
                 [&](int index, int64_t key, std::span<float> part) {
                   const Message answer =
-                      Ask({mailbox_.nodes().Server({0, index})},
+                      Ask({Holders(index).front()},
                           {MessageKind::kRead, key, std::ssize(part)}, {});
                   std::copy_n(
                       mailbox_.Values<float>(answer, part.size()).begin(),
@@ -105,11 +115,7 @@ class ParamsOnServers final : public GlobalParams {
                     std::span<const float> values) override {
     ForEachPart(owner, place, values,
                 [&](int index, int64_t key, std::span<const float> part) {
-                  std::vector<NodeId> servers(
-                      mailbox_.nodes().topology().server_groups);
-                  for (int group = 0; group < std::ssize(servers); ++group)
-                    servers[group] = mailbox_.nodes().Server({group, index});
-                  Ask(servers, {MessageKind::kWrite, key, updates_},
+                  Ask(Holders(index), {MessageKind::kWrite, key, updates_},
                       std::as_bytes(part));
                 });
   }
@@ -165,11 +171,11 @@ std::vector<ShardRun> ShardRunsOf(const StoredParam& stored,
 
 }  // namespace
 
-std::unique_ptr<GlobalParams> GlobalParams::OfStores(
-    const ParamTable& table, Mailbox& mailbox, int workers,
-    std::vector<ParamStore*> stores) {
-  return std::make_unique<ParamsInStores>(table, mailbox, workers,
-                                          std::move(stores));
+std::unique_ptr<GlobalParams> GlobalParams::OfStore(const ParamTable& table,
+                                                    Mailbox& mailbox,
+                                                    int workers,
+                                                    ParamStore& store) {
+  return std::make_unique<ParamsInStore>(table, mailbox, workers, store);
 }
 
 std::unique_ptr<GlobalParams> GlobalParams::OfServers(const ParamTable& table,

@@ -22,14 +22,13 @@ namespace singa {
 // group have work.
 class GlobalParams : public ParamArrays {
  public:
-  // Makes the GlobalParams of workers that update the trained arrays
-  // themselves, and keep all of `stores` equal.
-  static std::unique_ptr<GlobalParams> OfStores(
-      const ParamTable& table, Mailbox& mailbox, int workers,
-      std::vector<ParamStore*> stores);
-  // Makes the GlobalParams of parameter servers. It writes to every server
-  // group, giving what it writes the version `updates`, and reads from the
-  // first.
+  // Makes the GlobalParams of workers that all update the arrays of `store`.
+  static std::unique_ptr<GlobalParams> OfStore(const ParamTable& table,
+                                               Mailbox& mailbox, int workers,
+                                               ParamStore& store);
+  // Makes the GlobalParams of parameter servers, or of the workers that stand
+  // in for them. It writes to every server group, giving what it writes the
+  // version `updates`, and reads from the first.
   static std::unique_ptr<GlobalParams> OfServers(const ParamTable& table,
                                                  Mailbox& mailbox, int workers,
                                                  const Buckets& buckets,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "exchange/shard_service.h"
 #include "optim/staleness.h"
 
 namespace singa {
@@ -13,7 +14,8 @@ ParameterServer::ParameterServer(const Network& network, MemberId self,
       rules_(rules),
       in_process_(std::move(in_process)),
       bucket_store_(rules.buckets, self.index, rules.update, device,
-                    in_process_.weights, rules.user_update, rules.momenta),
+                    {in_process_.weights}, rules.user_update, rules.momenta),
+      sum_(device.Allocate(rules.buckets.step() * kFloatBytes)),
       sync_(mailbox_, self, bucket_store_, rules.sync_freq, rules.update),
       widened_(rules.workers) {}
 
@@ -39,7 +41,10 @@ void ParameterServer::Run() {
         break;
       case MessageKind::kWrite:
       case MessageKind::kRead:
-        OnWriteOrRead(message);
+        if (const BucketPart part =
+                ServeBucket(mailbox_, message, bucket_store_);
+            KindOf(message) == MessageKind::kWrite && part.slot == 0)
+          sync_.NoteWritten(part.bucket, part.first, part.count);
         break;
       case MessageKind::kLost:
       case MessageKind::kRejoin:
@@ -96,9 +101,9 @@ void ParameterServer::OnGradient(Message message) {
   pending.gradients[worker.index - users.first] = std::move(message);
   if (++pending.arrived < users.size()) return;
 
-  SumGradients(worker.group, bucket, pending);
-  bucket_store_.Update(bucket, RateOf(worker.group, bucket, header.number),
-                       worker.group % rules_.momenta);
+  bucket_store_.Apply(bucket, SumGradients(worker.group, bucket, pending),
+                      RateOf(worker.group, bucket, header.number),
+                      worker.group % rules_.momenta);
   pending.gradients.clear();
   pending.arrived = 0;
   SendWeights(worker.group, bucket);
@@ -113,17 +118,21 @@ float ParameterServer::RateOf(int group, int64_t bucket, int64_t step) {
                                 step);
 }
 
-void ParameterServer::SumGradients(int group, int64_t bucket,
-                                   const PendingGradients& pending) {
-  if (in_process_.copier)
-    return in_process_.copier->SumGradients(group, bucket,
-                                            bucket_store_.gradient());
+// Even a single term is copied, since a message is not padded as a tensor.
+float* ParameterServer::SumGradients(int group, int64_t bucket,
+                                     const PendingGradients& pending) {
+  auto* const sum = reinterpret_cast<float*>(sum_.get());
+  if (in_process_.copier) {
+    in_process_.copier->SumGradients(group, bucket, sum);
+    return sum;
+  }
   const size_t count = bucket_store_.Values(bucket).size();
   terms_.resize(pending.gradients.size());
   for (size_t i = 0; i < terms_.size(); ++i)
     terms_[i] =
         mailbox_.Floats(pending.gradients[i], count, widened_[i]).data();
-  bucket_store_.SumGradients(bucket, terms_);
+  SumInOrder(terms_, {sum, count});
+  return sum;
 }
 
 void ParameterServer::SendWeights(int group, int64_t bucket) {
@@ -154,35 +163,6 @@ void ParameterServer::SendWeights(int group, int64_t bucket) {
       mailbox_.SendFloats(replica, subject, weights);
     }
   }
-}
-
-void ParameterServer::OnWriteOrRead(const Message& message) {
-  const Buckets& buckets = rules_.buckets;
-  const Header& header = message.header;
-  const int64_t each_slot = buckets.size() * buckets.step();
-  mailbox_.Require(
-      header.key >= 0 && header.key < bucket_store_.slots() * each_slot,
-      message);
-  const auto slot = static_cast<int>(header.key / each_slot);
-  const int64_t bucket = header.key % each_slot / buckets.step();
-  const int64_t first = header.key % buckets.step();
-  const bool writes = KindOf(message) == MessageKind::kWrite;
-  const int64_t count =
-      writes ? std::ssize(message.As<float>()) : header.number;
-  mailbox_.Require(bucket_store_.Holds(bucket) && count >= 0 &&
-                       count <= buckets.ValuesOf(bucket).size() - first,
-                   message);
-
-  std::vector<float> read(writes ? 0 : count);
-  if (writes) {
-    bucket_store_.Write(bucket, slot, first, message.As<float>());
-    bucket_store_.Version(bucket) = header.number;
-    if (slot == 0) sync_.NoteWritten(bucket, first, count);
-  } else {
-    bucket_store_.Read(bucket, slot, first, read);
-  }
-  mailbox_.Send(header.from, {MessageKind::kServed},
-                std::as_bytes(std::span(read)));
 }
 
 }  // namespace singa

@@ -52,10 +52,6 @@ class ParameterServer {
   // Answers messages, on a thread of its own, until Interrupted.
   void Run();
 
-  // The server's buckets, for a worker that makes the updates itself, while no
-  // message comes.
-  [[nodiscard]] BucketStore& bucket_store() { return bucket_store_; }
-
  private:
   // One group's gradients for one bucket.
   struct PendingGradients {
@@ -66,10 +62,11 @@ class ParameterServer {
   // The workers of a group that have a bucket.
   [[nodiscard]] Buckets::Range WorkersOf(int64_t bucket) const;
   void OnGradient(Message message);
-  void SumGradients(int group, int64_t bucket, const PendingGradients& pending);
+  // Gives the sum, in the device's memory.
+  float* SumGradients(int group, int64_t bucket,
+                      const PendingGradients& pending);
   // The learning rate for the gradient that `group` has sent in its `step`.
   float RateOf(int group, int64_t bucket, int64_t step);
-  void OnWriteOrRead(const Message& message);
   void OnLostOrRejoin(const Message& message);
   // The worker that sent `message`. Throws RunError for any other sender.
   [[nodiscard]] MemberId SenderOf(const Message& message) const;
@@ -80,6 +77,7 @@ class ParameterServer {
   ServerRules rules_;
   InProcessPeers in_process_;
   BucketStore bucket_store_;
+  Buffer sum_;
   ServerGroupSync sync_;
   // By group and bucket.
   std::map<std::pair<int, int64_t>, PendingGradients> pending_;

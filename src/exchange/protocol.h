@@ -12,23 +12,24 @@ namespace singa {
 
 // A rank refuses to work with a rank of another protocol version. Raise it with
 // any change.
-inline constexpr int kProtocolVersion = 6;
+inline constexpr int kProtocolVersion = 7;
 
 enum class MessageKind : int32_t {
   // Worker to worker of its group: float64 terms of a sum, or the sum.
   kTerms,
   // Worker to worker of its group: -, -, the next values of an exchange in the
-  // net.
+  // net. Before the job starts, a GPU's identity, or the id of an NCCL group.
   kValues,
 
   // Worker to server: bucket, step, the bucket's gradient unless the server is
-  // on a GPU and fetches it.
+  // on a GPU and fetches it. Worker to worker: -, -, a reduce-scatter's slice.
   kGradient,
   // A group's first worker to server. Asks for kWeights of every bucket.
   kFetch,
   // Server to each replica of a group, in answer to its gradients or kFetch:
   // group * buckets + bucket, the bucket's version, its values. There are no
-  // values for a replica that the server updates in place.
+  // values for a replica that the server updates in place. Worker to worker:
+  // -, -, an all-gather's slice.
   kWeights,
 
   // Server to the bucket's master: bucket, the updates in the change, its
@@ -37,7 +38,8 @@ enum class MessageKind : int32_t {
   // The answer to kChange: bucket, -, the master's values with that change.
   kMerged,
 
-  // Rank 0 to server: (slot * buckets + bucket) * step + first value, the
+  // Rank 0 to server, or to a paused worker that stands in for one: (slot *
+  // buckets + bucket) * step + first value, the
   // version, values.
   kWrite,
   // Rank 0 to server: the key of kWrite, how many values.

@@ -99,4 +99,33 @@ bool ServeShard(Mailbox& mailbox, const Message& message, ParamStore& store) {
   return true;
 }
 
+BucketPart ServeBucket(Mailbox& mailbox, const Message& message,
+                       BucketStore& store) {
+  const Buckets& buckets = store.buckets();
+  const Header& header = message.header;
+  const int64_t each_slot = buckets.size() * buckets.step();
+  mailbox.Require(header.key >= 0 && header.key < store.slots() * each_slot,
+                  message);
+  const auto slot = static_cast<int>(header.key / each_slot);
+  const int64_t bucket = header.key % each_slot / buckets.step();
+  const int64_t first = header.key % buckets.step();
+  const bool writes = KindOf(message) == MessageKind::kWrite;
+  const int64_t count =
+      writes ? std::ssize(message.As<float>()) : header.number;
+  mailbox.Require(store.Holds(bucket) && count >= 0 &&
+                      count <= buckets.ValuesOf(bucket).size() - first,
+                  message);
+
+  std::vector<float> read(writes ? 0 : count);
+  if (writes) {
+    store.Write(bucket, slot, first, message.As<float>());
+    store.Version(bucket) = header.number;
+  } else {
+    store.Read(bucket, slot, first, read);
+  }
+  mailbox.Send(header.from, {MessageKind::kServed},
+               std::as_bytes(std::span(read)));
+  return {bucket, slot, first, count};
+}
+
 }  // namespace singa

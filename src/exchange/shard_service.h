@@ -1,5 +1,5 @@
 // How rank 0 reads and writes the arrays that live only with their workers:
-// tensor-parallel shards, and fixed arrays.
+// tensor-parallel shards, and fixed arrays. Servers answer for buckets alike.
 
 #ifndef SINGA_EXCHANGE_SHARD_SERVICE_H_
 #define SINGA_EXCHANGE_SHARD_SERVICE_H_
@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "exchange/bucket_store.h"
 #include "exchange/mailbox.h"
 #include "net/params/param_store.h"
 
@@ -39,6 +40,15 @@ void RelayFixed(Mailbox& mailbox, const Message& request);
 // The worker's end: answers `message` if it comes from one of the above, and
 // returns whether it does.
 bool ServeShard(Mailbox& mailbox, const Message& message, ParamStore& store);
+
+struct BucketPart {
+  int64_t bucket = 0;
+  int slot = 0;
+  int64_t first = 0, count = 0;
+};
+// Answers a kWrite or kRead, and returns what it was about.
+BucketPart ServeBucket(Mailbox& mailbox, const Message& message,
+                       BucketStore& store);
 
 }  // namespace singa
 

@@ -4,30 +4,46 @@
 
 namespace singa {
 
-ShardedExchange::ShardedExchange(Mailbox& mailbox, RankCollective& ranks,
-                                 std::unique_ptr<StagingBuffers> staging,
-                                 const Schedule& schedule, int64_t updates)
-    : mailbox_(mailbox),
-      ranks_(ranks),
-      staging_(std::move(staging)),
+ShardedExchange::ShardedExchange(ProcessGroup& group, BucketStore& own,
+                                 ParamStore& store, const Schedule& schedule,
+                                 int64_t updates)
+    : group_(group),
+      own_(own),
+      buckets_(own.buckets()),
+      gradients_(TrainedBuffers::In(store, ParamStore::kGradientSlot)),
       schedule_(schedule),
-      countdown_(staging_->parts().buckets, kEveryWorker),
+      countdown_(buckets_, group.rank()),
+      set_of_(buckets_.size()),
       updates_(updates) {
-  for (int64_t set = 0; set < staging_->sets(); ++set)
-    in_flight_.push_back({staging_->BucketSetAt(set)});
-  for (int64_t bucket = staging_->parts().buckets.size() - 1; bucket >= 0;
-       --bucket) {
-    if (countdown_.GetsGradient(bucket) && InFlightOf(bucket).expected++ == 0)
-      order_.push_back(&InFlightOf(bucket));
+  for (const int64_t bucket : buckets_.BucketsOfWorker(group.rank())) {
+    const bool travels = buckets_.OwnerOf(bucket) == kEveryWorker;
+    if (!travels || buckets_.ServerOf(bucket) == 0)
+      sets_.push_back({buckets_.In(TrainedBuffers::In(store, 0), bucket),
+                       buckets_.In(gradients_, bucket), travels});
+    set_of_[bucket] = sets_.size() - 1;
+    BucketSet& set = sets_.back();
+    if (travels && buckets_.ServerOf(bucket) > 0) {
+      const size_t count =
+          set.weights.size() + buckets_.ValuesOf(bucket).size();
+      set.weights = {set.weights.data(), count};
+      set.gradients = {set.gradients.data(), count};
+    }
+    if (own.Holds(bucket)) set.own = bucket;
+    if (countdown_.GetsGradient(bucket)) ++set.expected;
+  }
+  for (const bool travels : {true, false}) {
+    for (auto set = sets_.rbegin(); set != sets_.rend(); ++set) {
+      if (set->expected > 0 && set->travels == travels) order_.push_back(&*set);
+    }
   }
 }
 
 int64_t ShardedExchange::BeginStep(int64_t step) {
   learning_rate_ = schedule_.Rate(step);
   countdown_.BeginStep();
-  for (InFlight& buckets : in_flight_) {
-    buckets.missing = buckets.expected;
-    buckets.read = false;
+  for (BucketSet& set : sets_) {
+    set.missing = set.expected;
+    set.read = false;
   }
   scattered_ = updated_ = 0;
   return ++updates_;
@@ -36,89 +52,56 @@ int64_t ShardedExchange::BeginStep(int64_t step) {
 void ShardedExchange::WaitForWeights(int param) {
   const Buckets::Range range = countdown_.BucketsOf(param);
   for (int64_t bucket = range.first; bucket < range.end; ++bucket)
-    FinishAllGatherOnce(InFlightOf(bucket));
+    AwaitWeights(sets_[set_of_[bucket]]);
 }
 
 void ShardedExchange::PushGradient(int param) {
-  countdown_.MarkReady(param, [this](int64_t bucket) {
-    InFlight& buckets = InFlightOf(bucket);
-    if (--buckets.missing > 0) return;
-    FinishAllGatherOnce(buckets);
-    staging_->Load(buckets.set);
-  });
-  while (ReduceScatterNext(/*wait=*/false) || UpdateNext(/*wait=*/false))
-    continue;
+  countdown_.MarkReady(
+      param, [this](int64_t bucket) { --sets_[set_of_[bucket]].missing; });
+  while (scattered_ < order_.size() && order_[scattered_]->missing == 0) {
+    BucketSet& set = *order_[scattered_++];
+    AwaitWeights(set);
+    if (set.travels)
+      set.scatter = group_.ReduceScatter(set.gradients, buckets_.step());
+  }
+  while (updated_ < scattered_ && group_.IsDone(order_[updated_]->scatter))
+    UpdateNext();
 }
 
-// A GPU is still in backward here, so early bucket sets go on while later ones
-// are awaited.
 void ShardedExchange::EndStep(const StepState& /*state*/) {
-  while (ReduceScatterNext(/*wait=*/false) || UpdateNext(/*wait=*/false) ||
-         ReduceScatterNext(/*wait=*/true) || UpdateNext(/*wait=*/true))
-    continue;
+  while (updated_ < scattered_) UpdateNext();
+  // One queue takes the all-gathers in the order in which forward needs them.
+  for (size_t i = order_.size(); group_.has_one_queue() && i > 0; --i)
+    StartAllGather(*order_[i - 1]);
+}
+
+void ShardedExchange::UpdateNext() {
+  BucketSet& set = *order_[updated_++];
+  group_.Wait(set.scatter);
+  if (set.own >= 0)
+    own_.Apply(set.own, buckets_.In(gradients_, set.own).data(),
+               learning_rate_);
+  if (!group_.has_one_queue()) StartAllGather(set);
 }
 
 void ShardedExchange::WaitForUpdates() {
-  for (InFlight& buckets : in_flight_) FinishAllGather(buckets);
+  for (BucketSet& set : sets_)
+    group_.Wait(std::exchange(set.gather, ProcessGroup::kNoTransfer));
 }
 
-// The servers may have been given new weights.
 void ShardedExchange::PullWeights() {
+  if (std::exchange(is_current_, true)) return;
   WaitForUpdates();
-  for (InFlight& buckets : in_flight_) StartAllGather(buckets);
+  for (BucketSet& set : sets_) StartAllGather(set);
 }
 
-bool ShardedExchange::ReduceScatterNext(bool wait) {
-  if (scattered_ == order_.size()) return false;
-  InFlight& buckets = *order_[scattered_];
-  if (buckets.missing > 0 || !staging_->IsLoaded(buckets.set, wait))
-    return false;
-  buckets.scatter = ranks_.StartScatter(staging_->Gradients(buckets.set),
-                                        staging_->parts().buckets.step(),
-                                        staging_->Terms(buckets.set));
-  ++scattered_;
-  return true;
+void ShardedExchange::StartAllGather(BucketSet& set) {
+  if (set.travels) set.gather = group_.AllGather(set.weights, buckets_.step());
 }
 
-bool ShardedExchange::UpdateNext(bool wait) {
-  if (updated_ == scattered_) return false;
-  InFlight& buckets = *order_[updated_];
-  if (!wait && !ranks_.IsDone(buckets.scatter)) return false;
-  Wait(buckets.scatter);
-  if (buckets.set.own >= 0) {
-    staging_->Sum(buckets.set);
-    staging_->parts().bucket_store.Update(buckets.set.own, learning_rate_);
-  }
-  StartAllGather(buckets);
-  ++updated_;
-  return true;
-}
-
-void ShardedExchange::StartAllGather(InFlight& buckets) {
-  if (buckets.set.own >= 0) staging_->Publish(buckets.set);
-  buckets.gather = ranks_.StartGather(staging_->Weights(buckets.set),
-                                      staging_->parts().buckets.step());
-}
-
-// Waits only once in a step, since a second wait would be for this step's
-// update.
-void ShardedExchange::FinishAllGatherOnce(InFlight& buckets) {
-  if (!std::exchange(buckets.read, true)) FinishAllGather(buckets);
-}
-
-void ShardedExchange::FinishAllGather(InFlight& buckets) {
-  if (buckets.gather == RankCollective::kNoTransfer) return;
-  Wait(std::exchange(buckets.gather, RankCollective::kNoTransfer));
-  staging_->Unload(buckets.set);
-}
-
-// A collective waits for all other workers; a report of a stall names the next
-// worker.
-void ShardedExchange::Wait(Transfer transfer) {
-  const StagingBuffers::Parts& parts = staging_->parts();
-  const Activity::Wait wait = mailbox_.WaitingFor(
-      mailbox_.nodes().Worker({0, (parts.rank + 1) % parts.ranks}));
-  ranks_.Wait(transfer);
+void ShardedExchange::AwaitWeights(BucketSet& set) {
+  if (!std::exchange(set.read, true))
+    group_.Wait(std::exchange(set.gather, ProcessGroup::kNoTransfer));
 }
 
 }  // namespace singa

@@ -1,32 +1,29 @@
-// The Exchange of a group with one worker and one server in each MPI rank:
-// reduce-scatter, update, all-gather.
+// The Exchange of a group without parameter servers: reduce-scatter, update,
+// all-gather.
 
 #ifndef SINGA_EXCHANGE_SHARDED_EXCHANGE_H_
 #define SINGA_EXCHANGE_SHARDED_EXCHANGE_H_
 
 #include <cstdint>
-#include <memory>
 #include <vector>
 
-#include "comm/rank_collective.h"
 #include "exchange/bucket_countdown.h"
+#include "exchange/bucket_store.h"
 #include "exchange/exchange.h"
-#include "exchange/mailbox.h"
-#include "exchange/staging_buffers.h"
+#include "net/params/param_store.h"
 #include "optim/schedule.h"
+#include "tensor/process_group.h"
 
 namespace singa {
 
-// A bucket set's gradients are reduce-scattered to the buckets' owners while
-// backward goes on. The worker adds those of its own bucket and updates it,
-// exactly as its server would, and the weights are all-gathered until forward
-// first reads them. The server is left with loading and saving its buckets,
-// while the worker is paused.
+// Each worker stands in for one server. Gradients are reduce-scattered while
+// backward goes on, each worker updates its own buckets, whose optimiser state
+// only it has, and the weights are all-gathered until forward first reads them.
 class ShardedExchange final : public Exchange {
  public:
-  // `mailbox` is the worker's. The model has had `updates`.
-  ShardedExchange(Mailbox& mailbox, RankCollective& ranks,
-                  std::unique_ptr<StagingBuffers> staging,
+  // `own` has this worker's buckets, with their weights in place in `store`,
+  // which has gradients. The model has had `updates`.
+  ShardedExchange(ProcessGroup& group, BucketStore& own, ParamStore& store,
                   const Schedule& schedule, int64_t updates);
 
   void WaitForWeights(int param) override;
@@ -35,44 +32,45 @@ class ShardedExchange final : public Exchange {
   void EndStep(const StepState& state) override;
   void WaitForUpdates() override;
   void PullWeights() override;
+  void NoteWeightsWritten() override { is_current_ = false; }
 
  private:
-  using Transfer = RankCollective::Transfer;
-
-  struct InFlight {
-    BucketSet set;
-    int expected = 0;   // How many of the set's buckets get a gradient.
+  // Consecutive buckets, of which each worker owns one, in order; the last set
+  // may have fewer. Or one bucket of this worker's shards, which never travels.
+  struct BucketSet {
+    std::span<float> weights, gradients;
+    bool travels = true;
+    int64_t own = -1;   // This worker's bucket, if it has one.
+    int expected = 0;   // How many of the buckets get a gradient.
     int missing = 0;    // How many still lack it in this step.
-    bool read = false;  // Whether this step has awaited the set's weights.
-    Transfer scatter = RankCollective::kNoTransfer;
-    Transfer gather = RankCollective::kNoTransfer;
+    bool read = false;  // Whether this step has awaited the weights.
+    ProcessGroup::Transfer scatter = ProcessGroup::kNoTransfer;
+    ProcessGroup::Transfer gather = ProcessGroup::kNoTransfer;
   };
 
-  InFlight& InFlightOf(int64_t bucket) {
-    return in_flight_[bucket / staging_->parts().ranks];
-  }
-  // ReduceScatterNext and UpdateNext each take the next set in `order_` one
-  // stage on, and return whether they could.
-  bool ReduceScatterNext(bool wait);
-  bool UpdateNext(bool wait);
-  void StartAllGather(InFlight& buckets);
-  void FinishAllGatherOnce(InFlight& buckets);
-  void FinishAllGather(InFlight& buckets);
-  void Wait(Transfer transfer);
+  // Updates this worker's bucket of the next set in `order_`.
+  void UpdateNext();
+  void StartAllGather(BucketSet& set);
+  // Waits only once in a step, since a second wait would be for this step's
+  // update.
+  void AwaitWeights(BucketSet& set);
 
-  Mailbox& mailbox_;
-  RankCollective& ranks_;
-  std::unique_ptr<StagingBuffers> staging_;
+  ProcessGroup& group_;
+  BucketStore& own_;
+  const Buckets& buckets_;
+  TrainedBuffers gradients_;
   const Schedule& schedule_;
   BucketCountdown countdown_;
-  std::vector<InFlight> in_flight_;  // By bucket set.
+  std::vector<BucketSet> sets_;
+  std::vector<size_t> set_of_;  // By bucket.
   // The sets that get a gradient, last first. That is how backward mostly makes
-  // them, and the same on every rank even where its order is not.
-  std::vector<InFlight*> order_;
-  // How far in `order_` this step has come.
-  size_t scattered_ = 0, updated_ = 0;
+  // them, and the same on every worker even where its order is not.
+  std::vector<BucketSet*> order_;
+  size_t scattered_ = 0, updated_ = 0;  // This step's places in `order_`.
   int64_t updates_;
   float learning_rate_ = 0;
+  // Whether the weights have been gathered since rank 0 last wrote any.
+  bool is_current_ = false;
 };
 
 }  // namespace singa

@@ -5,7 +5,6 @@
 #define SINGA_MPI_LIBRARY_H_
 
 #include <cstddef>
-#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -18,7 +17,6 @@ struct MpiWorld {
   int rank = 0;
   int size = 1;
   bool one_host = true;
-  bool takes_gpu_memory = false;  // Whether the library is CUDA-aware.
 };
 
 // A started MPI. Only the thread that started it may use it. Failures are
@@ -45,12 +43,6 @@ class MpiLibrary {
   virtual std::optional<Incoming> Probe() = 0;
   virtual void Receive(const Incoming& incoming, std::byte* into,
                        Done done) = 0;
-
-  // Scatter and Gather take the arguments of RankCollective's StartScatter and
-  // StartGather.
-  virtual void Scatter(std::span<const float> values, int64_t slice,
-                       float* terms, Done done) = 0;
-  virtual void Gather(std::span<float> values, int64_t slice, Done done) = 0;
 
   // Moves the transfers on without waiting, and returns how many it finished.
   virtual int Poll() = 0;

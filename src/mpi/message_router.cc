@@ -132,23 +132,9 @@ int64_t MessageRouter::Begin(const PendingTransfer& transfer) {
 }
 
 void MessageRouter::Finish(int64_t transfer) {
-  std::unique_lock lock(mutex_);
-  const bool is_awaited =
-      transfers_.extract(transfer).mapped().to < 0 || closed_;
-  lock.unlock();
-  if (is_awaited) finished_.notify_all();
-}
-
-bool MessageRouter::IsFinished(int64_t transfer) {
   const std::lock_guard lock(mutex_);
-  return !transfers_.contains(transfer);
-}
-
-void MessageRouter::Await(int64_t transfer) {
-  std::unique_lock lock(mutex_);
-  finished_.wait(lock,
-                 [&] { return !transfers_.contains(transfer) || has_ended(); });
-  ThrowIfEnded();
+  transfers_.erase(transfer);
+  if (closed_) finished_.notify_all();
 }
 
 void MessageRouter::Close(std::span<const NodeId> nodes,

@@ -45,7 +45,7 @@ class MessageRouter final : public MpiProgressThread::Listener {
   };
   // A transfer that the progress thread has yet to finish.
   struct PendingTransfer {
-    NodeId to = -1;  // A message's receiver, or -1 for a collective.
+    NodeId to = 0;
     bool borrows_memory = true;
   };
 
@@ -68,8 +68,6 @@ class MessageRouter final : public MpiProgressThread::Listener {
   // Records a transfer and returns its number, which counts from 1.
   int64_t Begin(const PendingTransfer& transfer);
   void Finish(int64_t transfer);
-  bool IsFinished(int64_t transfer);
-  void Await(int64_t transfer);
   // Waits until `deadline`, even if interrupted, for the transfers to `nodes`
   // and for all that borrow memory. Later messages are dropped.
   void Close(std::span<const NodeId> nodes, Clock::time_point deadline);

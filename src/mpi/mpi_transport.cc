@@ -114,43 +114,4 @@ void MpiTransport::Close(std::span<const NodeId> flush,
   router_->Close(flush, Clock::now() + patience);
 }
 
-bool MpiTransport::takes_gpu_memory() const {
-  return progress_.world().takes_gpu_memory;
-}
-
-RankCollective::Transfer MpiTransport::StartCollective(auto start) {
-  const int64_t transfer = router_->Begin({});
-  progress_.Post([start, router = router_, transfer](MpiLibrary& mpi) {
-    start(mpi, [router, transfer] { router->Finish(transfer); });
-  });
-  return transfer;
-}
-
-void MpiTransport::UseGpu(const std::function<void()>& select) {
-  Wait(StartCollective([select](MpiLibrary&, const MpiLibrary::Done& done) {
-    select();
-    done();
-  }));
-}
-
-RankCollective::Transfer MpiTransport::StartScatter(
-    std::span<const float> values, int64_t slice, float* terms) {
-  return StartCollective([=](MpiLibrary& mpi, MpiLibrary::Done done) {
-    mpi.Scatter(values, slice, terms, std::move(done));
-  });
-}
-
-RankCollective::Transfer MpiTransport::StartGather(std::span<float> values,
-                                                   int64_t slice) {
-  return StartCollective([=](MpiLibrary& mpi, MpiLibrary::Done done) {
-    mpi.Gather(values, slice, std::move(done));
-  });
-}
-
-bool MpiTransport::IsDone(Transfer transfer) {
-  return router_->IsFinished(transfer);
-}
-
-void MpiTransport::Wait(Transfer transfer) { router_->Await(transfer); }
-
 }  // namespace singa

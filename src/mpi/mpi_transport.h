@@ -1,4 +1,4 @@
-// The Transport over MPI, and MPI's collectives.
+// The Transport over MPI.
 
 #ifndef SINGA_MPI_MPI_TRANSPORT_H_
 #define SINGA_MPI_MPI_TRANSPORT_H_
@@ -9,7 +9,6 @@
 #include <mutex>
 #include <vector>
 
-#include "comm/rank_collective.h"
 #include "comm/transport.h"
 
 namespace singa {
@@ -29,7 +28,7 @@ struct MpiOptions {
 // MPI cannot take a transfer back. So Close also waits for the transfers that
 // use the caller's memory, and after a failure, when some may never end, the
 // process must exit without freeing that memory.
-class MpiTransport final : public Transport, public RankCollective {
+class MpiTransport final : public Transport {
  public:
   // `progress` must outlive the transport.
   MpiTransport(MpiProgressThread& progress, MpiOptions options);
@@ -44,20 +43,9 @@ class MpiTransport final : public Transport, public RankCollective {
   void Close(std::span<const NodeId> flush,
              std::chrono::milliseconds patience) override;
 
-  [[nodiscard]] bool takes_gpu_memory() const override;
-  void UseGpu(const std::function<void()>& select) override;
-  Transfer StartScatter(std::span<const float> values, int64_t slice,
-                        float* terms) override;
-  Transfer StartGather(std::span<float> values, int64_t slice) override;
-  [[nodiscard]] bool IsDone(Transfer transfer) override;
-  void Wait(Transfer transfer) override;
-
  private:
   void Post(NodeId to, Message message);
   void PostRemote(NodeId to, uint64_t sequence, Message message);
-  // Has the progress thread call start(library, done), and gives the transfer
-  // that `done` finishes.
-  Transfer StartCollective(auto start);
 
   MpiProgressThread& progress_;
   MpiOptions options_;

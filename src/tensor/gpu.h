@@ -10,8 +10,8 @@
 #include <string>
 #include <vector>
 
-#include "tensor/collective.h"
 #include "tensor/device.h"
+#include "tensor/process_group.h"
 
 namespace singa {
 
@@ -57,20 +57,11 @@ class Gpu : public Device {
   virtual std::unique_ptr<SideCopy> NewSideCopy() = 0;
 };
 
-// One worker's end of a group whose workers have a GPU each, in one process.
-// Each is used by its worker's thread, and all get the same bits. Sum is queued
-// like other work. While it exists, a wait of its Gpu throws RunError when the
-// group's timeout passes without progress.
-class GpuCollective : public Collective {
- public:
-  // Begins to sum `values` in place when the work queued so far is done. Later
-  // work does not wait for it.
-  virtual void StartSum(float* values, int64_t count) = 0;
-  // Makes later work wait for every sum that was started.
-  virtual void FinishSums() = 0;
-  // Makes this worker's waits throw RunError soon, now and from now on. Any
-  // thread may call it.
-  virtual void Abandon() = 0;
+// Where the GPUs of one process stand in a group that may span several.
+struct GroupSeats {
+  std::string id;  // What NewGroupId has given one process of the group.
+  int first = 0;   // The rank of this process's first GPU.
+  int size = 1;    // The GPUs of all processes.
 };
 
 // The GPUs of a machine. It must outlive what it makes.
@@ -86,10 +77,18 @@ class GpuPlatform {
 
   // Throws InputError if that GPU is too old for this build or for `precision`.
   virtual std::unique_ptr<Gpu> Open(int index, Precision precision) = 0;
-  // A collective for each of `gpus`, which are on different GPUs and must
-  // outlive them.
-  virtual std::vector<std::unique_ptr<GpuCollective>> Join(
-      std::span<Gpu* const> gpus, std::chrono::milliseconds timeout) = 0;
+  // A name that GPU `index` has in every process, and no other GPU has.
+  [[nodiscard]] virtual std::string Identity(int index) const = 0;
+  virtual std::string NewGroupId() = 0;
+  // Gives each of `gpus`, which must outlive it, its end of a group of distinct
+  // GPUs, once all processes have called Join. All ends get the same bits.
+  // Those of one process must make all their calls together, even Trade. While
+  // an end exists, a wait of its Gpu throws when `timeout` passes without
+  // progress: LostPeerError if the group spans processes, and otherwise
+  // RunError.
+  virtual std::vector<std::unique_ptr<ProcessGroup>> Join(
+      std::span<Gpu* const> gpus, const GroupSeats& seats,
+      std::chrono::milliseconds timeout) = 0;
 };
 
 // Loads a platform. Throws InputError, whose text says what is missing, if

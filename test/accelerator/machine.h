@@ -35,7 +35,7 @@ struct Card {
 };
 
 struct Counts {
-  // Bytes: from the host, to it, straight between GPUs, and into sums.
+  // Bytes: from the host, to it, straight between GPUs, and in a group's calls.
   std::atomic<int64_t> up = 0, down = 0, peer = 0, summed = 0;
   std::atomic<int64_t> replays = 0;
   std::atomic<int64_t> launches = 0;  // Kernels run outside a replay.

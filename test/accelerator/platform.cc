@@ -8,7 +8,7 @@
 //   BAD_GPU             the one, by default 0, that has the following
 //   REFUSED_ALLOCATION  which allocation fails, counted from 1
 //   FAILING_KERNEL      which kernel breaks the GPU
-//   HANGING_SUM         which sum never ends
+//   HANGING_SUM         which call of its group never ends
 
 #include "accelerator/platform.h"
 
@@ -17,6 +17,7 @@
 #include <string>
 
 #include "accelerator/simulated_gpu.h"
+#include "accelerator/wire.h"
 #include "device/loader/cuda_loader.h"
 
 namespace singa::simulated {
@@ -63,9 +64,14 @@ class Platform final : public GpuPlatform {
       throw InputError("a simulated GPU has no precision but kFloat32");
     return OpenGpu(machine_, index);
   }
-  std::vector<std::unique_ptr<GpuCollective>> Join(
-      std::span<Gpu* const> gpus, std::chrono::milliseconds timeout) override {
-    return JoinGpus(gpus, timeout);
+  [[nodiscard]] std::string Identity(int index) const override {
+    return std::to_string(index);
+  }
+  std::string NewGroupId() override { return Wire::NewId(); }
+  std::vector<std::unique_ptr<ProcessGroup>> Join(
+      std::span<Gpu* const> gpus, const GroupSeats& seats,
+      std::chrono::milliseconds timeout) override {
+    return JoinGpus(gpus, seats, timeout);
   }
 
  private:

@@ -4,11 +4,13 @@
 
 #include <cstring>
 #include <deque>
+#include <map>
 #include <utility>
 #include <variant>
 
+#include "accelerator/group_watch.h"
 #include "accelerator/stream.h"
-#include "accelerator/sum_group.h"
+#include "accelerator/wire.h"
 #include "base/text.h"
 #include "ops/all.h"
 
@@ -216,55 +218,102 @@ class SimulatedGpu final : public Gpu {
   std::unique_ptr<Device> cpu_ = MakeCpuDevice(1);
   Mode mode_ = Mode::kDirect;
   std::deque<Event> uploads_;
-  SumGroup* group_ = nullptr;
+  GroupWatch* group_ = nullptr;
   Stream stream_;
   Stream side_stream_;
 };
 
-// One GPU's side of a SumGroup. Its sums run on a stream of their own. A broken
-// GPU joins none.
-class SimulatedGpu::Member final : public GpuCollective {
+// One GPU's end of a group. Its calls run on a stream of their own, one after
+// another, as NCCL's do. A broken GPU joins none.
+class SimulatedGpu::Member final : public ProcessGroup {
  public:
-  Member(SimulatedGpu& gpu, std::shared_ptr<SumGroup> group, size_t number)
+  Member(SimulatedGpu& gpu, std::shared_ptr<GroupWatch> group,
+         const GroupSeats& seats, int rank)
       : gpu_(gpu),
         group_(std::move(group)),
-        number_(number),
-        sums_(gpu.machine_.streams++) {
+        wire_(seats.id, rank, seats.size),
+        calls_(gpu.machine_.streams++) {
     gpu_.group_ = group_.get();
   }
   Member(const Member&) = delete;
   Member& operator=(const Member&) = delete;
   ~Member() override {
-    group_->Await(sums_.Mark());
+    group_->Await(calls_.Mark());
     gpu_.group_ = nullptr;
   }
 
-  [[nodiscard]] bool is_alone() const override { return group_->size() == 1; }
+  [[nodiscard]] int rank() const override { return wire_.rank(); }
+  [[nodiscard]] int size() const override { return wire_.size(); }
+  [[nodiscard]] bool has_one_queue() const override { return true; }
+
   void Sum(double* values, int64_t count) override {
-    Start(values, count);
-    FinishSums();
+    Call call(wire_);
+    call.AllReduce(Behind(std::span(values, count)));
+    Wait(Start(std::move(call)));
   }
-  void StartSum(float* values, int64_t count) override { Start(values, count); }
-  void FinishSums() override { gpu_.stream_.Follow(sums_.Mark()); }
-  void Abandon() override { group_->Fail("the simulated GPUs were abandoned"); }
+  void Trade(std::span<const Parcel> sends,
+             std::span<const Parcel> receives) override {
+    Call call(wire_);
+    for (const Parcel& each : sends)
+      call.Send(each.worker, Behind(each.values));
+    for (const Parcel& each : receives)
+      call.Receive(each.worker, Behind(each.values));
+    Wait(Start(std::move(call)));
+  }
+  Transfer ReduceScatter(std::span<float> values, int64_t slice) override {
+    Call call(wire_);
+    values = Behind(values);
+    for (int owner = 0; owner < size(); ++owner)
+      call.Reduce(owner, Slice(values, slice, owner));
+    return Start(std::move(call));
+  }
+  Transfer AllGather(std::span<float> values, int64_t slice) override {
+    Call call(wire_);
+    values = Behind(values);
+    for (int owner = 0; owner < size(); ++owner)
+      call.Broadcast(owner, Slice(values, slice, owner));
+    return Start(std::move(call));
+  }
+  [[nodiscard]] bool IsDone(Transfer transfer) override {
+    return transfer == kNoTransfer;
+  }
+  void Wait(Transfer transfer) override {
+    if (transfer != kNoTransfer)
+      gpu_.stream_.Follow(ends_.extract(transfer).mapped());
+  }
+  void Abandon() override {
+    group_->Fail(RunError("the simulated GPUs were abandoned"));
+  }
 
  private:
+  // The bytes behind a GPU's addresses, which the next Start keeps alive.
   template <typename T>
-  void Start(T* values, size_t count) {
-    const auto size = static_cast<int64_t>(count * sizeof(T));
-    gpu_.machine_.counts.summed += size;
-    sums_.Follow(gpu_.stream_.Mark());
-    sums_.Queue([this, count, bytes = gpu_.Own(values, size)] {
-      if (gpu_.card_.broken) return;
-      if (gpu_.card_.hanging_sum.Fires()) return group_->Hang();
-      group_->Sum(number_, std::span(reinterpret_cast<T*>(bytes.get()), count));
-    });
+  std::span<T> Behind(std::span<T> values) {
+    const int64_t bytes = std::ssize(std::as_bytes(values));
+    gpu_.machine_.counts.summed += bytes;
+    used_.push_back(gpu_.Own(values.data(), bytes));
+    return {reinterpret_cast<T*>(used_.back().get()), values.size()};
+  }
+
+  Transfer Start(Call call) {
+    calls_.Follow(gpu_.stream_.Mark());
+    ends_[++started_] =
+        calls_.Queue([this, call = std::move(call),
+                      used = std::exchange(used_, {})]() mutable {
+          if (gpu_.card_.broken) return;
+          const bool hangs = gpu_.card_.hanging_sum.Fires();
+          group_->Run([&] { return !hangs && call.Poll(); });
+        });
+    return started_;
   }
 
   SimulatedGpu& gpu_;
-  std::shared_ptr<SumGroup> group_;
-  size_t number_;
-  Stream sums_;
+  std::shared_ptr<GroupWatch> group_;
+  Wire wire_;
+  std::vector<Bytes> used_;
+  Transfer started_ = kNoTransfer;
+  std::map<Transfer, Event> ends_;
+  Stream calls_;
 };
 
 }  // namespace
@@ -273,16 +322,19 @@ std::unique_ptr<Gpu> OpenGpu(Machine& machine, int index) {
   return std::make_unique<SimulatedGpu>(machine, index);
 }
 
-std::vector<std::unique_ptr<GpuCollective>> JoinGpus(
-    std::span<Gpu* const> gpus, std::chrono::milliseconds timeout) {
-  const auto group = std::make_shared<SumGroup>(gpus.size(), timeout);
-  std::vector<std::unique_ptr<GpuCollective>> members;
+std::vector<std::unique_ptr<ProcessGroup>> JoinGpus(
+    std::span<Gpu* const> gpus, const GroupSeats& seats,
+    std::chrono::milliseconds timeout) {
+  const auto group =
+      std::make_shared<GroupWatch>(timeout, std::ssize(gpus) < seats.size);
+  std::vector<std::unique_ptr<ProcessGroup>> members;
   std::array<bool, kGpus> taken{};
   for (Gpu* gpu : gpus) {
     if (std::exchange(taken.at(gpu->index()), true))
       throw RunError(gpu->Name() + " is in a group twice");
     members.push_back(std::make_unique<SimulatedGpu::Member>(
-        dynamic_cast<SimulatedGpu&>(*gpu), group, members.size()));
+        dynamic_cast<SimulatedGpu&>(*gpu), group, seats,
+        seats.first + static_cast<int>(members.size())));
   }
   return members;
 }

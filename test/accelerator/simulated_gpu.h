@@ -18,8 +18,9 @@ inline constexpr const char* kModel = "simulated on the CPU";
 
 // Implement GpuPlatform::Open and Join. `machine` must outlive the results.
 std::unique_ptr<Gpu> OpenGpu(Machine& machine, int index);
-std::vector<std::unique_ptr<GpuCollective>> JoinGpus(
-    std::span<Gpu* const> gpus, std::chrono::milliseconds timeout);
+std::vector<std::unique_ptr<ProcessGroup>> JoinGpus(
+    std::span<Gpu* const> gpus, const GroupSeats& seats,
+    std::chrono::milliseconds timeout);
 
 }  // namespace singa::simulated
 

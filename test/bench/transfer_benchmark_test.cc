@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "accelerator/simulated_gpu.h"
+#include "accelerator/wire.h"
 #include "ops/all.h"
 #include "support/input_error.h"
 
@@ -64,9 +65,14 @@ class TransferBenchmarkTest : public ::testing::Test, public GpuPlatform {
     std::unique_ptr<Gpu> gpu = simulated::OpenGpu(machine_, index);
     return lossy_ ? std::make_unique<LossyGpu>(std::move(gpu)) : std::move(gpu);
   }
-  std::vector<std::unique_ptr<GpuCollective>> Join(
-      std::span<Gpu* const> gpus, std::chrono::milliseconds timeout) override {
-    return simulated::JoinGpus(gpus, timeout);
+  [[nodiscard]] std::string Identity(int index) const override {
+    return std::to_string(index);
+  }
+  std::string NewGroupId() override { return simulated::Wire::NewId(); }
+  std::vector<std::unique_ptr<ProcessGroup>> Join(
+      std::span<Gpu* const> gpus, const GroupSeats& seats,
+      std::chrono::milliseconds timeout) override {
+    return simulated::JoinGpus(gpus, seats, timeout);
   }
 
   std::string Measure(int from, int to) {

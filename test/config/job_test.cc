@@ -249,19 +249,22 @@ std::string ExchangeOf(const std::string& gpus, const std::string& cluster) {
       "gpu: [" + gpus + "] cluster { " + cluster + " }", "job.conf"));
   std::string text = topology.server_groups > 0 ? "servers" : "no servers";
   if (topology.gpu_servers) text += " on GPUs";
-  if (topology.all_reduce) text += ", all-reduce";
+  if (topology.sharded) text += ", sharded";
   if (topology.shared_weights) text += ", shared";
   return text;
 }
 
-TEST(TopologyTest, OnlyOneGroupOnDifferentGpusOfOneProcessNeedsNoServers) {
+TEST(TopologyTest, OnlyOneGroupOnGpusNeedsNoServers) {
   const std::string two = "nworkers_per_group: 2 nworkers_per_procs: 2 ";
   EXPECT_EQ(ExchangeOf("0", ""), "no servers");
-  EXPECT_EQ(ExchangeOf("3, 1", two), "no servers, all-reduce");
-  EXPECT_EQ(ExchangeOf("0, 1, -1", two), "no servers, all-reduce");
+  EXPECT_EQ(ExchangeOf("3, 1", two), "no servers, sharded");
+  EXPECT_EQ(ExchangeOf("0, 1, -1", two), "no servers, sharded");
   EXPECT_EQ(ExchangeOf("0", two), "servers on GPUs");
   EXPECT_EQ(ExchangeOf("0, -1", two), "servers");
-  EXPECT_EQ(ExchangeOf("0, 1", "nworkers_per_group: 2"), "servers");
+  EXPECT_EQ(ExchangeOf("0, 1", "nworkers_per_group: 2"), "no servers, sharded");
+  for (const char* field : {"bfloat16_wire: true", "nservers_per_group: 3"})
+    EXPECT_EQ(ExchangeOf("0, 1", std::string("nworkers_per_group: 2 ") + field),
+              "servers");
   EXPECT_EQ(ExchangeOf("0, 1", two + "server_worker_separate: true"),
             "servers");
   EXPECT_EQ(ExchangeOf("0", two + "nservers_per_group: 2"), "servers");

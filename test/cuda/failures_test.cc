@@ -5,6 +5,7 @@
 #include <array>
 #include <chrono>
 
+#include "base/lost_peer.h"
 #include "cuda/stand_in/stand_in.h"
 #include "device/gpu_test.h"
 #include "device/operation_case.h"
@@ -249,7 +250,7 @@ TEST_F(CudaTest, AFastPathThatIsWrongFailsBeforeItsFirstUse) {
               ThrowsWith<RunError>("cuBLASLt failed its check", "kTF32"));
 }
 
-// One thread can play both workers, since StartSum does not wait.
+// One thread can play both workers, since ReduceScatter does not wait.
 class CudaGroupTest : public CudaTest {
  protected:
   struct Pair {
@@ -258,18 +259,19 @@ class CudaGroupTest : public CudaTest {
                platform.Open(3, Precision::kFloat32)},
           values{gpus[0]->Allocate(64), gpus[1]->Allocate(64)},
           group(platform.Join(std::array{gpus[0].get(), gpus[1].get()},
-                              timeout)) {}
+                              {platform.NewGroupId(), 0, 2}, timeout)) {}
 
     void Sum(int64_t first_count = 4) {
-      group[0]->StartSum(As(values[0]), first_count);
-      group[1]->StartSum(As(values[1]), 4);
-      group[0]->FinishSums();
+      const auto sum =
+          group[0]->ReduceScatter(std::span(As(values[0]), first_count), 2);
+      group[1]->ReduceScatter({As(values[1]), 4}, 2);
+      group[0]->Wait(sum);
       gpus[0]->Synchronize();
     }
 
     std::array<std::unique_ptr<Gpu>, 2> gpus;
     std::array<Buffer, 2> values;
-    std::vector<std::unique_ptr<GpuCollective>> group;
+    std::vector<std::unique_ptr<ProcessGroup>> group;
   };
 };
 
@@ -277,7 +279,7 @@ TEST_F(CudaGroupTest, AbortsASumThatNeverEnds) {
   Pair pair(*platform_, std::chrono::milliseconds(50));
   stand_in::StallSums();
   EXPECT_THAT([&] { pair.Sum(); },
-              ThrowsWith("no progress in 0.05 s", "1 of its sums"));
+              ThrowsWith("no progress in 0.05 s", "1 of its calls"));
   // The other GPU's stream runs on, with values that nobody may read.
   EXPECT_THAT([&] { Get(*pair.gpus[1], pair.values[1], 4); },
               ThrowsWith("no progress", "GPU 1"));
@@ -287,12 +289,12 @@ TEST_F(CudaGroupTest, AbortsASumThatNeverEnds) {
 
 TEST_F(CudaGroupTest, GivesNcclNothingUntilAllHaveAsked) {
   Pair pair(*platform_, kLongTimeout);
-  pair.group[0]->StartSum(As(pair.values[0]), 4);
+  pair.group[0]->ReduceScatter({As(pair.values[0]), 4}, 2);
   pair.gpus[0]->Allocate(8);
   pair.gpus[0]->Synchronize();
-  EXPECT_EQ(Calls("ncclAllReduce"), 0);
-  pair.group[1]->StartSum(As(pair.values[1]), 4);
-  EXPECT_EQ(Calls("ncclAllReduce"), 2);
+  EXPECT_EQ(Calls("ncclReduceScatter"), 0);
+  pair.group[1]->ReduceScatter({As(pair.values[1]), 4}, 2);
+  EXPECT_EQ(Calls("ncclReduceScatter"), 2);
 }
 
 TEST_F(CudaGroupTest, ReportsNcclsFailures) {
@@ -300,15 +302,15 @@ TEST_F(CudaGroupTest, ReportsNcclsFailures) {
                            "ncclGroupEnd", "ncclCommGetAsyncError"}) {
     stand_in::FailNext(call);
     EXPECT_THAT([&] { Pair(*platform_, kLongTimeout); },
-                ThrowsWith("GPU 1: nccl", "system error: NCCL's reason"));
+                ThrowsWith("nccl", "system error: NCCL's reason"));
   }
   for (const char* call :
-       {"ncclAllReduce", "ncclGroupEnd", "ncclCommGetAsyncError"}) {
+       {"ncclReduceScatter", "ncclGroupEnd", "ncclCommGetAsyncError"}) {
     Pair pair(*platform_, kLongTimeout);
     stand_in::FailNext(call);
     EXPECT_THAT(
         [&] { pair.Sum(); },
-        ThrowsWith("ncclAllReduce of 4 values failed", "NCCL's reason"));
+        ThrowsWith("a reduce-scatter of 4 values failed", "NCCL's reason"));
     EXPECT_THROW(pair.gpus[0]->Synchronize(), RunError);
   }
 }
@@ -316,7 +318,53 @@ TEST_F(CudaGroupTest, ReportsNcclsFailures) {
 TEST_F(CudaGroupTest, RefusesSumsOfDifferentSizes) {
   Pair pair(*platform_, kLongTimeout);
   EXPECT_THAT([&] { pair.Sum(5); },
-              ThrowsWith("GPUs 1 and 3 disagree", "5 and of 4"));
+              ThrowsWith("GPUs 1 and 3 disagree", "of 5 values", "of 4"));
+}
+
+// One thread can also play two processes, which have one GPU each.
+class CudaProcessesTest : public CudaTest {
+ protected:
+  struct Process {
+    Process(GpuPlatform& platform, const std::string& id, int rank,
+            std::chrono::milliseconds timeout)
+        : gpu(platform.Open(rank, Precision::kFloat32)),
+          values(gpu->Allocate(64)),
+          group(std::move(platform.Join(std::array{gpu.get()}, {id, rank, 2},
+                                        timeout)[0])) {}
+
+    [[nodiscard]] std::span<float> Floats() const { return {As(values), 4}; }
+
+    std::unique_ptr<Gpu> gpu;
+    Buffer values;
+    std::unique_ptr<ProcessGroup> group;
+  };
+  static constexpr std::chrono::milliseconds kShort{50};
+};
+
+TEST_F(CudaProcessesTest, ARankThatIsMissingOrCutOffIsALostPeer) {
+  for (const bool is_cut_off : {false, true}) {
+    Process own(*platform_, platform_->NewGroupId(), 1, kShort);
+    own.group->Wait(own.group->AllGather(own.Floats(), 2));
+    if (is_cut_off) stand_in::FailNext("ncclCommGetAsyncError");
+    for (int again = 0; again < 2; ++again)
+      EXPECT_THAT([&] { own.gpu->Synchronize(); },
+                  ThrowsWith<LostPeerError>(is_cut_off ? "system error"
+                                                       : "no progress"));
+  }
+}
+
+TEST_F(CudaProcessesTest, SendsWaitForTheirReceivers) {
+  const std::string id = platform_->NewGroupId();
+  std::array processes{Process(*platform_, id, 0, kShort),
+                       Process(*platform_, id, 1, kShort)};
+  for (Process& each : processes) {
+    const std::array parcel{
+        ProcessGroup::Parcel{1 - each.group->rank(), each.Floats()}};
+    each.group->Trade(parcel, {});
+    each.group->Trade({}, parcel);
+  }
+  EXPECT_THAT([&] { processes[0].gpu->Synchronize(); },
+              ThrowsWith<LostPeerError>("no progress"));
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <chrono>
+#include <cstdlib>
 #include <future>
 #include <numeric>
 
@@ -142,43 +143,73 @@ TEST_F(GpuTest, ThreadsRecordWhileOthersAllocateOnTheSameGpu) {
 
 class GpuGroupTest : public GpuTest {
  protected:
-  void Join(std::chrono::milliseconds timeout) {
+  void Join(std::chrono::milliseconds timeout, int size = 0) {
+    setenv("NCCL_SOCKET_IFNAME", "=lo", /*overwrite=*/0);
+    if (size == 0) size = GpuCount();
     std::vector<Gpu*> members;
-    members.reserve(GpuCount());
-    for (int index = 0; index < GpuCount(); ++index)
+    members.reserve(size);
+    for (int index = 0; index < size; ++index)
       members.push_back(gpus_.emplace_back(Open(index)).get());
-    group_ = platform_->Join(members, timeout);
+    group_ =
+        platform_->Join(members, {platform_->NewGroupId(), 0, size}, timeout);
+  }
+
+  // Makes every kind of call between replays, on a thread for each GPU.
+  void CheckSteps() {
+    constexpr int kSlice = 600;
+    const int size = static_cast<int>(gpus_.size());
+    // Equal slices, then a set whose last slice is short.
+    const int even = size * kSlice;
+    const int count = 2 * even - 7;
+    InParallel(size, [&](int rank) {
+      Gpu& gpu = *gpus_[rank];
+      ProcessGroup& group = *group_[rank];
+      const Buffer gradient = gpu.Allocate(4 * count);
+      const Buffer total = gpu.Allocate(4 * count);
+      const std::array<void*, 2> addresses{gradient.get(), total.get()};
+      const Replay update =
+          gpu.Record({Accumulate(gpu, count)}, addresses, nullptr);
+      const std::span all(As(gradient), count);
+      for (int step = 1; step <= 4; ++step) {
+        gpu.Upload(Floats(count, step * (rank + 1)).data(), 4 * count,
+                   gradient.get());
+        const auto first = group.ReduceScatter(all.first(even), kSlice);
+        const Buffer wide = Put(gpu, std::vector<double>{1 + 0x1p-40});
+        group.Sum(As<double>(wide), 1);
+        group.Wait(group.ReduceScatter(all.subspan(even), kSlice));
+        group.Wait(first);
+        const auto gather = group.AllGather(all.first(even), kSlice);
+        group.Wait(group.AllGather(all.subspan(even), kSlice));
+        group.Wait(gather);
+        update({.step = step});
+        EXPECT_THAT(Get<double>(gpu, wide, 1),
+                    ElementsAre(size * (1 + 0x1p-40)));
+      }
+      EXPECT_THAT(Get(gpu, total, count), Each(5 * size * (size + 1)));
+
+      const Buffer ring = Put(gpu, Floats{static_cast<float>(rank), -1});
+      const int before = (rank + size - 1) % size;
+      group.Trade(
+          std::array{ProcessGroup::Parcel{(rank + 1) % size, {As(ring), 1}}},
+          std::array{ProcessGroup::Parcel{before, {As(ring) + 1, 1}}});
+      EXPECT_THAT(Get(gpu, ring, 2), ElementsAre(rank, before));
+    });
   }
 
   std::vector<std::unique_ptr<Gpu>> gpus_;
-  std::vector<std::unique_ptr<GpuCollective>> group_;
+  std::vector<std::unique_ptr<ProcessGroup>> group_;
 };
 
-TEST_F(GpuGroupTest, SumsBetweenReplays) {
+TEST_F(GpuGroupTest, OneRankMakesEveryKindOfCall) {
+  Join(kLongTimeout, 1);
+  CheckSteps();
+}
+
+TEST_F(GpuGroupTest, AllGpusMakeEveryKindOfCall) {
+  if (GpuCount() < 2) GTEST_SKIP() << "Needs two GPUs";
+  EXPECT_NE(platform_->Identity(0), platform_->Identity(1));
   Join(kLongTimeout);
-  constexpr int kCount = 5000;
-  const int size = GpuCount();
-  InParallel(size, [&](int rank) {
-    Gpu& gpu = *gpus_[rank];
-    const Buffer gradient = gpu.Allocate(4 * kCount);
-    const Buffer total = gpu.Allocate(4 * kCount);
-    const std::array<void*, 2> addresses{gradient.get(), total.get()};
-    const Replay update =
-        gpu.Record({Accumulate(gpu, kCount)}, addresses, nullptr);
-    for (int step = 1; step <= 4; ++step) {
-      gpu.Upload(Floats(kCount, step * (rank + 1)).data(), 4 * kCount,
-                 gradient.get());
-      group_[rank]->StartSum(As(gradient), 1001);
-      const Buffer wide = Put(gpu, std::vector<double>{1 + 0x1p-40});
-      group_[rank]->Sum(As<double>(wide), 1);
-      group_[rank]->StartSum(As(gradient) + 1001, 999);
-      group_[rank]->StartSum(As(gradient) + 2000, kCount - 2000);
-      group_[rank]->FinishSums();
-      update({.step = step});
-      EXPECT_THAT(Get<double>(gpu, wide, 1), ElementsAre(size * (1 + 0x1p-40)));
-    }
-    EXPECT_THAT(Get(gpu, total, kCount), Each(5 * size * (size + 1)));
-  });
+  CheckSteps();
 }
 
 TEST_F(GpuGroupTest, AbandoningEndsAWait) {

@@ -115,7 +115,7 @@ class FailureTest(LayoutTest):
 
     def test_a_sum_that_hangs_ends_the_job(self):
         job = COLLECTIVE + FOREVER + cluster(timeout_s=SHORT_TIMEOUT_S)
-        error = self.error_of(job, bad_gpu=1, hanging_sum=3 * 7)  # Three a step.
+        error = self.error_of(job, bad_gpu=1, hanging_sum=4 * 7)  # Four a step.
         self.assertIn(f"no progress in {SHORT_TIMEOUT_S} s", error)
         self.assertEqual(self.saved_steps(), [0, 5])
 

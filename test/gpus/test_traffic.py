@@ -101,14 +101,15 @@ class PlacementTest(LayoutTest):
     def test_gpus_that_are_wasted_or_kept_apart_get_a_warning(self):
         job = "gpu: [0, 1] train_steps: 1"
         self.assertIn("gpu names 2 devices", self.run_job(job))
-        apart = self.run_job(job + cluster(nworkers_per_group=2))
-        self.assertEqual(apart.count("each GPU has a process of its own"), 1)
+        for field, warnings in ("nworker_groups", 1), ("nworkers_per_group", 0):
+            apart = self.run_job(job + cluster(**{field: 2}))
+            self.assertEqual(apart.count("each GPU has a process of its own"), warnings)
 
     def test_check_gives_the_memory_of_each_gpu_and_changes_nothing(self):
         before = self.snapshot()
         for layout, gpus, placement in [
             (ONE_GPU, ["2"], "1 worker on GPU 2 (simulated"),
-            (COLLECTIVE, ["0", "1"], "synchronous through NCCL"),
+            (COLLECTIVE, ["0", "1"], "synchronous and sharded"),
             (BESIDE_CPU, ["1"], "on CPU, GPU 1 in turn"),
             (HOST_SERVERS, ["0", "1"], "3 processes"),
         ]:

@@ -1,9 +1,7 @@
-// Runs under `mpirun -n 4`: delivery_test.cc on MPI, and the collectives.
+// Runs under `mpirun -n 4`: delivery_test.cc on MPI.
 
 #include <gmock/gmock.h>
 
-#include <algorithm>
-#include <numeric>
 #include <optional>
 
 #include "comm/delivery.h"
@@ -115,59 +113,6 @@ TEST(MembershipTest, EveryRankHasTheKeyAndIdOfRank0) {
   int64_t first = own;
   world.Broadcast(0, first);
   EXPECT_EQ(own, first);
-}
-
-// The third slice is short, and the fourth empty.
-constexpr int64_t kSlice = 30000;
-constexpr int64_t kValues = 2 * kSlice + 7;
-
-float ValueOf(int rank, int64_t index) {
-  return static_cast<float>(index * kRanks + rank);
-}
-
-std::vector<float> ValuesOf(int rank) {
-  std::vector<float> values(kValues);
-  for (int64_t i = 0; i < kValues; ++i) values[i] = ValueOf(rank, i);
-  return values;
-}
-
-TEST(CollectiveTest, ScattersAndGathersWhicheverARankStartsFirst) {
-  const int rank = world.rank();
-  MpiJob job({0, 1, 2, 3}, kLong);
-  RankCollective& ranks = job.Of(rank);
-  const std::vector<float> gradients = ValuesOf(rank);
-  std::vector<float> weights = ValuesOf(rank);
-  std::vector<float> terms(kRanks * kSlice, -1);
-  RankCollective::Transfer gather = RankCollective::kNoTransfer;
-  if (rank % 2 == 0) gather = ranks.StartGather(weights, kSlice);
-  const auto scatter = ranks.StartScatter(gradients, kSlice, terms.data());
-  if (rank % 2 == 1) gather = ranks.StartGather(weights, kSlice);
-  ranks.Wait(scatter);
-  ranks.Wait(gather);
-  EXPECT_TRUE(ranks.IsDone(scatter));
-
-  for (int64_t i = 0; i < kValues; ++i)
-    ASSERT_EQ(weights[i], ValueOf(i / kSlice, i)) << i;
-  for (int64_t i = 0; i < std::ssize(terms); ++i) {
-    const int64_t index = rank * kSlice + i % kSlice;
-    const bool came = i / kSlice != rank && index < kValues;
-    ASSERT_EQ(terms[i], came ? ValueOf(i / kSlice, index) : -1) << i;
-  }
-}
-
-TEST(CollectiveTest, InterruptEndsTheWaitForARankThatIsLate) {
-  std::vector<float> weights = ValuesOf(world.rank());
-  MpiJob job({0, 1, 2, 3}, kLong);
-  MpiTransport& transport = job.Of(world.rank());
-  job.On(0, [&](Transport&) {
-    const auto gather = transport.StartGather(weights, kSlice);
-    EXPECT_FALSE(transport.IsDone(gather));
-    const std::jthread other([&] { transport.Interrupt(); });
-    EXPECT_THROW(transport.Wait(gather), Interrupted);
-  });
-  if (world.rank() != 0) transport.StartGather(weights, kSlice);
-  transport.Close({}, kLong);
-  EXPECT_EQ(weights.back(), ValueOf(2, kValues - 1));
 }
 
 }  // namespace

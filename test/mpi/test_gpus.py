@@ -1,6 +1,5 @@
-"""Simulated GPUs under mpirun, with MPI as it is and as if it were CUDA-aware."""
+"""Simulated GPUs under mpirun, with NCCL and without."""
 
-import os
 import re
 
 from gpus.harness import simulating
@@ -8,7 +7,6 @@ from layouts.harness import STEPS, cluster, workspace
 
 from mpi.harness import WIDE, MpiTest, workers
 
-GPU_AWARE = os.environ["GPU_AWARE_SINGA"]
 JOB = f"{WIDE} {workers(3)} test_freq: 0 validate_freq: 0 checkpoint_freq: 0"
 WEIGHT_BYTES = 4 * (64 * 500 + 500 * 330)  # Of the two wide layers.
 
@@ -32,13 +30,12 @@ class GpuTest(MpiTest):
         log = self.train([2, -1, 1])
         for rank, gpu in ((0, 2), (2, 1)):
             self.assertIn(f"id = {rank})  start on GPU {gpu}", log)
-            self.assertIn(f"GPU {gpu} reaches MPI through pinned host memory", log)
+        self.assertIn("pinned host memory, as a worker is on the CPU", log)
         self.assertGreater(min(downloads(log)), STEPS * WEIGHT_BYTES)
 
-    def test_a_cuda_aware_mpi_gets_the_gpus_own_memory(self):
-        self.program = GPU_AWARE
+    def test_distinct_gpus_use_nccl(self):
         log = self.train([0, 1, 2])
-        self.assertEqual(log.count("straight to a CUDA-aware MPI"), 3)
+        self.assertIn("The 3 GPUs sum their gradients through NCCL", log)
         # Little more than a third of the checkpoint, which has Adam's state.
         self.assertLess(max(downloads(log)), 2 * WEIGHT_BYTES)
 
@@ -50,7 +47,8 @@ class GpuTest(MpiTest):
     def test_gpu_copy_is_obeyed_or_refused(self):
         job = f"{workers(2)} gpu: [0, 1]"
         self.under(2).refuse(
-            job + cluster(gpu_copy="kPeer"), says=["kPeer", "not CUDA-aware"]
+            f"{workers(2)} gpu: 1" + cluster(gpu_copy="kPeer"),
+            says=["kPeer", "workers share a GPU"],
         )
         log = self.run_job(job + cluster(gpu_copy="kStaged"))
         self.assertIn("pinned host memory, as gpu_copy asks", log)

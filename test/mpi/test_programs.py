@@ -13,5 +13,5 @@ class ProgramTest(MpiTest, ApiTest):
         for parts, collectives in ((ALL_BUT_ALGORITHM, True), (["algorithm"], False)):
             self.use(*parts)
             log = self.under(2).run_job(workers(2))
-            self.assertEqual("MPI's collectives" in log, collectives)
+            self.assertEqual("among themselves" in log, collectives)
             self.assert_as_one_worker()

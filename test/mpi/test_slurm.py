@@ -104,7 +104,7 @@ class SlurmTest(MpiTest):
 
     def test_srun_gives_one_answer_with_and_without_mpi(self):
         self.run_job(workers(2) + workspace("plain"))
-        for kind, says in (("pmix", "MPI's collectives"), ("none", "use ZeroMQ")):
+        for kind, says in (("pmix", "among themselves"), ("none", "use ZeroMQ")):
             self.launcher = ["srun", "-n2", f"--mpi={kind}"]
             self.assertIn(says, self.run_job(workers(2)))
             self.assert_same_bits(STEPS, "plain")

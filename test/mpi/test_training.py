@@ -18,7 +18,7 @@ from layouts.harness import (
 
 from mpi.harness import WIDE, MpiTest, workers
 
-COLLECTIVES = "sum their gradients through MPI's collectives"
+COLLECTIVES = "sum their gradients among themselves"
 
 
 class TrainingTest(MpiTest):

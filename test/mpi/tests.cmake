@@ -32,11 +32,5 @@ if(SLURMCTLD AND NOT SINGA_SANITIZE)
   set_tests_properties(mpi_slurm PROPERTIES SKIP_RETURN_CODE 77)
 endif()
 
-add_executable(singa_gpu_aware ../src/cli/main.cc mpi/gpu_aware.cc)
-target_include_directories(singa_gpu_aware PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
-target_link_libraries(singa_gpu_aware PRIVATE
-  singa_simulated_gpus singa_cli singa_device_loader MPI::MPI_CXX)
-target_link_options(singa_gpu_aware PRIVATE LINKER:--export-dynamic-symbol=MPI*)
 singa_python_test(mpi_gpus -m unittest mpi.test_gpus)
-set_tests_properties(mpi_gpus PROPERTIES ENVIRONMENT
-  "SINGA=$<TARGET_FILE:singa_simulated>;GPU_AWARE_SINGA=$<TARGET_FILE:singa_gpu_aware>")
+set_tests_properties(mpi_gpus PROPERTIES ENVIRONMENT "SINGA=$<TARGET_FILE:singa_simulated>")

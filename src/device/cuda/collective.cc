@@ -6,11 +6,13 @@
 #include <atomic>
 #include <condition_variable>
 #include <deque>
+#include <exception>
+#include <map>
 #include <string>
 #include <thread>
 #include <utility>
 
-#include "base/error.h"
+#include "base/lost_peer.h"
 #include "device/cuda/communicators.h"
 
 namespace singa::cuda {
@@ -18,16 +20,16 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// The state that a group's workers share. Thread-safe.
+// The state that a group's workers in this process share. Thread-safe.
 class Group final : public Watchdog {
  public:
-  Group(std::span<const int> gpus, DriverMutex& driver_mutex,
-        std::chrono::milliseconds timeout)
+  Group(std::span<const int> gpus, const GroupSeats& seats,
+        DriverMutex& driver_mutex, std::chrono::milliseconds timeout)
       : timeout_(timeout),
-        nccl_(gpus, driver_mutex, stop_),
+        nccl_(gpus, seats, driver_mutex, stop_),
         requests_(gpus.size()) {}
 
-  // Lets the last sums finish before the communicators go.
+  // Lets the last calls finish before the communicators go.
   ~Group() override {
     try {
       for (size_t rank = 0; rank < size() && !failed_; ++rank) {
@@ -40,33 +42,29 @@ class Group final : public Watchdog {
   }
 
   [[nodiscard]] size_t size() const { return requests_.size(); }
-  [[nodiscard]] cudaStream_t stream(size_t rank) const {
-    return nccl_.stream(rank);
-  }
 
-  void RequestSum(size_t rank, const Addend& addend) {
+  void Add(size_t rank, Request request) {
     const std::scoped_lock lock(mutex_);
     RunOrFailGroup([&] {
-      requests_[rank].push_back(addend);
-      if (FirstRankWithoutRequest() == size()) QueueOldestSum();
+      requests_[rank].push_back(std::move(request));
+      if (FirstRankWithoutRequest() == size()) QueueOldest();
     });
   }
 
-  // Returns when every sum that `rank` has requested is on its stream.
-  void AwaitQueued(size_t rank) {
+  // Returns when the first `count` requests of `rank` are on its stream.
+  void AwaitQueued(size_t rank, int64_t count) {
     std::unique_lock lock(mutex_);
     RunOrFailGroup([&] {
-      while (!requests_[rank].empty()) {
-        const size_t left = requests_[rank].size();
-        const bool moved = changed_.wait_for(lock, timeout_, [&] {
-          return failed_ || requests_[rank].size() < left;
-        });
+      while (queued_ < count) {
+        const int64_t before = queued_;
+        const bool moved = changed_.wait_for(
+            lock, timeout_, [&] { return failed_ || queued_ > before; });
         ThrowIfFailed();
         if (moved) continue;
-        throw RunError(fmt::format(
-            "GPU {} waited {} s for GPU {} to join a sum of {} values.",
-            nccl_.gpu(rank), Seconds(), nccl_.gpu(FirstRankWithoutRequest()),
-            requests_[rank].front().count));
+        throw RunError(fmt::format("GPU {} waited {} s for GPU {} to join {}.",
+                                   nccl_.gpu(rank), Seconds(),
+                                   nccl_.gpu(FirstRankWithoutRequest()),
+                                   requests_[rank].front().Text()));
       }
     });
   }
@@ -74,7 +72,8 @@ class Group final : public Watchdog {
   void Abandon(size_t rank) {
     stop_ = true;  // Frees the mutex, if its holder waits for NCCL.
     const std::scoped_lock lock(mutex_);
-    Fail(fmt::format("The group of GPU {} was stopped.", nccl_.gpu(rank)));
+    Fail(std::make_exception_ptr(RunError(
+        fmt::format("The group of GPU {} was stopped.", nccl_.gpu(rank)))));
   }
 
   // Fails the group if `rank` has requests left, which must not be queued once
@@ -82,11 +81,12 @@ class Group final : public Watchdog {
   void Leave(size_t rank) {
     const std::scoped_lock lock(mutex_);
     if (!requests_[rank].empty())
-      Fail(fmt::format("GPU {} left its group in a sum.", nccl_.gpu(rank)));
+      Fail(std::make_exception_ptr(RunError(
+          fmt::format("GPU {} left its group in a call.", nccl_.gpu(rank)))));
   }
 
   void ThrowIfFailed() const override {
-    if (failed_) throw RunError(failure_);
+    if (failed_) std::rethrow_exception(failure_);
   }
 
   void Await(const std::function<bool()>& is_done) override {
@@ -107,13 +107,13 @@ class Group final : public Watchdog {
     ThrowIfFailed();
     try {
       action();
-    } catch (const RunError& error) {
-      Fail(error.what());
+    } catch (const RunError&) {
+      Fail(std::current_exception());
       throw;
     }
   }
 
-  void Fail(std::string reason) {
+  void Fail(std::exception_ptr reason) {
     if (failed_) return;
     failure_ = std::move(reason);
     failed_ = true;
@@ -124,7 +124,7 @@ class Group final : public Watchdog {
 
   [[nodiscard]] size_t FirstRankWithoutRequest() const {
     return std::find_if(requests_.begin(), requests_.end(),
-                        [](const auto& sums) { return sums.empty(); }) -
+                        [](const auto& own) { return own.empty(); }) -
            requests_.begin();
   }
 
@@ -132,24 +132,25 @@ class Group final : public Watchdog {
     return std::chrono::duration<double>(timeout_).count();
   }
 
-  void QueueOldestSum() {
-    std::vector<Addend> addends;
-    for (std::deque<Addend>& sums : requests_) {
-      const Addend& addend = addends.emplace_back(sums.front());
-      sums.pop_front();
-      if (addend.count != addends[0].count ||
-          addend.is_double != addends[0].is_double) {
+  void QueueOldest() {
+    std::vector<Request> oldest;
+    for (std::deque<Request>& own : requests_) {
+      oldest.push_back(std::move(own.front()));
+      own.pop_front();
+      if (oldest.back().kind != oldest[0].kind ||
+          oldest.back().count != oldest[0].count) {
         throw RunError(fmt::format(
-            "GPUs {} and {} disagree about a sum, of {} and of {} values.",
-            nccl_.gpu(0), nccl_.gpu(addends.size() - 1), addends[0].count,
-            addend.count));
+            "GPUs {} and {} disagree: one asks for {}, and the other for {}.",
+            nccl_.gpu(0), nccl_.gpu(oldest.size() - 1), oldest[0].Text(),
+            oldest.back().Text()));
       }
     }
-    nccl_.QueueSum(addends);
+    nccl_.Queue(oldest);
+    ++queued_;
     changed_.notify_all();
 
     const int gpu = nccl_.gpu(0);
-    NoteFinishedSums();
+    NoteFinished();
     if (spare_events_.empty()) spare_events_.push_back(NewEvent(gpu));
     running_.push_back(std::move(spare_events_.back()));
     spare_events_.pop_back();
@@ -157,7 +158,7 @@ class Group final : public Watchdog {
     SINGA_CALL(gpu, cudaEventRecord, running_.back().get(), nccl_.stream(0));
   }
 
-  void NoteFinishedSums() {
+  void NoteFinished() {
     while (!running_.empty() &&
            HasHappened(nccl_.gpu(0), running_.front().get())) {
       spare_events_.push_back(std::move(running_.front()));
@@ -168,10 +169,10 @@ class Group final : public Watchdog {
 
   void RequireProgress(Clock::time_point since) {
     nccl_.ThrowIfFailed();
-    NoteFinishedSums();
+    NoteFinished();
     if (Clock::now() - std::max(since, last_progress_) < timeout_) return;
-    throw RunError(fmt::format(
-        "The group of GPU {} made no progress in {} s, with {} of its sums "
+    nccl_.ThrowStalled(fmt::format(
+        "The group of GPU {} made no progress in {} s, with {} of its calls "
         "unfinished. NCCL_DEBUG=INFO and nvidia-smi may show why.",
         nccl_.gpu(0), Seconds(), running_.size()));
   }
@@ -179,84 +180,110 @@ class Group final : public Watchdog {
   const std::chrono::milliseconds timeout_;
   std::atomic<bool> stop_ = false;
   std::atomic<bool> failed_ = false;
-  std::string failure_;  // Constant once failed_ is set.
+  std::exception_ptr failure_;  // Constant once failed_ is set.
   std::mutex mutex_;
   std::condition_variable changed_;
   Communicators nccl_;
-  std::vector<std::deque<Addend>> requests_;  // Unqueued sums, by rank.
-  std::deque<Event> running_;                 // The end of each queued sum.
+  std::vector<std::deque<Request>> requests_;  // Unqueued calls, by rank.
+  int64_t queued_ = 0;
+  std::deque<Event> running_;  // The end of each queued call.
   std::vector<Event> spare_events_;
   Clock::time_point last_progress_;
   std::jthread aborter_;
 };
 
-class Member final : public GpuCollective {
+class Member final : public ProcessGroup {
  public:
-  Member(std::shared_ptr<Group> group, size_t rank, Context& context)
+  // `place` counts among the GPUs of this process.
+  Member(std::shared_ptr<Group> group, const GroupSeats& seats, size_t place,
+         Context& context)
       : group_(std::move(group)),
-        rank_(rank),
-        context_(context),
-        summed_(NewEvent(context.gpu())) {
+        seats_(seats),
+        place_(place),
+        context_(context) {
     context_.set_watchdog(group_.get());
   }
   ~Member() override {
     context_.set_watchdog(nullptr);
-    group_->Leave(rank_);
+    group_->Leave(place_);
   }
 
-  [[nodiscard]] bool is_alone() const override { return group_->size() == 1; }
+  [[nodiscard]] int rank() const override {
+    return seats_.first + static_cast<int>(place_);
+  }
+  [[nodiscard]] int size() const override { return seats_.size; }
+  [[nodiscard]] bool has_one_queue() const override { return true; }
 
   void Sum(double* values, int64_t count) override {
-    Start(values, count, /*is_double=*/true);
-    FinishSums();
+    if (count > 0) Wait(Start({Request::Kind::kSum, values, count}));
+  }
+  void Trade(std::span<const Parcel> sends,
+             std::span<const Parcel> receives) override {
+    Wait(Start({.kind = Request::Kind::kTrade,
+                .sends = {sends.begin(), sends.end()},
+                .receives = {receives.begin(), receives.end()}}));
+  }
+  Transfer ReduceScatter(std::span<float> values, int64_t slice) override {
+    return Start({Request::Kind::kReduceScatter, values.data(),
+                  std::ssize(values), slice});
+  }
+  Transfer AllGather(std::span<float> values, int64_t slice) override {
+    return Start(
+        {Request::Kind::kAllGather, values.data(), std::ssize(values), slice});
   }
 
-  void StartSum(float* values, int64_t count) override {
-    Start(values, count, /*is_double=*/false);
+  // The host runs ahead of the GPU, so asking that would seldom pay.
+  [[nodiscard]] bool IsDone(Transfer transfer) override {
+    return transfer == kNoTransfer;
   }
-
-  void FinishSums() override {
-    if (started_ == 0) return;
-    group_->AwaitQueued(rank_);
-    started_ = 0;
+  void Wait(Transfer transfer) override {
+    if (transfer == kNoTransfer) return;
+    group_->AwaitQueued(place_, transfer);
+    spare_events_.push_back(std::move(events_.extract(transfer).mapped()));
     context_.Select();
-    OrderAfter(context_.gpu(), group_->stream(rank_), summed_.get(),
-               context_.stream());
+    SINGA_CALL(context_.gpu(), cudaStreamWaitEvent, context_.stream(),
+               spare_events_.back().get(), cudaEventWaitDefault);
   }
 
-  void Abandon() override { group_->Abandon(rank_); }
+  void Abandon() override { group_->Abandon(place_); }
 
  private:
-  void Start(void* values, int64_t count, bool is_double) {
-    if (count == 0) return;
-    if (started_ == ready_.size()) ready_.push_back(NewEvent(context_.gpu()));
-    cudaEvent_t ready = ready_[started_++].get();
+  Transfer Start(Request request) {
+    if (spare_events_.empty())
+      spare_events_.push_back(NewEvent(context_.gpu()));
+    request.event =
+        (events_[++started_] = std::move(spare_events_.back())).get();
+    spare_events_.pop_back();
     context_.Select();
-    SINGA_CALL(context_.gpu(), cudaEventRecord, ready, context_.stream());
-    group_->RequestSum(rank_, {values, count, is_double, ready});
+    SINGA_CALL(context_.gpu(), cudaEventRecord, request.event,
+               context_.stream());
+    group_->Add(place_, std::move(request));
+    return started_;
   }
 
   std::shared_ptr<Group> group_;
-  size_t rank_;
+  GroupSeats seats_;
+  size_t place_;
   Context& context_;
-  Event summed_;
-  std::vector<Event> ready_;  // An event for each sum since FinishSums.
-  size_t started_ = 0;
+  Transfer started_ = kNoTransfer;
+  std::map<Transfer, Event> events_;  // Of the transfers not yet awaited.
+  std::vector<Event> spare_events_;
 };
 
 }  // namespace
 
-std::vector<std::unique_ptr<GpuCollective>> JoinGroup(
-    std::span<Context* const> contexts, std::chrono::milliseconds timeout) {
+std::vector<std::unique_ptr<ProcessGroup>> JoinGroup(
+    std::span<Context* const> contexts, const GroupSeats& seats,
+    std::chrono::milliseconds timeout) {
   if (contexts.empty()) return {};
   std::vector<int> gpus;
   for (const Context* context : contexts) gpus.push_back(context->gpu());
-  const auto group =
-      std::make_shared<Group>(gpus, contexts[0]->driver_mutex(), timeout);
-  std::vector<std::unique_ptr<GpuCollective>> members;
+  const auto group = std::make_shared<Group>(
+      gpus, seats, contexts[0]->driver_mutex(), timeout);
+  std::vector<std::unique_ptr<ProcessGroup>> members;
   for (Context* context : contexts)
     members.push_back(
-        std::make_unique<Member>(group, members.size(), *context));
+        std::make_unique<Member>(group, seats, members.size(), *context));
   return members;
 }
 

@@ -1,4 +1,4 @@
-// All-reduce sums over the GPUs of a process, each of which has its own thread.
+// The ProcessGroup over NCCL. Each GPU of a process has its own thread.
 
 #ifndef SINGA_DEVICE_CUDA_COLLECTIVE_H_
 #define SINGA_DEVICE_CUDA_COLLECTIVE_H_
@@ -15,12 +15,14 @@ namespace singa::cuda {
 
 // Implements GpuPlatform::Join.
 //
-// A sum goes to NCCL only when every worker has asked for it, and then for all
-// GPUs at once, from the thread that asked last. So no GPU ever spins on a
-// worker that is late, has failed, or is held up inside CUDA: that worker is
-// awaited on the host, in FinishSums. Any failure fails the whole group.
-std::vector<std::unique_ptr<GpuCollective>> JoinGroup(
-    std::span<Context* const> contexts, std::chrono::milliseconds timeout);
+// A call goes to NCCL only when every worker of the process has asked for it,
+// and then for all their GPUs at once, from the thread that asked last. So no
+// GPU ever spins on a thread that is late, has failed, or is held up inside
+// CUDA: that worker is awaited on the host, in Wait. Any failure fails the
+// whole group.
+std::vector<std::unique_ptr<ProcessGroup>> JoinGroup(
+    std::span<Context* const> contexts, const GroupSeats& seats,
+    std::chrono::milliseconds timeout);
 
 }  // namespace singa::cuda
 

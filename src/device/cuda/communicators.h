@@ -1,4 +1,4 @@
-// NCCL's side of a group of GPUs in this process.
+// NCCL's side of a group of GPUs, of which this process has some.
 
 #ifndef SINGA_DEVICE_CUDA_COMMUNICATORS_H_
 #define SINGA_DEVICE_CUDA_COMMUNICATORS_H_
@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <functional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <tuple>
 #include <vector>
@@ -21,21 +22,34 @@ namespace singa::cuda {
 // can be given up, so waits that involve other GPUs must poll.
 void Poll(const std::function<bool()>& is_done);
 
-// One GPU's part in a sum.
-struct Addend {
-  void* values;
-  int64_t count;
-  bool is_double;
-  cudaEvent_t ready;  // The sum begins after this event.
+// The bytes of a new ncclUniqueId.
+std::string NewUniqueId();
+
+// One GPU's part in a call of its ProcessGroup.
+struct Request {
+  enum class Kind { kSum, kReduceScatter, kAllGather, kTrade };
+
+  // The call for errors, such as "a sum of 4 values". All GPUs must agree on
+  // it.
+  [[nodiscard]] std::string Text() const;
+
+  Kind kind = Kind::kSum;
+  void* values = nullptr;  // Doubles in a sum, and otherwise floats.
+  int64_t count = 0;
+  int64_t slice = 0;
+  std::vector<ProcessGroup::Parcel> sends{}, receives{};
+  // The call begins after this event, which is then recorded again at its end.
+  cudaEvent_t event = nullptr;
 };
 
-// A non-blocking communicator and a stream for each GPU. Used by one thread at
-// a time. After an exception, only Abort may be called.
+// A non-blocking communicator and a stream for each of this process's GPUs,
+// which `rank` counts from 0 here. Used by one thread at a time. After an
+// exception, only Abort may be called.
 class Communicators {
  public:
   // Once `stop` is set, every wait for NCCL throws.
-  Communicators(std::span<const int> gpus, DriverMutex& driver_mutex,
-                const std::atomic<bool>& stop);
+  Communicators(std::span<const int> gpus, const GroupSeats& seats,
+                DriverMutex& driver_mutex, const std::atomic<bool>& stop);
   Communicators(const Communicators&) = delete;
   Communicators& operator=(const Communicators&) = delete;
   ~Communicators() { Abort(); }
@@ -45,13 +59,16 @@ class Communicators {
     return ranks_[rank].stream.get();
   }
 
-  // Returns when the sum is on every stream. There is an addend for each rank.
-  void QueueSum(std::span<const Addend> addends);
-  // Throws any failure that NCCL has reported for the sums in flight.
+  // Returns when the call is on every stream. There is a request for each rank.
+  void Queue(std::span<const Request> requests);
+  // Throws any failure that NCCL has reported for the calls in flight.
   void ThrowIfFailed() const {
-    std::ignore = HasFinishedOnHost("ncclAllReduce");
+    std::ignore = HasFinishedOnHost("NCCL's transfer");
   }
-  // Stops the sums in flight, whose results are then wrong.
+  // Throws the error of a wait that is in vain, for which another process may
+  // be to blame.
+  [[noreturn]] void ThrowStalled(const std::string& text) const;
+  // Stops the calls in flight, whose results are then wrong.
   void Abort() noexcept;
 
  private:
@@ -61,6 +78,10 @@ class Communicators {
     ncclComm* communicator = nullptr;
   };
 
+  // Throws unless `status`, an ncclResult_t, is good.
+  void Require(size_t rank, std::string_view call, int status) const;
+  // Makes the NCCL calls of one request, and returns their ncclResult_t.
+  [[nodiscard]] int Call(size_t rank, const Request& request) const;
   // Whether NCCL has finished `last_call` on the host. Throws its failure.
   [[nodiscard]] bool HasFinishedOnHost(std::string_view last_call) const;
   // Makes call(rank), which returns an ncclResult_t, for all ranks as one group
@@ -69,6 +90,7 @@ class Communicators {
                     const std::function<int(size_t)>& call);
   void Await(std::string_view name, const std::function<bool()>& is_done) const;
 
+  GroupSeats seats_;
   DriverMutex& driver_mutex_;
   const std::atomic<bool>& stop_;
   std::vector<Rank> ranks_;

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "base/error.h"
+#include "base/lost_peer.h"
 #include "base/text.h"
 #include "device/cuda/graph.h"
 #include "device/cuda/operations.h"
@@ -93,7 +93,7 @@ auto WithOperationInErrors(const std::string& operation, const auto& action) {
   } catch (const RunError& error) {
     std::string_view text = error.what();
     if (text.ends_with('.')) text.remove_suffix(1);
-    throw RunError(fmt::format("{}. This was in {}.", text, operation));
+    ThrowLike(error, fmt::format("{}. This was in {}.", text, operation));
   }
 }
 

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "device/cuda/collective.h"
+#include "device/cuda/communicators.h"
 #include "device/cuda/cuda_gpu.h"
 
 namespace singa::cuda {
@@ -59,11 +60,9 @@ class Platform final : public GpuPlatform {
       cudaDeviceProp properties{};
       SINGA_CALL(gpu, cudaGetDeviceProperties, &properties, gpu);
       models_.emplace_back(properties.name);
+      identities_.emplace_back(properties.uuid.bytes, sizeof(properties.uuid));
       capabilities_.push_back(10 * properties.major + properties.minor);
     }
-    // NCCL's sockets have no authentication, and its peers are all in this
-    // process.
-    setenv("NCCL_SOCKET_IFNAME", "=lo", /*overwrite=*/0);
     // Sums that a switch makes have no fixed order.
     setenv("NCCL_NVLS_ENABLE", "0", /*overwrite=*/0);
   }
@@ -97,8 +96,14 @@ class Platform final : public GpuPlatform {
                                      driver_mutex_);
   }
 
-  std::vector<std::unique_ptr<GpuCollective>> Join(
-      std::span<Gpu* const> gpus, std::chrono::milliseconds timeout) override {
+  [[nodiscard]] std::string Identity(int index) const override {
+    return identities_.at(index);
+  }
+  std::string NewGroupId() override { return NewUniqueId(); }
+
+  std::vector<std::unique_ptr<ProcessGroup>> Join(
+      std::span<Gpu* const> gpus, const GroupSeats& seats,
+      std::chrono::milliseconds timeout) override {
     // These versions keep a pointer into the storage of the thread that made a
     // sum, and use it after that thread has ended.
     if (int nccl = 0;
@@ -111,7 +116,7 @@ class Platform final : public GpuPlatform {
     std::vector<Context*> contexts;
     for (Gpu* gpu : gpus)
       contexts.push_back(&dynamic_cast<CudaGpu&>(*gpu).context());
-    return JoinGroup(contexts, timeout);
+    return JoinGroup(contexts, seats, timeout);
   }
 
  private:
@@ -126,7 +131,7 @@ class Platform final : public GpuPlatform {
                     capability / 10, capability % 10, remedy));
   }
 
-  std::vector<std::string> models_;
+  std::vector<std::string> models_, identities_;
   std::vector<int> capabilities_;
   DriverMutex driver_mutex_;
 };

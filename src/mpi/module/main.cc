@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdint>
 #include <deque>
 #include <optional>
 #include <string_view>
@@ -14,39 +13,8 @@
 #include "base/error.h"
 #include "mpi/library.h"
 
-// An extension of Open MPI and MPICH, which is null in a library without it.
-extern "C" [[gnu::weak]] int MPIX_Query_cuda_support();
-
 namespace singa {
 namespace {
-
-// Open MPI's control variable `name`, if it has one.
-std::optional<bool> Switch(const char* name) {
-  int threads = 0;
-  if (MPI_T_init_thread(MPI_THREAD_SINGLE, &threads) != MPI_SUCCESS)
-    return std::nullopt;
-  std::optional<bool> is_on;
-  int index = 0;
-  int count = 0;
-  MPI_T_cvar_handle handle{};
-  if (MPI_T_cvar_get_index(name, &index) == MPI_SUCCESS &&
-      MPI_T_cvar_handle_alloc(index, nullptr, &handle, &count) == MPI_SUCCESS) {
-    int64_t value = 0;  // Room for a bool or any integer.
-    if (count == 1 && MPI_T_cvar_read(handle, &value) == MPI_SUCCESS)
-      is_on = value != 0;
-    MPI_T_cvar_handle_free(&handle);
-  }
-  MPI_T_finalize();
-  return is_on;
-}
-
-// Before version 5, Open MPI's query tells only how the library was built.
-bool TakesGpuMemory() {
-  if (MPIX_Query_cuda_support == nullptr || MPIX_Query_cuda_support() == 0)
-    return false;
-  return !Switch("opal_built_with_cuda_support").value_or(false) ||
-         Switch("opal_cuda_support").value_or(true);
-}
 
 void Check(int code) {
   if (code == MPI_SUCCESS) return;
@@ -71,11 +39,8 @@ class Library final : public MpiLibrary {
     Check(MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN));
     Check(MPI_Comm_rank(MPI_COMM_WORLD, &world_.rank));
     Check(MPI_Comm_size(MPI_COMM_WORLD, &world_.size));
-    Check(MPI_Comm_dup(MPI_COMM_WORLD, &scatters_));
-    Check(MPI_Comm_dup(MPI_COMM_WORLD, &gathers_));
     outboxes_.resize(world_.size);
     world_.one_host = RanksOnThisHost() == world_.size;
-    world_.takes_gpu_memory = TakesGpuMemory();
   }
 
   [[nodiscard]] MpiWorld world() const override { return world_; }
@@ -104,30 +69,6 @@ class Library final : public MpiLibrary {
                     Track({std::move(done)})));
   }
 
-  void Scatter(std::span<const float> values, int64_t slice, float* terms,
-               Done done) override {
-    Slices sent = Cut(std::ssize(values), slice);
-    Slices received = Cut(world_.size * slice, slice);
-    std::ranges::fill(received.counts, sent.counts[world_.rank]);
-    sent.counts[world_.rank] = received.counts[world_.rank] = 0;
-    MPI_Request* request =
-        Track({std::move(done), std::move(sent), std::move(received)});
-    const Transfer& kept = transfers_.back();
-    Check(MPI_Ialltoallv(
-        values.data(), kept.sent.counts.data(), kept.sent.firsts.data(),
-        MPI_FLOAT, terms, kept.received.counts.data(),
-        kept.received.firsts.data(), MPI_FLOAT, scatters_, request));
-  }
-
-  void Gather(std::span<float> values, int64_t slice, Done done) override {
-    MPI_Request* request =
-        Track({std::move(done), {}, Cut(std::ssize(values), slice)});
-    const Slices& kept = transfers_.back().received;
-    Check(MPI_Iallgatherv(MPI_IN_PLACE, 0, MPI_FLOAT, values.data(),
-                          kept.counts.data(), kept.firsts.data(), MPI_FLOAT,
-                          gathers_, request));
-  }
-
   int Poll() override {
     if (is_idle()) return 0;
     int count = 0;
@@ -154,14 +95,8 @@ class Library final : public MpiLibrary {
   void Abort(int status) override { MPI_Abort(MPI_COMM_WORLD, status); }
 
  private:
-  // The length and offset of each rank's slice.
-  struct Slices {
-    std::vector<int> counts, firsts;
-  };
-  // MPI reads the slices of a collective for as long as it runs.
   struct Transfer {
     Done done;
-    Slices sent{}, received{};
     int receiver = -1;  // The rank that a send goes to, or -1.
   };
   struct Outbox {
@@ -200,26 +135,12 @@ class Library final : public MpiLibrary {
     return ranks;
   }
 
-  [[nodiscard]] Slices Cut(int64_t values, int64_t slice) const {
-    Slices slices;
-    for (int rank = 0; rank < world_.size; ++rank) {
-      const int64_t first = std::min(rank * slice, values);
-      slices.firsts.push_back(static_cast<int>(first));
-      slices.counts.push_back(
-          static_cast<int>(std::min(slice, values - first)));
-    }
-    return slices;
-  }
-
   MPI_Request* Track(Transfer transfer) {
     transfers_.push_back(std::move(transfer));
     return &requests_.emplace_back(MPI_REQUEST_NULL);
   }
 
   MpiWorld world_;
-  // Ranks start the collectives of each kind in one order, but may interleave
-  // the two kinds differently.
-  MPI_Comm scatters_ = MPI_COMM_NULL, gathers_ = MPI_COMM_NULL;
   std::vector<Outbox> outboxes_;  // By rank.
   std::vector<MPI_Request> requests_;
   std::vector<Transfer> transfers_;  // By request.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "config/topology.h"
 #include "net/parallel/partition.h"
 #include "net/passes/passes.h"
 #include "proto/job.pb.h"
@@ -64,7 +65,8 @@ Plan MakePlan(const Job& job, const PlanRequest& request, ParamTable& params) {
   ClipInUpdates(plan.program);
   Fuse(plan.program);
   if (request.bfloat16 && !request.tuned_cpu) StoreInBfloat16(params, plan);
-  SendEarly(plan.program);
+  // NCCL needs each send beside the receives of the same exchange.
+  if (!UsesGpus(job.proto(), request.workers)) SendEarly(plan.program);
   plan.program.ungrouped = plan.program.instructions;
   if (request.tuned_cpu) {
     MakeFusionGroups(plan.program);

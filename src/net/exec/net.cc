@@ -6,6 +6,7 @@
 #include <functional>
 #include <utility>
 
+#include "base/lost_peer.h"
 #include "net/exec/host_stage.h"
 #include "net/ir/packing.h"
 #include "proto/job.pb.h"
@@ -22,8 +23,8 @@ auto InLayer(const LayerSummary& layer, const auto& action) {
         layer.traits.outputs.empty()
             ? ""
             : ", output " + ShapeText(layer.traits.outputs[0]);
-    throw RunError(fmt::format("layer \"{}\" ({}{}): {}", layer.conf->name(),
-                               layer.type_name, shape, error.what()));
+    ThrowLike(error, fmt::format("layer \"{}\" ({}{}): {}", layer.conf->name(),
+                                 layer.type_name, shape, error.what()));
   }
 }
 
@@ -101,7 +102,7 @@ Buffer AllocateFor(const Plan& plan, int64_t bytes, Device& device) {
 }  // namespace
 
 Net::Net(const Plan& plan, ParamStore& params, Device& device,
-         Collective& group, ParamTraffic* traffic, PeerLink* peers)
+         Collective& group, ParamTraffic* traffic, ProcessGroup* peers)
     : plan_(plan),
       device_(device),
       arena_(AllocateFor(plan, plan.program.arena_bytes, device)),
@@ -125,7 +126,7 @@ Net::Net(const Plan& plan, ParamStore& params, Device& device,
 // Records the kernels between two communication calls as one segment, which the
 // device replays at once.
 void Net::RecordStages(Collective& group, ParamTraffic* traffic,
-                       PeerLink* peers) {
+                       ProcessGroup* peers) {
   const std::vector<Instruction>& work = plan_.program.instructions;
   const auto is_pause = [](const Instruction& each) {
     return std::holds_alternative<HostTurn>(each.work);
@@ -162,7 +163,7 @@ void Net::RecordStages(Collective& group, ParamTraffic* traffic,
       add({own.Around(
                MakeHostStage(*on_host, plan_.program, addresses_, device_)),
            false, i});
-    } else if (Replay call = CallFor(work[i], group, traffic, peers)) {
+    } else if (Replay call = CallFor(i, group, traffic, peers)) {
       // A GPU's sums and copies can fail as its kernels can.
       const Replay named = [&layer, call](const StepState& state) {
         InLayer(layer, [&] { call(state); });
@@ -173,31 +174,41 @@ void Net::RecordStages(Collective& group, ParamTraffic* traffic,
   end_segment();
 }
 
-Replay Net::CallFor(const Instruction& instruction, Collective& group,
-                    ParamTraffic* traffic, PeerLink* peers) const {
+Replay Net::CallFor(size_t& next, Collective& group, ParamTraffic* traffic,
+                    ProcessGroup* peers) const {
+  const std::vector<Instruction>& work = plan_.program.instructions;
+  const Instruction& instruction = work[next];
   if (const auto* sum = std::get_if<GroupSum>(&instruction.work)) {
     if (group.is_alone()) return nullptr;
     auto* values = static_cast<double*>(addresses_[sum->values.id]);
     return [=, &group](const StepState&) { group.Sum(values, sum->count); };
   }
-  if (const auto* send = std::get_if<Send>(&instruction.work)) {
-    const auto* values = static_cast<const float*>(addresses_[send->values.id]);
-    return [=](const StepState&) {
-      peers->Send(send->worker, {values, static_cast<size_t>(send->count)},
-                  send->exact);
-    };
+  // Sends and the receives that follow them are one trade, since NCCL's sends
+  // wait for their receivers.
+  const auto floats = [&](const auto& message) {
+    return std::span(static_cast<float*>(addresses_[message.values.id]),
+                     message.count);
+  };
+  std::vector<ProcessGroup::Parcel> sends;
+  std::vector<ProcessGroup::Parcel> receives;
+  size_t end = next;
+  for (; end < work.size(); ++end) {
+    const auto* send = std::get_if<Send>(&work[end].work);
+    if (send != nullptr && receives.empty()) {
+      sends.push_back({send->worker, floats(*send), send->exact});
+    } else if (const auto* receive = std::get_if<Receive>(&work[end].work)) {
+      receives.push_back({receive->worker, floats(*receive)});
+    } else {
+      break;
+    }
   }
-  if (const auto* receive = std::get_if<Receive>(&instruction.work)) {
-    auto* values = static_cast<float*>(addresses_[receive->values.id]);
-    return [=](const StepState&) {
-      peers->Receive(receive->worker,
-                     {values, static_cast<size_t>(receive->count)});
-    };
+  if (end > next) {
+    next = end - 1;
+    return [=](const StepState&) { peers->Trade(sends, receives); };
   }
   if (traffic == nullptr) return nullptr;
   if (const auto* ready = std::get_if<GradientReady>(&instruction.work))
     return [=](const StepState&) { traffic->PushGradient(ready->param); };
-  if (!traffic->waits_for_weights()) return nullptr;
   const int param = std::get<ValueNeeded>(instruction.work).param;
   return [=](const StepState&) { traffic->WaitForWeights(param); };
 }

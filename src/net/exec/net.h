@@ -12,11 +12,10 @@
 #include <vector>
 
 #include "net/exec/param_traffic.h"
-#include "net/exec/peer_link.h"
 #include "net/ir/plan.h"
 #include "net/params/param_store.h"
-#include "tensor/collective.h"
 #include "tensor/device.h"
+#include "tensor/process_group.h"
 
 namespace singa {
 
@@ -39,7 +38,7 @@ class Net {
   // needs gradients in `params`, and tells `traffic` of them if there is one. A
   // plan that exchanges values needs `peers`.
   Net(const Plan& plan, ParamStore& params, Device& device, Collective& group,
-      ParamTraffic* traffic = nullptr, PeerLink* peers = nullptr);
+      ParamTraffic* traffic = nullptr, ProcessGroup* peers = nullptr);
 
   // What the constructor would allocate on `device`, given a store of `table`.
   static int64_t Bytes(const Plan& plan, const ParamTable& table,
@@ -95,12 +94,15 @@ class Net {
   };
   using Stages = std::array<std::vector<Stage>, 3>;  // By Section.
 
-  void RecordStages(Collective& group, ParamTraffic* traffic, PeerLink* peers);
+  void RecordStages(Collective& group, ParamTraffic* traffic,
+                    ProcessGroup* peers);
   void RunStage(const Stage& stage, const StepState& state);
-  // The call on other workers or servers that `instruction` makes, or null.
-  [[nodiscard]] Replay CallFor(const Instruction& instruction,
-                               Collective& group, ParamTraffic* traffic,
-                               PeerLink* peers) const;
+  // The call on other workers or servers that instruction `next` makes, or
+  // null. If the call takes in later instructions, `next` moves to the last of
+  // them.
+  [[nodiscard]] Replay CallFor(size_t& next, Collective& group,
+                               ParamTraffic* traffic,
+                               ProcessGroup* peers) const;
 
   const Plan& plan_;
   Device& device_;

@@ -9,10 +9,6 @@ class ParamTraffic {
  public:
   virtual ~ParamTraffic() = default;
 
-  // Whether the net must call WaitForWeights. If not, the device can run longer
-  // segments of the step at once.
-  [[nodiscard]] virtual bool waits_for_weights() const { return true; }
-
   // Returns when the store holds the value of `param` for this step.
   virtual void WaitForWeights(int param) = 0;
   // Called once the store holds the gradient of `param`, and the step will read

@@ -110,8 +110,13 @@ CostModel::Load CostModel::LoadOfUpdate(double values, int workers,
   // values.
   const double passes = in_shards ? 4.0 * workers : workers + 3;
   const double update = passes * values * kFloatBytes / speed_.memory;
-  if (topology_.server_groups == 0)
-    return {topology_.all_reduce ? update : 0, 0};
+  if (topology_.sharded) {
+    // Each worker updates its share, and sends and gets the others' shares.
+    const double shares = in_shards ? 0 : 2.0 * (workers - 1) / workers;
+    const double wire = workers > together_ ? shares * values * kFloatBytes : 0;
+    return {update / workers, wire / link_};
+  }
+  if (topology_.server_groups == 0) return {0, 0};
 
   // The worker groups that use one server group.
   const int groups = topology_.worker_groups / topology_.server_groups;

@@ -48,16 +48,20 @@ class NormClipper {
       const auto part = [&](int worker) {
         return BatchPart::Of(count, worker, workers);
       };
+      std::vector<Send> sends;
       for (int distance = 1; distance < workers; ++distance) {
         const int peer = (request_.worker + distance) % workers;
         if (const BatchPart sent = part(peer); sent.rows > 0)
-          Add(Send{peer, sent.rows,
-                   Gather(gradients, first + sent.first, sent.rows)});
+          sends.push_back({peer, sent.rows,
+                           Gather(gradients, first + sent.first, sent.rows)});
       }
       const BatchPart own = part(request_.worker);
-      if (own.rows > 0)
-        AddSquares(
-            SumOverWorkers(Gather(gradients, first + own.first, own.rows)));
+      const Tensor term = own.rows > 0
+                              ? Gather(gradients, first + own.first, own.rows)
+                              : Tensor();
+      // No kernel may come between the sends and the receives of one trade.
+      for (const Send& send : sends) Add(send);
+      if (term) AddSquares(SumOverWorkers(term));
     }
   }
 
@@ -94,10 +98,14 @@ class NormClipper {
 
   Tensor SumOverWorkers(Tensor own) {
     const int64_t count = CountOf(own);
-    Tensor sum;
+    std::vector<Tensor> terms(request_.workers, own);
     for (int peer = 0; peer < request_.workers; ++peer) {
-      const Tensor term = peer == request_.worker ? own : New(count);
-      if (term != own) Add(Receive{peer, count, term});
+      if (peer == request_.worker) continue;
+      terms[peer] = New(count);
+      Add(Receive{peer, count, terms[peer]});
+    }
+    Tensor sum;
+    for (const Tensor term : terms) {
       const Tensor next = sum ? New(count) : term;
       if (sum) Add(Elementwise{count, sum, next, {.addend = term}});
       sum = next;

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "net/passes/passes.h"
 
@@ -63,6 +64,11 @@ Tensor OutOf(const Instruction& instruction) {
       *operation);
 }
 
+bool IsInTrade(const Instruction& instruction) {
+  return std::holds_alternative<Send>(instruction.work) ||
+         std::holds_alternative<Receive>(instruction.work);
+}
+
 }  // namespace
 
 void PlanMemory(Program& program) {
@@ -82,7 +88,16 @@ void PlanMemory(Program& program) {
     return tensor && tensors[tensor.id].storage == Storage::kTransient;
   };
 
+  std::vector<Tensor> finished;
+  bool trades = false;
   for (Instruction& instruction : program.instructions) {
+    // Consecutive sends and receives run at once, so they share no memory.
+    if (!trades || !IsInTrade(instruction)) {
+      for (const Tensor tensor : std::exchange(finished, {}))
+        arena.Release(tensors[tensor.id].offset,
+                      PaddedBytes(tensors[tensor.id].bytes));
+    }
+    trades = IsInTrade(instruction);
     // The result replaces an operand that has this one use left.
     const Tensor out = OutOf(instruction);
     Tensor replaced;
@@ -100,11 +115,9 @@ void PlanMemory(Program& program) {
         plan.offset = arena.Take(PaddedBytes(plan.bytes));
     });
     instruction.Operands([&](Tensor tensor, Access) {
-      if (--uses_left[tensor.id] > 0 || !transient(tensor) ||
-          tensor == replaced)
-        return;
-      arena.Release(tensors[tensor.id].offset,
-                    PaddedBytes(tensors[tensor.id].bytes));
+      if (--uses_left[tensor.id] == 0 && transient(tensor) &&
+          tensor != replaced)
+        finished.push_back(tensor);
     });
   }
   program.arena_bytes = arena.bytes();

@@ -18,8 +18,11 @@ int64_t ValuesServed(const NodeMap& nodes, const Buckets& buckets, int group,
   // Values of the shared row, by the parameter server's rank.
   std::map<int, int64_t> held;
   for (int64_t bucket = 0; bucket < buckets.size(); ++bucket) {
-    const int rank = nodes.ranks()[nodes.Server(
-        {nodes.ServerGroupOf(group), buckets.ServerOf(bucket)})];
+    const int server = buckets.ServerOf(bucket);
+    const int rank =
+        nodes.topology().sharded
+            ? rank_of(server)
+            : nodes.ranks()[nodes.Server({nodes.ServerGroupOf(group), server})];
     if (const int owner = buckets.OwnerOf(bucket); owner == kEveryWorker) {
       held[rank] += buckets.ValuesOf(bucket).size();
     } else if (rank_of(owner) != rank) {
@@ -44,8 +47,8 @@ BytesSent BytesSent::PerStep(const NodeMap& nodes, const RunPlan& whole,
   const PhasePlan& train = whole.train.value();
   const int64_t each = topology.wire_bytes();
   BytesSent sent;
-  for (int group = 0;
-       topology.server_groups > 0 && group < topology.worker_groups; ++group)
+  const bool sends = topology.server_groups > 0 || topology.sharded;
+  for (int group = 0; sends && group < topology.worker_groups; ++group)
     sent.params +=
         each * ValuesServed(nodes, buckets, group, BusyWorkers(train.splits));
   for (const StepReshard& step :

@@ -121,7 +121,7 @@ std::string Count(int64_t count, std::string_view one, std::string_view many) {
 }
 
 std::string_view MethodOf(const Topology& topology) {
-  if (topology.all_reduce) return "synchronous through NCCL";
+  if (topology.sharded) return "synchronous and sharded";
   if (topology.worker_groups == 1) return "synchronous";
   if (topology.shared_weights) return "Hogwild";
   return "Downpour";
@@ -182,12 +182,13 @@ std::string DescribePlacement(const NodeMap& nodes, const std::string& device) {
 }
 
 // The memory of the first worker, which has the unsplit layers, and of the
-// last, which has the largest of uneven parts. A parameter server's memory is
-// left out.
+// last, which has the largest of uneven parts. The optimiser state of a
+// parameter server, or of a worker that stands in for one, is left out.
 std::string DescribeWorkerMemory(const Job& job, const Topology& topology,
                                  const RunPlan& whole, Device& device) {
   const int workers = BusyWorkers(whole.train.value().splits);
-  const int state_count = topology.server_groups == 0 ? whole.state_count : 0;
+  const int state_count =
+      topology.server_groups == 0 && !topology.sharded ? whole.state_count : 0;
   std::string text;
   for (const int index : std::set{0, workers - 1}) {
     const RunPlan plan =
@@ -268,7 +269,7 @@ RunSummary SummarizeRun(const Job& job, const Topology& topology,
   } else {
     const PhasePlan& train = plan.train.value();
     const Buckets buckets(TrainedArrays(plan.params, train.net, topology),
-                          topology);
+                          job.proto(), topology, BusyWorkers(train.splits));
     RankPlan rank =
         PlanRank(job, nodes, 0, &plan, BusyWorkers(train.splits), devices);
     memory = MeasureMemory(job, nodes, rank, &plan, buckets, devices);

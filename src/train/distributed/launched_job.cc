@@ -4,7 +4,6 @@
 
 #include <optional>
 #include <string>
-#include <utility>
 
 #include "base/shape.h"
 #include "mpi/launcher.h"
@@ -50,17 +49,6 @@ std::string ExplainProcesses(const Topology& topology) {
       text, topology.server_processes(),
       topology.separate_servers ? "more " : "in all ", topology.server_groups,
       topology.servers_per_group, topology.servers_per_process);
-}
-
-// A user's algorithm takes its own order through the parameters, and a user's
-// updater needs them on the host.
-bool SuitsCollectives(const Job& job, const Topology& topology) {
-  const JobProto& conf = job.proto();
-  return topology.worker_groups == 1 && topology.workers_per_process == 1 &&
-         topology.processes() == topology.workers() &&
-         !topology.bfloat16_wire && !conf.train_one_batch().has_user_alg() &&
-         !(conf.updater().has_user_type() &&
-           UsesGpus(conf, topology.workers()));
 }
 
 }  // namespace
@@ -113,24 +101,12 @@ MpiProgressThread* MpiOf(const Job& job, Membership& membership) {
 
 Topology TopologyOfRanks(const Job& job, Membership& membership) {
   Topology topology = MakeTopology(job);
-  if (MpiOf(job, membership) != nullptr && SuitsCollectives(job, topology)) {
-    topology.servers_per_group = topology.workers();
-    topology.servers_per_process = 1;
+  if (MpiOf(job, membership) != nullptr && topology.workers_per_process == 1 &&
+      CanShard(job.proto(), topology)) {
+    topology.sharded = true;
+    topology.server_groups = 0;
   }
   return topology;
-}
-
-BucketTraffic PlanTraffic(const Job& job, const Topology& topology,
-                          const JobManifest& manifest, RankCollective* mpi) {
-  const int ranks = topology.processes();
-  // A rank whose worker has no samples would be missed in every collective.
-  if (mpi != nullptr && SuitsCollectives(job, topology) &&
-      manifest.workers == ranks) {
-    Buckets buckets(manifest.arrays, ranks, UsesGpus(job.proto(), ranks));
-    if (buckets.step() * ranks <= RankCollective::kMostValues)
-      return {std::move(buckets), mpi};
-  }
-  return {Buckets(manifest.arrays, topology)};
 }
 
 }  // namespace singa

@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "exchange/all_reduce_exchange.h"
-#include "exchange/gpu_parameter_server_exchange.h"
 #include "exchange/parameter_server_exchange.h"
 #include "exchange/sharded_exchange.h"
 #include "optim/updater.h"
@@ -13,13 +11,6 @@
 #include "train/distributed/worker_unit.h"
 
 namespace singa {
-namespace {
-
-TrainedBuffers BuffersOf(const ParamStore& store, int slot) {
-  return {store.Trained(slot), store.Shards(slot)};
-}
-
-}  // namespace
 
 RankMembers::RankMembers(const Needs& needs)
     : needs_(needs),
@@ -40,19 +31,28 @@ RankMembers::RankMembers(const Needs& needs)
     if (!plan.run.updates_locally) unit.params->AddGradients();
     if (!plan.run.updates_shards) unit.params->AddShardGradients();
   }
-  if (topology_.all_reduce) JoinGpus();
+  const size_t together = topology_.workers_together();
+  for (size_t first = 0, end = 0; topology_.sharded && first < workers_.size();
+       first = end) {
+    end = std::min(first + std::min<size_t>(together, needs.workers),
+                   workers_.size());
+    JoinGpus(std::span(workers_).subspan(first, end - first));
+  }
   for (const RankPlan::ServerPlan& server : needs.plan.servers)
     AddServer(server);
   for (size_t i = 0; i < workers_.size(); ++i) {
     WorkerUnit& unit = *workers_[i];
     unit.exchange = MakeExchange(unit);
     unit.coordinator = std::make_unique<RemoteCoordinatorClient>(
-        needs.job.proto(), unit.mailbox, unit.id, *unit.params);
+        needs.job.proto(), unit.mailbox, unit.id, *unit.params,
+        unit.buckets.get());
+    // NCCL would need the GPUs of one process to trade all at the same time.
+    ProcessGroup& peers = together == 1 ? unit.group() : unit.messages;
     unit.worker = std::make_unique<Worker>(
         needs.job.proto(), schedule_, needs.plan.workers[i].run,
-        WorkerParts{*unit.params, *unit.device, unit.group, unit.DeviceGroup(),
+        WorkerParts{*unit.params, *unit.device, unit.host_group, unit.group(),
                     *unit.exchange, *unit.coordinator, needs.log, needs.stop,
-                    &unit.peers});
+                    &peers});
     // Other streams will touch this worker's memory.
     unit.device->Synchronize();
   }
@@ -79,33 +79,82 @@ std::unique_ptr<ParamStore> RankMembers::MakeStore(const WorkerUnit& unit) {
     if (HasMomentumByGroup(needs_.job)) store->AddOwnMomentum();
     return store;
   }
-  return std::make_unique<ParamStore>(needs_.whole->params,
-                                      served ? 0 : needs_.whole->state_count,
-                                      device, ParamStore::WithoutFixed{});
+  return std::make_unique<ParamStore>(
+      needs_.whole->params,
+      served || topology_.sharded ? 0 : needs_.whole->state_count, device,
+      ParamStore::WithoutFixed{});
 }
 
-void RankMembers::JoinGpus() {
+void RankMembers::JoinGpus(std::span<const std::unique_ptr<WorkerUnit>> units) {
+  if (needs_.workers == 1) return;
+  const MemberId own = units.front()->id;
+  const NodeId leader = needs_.network.nodes.Worker({own.group, 0});
   std::vector<Gpu*> gpus;
-  gpus.reserve(workers_.size());
-  for (const auto& unit : workers_) gpus.push_back(unit->gpu());
+  for (const auto& unit : units) {
+    const Gpu* gpu = gpus.emplace_back(unit->gpu());
+    unit->mailbox.Send(
+        leader, {MessageKind::kValues},
+        BytesOf(gpu == nullptr
+                    ? ""
+                    : needs_.devices.platform().Identity(gpu->index())));
+  }
+  std::string id = own.index == 0 ? ChooseNccl(*units.front()) : "";
+  for (int index = 0; own.index == 0 && index < needs_.workers; ++index)
+    units.front()->mailbox.Send(needs_.network.nodes.Worker({own.group, index}),
+                                {MessageKind::kValues}, BytesOf(id));
+  for (const auto& unit : units)
+    id = TextOf(unit->mailbox.Await(MessageKind::kValues, leader));
+  if (id.empty()) return;
+
+  // The monitor, which can name a rank that is lost, is to give up first.
+  auto timeout = Timeout(needs_.job.proto().cluster());
+  if (std::ssize(gpus) < needs_.workers) timeout += timeout / 2;
   auto ends = needs_.devices.platform().Join(
-      gpus, Timeout(needs_.job.proto().cluster()));
-  for (size_t i = 0; i < workers_.size(); ++i)
-    workers_[i]->gpu_group = std::move(ends.at(i));
-  needs_.log.Info(
-      fmt::format("The {} GPUs sum their gradients through NCCL", gpus.size()));
+      gpus, {id, own.index, needs_.workers}, timeout);
+  for (size_t i = 0; i < units.size(); ++i)
+    units[i]->nccl = std::move(ends.at(i));
+}
+
+std::string RankMembers::ChooseNccl(WorkerUnit& first) {
+  std::set<std::string> devices;  // The CPU is "".
+  for (int index = 0; index < needs_.workers; ++index)
+    devices.emplace(TextOf(first.mailbox.Await(
+        MessageKind::kValues,
+        needs_.network.nodes.Worker({first.id.group, index}))));
+  const ClusterProto& cluster = needs_.job.proto().cluster();
+  const bool has_cpu = devices.erase("") > 0;
+  const bool staged =
+      cluster.has_gpu_copy() && cluster.gpu_copy() == kStaged &&
+      topology_.workers_together() < topology_.workers_per_group;
+  if (!staged && std::ssize(devices) == needs_.workers) {
+    LogRoute(fmt::format("The {} GPUs sum their gradients through NCCL",
+                         needs_.workers));
+    return needs_.devices.platform().NewGroupId();
+  }
+  LogRoute(fmt::format(
+      "The {} workers sum their gradients among themselves, by messages",
+      needs_.workers));
+  if (devices.empty()) return "";
+  const char* const obstacle =
+      has_cpu ? "a worker is on the CPU" : "workers share a GPU";
+  if (cluster.has_gpu_copy() && cluster.gpu_copy() == kPeer) {
+    throw needs_.job.Error(
+        cluster, "gpu_copy",
+        fmt::format("gpu_copy is kPeer, but {}, which rules out NCCL; remove "
+                    "the field, or give each worker a GPU of its own",
+                    obstacle));
+  }
+  LogRoute(
+      fmt::format("The GPUs reach each other through pinned host memory, as {}",
+                  staged ? "gpu_copy asks" : obstacle));
+  return "";
 }
 
 std::unique_ptr<Exchange> RankMembers::MakeExchange(WorkerUnit& unit) {
-  if (topology_.all_reduce) {
-    return std::make_unique<AllReduceExchange>(
-        *unit.gpu_group, needs_.buckets, *unit.params,
-        MakeUpdateRule(needs_.job), needs_.updates);
-  }
+  if (topology_.sharded) return MakeShardedExchange(unit);
   if (topology_.server_groups == 0)
     return std::make_unique<LocalExchange>(updates_,
                                            topology_.compensates_staleness);
-  if (needs_.plan.collective != nullptr) return MakeCollectiveExchange(unit);
 
   Replica& replica = JoinReplica(unit);
   if (Gpu* gpu = unit.gpu()) {
@@ -113,36 +162,22 @@ std::unique_ptr<Exchange> RankMembers::MakeExchange(WorkerUnit& unit) {
       LogRoute(
           fmt::format("GPU {} reaches the servers through pinned host memory",
                       gpu->index()));
-    return std::make_unique<GpuParameterServerExchange>(
+    return std::make_unique<ParameterServerExchange>(
         unit.mailbox, unit.id, needs_.buckets, replica, *gpu, *unit.params,
         needs_.updates);
   }
   return std::make_unique<ParameterServerExchange>(
       unit.mailbox, unit.id, needs_.buckets, replica,
-      BuffersOf(*unit.params, ParamStore::kGradientSlot), needs_.updates);
+      TrainedBuffers::In(*unit.params, ParamStore::kGradientSlot),
+      needs_.updates);
 }
 
-std::unique_ptr<Exchange> RankMembers::MakeCollectiveExchange(
-    WorkerUnit& unit) {
-  RankCollective& ranks = *needs_.plan.collective;
-  const StagingBuffers::Parts parts{needs_.buckets, unit.id.index,
-                                    needs_.workers, *unit.params,
-                                    servers_.front()->bucket_store()};
-  if (unit.id.index == 0)
-    LogRoute(fmt::format(
-        "The {} workers sum their gradients through MPI's collectives",
-        needs_.workers));
-  std::unique_ptr<StagingBuffers> staging;
-  if (Gpu* gpu = unit.gpu()) {
-    staging = StagingBuffers::OnGpu(
-        parts, dynamic_cast<Gpu&>(*server_devices_.front()),
-        ChooseDirectMpi(*gpu));
-    ranks.UseGpu([gpu] { gpu->Synchronize(); });
-  } else {
-    staging = StagingBuffers::OnHost(parts);
-  }
+std::unique_ptr<Exchange> RankMembers::MakeShardedExchange(WorkerUnit& unit) {
+  unit.buckets = std::make_unique<BucketStore>(
+      needs_.buckets, unit.id.index, MakeUpdateRule(needs_.job), *unit.device,
+      TrainedBuffers::In(*unit.params, 0), UserUpdate::Of(needs_.job));
   return std::make_unique<ShardedExchange>(
-      unit.mailbox, ranks, std::move(staging), schedule_, needs_.updates);
+      unit.group(), *unit.buckets, *unit.params, schedule_, needs_.updates);
 }
 
 Replica& RankMembers::JoinReplica(WorkerUnit& unit) {
@@ -173,9 +208,7 @@ void RankMembers::AddServer(const RankPlan::ServerPlan& plan) {
       plan.gpu == kCpu ? needs_.devices.OpenHost()
                        : needs_.devices.Open(plan.gpu));
   InProcessPeers in_process;
-  if (needs_.plan.collective != nullptr) {
-    in_process.weights = workers_.front()->params->Trained(0);
-  } else if (plan.replica >= 0) {
+  if (plan.replica >= 0) {
     in_process.replica = plan.replica;
     in_process.weights = HostWeights(plan.replica).Trained(0);
   }
@@ -186,8 +219,8 @@ void RankMembers::AddServer(const RankPlan::ServerPlan& plan) {
       if (needs_.network.nodes.ServerGroupOf(unit->id.group) != plan.id.group)
         continue;
       peers[unit->id.group].push_back(
-          {BuffersOf(*unit->params, 0),
-           BuffersOf(*unit->params, ParamStore::kGradientSlot),
+          {TrainedBuffers::In(*unit->params, 0),
+           TrainedBuffers::In(*unit->params, ParamStore::kGradientSlot),
            ChooseDirectCopy(*gpu, unit->gpu()->index())});
     }
     in_process.copier =
@@ -224,25 +257,6 @@ bool RankMembers::ChooseDirectCopy(Gpu& gpu, int other) {
   return false;
 }
 
-bool RankMembers::ChooseDirectMpi(const Gpu& gpu) {
-  const ClusterProto& cluster = needs_.job.proto().cluster();
-  const bool staged = cluster.has_gpu_copy() && cluster.gpu_copy() == kStaged;
-  if (!staged && needs_.plan.collective->takes_gpu_memory()) {
-    LogRoute(fmt::format("GPU {} hands its memory straight to a CUDA-aware MPI",
-                         gpu.index()));
-    return true;
-  }
-  if (!staged && cluster.has_gpu_copy()) {
-    throw needs_.job.Error(cluster, "gpu_copy",
-                           "gpu_copy is kPeer, but this MPI is not CUDA-aware; "
-                           "remove the field, or build singa with one that is");
-  }
-  LogRoute(fmt::format(
-      "GPU {} reaches MPI through pinned host memory, as {}", gpu.index(),
-      staged ? "gpu_copy asks" : "this MPI is not CUDA-aware"));
-  return false;
-}
-
 void RankMembers::LogRoute(const std::string& line) {
   if (routes_.insert(line).second) needs_.log.Info(line);
 }
@@ -270,9 +284,7 @@ void RankMembers::Start(ThreadGroup& thread_group) {
 }
 
 void RankMembers::Abandon() {
-  for (const auto& unit : workers_) {
-    if (unit->gpu_group) unit->gpu_group->Abandon();
-  }
+  for (const auto& unit : workers_) unit->group().Abandon();
 }
 
 void RankMembers::LogStops() const {
@@ -284,13 +296,13 @@ void RankMembers::LogStops() const {
                                       server.id.group, server.id.index));
 }
 
-std::vector<ParamStore*> RankMembers::Models() const {
-  std::vector<ParamStore*> stores;
-  for (const auto& unit : workers_) {
-    if (stores.empty() || !topology_.shared_weights)
-      stores.push_back(unit->params.get());
-  }
-  return stores;
+std::unique_ptr<GlobalParams> RankMembers::Model(Mailbox& mailbox) const {
+  const ParamTable& table = needs_.whole->params;
+  if (topology_.server_groups == 0 && !topology_.sharded)
+    return GlobalParams::OfStore(table, mailbox, needs_.workers,
+                                 *workers_.front()->params);
+  return GlobalParams::OfServers(table, mailbox, needs_.workers, needs_.buckets,
+                                 needs_.updates);
 }
 
 }  // namespace singa

@@ -9,10 +9,12 @@
 #include <map>
 #include <memory>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "exchange/exchange.h"
+#include "exchange/global_params.h"
 #include "exchange/parameter_server.h"
 #include "exchange/replica.h"
 #include "net/params/param_store.h"
@@ -56,22 +58,24 @@ class RankMembers {
   // For a job that has failed: ends the waits that Interrupt does not reach.
   void Abandon();
 
-  // In a job without parameter servers, each copy of the trained arrays.
-  [[nodiscard]] std::vector<ParamStore*> Models() const;
+  // The job's model, for rank 0, whose `mailbox` this is.
+  std::unique_ptr<GlobalParams> Model(Mailbox& mailbox) const;
 
  private:
   ParamStore& HostWeights(NodeId replica);
   std::unique_ptr<ParamStore> MakeStore(const WorkerUnit& unit);
-  void JoinGpus();
+  // Gives `units`, this process's workers of one group, their ends of an NCCL
+  // group, if that suits the group's devices. Waits for its other processes.
+  void JoinGpus(std::span<const std::unique_ptr<WorkerUnit>> units);
+  // Run by a group's first worker: the id of its NCCL group, or "" for none.
+  std::string ChooseNccl(WorkerUnit& first);
   std::unique_ptr<Exchange> MakeExchange(WorkerUnit& unit);
-  std::unique_ptr<Exchange> MakeCollectiveExchange(WorkerUnit& unit);
+  std::unique_ptr<Exchange> MakeShardedExchange(WorkerUnit& unit);
   Replica& JoinReplica(WorkerUnit& unit);
   void AddServer(const RankPlan::ServerPlan& plan);
   // Whether copies between `gpu` and GPU `other` bypass the host. Throws
   // InputError.
   bool ChooseDirectCopy(Gpu& gpu, int other);
-  // Whether what MPI sends from `gpu` bypasses the host. Throws InputError.
-  bool ChooseDirectMpi(const Gpu& gpu);
   // Logs each line once.
   void LogRoute(const std::string& line);
 

@@ -61,8 +61,7 @@ TrainingNets RankPlan::Nets() {
 }
 
 RankPlan PlanRank(const Job& job, const NodeMap& nodes, int rank,
-                  const RunPlan* whole, int workers, const Devices& devices,
-                  RankCollective* collective) {
+                  const RunPlan* whole, int workers, const Devices& devices) {
   const Topology& topology = nodes.topology();
   RankPlan plan;
   int number = 0;
@@ -84,8 +83,6 @@ RankPlan PlanRank(const Job& job, const NodeMap& nodes, int rank,
             ? RankPlan::ServerPlan{id, GpuOfServer(nodes, plan, id)}
             : RankPlan::ServerPlan{id, kCpu, ReplicaToShare(nodes, plan, id)});
   }
-  plan.collective = collective;
-  if (collective != nullptr) plan.servers[0].gpu = plan.workers[0].gpu;
   return plan;
 }
 
@@ -121,16 +118,22 @@ MemoryNeeds MeasureMemory(const Job& job, const NodeMap& nodes,
     // The coordinator has the statistics too.
     if (worker.id.group == 0 && worker.id.index == 0)
       needs[kCpu].params += layout.statistics_values * kFloatBytes;
+    if (topology.sharded) {
+      needs[worker.gpu].params += buffer + state_count *
+                                               buckets.HeldBy(worker.id.index) *
+                                               buckets.step() * kFloatBytes;
+      // Messages bring the others' gradients of its buckets, and their weights.
+      if (worker.gpu == kCpu) needs[kCpu].params += buffer;
+      continue;
+    }
     if (!served) {
-      if (first_user || topology.all_reduce) {
+      if (first_user) {
         needs[worker.gpu].params += buffer * (1 + state_count);
       } else if (HasMomentumByGroup(job)) {
         needs[worker.gpu].params += buffer;
       }
       continue;
     }
-    // Room for the other workers' gradients of this worker's buckets.
-    if (plan.collective != nullptr) needs[worker.gpu].params += buffer;
     // A GPU has weights of its own, and stages gradients for parameter servers
     // on the host.
     if (worker.gpu != kCpu) needs[worker.gpu].params += buffer;

@@ -6,7 +6,6 @@
 #include <cstdint>
 #include <vector>
 
-#include "comm/rank_collective.h"
 #include "config/job.h"
 #include "exchange/buckets.h"
 #include "exchange/node_map.h"
@@ -38,17 +37,12 @@ struct RankPlan {
   std::vector<WorkerPlan> workers;  // The workers that have work.
   std::vector<MemberId> idle_workers;
   std::vector<ServerPlan> servers;
-  // The collectives that join this rank's one worker and one parameter server
-  // to the other ranks, or null. The server then keeps its weights in the
-  // worker's memory, on any device.
-  RankCollective* collective = nullptr;
 };
 
 // `whole` is the plan of one worker with the whole batch, or null in a process
 // without workers. The first `workers` of each group have work.
 RankPlan PlanRank(const Job& job, const NodeMap& nodes, int rank,
-                  const RunPlan* whole, int workers, const Devices& devices,
-                  RankCollective* collective = nullptr);
+                  const RunPlan* whole, int workers, const Devices& devices);
 
 // The memory that `plan` needs, including the data of `whole`.
 MemoryNeeds MeasureMemory(const Job& job, const NodeMap& nodes,

@@ -17,6 +17,11 @@ Message RemoteCoordinatorClient::Await(MessageKind kind) {
   while (true) {
     Message message = mailbox_.Await(kCoordinator);
     if (KindOf(message) == kind) return message;
+    if (buckets_ != nullptr && (KindOf(message) == MessageKind::kWrite ||
+                                KindOf(message) == MessageKind::kRead)) {
+      ServeBucket(mailbox_, message, *buckets_);
+      continue;
+    }
     // A pause request may have crossed the BarrierRequest, which has answered
     // it.
     mailbox_.Require(KindOf(message) == MessageKind::kPause ||

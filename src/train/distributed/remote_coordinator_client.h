@@ -5,6 +5,7 @@
 
 #include <cstdint>
 
+#include "exchange/bucket_store.h"
 #include "exchange/mailbox.h"
 #include "net/params/param_store.h"
 #include "train/loop/coordinator_client.h"
@@ -15,10 +16,15 @@ class RemoteCoordinatorClient final : public CoordinatorClient {
  public:
   // `mailbox` is that of `self`. The statistics of `store` go along
   // with each BarrierRequest, and come back with the release. While the worker
-  // waits, rank 0 may read and write its shards and fixed arrays.
+  // waits, rank 0 may read and write its shards and fixed arrays, and any
+  // `buckets`.
   RemoteCoordinatorClient(const JobProto& job, Mailbox& mailbox, MemberId self,
-                          ParamStore& store)
-      : job_(job), mailbox_(mailbox), self_(self), store_(store) {}
+                          ParamStore& store, BucketStore* buckets)
+      : job_(job),
+        mailbox_(mailbox),
+        self_(self),
+        store_(store),
+        buckets_(buckets) {}
 
   // Sleeps until the job starts, and the store has the fixed arrays that it
   // owns.
@@ -41,6 +47,7 @@ class RemoteCoordinatorClient final : public CoordinatorClient {
   Mailbox& mailbox_;
   MemberId self_;
   ParamStore& store_;
+  BucketStore* buckets_;
   bool admitted_ = false;
 };
 

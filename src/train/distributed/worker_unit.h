@@ -7,9 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "exchange/group_collective.h"
-#include "exchange/group_link.h"
-#include "exchange/staged_collective.h"
+#include "exchange/bucket_store.h"
+#include "exchange/message_group.h"
 #include "tensor/gpu.h"
 #include "train/distributed/remote_coordinator_client.h"
 #include "train/loop/worker.h"
@@ -23,33 +22,28 @@ struct WorkerUnit {
       : id(self),
         device(std::move(own_device)),
         mailbox(network, network.nodes.Worker(self)),
-        group(mailbox, self, workers),
-        staged_group(*device, group),
-        peers(mailbox, self.group, *device) {}
+        host_group(mailbox, self, workers),
+        messages(mailbox, self, workers, gpu()) {}
 
   // The worker's GPU, or null on the CPU.
   [[nodiscard]] Gpu* gpu() const { return dynamic_cast<Gpu*>(device.get()); }
-  // The collective that all-reduces over the group in the device's memory.
-  Collective& DeviceGroup() {
-    if (gpu_group) return *gpu_group;
-    if (device->is_host()) return group;
-    return staged_group;
-  }
+  // The group for values in the device's memory.
+  ProcessGroup& group() { return nccl ? *nccl : messages; }
 
   MemberId id;
   std::unique_ptr<Device> device;
   Mailbox mailbox;
-  GroupCollective group;
-  StagedCollective staged_group;
-  GroupLink peers;
+  MessageGroup host_group;
+  MessageGroup messages;
   std::unique_ptr<ParamStore> params;
   // Where parameter servers put the shards of a GPU worker.
   std::vector<float> host_shards;
+  std::unique_ptr<BucketStore> buckets;  // Its share, if the job is sharded.
   std::unique_ptr<Exchange> exchange;
   std::unique_ptr<RemoteCoordinatorClient> coordinator;
   std::unique_ptr<Worker> worker;
-  // The last member, so that no all-reduce is in flight when memory is freed.
-  std::unique_ptr<GpuCollective> gpu_group;
+  // The last member, so that no transfer is in flight when memory is freed.
+  std::unique_ptr<ProcessGroup> nccl;
 };
 
 }  // namespace singa

@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "base/error.h"
+#include "base/lost_peer.h"
 #include "ops/all.h"
 
 namespace singa {
@@ -48,8 +48,8 @@ void BatchFeed::Load(const RawBatch& batch) {
   try {
     device_.Synchronize();
   } catch (const RunError& error) {
-    throw RunError(fmt::format("layer \"{}\", in {}: {}", layer_, op_.Text(),
-                               error.what()));
+    ThrowLike(error, fmt::format("layer \"{}\", in {}: {}", layer_, op_.Text(),
+                                 error.what()));
   }
 }
 

@@ -35,7 +35,7 @@ void WriteTargets(const Plan& plan, size_t input,
 
 PhaseRunner::PhaseRunner(const PhasePlan& plan, ParamStore& params,
                          Device& device, Collective& group,
-                         ParamTraffic* traffic, PeerLink* peers)
+                         ParamTraffic* traffic, ProcessGroup* peers)
     : plan_(plan),
       device_(device),
       net_(plan.net, params, device, group, traffic, peers),

@@ -26,7 +26,7 @@ class PhaseRunner {
   // All arguments must outlive this.
   PhaseRunner(const PhasePlan& plan, ParamStore& params, Device& device,
               Collective& group, ParamTraffic* traffic = nullptr,
-              PeerLink* peers = nullptr);
+              ProcessGroup* peers = nullptr);
 
   [[nodiscard]] const PhasePlan& plan() const { return plan_; }
   [[nodiscard]] Net& net() { return net_; }

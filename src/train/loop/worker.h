@@ -36,7 +36,7 @@ struct WorkerParts {
   CoordinatorClient& coordinator;
   Log& log;
   const StopSignal& stop;
-  PeerLink* peers = nullptr;  // Null if the worker is alone.
+  ProcessGroup* peers = nullptr;  // Null if the worker is alone.
 };
 
 // Whatever one worker of a group learns alone, such as an error or a signal, it

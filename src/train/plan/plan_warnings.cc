@@ -178,7 +178,7 @@ void WarnAboutGpus(const Job& job, const Topology& topology, Log& log) {
         "nworkers_per_procs: {1} }}",
         job.Where(conf, "gpu"), conf.gpu_size(), topology.workers()));
   } else if (conf.gpu_size() > 1 && UsesGpus(conf, topology.workers()) &&
-             topology.workers_per_process == 1) {
+             topology.workers_per_process == 1 && !topology.sharded) {
     log.Warning(
         fmt::format("{}: each GPU has a process of its own, so all traffic "
                     "passes through host memory; write cluster {{ "

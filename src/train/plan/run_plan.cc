@@ -371,7 +371,7 @@ RunPlan PlanTraining(const Job& job, const Topology& topology,
                      const StartingMetadata& start) {
   const JobProto& conf = job.proto();
   RunPlan plan;
-  plan.updates_locally = topology.server_groups == 0 && !topology.all_reduce;
+  plan.updates_locally = topology.server_groups == 0 && !topology.sharded;
   plan.updates_shards = !topology.serves_shards();
   plan.state_count = StateCount(job);
   plan.algorithm = FindUserAlgorithm(job);

@@ -2,8 +2,13 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <ifaddrs.h>
+#include <netdb.h>
+#include <netinet/in.h>
 
 #include <algorithm>
+#include <cstdlib>
+#include <cstring>
 
 #include "base/affinity.h"
 #include "base/resources.h"
@@ -43,7 +48,43 @@ int ThreadsPerWorker(const JobProto& job, int processes, int workers) {
   return std::max(threads / std::max(workers, 1), 1);
 }
 
+bool IsSameAddress(const sockaddr* a, const sockaddr* b) {
+  if (a == nullptr || a->sa_family != b->sa_family) return false;
+  if (a->sa_family == AF_INET)
+    return reinterpret_cast<const sockaddr_in*>(a)->sin_addr.s_addr ==
+           reinterpret_cast<const sockaddr_in*>(b)->sin_addr.s_addr;
+  return std::memcmp(&reinterpret_cast<const sockaddr_in6*>(a)->sin6_addr,
+                     &reinterpret_cast<const sockaddr_in6*>(b)->sin6_addr,
+                     sizeof(in6_addr)) == 0;
+}
+
+std::string InterfaceOf(const std::string& host) {
+  addrinfo* addresses = nullptr;
+  if (host == "localhost" ||
+      getaddrinfo(host.c_str(), nullptr, nullptr, &addresses) != 0)
+    return "lo";
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> own_addresses(
+      addresses, freeaddrinfo);
+  ifaddrs* cards = nullptr;
+  if (getifaddrs(&cards) != 0) return "lo";
+  const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> own_cards(cards,
+                                                               freeifaddrs);
+  for (const addrinfo* each = addresses; each != nullptr;
+       each = each->ai_next) {
+    for (const ifaddrs* card = cards; card != nullptr; card = card->ifa_next) {
+      if (IsSameAddress(card->ifa_addr, each->ai_addr)) return card->ifa_name;
+    }
+  }
+  return "lo";
+}
+
 }  // namespace
+
+void ConfineNccl(const std::string& host, bool has_launcher) {
+  if (has_launcher && host == "localhost") return;
+  setenv("NCCL_SOCKET_IFNAME", ("=" + InterfaceOf(host)).c_str(),
+         /*overwrite=*/0);
+}
 
 Devices::Devices(const Job& job, GpuLoader load_gpus, int first, int workers,
                  CpuSharers sharers)

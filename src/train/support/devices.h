@@ -20,6 +20,12 @@ struct CpuSharers {
   int index = 0;
 };
 
+// NCCL's sockets have no authentication. So unless the user has set
+// NCCL_SOCKET_IFNAME, this keeps them on the interface that has the address of
+// `host`, or else on loopback. Under a launcher, only a host other than
+// localhost restricts them. The process must have one thread.
+void ConfineNccl(const std::string& host, bool has_launcher);
+
 // Opens the workers' devices, and must outlive them.
 class Devices {
  public:

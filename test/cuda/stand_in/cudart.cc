@@ -1,9 +1,11 @@
 // The stand-in for the CUDA runtime.
 
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <new>
+#include <thread>
 #include <utility>
 
 #include "cuda/stand_in/machine.h"
@@ -46,7 +48,13 @@ cudaError_t Health(int gpu) {
 }
 
 cudaError_t BlockUntil(const Mark& mark, int gpu) {
-  if (mark.Reach()) return Health(gpu);
+  const auto deadline =
+      std::chrono::steady_clock::now() + std::chrono::minutes(1);
+  do {
+    if (mark.Reach()) return Health(gpu);
+    std::this_thread::yield();
+  } while (TheMachine().spans_processes &&
+           std::chrono::steady_clock::now() < deadline);
   std::fputs("A CUDA call would block for ever.\n", stderr);
   std::abort();
 }
@@ -123,6 +131,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int gpu) {
     if (!IsGpu(gpu)) return cudaErrorInvalidDevice;
     *properties = {};
     std::snprintf(properties->name, sizeof(properties->name), "stand-in");
+    properties->uuid.bytes[0] = static_cast<char>(gpu);
     properties->major = TheMachine().hardware.capability / 10;
     properties->minor = TheMachine().hardware.capability % 10;
     return cudaSuccess;

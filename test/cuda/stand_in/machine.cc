@@ -89,6 +89,7 @@ void Reset(const Hardware& hardware) {
   machine.failing_calls.clear();
   machine.broken_gpus.clear();
   machine.faults_next_kernel = machine.stalls_sums = false;
+  machine.spans_processes = false;
 }
 
 void FailNext(const std::string& name) {

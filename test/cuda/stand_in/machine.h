@@ -62,6 +62,7 @@ struct Machine {
   std::set<int> broken_gpus;
   bool faults_next_kernel = false;
   bool stalls_sums = false;
+  bool spans_processes = false;  // Whether work may await another process.
 };
 
 Machine& TheMachine();

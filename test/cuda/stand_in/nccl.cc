@@ -1,30 +1,56 @@
 // The stand-in for NCCL: non-blocking communicators that one thread drives
-// through group calls.
+// through group calls, in one process or several. Ranks whose calls differ in
+// order fail, and a send that its receiver does not reach never ends.
 
 #include <nccl.h>
 
+#include <chrono>
+#include <thread>
+#include <tuple>
 #include <utility>
 
+#include "accelerator/wire.h"
 #include "cuda/stand_in/machine.h"
 
+namespace singa::stand_in {
+namespace {
+
+// What the work on a stream keeps of a communicator.
+struct Link {
+  Link(const std::string& id, int rank, int size) : wire(id, rank, size) {}
+
+  simulated::Wire wire;
+  bool aborted = false;
+  bool mismatched = false;
+  Mark last{};  // The end of its newest call.
+};
+
+}  // namespace
+}  // namespace singa::stand_in
+
 struct ncclComm {
-  int gpu, rank, size;
-  std::shared_ptr<bool> aborted = std::make_shared<bool>(false);
+  int gpu;
+  std::shared_ptr<void> link;
   // The call in progress. It takes effect when the state has been asked twice.
   std::function<void()> pending{};
   bool was_asked = false;
+  // Runs the calls unasked, since another process may be waiting for them.
+  std::jthread driver{};
 };
 
 namespace singa::stand_in {
 namespace {
 
+std::shared_ptr<Link> LinkOf(ncclComm_t communicator) {
+  return std::static_pointer_cast<Link>(communicator->link);
+}
+
+// One communicator's calls in a group call.
 struct Part {
   ncclComm_t communicator;
-  const void* from;
-  void* to;
-  size_t count;
-  ncclDataType_t type;
+  std::shared_ptr<Link> link;
   cudaStream_t stream;
+  simulated::Call call;
 };
 
 struct GroupCall {
@@ -38,61 +64,87 @@ ncclResult_t Nccl(const std::string& name, const auto& body) {
   return Call(name, ncclSystemError, body);
 }
 
+// Adds a call, which must be in place on `count` values, to the open group.
 template <typename Value>
-void Add(const std::vector<Part>& parts) {
-  for (size_t i = 0; i < parts[0].count; ++i) {
-    Value sum = 0;
-    for (const Part& part : parts)
-      sum += static_cast<const Value*>(part.from)[i];
-    for (const Part& part : parts) static_cast<Value*>(part.to)[i] = sum;
-  }
+ncclResult_t AddCall(const std::string& name, bool is_valid, void* values,
+                     size_t count, ncclComm_t communicator, cudaStream_t stream,
+                     const auto& add) {
+  return Nccl(name, [&] {
+    if (!group.is_open || communicator->pending) return ncclInvalidUsage;
+    if (!is_valid || stream->gpu != communicator->gpu ||
+        TheMachine().Owner(values, count * sizeof(Value)) != communicator->gpu)
+      return ncclInvalidArgument;
+    const std::shared_ptr<Link> link = LinkOf(communicator);
+    if (group.parts.empty() || group.parts.back().link != link)
+      group.parts.push_back(
+          {communicator, link, stream, simulated::Call(link->wire)});
+    add(group.parts.back().call, std::span(static_cast<Value*>(values), count));
+    return ncclSuccess;
+  });
 }
 
-// An all-reduce, which runs when every stream has come to it.
-struct Sum {
+// A group call, which runs when every stream has come to it.
+struct Launched {
   bool Finish() {
-    if (is_done) return true;
     if (TheMachine().stalls_sums || starts.size() < parts.size()) return false;
     for (const Mark& start : starts)
       if (!start.Reach()) return false;
-    parts[0].type == ncclDouble ? Add<double>(parts) : Add<float>(parts);
-    is_done = true;
-    return true;
+    // The ranks of this process send, then receive, then see that all is taken.
+    bool is_done = false;
+    for (int round = 0; round < 3 && !is_done; ++round) {
+      is_done = true;
+      for (Part& part : parts) {
+        try {
+          is_done = !part.link->mismatched && part.call.Poll() && is_done;
+        } catch (const RunError&) {
+          part.link->mismatched = true;
+          is_done = false;
+        }
+      }
+    }
+    return is_done;
   }
 
   std::vector<Part> parts;
   std::vector<Mark> starts{};
-  bool is_done = false;
 };
+
+void Drive(const std::stop_token& stop, const std::shared_ptr<Link>& link) {
+  while (!stop.stop_requested()) {
+    // An abort holds the mutex while it waits for this thread.
+    if (const std::unique_lock lock(TheMachine().mutex, std::try_to_lock); lock)
+      std::ignore = link->last.Reach();
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+}
 
 ncclResult_t BeginJoin(const std::vector<ncclComm_t>& joining) {
   std::set<int> gpus;
   std::set<int> ranks;
   for (ncclComm_t communicator : joining) {
+    const std::shared_ptr<Link> link = LinkOf(communicator);
     if (!gpus.insert(communicator->gpu).second ||
-        !ranks.insert(communicator->rank).second ||
-        communicator->size != std::ssize(joining)) {
+        !ranks.insert(link->wire.rank()).second)
       return ncclInvalidUsage;
-    }
     if (!TheMachine().Synchronize(communicator->gpu))
       return ncclUnhandledCudaError;
     communicator->pending = [] {};
+    if (link->wire.size() == std::ssize(joining)) continue;
+    TheMachine().spans_processes = true;
+    communicator->driver = std::jthread(Drive, link);
   }
   return ncclInProgress;
 }
 
-ncclResult_t BeginSum(const std::vector<Part>& parts) {
-  const auto sum = std::make_shared<Sum>(Sum{parts});
+ncclResult_t BeginCalls(const std::vector<Part>& parts) {
+  const auto launched = std::make_shared<Launched>(Launched{parts});
   for (const Part& part : parts) {
-    if (part.count != parts[0].count || part.type != parts[0].type ||
-        part.communicator->size != std::ssize(parts)) {
-      return ncclInvalidUsage;
-    }
-    part.communicator->pending = [sum, part] {
-      sum->starts.push_back(part.stream->End());
-      part.stream->Push([sum, aborted = part.communicator->aborted] {
-        return *aborted || sum->Finish();
-      });
+    part.communicator->pending = [launched, link = part.link,
+                                  stream = part.stream] {
+      launched->starts.push_back(stream->End());
+      stream->Push(
+          [launched, link] { return link->aborted || launched->Finish(); });
+      link->last = stream->End();
     };
   }
   return ncclInProgress;
@@ -119,6 +171,7 @@ const char* ncclGetLastError(ncclComm_t /*communicator*/) {
 ncclResult_t ncclGetUniqueId(ncclUniqueId* id) {
   return Nccl(__func__, [&] {
     *id = {};
+    simulated::Wire::NewId().copy(id->internal, sizeof(id->internal) - 1);
     return ncclSuccess;
   });
 }
@@ -133,20 +186,20 @@ ncclResult_t ncclGroupEnd() {
     if (!call.is_open || (!call.joining.empty() && !call.parts.empty()))
       return ncclInvalidUsage;
     if (!call.joining.empty()) return BeginJoin(call.joining);
-    return call.parts.empty() ? ncclSuccess : BeginSum(call.parts);
+    return call.parts.empty() ? ncclSuccess : BeginCalls(call.parts);
   });
 }
 
 ncclResult_t ncclCommInitRankConfig(ncclComm_t* communicator, int size,
-                                    ncclUniqueId /*id*/, int rank,
+                                    ncclUniqueId id, int rank,
                                     ncclConfig_t* config) {
   return Nccl(__func__, [&] {
     const ncclConfig_t initial = NCCL_CONFIG_INITIALIZER;
     if (rank < 0 || rank >= size || config->magic != initial.magic)
       return ncclInvalidArgument;
     if (!group.is_open || config->blocking != 0) return ncclInvalidUsage;
-    *communicator =
-        group.joining.emplace_back(new ncclComm{CurrentGpu(), rank, size});
+    *communicator = group.joining.emplace_back(new ncclComm{
+        CurrentGpu(), std::make_shared<Link>(id.internal, rank, size)});
     return ncclSuccess;
   });
 }
@@ -154,23 +207,75 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t* communicator, int size,
 ncclResult_t ncclAllReduce(const void* from, void* to, size_t count,
                            ncclDataType_t type, ncclRedOp_t operation,
                            ncclComm_t communicator, cudaStream_t stream) {
-  return Nccl(__func__, [&] {
-    if (!group.is_open || communicator->pending) return ncclInvalidUsage;
-    const size_t bytes = count * (type == ncclDouble ? 8 : 4);
-    const int gpu = communicator->gpu;
-    if (operation != ncclSum || (type != ncclDouble && type != ncclFloat) ||
-        stream->gpu != gpu || TheMachine().Owner(from, bytes) != gpu ||
-        TheMachine().Owner(to, bytes) != gpu) {
-      return ncclInvalidArgument;
-    }
-    group.parts.push_back({communicator, from, to, count, type, stream});
-    return ncclSuccess;
-  });
+  return AddCall<double>(
+      __func__, from == to && type == ncclDouble && operation == ncclSum, to,
+      count, communicator, stream,
+      [](auto& call, auto values) { call.AllReduce(values); });
+}
+
+ncclResult_t ncclReduce(const void* from, void* to, size_t count,
+                        ncclDataType_t type, ncclRedOp_t operation, int root,
+                        ncclComm_t communicator, cudaStream_t stream) {
+  return AddCall<float>(
+      __func__, from == to && type == ncclFloat && operation == ncclSum, to,
+      count, communicator, stream,
+      [&](auto& call, auto values) { call.Reduce(root, values); });
+}
+
+ncclResult_t ncclBroadcast(const void* from, void* to, size_t count,
+                           ncclDataType_t type, int root,
+                           ncclComm_t communicator, cudaStream_t stream) {
+  return AddCall<float>(
+      __func__, from == to && type == ncclFloat, to, count, communicator,
+      stream, [&](auto& call, auto values) { call.Broadcast(root, values); });
+}
+
+ncclResult_t ncclReduceScatter(const void* from, void* to, size_t count,
+                               ncclDataType_t type, ncclRedOp_t operation,
+                               ncclComm_t communicator, cudaStream_t stream) {
+  const simulated::Wire& wire = LinkOf(communicator)->wire;
+  float* const all = static_cast<float*>(to) - wire.rank() * count;
+  return AddCall<float>(
+      __func__, from == all && type == ncclFloat && operation == ncclSum, all,
+      wire.size() * count, communicator, stream, [&](auto& call, auto values) {
+        for (int root = 0; root < wire.size(); ++root)
+          call.Reduce(root, values.subspan(root * count, count));
+      });
+}
+
+ncclResult_t ncclAllGather(const void* from, void* to, size_t count,
+                           ncclDataType_t type, ncclComm_t communicator,
+                           cudaStream_t stream) {
+  const simulated::Wire& wire = LinkOf(communicator)->wire;
+  return AddCall<float>(__func__,
+                        from == static_cast<float*>(to) + wire.rank() * count &&
+                            type == ncclFloat,
+                        to, wire.size() * count, communicator, stream,
+                        [&](auto& call, auto values) {
+                          for (int root = 0; root < wire.size(); ++root)
+                            call.Broadcast(root,
+                                           values.subspan(root * count, count));
+                        });
+}
+
+ncclResult_t ncclSend(const void* from, size_t count, ncclDataType_t type,
+                      int peer, ncclComm_t communicator, cudaStream_t stream) {
+  return AddCall<float>(
+      __func__, type == ncclFloat, const_cast<void*>(from), count, communicator,
+      stream, [&](auto& call, auto values) { call.Send(peer, values); });
+}
+
+ncclResult_t ncclRecv(void* to, size_t count, ncclDataType_t type, int peer,
+                      ncclComm_t communicator, cudaStream_t stream) {
+  return AddCall<float>(
+      __func__, type == ncclFloat, to, count, communicator, stream,
+      [&](auto& call, auto values) { call.Receive(peer, values); });
 }
 
 ncclResult_t ncclCommGetAsyncError(ncclComm_t communicator,
                                    ncclResult_t* state) {
   *state = Nccl(__func__, [&] {
+    if (LinkOf(communicator)->mismatched) return ncclInvalidUsage;
     if (!communicator->pending) return ncclSuccess;
     communicator->was_asked = !communicator->was_asked;
     if (communicator->was_asked) return ncclInProgress;
@@ -182,7 +287,8 @@ ncclResult_t ncclCommGetAsyncError(ncclComm_t communicator,
 
 ncclResult_t ncclCommAbort(ncclComm_t communicator) {
   return Nccl(__func__, [&] {
-    *communicator->aborted = true;
+    LinkOf(communicator)->aborted = true;
+    LinkOf(communicator)->last = {};
     delete communicator;
     return ncclSuccess;
   });
