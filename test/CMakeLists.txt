@@ -165,7 +165,7 @@ if(TARGET singa_cuda_stand_in)
     singa_python_test(stand_in_reference_${layout} check_reference.py $<TARGET_FILE:singa_stand_in> --layouts ${layout})
   endforeach()
   singa_python_test(stand_in_one_gpu -m unittest gpus.test_one_gpu gpus.test_inputs.SameBatchesTest)
-  singa_python_test(stand_in_processes -m unittest gpus.test_processes.AnswerTest)
+  singa_python_test(stand_in_processes -m unittest gpus.test_processes.AnswerTest gpus.test_processes.ModelsTest)
   set_tests_properties(stand_in_one_gpu stand_in_processes PROPERTIES ENVIRONMENT "SINGA=$<TARGET_FILE:singa_stand_in>")
 endif()
 

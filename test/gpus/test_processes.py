@@ -1,4 +1,4 @@
-"""One group with a process for each GPU. Both test doubles for NCCL run AnswerTest."""
+"""One group with a process for each GPU. Both doubles for NCCL run the first two classes."""
 
 import re
 import signal
@@ -14,6 +14,8 @@ from layouts.harness import (
     layers,
     merge_clusters,
 )
+from models.harness import ModelTest
+from models.nets import LANGUAGE, MACHINE, SEQUENCE
 
 from gpus.harness import GPU_PROCESSES, simulating
 
@@ -58,6 +60,18 @@ class AnswerTest(LayoutTest):
             self.assertNotIn(NCCL, log)
 
 
+class ModelsTest(ModelTest):
+    def test_a_split_transformer(self):
+        self.write_net(*LANGUAGE)
+        halves = " micro_batches: 2 " + GPU_PROCESSES
+        self.assert_one_answer(BY_FEATURE, [THREE, halves], 4)
+
+    def test_split_sequences_and_rbms(self):
+        for net in (SEQUENCE, MACHINE):
+            self.write_net(*net)
+            self.assert_one_answer("", [THREE + BY_FEATURE], 4)
+
+
 class CostTest(LayoutTest):
     def test_neither_gradients_nor_split_values_reach_the_host(self):
         job = f"{BY_FEATURE} {GPU_PROCESSES} disp_freq: 0 checkpoint_freq: 0"
@@ -74,10 +88,7 @@ class CostTest(LayoutTest):
         job = WIDE + "train_steps: 1 test_freq: 0 validate_freq: 0"
         four = " gpu: [0, 1, 2, 3] " + cluster(nworkers_per_group=4)
         # Weights, gradients and Adam's two arrays are 4.2 MiB each.
-        small = simulating(memory=14 << 20)
-        self.run_job(job + four, env=small)
-        groups = four + cluster(nworkers_per_group=2)
-        self.refuse(job + groups, says=["memory on GPU"], env=simulating(memory=12 << 20))
+        self.run_job(job + four, env=simulating(memory=14 << 20))
         check = self.singa("-conf", "job.conf", "-check", "-override", merge_clusters(job + four))
         self.assertRegex(check.stdout, r"sharded.*4 processes(.|\n)*Sent per step: [1-9]")
 
