@@ -82,6 +82,7 @@ set_source_files_properties(
   data/image/image_resize.cc
   device/cpu/fusion_group.cc
   exchange/bfloat16.cc exchange/bucket_store.cc exchange/server_group_sync.cc
+  exchange/outer_optimizer.cc exchange/outer_sync.cc exchange/quantize.cc
   model/lora.cc
   PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
 target_include_directories(singa_config PUBLIC "${PROJECT_SOURCE_DIR}/include")

@@ -30,9 +30,8 @@ void ReopenClosedStreams() {
 
 StopSignal& PrepareProcess() {
   ReopenClosedStreams();
-  // The CUDA module wants these variables, and setenv is safe only while there
+  // The CUDA module wants this variable, and setenv is safe only while there
   // is one thread.
-  setenv("NCCL_SOCKET_IFNAME", "=lo", /*overwrite=*/0);
   setenv("NCCL_NVLS_ENABLE", "0", /*overwrite=*/0);
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);

@@ -14,6 +14,7 @@
 #include "cli/run_on_hosts.h"
 #include "inference/commands.h"
 #include "train/commands/driver.h"
+#include "train/support/devices.h"
 
 namespace singa {
 namespace {
@@ -88,6 +89,9 @@ int RunProgram(const std::vector<std::string>& arguments, GpuLoader load_gpus,
       return RunOnHosts({arguments.begin() + 2, arguments.end()}, log);
     launch.Find();
     CommandLine command = ParseCommandLine(arguments);
+    ConfineNccl(
+        command.options.host,
+        !command.options.job_id && Launcher::FromEnvironment().has_value());
     command.options.load_gpus = load_gpus;
     command.options.user_types = user_types;
     command.options.give_up = [&](const std::exception_ptr& error) {

@@ -6,6 +6,7 @@
 #include <set>
 #include <string_view>
 
+#include "config/elastic.h"
 #include "proto/job.pb.h"
 
 namespace singa {
@@ -59,6 +60,27 @@ bool SeparateServers(const Job& job) {
   return cluster.server_worker_separate() || cluster.worker_server_separate();
 }
 
+void ChooseLocalSteps(const Job& job, Topology& topology) {
+  const JobProto& conf = job.proto();
+  const auto refuse_if = [&](bool is_wrong, std::string_view what) {
+    if (!is_wrong) return;
+    throw job.Error(
+        conf.cluster(), "local_steps",
+        fmt::format("local_steps cannot go with {}; remove one of them.",
+                    what));
+  };
+  refuse_if(topology.server_groups > 1, "several nserver_groups");
+  refuse_if(conf.cluster().has_max_staleness(), "max_staleness");
+  refuse_if(topology.bfloat16_wire,
+            "bfloat16_wire, as its changes take one byte");
+  refuse_if(conf.train_one_batch().has_user_alg(), "a user_alg");
+  refuse_if(
+      conf.updater().has_user_type() && UsesGpus(conf, topology.workers()),
+      "an updater's user_type on a GPU");
+  topology.local_steps = conf.cluster().local_steps();
+  topology.sharded = true;
+}
+
 void ChooseExchange(const JobProto& job, Topology& topology) {
   // The workers' devices, which are exact if there is one process.
   std::set<int> devices;
@@ -93,7 +115,7 @@ void ChooseExchange(const JobProto& job, Topology& topology) {
 }  // namespace
 
 Topology MakeTopology(const Job& job) {
-  const ClusterProto& cluster = job.proto().cluster();
+  const ClusterProto cluster = SizedCluster(job);
   CheckPlacement(job, "worker", cluster.nworker_groups(),
                  cluster.nworkers_per_group(), cluster.nworkers_per_procs());
   CheckPlacement(job, "server", cluster.nserver_groups(),
@@ -109,7 +131,11 @@ Topology MakeTopology(const Job& job) {
   topology.workers_per_process =
       std::min(cluster.nworkers_per_procs(), topology.workers());
   CheckServerGroups(job, topology);
-  ChooseExchange(job.proto(), topology);
+  if (cluster.has_local_steps() && topology.worker_groups > 1) {
+    ChooseLocalSteps(job, topology);
+  } else {
+    ChooseExchange(job.proto(), topology);
+  }
   return topology;
 }
 
@@ -138,7 +164,7 @@ bool CompensatesStaleness(const JobProto& job) {
                           cluster.max_staleness() == 0 &&
                           cluster.nserver_groups() == 1;
   return cluster.nworker_groups() > 1 && cluster.compensate_staleness() &&
-         !take_turns;
+         !take_turns && !cluster.has_local_steps();
 }
 
 std::chrono::milliseconds Timeout(const ClusterProto& cluster) {

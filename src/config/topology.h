@@ -51,6 +51,9 @@ struct Topology {
   bool bfloat16_wire = false;
   // As CompensatesStaleness says of the job.
   bool compensates_staleness = false;
+  // If not 0, the groups are sharded and train alone for this many steps at a
+  // time, and the servers take the outer steps.
+  int local_steps = 0;
 
   [[nodiscard]] bool is_alone() const {
     return workers() == 1 && server_groups == 0;

@@ -88,8 +88,14 @@ class Collector {
       NoEffect(job.cluster(), {"gpu_copy"}, "on the CPU");
     }
     if (job.cluster().nworker_groups() == 1)
-      NoEffect(job.cluster(), {"max_staleness", "compensate_staleness"},
+      NoEffect(job.cluster(),
+               {"max_staleness", "compensate_staleness", "local_steps"},
                "with one worker group");
+    if (!job.cluster().has_local_steps())
+      NoEffect(job.cluster(), {"outer_lr", "outer_momentum"},
+               "without local_steps");
+    if (!job.cluster().elastic())
+      NoEffect(job.cluster(), {"max_worker_groups"}, "unless elastic is true");
     if (job.cluster().workspace().starts_with('~')) {
       Warn(job.cluster(), "workspace",
            "starts with ~, but ~ is not expanded; write the full path");

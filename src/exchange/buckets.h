@@ -110,6 +110,13 @@ class Buckets {
                ? OwnerOf(bucket)
                : static_cast<int>(bucket % servers_);
   }
+  // The same buckets, for `servers` that take the outer steps.
+  [[nodiscard]] Buckets DealtTo(int servers) const {
+    Buckets dealt = *this;
+    dealt.servers_ = servers;
+    dealt.sharded_ = false;
+    return dealt;
+  }
   // How many buckets a server holds.
   [[nodiscard]] int64_t HeldBy(int server) const;
 

@@ -5,6 +5,8 @@
 #include <numeric>
 #include <utility>
 
+#include "optim/outer_slots.h"
+
 namespace singa {
 namespace {
 
@@ -13,8 +15,6 @@ class ParamsInStore final : public GlobalParams {
   ParamsInStore(const ParamTable& table, Mailbox& mailbox, int workers,
                 ParamStore& store)
       : GlobalParams(table, mailbox, workers), store_(store) {}
-
-  void SyncServerGroups() override {}
 
  private:
   void ReadTrained(int /*owner*/, const ArrayPlace& place,
@@ -38,6 +38,7 @@ class ParamsOnServers final : public GlobalParams {
                   const Buckets& buckets, int64_t updates)
       : GlobalParams(table, mailbox, workers),
         buckets_(buckets),
+        outer_(buckets.DealtTo(mailbox.nodes().topology().servers_per_group)),
         updates_(updates) {
     for (const TrainedArray& array : buckets.arrays())
       firsts_[{array.owner, array.param}] = array.first;
@@ -58,15 +59,15 @@ class ParamsOnServers final : public GlobalParams {
   }
 
  private:
-  // The nodes that hold the buckets of server `index`, one for each copy.
-  [[nodiscard]] std::vector<NodeId> Holders(int index) const {
+  // The nodes that hold a slot of `bucket`, one for each copy.
+  [[nodiscard]] std::vector<NodeId> Holders(int64_t bucket, int slot) const {
     const NodeMap& nodes = mailbox_.nodes();
-    const Topology& topology = nodes.topology();
-    std::vector<NodeId> holders(topology.sharded ? topology.worker_groups
-                                                 : topology.server_groups);
+    if (slot >= kOuterSlot) return {nodes.Server({0, outer_.ServerOf(bucket)})};
+    const int index = buckets_.ServerOf(bucket);
+    if (nodes.topology().sharded) return {nodes.Worker({0, index})};
+    std::vector<NodeId> holders(nodes.topology().server_groups);
     for (int group = 0; group < std::ssize(holders); ++group)
-      holders[group] = topology.sharded ? nodes.Worker({group, index})
-                                        : nodes.Server({group, index});
+      holders[group] = nodes.Server({group, index});
     return holders;
   }
 
@@ -81,7 +82,7 @@ class ParamsOnServers final : public GlobalParams {
     return answer;
   }
 
-  // Calls visit(server index, key, part of `values`) for each bucket touched.
+  // Calls visit(holders, key, part of `values`) for each bucket touched.
   void ForEachPart(int owner, const ArrayPlace& place, auto values,
                    const auto& visit) const {
     int64_t first = firsts_.at({owner, place.param}) + place.first;
@@ -89,8 +90,9 @@ class ParamsOnServers final : public GlobalParams {
       const int64_t bucket = buckets_.BucketAt(owner, first);
       const int64_t count =
           std::min(std::ssize(values), buckets_.ValuesOf(bucket).end - first);
-      visit(buckets_.ServerOf(bucket),
-            (place.slot * buckets_.size() + bucket) * buckets_.step() +
+      visit(Holders(bucket, place.slot),
+            (place.slot % kOuterSlot * buckets_.size() + bucket) *
+                    buckets_.step() +
                 first % buckets_.step(),
             values.first(count));
       values = values.subspan(count);
@@ -101,9 +103,10 @@ class ParamsOnServers final : public GlobalParams {
   void ReadTrained(int owner, const ArrayPlace& place,
                    std::span<float> values) const override {
     ForEachPart(owner, place, values,
-                [&](int index, int64_t key, std::span<float> part) {
+                [&](const std::vector<NodeId>& holders, int64_t key,
+                    std::span<float> part) {
                   const Message answer =
-                      Ask({Holders(index).front()},
+                      Ask({holders.front()},
                           {MessageKind::kRead, key, std::ssize(part)}, {});
                   std::copy_n(
                       mailbox_.Values<float>(answer, part.size()).begin(),
@@ -114,13 +117,18 @@ class ParamsOnServers final : public GlobalParams {
   void WriteTrained(int owner, const ArrayPlace& place,
                     std::span<const float> values) override {
     ForEachPart(owner, place, values,
-                [&](int index, int64_t key, std::span<const float> part) {
-                  Ask(Holders(index), {MessageKind::kWrite, key, updates_},
+                [&](const std::vector<NodeId>& holders, int64_t key,
+                    std::span<const float> part) {
+                  Ask(holders, {MessageKind::kWrite, key, updates_},
                       std::as_bytes(part));
                 });
+    // The outer weights follow the weights, unless they are written after them.
+    if (place.slot == 0 && mailbox_.nodes().topology().local_steps > 0)
+      WriteTrained(owner, {place.param, kOuterSlot, place.first}, values);
   }
 
   const Buckets& buckets_;
+  Buckets outer_;
   int64_t updates_;
   std::map<std::pair<int, int>, int64_t> firsts_;  // By owner and parameter.
 };
@@ -195,6 +203,20 @@ GlobalParams::GlobalParams(const ParamTable& table, Mailbox& mailbox,
       statistics_(layout_.statistics_values),
       owners_(workers) {
   std::iota(owners_.begin(), owners_.end(), 0);
+}
+
+void GlobalParams::AdoptOuterWeights() {
+  constexpr int64_t kMostValues = 1 << 18;
+  std::vector<float> values;
+  for (int param = 0; param < std::ssize(table_); ++param) {
+    const int64_t count =
+        table_[param].trained() ? CountValues(table_[param].spec.shape) : 0;
+    for (int64_t first = 0; first < count; first += kMostValues) {
+      values.resize(std::min(kMostValues, count - first));
+      Read(param, kOuterSlot, first, values);
+      Write(param, 0, first, values);
+    }
+  }
 }
 
 bool GlobalParams::HasFixed() const {

@@ -43,7 +43,9 @@ class GlobalParams : public ParamArrays {
   void NegateMomentum() { negates_momentum_ = true; }
 
   // Gives all server groups the same weights, with every update in them.
-  virtual void SyncServerGroups() = 0;
+  virtual void SyncServerGroups() {}
+  // Gives group 0 the outer weights of local steps, once all groups are done.
+  void AdoptOuterWeights();
 
   // The ParamLayout's buffer of that name.
   [[nodiscard]] std::span<float> statistics() { return statistics_; }

@@ -17,11 +17,17 @@ ParameterServer::ParameterServer(const Network& network, MemberId self,
                     {in_process_.weights}, rules.user_update, rules.momenta),
       sum_(device.Allocate(rules.buckets.step() * kFloatBytes)),
       sync_(mailbox_, self, bucket_store_, rules.sync_freq, rules.update),
-      widened_(rules.workers) {}
+      widened_(rules.workers) {
+  if (rules.outer) outer_.emplace(mailbox_, bucket_store_, *rules.outer);
+}
 
 void ParameterServer::Run() {
   while (true) {
     Message message = mailbox_.Next();
+    if (outer_ && message.header.from != NodeMap::Main(0)) {
+      outer_->OnMessage(SenderOf(message).group, message);
+      continue;
+    }
     switch (KindOf(message)) {
       case MessageKind::kGradient:
         OnGradient(std::move(message));
@@ -74,9 +80,11 @@ void ParameterServer::OnLostOrRejoin(const Message& message) {
     mailbox_.routes().Readmit(rank, std::string(TextOf(message)));
   } else {
     mailbox_.routes().Drop(rank);
-    for (const MemberId worker : nodes.WorkersOf(rank))
+    for (const MemberId worker : nodes.WorkersOf(rank)) {
       pending_.erase(pending_.lower_bound({worker.group, 0}),
                      pending_.lower_bound({worker.group + 1, 0}));
+      if (outer_) outer_->OnLost(worker.group);
+    }
   }
   mailbox_.Send(message.header.from, {MessageKind::kServed});
 }

@@ -14,6 +14,7 @@
 #include "exchange/bucket_store.h"
 #include "exchange/buckets.h"
 #include "exchange/mailbox.h"
+#include "exchange/outer_optimizer.h"
 #include "exchange/peer_copier.h"
 #include "exchange/server_group_sync.h"
 #include "optim/schedule.h"
@@ -31,6 +32,8 @@ struct ServerRules {
   std::optional<UserUpdate> user_update{};
   // The copies of the momentum: 1, or one for each worker group that is served.
   int momenta = 1;
+  // Set for local steps. `update` then only says that there is a momentum.
+  std::optional<OuterRule> outer{};
 };
 
 // The ways in which a server spares tensors the trip through messages.
@@ -79,6 +82,7 @@ class ParameterServer {
   BucketStore bucket_store_;
   Buffer sum_;
   ServerGroupSync sync_;
+  std::optional<OuterOptimizer> outer_;
   // By group and bucket.
   std::map<std::pair<int, int64_t>, PendingGradients> pending_;
   std::map<std::pair<int, int64_t>, int64_t> sent_versions_;  // Likewise.

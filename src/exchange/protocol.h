@@ -37,6 +37,10 @@ enum class MessageKind : int32_t {
   kChange,
   // The answer to kChange: bucket, -, the master's values with that change.
   kMerged,
+  // With local steps, a worker sends a server kFetch, kChange and these two for
+  // single buckets, and changes and kMerged are quantised differences.
+  kLastChange,  // Is answered by kServed.
+  kHurry,       // Asks for the kMerged now, without the groups that are late.
 
   // Rank 0 to server, or to a paused worker that stands in for one: (slot *
   // buckets + bucket) * step + first value, the
@@ -53,7 +57,8 @@ enum class MessageKind : int32_t {
   // worker of another group sends it to rank 0 after kBegin, for the fixed
   // arrays of its counterpart in group 0.
   kReadShard,
-  // Rank 0's monitor to rank 0, and rank 0 to server: a rank that is given up.
+  // Rank 0's monitor to rank 0, and rank 0 to server: a rank that is given up,
+  // and from the monitor the latest generation that is meant.
   kLost,
   // A restarted rank to rank 0: -, its generation, its directions. Rank 0 to
   // server: that rank, -, its directions.
@@ -103,7 +108,7 @@ enum class MessageKind : int32_t {
   // Monitor to monitor: a signal or 0, whether any thread has worked since the
   // last heartbeat, and if none has, text that says who waits.
   kHeartbeat,
-  // Rank to monitor: the kind of error, -, the message.
+  // Rank to monitor: -, -, a wire::Failure.
   kAbort,
 };
 

@@ -6,7 +6,8 @@ namespace singa {
 
 ShardedExchange::ShardedExchange(ProcessGroup& group, BucketStore& own,
                                  ParamStore& store, const Schedule& schedule,
-                                 int64_t updates)
+                                 int64_t updates,
+                                 std::unique_ptr<OuterSync> outer)
     : group_(group),
       own_(own),
       buckets_(own.buckets()),
@@ -14,7 +15,8 @@ ShardedExchange::ShardedExchange(ProcessGroup& group, BucketStore& own,
       schedule_(schedule),
       countdown_(buckets_, group.rank()),
       set_of_(buckets_.size()),
-      updates_(updates) {
+      updates_(updates),
+      outer_(std::move(outer)) {
   for (const int64_t bucket : buckets_.BucketsOfWorker(group.rank())) {
     const bool travels = buckets_.OwnerOf(bucket) == kEveryWorker;
     if (!travels || buckets_.ServerOf(bucket) == 0)
@@ -39,6 +41,7 @@ ShardedExchange::ShardedExchange(ProcessGroup& group, BucketStore& own,
 }
 
 int64_t ShardedExchange::BeginStep(int64_t step) {
+  step_ = step;
   learning_rate_ = schedule_.Rate(step);
   countdown_.BeginStep();
   for (BucketSet& set : sets_) {
@@ -81,15 +84,19 @@ void ShardedExchange::UpdateNext() {
   if (set.own >= 0)
     own_.Apply(set.own, buckets_.In(gradients_, set.own).data(),
                learning_rate_);
+  if (set.own >= 0 && outer_) outer_->AfterUpdate(set.own, step_, staleness_);
   if (!group_.has_one_queue()) StartAllGather(set);
 }
 
 void ShardedExchange::WaitForUpdates() {
   for (BucketSet& set : sets_)
     group_.Wait(std::exchange(set.gather, ProcessGroup::kNoTransfer));
+  // Rank 0 will put the groups' common weights in the place of these.
+  if (outer_ && outer_->FinishAfter(step_)) is_current_ = false;
 }
 
 void ShardedExchange::PullWeights() {
+  if (outer_) outer_->Join();
   if (std::exchange(is_current_, true)) return;
   WaitForUpdates();
   for (BucketSet& set : sets_) StartAllGather(set);

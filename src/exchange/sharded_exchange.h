@@ -5,11 +5,13 @@
 #define SINGA_EXCHANGE_SHARDED_EXCHANGE_H_
 
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "exchange/bucket_countdown.h"
 #include "exchange/bucket_store.h"
 #include "exchange/exchange.h"
+#include "exchange/outer_sync.h"
 #include "net/params/param_store.h"
 #include "optim/schedule.h"
 #include "tensor/process_group.h"
@@ -22,9 +24,11 @@ namespace singa {
 class ShardedExchange final : public Exchange {
  public:
   // `own` has this worker's buckets, with their weights in place in `store`,
-  // which has gradients. The model has had `updates`.
+  // which has gradients. The model has had `updates`. `outer` is for local
+  // steps.
   ShardedExchange(ProcessGroup& group, BucketStore& own, ParamStore& store,
-                  const Schedule& schedule, int64_t updates);
+                  const Schedule& schedule, int64_t updates,
+                  std::unique_ptr<OuterSync> outer = nullptr);
 
   void WaitForWeights(int param) override;
   void PushGradient(int param) override;
@@ -68,6 +72,8 @@ class ShardedExchange final : public Exchange {
   std::vector<BucketSet*> order_;
   size_t scattered_ = 0, updated_ = 0;  // This step's places in `order_`.
   int64_t updates_;
+  std::unique_ptr<OuterSync> outer_;
+  int64_t step_ = -1;
   float learning_rate_ = 0;
   // Whether the weights have been gathered since rank 0 last wrote any.
   bool is_current_ = false;

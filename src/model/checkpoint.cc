@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <string_view>
@@ -14,7 +15,7 @@ namespace {
 constexpr const char* kVersionKey = "singa.format_version";
 constexpr const char* kChecksumKey = "singa.checksum";
 constexpr const char* kStateKey = "singa.state";
-constexpr std::array kSlotSuffixes{"", ":h", ":v"};
+constexpr std::array kSlotSuffixes{"", ":h", ":v", ":outer", ":outer_h"};
 
 // The checksum covers what a checkpoint means, not how its header is spelt, so
 // that a copy made by another safetensors library still verifies.
@@ -93,7 +94,9 @@ std::string ArrayName(const std::string& param, int slot) {
 }
 
 bool IsOnlyForResuming(const std::string& name) {
-  return name.ends_with(kSlotSuffixes[1]) || name.ends_with(kSlotSuffixes[2]) ||
+  return std::any_of(
+             kSlotSuffixes.begin() + 1, kSlotSuffixes.end(),
+             [&](const char* suffix) { return name.ends_with(suffix); }) ||
          name.ends_with(":state") || name.ends_with(":memory");
 }
 

@@ -19,8 +19,8 @@ namespace singa {
 // The version that is written, and the latest that is read.
 inline constexpr int kCheckpointVersion = 2;
 
-// The name of a parameter's array: slot 0 is its value, and 1 and 2 are the
-// updater's h and v.
+// The name of a parameter's array: slot 0 is its value, 1 and 2 are the
+// updater's h and v, and 3 and 4 the outer weights and momentum of local steps.
 std::string ArrayName(const std::string& param, int slot);
 // Whether `name` is that of optimiser state, or of a recurrent layer's state.
 bool IsOnlyForResuming(const std::string& name);

@@ -121,7 +121,7 @@ NetSplit PlanTrainingSplit(const JobProto& job, const Topology& topology,
 
 NetSplit PlanEvaluationSplit(const JobProto& job, const Plan& net,
                              const Plan& train, const NetSplit& training) {
-  if (job.cluster().nworkers_per_group() == 1) return Unsplit(net.layers);
+  if (BusyWorkers(training) == 1) return Unsplit(net.layers);
   std::map<std::string_view, Split> by_name;
   std::map<int, Split> by_param;
   for (size_t i = 0; i < train.layers.size(); ++i) {

@@ -1,8 +1,10 @@
 #include "train/describe/bytes_sent.h"
 
+#include <algorithm>
 #include <map>
 #include <utility>
 
+#include "exchange/quantize.h"
 #include "net/parallel/traffic.h"
 #include "net/params/param_layout.h"
 
@@ -51,6 +53,19 @@ BytesSent BytesSent::PerStep(const NodeMap& nodes, const RunPlan& whole,
   for (int group = 0; sends && group < topology.worker_groups; ++group)
     sent.params +=
         each * ValuesServed(nodes, buckets, group, BusyWorkers(train.splits));
+  // A change and its answer take about a byte for each value.
+  const Buckets outer = buckets.DealtTo(topology.servers_per_group);
+  int64_t round = 0;
+  for (int group = 0;
+       topology.local_steps > 0 && group < topology.worker_groups; ++group) {
+    for (int64_t bucket = 0; bucket < buckets.size(); ++bucket) {
+      if (nodes.ranks()[nodes.Worker({group, buckets.ServerOf(bucket)})] !=
+          nodes.ranks()[nodes.Server({0, outer.ServerOf(bucket)})])
+        round += 2 * static_cast<int64_t>(
+                         QuantizedBytes(buckets.ValuesOf(bucket).size()));
+    }
+  }
+  sent.params += round / std::max(topology.local_steps, 1);
   for (const StepReshard& step :
        ReshardsOfStep(train.net.layers, train.splits)) {
     sent.values += Traffic::Of(step.reshard, topology.workers_together())

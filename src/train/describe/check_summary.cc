@@ -121,6 +121,7 @@ std::string Count(int64_t count, std::string_view one, std::string_view many) {
 }
 
 std::string_view MethodOf(const Topology& topology) {
+  if (topology.local_steps > 0) return "local steps";
   if (topology.sharded) return "synchronous and sharded";
   if (topology.worker_groups == 1) return "synchronous";
   if (topology.shared_weights) return "Hogwild";

@@ -139,8 +139,11 @@ void Coordinator::OnBarrierRequest(int group, const BarrierRequest& request) {
 
 bool Coordinator::Advance(int group, const GroupState& state) {
   const int64_t steps = state.step - state_.groups[group].step;
-  // Checkpoints take the optimiser state of the first parameter server group.
-  if (steps > 0 && mailbox_.nodes().ServerGroupOf(group) == 0)
+  // Checkpoints take the optimiser state of the first parameter server group,
+  // or with local steps that of the first group.
+  const NodeMap& nodes = mailbox_.nodes();
+  if (steps > 0 &&
+      (nodes.topology().sharded ? group : nodes.ServerGroupOf(group)) == 0)
     state_.updates += steps;
   state_.groups[group] = state;
   return steps > 0;
@@ -218,6 +221,11 @@ bool Coordinator::Proceed() {
 
 bool Coordinator::EndPause() {
   global_params_.SyncServerGroups();
+  if (mailbox_.nodes().topology().local_steps > 0 && !is_over_ &&
+      std::ranges::all_of(state_.groups, [&](const GroupState& group) {
+        return group.step >= job_.train_steps();
+      }))
+    global_params_.AdoptOuterWeights();
   if (!recorder_.Record(pause_.value(), state_)) return false;
   // Group 0 is left with the final test.
   if (TrainingIsOver()) {

@@ -128,11 +128,7 @@ class Rank {
     if (setup.HasNothingToDo()) return End(0);
 
     const std::unique_ptr<GlobalParams> global_params =
-        topology.server_groups == 0
-            ? GlobalParams::OfStores(whole.params, mailbox_, manifest.workers,
-                                     members_.value().Models())
-            : GlobalParams::OfServers(whole.params, mailbox_, manifest.workers,
-                                      buckets_.value(), setup.state().updates);
+        members_.value().Model(mailbox_);
     if (NegatesMomentum(job_)) global_params->NegateMomentum();
     setup.Load(*global_params);
     stop_.StartPolling();
@@ -229,11 +225,9 @@ class Rank {
 
   void Prepare(const JobManifest& manifest, const RunPlan* whole) {
     const Devices& devices = devices_.value();
-    BucketTraffic traffic =
-        PlanTraffic(job_, nodes_.topology(), manifest, peers_.mpi);
-    const Buckets& buckets = buckets_.emplace(std::move(traffic.buckets));
-    plan_ = PlanRank(job_, nodes_, rank_, whole, manifest.workers, devices,
-                     traffic.collective);
+    const Buckets& buckets = buckets_.emplace(
+        manifest.arrays, job_.proto(), nodes_.topology(), manifest.workers);
+    plan_ = PlanRank(job_, nodes_, rank_, whole, manifest.workers, devices);
     // Elsewhere, processes on one machine may have a grant each.
     const int sharers = membership_.info().one_host() && whole != nullptr
                             ? peers_.worker_processes_here

@@ -17,6 +17,7 @@ RankMembers::RankMembers(const Needs& needs)
       topology_(needs.network.nodes.topology()),
       schedule_(needs.job),
       updates_(needs.updates),
+      served_(needs.buckets.DealtTo(topology_.servers_per_group)),
       host_(needs.devices.OpenHost()) {
   for (const RankPlan::WorkerPlan& plan : needs.plan.workers) {
     const auto worker = static_cast<int>(workers_.size());
@@ -69,7 +70,7 @@ ParamStore& RankMembers::HostWeights(NodeId replica) {
 
 std::unique_ptr<ParamStore> RankMembers::MakeStore(const WorkerUnit& unit) {
   Device& device = *unit.device;
-  const bool served = topology_.server_groups > 0;
+  const bool served = topology_.server_groups > 0 && !topology_.sharded;
   if (served && device.is_host())
     return std::make_unique<ParamStore>(
         HostWeights(needs_.network.nodes.Replica(unit.id)), device);
@@ -176,8 +177,15 @@ std::unique_ptr<Exchange> RankMembers::MakeShardedExchange(WorkerUnit& unit) {
   unit.buckets = std::make_unique<BucketStore>(
       needs_.buckets, unit.id.index, MakeUpdateRule(needs_.job), *unit.device,
       TrainedBuffers::In(*unit.params, 0), UserUpdate::Of(needs_.job));
-  return std::make_unique<ShardedExchange>(
-      unit.group(), *unit.buckets, *unit.params, schedule_, needs_.updates);
+  std::unique_ptr<OuterSync> outer;
+  if (topology_.local_steps > 0) {
+    outer = std::make_unique<OuterSync>(unit.mailbox, served_, *unit.buckets,
+                                        topology_.local_steps,
+                                        needs_.job.proto().train_steps());
+  }
+  return std::make_unique<ShardedExchange>(unit.group(), *unit.buckets,
+                                           *unit.params, schedule_,
+                                           needs_.updates, std::move(outer));
 }
 
 Replica& RankMembers::JoinReplica(WorkerUnit& unit) {
@@ -197,13 +205,19 @@ Replica& RankMembers::JoinReplica(WorkerUnit& unit) {
 }
 
 void RankMembers::AddServer(const RankPlan::ServerPlan& plan) {
-  const ServerRules rules{needs_.buckets,
-                          MakeUpdateRule(needs_.job),
-                          schedule_,
-                          needs_.workers,
-                          needs_.job.proto().cluster().sync_freq(),
-                          UserUpdate::Of(needs_.job),
-                          MomentaOfServer(needs_.job, topology_)};
+  const ClusterProto& cluster = needs_.job.proto().cluster();
+  ServerRules rules{served_,
+                    MakeUpdateRule(needs_.job),
+                    schedule_,
+                    needs_.workers,
+                    cluster.sync_freq(),
+                    UserUpdate::Of(needs_.job),
+                    MomentaOfServer(needs_.job, topology_)};
+  if (topology_.local_steps > 0) {
+    rules.update = {.kind = UpdateRule::Kind::kNesterov};
+    rules.user_update.reset();
+    rules.outer = {cluster.outer_lr(), cluster.outer_momentum()};
+  }
   Device& device = *server_devices_.emplace_back(
       plan.gpu == kCpu ? needs_.devices.OpenHost()
                        : needs_.devices.Open(plan.gpu));

@@ -83,6 +83,7 @@ class RankMembers {
   const Topology& topology_;
   Schedule schedule_;
   std::atomic<int64_t> updates_;
+  Buckets served_;  // As the servers have them.
   std::set<std::string> routes_;
   std::unique_ptr<Device> host_;
   std::map<NodeId, ParamStore> host_weights_;  // By replica.

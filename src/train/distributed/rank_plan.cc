@@ -71,7 +71,8 @@ RankPlan PlanRank(const Job& job, const NodeMap& nodes, int rank,
       plan.workers.push_back(
           {id, gpu,
            PlanWorker(job, *whole,
-                      {id.group, topology.worker_groups, id.index, workers})});
+                      {id.group, job.proto().cluster().nworker_groups(),
+                       id.index, workers})});
     } else {
       plan.idle_workers.push_back(id);
     }
@@ -124,6 +125,10 @@ MemoryNeeds MeasureMemory(const Job& job, const NodeMap& nodes,
                                                buckets.step() * kFloatBytes;
       // Messages bring the others' gradients of its buckets, and their weights.
       if (worker.gpu == kCpu) needs[kCpu].params += buffer;
+      // Local steps keep the outer weights, and a change that is on its way.
+      if (topology.local_steps > 0)
+        needs[kCpu].params +=
+            2 * buckets.HeldBy(worker.id.index) * buckets.step() * kFloatBytes;
       continue;
     }
     if (!served) {
@@ -144,6 +149,13 @@ MemoryNeeds MeasureMemory(const Job& job, const NodeMap& nodes,
                             (worker.gpu != kCpu ? buffer + 2 * shards : 0);
   }
   for (const RankPlan::ServerPlan& server : plan.servers) {
+    if (topology.local_steps > 0) {
+      // The weights, their momentum, a round's sum, and what each group knows.
+      needs[kCpu].params +=
+          (3 + topology.worker_groups) * buckets.step() * kFloatBytes *
+          buckets.DealtTo(topology.servers_per_group).HeldBy(server.id.index);
+      continue;
+    }
     const int64_t held =
         buckets.HeldBy(server.id.index) * buckets.step() * kFloatBytes;
     needs[server.gpu].params +=

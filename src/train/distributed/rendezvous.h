@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "cluster/membership.h"
-#include "comm/rank_collective.h"
 #include "comm/rerouter.h"
 #include "comm/transport.h"
 #include "config/job.h"
@@ -20,7 +19,7 @@ namespace singa {
 struct Rendezvous {
   std::unique_ptr<Transport> transport;  // Connected to all ranks.
   Rerouter* routes = nullptr;            // The transport, if it is a Rerouter.
-  RankCollective* mpi = nullptr;         // The transport, if it is MPI's.
+  Transport* mpi = nullptr;              // The transport, if it is MPI's.
   std::string address;                   // The address of this process.
   std::string directions;                // How a Rerouter reaches this process.
   // Each rank's name, such as "rank 1 (pid 4711 on node7)".

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 #include <string>
 #include <utility>
 
@@ -12,6 +13,7 @@
 #include "layers/setup.h"
 #include "net/parallel/planner.h"
 #include "net/params/param_store.h"
+#include "optim/outer_slots.h"
 #include "optim/updater.h"
 #include "train/plan/layer_metadata.h"
 #include "train/plan/learnable.h"
@@ -225,7 +227,10 @@ PhasePlan PlanPart(const Job& job, const PhasePlan& whole, RunPlan& run) {
       whole.phase, whole.batches, MakePlan(job, request, run.params), {}};
   if (run.role.group == 0 && run.role.index == 0) plan.sinks = whole.sinks;
   if (whole.phase == kTrain) {
-    plan.group = run.role.group;
+    // The groups that an elastic job has grown by read far ahead of the others.
+    constexpr int64_t kStepsAhead = 1000003;
+    const int64_t place = run.role.group % run.role.groups;
+    plan.group = place + (run.role.group - place) * kStepsAhead;
     plan.groups = run.role.groups;
   }
   for (size_t i = 0; i < whole.loaders.size(); ++i)
@@ -279,10 +284,13 @@ const InputMetadata& PhasePlan::LabelsOf(const LayerSummary& layer) const {
   return none;
 }
 
-int RunPlan::SavedSlots(const StoredParam& param) const {
-  return left_to_base.contains(param.name)
-             ? 0
-             : ParamStore::Slots(param, state_count);
+std::vector<int> RunPlan::SavedSlots(const StoredParam& param) const {
+  if (left_to_base.contains(param.name)) return {};
+  std::vector<int> slots(ParamStore::Slots(param, state_count));
+  std::iota(slots.begin(), slots.end(), 0);
+  if (has_outer_state && param.trained())
+    slots.insert(slots.end(), {kOuterSlot, kOuterSlot + 1});
+  return slots;
 }
 
 std::vector<const PhasePlan*> RunPlan::Phases() const {
@@ -374,6 +382,7 @@ RunPlan PlanTraining(const Job& job, const Topology& topology,
   plan.updates_locally = topology.server_groups == 0 && !topology.sharded;
   plan.updates_shards = !topology.serves_shards();
   plan.state_count = StateCount(job);
+  plan.has_outer_state = topology.local_steps > 0;
   plan.algorithm = FindUserAlgorithm(job);
   plan.metadata = start.metadata;
   plan.train = PlanPhase(job, kTrain, 1, plan, start.may_change);

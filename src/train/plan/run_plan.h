@@ -48,7 +48,7 @@ struct PhasePlan {
   std::vector<std::shared_ptr<OutputSink>> sinks{};
   // Of every `groups` batches in the sample order, this worker takes number
   // `group`.
-  int group = 0;
+  int64_t group = 0;
   int groups = 1;
   NetSplit splits{};  // How the workers of a group split the layers.
   // The inputs that are shuffled because they are sorted by class.
@@ -67,8 +67,8 @@ struct WorkerRole {
 struct RunPlan {
   // The phases that run.
   [[nodiscard]] std::vector<const PhasePlan*> Phases() const;
-  // How many slots of `param` a checkpoint holds.
-  [[nodiscard]] int SavedSlots(const StoredParam& param) const;
+  // The slots of `param` that a checkpoint holds.
+  [[nodiscard]] std::vector<int> SavedSlots(const StoredParam& param) const;
 
   WorkerRole role;
   ParamTable params;
@@ -78,6 +78,7 @@ struct RunPlan {
   bool updates_shards = true;
 
   int state_count = 0;  // Arrays of optimiser state per trained parameter.
+  bool has_outer_state = false;              // Of local steps.
   const UserAlgorithm* algorithm = nullptr;  // Null if it is built in.
   std::optional<PhasePlan> train, validation, test;
   // The metadata of the training data, or as stored with the model. A worker

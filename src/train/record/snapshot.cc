@@ -11,7 +11,7 @@ StoreReader::StoreReader(const RunPlan& plan, const ParamArrays& store)
     : store_(store) {
   for (int index = 0; index < std::ssize(plan.params); ++index) {
     const StoredParam& param = plan.params[index];
-    for (int slot = 0; slot < plan.SavedSlots(param); ++slot) {
+    for (const int slot : plan.SavedSlots(param)) {
       const std::string name = ArrayName(param.name, slot);
       arrays_[name] = param.spec.shape;
       places_[name] = {index, slot};
@@ -33,11 +33,11 @@ int64_t Snapshot::Bytes(const JobProto& job, const Topology& topology,
   if (!plan.train || !saves_under_way) return 0;
   int64_t bytes = 0;
   for (const StoredParam& param : plan.params) {
-    if (plan.SavedSlots(param) == 0) continue;
+    if (plan.SavedSlots(param).empty()) continue;
     // A model is split over processes so that none has to hold it.
     if (param.in_shards() && topology.worker_processes() > 1) return 0;
-    bytes +=
-        CountValues(param.spec.shape) * kFloatBytes * plan.SavedSlots(param);
+    bytes += CountValues(param.spec.shape) * kFloatBytes *
+             std::ssize(plan.SavedSlots(param));
   }
   // A small pause at the default interval costs less than twice the memory.
   constexpr int64_t kMostUnasked = 256 << 20;

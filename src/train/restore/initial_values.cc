@@ -10,6 +10,7 @@
 #include "model/checkpoint.h"
 #include "model/torch_names.h"
 #include "net/ir/plan.h"
+#include "optim/outer_slots.h"
 #include "train/restore/named_rows.h"
 #include "train/restore/pretrained_layers.h"
 
@@ -278,6 +279,11 @@ InitialValues::InitialValues(const Job& job, const RunPlan& plan,
         if (!trained || start.kind == Kind::kFresh)
           sources_.push_back({index, slot, InitializerOf(job, param)});
       }
+    }
+    for (const int slot : plan.SavedSlots(param)) {
+      if (slot < kOuterSlot || start.kind != Kind::kResumed) continue;
+      if (const ModelFile* file = FindArray(job, start, param, slot))
+        sources_.push_back({index, slot, file});
     }
   }
   ReportAbsent(job, absent_trained, start, log);

@@ -170,8 +170,8 @@ int64_t TrainingSetup::DataDigest() const {
 void TrainingSetup::RequireRoom() const {
   int64_t bytes = 0;
   for (const StoredParam& param : plan_.params)
-    bytes +=
-        CountValues(param.spec.shape) * kFloatBytes * plan_.SavedSlots(param);
+    bytes += CountValues(param.spec.shape) * kFloatBytes *
+             std::ssize(plan_.SavedSlots(param));
   workspace_.RequireRoom(job_.proto().has_early_stopping() ? 2 : 1, bytes);
 }
 

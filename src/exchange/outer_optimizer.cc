@@ -1,0 +1,80 @@
+#include "exchange/outer_optimizer.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "exchange/bfloat16.h"
+#include "exchange/quantize.h"
+
+namespace singa {
+
+void OuterOptimizer::OnMessage(int group, const Message& message) {
+  const int64_t bucket = message.header.key;
+  const MessageKind kind = KindOf(message);
+  mailbox_.Require(store_.Holds(bucket), message);
+  if (kind == MessageKind::kFetch)
+    return Admit(group, message.header.from, bucket);
+  Round& round = rounds_[bucket];
+  mailbox_.Require(round.members.contains(group), message);
+  Member& member = round.members[group];
+  if (kind == MessageKind::kHurry)
+    return EndRound(bucket, /*waits_for_all=*/!member.waits);
+  round.sum.resize(member.known.size());
+  mailbox_.Require(message.payload.size() == QuantizedBytes(round.sum.size()),
+                   message);
+  AddDequantized(message.payload, round.sum);
+  if (!std::exchange(member.waits, true)) ++round.changes;
+  if (kind == MessageKind::kLastChange) {
+    round.members.erase(group);
+    mailbox_.Send(message.header.from, {MessageKind::kServed});
+  }
+  EndRound(bucket, /*waits_for_all=*/true);
+}
+
+void OuterOptimizer::OnLost(int group) {
+  for (auto& [bucket, round] : rounds_) {
+    if (round.members.erase(group) > 0)
+      EndRound(bucket, /*waits_for_all=*/true);
+  }
+}
+
+// Group 0 keeps its own weights, so it must know the outer ones exactly. The
+// others begin from the rounded ones.
+void OuterOptimizer::Admit(int group, NodeId node, int64_t bucket) {
+  const std::span<const float> weights = store_.Values(bucket);
+  Member& member =
+      rounds_[bucket].members[group] = {node, {weights.begin(), weights.end()}};
+  const Subject subject{MessageKind::kWeights, bucket};
+  if (group == 0) return mailbox_.Send(node, subject, std::as_bytes(weights));
+  std::vector<uint16_t> rounded(weights.size());
+  RoundToBfloat16(weights, rounded);
+  WidenBfloat16(rounded, member.known);
+  mailbox_.Send(node, subject, std::as_bytes(std::span(rounded)));
+}
+
+void OuterOptimizer::EndRound(int64_t bucket, bool waits_for_all) {
+  Round& round = rounds_[bucket];
+  const bool all_wait = std::ranges::all_of(
+      round.members, [](const auto& each) { return each.second.waits; });
+  if (round.changes == 0 || (waits_for_all && !all_wait)) return;
+  const std::span<float> weights = store_.Values(bucket);
+  const std::span<float> momentum = store_.Values(bucket, 1);
+  // No group is left to train on from the last round, so that only averages.
+  const OuterRule rule = round.members.empty() ? OuterRule{1, 0} : rule_;
+  const float share = 1 / static_cast<float>(std::exchange(round.changes, 0));
+  for (size_t i = 0; i < weights.size(); ++i) {
+    const float mean = share * std::exchange(round.sum[i], 0);
+    momentum[i] = rule_.momentum * momentum[i] + mean;
+    weights[i] += rule.rate * (mean + rule.momentum * momentum[i]);
+  }
+  std::vector<float> news(weights.size());
+  for (auto& [group, member] : round.members) {
+    if (!std::exchange(member.waits, false)) continue;
+    for (size_t i = 0; i < news.size(); ++i)
+      news[i] = weights[i] - member.known[i];
+    mailbox_.Send(member.node, {MessageKind::kMerged, bucket}, Quantize(news));
+    for (size_t i = 0; i < news.size(); ++i) member.known[i] += news[i];
+  }
+}
+
+}  // namespace singa

@@ -1,0 +1,57 @@
+// A server's part in local steps: the outer step on the groups' changes.
+
+#ifndef SINGA_EXCHANGE_OUTER_OPTIMIZER_H_
+#define SINGA_EXCHANGE_OUTER_OPTIMIZER_H_
+
+#include <map>
+#include <vector>
+
+#include "exchange/bucket_store.h"
+#include "exchange/mailbox.h"
+
+namespace singa {
+
+struct OuterRule {
+  float rate = 0;
+  float momentum = 0;
+};
+
+// Each bucket has rounds of its own. A round ends when every group that trains
+// has sent a change, or when one of them is tired of waiting, and takes a
+// Nesterov step on the mean of the changes that have come.
+class OuterOptimizer {
+ public:
+  // `store` is on the host, with the outer weights and their momentum.
+  OuterOptimizer(Mailbox& mailbox, BucketStore& store, OuterRule rule)
+      : mailbox_(mailbox), store_(store), rule_(rule) {}
+
+  // Handles a kFetch, kChange, kLastChange or kHurry from a worker of `group`.
+  void OnMessage(int group, const Message& message);
+  void OnLost(int group);
+
+ private:
+  struct Member {
+    NodeId node = 0;
+    // The outer weights as the group knows them. What quantisation has dropped
+    // is part of the difference, and so goes with the next answer.
+    std::vector<float> known;
+    bool waits = false;  // For the answer to a change.
+  };
+  struct Round {
+    std::map<int, Member> members;  // By group, those that train.
+    std::vector<float> sum;
+    int changes = 0;  // The groups that have a share in `sum`.
+  };
+
+  void Admit(int group, NodeId node, int64_t bucket);
+  void EndRound(int64_t bucket, bool waits_for_all);
+
+  Mailbox& mailbox_;
+  BucketStore& store_;
+  OuterRule rule_;
+  std::map<int64_t, Round> rounds_;  // By bucket.
+};
+
+}  // namespace singa
+
+#endif  // SINGA_EXCHANGE_OUTER_OPTIMIZER_H_
