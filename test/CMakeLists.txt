@@ -106,7 +106,7 @@ endforeach()
 set_property(TEST reference_two_processes PROPERTY LABELS asan)
 foreach(topic synchronous downpour hogwild starting stopping silence restarts strangers
               partitioned random_partitions planning checkpoints second_copies early_stopping
-              step_options frozen link_advice)
+              step_options frozen link_advice local_steps)
   singa_python_test(layouts_${topic} -m unittest layouts.test_${topic})
 endforeach()
 # Hogwild races by design.
@@ -137,7 +137,7 @@ foreach(peer_access 0 1)
     set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT SINGA_SIMULATED_PEER_ACCESS=${peer_access})
   endforeach()
 endforeach()
-foreach(topic synchronous downpour hogwild partitioned processes traffic failures tables frozen inputs)
+foreach(topic synchronous downpour hogwild partitioned processes traffic failures tables frozen inputs local_steps)
   singa_python_test(gpus_${topic} -m unittest gpus.test_${topic})
   set_tests_properties(gpus_${topic} PROPERTIES ENVIRONMENT "SINGA=$<TARGET_FILE:singa_simulated>")
 endforeach()

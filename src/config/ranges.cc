@@ -17,7 +17,9 @@ constexpr double kLeastDivisor = 1e-30;
 
 bool Holds(const schema::Range& range, double value) {
   if (range.has_also() && value == range.also()) return true;
-  return (!range.has_min() || value >= range.min()) &&
+  // A float field holds a bound such as 1e-6 only as the nearest float.
+  return (!range.has_min() || value >= range.min() ||
+          value == static_cast<float>(range.min())) &&
          (!range.has_above() || value > range.above()) &&
          (!range.has_max() || value <= range.max()) &&
          (!range.has_below() || value < range.below()) &&
