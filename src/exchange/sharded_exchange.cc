@@ -32,8 +32,9 @@ ShardedExchange::ShardedExchange(ProcessGroup& group, BucketStore& own,
     if (countdown_.GetsGradient(bucket)) ++set.expected;
   }
   for (const bool travels : {true, false}) {
-    for (auto set = sets_.rbegin(); set != sets_.rend(); ++set) {
-      if (set->expected > 0 && set->travels == travels) order_.push_back(&*set);
+    for (size_t i = sets_.size(); i > 0; --i) {
+      BucketSet& set = sets_[i - 1];
+      if (set.expected > 0 && set.travels == travels) order_.push_back(&set);
     }
   }
 }

@@ -13,6 +13,7 @@ from layouts.harness import (
     dense,
     layers,
     merge_clusters,
+    workspace,
 )
 from models.harness import ModelTest
 from models.nets import LANGUAGE, MACHINE, SEQUENCE
@@ -49,6 +50,12 @@ class AnswerTest(LayoutTest):
         self.run_job(job + "train_steps: 8")
         self.run_job(job, "-resume")
         self.assert_as_unbroken(STEPS, job)
+
+    def test_every_rank_tests_the_best_model_after_early_stopping(self):
+        job = "early_stopping { patience: 1 min_delta: 10 } test_steps: -1"
+        self.run_job(job + workspace("one"))
+        self.assertIn("Stopped early", self.run_job(job + THREE))
+        self.assert_records_close(self.metrics(), self.metrics("one"))
 
     def test_a_shared_gpu_or_kstaged_passes_through_the_host(self):
         for layout, cause in [
@@ -89,7 +96,8 @@ class CostTest(LayoutTest):
         four = " gpu: [0, 1, 2, 3] " + cluster(nworkers_per_group=4)
         # Weights, gradients and Adam's two arrays are 4.2 MiB each.
         self.run_job(job + four, env=simulating(memory=14 << 20))
-        check = self.singa("-conf", "job.conf", "-check", "-override", merge_clusters(job + four))
+        override = merge_clusters(job + four)
+        check = self.singa("-conf", "job.conf", "-check", "-override", override)
         self.assertRegex(check.stdout, r"sharded.*4 processes(.|\n)*Sent per step: [1-9]")
 
 
@@ -108,7 +116,8 @@ class LossTest(test_restarts.RestartTest):
         pid = follower.signal(1, signal.SIGSTOP)
         follower.until(rf"\(pid {pid}.* has been (silent|stopped) for.*Restart")
         follower.until("Train @ step")
-        self.assert_as_unbroken(self.stop_and_finish(follower, GPU_PROCESSES), GPU_PROCESSES)
+        steps = self.stop_and_finish(follower, GPU_PROCESSES)
+        self.assert_as_unbroken(steps, GPU_PROCESSES)
 
     def test_a_call_that_hangs_restarts_the_job(self):
         job = GPU_PROCESSES + cluster(timeout_s=3, max_restarts=1)

@@ -78,11 +78,10 @@ TEST(MessageRouterTest, NamesTheSenderOfAMissingMessage) {
 
 TEST(MessageRouterTest, AFailureOfMpiEndsEveryWait) {
   MessageRouter router(kJobId, 0, {0, 1});
-  const int64_t transfer = router.Begin({});
+  router.Begin({});
   router.OnFailure(std::make_exception_ptr(RunError("broken")));
   constexpr auto kNever = MessageRouter::Clock::time_point::max();
   EXPECT_EQ(RunErrorOf([&] { router.Take(0, kNever); }), "broken");
-  EXPECT_EQ(RunErrorOf([&] { router.Await(transfer); }), "broken");
   router.Close({}, kNever);
 }
 

@@ -8,6 +8,7 @@
 #include "base/shape.h"
 #include "mpi/launcher.h"
 #include "mpi/mpi_membership.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 namespace {
