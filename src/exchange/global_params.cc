@@ -1,129 +1,21 @@
 #include "exchange/global_params.h"
 
 #include <algorithm>
-#include <map>
 #include <numeric>
-#include <utility>
 
 namespace singa {
 namespace {
 
-class ParamsInStore final : public GlobalParams {
- public:
-  ParamsInStore(const ParamTable& table, Mailbox& mailbox, int workers,
-                ParamStore& store)
-      : GlobalParams(table, mailbox, workers), store_(store) {}
-
-  void SyncServerGroups() override {}
-
- private:
-  void ReadTrained(int /*owner*/, const ArrayPlace& place,
-                   std::span<float> values) const override {
-    store_.Read(place.param, place.slot, place.first, values);
-  }
-
-  void WriteTrained(int /*owner*/, const ArrayPlace& place,
-                    std::span<const float> values) override {
-    store_.Write(place.param, place.slot, place.first, values);
-    // Workers that share the store have streams of their own.
-    store_.device().Synchronize();
-  }
-
-  ParamStore& store_;
-};
-
-class ParamsOnServers final : public GlobalParams {
- public:
-  ParamsOnServers(const ParamTable& table, Mailbox& mailbox, int workers,
-                  const Buckets& buckets, int64_t updates)
-      : GlobalParams(table, mailbox, workers),
-        buckets_(buckets),
-        updates_(updates) {
-    for (const TrainedArray& array : buckets.arrays())
-      firsts_[{array.owner, array.param}] = array.first;
-  }
-
-  // The first round brings every change to its master, and the second brings
-  // the result back.
-  void SyncServerGroups() override {
-    const Topology& topology = mailbox_.nodes().topology();
-    for (int round = 0; topology.server_groups > 1 && round < 2; ++round) {
-      std::vector<NodeId> servers;
-      for (int group = 0; group < topology.server_groups; ++group) {
-        for (int index = 0; index < topology.servers_per_group; ++index)
-          servers.push_back(mailbox_.nodes().Server({group, index}));
-      }
-      Ask(servers, {MessageKind::kSyncServerGroups}, {});
-    }
-  }
-
- private:
-  // The nodes that hold the buckets of server `index`, one for each copy.
-  [[nodiscard]] std::vector<NodeId> Holders(int index) const {
-    const NodeMap& nodes = mailbox_.nodes();
-    const Topology& topology = nodes.topology();
-    std::vector<NodeId> holders(topology.sharded ? topology.worker_groups
-                                                 : topology.server_groups);
-    for (int group = 0; group < std::ssize(holders); ++group)
-      holders[group] = topology.sharded ? nodes.Worker({group, index})
-                                        : nodes.Server({group, index});
-    return holders;
-  }
-
-  // Sends one message to each of `servers`, and returns the last one's answer.
-  Message Ask(const std::vector<NodeId>& servers, const Subject& subject,
-              std::span<const std::byte> payload) const {
-    for (const NodeId server : servers) mailbox_.Send(server, subject, payload);
-    Message answer;
-    for (const NodeId server : servers)
-      answer = mailbox_.Await(MessageKind::kServed, server);
-
-    return answer;
-  }
-
-  // Calls visit(server index, key, part of `values`) for each bucket touched.
-  void ForEachPart(int owner, const ArrayPlace& place, auto values,
-                   const auto& visit) const {
-    int64_t first = firsts_.at({owner, place.param}) + place.first;
-    while (!values.empty()) {
-      const int64_t bucket = buckets_.BucketAt(owner, first);
-      const int64_t count =
-          std::min(std::ssize(values), buckets_.ValuesOf(bucket).end - first);
-      visit(buckets_.ServerOf(bucket),
-            (place.slot * buckets_.size() + bucket) * buckets_.step() +
-                first % buckets_.step(),
-            values.first(count));
-      values = values.subspan(count);
-      first += count;
-    }
-  }
-
-  void ReadTrained(int owner, const ArrayPlace& place,
-                   std::span<float> values) const override {
-    ForEachPart(owner, place, values,
-                [&](int index, int64_t key, std::span<float> part) {
-                  const Message answer =
-                      Ask({Holders(index).front()},
-                          {MessageKind::kRead, key, std::ssize(part)}, {});
-                  std::copy_n(
-                      mailbox_.Values<float>(answer, part.size()).begin(),
-                      part.size(), part.begin());
-                });
-  }
-
-  void WriteTrained(int owner, const ArrayPlace& place,
-                    std::span<const float> values) override {
-    ForEachPart(owner, place, values,
-                [&](int index, int64_t key, std::span<const float> part) {
-                  Ask(Holders(index), {MessageKind::kWrite, key, updates_},
-                      std::as_bytes(part));
-                });
-  }
-
-  const Buckets& buckets_;
-  int64_t updates_;
-  std::map<std::pair<int, int>, int64_t> firsts_;  // By owner and parameter.
-};
+// Sends one message to each of `servers`, and returns the last one's answer.
+Message AskAll(Mailbox& mailbox, std::span<const NodeId> servers,
+               const Subject& subject,
+               std::span<const std::byte> payload = {}) {
+  for (const NodeId server : servers) mailbox.Send(server, subject, payload);
+  Message answer;
+  for (const NodeId server : servers)
+    answer = mailbox.Await(MessageKind::kServed, server);
+  return answer;
+}
 
 void Negate(std::span<float> values) {
   for (float& value : values) value = 0 - value;  // Keeps zeros positive.
@@ -171,30 +63,83 @@ std::vector<ShardRun> ShardRunsOf(const StoredParam& stored,
 
 }  // namespace
 
-std::unique_ptr<GlobalParams> GlobalParams::OfStore(const ParamTable& table,
-                                                    Mailbox& mailbox,
-                                                    int workers,
-                                                    ParamStore& store) {
-  return std::make_unique<ParamsInStore>(table, mailbox, workers, store);
-}
-
-std::unique_ptr<GlobalParams> GlobalParams::OfServers(const ParamTable& table,
-                                                      Mailbox& mailbox,
-                                                      int workers,
-                                                      const Buckets& buckets,
-                                                      int64_t updates) {
-  return std::make_unique<ParamsOnServers>(table, mailbox, workers, buckets,
-                                           updates);
-}
-
 GlobalParams::GlobalParams(const ParamTable& table, Mailbox& mailbox,
-                           int workers)
-    : mailbox_(mailbox),
-      table_(table),
+                           int workers, const Buckets& buckets, int64_t updates,
+                           ParamStore* store)
+    : table_(table),
+      mailbox_(mailbox),
+      buckets_(buckets),
+      updates_(updates),
+      store_(store),
       layout_(table),
       statistics_(layout_.statistics_values),
       owners_(workers) {
   std::iota(owners_.begin(), owners_.end(), 0);
+  for (const TrainedArray& array : buckets.arrays())
+    firsts_[{array.owner, array.param}] = array.first;
+}
+
+// The first round brings every change to its master, and the second brings the
+// result back.
+void GlobalParams::SyncServerGroups() {
+  const Topology& topology = mailbox_.nodes().topology();
+  if (topology.server_groups < 2) return;
+  std::vector<NodeId> servers(topology.servers());
+  std::iota(servers.begin(), servers.end(), mailbox_.nodes().Server({0, 0}));
+  for (int round = 0; round < 2; ++round)
+    AskAll(mailbox_, servers, {MessageKind::kSyncServerGroups});
+}
+
+void GlobalParams::ForEachPart(int owner, const ArrayPlace& place, auto values,
+                               const auto& visit) const {
+  const NodeMap& nodes = mailbox_.nodes();
+  const bool sharded = nodes.topology().sharded;
+  std::vector<NodeId> holders(sharded ? nodes.topology().worker_groups
+                                      : nodes.topology().server_groups);
+  int64_t first = firsts_.at({owner, place.param}) + place.first;
+  while (!values.empty()) {
+    const int64_t bucket = buckets_.BucketAt(owner, first);
+    const int64_t count =
+        std::min(std::ssize(values), buckets_.ValuesOf(bucket).end - first);
+    for (MemberId id{0, buckets_.ServerOf(bucket)};
+         id.group < std::ssize(holders); ++id.group)
+      holders[id.group] = sharded ? nodes.Worker(id) : nodes.Server(id);
+    visit(holders,
+          (place.slot * buckets_.size() + bucket) * buckets_.step() +
+              first % buckets_.step(),
+          values.first(count));
+    values = values.subspan(count);
+    first += count;
+  }
+}
+
+void GlobalParams::ReadTrained(int owner, const ArrayPlace& place,
+                               std::span<float> values) const {
+  if (store_ != nullptr)
+    return store_->Read(place.param, place.slot, place.first, values);
+  const auto read = [&](std::span<const NodeId> holders, int64_t key,
+                        std::span<float> part) {
+    const Message answer = AskAll(mailbox_, holders.first(1),
+                                  {MessageKind::kRead, key, std::ssize(part)});
+    std::ranges::copy(mailbox_.Values<float>(answer, part.size()),
+                      part.begin());
+  };
+  ForEachPart(owner, place, values, read);
+}
+
+void GlobalParams::WriteTrained(int owner, const ArrayPlace& place,
+                                std::span<const float> values) {
+  if (store_ != nullptr) {
+    store_->Write(place.param, place.slot, place.first, values);
+    // Workers that share the store have streams of their own.
+    return store_->device().Synchronize();
+  }
+  const auto write = [&](std::span<const NodeId> holders, int64_t key,
+                         std::span<const float> part) {
+    AskAll(mailbox_, holders, {MessageKind::kWrite, key, updates_},
+           std::as_bytes(part));
+  };
+  ForEachPart(owner, place, values, write);
 }
 
 bool GlobalParams::HasFixed() const {

@@ -3,8 +3,9 @@
 #ifndef SINGA_EXCHANGE_GLOBAL_PARAMS_H_
 #define SINGA_EXCHANGE_GLOBAL_PARAMS_H_
 
-#include <memory>
+#include <map>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "exchange/buckets.h"
@@ -20,48 +21,41 @@ namespace singa {
 // model. Its arrays are whole, wherever their shards are. `mailbox` is rank
 // 0's, and it and `table` must outlive this object. The first `workers` of each
 // group have work.
-class GlobalParams : public ParamArrays {
+class GlobalParams final : public ParamArrays {
  public:
-  // Makes the GlobalParams of workers that all update the arrays of `store`.
-  static std::unique_ptr<GlobalParams> OfStore(const ParamTable& table,
-                                               Mailbox& mailbox, int workers,
-                                               ParamStore& store);
-  // Makes the GlobalParams of parameter servers, or of the workers that stand
-  // in for them. It writes to every server group, giving what it writes the
-  // version `updates`, and reads from the first.
-  static std::unique_ptr<GlobalParams> OfServers(const ParamTable& table,
-                                                 Mailbox& mailbox, int workers,
-                                                 const Buckets& buckets,
-                                                 int64_t updates);
+  // The trained arrays are in `store`, if all workers update that one. If it is
+  // null they are with the servers, or the workers that stand in for them:
+  // Write reaches every copy, and gives it the version `updates`, and Read the
+  // first.
+  GlobalParams(const ParamTable& table, Mailbox& mailbox, int workers,
+               const Buckets& buckets, int64_t updates, ParamStore* store);
 
   void Read(int param, int slot, int64_t first,
-            std::span<float> values) const final;
+            std::span<float> values) const override;
   void Write(int param, int slot, int64_t first,
-             std::span<const float> values) final;
+             std::span<const float> values) override;
 
   // From now on h changes its sign on the way in and out. See NegatesMomentum.
   void NegateMomentum() { negates_momentum_ = true; }
 
   // Gives all server groups the same weights, with every update in them.
-  virtual void SyncServerGroups() = 0;
+  void SyncServerGroups();
 
   // The ParamLayout's buffer of that name.
   [[nodiscard]] std::span<float> statistics() { return statistics_; }
   // Whether any array is fixed. Write gives those only to group 0.
   [[nodiscard]] bool HasFixed() const;
 
- protected:
-  GlobalParams(const ParamTable& table, Mailbox& mailbox, int workers);
-
-  Mailbox& mailbox_;
-
  private:
   // ReadTrained and WriteTrained reach every trained array but the shards that
   // live only with their workers.
-  virtual void ReadTrained(int owner, const ArrayPlace& place,
-                           std::span<float> values) const = 0;
-  virtual void WriteTrained(int owner, const ArrayPlace& place,
-                            std::span<const float> values) = 0;
+  void ReadTrained(int owner, const ArrayPlace& place,
+                   std::span<float> values) const;
+  void WriteTrained(int owner, const ArrayPlace& place,
+                    std::span<const float> values);
+  // Calls visit(holders, key, part of `values`) for each bucket touched.
+  void ForEachPart(int owner, const ArrayPlace& place, auto values,
+                   const auto& visit) const;
 
   // Whether the shards of `param` are on the servers.
   [[nodiscard]] bool IsServed(const StoredParam& param) const {
@@ -69,6 +63,11 @@ class GlobalParams : public ParamArrays {
   }
 
   const ParamTable& table_;
+  Mailbox& mailbox_;
+  const Buckets& buckets_;
+  int64_t updates_;
+  ParamStore* store_;
+  std::map<std::pair<int, int>, int64_t> firsts_;  // By owner and parameter.
   ParamLayout layout_;
   std::vector<float> statistics_;
   // The workers of group 0 that may have the whole fixed arrays in own memory.

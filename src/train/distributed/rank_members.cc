@@ -297,12 +297,10 @@ void RankMembers::LogStops() const {
 }
 
 std::unique_ptr<GlobalParams> RankMembers::Model(Mailbox& mailbox) const {
-  const ParamTable& table = needs_.whole->params;
-  if (topology_.server_groups == 0 && !topology_.sharded)
-    return GlobalParams::OfStore(table, mailbox, needs_.workers,
-                                 *workers_.front()->params);
-  return GlobalParams::OfServers(table, mailbox, needs_.workers, needs_.buckets,
-                                 needs_.updates);
+  const bool is_local = topology_.server_groups == 0 && !topology_.sharded;
+  return std::make_unique<GlobalParams>(
+      needs_.whole->params, mailbox, needs_.workers, needs_.buckets,
+      needs_.updates, is_local ? workers_.front()->params.get() : nullptr);
 }
 
 }  // namespace singa
