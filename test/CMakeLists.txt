@@ -166,7 +166,8 @@ if(TARGET singa_cuda_stand_in)
     singa_python_test(stand_in_reference_${layout} check_reference.py $<TARGET_FILE:singa_stand_in> --layouts ${layout})
   endforeach()
   singa_python_test(stand_in_one_gpu -m unittest gpus.test_one_gpu gpus.test_inputs.SameBatchesTest)
-  singa_python_test(stand_in_processes -m unittest gpus.test_processes.AnswerTest gpus.test_processes.ModelsTest)
+  singa_python_test(stand_in_processes -m unittest gpus.test_processes.AnswerTest gpus.test_processes.ModelsTest
+                    gpus.test_processes.UnderTheScriptTest)
   set_tests_properties(stand_in_one_gpu stand_in_processes PROPERTIES ENVIRONMENT "SINGA=$<TARGET_FILE:singa_stand_in>")
 endif()
 

@@ -1,13 +1,16 @@
-"""One group with a process for each GPU. Both doubles for NCCL run the first two classes."""
+"""One group with a process for each GPU. Both doubles for NCCL run most of these."""
 
 import re
 import signal
 
+from e2e.harness import FOREVER
+from hosts.harness import ScriptTest
 from layouts import test_restarts
 from layouts.harness import (
     BY_FEATURE,
     HYBRID,
     STEPS,
+    Follower,
     LayoutTest,
     cluster,
     dense,
@@ -123,3 +126,19 @@ class LossTest(test_restarts.RestartTest):
         job = GPU_PROCESSES + cluster(timeout_s=3, max_restarts=1)
         log = self.run_job(job, status=1, env=simulating(bad_gpu=1, hanging_sum=28))
         self.assertRegex(log, r"no progress in 4.5 s.*Restart 1 of 1")
+
+
+class UnderTheScriptTest(ScriptTest):
+    def test_a_lost_rank_is_restarted_and_changes_no_bit(self):
+        arguments = self.run_arguments(GPU_PROCESSES + FOREVER)
+        follower = Follower(self, self.start_script(*arguments))
+        follower.until("checkpoint to .*step10")
+        follower.signal(1, signal.SIGKILL)
+        follower.until("Restart 1")
+        follower.until(NCCL)
+        follower.until("checkpoint to")
+        follower.process.terminate()
+        follower.finish(128 + signal.SIGTERM)
+        steps = self.saved_steps()[-1] + 3
+        self.singa_run(f"{GPU_PROCESSES} train_steps: {steps}", "-resume")
+        self.assert_as_unbroken(steps, GPU_PROCESSES)
