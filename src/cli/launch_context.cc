@@ -1,6 +1,8 @@
 #include "cli/launch_context.h"
 
 #include <fmt/core.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -11,6 +13,7 @@
 #include <thread>
 
 #include "base/error.h"
+#include "cli/process.h"
 #include "mpi/loader.h"
 
 namespace singa {
@@ -55,8 +58,15 @@ bool LaunchContext::Take(CommandLine& command) {
   if (const char* socket = std::getenv(kSupervisorVariable);
       socket != nullptr && options.job_id &&
       command.action == CommandLine::Action::kRun) {
-    options.membership = &supervised_.emplace(
-        static_cast<int>(std::strtol(socket, nullptr, 10)), options.give_up);
+    const auto number = static_cast<int>(std::strtol(socket, nullptr, 10));
+    if (isfdtype(number, S_IFSOCK) != 1) {
+      throw InputError(fmt::format(
+          "the program that -exec names has closed descriptor {}, "
+          "which leads to singa-run.sh; keep it open, or exec singa",
+          number));
+    }
+    options.membership = &supervised_.emplace(number, options.give_up);
+    if (supervised_->info().elastic_size() > 0) CatchResizeSignal();
   }
   if (options.job_id || command.action == CommandLine::Action::kConsole)
     launcher_.reset();

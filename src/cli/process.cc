@@ -41,11 +41,19 @@ StopSignal& PrepareProcess() {
   sigaction(SIGINT, &action, nullptr);
   sigaction(SIGTERM, &action, nullptr);
   sigaction(SIGUSR1, &action, nullptr);
-  sigaction(kResizeSignal, &action, nullptr);
   // Under nohup SIGHUP is ignored, and has to stay so.
   if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN)
     sigaction(SIGHUP, &action, nullptr);
   return stop_signal;
+}
+
+void CatchResizeSignal() {
+  struct sigaction action {};
+  action.sa_handler = [](int number) {
+    if (stop_signal.received() == 0) stop_signal.Deliver(number);
+  };
+  action.sa_flags = SA_RESTART;
+  sigaction(kResizeSignal, &action, nullptr);
 }
 
 }  // namespace singa

@@ -12,6 +12,9 @@ namespace singa {
 // a closed pipe, a file size limit or a closed standard stream from doing harm.
 StopSignal& PrepareProcess();
 
+// Routes kResizeSignal there too, for a rank of an elastic job.
+void CatchResizeSignal();
+
 constexpr int ExitStatusOfSignal(int number) { return 128 + number; }
 
 }  // namespace singa

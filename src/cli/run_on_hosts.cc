@@ -5,6 +5,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <set>
@@ -52,10 +53,15 @@ struct ScriptArguments {
                         "SINGA_CONF names another folder",
                         flag, FolderIn("SINGA_CONF")));
       }
+      if (flag == "-export" || flag == "-predict")
+        throw InputError(flag + " takes one process; run singa itself with it");
       if (flag != "-exec" && flag != "-conf" && flag != "-override") {
         command.push_back(arguments[i]);
-        only_looks |=
-            (flag == "-test" || flag == "-check") && !word.ends_with("=false");
+        // gflags takes what begins with 0, f or n as false.
+        const bool is_off =
+            flag != word &&
+            std::strchr("0fFnN", word[flag.size() + 1]) != nullptr;
+        only_looks |= (flag == "-test" || flag == "-check") && !is_off;
       } else if (flag != word) {
         Take(flag, word.substr(flag.size() + 1));
       } else if (++i < arguments.size()) {

@@ -90,9 +90,10 @@ std::vector<wire::Event> ChildRanks::TakeEvents() {
   for (auto each = children_.begin(); each != children_.end();)
     each = Watch(each->second) ? children_.erase(each) : std::next(each);
   // What others report after a crash is its effect.
-  std::ranges::stable_partition(events_, [](const wire::Event& event) {
-    return !event.has_failure() && !event.has_exit_status();
-  });
+  std::stable_partition(
+      events_.begin(), events_.end(), [](const wire::Event& event) {
+        return !event.has_failure() && !event.has_exit_status();
+      });
   return std::exchange(events_, {});
 }
 

@@ -24,9 +24,9 @@ constexpr seconds kGrace(3);
 constexpr seconds kTimeToConnect(60);
 constexpr seconds kTimeToReconnect(10);
 // How long a host has to answer when its ranks are ended. An elastic job does
-// not wait long, as it takes the host back later.
+// not wait long for that or for a new login, as it takes the host back later.
 constexpr seconds kTimeToPong(5);
-constexpr Duration kElasticTimeToPong(1500);
+constexpr Duration kElasticPatience(1200);
 
 double SecondsIn(Duration time) {
   return std::chrono::duration<double>(time).count();
@@ -69,8 +69,12 @@ void RestartPolicy::OnHostDown(const std::string& name,
   }
   host = {Host::kGone, placement_.is_elastic() ? now_ + timeout_ : kNever,
           problem};
-  if (was_up && !placement_.is_elastic() && !is_ending())
-    Connect(name, Host::kLastTry);
+  if (!was_up || is_ending() ||
+      (placement_.is_elastic() && name != placement_.HostOf(0)))
+    return;
+  Connect(name, Host::kLastTry);
+  if (placement_.is_elastic() && hosts_.size() > 1)
+    host.due = now_ + kElasticPatience;
 }
 
 void RestartPolicy::OnEvent(const std::string& host, const wire::Event& event) {
@@ -184,23 +188,24 @@ void RestartPolicy::Lose(int rank, const std::string& cause) {
   if (!is_paid) ++restarts_;
   End(group);
   if (group == 0) pending_.clear();
-  pending_[group] =
-      fmt::format("{}. Restart {} of {}: {}", cause, restarts_, max_restarts_,
-                  group == 0 ? "the job goes on from its newest checkpoint"
-                             : "the other groups go on meanwhile");
+  pending_[group] = fmt::format(
+      "{}. Restart {} of {}: {}", cause, restarts_, max_restarts_,
+      group == 0 ? "the job goes on from its newest checkpoint, if it has one"
+                 : "the other groups go on meanwhile");
 }
 
 void RestartPolicy::GiveUp(int restart_group, const std::string& cause) {
   if (is_killed_ || restart_group != 0) End(is_killed_ ? 0 : restart_group);
   // A job that is stopping saves its model without the group.
   if (restart_group != 0 && !is_killed_ && is_ending()) return;
-  if (restarts_ > 0 && !is_killed_ && !is_ending()) {
+  if (restarts_ > 0 && restarts_ >= max_restarts_ && !is_killed_ &&
+      !is_ending()) {
     effects_.Warn(
         fmt::format("the job has used its {} restarts (cluster.max_restarts) "
                     "without a new checkpoint",
                     restarts_));
   }
-  loss_ = std::make_exception_ptr(LostPeerError(cause));
+  if (!error_) loss_ = std::make_exception_ptr(LostPeerError(cause));
   // The servers of a job that has lost only a restart group hold a whole model,
   // which a signal has them save.
   if (restart_group != 0) Signal(0, SIGTERM);
@@ -325,6 +330,7 @@ void RestartPolicy::Start(int restart_group) {
   info.set_generation(generation_++);
   info.set_rejoins(restart_group != 0);
   info.set_resumes(identity_.has_value());
+  info.set_has_saved(saved_steps_ > 0);
   if (identity_) {
     info.set_run(identity_->run());
     info.set_data(identity_->data());
@@ -398,7 +404,7 @@ void RestartPolicy::End(int restart_group) {
     Host& host = hosts_[own.host];
     if (host.due == kNever) {
       host.due =
-          now_ + (placement_.is_elastic() ? kElasticTimeToPong : kTimeToPong);
+          now_ + (placement_.is_elastic() ? kElasticPatience : kTimeToPong);
       Send(rank, ping);
     }
     own.state = Rank::kEnding;
@@ -461,9 +467,8 @@ bool RestartPolicy::is_over() const {
 }
 
 int RestartPolicy::Result() const {
-  // Errors that others report after a loss or an early stop are its effects.
   if (loss_) std::rethrow_exception(loss_);
-  if (error_ && stop_ == 0) std::rethrow_exception(error_);
+  if (error_) std::rethrow_exception(error_);
   if (finished_ && stop_ == 0) return 0;
   return signal_ != 0 ? signal_ : stop_;
 }

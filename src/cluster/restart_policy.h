@@ -62,7 +62,7 @@ class RestartPolicy {
   }
   void OnHostUp(const std::string& host);
   // The host cannot be reached, has failed its checks, or is lost.
-  void OnHostDown(const std::string& host, const wire::Failure& problem);
+  void OnHostDown(const std::string& name, const wire::Failure& problem);
   void OnEvent(const std::string& host, const wire::Event& event);
   void OnStopSignal(int number);
   // Lets time pass, and acts on all that has happened.

@@ -89,11 +89,14 @@ class Collector {
     }
     if (job.cluster().nworker_groups() == 1)
       NoEffect(job.cluster(),
-               {"max_staleness", "compensate_staleness", "local_steps"},
+               {"max_staleness", "compensate_staleness", "local_steps",
+                "max_worker_groups"},
                "with one worker group");
     if (!job.cluster().has_local_steps())
       NoEffect(job.cluster(), {"outer_lr", "outer_momentum"},
                "without local_steps");
+    if (job.cluster().has_local_steps())
+      NoEffect(job.cluster(), {"sync_freq"}, "with local_steps");
     if (!job.cluster().elastic())
       NoEffect(job.cluster(), {"max_worker_groups"}, "unless elastic is true");
     if (job.cluster().workspace().starts_with('~')) {

@@ -15,14 +15,17 @@ void OuterOptimizer::OnMessage(int group, const Message& message) {
   if (kind == MessageKind::kFetch)
     return Admit(group, message.header.from, bucket);
   Round& round = rounds_[bucket];
-  mailbox_.Require(round.members.contains(group), message);
+  // The ranks of a lost group are dropped one by one.
+  if (!round.members.contains(group)) return;
   Member& member = round.members[group];
   if (kind == MessageKind::kHurry)
     return EndRound(bucket, /*waits_for_all=*/!member.waits);
   round.sum.resize(member.known.size());
+  round.late_sum.resize(member.known.size());
   mailbox_.Require(message.payload.size() == QuantizedBytes(round.sum.size()),
                    message);
-  AddDequantized(message.payload, round.sum);
+  AddDequantized(message.payload, member.is_late ? round.late_sum : round.sum);
+  round.has_timely_change |= !member.is_late;
   if (!std::exchange(member.waits, true)) ++round.changes;
   if (kind == MessageKind::kLastChange) {
     round.members.erase(group);
@@ -59,17 +62,27 @@ void OuterOptimizer::EndRound(int64_t bucket, bool waits_for_all) {
   if (round.changes == 0 || (waits_for_all && !all_wait)) return;
   const std::span<float> weights = store_.Values(bucket);
   const std::span<float> momentum = store_.Values(bucket, 1);
+  const auto changes = static_cast<float>(std::exchange(round.changes, 0));
+  const float groups =
+      std::max(changes, static_cast<float>(round.members.size()));
   // No group is left to train on from the last round, so that only averages.
-  const OuterRule rule = round.members.empty() ? OuterRule{1, 0} : rule_;
-  const float share = 1 / static_cast<float>(std::exchange(round.changes, 0));
+  const bool is_last = round.members.empty();
+  const float rate = is_last ? 1 : rule_.rate;
+  const bool has_momentum =
+      std::exchange(round.has_timely_change, false) && !is_last;
   for (size_t i = 0; i < weights.size(); ++i) {
-    const float mean = share * std::exchange(round.sum[i], 0);
-    momentum[i] = rule_.momentum * momentum[i] + mean;
-    weights[i] += rule.rate * (mean + rule.momentum * momentum[i]);
+    const float mean = std::exchange(round.sum[i], 0) / changes;
+    float step = mean + std::exchange(round.late_sum[i], 0) / groups;
+    if (has_momentum) {
+      momentum[i] = rule_.momentum * momentum[i] + mean;
+      step += rule_.momentum * momentum[i];
+    }
+    weights[i] += rate * step;
   }
   std::vector<float> news(weights.size());
   for (auto& [group, member] : round.members) {
-    if (!std::exchange(member.waits, false)) continue;
+    member.is_late = !std::exchange(member.waits, false);
+    if (member.is_late) continue;
     for (size_t i = 0; i < news.size(); ++i)
       news[i] = weights[i] - member.known[i];
     mailbox_.Send(member.node, {MessageKind::kMerged, bucket}, Quantize(news));

@@ -19,6 +19,10 @@ struct OuterRule {
 // Each bucket has rounds of its own. A round ends when every group that trains
 // has sent a change, or when one of them is tired of waiting, and takes a
 // Nesterov step on the mean of the changes that have come.
+//
+// A change that has missed a round was made from older weights. Momentum would
+// turn such changes into an oscillation that grows, so they only add their
+// share.
 class OuterOptimizer {
  public:
   // `store` is on the host, with the outer weights and their momentum.
@@ -35,12 +39,14 @@ class OuterOptimizer {
     // The outer weights as the group knows them. What quantisation has dropped
     // is part of the difference, and so goes with the next answer.
     std::vector<float> known;
-    bool waits = false;  // For the answer to a change.
+    bool waits = false;    // For the answer to a change.
+    bool is_late = false;  // A round has ended since its last answer.
   };
   struct Round {
     std::map<int, Member> members;  // By group, those that train.
-    std::vector<float> sum;
-    int changes = 0;  // The groups that have a share in `sum`.
+    std::vector<float> sum, late_sum;
+    int changes = 0;  // The groups that have a share in either sum.
+    bool has_timely_change = false;
   };
 
   void Admit(int group, NodeId node, int64_t bucket);

@@ -98,7 +98,7 @@ TEST_F(LaunchTest, ThrowsTheFirstErrorWithItsKindAndKillsFrozenRanks) {
 
 TEST_F(LaunchTest, NamesAChildThatEndsWithoutReporting) {
   const std::string killed = Failure<RunError>([&](Membership& member) {
-    if (member.rank() != 1) throw RunError("an effect");
+    if (member.rank() != 1) return Freeze();
     channel_.Send(getpid());
     return raise(SIGKILL);
   });
@@ -128,7 +128,6 @@ TEST_F(LaunchTest, AChildThatStopsAtOnceStopsTheJob) {
   EXPECT_EQ(Launch(request_,
                    [](Membership& member) {
                      if (member.rank() == 0) _exit(128 + SIGINT);
-                     if (member.rank() == 1) throw RunError("an effect");
                      return Freeze();
                    }),
             SIGINT);

@@ -214,6 +214,7 @@ TEST_F(PolicyTest, AnErrorIsNotRetriedAndTheFirstIsKept) {
   Report(1, wire::Failure::INPUT, "the cause");
   Report(0, wire::Failure::LOST_PEER, "an effect");
   Exit(1, 2);
+  Crash(2);
   Pass(4s);
   EXPECT_THAT(Failure<InputError>(), HasSubstr("on b) reports: the cause"));
   EXPECT_THAT(warnings_, IsEmpty());
@@ -299,7 +300,7 @@ TEST_F(PolicyTest, AnElasticJobShrinksSoonAndGrowsAfterSaving) {
   Train();
   silent_ = {"a"};
   Report(1, wire::Failure::LOST_PEER, "rank 0 is silent");
-  Pass(2s);
+  Pass(2500ms);
   EXPECT_EQ(Layout(), "0b 1c");
   EXPECT_EQ(running_[1].info.elastic_size(), 2);
   Train();
@@ -321,6 +322,25 @@ TEST_F(PolicyTest, AnElasticJobShrinksSoonAndGrowsAfterSaving) {
   faults_.clear();
   Pass(31s);
   EXPECT_THAT(running_[0].signals, ElementsAre(kResizeSignal));
+}
+
+TEST_F(PolicyTest, AnElasticJobTriesTheHostOfRank0Again) {
+  Begin({{0, 0, 0}, 3, 1, true});
+  Train();
+  Save(5);
+  policy().OnHostDown("a", {});
+  Pass(0s);
+  EXPECT_EQ(Layout(), "0a 1b 2c");
+  EXPECT_TRUE(running_[0].info.has_saved());
+}
+
+TEST_F(PolicyTest, AFailureToSaveIsNotHiddenByARankThatStoppedAtOnce) {
+  Begin(asynchronous_);
+  Train();
+  Exit(2, 128 + SIGINT);
+  Report(0, wire::Failure::RUN, "the disk is full");
+  Pass(4s);
+  EXPECT_THAT(Failure<RunError>(), HasSubstr("the disk is full"));
 }
 
 TEST_F(PolicyTest, AnElasticJobKeepsTheHostWithItsWorkspace) {

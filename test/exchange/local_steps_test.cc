@@ -144,6 +144,14 @@ TEST_F(LocalStepsTest, ASlowGroupDelaysARoundByHalfAPeriodAndJoinsALaterOne) {
   EXPECT_NEAR(Weight(1), Outer(), 1e-4);
 }
 
+TEST_F(LocalStepsTest, ALateChangeAddsItsShareWithoutMomentum) {
+  Begin({0.5F, 0.9F});
+  Train(0, kPeriod + kPeriod / 2 + 1, 0);
+  Train(1, kPeriod + kPeriod / 2 + 1, 3);
+  EXPECT_NEAR(Outer(), 0.5 * 12 / 2, 1e-4);
+  EXPECT_EQ(store_.Values(0, 1)[0], 0);
+}
+
 TEST_F(LocalStepsTest, NoRoundWaitsForALostGroup) {
   Begin({1, 0});
   Train(0, kPeriod, 1);

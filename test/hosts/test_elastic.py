@@ -62,6 +62,29 @@ class ElasticTest(NetworkTest):
             self.checkpoint(steps), self.checkpoint(steps, "one")
         )
 
+    def test_a_job_that_has_just_grown_survives_its_first_host(self):
+        self.list_hosts(self.hosts[:1])
+        follower = self.follow(f"{FOREVER} checkpoint_freq: 0")
+        follower.until("Train @ step 20")
+        self.list_hosts(self.hosts[:2])
+        resumed = follower.until("Resuming at step").partition("Resuming")[2]
+        follower.until("keeps a second copy")
+        self.hosts[0].cut_off()
+        follower.until("now has 1 process, on 10.0.0.2")
+        self.assertIn(resumed, follower.until("Resuming at step"))
+        follower.process.terminate()
+        follower.finish(128 + signal.SIGTERM)
+
+    def test_a_job_whose_checkpoints_are_all_gone_does_not_start_afresh(self):
+        (self.hosts[1].disk / "ws").write_text("not a folder, so it takes no copy")
+        self.list_hosts(self.hosts[:2])
+        follower = self.follow(cluster(nworkers_per_group=2) + FOREVER)
+        follower.until("checkpoint to .*step10")
+        self.hosts[0].cut_off()
+        (self.hosts[1].disk / "ws").unlink()
+        log = follower.finish(1)
+        self.assertIn("no host that is left has a checkpoint", self.only_error(log))
+
     def test_an_asynchronous_job_takes_on_and_lets_go_of_groups(self):
         self.list_hosts(self.hosts[:2])
         job = cluster(nworker_groups=2) + " checkpoint_freq: 100 keep_checkpoints: 2 "

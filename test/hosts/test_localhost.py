@@ -71,6 +71,33 @@ class RunTest(ScriptTest):
         self.script("singa-run.sh", "-exec", program, *odd, status=7)
         self.assertEqual((self.home / "arguments").read_text().split("\0")[:3], odd)
 
+    def test_a_wrapper_that_closes_descriptors_is_explained(self):
+        program = self.write_program('exec {SINGA_SUPERVISOR}<&-; exec ./singa "$@"')
+        _, log = self.singa_run("", "-exec", program, status=2)
+        self.assertIn("has closed descriptor", log)
+
+    def test_a_flag_that_is_turned_off_is_off(self):
+        output, _ = self.singa_run(TWO_PROCESSES, "-test=0", "-check=No")
+        self.assertEqual(output.count("Executing"), 2)
+
+    def test_an_elastic_job_starts_with_its_own_groups(self):
+        job = cluster(elastic=True, nworker_groups=2, nworkers_per_procs=4)
+        _, log = self.singa_run(job)
+        self.assertEqual(self.reports("train").keys(), {0, 1})
+        self.assertNotIn("second copy", log)
+
+    def test_what_cannot_be_elastic_is_refused_by_a_check_too(self):
+        groups = cluster(elastic=True, nworker_groups=2)
+        for more, words in [
+            (cluster(max_worker_groups=1), "raise it"),
+            (cluster(nserver_groups=2), "one server group"),
+            (cluster(nservers_per_group=3), "only servers"),
+            (cluster(nworker_groups=1, server_worker_separate=True), "move with"),
+            (" epochs: 1 ", "write train_steps"),
+        ]:
+            self.assertIn(words, self.singa_run(groups + more, status=2)[1])
+            self.assertIn(words, self.run_job(groups + more, "-check", status=2))
+
     def test_a_missing_program_is_explained(self):
         _, log = self.singa_run("", "-exec", "./absent", status=2)
         self.assertIn('-exec names "./absent"', log)

@@ -14,9 +14,7 @@ from layouts.harness import ENDLESS, HYBRID, PATIENT, Follower, cluster, frozen
 LOCAL = cluster(nworker_groups=2, local_steps=20)
 LAYOUTS = [
     LOCAL + cluster(transport="kTcp"),
-    LOCAL
-    + cluster(nworker_groups=3, nworkers_per_procs=3)
-    + cluster(local_steps=1, outer_momentum=0),
+    LOCAL + cluster(nworker_groups=4, nworkers_per_procs=4, local_steps=2),
     LOCAL + cluster(nservers_per_group=2, server_worker_separate=True),
     LOCAL + cluster(nworkers_per_group=2, nservers_per_group=3) + HYBRID,
 ]

@@ -49,6 +49,13 @@ class SignalTest(LayoutTest):
         self.assertEqual(self.finish(process, 130).count("Stopped by a signal"), 1)
         self.assertEqual(len(self.saved_steps()), 1)
 
+    def test_the_signal_for_a_resize_means_nothing_to_other_jobs(self):
+        process, pids = self.start_training(TWO_PROCESSES + ENDLESS)
+        for pid in [process.pid, *pids.values()]:
+            os.kill(pid, signal.SIGURG)
+        self.wait_for(process, "Train @ step 3000 ")
+        self.stop(process)
+
     def test_a_long_test_can_be_stopped(self):
         process, _ = self.start_training(
             f"{TWO_PROCESSES} test_after: 7 test_steps: 2000000000",

@@ -9,6 +9,7 @@
 #include "base/output_file.h"
 #include "base/stop_signals.h"
 #include "cluster/launch.h"
+#include "config/elastic.h"
 #include "config/job.h"
 #include "config/settings.h"
 #include "config/trainable.h"
@@ -222,6 +223,7 @@ int RunJob(const RunOptions& options, Log& log, StopSignal& stop) {
   if (options.check) {
     for (const std::string& warning : job.warnings()) log.Warning(warning);
     RequireRunnable(job, options);
+    if (!options.test) RequireElastic(job, topology);
     Check(job, options, topology, log);
     return 0;
   }

@@ -15,7 +15,7 @@ JobShape ShapeOf(const Topology& topology) {
 JobShape ShapeOnHosts(Job& job, int lines) {
   const Topology written = MakeTopology(job);
   if (!job.proto().cluster().elastic()) return ShapeOf(written);
-  RequireElastic(job);
+  RequireElastic(job, written);
   job.set_elastic_size(written.processes());
   JobShape shape = ShapeOf(MakeTopology(job));
   shape.ranks_per_line = static_cast<int>(CeilDiv(written.processes(), lines));

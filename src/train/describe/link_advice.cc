@@ -131,12 +131,21 @@ Scheme LocalStepsScheme(const JobProto& job, const Topology& written,
                        RoundBytes(plan.params) /
                        (job.cluster().link_gbps() * 1e9 / 8);
   const double steps = RoundedLocalSteps(kHeadroom * round / step);
-  return {"local", std::max(step, round / steps) / groups,
-          fmt::format("cluster {{ {} local_steps: {:.0f} }}{}",
-                      ClusterFields(written, groups, workers, 1), steps,
-                      steps > job.train_steps()
-                          ? ", and more train_steps than local_steps"
-                          : "")};
+  const ClusterProto& cluster = job.cluster();
+  std::string fields =
+      fmt::format("cluster {{ {} local_steps: {:.0f} }}",
+                  ClusterFields(written, groups, workers, 1), steps);
+  if (cluster.bfloat16_wire()) fields += ", without bfloat16_wire";
+  if (cluster.has_max_staleness()) fields += ", without max_staleness";
+  const int64_t each_group =
+      CeilDiv(int64_t{job.train_steps()} * written.worker_groups, groups);
+  if (steps > static_cast<double>(each_group)) {
+    fields += ", and train for more than local_steps";
+  } else if (!job.has_epochs() && groups != written.worker_groups) {
+    fields +=
+        fmt::format(", and train_steps: {} for as many samples", each_group);
+  }
+  return {"local", std::max(step, round / steps) / groups, fields};
 }
 
 }  // namespace
@@ -165,6 +174,12 @@ std::string AdviseOnLink(const Job& job, const Topology& topology,
         "  {:<18}{:>12.3f} ms{}\n", fmt::format("{} steps", scheme->name),
         1e3 * scheme->seconds,
         scheme->uses_one_process ? ", with only one process at work" : "");
+  }
+  if (best.uses_one_process) {
+    return text + fmt::format(
+                      "At link_gbps: {:g}, one process suits this job: remove "
+                      "the counts from its cluster block.\n",
+                      conf.cluster().link_gbps());
   }
   return text +
          fmt::format("At link_gbps: {:g}, {} steps suit this job: write {}.\n",

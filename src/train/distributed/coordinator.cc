@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/stop_signals.h"
 #include "train/distributed/wire.h"
 
 namespace singa {
@@ -277,7 +278,9 @@ int Coordinator::AwaitWorkers() {
       const int group = mailbox_.nodes().WorkerAt(message.header.from).group;
       mailbox_.Require(group >= 0 && group < std::ssize(staying), message);
       --staying[group];
-      signal = std::max(signal, message.header.key);
+      // A request to stop outranks one to resize.
+      if (message.header.key != 0 && (signal == 0 || signal == kResizeSignal))
+        signal = message.header.key;
     }
   }
   return static_cast<int>(signal);

@@ -102,11 +102,12 @@ void Monitor::CheckPeer(int rank) {
     if (std::exchange(peers_[rank].departure, departure) != departure)
       Drop(rank, departure.value());
     if (silence < timeout_) return;
+    if (!network_.routes->IsAway(rank)) standstill_ = {};
     Drop(rank, INT_MAX);
     wire::Event event;
     event.set_silent_rank(rank);
     membership_.Tell(event);
-    silence = standstill_ = {};
+    silence = {};
     return;
   }
   if (silence >= kLastMessagesWait && departure) {

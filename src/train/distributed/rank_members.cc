@@ -216,7 +216,7 @@ void RankMembers::AddServer(const RankPlan::ServerPlan& plan) {
   if (topology_.local_steps > 0) {
     rules.update = {.kind = UpdateRule::Kind::kNesterov};
     rules.user_update.reset();
-    rules.outer = {cluster.outer_lr(), cluster.outer_momentum()};
+    rules.outer = {cluster.outer_lr(), OuterMomentum(cluster)};
   }
   Device& device = *server_devices_.emplace_back(
       plan.gpu == kCpu ? needs_.devices.OpenHost()

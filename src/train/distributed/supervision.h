@@ -17,7 +17,8 @@ inline StartRequest StartRequestOf(const wire::RankInfo& info, bool resume) {
           .run = info.run(),
           .data = info.data(),
           .workspace_lock = info.workspace_lock(),
-          .may_be_on_new_host = !info.one_host()};
+          .may_be_on_new_host = !info.one_host(),
+          .has_saved = info.has_saved()};
 }
 
 // From now on a restart resumes this run.

@@ -35,7 +35,9 @@ void SecondCopies::Gather(Workspace& workspace, bool resume) {
                             ? Holdings()
                             : Unpack<Holdings>(link_.Ask(
                                   rank, CopyVerb::kSurvey, {.token = tag})));
-    if (holdings_.back().host != holdings_.front().host)
+    // An elastic job may give the rank another host later.
+    if (holdings_.back().host != holdings_.front().host ||
+        elastic_routes_ != nullptr)
       elsewhere_.push_back(rank);
   }
   if (resume) FetchNewestCopy(link_, holdings_, workspace, log_);
@@ -83,9 +85,9 @@ void SecondCopies::Replicate(const Workspace& workspace, FileId file,
     const int rank = elsewhere_.front();
     try {
       try {
-        if (!IsVacant(rank)) return CopyTo(rank, workspace, file, draft);
+        if (!IsVacant(rank) && CopyTo(rank, workspace, file, draft)) return;
       } catch (const PeerReplaced&) {
-        if (!IsVacant(rank)) return CopyTo(rank, workspace, file, draft);
+        if (!IsVacant(rank) && CopyTo(rank, workspace, file, draft)) return;
       }
     } catch (const CopyRefused& error) {
       if (refusal.empty()) refusal = error.what();
@@ -106,11 +108,13 @@ void SecondCopies::Replicate(const Workspace& workspace, FileId file,
 }
 
 // What a checkpoint depends on goes before it.
-void SecondCopies::CopyTo(int rank, const Workspace& workspace, FileId file,
+bool SecondCopies::CopyTo(int rank, const Workspace& workspace, FileId file,
                           const fs::path& draft) {
   const Holdings theirs = Join(rank, workspace);
-  if (theirs.host == holdings_.front().host)
+  if (theirs.host == holdings_.front().host) {
+    if (elastic_routes_ != nullptr) return false;
     throw CopyRefused(link_.name(rank) + " has moved to this host");
+  }
   if (theirs.shared == 0) {
     if (std::error_code ignored; fs::exists(workspace.MetricsPath(), ignored))
       link_.Put(rank, kMetricsFile, workspace.MetricsPath());
@@ -119,12 +123,21 @@ void SecondCopies::CopyTo(int rank, const Workspace& workspace, FileId file,
       link_.Put(rank, kBestFile, workspace.BestPath());
     link_.Put(rank, file, draft);
   }
-  if (std::exchange(holder_, rank) == rank) return;
+  if (std::exchange(holder_, rank) == rank) return true;
   log_.Info(
       link_.name(rank) +
       (theirs.shared == 0
            ? " keeps a second copy of each checkpoint"
            : " shares the workspace, so checkpoints need no second copy"));
+  return true;
+}
+
+bool SecondCopies::LacksCopy(int64_t step) const {
+  return elastic_routes_ != nullptr &&
+         std::ranges::none_of(elsewhere_, [&](int rank) {
+           return holdings_[rank].run == run_ &&
+                  holdings_[rank].newest.front().step == step;
+         });
 }
 
 void SecondCopies::Prune(int64_t newest, int64_t keep) {

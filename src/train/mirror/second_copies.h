@@ -50,9 +50,13 @@ class SecondCopies {
   void Remove(int64_t step);
   void Withdraw(int64_t step);
 
+  // Whether an elastic job has come to hosts of which none has this checkpoint.
+  [[nodiscard]] bool LacksCopy(int64_t step) const;
+
  private:
   Holdings Join(int rank, const Workspace& workspace);
-  void CopyTo(int rank, const Workspace& workspace, FileId file,
+  // Returns false for a rank of an elastic job that is on this host.
+  bool CopyTo(int rank, const Workspace& workspace, FileId file,
               const std::filesystem::path& draft);
   void Tell(int rank, CopyVerb verb, const CopyRequest& request);
 

@@ -30,7 +30,12 @@ Checkpointer::Checkpointer(const Job& job, TrainingSetup& setup,
     snapshot_.emplace(model_);
   if (!setup.resumed()) return;
   newest_ = setup.start().files.front().path;
-  if (!setup.ResumesFromBest()) newest_progress_ = Progress::Of(setup.state());
+  if (setup.ResumesFromBest()) return;
+  newest_progress_ = Progress::Of(setup.state());
+  if (copies_ != nullptr && copies_->LacksCopy(newest_progress_.step))
+    writer_.Start([this] {
+      copies_->Replicate(workspace_, newest_progress_.step, newest_);
+    });
 }
 
 bool Checkpointer::SaveOnce(const TrainingState& state, Kind kind) {

@@ -43,6 +43,8 @@ struct StartRequest {
   int64_t run = 0, data = 0;
   int workspace_lock = 0;  // See Workspace::Lock.
   bool may_be_on_new_host = false;
+  bool has_saved =
+      false;  // Before this restart, the run has made a checkpoint.
   // Fetches a newer checkpoint from another host, if the job has several.
   std::function<void(Workspace&)> gather_copies{};
 };

@@ -40,6 +40,13 @@ StartingPoint StartIn(Workspace& workspace, Job& job,
                     workspace.path().string()));
   }
   StartingPoint start = FindTrainingStart(job, workspace, request, log);
+  if (request.has_saved && request.may_be_on_new_host &&
+      start.kind != StartingPoint::Kind::kResumed) {
+    throw RunError(
+        "the job cannot restart, as no host that is left has a checkpoint of "
+        "it; once the host that had rank 0 is back and first in the hostfile, "
+        "-resume continues the job");
+  }
   PretrainedLayers::Open(job, start, log);
   return start;
 }
