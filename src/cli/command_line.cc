@@ -14,7 +14,7 @@
 #include "base/text.h"
 #include "comm/zmq_transport.h"
 #include "device/cpu/cpu_device.h"
-#include "mpi/loader.h"
+#include "mpi/library.h"
 #include "singa/version.h"
 
 DEFINE_string(init, "", "write a job that learns from this data, to -output");

@@ -11,7 +11,7 @@
 #include <thread>
 
 #include "base/error.h"
-#include "mpi/loader.h"
+#include "mpi/library.h"
 
 namespace singa {
 namespace {

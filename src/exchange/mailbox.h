@@ -10,7 +10,6 @@
 #include <string_view>
 #include <vector>
 
-#include "comm/rerouter.h"
 #include "comm/transport.h"
 #include "exchange/activity.h"
 #include "exchange/node_map.h"

@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "cluster/membership.h"
-#include "comm/rerouter.h"
 #include "comm/transport.h"
 #include "config/job.h"
 #include "exchange/node_map.h"
