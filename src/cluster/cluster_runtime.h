@@ -27,15 +27,11 @@ class Roster {
   virtual ~Roster() = default;
 
   virtual std::map<int, std::string> Read() = 0;
-  // Takes `rank`. Returns false if someone else is in the way; AwaitChange then
-  // tells when it is worth trying again.
+  // Takes `rank`. Returns false if someone else is in the way.
   virtual bool Claim(int rank, const std::string& text) = 0;
   virtual void Update(int claimed_rank, const std::string& text) = 0;
   // Takes a rank from whoever holds it.
   virtual void Evict(int rank) = 0;
-  // Sleeps until the last Read may be out of date. Returns false once the
-  // deadline has passed.
-  virtual bool AwaitChange(Deadline deadline) = 0;
   // Whether a rank of the last Read, not updated since, is known to have been
   // given up. It neither waits nor throws.
   virtual bool IsReleased(int rank) = 0;

@@ -2,8 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <poll.h>
-#include <sys/inotify.h>
 
 #include <array>
 #include <cerrno>
@@ -134,50 +132,19 @@ class LocalRoster : public Roster {
 
   void Evict(int rank) override { unlink(PathOf(rank).c_str()); }
 
-  bool AwaitChange(Deadline deadline) override {
-    auto left = std::chrono::ceil<std::chrono::milliseconds>(
-        deadline - std::chrono::steady_clock::now());
-    if (left.count() <= 0) return false;
-    // Changes since the last Read were missed, so the caller must read again.
-    if (!events_ && Watch()) return true;
-    // A user has only 128 inotify instances, and a job may have more ranks.
-    left = std::min(left, events_ ? kLongestSleep : kSleepWithoutEvents);
-    pollfd request{.fd = events_.get(), .events = POLLIN, .revents = 0};
-    poll(&request, 1, static_cast<int>(left.count()));
-    std::array<char, 4096> buffer{};
-    while (read(events_.get(), buffer.data(), buffer.size()) > 0) continue;
-    return true;
-  }
-
   bool IsReleased(int rank) override {
     const Descriptor file = OpenFile(PathOf(rank), O_RDONLY);
     return file ? !IsHeld(file) : errno == ENOENT;
   }
 
  private:
-  // The kernel reports a dead process's file as closed just before it drops the
-  // locks, so one event can come too early.
-  static constexpr std::chrono::milliseconds kLongestSleep{1000};
-  static constexpr std::chrono::milliseconds kSleepWithoutEvents{50};
-
   [[nodiscard]] fs::path PathOf(int rank) const {
     return folder_ / fmt::format("job-{}-rank-{}", job_id_, rank);
-  }
-
-  bool Watch() {
-    Descriptor events(inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
-    if (inotify_add_watch(events.get(), folder_.c_str(),
-                          IN_MODIFY | IN_CLOSE_WRITE | IN_DELETE) < 0) {
-      return false;
-    }
-    events_ = std::move(events);
-    return true;
   }
 
   fs::path folder_;
   int64_t job_id_;
   std::map<int, Descriptor> claimed_;
-  Descriptor events_;
 };
 
 class LocalRuntime : public ClusterRuntime {

@@ -14,6 +14,7 @@ namespace {
 
 // How long a rank that has found a mistake stays, for the others to see it too.
 constexpr std::chrono::seconds kTimeToNotice{2};
+constexpr std::chrono::milliseconds kPausePerRank{10};
 constexpr size_t kMostRanksNamed = 8;
 
 // Lists `ranks`, such as "rank 1 (pid 7 on a), rank 2 and 30 more".
@@ -44,7 +45,7 @@ Member::Member(ClusterRuntime& runtime, const LaunchRequest& request,
     Refresh();
     info_.set_rank(ChooseRank(request.rank));
     if (roster_->Claim(rank(), ToText(self_))) return;
-  } while (AwaitChange(deadline));
+  } while (Pause(deadline));
   throw RunError(
       fmt::format("rank {} of job {} is held by a process that does not say "
                   "who it is; choose another -singa_job",
@@ -62,8 +63,7 @@ std::vector<std::string> Member::Meet(const std::string& card,
     if (!Departed().empty()) FailToMeet(wire::ProcessRecord::WAITING, timeout);
     if (NeverSeen().empty() && Behind(wire::ProcessRecord::WAITING).empty())
       break;
-    if (!AwaitChange(deadline))
-      FailToMeet(wire::ProcessRecord::WAITING, timeout);
+    if (!Pause(deadline)) FailToMeet(wire::ProcessRecord::WAITING, timeout);
   }
   std::vector<std::string> cards(processes_);
   for (int rank = 0; rank < processes_; ++rank)
@@ -79,11 +79,13 @@ std::optional<int> Member::Departure(int rank) {
   return 0;
 }
 
-// Each change has every rank read every record, so changes are left to gather
-// for a time that grows with the job.
-bool Member::AwaitChange(Deadline deadline) {
-  std::this_thread::sleep_for(std::chrono::milliseconds(2 * processes_));
-  return roster_->AwaitChange(deadline);
+// Sleeps between two reads, or returns false if the deadline has passed. Every
+// rank reads every record, so the time grows with the job.
+bool Member::Pause(Deadline deadline) const {
+  if (std::chrono::steady_clock::now() >= deadline) return false;
+  std::this_thread::sleep_until(
+      std::min(deadline, DeadlineIn(processes_ * kPausePerRank)));
+  return true;
 }
 
 void Member::Refresh() {
@@ -156,7 +158,7 @@ bool Member::Settle(Deadline deadline) {
   do {
     Refresh();
     if (Behind(wire::ProcessRecord::SETTLED).empty()) return true;
-  } while (AwaitChange(deadline));
+  } while (Pause(deadline));
   return false;
 }
 

@@ -33,7 +33,7 @@ class Member : public Membership {
   using Stage = wire::ProcessRecord::Stage;
 
   [[nodiscard]] int64_t job_id() const { return info_.job_id(); }
-  bool AwaitChange(Deadline deadline);
+  [[nodiscard]] bool Pause(Deadline deadline) const;
 
   void Refresh();
   [[nodiscard]] int ChooseRank(std::optional<int> wanted) const;

@@ -52,7 +52,6 @@ class ZooKeeperRoster : public Roster {
         node_(RanksNode(job_id)) {}
 
   std::map<int, std::string> Read() override {
-    changes_read_ = session_.changes();
     std::map<int, std::string> texts;
     for (const int rank : NumberedChildren<int>(session_, node_, "proc-")) {
       if (const auto text = session_.Get(NodeOf(rank))) texts[rank] = *text;
@@ -82,11 +81,6 @@ class ZooKeeperRoster : public Roster {
     session_.Set(NodeOf(rank), text);
   }
 
-  bool AwaitChange(Deadline deadline) override {
-    return std::chrono::steady_clock::now() < deadline &&
-           session_.AwaitChange(changes_read_, deadline);
-  }
-
   bool IsReleased(int rank) override {
     return session_.WasDeleted(NodeOf(rank));
   }
@@ -99,7 +93,6 @@ class ZooKeeperRoster : public Roster {
   ZooKeeperSession session_;
   int64_t job_id_;
   std::string node_;
-  int64_t changes_read_ = 0;
 };
 
 // Each call has a session of its own, so that no thread stays behind.

@@ -49,7 +49,6 @@ struct ZooKeeperSession::Client {
       if (state == ZOO_EXPIRED_SESSION_STATE) client.Renew();
     }
     if (type == ZOO_DELETED_EVENT) client.deleted.insert(path);
-    ++client.changes;
     client.wake.notify_all();
   }
 
@@ -241,7 +240,6 @@ struct ZooKeeperSession::Client {
   std::condition_variable wake;
   bool established = false;  // The client has been connected at some time.
   bool connected = false;
-  int64_t changes = 0;
   std::set<std::string> deleted;
   std::map<std::string, std::string> own_nodes;
   bool lost_nodes = false;
@@ -316,30 +314,10 @@ std::optional<std::string> ZooKeeperSession::Get(const std::string& path) {
 
 std::vector<std::string> ZooKeeperSession::Children(const std::string& path) {
   const auto list = [&](const Client::Pending* call) {
-    return zoo_aget_children(client_->handle, path.c_str(), /*watch=*/1,
+    return zoo_aget_children(client_->handle, path.c_str(), /*watch=*/0,
                              Client::OnChildren, call);
   };
-  // Only this call can watch a node that is absent.
-  const auto exists = [&](const Client::Pending* call) {
-    return zoo_aexists(client_->handle, path.c_str(), /*watch=*/1,
-                       Client::OnStat, call);
-  };
-  do {
-    Client::Reply reply = client_->Call(path, list);
-    if (reply.code != ZNONODE) return std::move(reply.children);
-  } while (client_->Call(path, exists).code == ZOK);
-  return {};
-}
-
-int64_t ZooKeeperSession::changes() const {
-  const std::lock_guard lock(client_->mutex);
-  return client_->changes;
-}
-
-bool ZooKeeperSession::AwaitChange(int64_t known, Deadline deadline) {
-  std::unique_lock lock(client_->mutex);
-  return client_->wake.wait_until(lock, deadline,
-                                  [&] { return client_->changes != known; });
+  return client_->Call(path, list).children;
 }
 
 bool ZooKeeperSession::WasDeleted(const std::string& path) const {

@@ -50,16 +50,10 @@ class ZooKeeperSession {
   // password.
   void Delete(const std::string& path);
 
-  // Get and Children watch for the next change, or for the node to appear.
   std::optional<std::string> Get(const std::string& path);
   std::vector<std::string> Children(const std::string& path);
 
-  // How many watches have fired.
-  [[nodiscard]] int64_t changes() const;
-  // Waits for a watch to fire. Returns false if changes() is still `known` at
-  // the deadline.
-  bool AwaitChange(int64_t known, Deadline deadline);
-  // Whether the watch of the last Get has seen the node deleted.
+  // Whether the node is known to have been deleted since the last Get found it.
   [[nodiscard]] bool WasDeleted(const std::string& path) const;
 
  private:

@@ -5,6 +5,7 @@
 #include <gmock/gmock.h>
 
 #include <filesystem>
+#include <thread>
 
 #include "cluster/fixtures.h"
 #include "cluster/process_record.h"
@@ -241,7 +242,9 @@ TEST_F(LaunchTest, AJobOnOneHostIsListedInZooKeeper) {
     const pid_t last = channel_.Receive();
     const std::unique_ptr<Roster> roster = runtime->Open(1);
     const Deadline deadline = DeadlineIn(kLong / 5);
-    while (roster->Read().size() < 3 && roster->AwaitChange(deadline)) continue;
+    while (roster->Read().size() < 3 &&
+           std::chrono::steady_clock::now() < deadline)
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
     if (roster->Read().size() < 3) continue;
     EXPECT_EQ(ReadRecords(*roster).at(2).pid(), last);
     for (int rank = 0; rank < 3; ++rank) go.Send();

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <future>
+#include <thread>
 
 #include "cluster/fixtures.h"
 #include "cluster/local_runtime.h"
@@ -36,8 +37,10 @@ std::unique_ptr<Member> JoinAt(ClusterRuntime& runtime, int processes,
 void AwaitHolders(ClusterRuntime& runtime, size_t count) {
   const std::unique_ptr<Roster> roster = runtime.Open(kJob);
   const Deadline deadline = DeadlineIn(kLong);
-  while (roster->Read().size() != count)
-    ASSERT_TRUE(roster->AwaitChange(deadline));
+  while (roster->Read().size() != count) {
+    ASSERT_LT(std::chrono::steady_clock::now(), deadline);
+    std::this_thread::sleep_for(kShort / 10);
+  }
 }
 
 auto MeetLater(Member& member) {
