@@ -2,20 +2,14 @@
 
 #include <bit>
 
+#include "tensor/bfloat16.h"
+
 namespace singa {
 namespace {
 
-uint16_t Round(float value) {
-  constexpr uint32_t kMagnitude = 0x7fffffff;
-  constexpr uint32_t kInfinity = 0x7f800000;
-  constexpr uint32_t kQuiet = 0x00400000;
-  const auto bits = std::bit_cast<uint32_t>(value);
-  const uint32_t nearest = bits + 0x7fff + (bits >> 16 & 1);
-  return static_cast<uint16_t>(
-      ((bits & kMagnitude) > kInfinity ? bits | kQuiet : nearest) >> 16);
-}
+uint16_t Round(float value) { return std::bit_cast<uint16_t>(Bfloat16{value}); }
 
-float Widen(uint32_t rounded) { return std::bit_cast<float>(rounded << 16); }
+float Widen(uint16_t bits) { return float{std::bit_cast<Bfloat16>(bits)}; }
 
 }  // namespace
 
