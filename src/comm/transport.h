@@ -4,12 +4,14 @@
 #define SINGA_COMM_TRANSPORT_H_
 
 #include <chrono>
+#include <climits>
 #include <cstddef>
 #include <cstdint>
 #include <exception>
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 
 namespace singa {
 
@@ -59,12 +61,16 @@ class Transport {
 
   // Queues a copy of `payload` for `to`. Thread-safe. Blocks only while that
   // queue is full, and throws RunError, naming the peer, if it stays so.
-  virtual void Send(NodeId to, const Header& header,
-                    std::span<const std::byte> payload) = 0;
+  void Send(NodeId to, const Header& header,
+            std::span<const std::byte> payload) {
+    Post(to, header, payload, /*copy=*/true);
+  }
   // Like Send, without a copy. The memory must stay unchanged until the
   // receiver has answered, and allocated until then or until Close.
-  virtual void SendZeroCopy(NodeId to, const Header& header,
-                            std::span<const std::byte> payload) = 0;
+  void SendZeroCopy(NodeId to, const Header& header,
+                    std::span<const std::byte> payload) {
+    Post(to, header, payload, /*copy=*/false);
+  }
 
   // Sleeps until `at`, a node of this process, has a message, or gives nothing
   // at `deadline`. A deadline in the past only looks. One thread at a time may
@@ -83,6 +89,29 @@ class Transport {
   // valid. The destructor closes with nothing to flush.
   virtual void Close(std::span<const NodeId> flush,
                      std::chrono::milliseconds patience) = 0;
+
+ private:
+  virtual void Post(NodeId to, const Header& header,
+                    std::span<const std::byte> payload, bool copy) = 0;
+};
+
+// Lets a new process take the place of a rank while the others go on.
+// Thread-safe. A call that is repeated changes nothing.
+class Rerouter {
+ public:
+  virtual ~Rerouter() = default;
+
+  // From now on no message goes to the process that has `rank`, and none from
+  // it is received, unless it is later than `generation`. Messages of a later
+  // generation still are.
+  virtual void Drop(int rank, int generation = INT_MAX) = 0;
+  // Sends to the process that gave these directions from now on, unless a later
+  // one is known.
+  virtual void Readmit(int rank, const std::string& directions) = 0;
+
+  // Whether the process to which `rank`'s messages go has been dropped, or a
+  // later one has been heard from, and none has been readmitted since.
+  [[nodiscard]] virtual bool IsAway(int rank) const = 0;
 };
 
 }  // namespace singa

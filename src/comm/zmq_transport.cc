@@ -153,16 +153,6 @@ class SocketTransport final : public ZmqTransport {
            sites_.at(rank).generation;
   }
 
-  void Send(NodeId to, const Header& header,
-            std::span<const std::byte> payload) override {
-    Post(to, header, payload, /*copy=*/true);
-  }
-
-  void SendZeroCopy(NodeId to, const Header& header,
-                    std::span<const std::byte> payload) override {
-    Post(to, header, payload, /*copy=*/false);
-  }
-
   std::optional<Message> Receive(NodeId at, Clock::time_point deadline) override
       try {
     Node& node = nodes_.at(at);
@@ -301,7 +291,7 @@ class SocketTransport final : public ZmqTransport {
   }
 
   void Post(NodeId to, const Header& header, std::span<const std::byte> payload,
-            bool copy) try {
+            bool copy) override try {
     if (payload.size() > kMaxPayloadBytes) {
       throw RunError(
           fmt::format("a message of {} for {} is over the limit of {}",

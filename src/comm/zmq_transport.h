@@ -10,7 +10,6 @@
 #include <string>
 #include <vector>
 
-#include "comm/rerouter.h"
 #include "comm/transport.h"
 
 namespace singa {

@@ -40,6 +40,7 @@ std::optional<FrameReader::Delivery> FrameReader::Read(const RawMessage& raw) {
   }
   if (!head || payload.size() != head->payload_bytes) return std::nullopt;
   return Delivery{head->to,
+                  raw.rank,
                   head->envelope.sequence,
                   {head->envelope.header, payload, raw.owner}};
 }

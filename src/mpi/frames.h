@@ -38,6 +38,7 @@ class FrameReader {
  public:
   struct Delivery {
     NodeId to = 0;
+    int rank = 0;  // The sender's rank.
     uint64_t sequence = 0;
     Message message;
   };

@@ -20,14 +20,17 @@ class KeyValueStore final : public MpiProgressThread::Listener {
   using Texts = std::map<int, std::string>;  // By rank.
   using Entries = std::map<MpiTag, Texts>;
 
-  // `progress` must outlive the store, and the caller adds the store to its
-  // listeners.
-  explicit KeyValueStore(MpiProgressThread& progress) : progress_(progress) {}
+  // `progress` must outlive the store.
+  explicit KeyValueStore(MpiProgressThread& progress) : progress_(progress) {
+    progress_.Add(*this);
+  }
+  ~KeyValueStore() override { progress_.Remove(*this); }
 
   void Post(MpiTag tag, const std::string& text) {
     for (int rank = 0; rank < progress_.world().size; ++rank) {
       if (rank != progress_.world().rank)
-        progress_.Send(rank, tag, std::as_bytes(std::span(text)));
+        progress_.Send(
+            {RawMessage::Copy(rank, tag, std::as_bytes(std::span(text)))});
     }
     Insert(progress_.world().rank, tag, text);
   }

@@ -24,7 +24,7 @@ struct MpiWorld {
 // is done or the process ends.
 class MpiLibrary {
  public:
-  // Called by Poll when a transfer is done.
+  // Called by Poll when a transfer is done. It may start others.
   using Done = std::function<void()>;
 
   struct Incoming {
@@ -62,6 +62,13 @@ struct MpiModule {
   // Starts MPI, and waits for every rank. A process can call it once.
   std::unique_ptr<MpiLibrary> (*start)();
 };
+
+// Loads libsinga_mpi.so from the executable's folder. The text of its
+// InputError is a clause, such as "the MPI module X is missing".
+const MpiModule& LoadMpi();
+
+// For -version: the library's name, or "no MPI" and why.
+std::string DescribeMpi();
 
 }  // namespace singa
 

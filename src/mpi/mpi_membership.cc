@@ -9,7 +9,6 @@
 
 #include "base/error.h"
 #include "cluster/job_key.h"
-#include "mpi/key_value_store.h"
 
 namespace singa {
 namespace {
@@ -51,17 +50,13 @@ std::string NameMissing(const Texts& texts, int ranks) {
                    : fmt::format("rank {} and {} more", first, more);
 }
 
-double Seconds(std::chrono::milliseconds time) {
-  return std::chrono::duration<double>(time).count();
-}
-
 }  // namespace
 
 MpiMembership::MpiMembership(const MpiModule& module, const Launcher& launcher,
                              ErrorHandler give_up)
     : Membership({}, std::move(give_up)),
       progress_(module, kTimeToStart),
-      store_(std::make_shared<KeyValueStore>(progress_)) {
+      store_(progress_) {
   if (progress_.world().size != launcher.size) {
     progress_.Finalize(kTimeToFollow);
     throw InputError(fmt::format(
@@ -71,7 +66,6 @@ MpiMembership::MpiMembership(const MpiModule& module, const Launcher& launcher,
         launcher.name, launcher.size, progress_.world().size,
         progress_.version()));
   }
-  progress_.Add(store_);
   BroadcastJobInfo(launcher);
 }
 
@@ -79,12 +73,12 @@ void MpiMembership::BroadcastJobInfo(const Launcher& launcher) {
   if (progress_.world().rank == 0) {
     info_.set_job_id(launcher.job_id.value_or(getpid()));
     info_.set_key(NewJobKey());
-    store_->Post(MpiTag::kJobInfo, info_.SerializeAsString());
+    store_.Post(MpiTag::kJobInfo, info_.SerializeAsString());
   }
-  Entries entries = store_->Await(kTimeToStart, [](Entries& so_far) {
+  Entries entries = store_.Await(kTimeToStart, [](Entries& so_far) {
     return so_far[MpiTag::kJobInfo].contains(0);
   });
-  store_->ThrowIfFailed();
+  store_.ThrowIfFailed();
   const bool has_come = info_.ParseFromString(entries[MpiTag::kJobInfo][0]) &&
                         !info_.key().empty();
   info_.set_rank(progress_.world().rank);
@@ -101,7 +95,7 @@ std::vector<std::string> MpiMembership::Meet(
     const std::string& card, std::chrono::milliseconds timeout) {
   const int ranks = progress_.world().size;
   timeout_ = timeout;
-  store_->Post(MpiTag::kCard, card);
+  store_.Post(MpiTag::kCard, card);
   // A rank's card comes before its verdict, if it has one.
   const auto early_failure = [](Entries& entries) {
     Texts verdicts = entries[MpiTag::kVerdict];
@@ -110,10 +104,10 @@ std::vector<std::string> MpiMembership::Meet(
     });
     return FirstFailure(verdicts);
   };
-  Entries entries = store_->Await(timeout, [&](Entries& so_far) {
+  Entries entries = store_.Await(timeout, [&](Entries& so_far) {
     return std::ssize(so_far[MpiTag::kCard]) == ranks || early_failure(so_far);
   });
-  store_->ThrowIfFailed();
+  store_.ThrowIfFailed();
   if (const std::optional<Failure> failure = early_failure(entries)) {
     const std::string text = fmt::format("rank {} reports: {}", failure->rank,
                                          failure->verdict.error);
@@ -124,7 +118,8 @@ std::vector<std::string> MpiMembership::Meet(
     throw RunError(fmt::format(
         "{} did not come to the start within {:g} s. Check that host and the "
         "network, or raise cluster.timeout_s",
-        NameMissing(entries[MpiTag::kCard], ranks), Seconds(timeout)));
+        NameMissing(entries[MpiTag::kCard], ranks),
+        std::chrono::duration<double>(timeout).count()));
   }
   std::vector<std::string> cards;
   cards.reserve(ranks);
@@ -134,7 +129,7 @@ std::vector<std::string> MpiMembership::Meet(
 }
 
 std::optional<int> MpiMembership::Departure(int rank) {
-  if (!store_->Has(MpiTag::kVerdict, rank)) return std::nullopt;
+  if (!store_.Has(MpiTag::kVerdict, rank)) return std::nullopt;
   return 0;
 }
 
@@ -150,11 +145,11 @@ int MpiMembership::Conclude(
   const auto reported = [](Entries& entries) {
     return !entries[MpiTag::kRelease].empty();
   };
-  store_->Post(MpiTag::kVerdict, EncodeVerdict(own));
-  store_->Await(timeout_, [&](Entries& so_far) {
+  store_.Post(MpiTag::kVerdict, EncodeVerdict(own));
+  store_.Await(timeout_, [&](Entries& so_far) {
     return all_left(so_far) || FirstFailure(so_far[MpiTag::kVerdict]);
   });
-  Entries entries = store_->Await(kTimeToFollow, [&](Entries& so_far) {
+  Entries entries = store_.Await(kTimeToFollow, [&](Entries& so_far) {
     return all_left(so_far) || reported(so_far);
   });
 
@@ -173,17 +168,17 @@ int MpiMembership::Conclude(
                                    "host. The workspace has the checkpoints",
                                    NameMissing(verdicts, ranks))}};
   // A rank that wakes up late may think itself the first, but gets no votes.
-  store_->Post(MpiTag::kVote, std::to_string(failure.rank));
+  store_.Post(MpiTag::kVote, std::to_string(failure.rank));
   const auto elected = [&, voters = std::ssize(verdicts)](Entries& so_far) {
     return std::ranges::count(so_far[MpiTag::kVote], std::to_string(rank()),
                               &Texts::value_type::second) >= voters;
   };
-  entries = store_->Await(
+  entries = store_.Await(
       (failure.rank == rank() ? 1 : 3) * kTimeToFollow,
       [&](Entries& so_far) { return reported(so_far) || elected(so_far); });
   if (!reported(entries)) {
     report(failure.verdict.error);
-    store_->Post(MpiTag::kRelease, "");
+    store_.Post(MpiTag::kRelease, "");
     progress_.Drain(kTimeToFlush);
     if (!all_left(entries))
       progress_.Abort(failure.verdict.status, kTimeToFollow);

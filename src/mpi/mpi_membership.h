@@ -5,18 +5,16 @@
 
 #include <chrono>
 #include <functional>
-#include <memory>
 #include <mutex>
 #include <string>
 #include <vector>
 
 #include "cluster/membership.h"
+#include "mpi/key_value_store.h"
 #include "mpi/launcher.h"
 #include "mpi/progress_thread.h"
 
 namespace singa {
-
-class KeyValueStore;
 
 // How a process ends.
 struct Verdict {
@@ -51,7 +49,7 @@ class MpiMembership final : public Membership {
   void BroadcastJobInfo(const Launcher& launcher);
 
   MpiProgressThread progress_;
-  std::shared_ptr<KeyValueStore> store_;
+  KeyValueStore store_;
   std::chrono::milliseconds timeout_{0};  // The job's timeout, from Meet on.
   std::mutex concluding_;
 };

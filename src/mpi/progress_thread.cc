@@ -4,10 +4,12 @@
 #include <sys/prctl.h>
 
 #include <algorithm>
+#include <atomic>
 #include <condition_variable>
 #include <csignal>
 #include <deque>
 #include <future>
+#include <list>
 #include <mutex>
 #include <thread>
 #include <utility>
@@ -45,14 +47,34 @@ void PrepareThread() {
 
 }  // namespace
 
-class MpiProgressThread::Loop {
- public:
+RawMessage RawMessage::Copy(int rank, MpiTag tag,
+                            std::span<const std::byte> bytes) {
+  const auto copy =
+      std::make_shared<std::vector<std::byte>>(bytes.begin(), bytes.end());
+  return {rank, tag, *copy, copy};
+}
+
+struct MpiProgressThread::Loop {
+  using Ending = std::function<void(MpiLibrary&)>;
+  using Sends = std::list<RawMessage>;
+
+  struct Inbound {
+    RawMessage raw;
+    bool is_whole = false;
+  };
+
+  struct Outbound {
+    std::deque<Sends::iterator> waiting;
+    int under_way = 0;
+  };
+
   void Run(const MpiModule& module) {
     PrepareThread();
     try {
-      library_ = module.start();
-      inbound_.resize(library_->world().size);
-      started.set_value(library_->world());
+      library = module.start();
+      inbound.resize(library->world().size);
+      outbound.resize(library->world().size);
+      started.set_value(library->world());
     } catch (...) {
       return started.set_exception(std::current_exception());
     }
@@ -61,97 +83,78 @@ class MpiProgressThread::Loop {
     } catch (...) {
       Fail();
     }
+    std::unique_lock lock(mutex);
+    posted.wait(lock, [&] { return ending != nullptr; });
+    lock.unlock();
     try {
-      if (const Task last = AwaitEnd()) last(*library_);
+      ending(*library);
     } catch (const RunError&) {
       // The job's outcome is settled, and the process is about to exit.
     }
-    ended_.set_value();
+    lock.lock();
+    has_ended = true;
+    progressed.notify_all();
   }
 
-  void Add(const std::weak_ptr<Listener>& listener) {
-    std::unique_lock lock(mutex_);
-    std::erase_if(listeners_, [](const auto& each) { return each.expired(); });
-    listeners_.push_back(listener);
-    const std::exception_ptr failure = failure_;
-    lock.unlock();
-    if (failure) listener.lock()->OnFailure(failure);
+  // Has the thread end with `last`, unless an earlier call has given it one.
+  void End(Ending last, milliseconds patience) {
+    std::unique_lock lock(mutex);
+    if (!ending) ending = std::move(last);
+    posted.notify_one();
+    progressed.wait_for(lock, patience, [&] { return has_ended; });
   }
-
-  void Post(Task task) {
-    {
-      const std::lock_guard lock(mutex_);
-      tasks_.push_back(std::move(task));
-    }
-    posted_.notify_one();
-  }
-
-  bool Drain(milliseconds patience) {
-    const auto drained = std::make_shared<std::promise<void>>();
-    std::future<void> done = drained->get_future();
-    Post([this, drained](MpiLibrary&) { drainers_.push_back(drained); });
-    return done.wait_for(patience) == std::future_status::ready;
-  }
-
-  // Has the thread end with `last`, which may be empty, and tells whether it
-  // has done so in time. Only the first call's `last` counts.
-  bool End(Task last, milliseconds patience) {
-    {
-      const std::lock_guard lock(mutex_);
-      if (!last_) last_ = std::move(last);
-    }
-    posted_.notify_one();
-    return end_.wait_for(patience) == std::future_status::ready;
-  }
-
-  std::promise<MpiWorld> started;
-
- private:
-  struct Inbound {
-    RawMessage raw;
-    bool is_whole = false;
-  };
 
   void PollUntilEnd() {
-    std::vector<Task> tasks;
     Clock::time_point last_work = Clock::now();
-    for (Clock::duration backoff{}; TakeTasks(backoff, tasks); tasks.clear()) {
-      for (const Task& task : tasks) task(*library_);
-      const bool worked = Accept() + library_->Poll() > 0 || !tasks.empty();
-      if (library_->is_idle()) {
-        for (const auto& drainer : drainers_) drainer->set_value();
-        drainers_.clear();
+    for (Clock::duration backoff{}; const auto taken = TakeSends(backoff);) {
+      for (const auto send : *taken) {
+        outbound.at(send->rank).waiting.push_back(send);
+        StartSends(outbound[send->rank]);
       }
+      const bool worked = Accept() + library->Poll() > 0 || !taken->empty();
       const Clock::time_point now = Clock::now();
       if (worked) last_work = now;
       backoff = worked ? Clock::duration::zero()
-                       : BackoffAfter(now - last_work, library_->is_idle());
+                       : BackoffAfter(now - last_work, library->is_idle());
     }
   }
 
-  // Takes the posted tasks, sleeping up to `backoff` if there are none. Returns
-  // false at the end.
-  bool TakeTasks(Clock::duration backoff, std::vector<Task>& tasks) {
-    std::unique_lock lock(mutex_);
+  // Takes the new sends, sleeping up to `backoff` if there are none. Gives
+  // nothing at the end.
+  std::optional<std::vector<Sends::iterator>> TakeSends(
+      Clock::duration backoff) {
+    std::unique_lock lock(mutex);
     if (backoff > Clock::duration::zero())
-      posted_.wait_for(lock, backoff, [&] { return !tasks_.empty() || last_; });
-    tasks.swap(tasks_);
-    has_listeners_ = !listeners_.empty();
-    return !last_;
+      posted.wait_for(lock, backoff,
+                      [&] { return !unstarted.empty() || ending; });
+    if (ending) return std::nullopt;
+    return std::exchange(unstarted, {});
   }
 
-  Task AwaitEnd() {
-    std::unique_lock lock(mutex_);
-    posted_.wait(lock, [&] { return last_.has_value(); });
-    return last_.value_or(nullptr);
+  // Each poll costs MPI time for every request, so only some sends are started
+  // at a time.
+  void StartSends(Outbound& queue) {
+    constexpr int kMostUnderWay = 128;
+    for (; !queue.waiting.empty() && queue.under_way < kMostUnderWay;
+         queue.waiting.pop_front(), ++queue.under_way) {
+      const auto send = queue.waiting.front();
+      library->Send(send->rank, static_cast<int>(send->tag), send->bytes,
+                    [this, &queue, send] {
+                      --queue.under_way;
+                      StartSends(queue);
+                      const std::lock_guard lock(mutex);
+                      sends.erase(send);
+                      progressed.notify_all();
+                    });
+    }
   }
 
   // Begins to receive what has arrived, and returns how many messages that is.
   int Accept() {
     constexpr int kMostAtOnce = 64;  // So that sends get their turn.
     int count = 0;
-    for (; has_listeners_ && count < kMostAtOnce; ++count) {
-      const std::optional<MpiLibrary::Incoming> incoming = library_->Probe();
+    for (; has_listeners && count < kMostAtOnce; ++count) {
+      const std::optional<MpiLibrary::Incoming> incoming = library->Probe();
       if (!incoming) break;
       Accept(*incoming);
     }
@@ -166,55 +169,49 @@ class MpiProgressThread::Loop {
           incoming.rank, BytesText(kMaxPayloadBytes)));
     }
     const std::shared_ptr<std::byte[]> memory(new std::byte[incoming.bytes]);
-    std::deque<Inbound>& queue = inbound_.at(incoming.rank);
+    std::deque<Inbound>& queue = inbound.at(incoming.rank);
     queue.push_back({{incoming.rank,
                       static_cast<MpiTag>(incoming.tag),
                       {memory.get(), incoming.bytes},
                       memory}});
-    library_->Receive(
-        incoming, memory.get(), [this, &queue, &inbound = queue.back()] {
-          inbound.is_whole = true;
+    library->Receive(
+        incoming, memory.get(), [this, &queue, &own = queue.back()] {
+          own.is_whole = true;
+          const std::lock_guard lock(listeners_mutex);
           // A short message may be whole before a long one that came first.
           for (; !queue.empty() && queue.front().is_whole; queue.pop_front()) {
-            for (const auto& listener : Listeners())
-              listener->OnMessage(queue.front().raw);
+            for (Listener* each : listeners) each->OnMessage(queue.front().raw);
           }
         });
   }
 
-  std::vector<std::shared_ptr<Listener>> Listeners() {
-    const std::lock_guard lock(mutex_);
-    std::vector<std::shared_ptr<Listener>> living;
-    for (const auto& each : listeners_) {
-      if (auto listener = each.lock()) living.push_back(std::move(listener));
-    }
-    return living;
-  }
-
   void Fail() {
-    {
-      const std::lock_guard lock(mutex_);
-      failure_ = std::current_exception();
-    }
-    for (const auto& listener : Listeners())
-      listener->OnFailure(std::current_exception());
+    const std::lock_guard lock(listeners_mutex);
+    for (Listener* each : listeners) each->OnFailure(std::current_exception());
+    const std::lock_guard inner(mutex);
+    failure = std::current_exception();
+    progressed.notify_all();
   }
 
-  std::mutex mutex_;
-  std::condition_variable posted_;
-  std::vector<Task> tasks_;
-  std::optional<Task> last_;
-  std::vector<std::weak_ptr<Listener>> listeners_;
-  std::exception_ptr failure_;
+  std::promise<MpiWorld> started;
 
-  std::promise<void> ended_;
-  std::shared_future<void> end_ = ended_.get_future();
+  std::mutex listeners_mutex;  // Held while a listener is called.
+  std::vector<Listener*> listeners;
+  std::atomic<bool> has_listeners = false;
+  std::exception_ptr failure;  // Set under both mutexes, so either guards it.
+
+  std::mutex mutex;
+  std::condition_variable posted;      // Wakes the progress thread.
+  std::condition_variable progressed;  // Wakes those who wait for it.
+  Sends sends;                         // Those that have not left yet.
+  std::vector<Sends::iterator> unstarted;
+  Ending ending;
+  bool has_ended = false;
 
   // Only the progress thread uses the members below.
-  std::unique_ptr<MpiLibrary> library_;
-  std::deque<std::deque<Inbound>> inbound_;  // By rank.
-  std::vector<std::shared_ptr<std::promise<void>>> drainers_;
-  bool has_listeners_ = false;
+  std::unique_ptr<MpiLibrary> library;
+  std::deque<std::deque<Inbound>> inbound;  // By rank.
+  std::deque<Outbound> outbound;            // By rank.
 };
 
 MpiProgressThread::MpiProgressThread(const MpiModule& module,
@@ -233,26 +230,38 @@ MpiProgressThread::MpiProgressThread(const MpiModule& module,
 }
 
 MpiProgressThread::~MpiProgressThread() {
-  loop_->End(nullptr, milliseconds(1000));
+  loop_->End([](MpiLibrary&) {}, milliseconds(1000));
 }
 
-void MpiProgressThread::Add(const std::weak_ptr<Listener>& listener) {
-  loop_->Add(listener);
+void MpiProgressThread::Add(Listener& listener) {
+  const std::lock_guard lock(loop_->listeners_mutex);
+  loop_->listeners.push_back(&listener);
+  loop_->has_listeners = true;
+  if (loop_->failure) listener.OnFailure(loop_->failure);
 }
 
-void MpiProgressThread::Post(Task task) { loop_->Post(std::move(task)); }
+void MpiProgressThread::Remove(Listener& listener) {
+  const std::lock_guard lock(loop_->listeners_mutex);
+  std::erase(loop_->listeners, &listener);
+}
 
-void MpiProgressThread::Send(int rank, MpiTag tag,
-                             std::span<const std::byte> bytes) {
-  const auto copy =
-      std::make_shared<std::vector<std::byte>>(bytes.begin(), bytes.end());
-  Post([=](MpiLibrary& mpi) {
-    mpi.Send(rank, static_cast<int>(tag), *copy, [copy] {});
+void MpiProgressThread::Send(std::initializer_list<RawMessage> messages) {
+  std::unique_lock lock(loop_->mutex);
+  for (const RawMessage& raw : messages)
+    loop_->unstarted.push_back(loop_->sends.insert(loop_->sends.end(), raw));
+  lock.unlock();
+  loop_->posted.notify_one();
+}
+
+void MpiProgressThread::Drain(
+    milliseconds patience,
+    const std::function<bool(const RawMessage&)>& matters) {
+  std::unique_lock lock(loop_->mutex);
+  loop_->progressed.wait_for(lock, patience, [&] {
+    return loop_->failure ||
+           (matters ? std::ranges::none_of(loop_->sends, matters)
+                    : loop_->sends.empty());
   });
-}
-
-bool MpiProgressThread::Drain(milliseconds patience) {
-  return loop_->Drain(patience);
 }
 
 void MpiProgressThread::Finalize(milliseconds patience) {

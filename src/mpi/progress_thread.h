@@ -6,6 +6,7 @@
 #include <chrono>
 #include <exception>
 #include <functional>
+#include <initializer_list>
 #include <memory>
 #include <span>
 #include <string>
@@ -28,12 +29,16 @@ enum class MpiTag {
   kRelease,
 };
 
-// A message that has come from another rank.
+// A message from or to another rank.
 struct RawMessage {
+  // Makes a message that owns a copy of `bytes`.
+  static RawMessage Copy(int rank, MpiTag tag,
+                         std::span<const std::byte> bytes);
+
   int rank = 0;
   MpiTag tag{};
   std::span<const std::byte> bytes;
-  std::shared_ptr<const void> owner;
+  std::shared_ptr<const void> owner;  // Null if the bytes are lent.
 };
 
 // MPI moves data only while it is called, and its own waits spin. So this
@@ -41,8 +46,6 @@ struct RawMessage {
 // sleep until it has something for them. Thread-safe.
 class MpiProgressThread {
  public:
-  using Task = std::function<void(MpiLibrary&)>;
-
   // A Listener is called on the progress thread, and must not wait for that
   // thread.
   class Listener {
@@ -65,23 +68,24 @@ class MpiProgressThread {
   [[nodiscard]] const MpiWorld& world() const { return world_; }
   [[nodiscard]] const std::string& version() const { return version_; }
 
-  // The listener is called for as long as it lives.
-  void Add(const std::weak_ptr<Listener>& listener);
-  // Tasks run in the order of posting.
-  void Post(Task task);
-  // Posts a copy of `bytes` for another rank.
-  void Send(int rank, MpiTag tag, std::span<const std::byte> bytes);
+  void Add(Listener& listener);
+  // Once this returns, the listener is no longer called.
+  void Remove(Listener& listener);
 
-  // Waits up to `patience` for the transfers that are under way, and tells
-  // whether they are done.
-  bool Drain(std::chrono::milliseconds patience);
+  // Queues `messages`, with no other in between.
+  void Send(std::initializer_list<RawMessage> messages);
+  // Waits up to `patience` for the queued messages that matter to leave, by
+  // default for all. A failure of MPI ends the wait.
+  void Drain(std::chrono::milliseconds patience,
+             const std::function<bool(const RawMessage&)>& matters = nullptr);
+
   // Finalize and Abort call those of MpiLibrary, and wait no longer than
   // `patience`.
   void Finalize(std::chrono::milliseconds patience);
   void Abort(int status, std::chrono::milliseconds patience);
 
  private:
-  class Loop;
+  struct Loop;
 
   std::string version_;
   MpiWorld world_;

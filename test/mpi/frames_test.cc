@@ -5,7 +5,7 @@
 #include <gmock/gmock.h>
 
 #include "comm/common.h"
-#include "mpi/message_router.h"
+#include "mpi/mpi_transport.h"
 
 namespace singa {
 namespace {
@@ -66,23 +66,49 @@ TEST_F(FramesTest, TakesOnlyThePayloadThatItsFrameAnnounced) {
   EXPECT_TRUE(Delivers(payload, MpiTag::kPayload));
 }
 
-TEST(MessageRouterTest, NamesTheSenderOfAMissingMessage) {
-  MessageRouter router(kJobId, 0, {0, 1, 0});
+// An MPI that receives nothing, and fails at the first send.
+class BrokenMpi final : public MpiLibrary {
+ public:
+  [[nodiscard]] MpiWorld world() const override { return {.size = 2}; }
+  void Send(int /*rank*/, int /*tag*/, std::span<const std::byte> /*bytes*/,
+            Done /*done*/) override {
+    throw RunError("broken");
+  }
+  std::optional<Incoming> Probe() override { return std::nullopt; }
+  void Receive(const Incoming& /*incoming*/, std::byte* /*into*/,
+               Done /*done*/) override {}
+  int Poll() override { return 0; }
+  [[nodiscard]] bool is_idle() const override { return true; }
+  void Finalize() override {}
+  void Abort(int /*status*/) override {}
+};
+
+constexpr MpiModule kBrokenModule{"", [] { return std::string(); },
+                                  []() -> std::unique_ptr<MpiLibrary> {
+                                    return std::make_unique<BrokenMpi>();
+                                  }};
+
+class MpiTransportTest : public testing::Test {
+ protected:
+  MpiProgressThread progress_{kBrokenModule, std::chrono::seconds(60)};
+  MpiTransport transport_{progress_, {kJobId, {0, 1, 0}}};
+};
+
+TEST_F(MpiTransportTest, NamesTheSenderOfAMissingMessage) {
   for (const uint64_t sequence : {0, 2})
-    router.OnMessage(
+    transport_.OnMessage(
         {1, MpiTag::kFrame, WriteFrame(Head(0, sequence), {}), nullptr});
-  EXPECT_EQ(router.Take(2, {}).value().message.header.key, 77);
-  EXPECT_THAT(RunErrorOf([&] { router.Take(2, {}); }),
+  EXPECT_EQ(transport_.Receive(2, {}).value().header.key, 77);
+  EXPECT_THAT(RunErrorOf([&] { transport_.Receive(2, {}); }),
               testing::ContainsRegex("from rank 1 .* 2 came instead of 1"));
 }
 
-TEST(MessageRouterTest, AFailureOfMpiEndsEveryWait) {
-  MessageRouter router(kJobId, 0, {0, 1});
-  router.Begin({});
-  router.OnFailure(std::make_exception_ptr(RunError("broken")));
-  constexpr auto kNever = MessageRouter::Clock::time_point::max();
-  EXPECT_EQ(RunErrorOf([&] { router.Take(0, kNever); }), "broken");
-  router.Close({}, kNever);
+TEST_F(MpiTransportTest, AFailureOfMpiEndsEveryWait) {
+  const Bytes lent(kMostInlineBytes + 1);
+  transport_.SendZeroCopy(1, {}, lent);
+  constexpr auto kNever = Transport::Clock::time_point::max();
+  EXPECT_EQ(RunErrorOf([&] { transport_.Receive(0, kNever); }), "broken");
+  transport_.Close({}, std::chrono::hours(24));
 }
 
 }  // namespace

@@ -5,8 +5,7 @@
 #include <optional>
 
 #include "comm/delivery.h"
-#include "mpi/loader.h"
-#include "mpi/message_router.h"
+#include "mpi/library.h"
 #include "mpi/mpi_membership.h"
 #include "mpi/mpi_transport.h"
 
@@ -107,9 +106,9 @@ INSTANTIATE_TEST_SUITE_P(, CloseTest, testing::Values(MpiWire()),
 
 TEST(MembershipTest, EveryRankHasTheKeyAndIdOfRank0) {
   const MpiMembership& member = world.membership();
-  ASSERT_GE(member.key().size(), 32);
-  const auto own = static_cast<int64_t>(
-      std::hash<std::string>()(member.key() + std::to_string(member.job_id())));
+  ASSERT_GE(member.info().key().size(), 32);
+  const auto own = static_cast<int64_t>(std::hash<std::string>()(
+      member.info().key() + std::to_string(member.info().job_id())));
   int64_t first = own;
   world.Broadcast(0, first);
   EXPECT_EQ(own, first);

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <deque>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -39,7 +38,6 @@ class Library final : public MpiLibrary {
     Check(MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN));
     Check(MPI_Comm_rank(MPI_COMM_WORLD, &world_.rank));
     Check(MPI_Comm_size(MPI_COMM_WORLD, &world_.size));
-    outboxes_.resize(world_.size);
     world_.one_host = RanksOnThisHost() == world_.size;
   }
 
@@ -47,8 +45,8 @@ class Library final : public MpiLibrary {
 
   void Send(int rank, int tag, std::span<const std::byte> bytes,
             Done done) override {
-    outboxes_.at(rank).waiting.push_back({tag, bytes, std::move(done)});
-    StartSends(rank);
+    Check(MPI_Isend(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE,
+                    rank, tag, MPI_COMM_WORLD, Track(std::move(done))));
   }
 
   std::optional<Incoming> Probe() override {
@@ -66,7 +64,7 @@ class Library final : public MpiLibrary {
   void Receive(const Incoming& incoming, std::byte* into, Done done) override {
     Check(MPI_Irecv(into, static_cast<int>(incoming.bytes), MPI_BYTE,
                     incoming.rank, incoming.tag, MPI_COMM_WORLD,
-                    Track({std::move(done)})));
+                    Track(std::move(done))));
   }
 
   int Poll() override {
@@ -76,16 +74,10 @@ class Library final : public MpiLibrary {
     Check(MPI_Testsome(static_cast<int>(requests_.size()), requests_.data(),
                        &count, finished_.data(), MPI_STATUSES_IGNORE));
     if (count == 0) return 0;
-    for (int i = 0; i < count; ++i) {
-      Transfer& transfer = transfers_[finished_[i]];
-      std::exchange(transfer.done, nullptr)();
-      if (const int rank = transfer.receiver; rank >= 0) {
-        --outboxes_[rank].under_way;
-        StartSends(rank);
-      }
-    }
+    for (int i = 0; i < count; ++i)
+      std::exchange(dones_[finished_[i]], nullptr)();
     std::erase(requests_, MPI_REQUEST_NULL);
-    std::erase_if(transfers_, [](const Transfer& each) { return !each.done; });
+    std::erase(dones_, nullptr);
     return count;
   }
 
@@ -95,36 +87,6 @@ class Library final : public MpiLibrary {
   void Abort(int status) override { MPI_Abort(MPI_COMM_WORLD, status); }
 
  private:
-  struct Transfer {
-    Done done;
-    int receiver = -1;  // The rank that a send goes to, or -1.
-  };
-  struct Outbox {
-    struct PendingSend {
-      int tag = 0;
-      std::span<const std::byte> bytes;
-      Done done;
-    };
-
-    std::deque<PendingSend> waiting;
-    int under_way = 0;
-  };
-
-  // Each poll costs MPI time for every request, so only some sends are started
-  // at a time.
-  void StartSends(int rank) {
-    constexpr int kMostUnderWay = 128;
-    Outbox& outbox = outboxes_[rank];
-    for (; !outbox.waiting.empty() && outbox.under_way < kMostUnderWay;
-         outbox.waiting.pop_front(), ++outbox.under_way) {
-      Outbox::PendingSend& pending = outbox.waiting.front();
-      Check(MPI_Isend(
-          pending.bytes.data(), static_cast<int>(pending.bytes.size()),
-          MPI_BYTE, rank, pending.tag, MPI_COMM_WORLD,
-          Track({.done = std::move(pending.done), .receiver = rank})));
-    }
-  }
-
   static int RanksOnThisHost() {
     MPI_Comm host = MPI_COMM_NULL;
     Check(MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0,
@@ -135,15 +97,14 @@ class Library final : public MpiLibrary {
     return ranks;
   }
 
-  MPI_Request* Track(Transfer transfer) {
-    transfers_.push_back(std::move(transfer));
+  MPI_Request* Track(Done done) {
+    dones_.push_back(std::move(done));
     return &requests_.emplace_back(MPI_REQUEST_NULL);
   }
 
   MpiWorld world_;
-  std::vector<Outbox> outboxes_;  // By rank.
   std::vector<MPI_Request> requests_;
-  std::vector<Transfer> transfers_;  // By request.
+  std::vector<Done> dones_;  // By request.
   std::vector<int> finished_;
 };
 

@@ -1,4 +1,4 @@
-#include "mpi/loader.h"
+#include "mpi/library.h"
 
 #include <fmt/core.h>
 
