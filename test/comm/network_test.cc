@@ -100,7 +100,9 @@ TEST(RouteTest, ConnectChecksTheDirections) {
       transport->Connect({transport->Directions(), peer});
     });
   };
-  for (const char* text : {"", "{}", "[1]", "node2:6723"})
+  EXPECT_EQ(error_with(""), "no error") << "that rank is away";
+  EXPECT_THROW(Site::FromText("", 1), InputError);
+  for (const char* text : {"{}", "[1]", "node2:6723"})
     EXPECT_THAT(error_with(text), StartsWith("proc #1 gave an address"));
   Site far;
   far.network = "elsewhere";
