@@ -14,7 +14,7 @@
 
 #include "base/error.h"
 #include "cli/process.h"
-#include "mpi/loader.h"
+#include "mpi/library.h"
 
 namespace singa {
 namespace {
