@@ -167,14 +167,6 @@ bool CompensatesStaleness(const JobProto& job) {
          !take_turns && !cluster.has_local_steps();
 }
 
-float OuterMomentum(const ClusterProto& cluster) {
-  constexpr float kFullPeriod = 20;
-  if (cluster.has_outer_momentum()) return cluster.outer_momentum();
-  return cluster.outer_momentum() *
-         std::min(1.0F,
-                  static_cast<float>(cluster.local_steps()) / kFullPeriod);
-}
-
 std::chrono::milliseconds Timeout(const ClusterProto& cluster) {
   // As good as never, and still fits where milliseconds are an int.
   constexpr float kLongest = 1e6;

@@ -91,10 +91,6 @@ Topology MakeTopology(const Job& job);
 // Whether one group in several processes could do without its servers.
 bool CanShard(const JobProto& job, const Topology& topology);
 
-// The momentum of the outer step. Over short periods the usual one would make
-// training diverge, so unless it is written it falls with them.
-float OuterMomentum(const ClusterProto& cluster);
-
 // cluster.timeout_s as a duration.
 std::chrono::milliseconds Timeout(const ClusterProto& cluster);
 

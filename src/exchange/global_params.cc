@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "optim/outer_slots.h"
+#include "optim/outer_step.h"
 
 namespace singa {
 namespace {

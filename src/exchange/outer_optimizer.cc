@@ -25,7 +25,7 @@ void OuterOptimizer::OnMessage(int group, const Message& message) {
   mailbox_.Require(message.payload.size() == QuantizedBytes(round.sum.size()),
                    message);
   AddDequantized(message.payload, member.is_late ? round.late_sum : round.sum);
-  round.has_timely_change |= !member.is_late;
+  if (!member.is_late) round.step = message.header.number;
   if (!std::exchange(member.waits, true)) ++round.changes;
   if (kind == MessageKind::kLastChange) {
     round.members.erase(group);
@@ -68,14 +68,15 @@ void OuterOptimizer::EndRound(int64_t bucket, bool waits_for_all) {
   // No group is left to train on from the last round, so that only averages.
   const bool is_last = round.members.empty();
   const float rate = is_last ? 1 : rule_.rate;
-  const bool has_momentum =
-      std::exchange(round.has_timely_change, false) && !is_last;
+  const std::optional<int64_t> timely = std::exchange(round.step, {});
+  const bool has_momentum = timely && !is_last;
+  const float decay = has_momentum ? rule_.momentum(*timely) : 0;
   for (size_t i = 0; i < weights.size(); ++i) {
     const float mean = std::exchange(round.sum[i], 0) / changes;
     float step = mean + std::exchange(round.late_sum[i], 0) / groups;
     if (has_momentum) {
-      momentum[i] = rule_.momentum * momentum[i] + mean;
-      step += rule_.momentum * momentum[i];
+      momentum[i] = decay * momentum[i] + mean;
+      step += decay * momentum[i];
     }
     weights[i] += rate * step;
   }

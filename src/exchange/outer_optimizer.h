@@ -3,7 +3,9 @@
 #ifndef SINGA_EXCHANGE_OUTER_OPTIMIZER_H_
 #define SINGA_EXCHANGE_OUTER_OPTIMIZER_H_
 
+#include <functional>
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "exchange/bucket_store.h"
@@ -13,7 +15,8 @@ namespace singa {
 
 struct OuterRule {
   float rate = 0;
-  float momentum = 0;
+  // The momentum for a change that was sent after `step`.
+  std::function<float(int64_t step)> momentum;
 };
 
 // Each bucket has rounds of its own. A round ends when every group that trains
@@ -27,7 +30,7 @@ class OuterOptimizer {
  public:
   // `store` is on the host, with the outer weights and their momentum.
   OuterOptimizer(Mailbox& mailbox, BucketStore& store, OuterRule rule)
-      : mailbox_(mailbox), store_(store), rule_(rule) {}
+      : mailbox_(mailbox), store_(store), rule_(std::move(rule)) {}
 
   // Handles a kFetch, kChange, kLastChange or kHurry from a worker of `group`.
   void OnMessage(int group, const Message& message);
@@ -45,8 +48,8 @@ class OuterOptimizer {
   struct Round {
     std::map<int, Member> members;  // By group, those that train.
     std::vector<float> sum, late_sum;
-    int changes = 0;  // The groups that have a share in either sum.
-    bool has_timely_change = false;
+    int changes = 0;              // The groups that have a share in either sum.
+    std::optional<int64_t> step;  // That of the last change in `sum`, if any.
   };
 
   void Admit(int group, NodeId node, int64_t bucket);

@@ -56,7 +56,7 @@ void OuterSync::AfterUpdate(int64_t bucket, int64_t step,
   if (!fragment.sent.empty() && waited == period_ / 2 + 1)
     mailbox_.Send(ServerOf(bucket), {MessageKind::kHurry, bucket});
   if (!fragment.sent.empty() || waited < period_ || step + 1 == end_) return;
-  SendChange(MessageKind::kChange, bucket);
+  SendChange(MessageKind::kChange, bucket, step);
   fragment.sent_at = step;
 }
 
@@ -64,7 +64,7 @@ bool OuterSync::FinishAfter(int64_t step) {
   if (step + 1 != end_ || !has_joined_ || std::exchange(has_finished_, true))
     return false;
   for (const int64_t bucket : own_.held())
-    SendChange(MessageKind::kLastChange, bucket);
+    SendChange(MessageKind::kLastChange, bucket, step);
   for (const int64_t bucket : own_.held())
     mailbox_.Await(MessageKind::kServed, ServerOf(bucket));
   return true;
@@ -76,14 +76,15 @@ std::span<float> OuterSync::Weights(int64_t bucket) {
   return weights_;
 }
 
-void OuterSync::SendChange(MessageKind kind, int64_t bucket) {
+void OuterSync::SendChange(MessageKind kind, int64_t bucket, int64_t step) {
   Fragment& fragment = fragments_.at(bucket);
   const std::span<const float> weights = Weights(bucket);
   // Only a last change may follow one that has no answer yet.
   fragment.sent.resize(weights.size());
   for (size_t i = 0; i < weights.size(); ++i)
     fragment.sent[i] = weights[i] - fragment.base[i] - fragment.sent[i];
-  mailbox_.Send(ServerOf(bucket), {kind, bucket}, Quantize(fragment.sent));
+  mailbox_.Send(ServerOf(bucket), {kind, bucket, step},
+                Quantize(fragment.sent));
 }
 
 }  // namespace singa

@@ -52,7 +52,7 @@ class OuterSync {
   }
   // A copy of the bucket's weights, valid until the next call.
   std::span<float> Weights(int64_t bucket);
-  void SendChange(MessageKind kind, int64_t bucket);
+  void SendChange(MessageKind kind, int64_t bucket, int64_t step);
 
   Mailbox& mailbox_;
   const Buckets& outer_;

@@ -12,6 +12,7 @@
 #include "exchange/outer_optimizer.h"
 #include "exchange/outer_sync.h"
 #include "exchange/quantize.h"
+#include "optim/outer_step.h"
 
 namespace singa {
 namespace {
@@ -31,6 +32,26 @@ TEST(QuantizeTest, RoundsEachBlockByItsOwnLargestValue) {
   EXPECT_EQ(received, rounded);
   for (size_t i = 0; i < exact.size(); ++i)
     EXPECT_NEAR(rounded[i], exact[i], magnitudes.at(i / 256) / 250 + 1e-39);
+}
+
+TEST(OuterMomentumTest, IsLowerForShortJobsAndPeriodsAndAsTheRateFalls) {
+  const auto momentum = [](const std::string& fields, int64_t step = 0) {
+    const Job job = Job::Parse(R"(
+        train_steps: 6000
+        updater { type: kSGD learning_rate { type: kFixedStep
+          fixedstep_conf { step: [0, 100] step_lr: [1, 0.5] } } }
+        neuralnet { layer { name: "a" type: kReLU } }
+        cluster { nworker_groups: 2 })",
+                               "job", "cluster { " + fields + " }");
+    return OuterMomentum(job.proto(), Schedule(job), step);
+  };
+  EXPECT_FLOAT_EQ(momentum("local_steps: 20"), 0.9F);
+  EXPECT_FLOAT_EQ(momentum("local_steps: 60"), 0.7F);
+  EXPECT_FLOAT_EQ(momentum("local_steps: 6000"), 0.6F);
+  EXPECT_FLOAT_EQ(momentum("local_steps: 10"), 0.45F);
+  EXPECT_FLOAT_EQ(momentum("local_steps: 10 outer_momentum: 0.9"), 0.9F);
+  EXPECT_FLOAT_EQ(momentum("local_steps: 20", 110), 0.45F);
+  EXPECT_FLOAT_EQ(momentum("local_steps: 20", 130), 0.9F);
 }
 
 class LocalStepsTest : public ::testing::Test {
@@ -53,8 +74,9 @@ class LocalStepsTest : public ::testing::Test {
 
   ~LocalStepsTest() override { process_.network.transport.Close({}, {}); }
 
-  void Begin(OuterRule rule) {
-    outer_.emplace(server_, store_, rule);
+  void Begin(float rate, float momentum) {
+    outer_.emplace(server_, store_,
+                   OuterRule{rate, [=](int64_t) { return momentum; }});
     for (int group = 0; group < 2; ++group) {
       Group& own = groups_.emplace_back(*this, group);
       WhileServing([&] { own.sync.Join(); });
@@ -102,7 +124,7 @@ class LocalStepsTest : public ::testing::Test {
 };
 
 TEST_F(LocalStepsTest, TakesNesterovStepsOnTheMeanAndKeepsWhatCameMeanwhile) {
-  Begin({0.7F, 0.9F});
+  Begin(0.7F, 0.9F);
   Train(0, kPeriod, 1);
   EXPECT_EQ(Outer(), 0) << "the round waits for group 1";
   Train(1, kPeriod, 3);
@@ -120,7 +142,7 @@ TEST_F(LocalStepsTest, TakesNesterovStepsOnTheMeanAndKeepsWhatCameMeanwhile) {
 }
 
 TEST_F(LocalStepsTest, WhatQuantisationDropsArrivesLater) {
-  Begin({1, 0});
+  Begin(1, 0);
   for (int64_t step = 0; step < kEnd; ++step) {
     Train(0, 1, 1);
     Train(1, 1, 3);
@@ -132,7 +154,7 @@ TEST_F(LocalStepsTest, WhatQuantisationDropsArrivesLater) {
 }
 
 TEST_F(LocalStepsTest, ASlowGroupDelaysARoundByHalfAPeriodAndJoinsALaterOne) {
-  Begin({1, 0});
+  Begin(1, 0);
   Train(0, kPeriod + kPeriod / 2, 1);
   EXPECT_EQ(Outer(), 0);
   Train(0, 1, 1);
@@ -145,7 +167,7 @@ TEST_F(LocalStepsTest, ASlowGroupDelaysARoundByHalfAPeriodAndJoinsALaterOne) {
 }
 
 TEST_F(LocalStepsTest, ALateChangeAddsItsShareWithoutMomentum) {
-  Begin({0.5F, 0.9F});
+  Begin(0.5F, 0.9F);
   Train(0, kPeriod + kPeriod / 2 + 1, 0);
   Train(1, kPeriod + kPeriod / 2 + 1, 3);
   EXPECT_NEAR(Outer(), 0.5 * 12 / 2, 1e-4);
@@ -153,7 +175,7 @@ TEST_F(LocalStepsTest, ALateChangeAddsItsShareWithoutMomentum) {
 }
 
 TEST_F(LocalStepsTest, NoRoundWaitsForALostGroup) {
-  Begin({1, 0});
+  Begin(1, 0);
   Train(0, kPeriod, 1);
   outer_.value().OnLost(1);
   EXPECT_NEAR(Outer(), 4, 1e-4);
@@ -162,7 +184,7 @@ TEST_F(LocalStepsTest, NoRoundWaitsForALostGroup) {
 }
 
 TEST_F(LocalStepsTest, TheLastRoundOnlyAverages) {
-  Begin({0.7F, 0.9F});
+  Begin(0.7F, 0.9F);
   Train(0, kPeriod + 1, 1);  // Its change has no answer yet.
   Train(1, kPeriod - 1, 3);
   Finish(0);

@@ -6,6 +6,7 @@
 
 #include "exchange/parameter_server_exchange.h"
 #include "exchange/sharded_exchange.h"
+#include "optim/outer_step.h"
 #include "optim/updater.h"
 #include "train/distributed/placement.h"
 #include "train/distributed/worker_unit.h"
@@ -216,7 +217,9 @@ void RankMembers::AddServer(const RankPlan::ServerPlan& plan) {
   if (topology_.local_steps > 0) {
     rules.update = {.kind = UpdateRule::Kind::kNesterov};
     rules.user_update.reset();
-    rules.outer = {cluster.outer_lr(), OuterMomentum(cluster)};
+    rules.outer = {cluster.outer_lr(), [this](int64_t step) {
+                     return OuterMomentum(needs_.job.proto(), schedule_, step);
+                   }};
   }
   Device& device = *server_devices_.emplace_back(
       plan.gpu == kCpu ? needs_.devices.OpenHost()

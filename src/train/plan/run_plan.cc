@@ -13,7 +13,7 @@
 #include "layers/setup.h"
 #include "net/parallel/planner.h"
 #include "net/params/param_store.h"
-#include "optim/outer_slots.h"
+#include "optim/outer_step.h"
 #include "optim/updater.h"
 #include "train/plan/layer_metadata.h"
 #include "train/plan/learnable.h"

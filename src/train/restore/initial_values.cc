@@ -10,7 +10,7 @@
 #include "model/checkpoint.h"
 #include "model/torch_names.h"
 #include "net/ir/plan.h"
-#include "optim/outer_slots.h"
+#include "optim/outer_step.h"
 #include "train/restore/named_rows.h"
 #include "train/restore/pretrained_layers.h"
 
