@@ -46,7 +46,7 @@ def job_text(batch: int, steps: int, cluster: str) -> str:
                        for phase, path in (("kTrain", "train.txt"), ("kTest", "held-out.txt")))
     return f"""train_steps: {steps} disp_freq: {REPORT_EVERY} test_steps: -1 threads: 1
 updater {{ type: kAdamW weight_decay: 0.1 clip_norm: 1
-          learning_rate {{ type: kCosine base_lr: 0.002 warmup_steps: {steps // 20} }} }}
+          learning_rate {{ type: kCosine base_lr: 0.0008 warmup_steps: {steps // 20} }} }}
 neuralnet {{
 {inputs}
   layer {{ name: "model" type: kTransformer srclayers: "text"

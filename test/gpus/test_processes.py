@@ -124,6 +124,7 @@ class LossTest(test_restarts.RestartTest):
 
     def test_a_call_that_hangs_restarts_the_job(self):
         job = GPU_PROCESSES + cluster(timeout_s=3, max_restarts=1)
+        job += "checkpoint_freq: 0"
         log = self.run_job(job, status=1, env=simulating(bad_gpu=1, hanging_sum=28))
         self.assertRegex(log, r"no progress in 4.5 s.*Restart 1 of 1")
 

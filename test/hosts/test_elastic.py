@@ -11,8 +11,8 @@ from layouts.harness import Follower, cluster
 from hosts.harness import NetworkTest
 
 QUIET = " disp_freq: 10 validate_freq: 0 test_freq: 0 "
-TIMEOUT_S = 4  # A start-up that trips it only costs a restart.
-ELASTIC = cluster(elastic=True, timeout_s=TIMEOUT_S, max_restarts=20)
+# A start-up that trips the timeout only costs a restart.
+ELASTIC = cluster(elastic=True, timeout_s=4, max_restarts=20)
 
 
 class ElasticTest(NetworkTest):
@@ -34,18 +34,18 @@ class ElasticTest(NetworkTest):
         follower.until("checkpoint to .*step40")
 
         self.hosts[2].cut_off()
-        noticed = time.monotonic() + TIMEOUT_S
+        changed = time.monotonic()
         follower.until("now has 2 processes")
         follower.until("Train @ step")
-        print(f"\nShrinking took {time.monotonic() - noticed:.2f} s")
+        print(f"\nShrinking took {time.monotonic() - changed:.2f} s from the cut")
 
         self.list_hosts([*self.hosts, *more])
-        noticed = time.monotonic()
+        changed = time.monotonic()
         follower.until("now has 4 processes")
         saved = re.findall(r"checkpoint to .*step(\d+)", follower.log)[-1]
         follower.until(f"Resuming at step {saved}")
         follower.until("Train @ step")
-        print(f"Growing took {time.monotonic() - noticed:.2f} s")
+        print(f"Growing took {time.monotonic() - changed:.2f} s")
         follower.process.terminate()
         log = follower.finish(128 + signal.SIGTERM)
         self.assertEqual(log.count("Stopped by a signal"), 1)

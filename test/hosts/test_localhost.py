@@ -1,7 +1,6 @@
 """The scripts in bin/ on this host, with nothing set up or with ZooKeeper."""
 
 import os
-import re
 import signal
 import socket
 import subprocess

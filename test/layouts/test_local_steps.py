@@ -82,8 +82,8 @@ class LocalStepsTest(LocalStepsChecks):
         with frozen(follower.pids[1]):
             follower.catch_up()
             reached = self.reported_steps("train").get(0, [0])[-1]
-            line = follower.until(rf"step {reached + 600} .*group 0,")
-            self.assertNotIn("(max 0)", line, "no round has ended")
+            follower.until(rf"step {reached + 600} .*group 0,")
+            follower.until(r"group 0, staleness .*\(max [1-9]")  # A round has ended.
         follower.signal(1, signal.SIGKILL)
         follower.until("the other groups go on")
         follower.until(r"Worker \(group = 1")
