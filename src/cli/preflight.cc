@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "comm/routes.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 namespace {

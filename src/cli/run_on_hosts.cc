@@ -21,6 +21,7 @@
 #include "config/proto_text.h"
 #include "config/settings.h"
 #include "config/topology.h"
+#include "proto/job.pb.h"
 #include "train/commands/job_shape.h"
 
 namespace singa {

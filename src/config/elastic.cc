@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/shape.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 

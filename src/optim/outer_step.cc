@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "proto/job.pb.h"
+
 namespace singa {
 
 float OuterMomentum(const JobProto& job, const Schedule& schedule,

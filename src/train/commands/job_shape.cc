@@ -5,6 +5,7 @@
 #include "base/shape.h"
 #include "config/elastic.h"
 #include "config/restart_groups.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 
