@@ -178,6 +178,11 @@ std::string ChooseEndpoint(const Site& from, const Site& to, NodeId node) {
     return "ipc://" + to.SocketFile(node);
   }
   if (to.ports.contains(node)) return to.TcpEndpoint(to.ports.at(node));
+  // Nothing is sent to a process that has ended and removed its folder.
+  const std::filesystem::path folder = to.folder;
+  if (from.network == to.network && access(folder.c_str(), F_OK) != 0 &&
+      access(folder.parent_path().c_str(), W_OK) == 0)
+    return "";
   throw InputError(fmt::format(
       "{} has no TCP port, and {} cannot use its socket {}. Keep that folder "
       "while the job runs, or set cluster {{ transport: kTcp }}",

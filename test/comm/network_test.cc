@@ -69,6 +69,8 @@ TEST(RouteTest, WithoutItsSocketFileAPeerNeedsAPort) {
   to.ports.clear();
   EXPECT_THAT(InputErrorOf([&] { ChooseEndpoint(SiteOf(job, 0), to, 1); }),
               HasSubstr("proc #1 (localhost:0) has no TCP port"));
+  to.folder += "/removed";
+  EXPECT_EQ(ChooseEndpoint(SiteOf(job, 0), to, 1), "");
 }
 
 TEST(RouteTest, RefusesADistantPeerOnLoopback) {
