@@ -81,7 +81,7 @@ set_source_files_properties(
   data/csv/csv_blocks.cc data/csv/csv_rows.cc data/dataset/element.cc data/dataset/scaling.cc
   data/image/image_resize.cc
   device/cpu/fusion_group.cc
-  exchange/bfloat16.cc exchange/bucket_store.cc exchange/server_group_sync.cc
+  exchange/bucket_store.cc exchange/mailbox.cc exchange/server_group_sync.cc
   exchange/outer_optimizer.cc exchange/outer_sync.cc exchange/quantize.cc
   model/lora.cc
   PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)

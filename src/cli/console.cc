@@ -6,11 +6,13 @@
 #include <array>
 #include <chrono>
 #include <filesystem>
+#include <map>
 #include <memory>
 
 #include "base/error.h"
 #include "cli/hostfile.h"
 #include "cli/preflight.h"
+#include "cli/run_on_hosts.h"
 #include "cluster/agent.h"
 #include "cluster/job_key.h"
 #include "cluster/local_runtime.h"
@@ -150,6 +152,23 @@ std::string Remove(const Request& request) {
   return {};
 }
 
+std::string KillEverywhere(const Request& request) {
+  View(request);  // Throws if there is no such job.
+  std::map<std::string, ProcessRecords> elsewhere;  // By host.
+  for (const auto& [rank, process] : request.Processes()) {
+    if (!KillIfHere(process)) elsewhere[process.host()][rank] = process;
+  }
+  std::vector<std::string> missed;
+  for (const auto& [host, processes] : elsewhere) {
+    if (!KillOnHost(host, processes)) missed.push_back(host);
+  }
+  if (missed.empty()) return Remove(request);
+  throw RunError(
+      fmt::format("job {} may still run on the machine that it calls {}; run "
+                  "this command there",
+                  request.JobId(), fmt::join(missed, ", and on ")));
+}
+
 std::string CleanUp(const Request& request) {
   request.Runtime()->Reset();
   return {};
@@ -175,6 +194,7 @@ constexpr std::array kCommands{Command{"getlogdir", GetLogDir},
                                Command{"view", View},
                                Command{"kill", Kill},
                                Command{"remove", Remove},
+                               Command{"killall", KillEverywhere},
                                Command{"cleanup", CleanUp},
                                Command{"agent", ServeSupervisor}};
 

@@ -15,17 +15,16 @@ namespace {
 
 constexpr std::string_view kUtf8Bom = "\xEF\xBB\xBF";
 
-// Whether `word` is a name, an IPv4 address or an IPv6 address. Such a word can
-// never pass for an option.
+}  // namespace
+
 bool IsHost(const std::string& word) {
   const auto allowed = [](unsigned char c) {
     return std::isalnum(c) != 0 || c == '.' || c == '-' || c == '_' || c == ':';
   };
-  return word.front() != '-' && std::ranges::all_of(word, allowed) &&
+  return !word.empty() && word.front() != '-' &&
+         std::ranges::all_of(word, allowed) &&
          std::ranges::count(word, ':') != 1;
 }
-
-}  // namespace
 
 std::vector<std::string> ReadHostfile(const std::string& hostfile) {
   std::string text = ReadTextFile(hostfile);

@@ -8,6 +8,10 @@
 
 namespace singa {
 
+// Whether `word` is a name, an IPv4 address or an IPv6 address. Such a word can
+// never pass for an option.
+bool IsHost(const std::string& word);
+
 // The host on each line. Throws InputError for a bad line, or for none.
 std::vector<std::string> ReadHostfile(const std::string& hostfile);
 

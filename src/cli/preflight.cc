@@ -64,7 +64,7 @@ wire::Preflight::Result CheckHost(const wire::Preflight& preflight) {
   try {
     const std::string ip =
         preflight.has_peers() ? ResolveOwnHost(preflight.host()) : "";
-    if (ip.starts_with("127.") || ip == "::1") {
+    if (IsLoopback(ip)) {
       result.add_problems(fmt::format(
           "its name stands for the loopback address {} there, which the other "
           "hosts cannot reach; write its address in the hostfile",

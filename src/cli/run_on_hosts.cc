@@ -10,6 +10,7 @@
 #include <fstream>
 #include <set>
 
+#include "base/deadline.h"
 #include "base/error.h"
 #include "base/shell_word.h"
 #include "cli/console.h"
@@ -17,6 +18,7 @@
 #include "cli/preflight.h"
 #include "cli/process.h"
 #include "cluster/agent.h"
+#include "cluster/link.h"
 #include "cluster/restart_policy.h"
 #include "config/proto_text.h"
 #include "config/settings.h"
@@ -29,7 +31,8 @@ namespace {
 
 std::string FolderIn(const char* variable) {
   if (const char* folder = std::getenv(variable)) return folder;
-  throw InputError("-console run serves bin/singa-run.sh; use that script");
+  throw InputError(
+      "this -console command serves the scripts in bin/; use those");
 }
 
 void Say(const std::string& line) {
@@ -48,7 +51,8 @@ struct ScriptArguments {
       const std::string word =
           arguments[i].substr(arguments[i].starts_with("--") ? 1 : 0);
       const std::string flag = word.substr(0, word.find('='));
-      if (flag.starts_with("-singa_") || flag == "-host") {
+      if (flag == "-singa_conf" || flag == "-singa_job" ||
+          flag == "-singa_rank" || flag == "-host") {
         throw InputError(
             fmt::format("singa-run.sh sets {} itself, from the files in {}; "
                         "SINGA_CONF names another folder",
@@ -185,7 +189,7 @@ int RunOnHosts(const std::vector<std::string>& arguments, Log& log) {
                       const auto& predecessors, const SignalQueue&) {
     wire::Preflight own = preflight;
     own.set_host(host);
-    own.mutable_predecessors()->Add(predecessors.begin(), predecessors.end());
+    for (const auto& each : predecessors) *own.add_predecessors() = each.second;
     if (needs_data) own.mutable_paths()->Add(data.begin(), data.end());
     const auto complete = [&, host](wire::Command& start) {
       auto& words = *start.mutable_arguments();
@@ -212,6 +216,29 @@ int RunOnHosts(const std::vector<std::string>& arguments, Log& log) {
     log.Plain(std::string("singa: error: ") + error.what());
     return error.status();
   }
+}
+
+bool KillOnHost(const std::string& host, const ProcessRecords& processes) {
+  constexpr std::chrono::milliseconds kPatience(10000);
+  if (!IsHost(host)) return false;
+  wire::Preflight preflight;
+  preflight.set_host(host);
+  preflight.set_timeout_ms(kPatience.count());
+  for (const auto& each : processes)
+    *preflight.add_predecessors() = each.second;
+  const std::unique_ptr<HostLink> link = ConnectToAgent(
+      {AgentScript(host), preflight, /*is_quiet=*/false,
+       [](const auto&) { return std::vector<std::string>(); }, nullptr});
+  for (const Deadline end = DeadlineIn(3 * kPatience);
+       DeadlineIn({}) < end && !link->Problem();) {
+    std::vector<pollfd> watched;
+    link->AddTo(watched);
+    Poll(watched, std::chrono::milliseconds(100));
+    for (const wire::Event& event : link->TakeEvents()) {
+      if (event.has_preflight()) return !event.preflight().has_missed();
+    }
+  }
+  return false;
 }
 
 }  // namespace singa

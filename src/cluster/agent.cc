@@ -19,7 +19,7 @@ namespace {
 
 // The agent's first line, which a login's own output may precede. Raise its
 // number with any change to launch.proto.
-constexpr std::string_view kGreeting = "singa-agent 1\n";
+constexpr std::string_view kGreeting = "singa-agent 2\n";
 
 // The pointers that exec takes.
 std::vector<char*> ArgumentsOf(const auto& words) {
@@ -189,13 +189,15 @@ void RunAgent(const PreflightCheck& check) {
       const wire::Preflight& preflight = command.preflight();
       const std::chrono::milliseconds timeout(preflight.timeout_ms());
       most_idle += timeout;
-      for (wire::ProcessRecord record : preflight.predecessors()) {
-        record.clear_parent_pid();
-        if (KillIfHere(record)) AwaitEnd(record, timeout);
-      }
       wire::Event event;
-      *event.mutable_preflight() = check(preflight);
-      *event.mutable_preflight()->mutable_agent() = RecordOf("", getpid());
+      wire::Preflight::Result& result = *event.mutable_preflight() =
+          check(preflight);
+      *result.mutable_agent() = RecordOf("", getpid());
+      for (const wire::ProcessRecord& record : preflight.predecessors()) {
+        if (!KillIfHere(record)) result.set_has_missed(true);
+      }
+      for (const wire::ProcessRecord& record : preflight.predecessors())
+        AwaitEnd(record, timeout);
       link.Send(event);
     }
     const std::vector<wire::Event> events = ranks.TakeEvents();

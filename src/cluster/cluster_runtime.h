@@ -3,20 +3,15 @@
 #ifndef SINGA_CLUSTER_CLUSTER_RUNTIME_H_
 #define SINGA_CLUSTER_CLUSTER_RUNTIME_H_
 
-#include <chrono>
 #include <cstdint>
 #include <map>
 #include <memory>
 #include <set>
 #include <string>
 
+#include "base/deadline.h"
+
 namespace singa {
-
-using Deadline = std::chrono::steady_clock::time_point;
-
-inline Deadline DeadlineIn(std::chrono::milliseconds time) {
-  return std::chrono::steady_clock::now() + time;
-}
 
 // The ranks of one job that are held now, each with a short text. A rank is
 // held until the Roster that claimed it is destroyed or its process dies, so
@@ -30,8 +25,6 @@ class Roster {
   // Takes `rank`. Returns false if someone else is in the way.
   virtual bool Claim(int rank, const std::string& text) = 0;
   virtual void Update(int claimed_rank, const std::string& text) = 0;
-  // Takes a rank from whoever holds it.
-  virtual void Evict(int rank) = 0;
   // Whether a rank of the last Read, not updated since, is known to have been
   // given up. It neither waits nor throws.
   virtual bool IsReleased(int rank) = 0;

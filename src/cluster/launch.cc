@@ -32,7 +32,7 @@ int RunAlone(const LaunchRequest& request, const RankMain& rank_main) {
 
 int RunOneRank(const LaunchRequest& request, int64_t job_id,
                const RankMain& rank_main) {
-  if (request.announce) request.announce(job_id);
+  request.announce(job_id);
   const PrivateFolder folder;
   wire::RankInfo info = InfoOf(job_id, !request.zookeeper_host);
   info.set_private_folder(folder.path());
@@ -46,8 +46,7 @@ int RunOneRank(const LaunchRequest& request, int64_t job_id,
             ? MakeZooKeeperRuntime(*request.zookeeper_host, times, info.key())
             : MakeLocalRuntime(UserFolder())),
       request, info);
-  if (info.key().empty() && !info.one_host() && member.rank() == 0 &&
-      request.warn) {
+  if (info.key().empty() && !info.one_host() && member.rank() == 0) {
     request.warn(
         "SINGA_JOB_KEY is not set, so whoever can write to ZooKeeper can "
         "join this job or end it. Set it to the same secret for every rank");
@@ -98,7 +97,7 @@ class ForkingHost final : public HostLink {
 
 int Launch(const LaunchRequest& request, const RankMain& rank_main) {
   if (Membership* member = request.membership) {
-    if (request.announce) request.announce(member->info().job_id());
+    request.announce(member->info().job_id());
     return rank_main(*member);
   }
   const int rank = request.rank.value_or(0);

@@ -23,8 +23,8 @@ struct LaunchRequest {
   std::optional<std::string> zookeeper_host;
   std::chrono::milliseconds timeout{30000};
   // Called once, before any warning and before other processes start.
-  std::function<void(int64_t job_id)> announce;
-  std::function<void(std::string_view)> warn;
+  std::function<void(int64_t job_id)> announce = [](int64_t) {};
+  std::function<void(std::string_view)> warn = [](std::string_view) {};
   // Reports an error and ends this process: Membership::GiveUp of a rank that
   // has no supervisor.
   ErrorHandler give_up{};

@@ -130,8 +130,6 @@ class LocalRoster : public Roster {
       throw CannotWrite(PathOf(rank));
   }
 
-  void Evict(int rank) override { unlink(PathOf(rank).c_str()); }
-
   bool IsReleased(int rank) override {
     const Descriptor file = OpenFile(PathOf(rank), O_RDONLY);
     return file ? !IsHeld(file) : errno == ENOENT;

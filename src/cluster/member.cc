@@ -61,8 +61,7 @@ std::vector<std::string> Member::Meet(const std::string& card,
     Refresh();
     RequireSameNumber();
     if (!Departed().empty()) FailToMeet(wire::ProcessRecord::WAITING, timeout);
-    if (NeverSeen().empty() && Behind(wire::ProcessRecord::WAITING).empty())
-      break;
+    if (Behind(wire::ProcessRecord::WAITING).empty()) break;
     if (!Pause(deadline)) FailToMeet(wire::ProcessRecord::WAITING, timeout);
   }
   std::vector<std::string> cards(processes_);
@@ -130,8 +129,11 @@ void Member::Publish(Stage stage) {
 
 std::vector<int> Member::Behind(Stage stage) const {
   std::vector<int> ranks;
-  for (const auto& [rank, record] : present_) {
-    if (record.stage() < stage) ranks.push_back(rank);
+  for (int rank = 0;
+       rank < processes_ || seen_.lower_bound(rank) != seen_.end(); ++rank) {
+    if (present_.contains(rank) ? present_.at(rank).stage() < stage
+                                : !seen_.contains(rank))
+      ranks.push_back(rank);
   }
   return ranks;
 }
@@ -140,14 +142,6 @@ std::vector<int> Member::Departed() const {
   std::vector<int> ranks;
   for (const auto& [rank, record] : seen_) {
     if (!present_.contains(rank)) ranks.push_back(rank);
-  }
-  return ranks;
-}
-
-std::vector<int> Member::NeverSeen() const {
-  std::vector<int> ranks;
-  for (int rank = 0; rank < processes_; ++rank) {
-    if (!seen_.contains(rank)) ranks.push_back(rank);
   }
   return ranks;
 }
@@ -179,8 +173,7 @@ void Member::RequireSameNumber() {
 
 void Member::FailToMeet(Stage stage, std::chrono::milliseconds timeout) const {
   const std::vector<int> departed = Departed();
-  std::vector<int> missing = Behind(stage);
-  for (const int rank : NeverSeen()) missing.push_back(rank);
+  const std::vector<int> missing = Behind(stage);
   if (!departed.empty()) {
     throw LostPeerError(fmt::format(
         "{} left job {} before it began{}; see the messages of that process",
@@ -192,8 +185,7 @@ void Member::FailToMeet(Stage stage, std::chrono::milliseconds timeout) const {
       "job {0} waited {1:g} s in vain for {2}. Start all of its {3} processes "
       "with -singa_job {0}{4}, or raise cluster {{ timeout_s }}; without "
       "-singa_job, singa starts them itself",
-      job_id(), std::chrono::duration<double>(timeout).count(),
-      Name(missing, seen_), processes_,
+      job_id(), SecondsIn(timeout), Name(missing, seen_), processes_,
       info_.one_host() ? " (on several hosts they need zookeeper_host)"
                        : " and the same zookeeper_host"));
 }

@@ -38,10 +38,9 @@ class Member : public Membership {
   void Refresh();
   [[nodiscard]] int ChooseRank(std::optional<int> wanted) const;
   void Publish(Stage stage);
-  // The ranks that are present but short of `stage`.
+  // The ranks that have never come, or are short of `stage`.
   [[nodiscard]] std::vector<int> Behind(Stage stage) const;
   [[nodiscard]] std::vector<int> Departed() const;
-  [[nodiscard]] std::vector<int> NeverSeen() const;
   bool Settle(Deadline deadline);
   void RequireSameNumber();
   [[noreturn]] void FailToMeet(Stage stage,

@@ -129,4 +129,12 @@ int Placement::FittingGroup() const {
   return TotalRoom() >= std::ssize(RanksOf(group)) ? group : 0;
 }
 
+std::string Placement::IdleHost() const {
+  const auto is_used = [&](const std::string& host) {
+    return std::ranges::count(hosts_, host) > 0;
+  };
+  const auto idle = std::ranges::find_if_not(usable_, is_used);
+  return !is_elastic() || is_used("") || idle == usable_.end() ? "" : *idle;
+}
+
 }  // namespace singa

@@ -64,6 +64,8 @@ class Placement {
   [[nodiscard]] int SurplusGroup() const;
   // A restart group that is left out, and that there is room for, or 0.
   [[nodiscard]] int FittingGroup() const;
+  // A usable host that has no rank although the job has all its groups, or "".
+  [[nodiscard]] std::string IdleHost() const;
 
  private:
   // For each usable host, the ranks that its lines take less those that it has.

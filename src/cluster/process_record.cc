@@ -11,37 +11,26 @@
 #include <climits>
 #include <csignal>
 #include <cstring>
-#include <filesystem>
 #include <fstream>
 #include <sstream>
 
 #include "base/descriptor.h"
 #include "base/error.h"
+#include "base/namespace_id.h"
 
 namespace singa {
 namespace {
 
-std::string Contents(const std::string& path) {
-  std::ostringstream text;
-  text << std::ifstream(path).rdbuf();
-  return text.str();
-}
-
 // Names the set of processes among which a pid has a meaning.
-std::string Machine() {
-  const std::string boot = Contents("/proc/sys/kernel/random/boot_id");
-  std::error_code ignored;
-  return fmt::format(
-      "{}/{}/", boot.substr(0, boot.find('\n')),
-      std::filesystem::read_symlink("/proc/self/ns/pid", ignored).string());
-}
+std::string Machine() { return NamespaceId("pid") + "/"; }
 
 }  // namespace
 
 std::string BirthOf(pid_t pid) {
   // The start time is the 20th field after the name, which may hold anything.
   constexpr int kStartTimeField = 20;
-  const std::string status = Contents(fmt::format("/proc/{}/stat", pid));
+  std::string status;
+  std::getline(std::ifstream(fmt::format("/proc/{}/stat", pid)), status, '\0');
   std::istringstream fields(status.substr(status.rfind(')') + 1));
   std::string start;
   for (int i = 0; i < kStartTimeField; ++i) fields >> start;

@@ -3,10 +3,7 @@
 #ifndef SINGA_CLUSTER_REGISTRATION_H_
 #define SINGA_CLUSTER_REGISTRATION_H_
 
-#include <sys/types.h>
-
 #include <memory>
-#include <vector>
 
 #include "cluster/cluster_runtime.h"
 #include "cluster/launch.h"
@@ -31,10 +28,6 @@ class Registration {
   void Unlist() { roster_.reset(); }
 
  private:
-  void Use(std::unique_ptr<ClusterRuntime> runtime);
-  void UseLocal();
-  void Warn(std::string_view problem) const;
-
   const LaunchRequest& request_;
   int64_t job_id_ = 0;
   bool in_zookeeper_ = true;

@@ -7,6 +7,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "base/deadline.h"
 #include "base/lost_peer.h"
 #include "base/stop_signals.h"
 #include "cluster/failure.h"
@@ -27,10 +28,6 @@ constexpr seconds kTimeToReconnect(10);
 // not wait long for that or for a new login, as it takes the host back later.
 constexpr seconds kTimeToPong(5);
 constexpr Duration kElasticPatience(1200);
-
-double SecondsIn(Duration time) {
-  return std::chrono::duration<double>(time).count();
-}
 
 }  // namespace
 
@@ -292,6 +289,11 @@ void RestartPolicy::FollowHostfile() {
     pending_[surplus] = "";
   } else if (const int fitting = placement_.FittingGroup()) {
     pending_[fitting] = "";
+  } else if (const std::string idle = placement_.IdleHost();
+             std::exchange(idle_host_, idle) != idle && !idle.empty()) {
+    effects_.Warn(idle +
+                  " gets no group, as the job has its "
+                  "cluster.max_worker_groups; raise that for the next run");
   }
 }
 

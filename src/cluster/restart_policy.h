@@ -147,6 +147,7 @@ class RestartPolicy {
   std::optional<wire::Event::Training> identity_;  // Once the job has trained.
   bool is_training_ = false;  // Since all ranks were last started.
   bool is_resizing_ = false;
+  std::string idle_host_;   // The last that was warned of.
   bool is_killed_ = false;  // By the console.
 
   bool finished_ = false;  // Rank 0 has ended well.

@@ -1,7 +1,7 @@
 #include "cluster/supervised_member.h"
 
+#include "base/deadline.h"
 #include "base/lost_peer.h"
-#include "cluster/cluster_runtime.h"
 #include "cluster/failure.h"
 
 namespace singa {

@@ -11,6 +11,8 @@
 namespace singa {
 namespace {
 
+constexpr int kAgent = -1;  // Stands for a host's agent among its ranks.
+
 class Supervisor final : public RestartPolicy::Effects {
  public:
   Supervisor(const LaunchRequest& request, const Hosts& hosts)
@@ -57,9 +59,7 @@ class Supervisor final : public RestartPolicy::Effects {
     if (links_.contains(host)) links_[host]->Send(whole);
     has_acted_ = true;
   }
-  void Warn(const std::string& line) override {
-    if (request_.warn) request_.warn(line);
-  }
+  void Warn(const std::string& line) override { request_.warn(line); }
 
  private:
   void Listen() {
@@ -89,10 +89,11 @@ class Supervisor final : public RestartPolicy::Effects {
       std::fwrite(event.output().data(), 1, event.output().size(), stdout);
       std::fflush(stdout);
     } else if (event.has_preflight()) {
-      started_[host] = {event.preflight().agent()};
+      started_[host] = {{kAgent, event.preflight().agent()}};
       policy_.OnHostUp(host);
     } else {
-      if (event.has_started()) started_[host].push_back(event.started());
+      if (event.has_started())
+        (started_[host][event.rank()] = event.started()).clear_parent_pid();
       policy_.OnEvent(host, event);
     }
   }
@@ -128,8 +129,9 @@ class Supervisor final : public RestartPolicy::Effects {
   SignalQueue signals_;
   RestartPolicy policy_;
   std::map<std::string, std::unique_ptr<HostLink>> links_;
-  // By host, the processes of its latest connection.
-  std::map<std::string, std::vector<wire::ProcessRecord>> started_;
+  // By host, the processes of its latest connection. They name no parent, so
+  // that killing them does not pass for the console's doing.
+  std::map<std::string, ProcessRecords> started_;
   std::vector<std::string> lines_;
   Deadline next_reading_;
   int bad_readings_ = 0;

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "cluster/launch.h"
+#include "cluster/process_record.h"
 #include "cluster/signal_queue.h"
 
 namespace singa {
@@ -35,8 +36,7 @@ struct Hosts {
   // Reaches a host. `predecessors` are as in wire::Preflight.
   std::function<std::unique_ptr<HostLink>(
       const std::string& host, bool needs_data,
-      const std::vector<wire::ProcessRecord>& predecessors,
-      const SignalQueue& signals)>
+      const ProcessRecords& predecessors, const SignalQueue& signals)>
       connect{};
   // Whether `connect` forks ranks from this process, which must then have no
   // other thread.

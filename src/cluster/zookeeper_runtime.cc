@@ -75,8 +75,6 @@ class ZooKeeperRoster : public Roster {
                     job_id_));
   }
 
-  void Evict(int rank) override { session_.Delete(NodeOf(rank)); }
-
   void Update(int rank, const std::string& text) override {
     session_.Set(NodeOf(rank), text);
   }

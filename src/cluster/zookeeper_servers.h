@@ -5,7 +5,7 @@
 
 #include <string>
 
-#include "cluster/cluster_runtime.h"
+#include "base/deadline.h"
 
 namespace singa {
 

@@ -144,8 +144,7 @@ struct ZooKeeperSession::Client {
     return RunError{fmt::format(
         "cannot reach ZooKeeper at {}: no answer in {:g} s. Start it with "
         "bin/zk-service.sh start, or correct zookeeper_host in singa.conf",
-        servers.written,
-        std::chrono::duration<double>(times.patience).count())};
+        servers.written, SecondsIn(times.patience))};
   }
 
   [[nodiscard]] RunError Refused(const std::string& path, int code) const {

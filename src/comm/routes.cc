@@ -10,7 +10,6 @@
 #include <algorithm>
 #include <cstring>
 #include <filesystem>
-#include <fstream>
 #include <functional>
 #include <memory>
 
@@ -21,10 +20,6 @@ namespace singa {
 namespace {
 
 bool IsIpv6(const std::string& ip) { return ip.find(':') != std::string::npos; }
-
-bool IsLoopback(const std::string& ip) {
-  return ip.starts_with("127.") || ip == "::1";
-}
 
 std::string WithPort(const std::string& host, int port) {
   return IsIpv6(host) ? fmt::format("[{}]:{}", host, port)
@@ -85,6 +80,10 @@ std::vector<std::string> LookUp(const std::string& host) {
 
 }  // namespace
 
+bool IsLoopback(const std::string& ip) {
+  return ip.starts_with("127.") || ip == "::1";
+}
+
 std::string Site::ToText() const {
   wire::Site out;
   out.set_network(network);
@@ -94,6 +93,7 @@ std::string Site::ToText() const {
   out.set_folder(folder);
   out.set_generation(generation);
   out.set_key(key);
+  out.set_memory(memory);
   return out.SerializeAsString();
 }
 
@@ -108,8 +108,8 @@ Site Site::FromText(const std::string& text, int rank) {
                     rank));
   }
   const std::map<NodeId, int> all(in.ports().begin(), in.ports().end());
-  return {rank, in.network(), in.host(),       in.ip(),
-          all,  in.folder(),  in.generation(), in.key()};
+  return {rank,        in.network(),    in.host(), in.ip(),    all,
+          in.folder(), in.generation(), in.key(),  in.memory()};
 }
 
 std::string Site::Address(NodeId node) const {
@@ -126,14 +126,6 @@ std::string Site::SocketFile(NodeId node) const {
 
 std::string Site::TcpEndpoint(int port) const {
   return "tcp://" + WithPort(ip, port);
-}
-
-std::string ThisNetwork() {
-  std::string boot;
-  std::ifstream("/proc/sys/kernel/random/boot_id") >> boot;
-  std::error_code unknown;
-  return boot +
-         std::filesystem::read_symlink("/proc/self/ns/net", unknown).string();
 }
 
 std::string ResolveOwnHost(const std::string& host) {

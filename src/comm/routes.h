@@ -34,10 +34,10 @@ struct Site {
   int generation = 0;
   // The public key of the site's Authenticator. Empty if TCP is not encrypted.
   std::string key{};
+  std::string memory{};  // Its SharedMemory::Realm.
 };
 
-// Identifies this boot of this machine, and this network namespace.
-std::string ThisNetwork();
+bool IsLoopback(const std::string& ip);
 
 // The address of this machine that `host` stands for. Throws InputError if
 // there is none.

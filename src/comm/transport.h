@@ -13,6 +13,10 @@
 #include <span>
 #include <string>
 
+#include "base/error.h"
+#include "base/shared_memory.h"
+#include "base/text.h"
+
 namespace singa {
 
 // A mailbox in one process. The nodes of a job are numbered from 0.
@@ -63,14 +67,18 @@ class Transport {
   // queue is full, and throws RunError, naming the peer, if it stays so.
   void Send(NodeId to, const Header& header,
             std::span<const std::byte> payload) {
-    Post(to, header, payload, /*copy=*/true);
+    Post(to, header, WithinLimit(payload), /*copy=*/true);
   }
   // Like Send, without a copy. The memory must stay unchanged until the
   // receiver has answered, and allocated until then or until Close.
   void SendZeroCopy(NodeId to, const Header& header,
                     std::span<const std::byte> payload) {
-    Post(to, header, payload, /*copy=*/false);
+    Post(to, header, WithinLimit(payload), /*copy=*/false);
   }
+  // Memory that SendZeroCopy lends to other processes of this machine as it
+  // does within one, or none if there are no such peers. No SendZeroCopy may
+  // run during the call.
+  virtual SharedMemory AllocateToLend(size_t /*bytes*/) { return {}; }
 
   // Sleeps until `at`, a node of this process, has a message, or gives nothing
   // at `deadline`. A deadline in the past only looks. One thread at a time may
@@ -90,28 +98,30 @@ class Transport {
   virtual void Close(std::span<const NodeId> flush,
                      std::chrono::milliseconds patience) = 0;
 
- private:
-  virtual void Post(NodeId to, const Header& header,
-                    std::span<const std::byte> payload, bool copy) = 0;
-};
-
-// Lets a new process take the place of a rank while the others go on.
-// Thread-safe. A call that is repeated changes nothing.
-class Rerouter {
- public:
-  virtual ~Rerouter() = default;
-
+  // Drop and Readmit let a new process take the place of a rank while the
+  // others go on, where a supervisor can start one. These three are
+  // thread-safe, and a call that is repeated changes nothing.
+  //
   // From now on no message goes to the process that has `rank`, and none from
-  // it is received, unless it is later than `generation`. Messages of a later
-  // generation still are.
-  virtual void Drop(int rank, int generation = INT_MAX) = 0;
+  // it is received, unless it is later than `generation`.
+  virtual void Drop(int /*rank*/, int /*generation*/ = INT_MAX) {}
   // Sends to the process that gave these directions from now on, unless a later
   // one is known.
-  virtual void Readmit(int rank, const std::string& directions) = 0;
-
+  virtual void Readmit(int /*rank*/, const std::string& /*directions*/) {}
   // Whether the process to which `rank`'s messages go has been dropped, or a
   // later one has been heard from, and none has been readmitted since.
-  [[nodiscard]] virtual bool IsAway(int rank) const = 0;
+  [[nodiscard]] virtual bool IsAway(int /*rank*/) const { return false; }
+
+ private:
+  static std::span<const std::byte> WithinLimit(
+      std::span<const std::byte> payload) {
+    if (payload.size() <= kMaxPayloadBytes) return payload;
+    throw RunError("a message of " + BytesText(std::ssize(payload)) +
+                   " is over the limit of " + BytesText(kMaxPayloadBytes));
+  }
+
+  virtual void Post(NodeId to, const Header& header,
+                    std::span<const std::byte> payload, bool copy) = 0;
 };
 
 }  // namespace singa

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <cstring>
 #include <utility>
 
 #include "comm/tsan.h"
@@ -67,12 +68,17 @@ std::optional<Inbox::Frames> Inbox::Receive(const Addressee& self,
     int frame_count = 1;
     for (bool more = first.more(); more && TakeFrame(last); more = last.more())
       ++frame_count;
-    const std::optional<Envelope> envelope =
-        ReadEnvelope({first.data<std::byte>(), first.size()}, self);
+    const bool is_loan = first.size() == sizeof(Envelope) + sizeof(Loan);
+    const std::optional<Envelope> envelope = ReadEnvelope(
+        {first.data<std::byte>(), is_loan ? sizeof(Envelope) : first.size()},
+        self);
     if (!envelope || frame_count != 2 || last.size() > kMaxPayloadBytes)
       continue;
 
     Frames frames{*envelope, nullptr};
+    if (is_loan)
+      std::memcpy(&frames.loan, first.data<char>() + sizeof(Envelope),
+                  sizeof(Loan));
     if (!last.empty())
       frames.payload = std::make_shared<zmq::message_t>(std::move(last));
     return frames;
@@ -124,7 +130,7 @@ bool Outbox::PutFrame(zmq::message_t& frame, zmq::send_flags flags,
 }
 
 bool Outbox::Send(const Envelope& envelope, zmq::message_t payload,
-                  std::chrono::milliseconds patience) {
+                  const Loan& loan, std::chrono::milliseconds patience) {
   // Taken before the lock, so that threads in line do not wait in turn.
   const Clock::time_point deadline = Clock::now() + patience;
   zmq::message_t first(&envelope, sizeof(envelope));
@@ -136,6 +142,11 @@ bool Outbox::Send(const Envelope& envelope, zmq::message_t payload,
   const std::lock_guard lock(mutex_);
   if (destination_.endpoint.empty()) return true;
   if (!socket_) Open();
+  if (loan.size > 0 && destination_.takes_loans) {
+    const std::pair both(envelope, loan);
+    first.rebuild(&both, sizeof(both));
+    payload.rebuild();
+  }
   first.data<Envelope>()->receiver_generation = destination_.generation;
   first.data<Envelope>()->sequence = sent_;
   // Room is counted in whole messages, so only the first frame can lack it.

@@ -20,12 +20,20 @@ namespace singa {
 inline constexpr int kSendQueueLength = 65536;
 inline constexpr int kReceiveQueueLength = 256;
 
+// Follows the envelope in its frame, where the payload stays in the sender's
+// shared memory.
+struct Loan {
+  SharedMemory::Handle memory{};
+  uint64_t offset = 0, size = 0;
+};
+
 // A node's receiving end. For one thread at a time. Throws zmq::error_t.
 class Inbox {
  public:
   struct Frames {
     Envelope envelope;
     std::shared_ptr<zmq::message_t> payload;  // Null for an empty payload.
+    Loan loan{};
   };
 
   Inbox(zmq::context_t& context, const Waiter& waiter);
@@ -55,6 +63,7 @@ struct Destination {
   // Set, along with the receiver's `key`, if the link is encrypted.
   const Authenticator* authenticator = nullptr;
   std::string key{};
+  bool takes_loans = false;
 };
 
 // The sending end to a node, which the threads of a process share. Its socket
@@ -66,10 +75,10 @@ class Outbox {
 
   // Drops what is queued, and counts from 0 again. Thread-safe.
   void Redirect(Destination destination);
-  // Numbers the envelope and queues it with the payload. Returns false if there
-  // is no room within `patience`. Thread-safe.
+  // Numbers the envelope and queues it with the payload, or with the `loan` of
+  // that. Returns false if there is no room within `patience`. Thread-safe.
   [[nodiscard]] bool Send(const Envelope& envelope, zmq::message_t payload,
-                          std::chrono::milliseconds patience);
+                          const Loan& loan, std::chrono::milliseconds patience);
   // How long what is queued may delay the end of the context. By default 0.
   void Linger(std::chrono::milliseconds patience);
 

@@ -11,9 +11,10 @@
 #include <set>
 #include <utility>
 
+#include "base/deadline.h"
 #include "base/error.h"
 #include "base/lost_peer.h"
-#include "base/text.h"
+#include "base/namespace_id.h"
 #include "comm/routes.h"
 #include "comm/tsan.h"
 #include "comm/zmq_sockets.h"
@@ -74,7 +75,8 @@ class SocketTransport final : public ZmqTransport {
         min_generation_(ProcessCount(options)),
         latest_generation_(ProcessCount(options)) {
     here_.rank = options.rank;
-    here_.network = ThisNetwork();
+    here_.network = NamespaceId("net");
+    here_.memory = SharedMemory::Realm();
     here_.host = options.host;
     here_.generation = options.generation;
     for (NodeId node = 0; node < node_count(); ++node) {
@@ -180,11 +182,20 @@ class SocketTransport final : public ZmqTransport {
       }
       ++stream.received;
       if (envelope.rank != here_.rank) tsan::Acquire(this);
-      return Unpack(std::move(*frames));
+      Message message = Unpack(std::move(*frames), stream);
+      if (!stream.has_ended) return message;
     }
     return std::nullopt;
   } catch (const zmq::error_t& error) {
     ThrowSocketError(here_.rank, "receive", error);
+  }
+
+  SharedMemory AllocateToLend(size_t bytes) override {
+    const std::lock_guard lock(sites_mutex_);
+    if (std::ranges::count_if(
+            sites_, [&](const Site& site) { return SharesMemory(site); }) == 0)
+      return {};
+    return lendable_.emplace_back(SharedMemory::Create(bytes));
   }
 
   void Interrupt() override { waiter_.Interrupt(); }
@@ -206,6 +217,8 @@ class SocketTransport final : public ZmqTransport {
   struct Stream {
     int generation = 0;
     uint64_t received = 0;
+    std::map<int64_t, SharedMemory> borrowed{};  // By ID.
+    bool has_ended = false;  // The sender took what it had lent with it.
   };
 
   struct Node {
@@ -225,9 +238,26 @@ class SocketTransport final : public ZmqTransport {
     return sites_.at(rank).Name();
   }
 
+  bool SharesMemory(const Site& site) const {
+    return site.rank != here_.rank && site.memory == here_.memory &&
+           !options_.force_tcp;
+  }
+
+  Loan LoanOf(std::span<const std::byte> payload) const {
+    for (const SharedMemory& memory : lendable_) {
+      const uint64_t offset = reinterpret_cast<uintptr_t>(payload.data()) -
+                              reinterpret_cast<uintptr_t>(memory.bytes.data());
+      if (offset < memory.bytes.size())
+        return {memory.handle, offset, payload.size()};
+    }
+    return {};
+  }
+
   Destination DestinationOf(const Site& site, NodeId node) const {
     if (site.generation < 0) return {};
     Destination destination{ChooseEndpoint(here_, site, node), site.generation};
+    destination.takes_loans =
+        SharesMemory(site) && destination.endpoint.starts_with("ipc:");
     if (!authenticator_ || !destination.endpoint.starts_with("tcp:"))
       return destination;
     if (site.key.size() != here_.key.size() ||
@@ -292,12 +322,6 @@ class SocketTransport final : public ZmqTransport {
 
   void Post(NodeId to, const Header& header, std::span<const std::byte> payload,
             bool copy) override try {
-    if (payload.size() > kMaxPayloadBytes) {
-      throw RunError(
-          fmt::format("a message of {} for {} is over the limit of {}",
-                      BytesText(std::ssize(payload)), NameOf(RankOf(to)),
-                      BytesText(kMaxPayloadBytes)));
-    }
     const Envelope envelope = {.rank = here_.rank,
                                .job_id = options_.job_id,
                                .header = header,
@@ -310,20 +334,30 @@ class SocketTransport final : public ZmqTransport {
                              payload.size(), /*ffn=*/nullptr);
     // What comes back from another process may follow from anything sent there.
     if (RankOf(to) != here_.rank) tsan::Release(this);
-    if (!outboxes_.at(to).Send(envelope, std::move(frame), options_.patience)) {
+    if (!outboxes_.at(to).Send(envelope, std::move(frame),
+                               copy ? Loan() : LoanOf(payload),
+                               options_.patience)) {
       throw LostPeerError(fmt::format(
           "{} has not taken the messages of {} for {:g} s. If it is only slow, "
           "raise cluster.timeout_s",
-          NameOf(RankOf(to)), here_.Name(),
-          std::chrono::duration<double>(options_.patience).count()));
+          NameOf(RankOf(to)), here_.Name(), SecondsIn(options_.patience)));
     }
   } catch (const zmq::error_t& error) {
     ThrowSocketError(here_.rank, "send to " + NameOf(RankOf(to)), error);
   }
 
-  Message Unpack(Inbox::Frames frames) const {
-    Message message;
-    message.header = frames.envelope.header;
+  Message Unpack(Inbox::Frames frames, Stream& stream) const {
+    Message message{frames.envelope.header, {}, nullptr};
+    if (const Loan& loan = frames.loan; loan.size > 0) {
+      SharedMemory& memory = stream.borrowed[loan.memory.id];
+      if (memory.handle != loan.memory)
+        memory = SharedMemory::Attach(loan.memory);
+      stream.has_ended |= loan.offset > memory.bytes.size() ||
+                          loan.size > memory.bytes.size() - loan.offset;
+      if (stream.has_ended) return message;
+      return {message.header, memory.bytes.subspan(loan.offset, loan.size),
+              memory.owner};
+    }
     if (!frames.payload) return message;
     zmq::message_t& payload = *frames.payload;
     // ZeroMQ leaves a small frame where it fell in its buffer of the stream.
@@ -340,6 +374,7 @@ class SocketTransport final : public ZmqTransport {
   Site here_;
   mutable std::mutex sites_mutex_;
   std::vector<Site> sites_;  // By rank.
+  std::vector<SharedMemory> lendable_;
   Waiter waiter_;
   zmq::context_t context_;  // Must outlive the sockets below.
   // By rank, the earliest generation whose messages are received.

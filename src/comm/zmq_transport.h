@@ -40,7 +40,7 @@ struct ZmqOptions {
   std::chrono::milliseconds patience{30000};
 };
 
-class ZmqTransport : public Transport, public Rerouter {
+class ZmqTransport : public Transport {
  public:
   // Listens for the nodes of this process; a job of one process opens no port
   // and no file. Raises the soft limit on open files to the hard one. Throws

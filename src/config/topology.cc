@@ -103,10 +103,13 @@ void ChooseExchange(const JobProto& job, Topology& topology) {
   const bool together =
       topology.worker_processes() == 1 && !topology.separate_servers;
   const bool alone = together && topology.workers() == 1;
-  topology.sharded = !alone && only_gpus &&
-                     (together ? topology.worker_groups == 1 &&
-                                     std::ssize(devices) == topology.workers()
-                               : CanShard(job, topology));
+  // With servers, the norm of the summed gradient takes a second exchange.
+  const bool needs_norm =
+      job.updater().has_clip_norm() && topology.workers_per_process == 1;
+  topology.sharded = together
+                         ? !alone && only_gpus && topology.worker_groups == 1 &&
+                               std::ssize(devices) == topology.workers()
+                         : (only_gpus || needs_norm) && CanShard(job, topology);
   if (alone || hogwild || topology.sharded) topology.server_groups = 0;
   topology.gpu_servers =
       topology.server_groups > 0 && topology.processes() == 1 && only_gpus;

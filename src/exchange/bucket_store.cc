@@ -8,8 +8,8 @@
 namespace singa {
 namespace {
 
-// The tensors of an update: the three slots, then the gradient.
 constexpr Tensor kGradient{3};
+constexpr Tensor kSquares{4};
 
 void Add(const float* a, const float* b, int64_t count, float* sum) {
   for (int64_t i = 0; i < count; ++i) sum[i] = a[i] + b[i];
@@ -26,11 +26,13 @@ void SumInOrder(std::span<const float* const> terms, std::span<float> sum) {
 BucketStore::BucketStore(const Buckets& buckets, int server,
                          const UpdateRule& rule, Device& device,
                          TrainedBuffers in_place,
-                         std::optional<UserUpdate> user, int momenta)
+                         std::optional<UserUpdate> user, int momenta,
+                         float clip_norm)
     : buckets_(buckets),
       device_(device),
       user_(user),
-      slots_(1 + (user ? user->state_count() : rule.StateCount())) {
+      slots_(1 + (user ? user->state_count() : rule.StateCount())),
+      clip_norm_(clip_norm) {
   const bool is_in_place = !in_place.shared.empty() || !in_place.shards.empty();
   const int own_slots = slots_ + (momenta - 1) - (is_in_place ? 1 : 0);
   memory_ = device.Allocate(buckets.HeldBy(server) * own_slots *
@@ -47,6 +49,17 @@ BucketStore::BucketStore(const Buckets& buckets, int server,
   for (const TrainedArray& array : buckets.arrays()) {
     if (array.learns != 0) AddSegments(array, rule);
   }
+  if (clip_norm == 0) return;
+  squares_ = device.Allocate(sizeof(double));
+  // Two float32 zeros are a float64 zero.
+  clear_squares_ = device.Prepare(Elementwise{.count = 2, .out = kSquares});
+  int64_t scratch_bytes = 0;
+  for (auto& [bucket, entry] : entries_) {
+    for (const Segment& segment : entry.segments)
+      scratch_bytes =
+          std::max(scratch_bytes, segment.add_squares.scratch_bytes);
+  }
+  scratch_ = device.Allocate(scratch_bytes);
 }
 
 void BucketStore::AddSegments(const TrainedArray& array,
@@ -63,14 +76,22 @@ void BucketStore::AddSegments(const TrainedArray& array,
         std::min(values.end, array.first + array.count) - first;
     if (!Holds(bucket) || count <= 0) continue;
     entries_[bucket].segments.push_back(
-        {first - values.first, PrepareUpdate(count, target)});
+        {first - values.first, PrepareUpdate(count, target),
+         clip_norm_ > 0
+             ? device_.Prepare(SumSquares{1, count, kGradient, kSquares})
+             : Kernel()});
   }
 }
 
 Kernel BucketStore::PrepareUpdate(int64_t count,
                                   const UpdateTarget& target) const {
-  if (!user_) return device_.Prepare(singa::Update{count, kGradient, target});
-  return {.run = [user = *user_, count, target](const Frame& frame) {
+  const Tensor squares = clip_norm_ > 0 ? kSquares : Tensor();
+  if (!user_)
+    return device_.Prepare(
+        singa::Update{count, kGradient, target, squares, clip_norm_});
+  const ClipByNorm clip{count, clip_norm_, kGradient, squares, kGradient};
+  return {.run = [user = *user_, count, target, clip](const Frame& frame) {
+    if (clip.squares) clip.Reference(frame);
     const auto array = [&](Tensor tensor) {
       return std::span(frame.Get(tensor), tensor ? count : 0);
     };
@@ -91,21 +112,39 @@ void BucketStore::Write(int64_t bucket, int slot, int64_t first,
                  Values(bucket, slot).data() + first);
 }
 
+std::span<float> BucketStore::CopyOfWeights(int64_t bucket) {
+  copy_.resize(Values(bucket).size());
+  Read(bucket, 0, 0, copy_);
+  return copy_;
+}
+
 void BucketStore::Apply(int64_t bucket, float* gradient, float learning_rate,
                         int momentum) {
   Entry& entry = entries_.at(bucket);
   const StepState state{.learning_rate = learning_rate,
                         .updates = ++entry.version};
   for (const Segment& segment : entry.segments) {
-    std::array<void*, kGradient.id + 1> addresses{};
+    std::array<void*, kSquares.id + 1> addresses{};
     for (int slot = 0; slot < slots_; ++slot)
       addresses[slot] = entry.slots[slot].data() + segment.first;
     if (momentum > 0)
       addresses[1] =
           entry.slots.at(slots_ + momentum - 1).data() + segment.first;
     addresses[kGradient.id] = gradient + segment.first;
-    segment.update.run({addresses, nullptr, state});
+    Run(segment.update, addresses, state);
   }
+}
+
+void BucketStore::AddSquares(int64_t bucket, float* gradient) {
+  for (const Segment& segment : entries_.at(bucket).segments)
+    Run(segment.add_squares,
+        {nullptr, nullptr, nullptr, gradient + segment.first}, {});
+}
+
+void BucketStore::Run(const Kernel& kernel, std::array<void*, 5> tensors,
+                      const StepState& state) const {
+  tensors[kSquares.id] = squares();
+  kernel.run({tensors, scratch_.get(), state});
 }
 
 }  // namespace singa

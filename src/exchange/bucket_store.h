@@ -3,6 +3,7 @@
 #ifndef SINGA_EXCHANGE_BUCKET_STORE_H_
 #define SINGA_EXCHANGE_BUCKET_STORE_H_
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <span>
@@ -24,9 +25,11 @@ class BucketStore {
   // `in_place` are whole trained buffers to keep the weights in, or empty for
   // the store to allocate its own. A user's updater, `user`, needs a host
   // device. `momenta` copies of h are kept, of which Values has the first.
+  // With a `clip_norm`, Apply scales gradients by the norm that squares() has.
   BucketStore(const Buckets& buckets, int server, const UpdateRule& rule,
               Device& device, TrainedBuffers in_place,
-              std::optional<UserUpdate> user = {}, int momenta = 1);
+              std::optional<UserUpdate> user = {}, int momenta = 1,
+              float clip_norm = 0);
 
   [[nodiscard]] const Buckets& buckets() const { return buckets_; }
   [[nodiscard]] const std::vector<int64_t>& held() const { return held_; }
@@ -50,17 +53,27 @@ class BucketStore {
             std::span<float> values) const;
   void Write(int64_t bucket, int slot, int64_t first,
              std::span<const float> values);
+  // A copy of the bucket's weights on the host, valid until the next call.
+  std::span<float> CopyOfWeights(int64_t bucket);
 
   // Updates a bucket by `gradient`, which is in device memory and padded as a
   // tensor, with copy number `momentum` of h.
   void Apply(int64_t bucket, float* gradient, float learning_rate,
              int momentum = 0);
 
+  // The squared norm, in device memory. Null without a clip_norm.
+  [[nodiscard]] double* squares() const {
+    return reinterpret_cast<double*>(squares_.get());
+  }
+  void ClearSquares() { Run(clear_squares_, {}, {}); }
+  // `gradient` is as for Apply.
+  void AddSquares(int64_t bucket, float* gradient);
+
  private:
   // The part of one parameter that is in a bucket.
   struct Segment {
     int64_t first = 0;  // Offset in the bucket.
-    Kernel update;
+    Kernel update, add_squares;
   };
   struct Entry {
     std::vector<std::span<float>> slots;  // Then the other copies of h.
@@ -70,7 +83,9 @@ class BucketStore {
 
   void AddSegments(const TrainedArray& array, const UpdateRule& rule);
 
-  // The kernel's tensors are the three slots, then the gradient.
+  // A kernel's tensors are the three slots, the gradient and the squares.
+  void Run(const Kernel& kernel, std::array<void*, 5> tensors,
+           const StepState& state) const;
   [[nodiscard]] Kernel PrepareUpdate(int64_t count,
                                      const UpdateTarget& target) const;
 
@@ -80,7 +95,10 @@ class BucketStore {
   int slots_;
   std::vector<int64_t> held_;
   std::map<int64_t, Entry> entries_;
-  Buffer memory_;
+  float clip_norm_;
+  Kernel clear_squares_;
+  Buffer memory_, squares_, scratch_;
+  std::vector<float> copy_;
 };
 
 }  // namespace singa

@@ -8,17 +8,6 @@
 namespace singa {
 namespace {
 
-// Sends one message to each of `servers`, and returns the last one's answer.
-Message AskAll(Mailbox& mailbox, std::span<const NodeId> servers,
-               const Subject& subject,
-               std::span<const std::byte> payload = {}) {
-  for (const NodeId server : servers) mailbox.Send(server, subject, payload);
-  Message answer;
-  for (const NodeId server : servers)
-    answer = mailbox.Await(MessageKind::kServed, server);
-  return answer;
-}
-
 void Negate(std::span<float> values) {
   for (float& value : values) value = 0 - value;  // Keeps zeros positive.
 }
@@ -90,7 +79,7 @@ void GlobalParams::SyncServerGroups() {
   std::vector<NodeId> servers(topology.servers());
   std::iota(servers.begin(), servers.end(), mailbox_.nodes().Server({0, 0}));
   for (int round = 0; round < 2; ++round)
-    AskAll(mailbox_, servers, {MessageKind::kSyncServerGroups});
+    mailbox_.Ask(servers, {MessageKind::kSyncServerGroups});
 }
 
 void GlobalParams::ForEachPart(int owner, const ArrayPlace& place, auto values,
@@ -123,8 +112,8 @@ void GlobalParams::ReadTrained(int owner, const ArrayPlace& place,
     return store_->Read(place.param, place.slot, place.first, values);
   const auto read = [&](std::span<const NodeId> holders, int64_t key,
                         std::span<float> part) {
-    const Message answer = AskAll(mailbox_, holders.first(1),
-                                  {MessageKind::kRead, key, std::ssize(part)});
+    const Message answer = mailbox_.Ask(
+        holders.first(1), {MessageKind::kRead, key, std::ssize(part)});
     std::ranges::copy(mailbox_.Values<float>(answer, part.size()),
                       part.begin());
   };
@@ -140,8 +129,8 @@ void GlobalParams::WriteTrained(int owner, const ArrayPlace& place,
   }
   const auto write = [&](std::span<const NodeId> holders, int64_t key,
                          std::span<const float> part) {
-    AskAll(mailbox_, holders, {MessageKind::kWrite, key, updates_},
-           std::as_bytes(part));
+    mailbox_.Ask(holders, {MessageKind::kWrite, key, updates_},
+                 std::as_bytes(part));
   };
   ForEachPart(owner, place, values, write);
   // The outer weights follow the weights, unless they are written after them.

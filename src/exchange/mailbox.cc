@@ -6,12 +6,9 @@
 #include <utility>
 
 #include "base/error.h"
-#include "exchange/bfloat16.h"
 
 namespace singa {
 namespace {
-
-constexpr auto kNever = Transport::Clock::time_point::max();
 
 Header HeaderOf(NodeId from, const Subject& subject) {
   return {from, static_cast<int32_t>(subject.kind), subject.key,
@@ -23,14 +20,6 @@ Header HeaderOf(NodeId from, const Subject& subject) {
 Mailbox::Mailbox(const Network& network, NodeId node)
     : network_(network), node_(node) {
   network.activity.Set(node, Activity::kNothing);
-}
-
-Rerouter& Mailbox::routes() const {
-  if (network_.routes == nullptr)
-    throw RunError(
-        "a rank cannot rejoin over this transport; run the job again with "
-        "-resume");
-  return *network_.routes;
 }
 
 void Mailbox::Send(NodeId to, const Subject& subject,
@@ -53,10 +42,10 @@ void Mailbox::SendFloats(NodeId to, const Subject& subject,
                          std::span<float> residual) {
   if (!UsesBfloat16(to)) return Send(to, subject, std::as_bytes(values));
   rounded_.resize(values.size());
-  if (residual.empty()) {
-    RoundToBfloat16(values, rounded_);
-  } else {
-    RoundWithFeedback(values, residual, rounded_);
+  for (size_t i = 0; i < values.size(); ++i) {
+    const float exact = residual.empty() ? values[i] : values[i] + residual[i];
+    rounded_[i] = Bfloat16(exact);
+    if (!residual.empty()) residual[i] = exact - float{rounded_[i]};
   }
   Send(to, subject, std::as_bytes(std::span(rounded_)));
 }
@@ -64,45 +53,35 @@ void Mailbox::SendFloats(NodeId to, const Subject& subject,
 std::span<const float> Mailbox::Floats(const Message& message, size_t count,
                                        std::vector<float>& widened) const {
   if (!UsesBfloat16(message.header.from) ||
-      message.payload.size() != count * sizeof(uint16_t))
+      message.payload.size() != count * sizeof(Bfloat16))
     return Values<float>(message, count);
   widened.resize(count);
-  WidenBfloat16(message.As<uint16_t>(), widened);
+  std::ranges::transform(message.As<Bfloat16>(), widened.begin(),
+                         &Bfloat16::operator float);
   return widened;
 }
 
-Message Mailbox::Next() {
-  if (deferred_.empty()) {
-    const Activity::Wait wait = WaitingFor(Activity::kAnyone);
-    return network_.transport.Receive(node_, kNever).value();
-  }
-  Message message = std::move(deferred_.front());
-  deferred_.pop_front();
-  return message;
-}
-
-Message Mailbox::Await(MessageKind kind, NodeId from) {
+Message Mailbox::Await(std::optional<MessageKind> kind, NodeId from) {
   const Activity::Wait wait = WaitingFor(from);
-  return Find(kind, from, kNever).value();
+  return Find(kind, from, Transport::Clock::time_point::max()).value();
 }
 
-Message Mailbox::Await(NodeId from) {
-  const Activity::Wait wait = WaitingFor(from);
-  return Find(std::nullopt, from, kNever).value();
-}
-
-std::optional<Message> Mailbox::Poll(MessageKind kind, NodeId from) {
-  return Find(kind, from, {});
+Message Mailbox::Ask(std::span<const NodeId> nodes, const Subject& subject,
+                     std::span<const std::byte> payload) {
+  for (const NodeId node : nodes) Send(node, subject, payload);
+  Message answer;
+  for (const NodeId node : nodes) answer = Await(MessageKind::kServed, node);
+  return answer;
 }
 
 std::optional<Message> Mailbox::Find(std::optional<MessageKind> kind,
                                      NodeId from,
                                      Transport::Clock::time_point deadline) {
   const auto wanted = [&](const Message& message) {
-    return (!kind || KindOf(message) == kind) && message.header.from == from;
+    return (!kind || KindOf(message) == kind) &&
+           (from == Activity::kAnyone || message.header.from == from);
   };
-  const auto deferred =
-      std::find_if(deferred_.begin(), deferred_.end(), wanted);
+  const auto deferred = std::ranges::find_if(deferred_, wanted);
   if (deferred != deferred_.end()) {
     Message message = std::move(*deferred);
     deferred_.erase(deferred);

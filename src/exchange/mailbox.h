@@ -14,6 +14,7 @@
 #include "exchange/activity.h"
 #include "exchange/node_map.h"
 #include "exchange/protocol.h"
+#include "tensor/bfloat16.h"
 
 namespace singa {
 
@@ -22,7 +23,6 @@ struct Network {
   const NodeMap& nodes;
   Transport& transport;
   Activity& activity;
-  Rerouter* routes = nullptr;  // Null if the transport cannot reroute.
 };
 
 // A Header without its sender.
@@ -49,9 +49,7 @@ class Mailbox {
   Mailbox(const Network& network, NodeId node);
 
   [[nodiscard]] const NodeMap& nodes() const { return network_.nodes; }
-
-  // The transport's Rerouter. Throws RunError if it has none.
-  [[nodiscard]] Rerouter& routes() const;
+  [[nodiscard]] Transport& transport() const { return network_.transport; }
 
   // Send and SendZeroCopy are as in Transport, with this node as the sender.
   void Send(NodeId to, const Subject& subject,
@@ -61,21 +59,25 @@ class Mailbox {
 
   // Whether values that may be rounded go to `to` as bfloat16.
   [[nodiscard]] bool UsesBfloat16(NodeId to) const;
-  // Sends values that may be rounded. With `residual`, which the next call for
-  // the same array must get again, rounding has error feedback.
+  // Sends values that may be rounded. With `residual`, rounding has error
+  // feedback: that is added first, and then holds what was dropped.
   void SendFloats(NodeId to, const Subject& subject,
                   std::span<const float> values,
                   std::span<float> residual = {});
 
   // Waits for the next message of any kind, from any node.
-  Message Next();
-  // Waits for the next message of one kind from one node. Other messages are
-  // kept for later.
-  Message Await(MessageKind kind, NodeId from);
-  // Waits for the next message of any kind from one node.
-  Message Await(NodeId from);
+  Message Next() { return Await(std::nullopt, Activity::kAnyone); }
+  // Waits for the next message from one node, of one kind if that is given.
+  // Other messages are kept for later.
+  Message Await(std::optional<MessageKind> kind, NodeId from);
+  // Sends one message to each of `nodes`, awaits their kServed and returns the
+  // last.
+  Message Ask(std::span<const NodeId> nodes, const Subject& subject,
+              std::span<const std::byte> payload = {});
   // Takes the next message of one kind from one node, without waiting.
-  std::optional<Message> Poll(MessageKind kind, NodeId from);
+  std::optional<Message> Poll(MessageKind kind, NodeId from) {
+    return Find(kind, from, {});
+  }
 
   // Throws Interrupted if a wait would, but does not block.
   void RequireAlive();
@@ -107,7 +109,7 @@ class Mailbox {
   Network network_;
   NodeId node_;
   std::deque<Message> deferred_;
-  std::vector<uint16_t> rounded_;
+  std::vector<Bfloat16> rounded_;
 };
 
 }  // namespace singa

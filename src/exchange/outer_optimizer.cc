@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "exchange/bfloat16.h"
 #include "exchange/quantize.h"
 
 namespace singa {
@@ -49,9 +48,8 @@ void OuterOptimizer::Admit(int group, NodeId node, int64_t bucket) {
       rounds_[bucket].members[group] = {node, {weights.begin(), weights.end()}};
   const Subject subject{MessageKind::kWeights, bucket};
   if (group == 0) return mailbox_.Send(node, subject, std::as_bytes(weights));
-  std::vector<uint16_t> rounded(weights.size());
-  RoundToBfloat16(weights, rounded);
-  WidenBfloat16(rounded, member.known);
+  const std::vector<Bfloat16> rounded(weights.begin(), weights.end());
+  member.known = std::vector<float>(rounded.begin(), rounded.end());
   mailbox_.Send(node, subject, std::as_bytes(std::span(rounded)));
 }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "exchange/bfloat16.h"
 #include "exchange/quantize.h"
 
 namespace singa {
@@ -20,7 +19,8 @@ void OuterSync::Join() {
     if (message.payload.size() == base.size() * sizeof(float)) {
       std::ranges::copy(message.As<float>(), base.begin());
     } else {
-      WidenBfloat16(mailbox_.Values<uint16_t>(message, base.size()), base);
+      std::ranges::transform(mailbox_.Values<Bfloat16>(message, base.size()),
+                             base.begin(), &Bfloat16::operator float);
       own_.Write(bucket, 0, 0, base);
     }
   }
@@ -45,7 +45,7 @@ void OuterSync::AfterUpdate(int64_t bucket, int64_t step,
     answered->second.answer = message;
   }
   if (const auto answer = std::exchange(fragment.answer, std::nullopt)) {
-    const std::span<float> weights = Weights(bucket);
+    const std::span<float> weights = own_.CopyOfWeights(bucket);
     AddDequantized(answer->payload, fragment.base);
     AddDequantized(answer->payload, weights);
     for (size_t i = 0; i < weights.size(); ++i) weights[i] -= fragment.sent[i];
@@ -70,15 +70,9 @@ bool OuterSync::FinishAfter(int64_t step) {
   return true;
 }
 
-std::span<float> OuterSync::Weights(int64_t bucket) {
-  weights_.resize(own_.Values(bucket).size());
-  own_.Read(bucket, 0, 0, weights_);
-  return weights_;
-}
-
 void OuterSync::SendChange(MessageKind kind, int64_t bucket, int64_t step) {
   Fragment& fragment = fragments_.at(bucket);
-  const std::span<const float> weights = Weights(bucket);
+  const std::span<const float> weights = own_.CopyOfWeights(bucket);
   // Only a last change may follow one that has no answer yet.
   fragment.sent.resize(weights.size());
   for (size_t i = 0; i < weights.size(); ++i)

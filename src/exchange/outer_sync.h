@@ -50,8 +50,6 @@ class OuterSync {
   [[nodiscard]] NodeId ServerOf(int64_t bucket) const {
     return mailbox_.nodes().Server({0, outer_.ServerOf(bucket)});
   }
-  // A copy of the bucket's weights, valid until the next call.
-  std::span<float> Weights(int64_t bucket);
   void SendChange(MessageKind kind, int64_t bucket, int64_t step);
 
   Mailbox& mailbox_;
@@ -59,7 +57,6 @@ class OuterSync {
   BucketStore& own_;
   int64_t period_, end_;
   std::map<int64_t, Fragment> fragments_;  // By bucket.
-  std::vector<float> weights_;
   bool has_joined_ = false, has_finished_ = false;
 };
 

@@ -77,9 +77,9 @@ void ParameterServer::OnLostOrRejoin(const Message& message) {
                    message);
   const auto rank = static_cast<int>(message.header.key);
   if (KindOf(message) == MessageKind::kRejoin) {
-    mailbox_.routes().Readmit(rank, std::string(TextOf(message)));
+    mailbox_.transport().Readmit(rank, std::string(TextOf(message)));
   } else {
-    mailbox_.routes().Drop(rank);
+    mailbox_.transport().Drop(rank);
     for (const MemberId worker : nodes.WorkersOf(rank)) {
       pending_.erase(pending_.lower_bound({worker.group, 0}),
                      pending_.lower_bound({worker.group + 1, 0}));

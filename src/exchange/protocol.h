@@ -12,7 +12,7 @@ namespace singa {
 
 // A rank refuses to work with a rank of another protocol version. Raise it with
 // any change.
-inline constexpr int kProtocolVersion = 7;
+inline constexpr int kProtocolVersion = 8;
 
 enum class MessageKind : int32_t {
   // Worker to worker of its group: float64 terms of a sum, or the sum.

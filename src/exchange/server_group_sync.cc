@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "exchange/bfloat16.h"
 #include "optim/staleness.h"
 
 namespace singa {
@@ -60,7 +59,7 @@ void ServerGroupSync::Flush() {
 // a slow link.
 void ServerGroupSync::SendChangeIfDue(int64_t bucket, Follower& follower) {
   if (!follower.due || follower.awaits_merge) return;
-  const std::span<const float> weights = Weights(bucket);
+  const std::span<const float> weights = bucket_store_.CopyOfWeights(bucket);
   for (size_t i = 0; i < weights.size(); ++i)
     follower.change[i] = weights[i] - follower.shared[i];
 
@@ -77,12 +76,10 @@ void ServerGroupSync::SendChangeIfDue(int64_t bucket, Follower& follower) {
                                  std::as_bytes(std::span(follower.change)));
   }
   // Error feedback: what rounding drops is still a change that was not sent.
-  rounded_.resize(weights.size());
-  RoundToBfloat16(follower.change, rounded_);
-  WidenBfloat16(rounded_, follower.change);
+  scratch_.assign(weights.size(), 0);
+  mailbox_.SendFloats(master, subject, follower.change, scratch_);
   for (size_t i = 0; i < weights.size(); ++i)
-    follower.shared[i] += follower.change[i];
-  mailbox_.Send(master, subject, std::as_bytes(std::span(rounded_)));
+    follower.shared[i] = weights[i] - scratch_[i];
 }
 
 float ServerGroupSync::WeighChange(const Header& header) {
@@ -103,9 +100,9 @@ void ServerGroupSync::OnChange(const Message& message) {
                        !followers_.contains(bucket) &&
                        message.header.number >= 0,
                    message);
-  const std::span<float> weights = Weights(bucket);
+  const std::span<float> weights = bucket_store_.CopyOfWeights(bucket);
   const std::span<const float> change =
-      mailbox_.Floats(message, weights.size(), widened_);
+      mailbox_.Floats(message, weights.size(), scratch_);
   const float factor = WeighChange(message.header);
   for (size_t i = 0; i < weights.size(); ++i) weights[i] += factor * change[i];
   bucket_store_.Write(bucket, 0, 0, weights);
@@ -123,9 +120,9 @@ void ServerGroupSync::OnMerged(const Message& message) {
   mailbox_.Require(
       followers_.contains(bucket) && followers_[bucket].awaits_merge, message);
   Follower& follower = followers_[bucket];
-  const std::span<float> weights = Weights(bucket);
+  const std::span<float> weights = bucket_store_.CopyOfWeights(bucket);
   const std::span<const float> merged =
-      mailbox_.Floats(message, weights.size(), widened_);
+      mailbox_.Floats(message, weights.size(), scratch_);
   for (size_t i = 0; i < weights.size(); ++i) {
     weights[i] = merged[i] + (weights[i] - follower.shared[i]);
     follower.shared[i] = merged[i];
@@ -135,12 +132,6 @@ void ServerGroupSync::OnMerged(const Message& message) {
   --pending_merges_;
   SendChangeIfDue(bucket, follower);
   AnswerFlush();
-}
-
-std::span<float> ServerGroupSync::Weights(int64_t bucket) {
-  weights_.resize(bucket_store_.Values(bucket).size());
-  bucket_store_.Read(bucket, 0, 0, weights_);
-  return weights_;
 }
 
 void ServerGroupSync::AnswerFlush() {

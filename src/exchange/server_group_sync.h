@@ -57,8 +57,6 @@ class ServerGroupSync {
   // Counts the updates of a kChange, and returns the factor on its values.
   float WeighChange(const Header& header);
   void AnswerFlush();
-  // A copy of the bucket's weights on the host, valid until the next call.
-  std::span<float> Weights(int64_t bucket);
 
   Mailbox& mailbox_;
   MemberId self_;
@@ -69,8 +67,7 @@ class ServerGroupSync {
   std::map<int64_t, Master> masters_;
   int64_t pending_merges_ = 0;  // How many buckets await a kMerged.
   bool flushing_ = false;
-  std::vector<float> weights_, widened_;
-  std::vector<uint16_t> rounded_;
+  std::vector<float> scratch_;
 };
 
 }  // namespace singa

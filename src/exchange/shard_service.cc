@@ -1,6 +1,7 @@
 #include "exchange/shard_service.h"
 
 #include <algorithm>
+#include <array>
 #include <vector>
 
 namespace singa {
@@ -12,18 +13,12 @@ Subject SubjectOf(MessageKind kind, const ArrayPlace& place) {
   return {kind, int64_t{place.param} * kMostSlots + place.slot, place.first};
 }
 
-Message Ask(Mailbox& mailbox, NodeId node, const Subject& subject,
-            std::span<const std::byte> payload) {
-  mailbox.Send(node, subject, payload);
-  return mailbox.Await(MessageKind::kServed, node);
-}
-
 void ReadFrom(Mailbox& mailbox, NodeId node, const ArrayPlace& place,
               std::span<float> values) {
   const int64_t count = std::ssize(values);
   const Message answer =
-      Ask(mailbox, node, SubjectOf(MessageKind::kReadShard, place),
-          std::as_bytes(std::span(&count, 1)));
+      mailbox.Ask({&node, 1}, SubjectOf(MessageKind::kReadShard, place),
+                  std::as_bytes(std::span(&count, 1)));
   std::copy_n(mailbox.Values<float>(answer, values.size()).begin(), count,
               values.begin());
 }
@@ -37,8 +32,9 @@ void ReadShard(Mailbox& mailbox, int worker, const ArrayPlace& place,
 
 void WriteShard(Mailbox& mailbox, int worker, const ArrayPlace& place,
                 std::span<const float> values) {
-  Ask(mailbox, mailbox.nodes().Worker({0, worker}),
-      SubjectOf(MessageKind::kWriteShard, place), std::as_bytes(values));
+  mailbox.Ask(std::array{mailbox.nodes().Worker({0, worker})},
+              SubjectOf(MessageKind::kWriteShard, place),
+              std::as_bytes(values));
 }
 
 void WriteFixed(Mailbox& mailbox, std::vector<int>& workers,
@@ -70,8 +66,8 @@ void FetchFixed(Mailbox& mailbox, ParamStore& store) {
 void RelayFixed(Mailbox& mailbox, const Message& request) {
   const NodeMap& nodes = mailbox.nodes();
   const Header& header = request.header;
-  const Message answer = Ask(
-      mailbox, nodes.Worker({0, nodes.WorkerAt(header.from).index}),
+  const Message answer = mailbox.Ask(
+      std::array{nodes.Worker({0, nodes.WorkerAt(header.from).index})},
       {MessageKind::kReadShard, header.key, header.number}, request.payload);
   mailbox.Send(header.from, {MessageKind::kServed}, answer.payload);
 }

@@ -49,7 +49,8 @@ int64_t ShardedExchange::BeginStep(int64_t step) {
     set.missing = set.expected;
     set.read = false;
   }
-  scattered_ = updated_ = 0;
+  scattered_ = summed_ = 0;
+  if (clips()) own_.ClearSquares();
   return ++updates_;
 }
 
@@ -68,25 +69,35 @@ void ShardedExchange::PushGradient(int param) {
     if (set.travels)
       set.scatter = group_.ReduceScatter(set.gradients, buckets_.step());
   }
-  while (updated_ < scattered_ && group_.IsDone(order_[updated_]->scatter))
-    UpdateNext();
+  while (summed_ < scattered_ && group_.IsDone(order_[summed_]->scatter))
+    TakeNextSum();
 }
 
 void ShardedExchange::EndStep(const StepState& /*state*/) {
-  while (updated_ < scattered_) UpdateNext();
-  // One queue takes the all-gathers in the order in which forward needs them.
-  for (size_t i = order_.size(); group_.has_one_queue() && i > 0; --i)
-    StartAllGather(*order_[i - 1]);
+  while (summed_ < scattered_) TakeNextSum();
+  if (clips()) group_.Sum(own_.squares(), 1);
+  // What has been held back goes in the order in which forward needs it.
+  for (size_t i = order_.size(); i > 0; --i) {
+    if (clips()) Update(*order_[i - 1]);
+    if (clips() || group_.has_one_queue()) StartAllGather(*order_[i - 1]);
+  }
 }
 
-void ShardedExchange::UpdateNext() {
-  BucketSet& set = *order_[updated_++];
+void ShardedExchange::TakeNextSum() {
+  BucketSet& set = *order_[summed_++];
   group_.Wait(set.scatter);
-  if (set.own >= 0)
-    own_.Apply(set.own, buckets_.In(gradients_, set.own).data(),
-               learning_rate_);
-  if (set.own >= 0 && outer_) outer_->AfterUpdate(set.own, step_, staleness_);
-  if (!group_.has_one_queue()) StartAllGather(set);
+  if (!clips()) {
+    Update(set);
+    if (!group_.has_one_queue()) StartAllGather(set);
+  } else if (set.own >= 0) {
+    own_.AddSquares(set.own, buckets_.In(gradients_, set.own).data());
+  }
+}
+
+void ShardedExchange::Update(const BucketSet& set) {
+  if (set.own < 0) return;
+  own_.Apply(set.own, buckets_.In(gradients_, set.own).data(), learning_rate_);
+  if (outer_) outer_->AfterUpdate(set.own, step_, staleness_);
 }
 
 void ShardedExchange::WaitForUpdates() {

@@ -21,6 +21,7 @@ namespace singa {
 // Each worker stands in for one server. Gradients are reduce-scattered while
 // backward goes on, each worker updates its own buckets, whose optimiser state
 // only it has, and the weights are all-gathered until forward first reads them.
+// With clip_norm the updates wait until the norm of all sums is known.
 class ShardedExchange final : public Exchange {
  public:
   // `own` has this worker's buckets, with their weights in place in `store`,
@@ -52,8 +53,10 @@ class ShardedExchange final : public Exchange {
     ProcessGroup::Transfer gather = ProcessGroup::kNoTransfer;
   };
 
-  // Updates this worker's bucket of the next set in `order_`.
-  void UpdateNext();
+  [[nodiscard]] bool clips() const { return own_.squares() != nullptr; }
+  // Awaits the reduce-scatter of the next set in `order_`, and uses its result.
+  void TakeNextSum();
+  void Update(const BucketSet& set);
   void StartAllGather(BucketSet& set);
   // Waits only once in a step, since a second wait would be for this step's
   // update.
@@ -70,7 +73,7 @@ class ShardedExchange final : public Exchange {
   // The sets that get a gradient, last first. That is how backward mostly makes
   // them, and the same on every worker even where its order is not.
   std::vector<BucketSet*> order_;
-  size_t scattered_ = 0, updated_ = 0;  // This step's places in `order_`.
+  size_t scattered_ = 0, summed_ = 0;  // This step's places in `order_`.
   int64_t updates_;
   std::unique_ptr<OuterSync> outer_;
   int64_t step_ = -1;

@@ -7,6 +7,7 @@
 #include <optional>
 #include <utility>
 
+#include "base/deadline.h"
 #include "base/error.h"
 #include "cluster/job_key.h"
 
@@ -118,8 +119,7 @@ std::vector<std::string> MpiMembership::Meet(
     throw RunError(fmt::format(
         "{} did not come to the start within {:g} s. Check that host and the "
         "network, or raise cluster.timeout_s",
-        NameMissing(entries[MpiTag::kCard], ranks),
-        std::chrono::duration<double>(timeout).count()));
+        NameMissing(entries[MpiTag::kCard], ranks), SecondsIn(timeout)));
   }
   std::vector<std::string> cards;
   cards.reserve(ranks);

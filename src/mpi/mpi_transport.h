@@ -17,21 +17,13 @@
 
 namespace singa {
 
-// MPI takes any number of messages, so receivers tell senders how far they have
-// read, each time that they have read this many more.
-inline constexpr uint64_t kMessagesPerCredit = 256;
-// The most messages that one process may have sent to a node beyond its last
-// credit.
-inline constexpr uint64_t kMostUnreadMessages = 65536;
-
 struct MpiOptions {
   int64_t job_id = 0;           // Messages of other jobs are dropped.
   std::vector<int> node_ranks;  // The process of each node.
-  // How long a send may wait for room.
-  std::chrono::milliseconds patience{30000};
 };
 
-// Every rank must have made its MpiTransport before any rank sends.
+// Every rank must have made its MpiTransport before any rank sends. A send
+// never blocks, as MPI takes any number of messages.
 //
 // MPI cannot take a transfer back. So Close also waits for the transfers that
 // use the caller's memory, and after a failure, when some may never end, the
@@ -45,7 +37,9 @@ class MpiTransport final : public Transport,
 
   std::optional<Message> Receive(NodeId at,
                                  Clock::time_point deadline) override;
-  void Interrupt() override;
+  void Interrupt() override {
+    OnFailure(std::make_exception_ptr(Interrupted()));
+  }
   void Close(std::span<const NodeId> flush,
              std::chrono::milliseconds patience) override;
 
@@ -58,18 +52,12 @@ class MpiTransport final : public Transport,
     std::deque<FrameReader::Delivery> deliveries;
     std::map<int, uint64_t> read;  // Messages read, by the sender's rank.
   };
-  struct Outbox {
-    uint64_t sent = 0;
-    uint64_t read = 0;
-  };
 
   void Post(NodeId to, const Header& header, std::span<const std::byte> payload,
             bool copy) override;
 
-  // The caller of the next three functions must hold `mutex_`.
+  // The caller must hold `mutex_`.
   void Put(FrameReader::Delivery delivery);
-  void Grant(NodeId node, uint64_t read);
-  void WakeAll();
 
   MpiProgressThread& progress_;
   MpiOptions options_;
@@ -78,8 +66,7 @@ class MpiTransport final : public Transport,
   std::mutex mutex_;  // Guards the rest.
   FrameReader reader_;
   std::map<NodeId, Inbox> inboxes_;  // For this process's nodes.
-  std::vector<Outbox> outboxes_;     // By node.
-  std::condition_variable granted_;
+  std::vector<uint64_t> sent_;       // Messages sent, by node.
   std::exception_ptr end_;  // Interrupted or MPI's failure, which waits throw.
 };
 

@@ -20,7 +20,6 @@ enum class MpiTag {
   // MpiTransport's tags.
   kFrame,
   kPayload,
-  kCredit,
   // MpiMembership's tags.
   kJobInfo,
   kCard,

@@ -324,6 +324,18 @@ TEST_F(PolicyTest, AnElasticJobShrinksSoonAndGrowsAfterSaving) {
   EXPECT_THAT(running_[0].signals, ElementsAre(kResizeSignal));
 }
 
+TEST_F(PolicyTest, AStopSignalDuringAResizeEndsTheJob) {
+  Begin({{0, 0, 0}, 3, 1, true});
+  Train();
+  policy().OnHostfile({"a", "b"});
+  Pass(0s);
+  policy().OnStopSignal(SIGINT);
+  Exit(0, 128 + kResizeSignal);
+  EXPECT_EQ(Layout(), "");
+  ASSERT_TRUE(policy().is_over());
+  EXPECT_EQ(policy().Result(), SIGINT);
+}
+
 TEST_F(PolicyTest, AnElasticJobTriesTheHostOfRank0Again) {
   Begin({{0, 0, 0}, 3, 1, true});
   Train();
@@ -360,6 +372,7 @@ TEST_F(PolicyTest, AnElasticJobTakesOnAndLetsGoOfGroupsWhileRank0GoesOn) {
   Pass(1s);
   EXPECT_EQ(Layout(), "0a 1b 2c 3d");
   EXPECT_TRUE(running_[3].info.rejoins());
+  EXPECT_THAT(warnings_, Contains(HasSubstr("e gets no group")).Times(1));
   Unplug("b");
   EXPECT_EQ(Layout(), "0a 1e 2c 3d");
   policy().OnHostfile({"a", "d"});

@@ -249,21 +249,21 @@ TEST(ZooKeeperTest, ASuspendedProcessRegistersAgain) {
 
 TEST(ZooKeeperTest, OnlyTheKeyChangesTheRanksOfAJob) {
   const ZooKeeperServer& server = ZooKeeperServer::Fresh();
-  const auto open = [&](const std::string& key) {
-    return MakeZooKeeperRuntime(server.address(), {kLong, kLong}, key)->Open(5);
+  const auto with = [&](const std::string& key) {
+    return MakeZooKeeperRuntime(server.address(), {kLong, kLong}, key);
   };
+  const auto open = [&](const std::string& key) { return with(key)->Open(5); };
   std::unique_ptr<Roster> owner = open("right");
   ASSERT_TRUE(owner->Claim(0, "mine"));
   for (const char* key : {"", "wrong"}) {
     const std::unique_ptr<Roster> stranger = open(key);
-    stranger->Evict(0);
     stranger->Update(0, "theirs");
     EXPECT_THROW(stranger->Claim(1, "theirs"), InputError);
-    server.Connect()->Remove(5);
+    with(key)->Remove(5);
     server.Connect()->Reset();
     EXPECT_THAT(stranger->Read(), ElementsAre(testing::Pair(0, "mine")));
   }
-  open("right")->Evict(0);
+  with("right")->Remove(5);
   EXPECT_THAT(owner->Read(), IsEmpty());
   // What a job leaves behind keeps nobody from its ID.
   owner.reset();

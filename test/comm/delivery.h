@@ -56,7 +56,6 @@ class TestJob {
 struct Wire {
   std::string name;
   bool is_one_process = false;
-  int64_t queue_length = 0;  // The messages that a sender may be ahead.
   std::function<std::unique_ptr<TestJob>(const std::vector<int>& node_ranks,
                                          std::chrono::milliseconds patience)>
       start;
@@ -76,6 +75,8 @@ class DeliveryTest : public testing::TestWithParam<Wire> {
   std::chrono::milliseconds patience_ = kLong;
 };
 
+// The tests of a sender that is far ahead, for ZeroMQ.
+class FullQueueTest : public DeliveryTest {};
 // The tests of Close, for wires between processes.
 class CloseTest : public DeliveryTest {};
 

@@ -11,6 +11,8 @@
 #include <numeric>
 #include <thread>
 
+#include "comm/zmq_sockets.h"
+
 namespace singa {
 namespace {
 
@@ -182,7 +184,7 @@ TEST_P(DeliveryTest, InterruptWakesEveryReceiverAndLeavesSendsWorking) {
   job->On(1, [&](Transport&) { EXPECT_EQ(job->Next(1).header.number, 9); });
 }
 
-TEST_P(DeliveryTest, AFullQueueNamesThePeerAndLosesNothing) {
+TEST_P(FullQueueTest, AFullQueueNamesThePeerAndLosesNothing) {
   patience_ = 100ms;
   const auto job = Start();
   int64_t sent = 0;
@@ -191,8 +193,8 @@ TEST_P(DeliveryTest, AFullQueueNamesThePeerAndLosesNothing) {
                 HasSubstr(job->NameOf(1) + " has not taken"));
   });
   job->Broadcast(0, sent);
-  EXPECT_GE(sent, GetParam().queue_length);
-  EXPECT_LT(sent, 2 * GetParam().queue_length);
+  EXPECT_GE(sent, kSendQueueLength);
+  EXPECT_LT(sent, 2 * kSendQueueLength);
   job->On(1, [&](Transport&) {
     for (int64_t i = 0; i < sent; ++i) ASSERT_EQ(job->Next(1).header.number, i);
   });
@@ -201,9 +203,9 @@ TEST_P(DeliveryTest, AFullQueueNamesThePeerAndLosesNothing) {
   job->On(1, [&](Transport&) { EXPECT_EQ(job->Next(1).header.number, -1); });
 }
 
-TEST_P(DeliveryTest, ASenderWaitsForRoomUntilItIsInterrupted) {
+TEST_P(FullQueueTest, ASenderWaitsForRoomUntilItIsInterrupted) {
   constexpr int kBeyondAnyQueue = 512;
-  const int64_t length = GetParam().queue_length;
+  const int64_t length = kSendQueueLength;
   const auto job = Start();
   std::atomic<int64_t> sent = 0;
   const std::jthread sender = job->OnNewThread(0, [&](Transport& transport) {

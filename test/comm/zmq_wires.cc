@@ -2,7 +2,6 @@
 
 #include "comm/delivery.h"
 #include "comm/small_job.h"
-#include "comm/zmq_sockets.h"
 
 namespace singa {
 namespace {
@@ -25,7 +24,6 @@ class ZmqJob final : public TestJob {
 
 Wire WireOf(Route route) {
   return {testing::PrintToString(route), route == Route::kInproc,
-          kSendQueueLength,
           [route](const std::vector<int>& node_ranks,
                   std::chrono::milliseconds patience) {
             ZmqOptions options = OptionsFor(route);
@@ -36,6 +34,11 @@ Wire WireOf(Route route) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, DeliveryTest,
+                         testing::Values(WireOf(Route::kInproc),
+                                         WireOf(Route::kIpc),
+                                         WireOf(Route::kTcp)),
+                         testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(, FullQueueTest,
                          testing::Values(WireOf(Route::kInproc),
                                          WireOf(Route::kIpc),
                                          WireOf(Route::kTcp)),

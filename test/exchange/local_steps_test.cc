@@ -183,6 +183,14 @@ TEST_F(LocalStepsTest, NoRoundWaitsForALostGroup) {
   EXPECT_NEAR(Outer(), 8, 1e-4);
 }
 
+TEST_F(LocalStepsTest, AChangeFromALostGroupIsIgnored) {
+  Begin(1, 0);
+  outer_.value().OnLost(1);
+  Train(1, kPeriod, 100);
+  Train(0, kPeriod, 1);
+  EXPECT_NEAR(Outer(), 4, 1e-4);
+}
+
 TEST_F(LocalStepsTest, TheLastRoundOnlyAverages) {
   Begin(0.7F, 0.9F);
   Train(0, kPeriod + 1, 1);  // Its change has no answer yet.

@@ -49,6 +49,7 @@ class ElasticTest(NetworkTest):
         follower.process.terminate()
         log = follower.finish(128 + signal.SIGTERM)
         self.assertEqual(log.count("Stopped by a signal"), 1)
+        self.assertEqual(log.count("Worker (group = 0, id = 0) stops"), 1)
         self.assertEqual(
             sorted(follower.addresses.values()),
             [host.address for host in (*self.hosts[:2], *more)],

@@ -52,3 +52,10 @@ class LinkAdviceTest(LayoutTest):
         self.assertEqual(fields, "cluster { nworker_groups: 1 nworkers_per_group: 2 nservers_per_group: 2 }, "
                                  "without local_steps")
         self.assertEqual(times["synchronous"], self.advise(link + TWO_PROCESSES)[0]["synchronous"])
+
+    def test_the_advice_undoes_what_stands_in_its_way(self) -> None:
+        slow = WIDE + "cluster { link_gbps: 1e-6 worker_gflops: 0.01 bfloat16_wire: true }"
+        self.assertRegex(self.advise(slow + TWO_PROCESSES)[2],
+                         "without bfloat16_wire, and train for more than local_steps$")
+        fast = "neuralnet { partition_dim: 1 } cluster { link_gbps: 100 worker_gflops: 0.01 }"
+        self.assertIn("without auto_partition or partition_dim", self.advise(fast + TWO_PROCESSES)[2])

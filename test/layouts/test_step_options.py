@@ -63,6 +63,12 @@ class StepOptionsTest(ModelTest):
             )
             self.assertAlmostEqual(math.dist(before, after), 0.02, delta=1e-5, msg=layout)
 
+    def test_processes_clip_the_sums_that_they_update_by(self):
+        clip = "updater { clip_norm: 0.05 }"
+        three = cluster(nworkers_per_group=3)
+        log = self.assert_one_answer(clip, [TWO_PROCESSES + BY_FEATURE, three], 6)
+        self.assertIn("3 workers sum their gradients among themselves", log)
+
     def test_frozen_arrays_stay_and_have_no_optimiser_state(self):
         self.run_job("train_steps: 3" + workspace("start"))
         start = self.checkpoint(3, "start")

@@ -63,11 +63,11 @@ World& world =
 
 class MpiJob final : public TestJob {
  public:
-  MpiJob(const std::vector<int>& node_ranks, std::chrono::milliseconds patience)
+  MpiJob(const std::vector<int>& node_ranks)
       : node_ranks_(node_ranks),
         transport_(std::make_unique<MpiTransport>(
             world.membership().progress(),
-            MpiOptions{world.NewJobId(), node_ranks, patience})) {
+            MpiOptions{world.NewJobId(), node_ranks})) {
     world.Barrier();
   }
 
@@ -92,15 +92,16 @@ class MpiJob final : public TestJob {
 };
 
 Wire MpiWire() {
-  return {"Mpi", false, kMostUnreadMessages,
+  return {"Mpi", false,
           [](const std::vector<int>& node_ranks,
-             std::chrono::milliseconds patience) {
-            return std::make_unique<MpiJob>(node_ranks, patience);
+             std::chrono::milliseconds /*patience*/) {
+            return std::make_unique<MpiJob>(node_ranks);
           }};
 }
 
 INSTANTIATE_TEST_SUITE_P(, DeliveryTest, testing::Values(MpiWire()),
                          testing::PrintToStringParamName());
+GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(FullQueueTest);
 INSTANTIATE_TEST_SUITE_P(, CloseTest, testing::Values(MpiWire()),
                          testing::PrintToStringParamName());
 

@@ -58,7 +58,8 @@ Plan MakePlan(const Job& job, const PlanRequest& request, ParamTable& params) {
   if (request.phase == kTrain && job.proto().train_one_batch().has_user_alg())
     DeferUpdates(plan);
   if (const UpdaterProto& updater = job.proto().updater();
-      request.phase == kTrain && updater.has_clip_norm())
+      request.phase == kTrain && updater.has_clip_norm() &&
+      !request.leaves_clipping)
     ClipGradients(updater.clip_norm(), request, params, plan);
   if (request.local_update)
     UpdateLocally(job, *request.local_update, params, plan.program);

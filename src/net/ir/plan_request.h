@@ -53,6 +53,8 @@ struct PlanRequest {
   std::optional<UpdateRule> local_update;
   // Whether local_update applies only to sharded parameters.
   bool updates_only_shards = false;
+  // Whether clip_norm is left to whatever takes the gradients from the store.
+  bool leaves_clipping = false;
   // The net is the part that `worker` of `workers` has of layers which are
   // split as `splits` says. Without splits it is the whole net.
   int worker = 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <utility>
 
 #include "base/error.h"
 
@@ -33,20 +34,21 @@ std::span<float> BufferIn(std::byte* buffers, int64_t index, int64_t count) {
 }  // namespace
 
 ParamStore::ParamStore(const ParamTable& table, int state_count, Device& device)
-    : ParamStore(table, state_count, device, WithoutFixed{}) {
+    : ParamStore(table, state_count, device, Allocator()) {
   AddFixed(*this, *this);
 }
 
 ParamStore::ParamStore(const ParamTable& table, int state_count, Device& device,
-                       WithoutFixed /*tag*/)
+                       Allocator allocator)
     : device_(device),
+      allocator_(std::move(allocator)),
       layout_(std::make_shared<ParamLayout>(table)),
-      trained_(device.Allocate(layout_->trained_values * (1 + state_count) *
-                               kFloatBytes)),
+      trained_(AllocateTrained(1 + state_count)),
       statistics_(device.Allocate(layout_->statistics_values * kFloatBytes)) {}
 
 ParamStore::ParamStore(const ParamStore& other, Device& device)
     : device_(device),
+      allocator_(other.allocator_),
       layout_(other.layout_),
       trained_(other.trained_),
       statistics_(device.Allocate(layout_->statistics_values * kFloatBytes)) {}
@@ -106,8 +108,12 @@ void ParamStore::AddShardGradients() {
   shard_gradients_ = device_.Allocate(layout_->shard_values * kFloatBytes);
 }
 
-void ParamStore::AddGradients() {
-  gradients_ = device_.Allocate(layout_->trained_values * kFloatBytes);
+void ParamStore::AddGradients() { gradients_ = AllocateTrained(1); }
+
+Buffer ParamStore::AllocateTrained(int slots) const {
+  const int64_t bytes = layout_->trained_values * slots * kFloatBytes;
+  Buffer buffer = allocator_ ? allocator_(bytes) : nullptr;
+  return buffer ? std::move(buffer) : device_.Allocate(bytes);
 }
 
 void ParamStore::Read(int param, int slot, int64_t first,

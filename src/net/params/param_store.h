@@ -4,6 +4,7 @@
 #define SINGA_NET_PARAMS_PARAM_STORE_H_
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -35,13 +36,15 @@ class ParamStore final : public ParamArrays {
   // The slot of a trained parameter's gradient, after AddGradients.
   static constexpr int kGradientSlot = -1;
 
-  // Leaves the fixed arrays to AddFixed.
-  struct WithoutFixed {};
+  // Like Device::Allocate, but may give nothing.
+  using Allocator = std::function<Buffer(int64_t bytes)>;
 
   // `state_count` is UpdateRule::StateCount(), or 0 if nothing is updated here.
   ParamStore(const ParamTable& table, int state_count, Device& device);
+  // Leaves the fixed arrays to AddFixed. `allocator`, if any, is the first to
+  // be asked for the memory of the replicated parameters and their gradients.
   ParamStore(const ParamTable& table, int state_count, Device& device,
-             WithoutFixed);
+             Allocator allocator);
   // Uses the trained parameters of `other`, and their state, in place. The
   // statistics are the new store's own, and the fixed arrays await AddFixed.
   ParamStore(const ParamStore& other, Device& device);
@@ -90,10 +93,12 @@ class ParamStore final : public ParamArrays {
     bool is_own = false;
   };
 
+  [[nodiscard]] Buffer AllocateTrained(int slots) const;
   void ReadPacked(int param, int64_t first, std::span<float> values) const;
   void WritePacked(int param, int64_t first, std::span<const float> values);
 
   Device& device_;
+  Allocator allocator_;
   std::shared_ptr<const ParamLayout> layout_;
   std::shared_ptr<std::byte> trained_;  // One buffer for each slot.
   Buffer own_momentum_;

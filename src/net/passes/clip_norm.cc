@@ -1,7 +1,8 @@
-// The norm is that of the group's summed gradient, which no worker has. So each
-// first sums one part of it, as in a reduce-scatter, and the group adds the
-// parts' squares. Each worker then scales its own terms, and the exchange goes
-// on as ever.
+// The norm is that of the group's summed gradient. A ShardedExchange has that
+// in parts, and needs no pass. Otherwise no worker has it, so each first sums
+// one part of it, as in a reduce-scatter, and the group adds the parts'
+// squares. Each worker then scales its own terms, and the exchange goes on as
+// ever.
 
 #include <algorithm>
 #include <cstdint>

@@ -212,6 +212,16 @@ LaunchRequest RequestOf(const Job& job, const RunOptions& options,
           .membership = options.membership};
 }
 
+void WarnIfFixedInSize(const Job& job, const Membership& membership, Log& log) {
+  const ClusterProto& cluster = job.proto().cluster();
+  if (!cluster.elastic() || job.elastic_size() > 0 || membership.rank() != 0 ||
+      membership.info().generation() > 0)
+    return;
+  log.Warning(job.Where(cluster, "elastic") +
+              ": the job keeps its size, since only bin/singa-run.sh follows a "
+              "hostfile");
+}
+
 }  // namespace
 
 int RunJob(const RunOptions& options, Log& log, StopSignal& stop) {
@@ -234,6 +244,7 @@ int RunJob(const RunOptions& options, Log& log, StopSignal& stop) {
                     Test(job, options, DevicesOf(job, options, topology), log);
                     return 0;
                   }
+                  WarnIfFixedInSize(job, membership, log);
                   const int signal =
                       Train(job, options, topology, membership, log, stop);
                   if (membership.rank() != 0 || signal == kResizeSignal)

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <vector>
 
+#include "exchange/quantize.h"
 #include "net/parallel/cost_model.h"
 #include "net/parallel/planner.h"
 #include "proto/job.pb.h"
@@ -95,13 +96,11 @@ Scheme OneGroupScheme(const JobProto& job, const Topology& written,
 
 // The bytes that a group sends in a round, and receives.
 double RoundBytes(const ParamTable& params) {
-  constexpr double kBytesPerValue = 1 + 4.0 / 256;  // With the scales.
-  double values = 0;
+  int64_t values = 0;
   for (const StoredParam& param : params) {
-    if (param.trained())
-      values += static_cast<double>(CountValues(param.spec.shape));
+    if (param.trained()) values += CountValues(param.spec.shape);
   }
-  return values * kBytesPerValue;
+  return static_cast<double>(QuantizedBytes(values));
 }
 
 // The least number of one significant digit that is `steps` or more, within the

@@ -8,6 +8,7 @@
 #include <csignal>
 #include <new>
 
+#include "base/deadline.h"
 #include "base/lost_peer.h"
 #include "cluster/failure.h"
 
@@ -17,10 +18,6 @@ namespace {
 using std::chrono::milliseconds;
 
 constexpr size_t kMostWaitsShown = 4;
-
-double Seconds(Monitor::Clock::duration time) {
-  return std::chrono::duration<double>(time).count();
-}
 
 }  // namespace
 
@@ -84,7 +81,7 @@ void Monitor::Beat() {
 
 void Monitor::Drop(int rank, int generation) {
   // The coordinator may be waiting for a checkpoint that waits for this rank.
-  network_.routes->Drop(rank, generation);
+  network_.transport.Drop(rank, generation);
   network_.transport.Send(
       NodeMap::Main(0),
       {network_.nodes.Monitor(0), static_cast<int32_t>(MessageKind::kLost),
@@ -102,7 +99,7 @@ void Monitor::CheckPeer(int rank) {
     if (std::exchange(peers_[rank].departure, departure) != departure)
       Drop(rank, departure.value());
     if (silence < timeout_) return;
-    if (!network_.routes->IsAway(rank)) standstill_ = {};
+    if (!network_.transport.IsAway(rank)) standstill_ = {};
     Drop(rank, INT_MAX);
     wire::Event event;
     event.set_silent_rank(rank);
@@ -124,7 +121,7 @@ void Monitor::CheckPeer(int rank) {
         "{} has been silent for {:g} s: it is frozen or dead, or {} cannot "
         "reach it. Check that host and the network, or raise "
         "cluster.timeout_s",
-        names_[rank], Seconds(limit), names_[rank_]));
+        names_[rank], SecondsIn(limit), names_[rank_]));
   }
 }
 
@@ -137,7 +134,8 @@ void Monitor::Check(Clock::duration elapsed) {
     CheckPeer(rank);
     // An elastic job waits for no rank that it does without.
     if (membership_.info().elastic_size() > 0 &&
-        membership_.RestartGroupOf(rank) != 0 && network_.routes->IsAway(rank))
+        membership_.RestartGroupOf(rank) != 0 &&
+        network_.transport.IsAway(rank))
       continue;
     all_heard &= peers_[rank].silence < timeout_ / 2;
   }
@@ -152,7 +150,7 @@ void Monitor::Check(Clock::duration elapsed) {
       "the job has stood still for {:g} s, although every process is alive: "
       "{}. A message is lost or held up; check the network and any firewall "
       "between the hosts, or raise cluster.timeout_s",
-      Seconds(timeout_), fmt::join(waits, "; ")));
+      SecondsIn(timeout_), fmt::join(waits, "; ")));
 }
 
 std::string Monitor::DescribeWaits() const {

@@ -7,6 +7,7 @@
 #include <thread>
 #include <vector>
 
+#include "base/stop_signals.h"
 #include "exchange/global_params.h"
 #include "optim/updater.h"
 #include "proto/job.pb.h"
@@ -40,7 +41,7 @@ class Rank {
         nodes_(TopologyOfRanks(job, membership)),
         peers_(MeetPeers(job, nodes_, options.host, membership)),
         activity_(nodes_.ranks().size()),
-        network_{nodes_, *peers_.transport, activity_, peers_.routes},
+        network_{nodes_, *peers_.transport, activity_},
         mailbox_(network_, NodeMap::Main(rank_)),
         monitor_(network_, membership, peers_.names,
                  Timeout(job.proto().cluster()), stop),
@@ -78,7 +79,7 @@ class Rank {
       std::rethrow_exception(thread_group_.failure());
     }
     peers_.transport->Close(ended_, Timeout(job_.proto().cluster()));
-    if (members_) members_->LogStops();
+    if (members_ && signal != kResizeSignal) members_->LogStops();
     return *signal;
   }
 
@@ -150,7 +151,7 @@ class Rank {
 
   void AwaitRanks() {
     for (int rank = 1; rank < nodes_.topology().processes(); ++rank) {
-      if (IsEssential(rank) || !mailbox_.routes().IsAway(rank))
+      if (IsEssential(rank) || !mailbox_.transport().IsAway(rank))
         mailbox_.Await(MessageKind::kPrepared, NodeMap::Main(rank));
     }
   }

@@ -12,6 +12,17 @@
 #include "train/distributed/worker_unit.h"
 
 namespace singa {
+namespace {
+
+ParamStore::Allocator LendableMemory(Transport& transport) {
+  return [&transport](int64_t bytes) -> Buffer {
+    const SharedMemory memory =
+        transport.AllocateToLend(bytes + kTensorAlignment);
+    return {memory.bytes.data(), [owner = memory.owner](std::byte*) {}};
+  };
+}
+
+}  // namespace
 
 RankMembers::RankMembers(const Needs& needs)
     : needs_(needs),
@@ -65,7 +76,7 @@ RankMembers::~RankMembers() = default;
 ParamStore& RankMembers::HostWeights(NodeId replica) {
   return host_weights_
       .try_emplace(replica, needs_.whole->params, 0, *host_,
-                   ParamStore::WithoutFixed{})
+                   LendableMemory(needs_.network.transport))
       .first->second;
 }
 
@@ -81,10 +92,12 @@ std::unique_ptr<ParamStore> RankMembers::MakeStore(const WorkerUnit& unit) {
     if (HasMomentumByGroup(needs_.job)) store->AddOwnMomentum();
     return store;
   }
+  const bool lends = device.is_host() && topology_.sharded &&
+                     topology_.workers_together() < needs_.workers;
   return std::make_unique<ParamStore>(
       needs_.whole->params,
       served || topology_.sharded ? 0 : needs_.whole->state_count, device,
-      ParamStore::WithoutFixed{});
+      lends ? LendableMemory(needs_.network.transport) : nullptr);
 }
 
 void RankMembers::JoinGpus(std::span<const std::unique_ptr<WorkerUnit>> units) {
@@ -177,7 +190,10 @@ std::unique_ptr<Exchange> RankMembers::MakeExchange(WorkerUnit& unit) {
 std::unique_ptr<Exchange> RankMembers::MakeShardedExchange(WorkerUnit& unit) {
   unit.buckets = std::make_unique<BucketStore>(
       needs_.buckets, unit.id.index, MakeUpdateRule(needs_.job), *unit.device,
-      TrainedBuffers::In(*unit.params, 0), UserUpdate::Of(needs_.job));
+      TrainedBuffers::In(*unit.params, 0), UserUpdate::Of(needs_.job),
+      /*momenta=*/1,
+      needs_.whole->exchange_clips ? needs_.job.proto().updater().clip_norm()
+                                   : 0);
   std::unique_ptr<OuterSync> outer;
   if (topology_.local_steps > 0) {
     outer = std::make_unique<OuterSync>(unit.mailbox, served_, *unit.buckets,

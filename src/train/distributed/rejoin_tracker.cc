@@ -12,7 +12,7 @@ RejoinTracker::RejoinTracker(Mailbox& mailbox, const Membership& membership,
                         membership.info().restart_groups().end()),
       send_manifest_(std::move(send_manifest)) {
   for (const int id : restart_group_of_) {
-    if (id != 0 && mailbox.routes().IsAway(id) &&
+    if (id != 0 && mailbox.transport().IsAway(id) &&
         membership.info().elastic_size() > 0)
       absent_.merge(GroupsOf(id));
   }
@@ -44,7 +44,7 @@ std::optional<RejoinTracker::News> RejoinTracker::OnMessage(
     if (header.number > restart_group.generation)
       news.gone = DropRestartGroup(id);
     restart_group.generation = header.number;
-    mailbox_.routes().Readmit(rank, std::string(TextOf(message)));
+    mailbox_.transport().Readmit(rank, std::string(TextOf(message)));
     TellServers({MessageKind::kRejoin, rank}, message.payload);
     send_manifest_(rank);
   } else if (header.number == restart_group.generation) {
@@ -58,7 +58,7 @@ std::optional<RejoinTracker::News> RejoinTracker::OnMessage(
 std::set<int> RejoinTracker::DropRestartGroup(int restart_group) {
   restart_groups_[restart_group].prepared = 0;
   for (const int rank : RanksOf(restart_group)) {
-    mailbox_.routes().Drop(rank);
+    mailbox_.transport().Drop(rank);
     TellServers({MessageKind::kLost, rank});
   }
   return GroupsOf(restart_group);

@@ -15,7 +15,7 @@ constexpr NodeId kCoordinator = NodeMap::Main(0);
 
 Message RemoteCoordinatorClient::Await(MessageKind kind) {
   while (true) {
-    Message message = mailbox_.Await(kCoordinator);
+    Message message = mailbox_.Await(std::nullopt, kCoordinator);
     if (KindOf(message) == kind) return message;
     if (buckets_ != nullptr && (KindOf(message) == MessageKind::kWrite ||
                                 KindOf(message) == MessageKind::kRead)) {

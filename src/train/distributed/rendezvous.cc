@@ -8,10 +8,10 @@
 
 #include <algorithm>
 #include <array>
-#include <fstream>
 #include <set>
 
 #include "base/affinity.h"
+#include "base/namespace_id.h"
 #include "cluster/failure.h"
 #include "comm/zmq_transport.h"
 #include "config/fields.h"
@@ -45,13 +45,6 @@ std::string HostName() {
   std::array<char, 256> name{};
   gethostname(name.data(), name.size() - 1);
   return name.data();
-}
-
-// An ID that is equal for processes that compete for the same CPUs.
-std::string MachineId() {
-  std::string boot;
-  std::ifstream("/proc/sys/kernel/random/boot_id") >> boot;
-  return HostName() + "/" + boot;
 }
 
 ZmqOptions OptionsOf(const ClusterProto& cluster, const NodeMap& nodes,
@@ -108,7 +101,8 @@ Rendezvous MeetPeers(const Job& job, const NodeMap& nodes,
   own.set_protocol(kProtocolVersion);
   own.set_name(
       fmt::format("rank {} (pid {} on {})", membership.rank(), getpid(), host));
-  own.set_machine(MachineId());
+  // It is equal for processes that compete for the same CPUs.
+  own.set_machine(HostName() + "/" + BootId());
   own.mutable_cpus()->Add(cpus.begin(), cpus.end());
   AddDigests(job.proto(), own);
 
@@ -117,8 +111,7 @@ Rendezvous MeetPeers(const Job& job, const NodeMap& nodes,
   try {
     if (MpiProgressThread* progress = MpiOf(job, membership)) {
       mpi = std::make_unique<MpiTransport>(
-          *progress, MpiOptions{membership.info().job_id(), nodes.ranks(),
-                                Timeout(cluster)});
+          *progress, MpiOptions{membership.info().job_id(), nodes.ranks()});
     } else {
       transport =
           ZmqTransport::Listen(OptionsOf(cluster, nodes, host, membership));
@@ -182,7 +175,6 @@ Rendezvous MeetPeers(const Job& job, const NodeMap& nodes,
   transport->Connect(directions);
   met.address = transport->Address();
   met.directions = own.directions();
-  met.routes = transport.get();
   met.transport = std::move(transport);
   return met;
 }

@@ -17,10 +17,9 @@ namespace singa {
 
 struct Rendezvous {
   std::unique_ptr<Transport> transport;  // Connected to all ranks.
-  Rerouter* routes = nullptr;            // The transport, if it is a Rerouter.
   Transport* mpi = nullptr;              // The transport, if it is MPI's.
   std::string address;                   // The address of this process.
-  std::string directions;                // How a Rerouter reaches this process.
+  std::string directions;                // For Transport::Readmit.
   // Each rank's name, such as "rank 1 (pid 4711 on node7)".
   std::vector<std::string> names;
   // The job's processes on this machine that have workers, or 1 if none has.

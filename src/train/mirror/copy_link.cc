@@ -53,8 +53,7 @@ std::string CopyLink::Exchange(int rank, CopyVerb verb,
   };
   const int64_t serial = Send(rank, verb, payload);
   for (int64_t slice = 0; slice < patience_ / kSlice; ++slice) {
-    if (network_.routes != nullptr && network_.routes->IsAway(rank))
-      throw replaced();
+    if (network_.transport.IsAway(rank)) throw replaced();
     if (slice > 0 && slice % (seconds(1) / kSlice) == 0)
       Send(rank, CopyVerb::kPing, Pack(CopyRequest()));
     const auto deadline = Transport::Clock::now() + kSlice;

@@ -18,7 +18,7 @@ SecondCopies::SecondCopies(const Job& job, const Network& network,
                            const std::vector<std::string>& names,
                            std::string host, Log& log)
     : link_(network, names, Timeout(job.proto().cluster())),
-      elastic_routes_(job.elastic_size() > 0 ? network.routes : nullptr),
+      elastic_routes_(job.elastic_size() > 0 ? &network.transport : nullptr),
       host_(std::move(host)),
       log_(log) {}
 

@@ -66,7 +66,7 @@ class SecondCopies {
   }
 
   CopyLink link_;
-  const Rerouter* elastic_routes_;
+  const Transport* elastic_routes_;
   std::string host_;
   Log& log_;
   int64_t run_ = 0;

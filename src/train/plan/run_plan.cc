@@ -219,6 +219,7 @@ PhasePlan PlanPart(const Job& job, const PhasePlan& whole, RunPlan& run) {
   request.worker = run.role.index;
   request.workers = run.role.workers;
   request.splits = whole.splits;
+  request.leaves_clipping = run.exchange_clips;
   if (whole.phase == kTrain && !run.updates_locally && run.updates_shards) {
     request.local_update = MakeUpdateRule(job);
     request.updates_only_shards = true;
@@ -393,6 +394,10 @@ RunPlan PlanTraining(const Job& job, const Topology& topology,
   if (conf.test_freq() > 0 && conf.test_steps() != 0)
     plan.test = PlanPhase(job, kTest, conf.test_steps(), plan);
   SplitRun(job, topology, plan);
+  plan.exchange_clips =
+      topology.sharded && conf.updater().has_clip_norm() &&
+      (!plan.updates_shards ||
+       std::ranges::none_of(plan.params, &StoredParam::in_shards));
   return plan;
 }
 
@@ -417,6 +422,7 @@ RunPlan PlanWorker(const Job& job, const RunPlan& whole,
   plan.updates_locally = whole.updates_locally;
   plan.params = whole.params;
   plan.updates_shards = whole.updates_shards;
+  plan.exchange_clips = whole.exchange_clips;
   plan.state_count = whole.state_count;
   // A group's other workers have no layer to run the algorithm on.
   if (role.index == 0) plan.algorithm = whole.algorithm;

@@ -76,6 +76,9 @@ struct RunPlan {
   // that are. Otherwise it leaves their gradients for its Exchange.
   bool updates_locally = true;
   bool updates_shards = true;
+  // Whether the Exchange applies clip_norm. It does where it sums all gradients
+  // among the workers.
+  bool exchange_clips = false;
 
   int state_count = 0;  // Arrays of optimiser state per trained parameter.
   bool has_outer_state = false;              // Of local steps.

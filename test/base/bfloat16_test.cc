@@ -1,4 +1,4 @@
-#include "exchange/bfloat16.h"
+#include "tensor/bfloat16.h"
 
 #include <gtest/gtest.h>
 
@@ -8,12 +8,7 @@
 namespace singa {
 namespace {
 
-float Rounded(float value) {
-  uint16_t bits = 0;
-  RoundToBfloat16({&value, 1}, {&bits, 1});
-  WidenBfloat16({&bits, 1}, {&value, 1});
-  return value;
-}
+float Rounded(float value) { return float{Bfloat16(value)}; }
 
 TEST(Bfloat16Test, RoundsToTheNearestAndATieToEven) {
   EXPECT_EQ(Rounded(257), 256);
