@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <netdb.h>
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -15,6 +14,7 @@
 #include <sstream>
 #include <vector>
 
+#include "base/addresses.h"
 #include "base/descriptor.h"
 #include "base/error.h"
 
@@ -53,24 +53,6 @@ std::vector<Server> Parse(const std::string& text) {
   return servers;
 }
 
-// "ADDRESS:PORT," for each address of the server.
-std::string AddressesOf(const Server& server) {
-  addrinfo hints{};
-  hints.ai_socktype = SOCK_STREAM;
-  addrinfo* found = nullptr;
-  if (getaddrinfo(server.host.c_str(), nullptr, &hints, &found) != 0) return {};
-  std::string list;
-  for (const addrinfo* each = found; each != nullptr; each = each->ai_next) {
-    std::array<char, NI_MAXHOST> address{};
-    if (getnameinfo(each->ai_addr, each->ai_addrlen, address.data(),
-                    address.size(), nullptr, 0, NI_NUMERICHOST) == 0) {
-      list += fmt::format("{}:{},", address.data(), server.port);
-    }
-  }
-  freeaddrinfo(found);
-  return list;
-}
-
 // A look-up has no deadline of its own. A child that is stuck in one can be
 // killed, whereas a thread would still be there when the job forks.
 std::string LookUp(const std::vector<Server>& servers, Deadline deadline) {
@@ -80,8 +62,10 @@ std::string LookUp(const std::vector<Server>& servers, Deadline deadline) {
   const pid_t child = fork();
   if (child == 0) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    for (const Server& server : servers)
-      dprintf(ends[1], "%s", AddressesOf(server).c_str());
+    for (const Server& server : servers) {
+      for (const std::string& ip : LookUpHost(server.host).ips)
+        dprintf(ends[1], "%s:%d,", ip.c_str(), server.port);
+    }
     _exit(0);
   }
   close(ends[1]);

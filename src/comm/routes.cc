@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 #include <ifaddrs.h>
 #include <net/if.h>
-#include <netdb.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -13,6 +12,7 @@
 #include <functional>
 #include <memory>
 
+#include "base/addresses.h"
 #include "base/error.h"
 #include "proto/control.pb.h"
 
@@ -24,14 +24,6 @@ bool IsIpv6(const std::string& ip) { return ip.find(':') != std::string::npos; }
 std::string WithPort(const std::string& host, int port) {
   return IsIpv6(host) ? fmt::format("[{}]:{}", host, port)
                       : fmt::format("{}:{}", host, port);
-}
-
-// The address as text, or empty if it is neither IPv4 nor IPv6.
-std::string IpText(const sockaddr* address) {
-  char text[NI_MAXHOST] = "";
-  getnameinfo(address, sizeof(sockaddr_in6), text, sizeof(text), nullptr, 0,
-              NI_NUMERICHOST);
-  return text;
 }
 
 // This machine's addresses that other machines may reach: not loopback, and not
@@ -60,22 +52,6 @@ std::vector<std::string> OutwardIps() {
       fmt::format("-host \"{}\" {}. Pass as -host the name or address at which "
                   "the job's other processes reach this machine: {}",
                   host, why, fmt::join(choices, ", or ")));
-}
-
-// The addresses of `host`, IPv4 first.
-std::vector<std::string> LookUp(const std::string& host) {
-  addrinfo hints{};
-  hints.ai_socktype = SOCK_STREAM;
-  addrinfo* first = nullptr;
-  if (const int error = getaddrinfo(host.c_str(), nullptr, &hints, &first))
-    RefuseHost(host, fmt::format("is not known ({})", gai_strerror(error)));
-  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(first,
-                                                             freeaddrinfo);
-  std::vector<std::string> ips;
-  for (const addrinfo* entry = first; entry; entry = entry->ai_next)
-    ips.push_back(IpText(entry->ai_addr));
-  std::stable_partition(ips.begin(), ips.end(), std::not_fn(IsIpv6));
-  return ips;
 }
 
 }  // namespace
@@ -130,7 +106,9 @@ std::string Site::TcpEndpoint(int port) const {
 
 std::string ResolveOwnHost(const std::string& host) {
   if (host == "localhost") return "127.0.0.1";
-  const std::vector<std::string> ips = LookUp(host);
+  auto [ips, why_none] = LookUpHost(host);
+  if (ips.empty()) RefuseHost(host, fmt::format("is not known ({})", why_none));
+  std::stable_partition(ips.begin(), ips.end(), std::not_fn(IsIpv6));
   const std::vector<std::string> outward = OutwardIps();
   auto own = std::find_first_of(ips.begin(), ips.end(), outward.begin(),
                                 outward.end());
