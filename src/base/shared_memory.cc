@@ -1,11 +1,13 @@
 #include "base/shared_memory.h"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstring>
 #include <random>
 
 #include "base/error.h"
@@ -32,6 +34,9 @@ SharedMemory MapSegment(int id, int flags) {
 }  // namespace
 
 std::string SharedMemory::Realm() {
+  rlimit limit{};
+  getrlimit(RLIMIT_AS, &limit);
+  if (limit.rlim_cur != RLIM_INFINITY) return "";
   return NamespaceId("ipc") + std::to_string(geteuid());
 }
 
@@ -50,10 +55,10 @@ SharedMemory SharedMemory::Attach(const Handle& handle) {
   errno = 0;
   const SharedMemory memory =
       MapSegment(static_cast<int>(handle.id), SHM_RDONLY);
-  if (!memory.owner && errno == ENOMEM) {
+  if (!memory.owner && errno != 0 && errno != EINVAL && errno != EIDRM) {
     throw RunError(
-        "cannot map the memory of another process of the job. Raise `ulimit "
-        "-v`, or set cluster { transport: kTcp }");
+        std::string("cannot read the memory of another process of the job: ") +
+        std::strerror(errno) + ". Set cluster { transport: kTcp }");
   }
   return memory.handle == handle ? memory : SharedMemory();
 }

@@ -22,12 +22,13 @@ struct SharedMemory {
     uint64_t token = 0;
   };
 
-  // Equal for the processes that can attach each other's segments.
+  // Equal for the processes that can attach each other's segments. Empty under
+  // `ulimit -v`, against which those would count.
   static std::string Realm();
   // Zeroed memory, aligned to a page. `owner` is null if the system refuses.
   static SharedMemory Create(size_t size);
   // The same memory, read-only. `owner` is null if the segment is gone. Throws
-  // RunError if it does not fit this process.
+  // RunError if the system refuses it.
   static SharedMemory Attach(const Handle& handle);
 
   Handle handle{};

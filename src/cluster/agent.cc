@@ -189,15 +189,15 @@ void RunAgent(const PreflightCheck& check) {
       const wire::Preflight& preflight = command.preflight();
       const std::chrono::milliseconds timeout(preflight.timeout_ms());
       most_idle += timeout;
-      wire::Event event;
-      wire::Preflight::Result& result = *event.mutable_preflight() =
-          check(preflight);
-      *result.mutable_agent() = RecordOf("", getpid());
-      for (const wire::ProcessRecord& record : preflight.predecessors()) {
-        if (!KillIfHere(record)) result.set_has_missed(true);
-      }
-      for (const wire::ProcessRecord& record : preflight.predecessors())
+      const auto& earlier = preflight.predecessors();
+      const auto killed =
+          std::count_if(earlier.begin(), earlier.end(), KillIfHere);
+      for (const wire::ProcessRecord& record : earlier)
         AwaitEnd(record, timeout);
+      wire::Event event;
+      *event.mutable_preflight() = check(preflight);
+      *event.mutable_preflight()->mutable_agent() = RecordOf("", getpid());
+      event.mutable_preflight()->set_has_missed(killed < earlier.size());
       link.Send(event);
     }
     const std::vector<wire::Event> events = ranks.TakeEvents();

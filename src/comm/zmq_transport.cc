@@ -126,6 +126,7 @@ class SocketTransport final : public ZmqTransport {
     const std::lock_guard lock(sites_mutex_);
     if (sites_.at(rank).generation > generation) return;
     min_generation_.at(rank) = sites_.at(rank).generation + 1;
+    ++drops_;
     for (NodeId node = 0; node < node_count(); ++node) {
       if (RankOf(node) == rank) outboxes_[node].Redirect({});
     }
@@ -158,6 +159,10 @@ class SocketTransport final : public ZmqTransport {
   std::optional<Message> Receive(NodeId at, Clock::time_point deadline) override
       try {
     Node& node = nodes_.at(at);
+    // What a lost process has lent stays in memory while it is attached.
+    if (const int drops = drops_; std::exchange(node.drops, drops) != drops) {
+      for (Stream& stream : node.streams) stream.borrowed.clear();
+    }
     const Addressee self{options_.job_id,
                          static_cast<int>(min_generation_.size()), node_count(),
                          here_.generation};
@@ -227,6 +232,7 @@ class SocketTransport final : public ZmqTransport {
 
     Inbox inbox;
     std::vector<Stream> streams;  // By the sender's rank.
+    int drops = 0;                // Those of `drops_` that the node has seen.
   };
 
   int node_count() const { return std::ssize(options_.node_ranks); }
@@ -239,8 +245,8 @@ class SocketTransport final : public ZmqTransport {
   }
 
   bool SharesMemory(const Site& site) const {
-    return site.rank != here_.rank && site.memory == here_.memory &&
-           !options_.force_tcp;
+    return site.rank != here_.rank && !site.memory.empty() &&
+           site.memory == here_.memory && !options_.force_tcp;
   }
 
   Loan LoanOf(std::span<const std::byte> payload) const {
@@ -381,6 +387,7 @@ class SocketTransport final : public ZmqTransport {
   std::vector<std::atomic<int>> min_generation_;
   // By rank, the generation that has last begun to send.
   std::vector<std::atomic<int>> latest_generation_;
+  std::atomic<int> drops_ = 0;
   std::optional<Authenticator> authenticator_;
   std::map<NodeId, Node> nodes_;  // This process's nodes.
   std::deque<Outbox> outboxes_;   // By node.

@@ -104,8 +104,9 @@ void ChooseExchange(const JobProto& job, Topology& topology) {
       topology.worker_processes() == 1 && !topology.separate_servers;
   const bool alone = together && topology.workers() == 1;
   // With servers, the norm of the summed gradient takes a second exchange.
-  const bool needs_norm =
-      job.updater().has_clip_norm() && topology.workers_per_process == 1;
+  const bool needs_norm = job.updater().has_clip_norm() &&
+                          topology.workers_per_process == 1 &&
+                          !UsesGpus(job, topology.workers());
   topology.sharded = together
                          ? !alone && only_gpus && topology.worker_groups == 1 &&
                                std::ssize(devices) == topology.workers()

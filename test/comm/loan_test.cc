@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <utility>
+
 #include "comm/small_job.h"
 
 namespace singa {
@@ -51,6 +53,19 @@ TEST(LoanTest, NothingIsReceivedAfterALoanThatWentWithItsSender) {
   job.Of(2).Send(1, {.from = 2, .number = 4}, {});
   EXPECT_EQ(job.Next(1).header.number, 4);
   EXPECT_FALSE(job.Of(1).Receive(1, {}));
+}
+
+TEST(LoanTest, TheMemoryOfADroppedRankIsGivenBack) {
+  SmallJob job(OptionsFor(Route::kIpc));
+  SharedMemory memory = job.Of(1).AllocateToLend(kBytes);
+  job.Of(1).SendZeroCopy(0, {.from = 1}, memory.bytes);
+  job.Next(0);
+  const SharedMemory::Handle handle = std::exchange(memory, {}).handle;
+  job.ranks[1].reset();
+  EXPECT_TRUE(SharedMemory::Attach(handle).owner);
+  job.Of(0).Drop(1);
+  job.Of(0).Receive(0, {});
+  EXPECT_FALSE(SharedMemory::Attach(handle).owner);
 }
 
 TEST(SharedMemoryTest, AnIdIsNotEnoughToAttach) {

@@ -115,6 +115,10 @@ class PlacementTest(LayoutTest):
             sent = re.search(r"Sent per step: (\d+) bytes", self.check(layout))[1]
             self.assertAlmostEqual(int(sent) / model, models, 2, layout)
 
+    def test_elastic_is_said_to_need_the_script(self):
+        log = self.run_job(TWO_PROCESSES + cluster(elastic=True))
+        self.assertEqual(log.count("elastic has no effect"), 1)
+
     def test_one_host_needs_no_port(self):
         _, pids = self.start_training(SEPARATE_SERVERS + ENDLESS)
         self.assertEqual([internet_sockets(p) for p in pids.values()], [set()] * 3)

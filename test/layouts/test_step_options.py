@@ -69,6 +69,14 @@ class StepOptionsTest(ModelTest):
         log = self.assert_one_answer(clip, [TWO_PROCESSES + BY_FEATURE, three], 6)
         self.assertIn("3 workers sum their gradients among themselves", log)
 
+    def test_lent_tensors_give_the_bits_of_sent_ones(self):
+        limit = self.address_space_limit(4 << 30)
+        for job in (TWO_PROCESSES, TWO_PROCESSES + "updater { clip_norm: 0.05 }"):
+            self.run_job("train_steps: 6" + job + workspace("one"))
+            for fields, options in ((cluster(transport="kTcp"), {}), ("", {"preexec_fn": limit})):
+                self.run_job("train_steps: 6" + job + fields, **options)
+                self.assertEqual(read_tensors(self.checkpoint(6)), read_tensors(self.checkpoint(6, "one")))
+
     def test_frozen_arrays_stay_and_have_no_optimiser_state(self):
         self.run_job("train_steps: 3" + workspace("start"))
         start = self.checkpoint(3, "start")

@@ -39,16 +39,14 @@ ParamStore::ParamStore(const ParamTable& table, int state_count, Device& device)
 }
 
 ParamStore::ParamStore(const ParamTable& table, int state_count, Device& device,
-                       Allocator allocator)
+                       const Allocator& allocator)
     : device_(device),
-      allocator_(std::move(allocator)),
       layout_(std::make_shared<ParamLayout>(table)),
-      trained_(AllocateTrained(1 + state_count)),
+      trained_(AllocateTrained(1 + state_count, allocator)),
       statistics_(device.Allocate(layout_->statistics_values * kFloatBytes)) {}
 
 ParamStore::ParamStore(const ParamStore& other, Device& device)
     : device_(device),
-      allocator_(other.allocator_),
       layout_(other.layout_),
       trained_(other.trained_),
       statistics_(device.Allocate(layout_->statistics_values * kFloatBytes)) {}
@@ -108,11 +106,14 @@ void ParamStore::AddShardGradients() {
   shard_gradients_ = device_.Allocate(layout_->shard_values * kFloatBytes);
 }
 
-void ParamStore::AddGradients() { gradients_ = AllocateTrained(1); }
+void ParamStore::AddGradients(const Allocator& allocator) {
+  gradients_ = AllocateTrained(1, allocator);
+}
 
-Buffer ParamStore::AllocateTrained(int slots) const {
+Buffer ParamStore::AllocateTrained(int slots,
+                                   const Allocator& allocator) const {
   const int64_t bytes = layout_->trained_values * slots * kFloatBytes;
-  Buffer buffer = allocator_ ? allocator_(bytes) : nullptr;
+  Buffer buffer = allocator ? allocator(bytes) : nullptr;
   return buffer ? std::move(buffer) : device_.Allocate(bytes);
 }
 

@@ -36,15 +36,15 @@ class ParamStore final : public ParamArrays {
   // The slot of a trained parameter's gradient, after AddGradients.
   static constexpr int kGradientSlot = -1;
 
-  // Like Device::Allocate, but may give nothing.
+  // Is asked before the device, unless it is null, and may give nothing.
   using Allocator = std::function<Buffer(int64_t bytes)>;
 
   // `state_count` is UpdateRule::StateCount(), or 0 if nothing is updated here.
   ParamStore(const ParamTable& table, int state_count, Device& device);
-  // Leaves the fixed arrays to AddFixed. `allocator`, if any, is the first to
-  // be asked for the memory of the replicated parameters and their gradients.
+  // Leaves the fixed arrays to AddFixed. `allocator` is for the replicated
+  // parameters.
   ParamStore(const ParamTable& table, int state_count, Device& device,
-             Allocator allocator);
+             const Allocator& allocator);
   // Uses the trained parameters of `other`, and their state, in place. The
   // statistics are the new store's own, and the fixed arrays await AddFixed.
   ParamStore(const ParamStore& other, Device& device);
@@ -62,7 +62,7 @@ class ParamStore final : public ParamArrays {
   // Gives a store that shares another's parameters an h of its own.
   void AddOwnMomentum();
   // Allocate gradients for the replicated parameters, and for the shards.
-  void AddGradients();
+  void AddGradients(const Allocator& allocator = nullptr);
   void AddShardGradients();
 
   [[nodiscard]] const ParamLayout& layout() const { return *layout_; }
@@ -93,12 +93,12 @@ class ParamStore final : public ParamArrays {
     bool is_own = false;
   };
 
-  [[nodiscard]] Buffer AllocateTrained(int slots) const;
+  [[nodiscard]] Buffer AllocateTrained(int slots,
+                                       const Allocator& allocator) const;
   void ReadPacked(int param, int64_t first, std::span<float> values) const;
   void WritePacked(int param, int64_t first, std::span<const float> values);
 
   Device& device_;
-  Allocator allocator_;
   std::shared_ptr<const ParamLayout> layout_;
   std::shared_ptr<std::byte> trained_;  // One buffer for each slot.
   Buffer own_momentum_;

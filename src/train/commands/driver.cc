@@ -218,7 +218,7 @@ void WarnIfFixedInSize(const Job& job, const Membership& membership, Log& log) {
       membership.info().generation() > 0)
     return;
   log.Warning(job.Where(cluster, "elastic") +
-              ": the job keeps its size, since only bin/singa-run.sh follows a "
+              ": elastic has no effect, since only bin/singa-run.sh follows a "
               "hostfile");
 }
 

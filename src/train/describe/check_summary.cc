@@ -273,7 +273,8 @@ RunSummary SummarizeRun(const Job& job, const Topology& topology,
                           job.proto(), topology, BusyWorkers(train.splits));
     RankPlan rank =
         PlanRank(job, nodes, 0, &plan, BusyWorkers(train.splits), devices);
-    memory = MeasureMemory(job, nodes, rank, &plan, buckets, devices);
+    memory = MeasureMemory(job, nodes, rank, &plan, buckets, devices,
+                           /*is_local=*/true);
     recomputed = FitToMemory(rank.Nets(), memory, topology.processes());
     sent = BytesSent::PerStep(nodes, plan, buckets);
   }

@@ -30,6 +30,7 @@ struct Scheme {
 // The job's processes as one group, each with its servers unless those are
 // separate.
 Topology AsOneGroup(const Topology& topology) {
+  if (topology.sharded && topology.worker_groups == 1) return topology;
   const int processes = topology.worker_processes();
   return {
       .workers_per_group = processes * topology.workers_per_process,

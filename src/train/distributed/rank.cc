@@ -236,7 +236,8 @@ class Rank {
     const MemoryGrant host =
         std::min(ShareOf(memory_, sharers), address_space_);
     MemoryNeeds needs =
-        MeasureMemory(job_, nodes_, plan_, whole, buckets, devices);
+        MeasureMemory(job_, nodes_, plan_, whole, buckets, devices,
+                      membership_.info().one_host() && peers_.mpi == nullptr);
     const std::string recomputed =
         FitToMemory(plan_.Nets(), needs, peers_.worker_processes_here, host);
     spare_bytes_ = RequireMemory(job_, needs, whole, host);

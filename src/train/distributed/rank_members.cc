@@ -12,17 +12,6 @@
 #include "train/distributed/worker_unit.h"
 
 namespace singa {
-namespace {
-
-ParamStore::Allocator LendableMemory(Transport& transport) {
-  return [&transport](int64_t bytes) -> Buffer {
-    const SharedMemory memory =
-        transport.AllocateToLend(bytes + kTensorAlignment);
-    return {memory.bytes.data(), [owner = memory.owner](std::byte*) {}};
-  };
-}
-
-}  // namespace
 
 RankMembers::RankMembers(const Needs& needs)
     : needs_(needs),
@@ -41,7 +30,8 @@ RankMembers::RankMembers(const Needs& needs)
                            plan.run.updates_shards ? plan.run.state_count : 0);
     unit.params->AddFixed(*workers_[plan.fixed_owner]->params,
                           *workers_[plan.fixed_shards_owner]->params);
-    if (!plan.run.updates_locally) unit.params->AddGradients();
+    if (!plan.run.updates_locally)
+      unit.params->AddGradients(LendableMemory(unit.device->is_host()));
     if (!plan.run.updates_shards) unit.params->AddShardGradients();
   }
   const size_t together = topology_.workers_together();
@@ -73,10 +63,24 @@ RankMembers::RankMembers(const Needs& needs)
 
 RankMembers::~RankMembers() = default;
 
+// Shared memory has small pages, so only what will be lent goes there.
+ParamStore::Allocator RankMembers::LendableMemory(bool is_sent) const {
+  const bool stays_here =
+      topology_.sharded && topology_.workers_together() >= needs_.workers;
+  if (!is_sent || stays_here || topology_.bfloat16_wire) return nullptr;
+  return [&transport = needs_.network.transport](int64_t bytes) -> Buffer {
+    const SharedMemory memory =
+        transport.AllocateToLend(bytes + kTensorAlignment);
+    return {memory.bytes.data(), [owner = memory.owner](std::byte*) {}};
+  };
+}
+
 ParamStore& RankMembers::HostWeights(NodeId replica) {
+  const bool is_sent =
+      topology_.worker_groups == 1 && !needs_.plan.servers.empty();
   return host_weights_
       .try_emplace(replica, needs_.whole->params, 0, *host_,
-                   LendableMemory(needs_.network.transport))
+                   LendableMemory(is_sent))
       .first->second;
 }
 
@@ -92,12 +96,10 @@ std::unique_ptr<ParamStore> RankMembers::MakeStore(const WorkerUnit& unit) {
     if (HasMomentumByGroup(needs_.job)) store->AddOwnMomentum();
     return store;
   }
-  const bool lends = device.is_host() && topology_.sharded &&
-                     topology_.workers_together() < needs_.workers;
   return std::make_unique<ParamStore>(
       needs_.whole->params,
       served || topology_.sharded ? 0 : needs_.whole->state_count, device,
-      lends ? LendableMemory(needs_.network.transport) : nullptr);
+      LendableMemory(device.is_host() && topology_.sharded));
 }
 
 void RankMembers::JoinGpus(std::span<const std::unique_ptr<WorkerUnit>> units) {

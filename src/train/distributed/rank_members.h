@@ -62,6 +62,7 @@ class RankMembers {
   std::unique_ptr<GlobalParams> Model(Mailbox& mailbox) const;
 
  private:
+  [[nodiscard]] ParamStore::Allocator LendableMemory(bool is_sent) const;
   ParamStore& HostWeights(NodeId replica);
   std::unique_ptr<ParamStore> MakeStore(const WorkerUnit& unit);
   // Gives `units`, this process's workers of one group, their ends of an NCCL

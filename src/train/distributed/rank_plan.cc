@@ -5,8 +5,10 @@
 #include <set>
 #include <utility>
 
+#include "base/shared_memory.h"
 #include "net/params/param_store.h"
 #include "optim/updater.h"
+#include "proto/job.pb.h"
 
 namespace singa {
 namespace {
@@ -95,11 +97,14 @@ int MomentaOfServer(const Job& job, const Topology& topology) {
 
 MemoryNeeds MeasureMemory(const Job& job, const NodeMap& nodes,
                           const RankPlan& plan, const RunPlan* whole,
-                          const Buckets& buckets, const Devices& devices) {
+                          const Buckets& buckets, const Devices& devices,
+                          bool is_local) {
   const Topology& topology = nodes.topology();
   const int state_count = StateCount(job);
   const bool served = topology.server_groups > 0;
   const int64_t buffer = buckets.ValuesOfBuffer(kEveryWorker) * kFloatBytes;
+  const bool are_lent = is_local && job.proto().cluster().transport() != kTcp &&
+                        !SharedMemory::Realm().empty();
   MemoryNeeds needs;
   std::map<int, std::unique_ptr<Device>> probes;  // By GPU.
   std::set<NodeId> replicas;
@@ -124,7 +129,7 @@ MemoryNeeds MeasureMemory(const Job& job, const NodeMap& nodes,
                                                buckets.HeldBy(worker.id.index) *
                                                buckets.step() * kFloatBytes;
       // Messages bring the others' gradients of its buckets, and their weights.
-      if (worker.gpu == kCpu) needs[kCpu].params += buffer;
+      if (worker.gpu == kCpu && !are_lent) needs[kCpu].params += buffer;
       // Local steps keep the outer weights, and a change that is on its way.
       if (topology.local_steps > 0)
         needs[kCpu].params +=

@@ -44,10 +44,12 @@ struct RankPlan {
 RankPlan PlanRank(const Job& job, const NodeMap& nodes, int rank,
                   const RunPlan* whole, int workers, const Devices& devices);
 
-// The memory that `plan` needs, including the data of `whole`.
+// The memory that `plan` needs, including the data of `whole`. `is_local` says
+// that the job is on one host and does not use MPI.
 MemoryNeeds MeasureMemory(const Job& job, const NodeMap& nodes,
                           const RankPlan& plan, const RunPlan* whole,
-                          const Buckets& buckets, const Devices& devices);
+                          const Buckets& buckets, const Devices& devices,
+                          bool is_local);
 
 // The copies of the momentum that each parameter server keeps.
 int MomentaOfServer(const Job& job, const Topology& topology);
