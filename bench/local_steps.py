@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Train a GPT of 3 million parameters with local steps behind a slow link, beside synchronous steps and PyTorch.
 
-    local_steps.py ./singa [local] [synchronous] [ddp] [--local-steps 20] [--link 20mbit] [--override FIELDS]
+    local_steps.py ./singa [local] [synchronous] [ddp] [--local-steps 14] [--link 20mbit] [--override FIELDS]
 
 local        Two groups, each a process of one thread with 512 tokens a step, behind the link (root, iproute2).
              The share of computing is the steps times the median step of the same two processes when they never meet,
@@ -108,7 +108,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", default=PARTS)
     add_torch_options(parser)
     parser.set_defaults(modes="eager")
-    parser.add_argument("--local-steps", type=int, default=20)
+    parser.add_argument("--local-steps", type=int, default=14)
     parser.add_argument("--link", type=parse_rate, default="20mbit", help="a rate as tc writes it")
     parser.add_argument("--steps", type=int, default=2000)
     parser.add_argument("--override", default="", help="fields for every run of singa, but not train_steps")

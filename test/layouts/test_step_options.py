@@ -54,8 +54,9 @@ class StepOptionsTest(ModelTest):
     def test_a_clipped_step_has_the_length_of_the_limit(self):
         self.write_net(records("train.bin", 6) + dense("fc", "data", 5) + classify("fc"))
         plain = """updater { momentum: 0 weight_decay: 0 clip_norm: 0.01
-            learning_rate { base_lr: 2 } } checkpoint_freq: 1 train_steps: 2"""
-        for layout in ("", *LAYOUTS):
+            learning_rate { base_lr: 2 } } checkpoint_freq: 1 train_steps: 3"""
+        local = cluster(nworker_groups=2, nworkers_per_group=2, local_steps=1000) + BY_FEATURE
+        for layout in ("", *LAYOUTS, local):
             self.run_job(plain + layout)
             first, second = (read_tensors(self.checkpoint(step)) for step in (1, 2))
             before, after = (
