@@ -41,7 +41,8 @@ class AnswerTest(LayoutTest):
         self.assert_one_answer(SGD + WIDE, [GPU_PROCESSES], steps=3)
 
     def test_a_norm_is_clipped_after_the_reduce_scatter(self):
-        self.assert_one_answer(SGD + WIDE + "updater { clip_norm: 0.1 }", [GPU_PROCESSES, PAIRS], steps=3)
+        job = WIDE + " updater { type: kSGD momentum: 0.9 clip_norm: 0.1 } "
+        self.assert_one_answer(job, [GPU_PROCESSES, PAIRS], steps=3)
 
     def test_split_layers_and_a_clipped_norm(self):
         for job in (BY_FEATURE, HYBRID + "updater { clip_norm: 0.1 }"):
