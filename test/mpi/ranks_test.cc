@@ -63,7 +63,7 @@ World& world =
 
 class MpiJob final : public TestJob {
  public:
-  MpiJob(const std::vector<int>& node_ranks)
+  explicit MpiJob(const std::vector<int>& node_ranks)
       : node_ranks_(node_ranks),
         transport_(std::make_unique<MpiTransport>(
             world.membership().progress(),
