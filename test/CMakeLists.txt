@@ -111,6 +111,7 @@ foreach(topic synchronous downpour hogwild starting stopping silence restarts st
 endforeach()
 # Hogwild races by design.
 set_property(TEST layouts_synchronous layouts_downpour layouts_partitioned layouts_second_copies
+             layouts_local_steps
              APPEND PROPERTY LABELS tsan)
 foreach(topic models figures losses targets)
   singa_python_test(defaults_${topic} -m unittest defaults.test_${topic})
