@@ -203,7 +203,7 @@ set_property(TEST ${serial} PROPERTY RUN_SERIAL ON)
 
 # The slowest tests start first, even before CTest has timed any.
 set(slow ${tests})
-list(FILTER slow INCLUDE REGEX "^(cuda|device|hosts_cluster)$")
+list(FILTER slow INCLUDE REGEX "^(bench_scripts|cuda|device|hosts_cluster)$")
 set_property(TEST ${slow} PROPERTY COST 1000)
 # With AddressSanitizer they can take ten minutes.
 set_property(TEST ${slow} PROPERTY TIMEOUT 1800)

@@ -161,6 +161,7 @@ class ScriptsTest(unittest.TestCase):
         self.assertAlmostEqual(case.split_of("batch").measured_bytes / (2 * 4 * 11972510), 1, delta=0.05)
 
     @unittest.skipUnless(can_make_networks() and shutil.which("bible"), "it takes root and the package bible-kjv")
+    @unittest.skipIf(b"__asan_init" in Path(SINGA).read_bytes(), "its GPT takes many minutes under AddressSanitizer")
     def test_local_steps_gives_the_share_of_computing_and_the_loss(self):
         run = self.script("local_steps.py", SINGA, "local", "synchronous", "--steps", "12", "--local-steps", "4",
                           "--link", "10gbit", "--override", "test_steps: 1")
