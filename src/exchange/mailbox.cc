@@ -42,10 +42,16 @@ void Mailbox::SendFloats(NodeId to, const Subject& subject,
                          std::span<float> residual) {
   if (!UsesBfloat16(to)) return Send(to, subject, std::as_bytes(values));
   rounded_.resize(values.size());
-  for (size_t i = 0; i < values.size(); ++i) {
-    const float exact = residual.empty() ? values[i] : values[i] + residual[i];
-    rounded_[i] = Bfloat16(exact);
-    if (!residual.empty()) residual[i] = exact - float{rounded_[i]};
+  // Each case has a loop of its own, so that both are vectorised.
+  if (residual.empty()) {
+    std::ranges::transform(values, rounded_.begin(),
+                           [](float value) { return Bfloat16(value); });
+  } else {
+    for (size_t i = 0; i < values.size(); ++i) {
+      const float exact = values[i] + residual[i];
+      rounded_[i] = Bfloat16(exact);
+      residual[i] = exact - float{rounded_[i]};
+    }
   }
   Send(to, subject, std::as_bytes(std::span(rounded_)));
 }
@@ -57,7 +63,7 @@ std::span<const float> Mailbox::Floats(const Message& message, size_t count,
     return Values<float>(message, count);
   widened.resize(count);
   std::ranges::transform(message.As<Bfloat16>(), widened.begin(),
-                         &Bfloat16::operator float);
+                         [](Bfloat16 value) { return float{value}; });
   return widened;
 }
 
